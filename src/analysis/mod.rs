@@ -1,0 +1,4 @@
+//! Answers drawn from the model alone. The screen and the text commands share them.
+
+pub mod select;
+pub mod when;

@@ -1,0 +1,126 @@
+//! How much of each kind of span there is over time, in a fixed number of cells.
+
+use crate::model::{Flags, Kind, Nanos, Span, TimeRange};
+
+const MOST_CELLS: Nanos = 2048;
+const SERIES: usize = Kind::ALL.len() + 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Series {
+    /// Time in spans of this kind or, for a moment, their number. Nested spans each count in full.
+    Of(Kind),
+    /// The part of running time that the collector's workers took from the program.
+    Collector,
+    /// The part that they took when the processor had nothing else to do.
+    SpareCollector,
+}
+
+impl Series {
+    #[inline]
+    fn index(self) -> usize {
+        match self {
+            Series::Of(kind) => kind as usize,
+            Series::Collector => Kind::ALL.len(),
+            Series::SpareCollector => Kind::ALL.len() + 1,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Cell {
+    /// Time from spans that begin or end here.
+    partial: Nanos,
+    /// How many more spans cover this cell from edge to edge than cover the one before.
+    covering_step: i64,
+}
+
+/// Cells are a power of two wide, and aligned to multiples of their width.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Activity {
+    range: TimeRange,
+    shift: u32,
+    cells: Vec<[Cell; SERIES]>,
+}
+
+impl Activity {
+    /// `range` does not start before zero.
+    pub fn new(range: TimeRange) -> Self {
+        let cells = |shift| (range.end >> shift) - (range.start >> shift) + 1;
+        let shift = (0..62).find(|&shift| cells(shift) <= MOST_CELLS).unwrap_or(62);
+        Self { range, shift, cells: vec![[Cell::default(); SERIES]; cells(shift).max(1) as usize] }
+    }
+
+    pub fn range(&self) -> TimeRange {
+        self.range
+    }
+
+    pub fn cell_width(&self) -> Nanos {
+        1 << self.shift
+    }
+
+    pub fn cell_count(&self) -> usize {
+        self.cells.len()
+    }
+
+    /// The first and the last cell are clipped to the range.
+    pub fn cell_range(&self, cell: usize) -> TimeRange {
+        let start = ((self.range.start >> self.shift) + cell as Nanos) << self.shift;
+        TimeRange::new(start, start + self.cell_width()).intersection(self.range)
+    }
+
+    /// One value a cell. A time divided by the cell's length is how many spans were open on average.
+    pub fn series(&self, series: Series) -> Vec<i64> {
+        let mut covering = 0;
+        let value = |cells: &[Cell; SERIES]| {
+            let cell = cells[series.index()];
+            covering += cell.covering_step;
+            cell.partial.saturating_add(covering.saturating_mul(self.cell_width()))
+        };
+        self.cells.iter().map(value).collect()
+    }
+
+    pub fn add(&mut self, spans: &[Span]) {
+        for span in spans {
+            let range = span.range().intersection(self.range);
+            if range.start > range.end {
+                continue;
+            }
+            self.add_to(Series::Of(span.kind).index(), range, span.kind.is_moment());
+            if span.flags.contains(Flags::COLLECTOR) {
+                let spare = span.flags.contains(Flags::SPARE_TIME);
+                self.add_to(
+                    if spare { Series::SpareCollector } else { Series::Collector }.index(),
+                    range,
+                    false,
+                );
+            }
+        }
+    }
+
+    /// Moves everything out of `other`, which is of the same range.
+    pub fn drain(&mut self, other: &mut Self) {
+        for (ours, theirs) in self.cells.as_flattened_mut().iter_mut().zip(other.cells.as_flattened_mut()) {
+            let theirs = std::mem::take(theirs);
+            ours.partial = ours.partial.wrapping_add(theirs.partial);
+            ours.covering_step += theirs.covering_step;
+        }
+    }
+
+    #[inline(always)]
+    fn add_to(&mut self, series: usize, range: TimeRange, is_moment: bool) {
+        let base = self.range.start >> self.shift;
+        let (first, last) = (range.start >> self.shift, range.end >> self.shift);
+        let mut add = |cell: Nanos, time: Nanos, step: i64| {
+            let cell = &mut self.cells[(cell - base) as usize][series];
+            cell.partial = cell.partial.wrapping_add(time);
+            cell.covering_step += step;
+        };
+        if first == last {
+            add(first, range.end - range.start + Nanos::from(is_moment), 0);
+        } else {
+            add(first, ((first + 1) << self.shift) - range.start, 0);
+            add(first + 1, 0, 1);
+            add(last, range.end - (last << self.shift), -1);
+        }
+    }
+}

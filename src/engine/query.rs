@@ -1,0 +1,212 @@
+//! The spans of any range, each once and at its full length, exactly as a full replay gives them.
+
+use std::cmp::Reverse;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use rayon::prelude::*;
+
+use super::{Activity, Trace};
+use crate::formats::sink::Sink;
+use crate::model::{Progress, Result, Span, TimeRange};
+
+/// A stretch of a slice is cached only if the range asked for is under this share of the slice.
+const CACHED_SHARE: i64 = 4;
+/// What is cached reaches this share of the slice further on each side.
+const MARGIN_SHARE: i64 = 24;
+/// The weight of a block of stored spans in a job's progress.
+const BLOCK_BYTES: u64 = 16 << 10;
+
+/// Where some of a trace's spans come from. Each span is in one part.
+///
+/// Within a part spans come in the order of their closing events. So of two nested spans with the
+/// same start and end, the outer is the one that comes later, or in the greater part.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Part {
+    /// Those that one slice yields alone. Reading it replays the slice.
+    Slice(usize),
+    /// A block of those that cross slices, which include every span that encloses one of another
+    /// slice. Reading it is cheap.
+    Apart(usize),
+}
+
+/// Something that is computed from spans in any order, by several workers at once.
+pub trait Fold: Send {
+    fn add(&mut self, part: Part, spans: &[Span]);
+    fn merge(&mut self, other: Self);
+}
+
+impl Fold for Activity {
+    fn add(&mut self, _: Part, spans: &[Span]) {
+        Activity::add(self, spans);
+    }
+
+    fn merge(&mut self, mut other: Self) {
+        self.drain(&mut other);
+    }
+}
+
+impl Trace {
+    /// The parts that may have spans in `range`, in order.
+    pub fn parts(&self, range: TimeRange) -> Vec<Part> {
+        let slices = self.slices.clone().zip(&self.reaches).filter(|(_, reach)| reach.touches(range));
+        let slices = slices.map(|(slice, _)| Part::Slice(slice));
+        slices.chain(self.store.blocks_touching(range).map(Part::Apart)).collect()
+    }
+
+    /// The time that a part's spans lie in.
+    pub fn reach(&self, part: Part) -> TimeRange {
+        match part {
+            Part::Slice(slice) => self.reaches[slice - self.slices.start],
+            Part::Apart(block) => self.store.reach(block),
+        }
+    }
+
+    /// About how many bytes are decoded to read a part.
+    pub fn cost(&self, part: Part) -> u64 {
+        match part {
+            Part::Slice(slice) => self.index().slices[slice].bytes,
+            Part::Apart(_) => BLOCK_BYTES,
+        }
+    }
+
+    /// How many of the file's batches a window on `range` decodes.
+    pub fn batches_in(&self, range: TimeRange) -> u64 {
+        let batches = |part| match part {
+            Part::Slice(slice) => self.index().slices[slice].batches,
+            Part::Apart(_) => 0,
+        };
+        self.parts(range).into_iter().map(batches).sum()
+    }
+
+    /// Passes on one part's spans that overlap `range`, on the calling thread.
+    pub fn read(&self, part: Part, range: TimeRange, consumer: &mut dyn FnMut(&[Span])) -> Result<()> {
+        match part {
+            Part::Slice(slice) => self.read_slice(slice, range, consumer),
+            Part::Apart(block) => within(range, consumer)(&self.store.read(block)?),
+        }
+        Ok(())
+    }
+
+    /// Folds all spans that overlap `range`, in parallel. Each worker begins with `start()`.
+    pub fn fold<F: Fold>(
+        &self,
+        range: TimeRange,
+        progress: &Progress,
+        start: impl Fn() -> F + Sync,
+    ) -> Result<F> {
+        let read = |fold: &mut F, part| self.read(part, range, &mut |spans| fold.add(part, spans));
+        self.for_parts(&self.parts(range), progress, start, read, F::merge)
+    }
+
+    /// The spans that overlap `range` and that `keep` accepts, by start, with an enclosing span
+    /// before those inside it. The caller sees to it that they fit in memory.
+    pub fn window(
+        &self,
+        range: TimeRange,
+        progress: &Progress,
+        keep: impl Fn(&Span) -> bool + Sync,
+    ) -> Result<Vec<Span>> {
+        let read = |found: &mut Vec<(Part, Vec<Span>)>, part| {
+            let mut kept = Vec::new();
+            self.read(part, range, &mut |spans| kept.extend(spans.iter().filter(|span| keep(span))))?;
+            found.push((part, kept));
+            Ok(())
+        };
+        let mut found =
+            self.for_parts(&self.parts(range), progress, Vec::new, read, |all, more| all.extend(more))?;
+        found.sort_by_key(|(part, _)| Reverse(*part));
+        let mut spans: Vec<Span> = found.into_iter().flat_map(|(_, spans)| spans.into_iter().rev()).collect();
+        spans.sort_by_key(|span| (span.start, Reverse(span.end), span.track));
+        Ok(spans)
+    }
+
+    /// Shares `parts` out among workers, each with a state of its own, and merges the states.
+    pub fn for_parts<S: Send>(
+        &self,
+        parts: &[Part],
+        progress: &Progress,
+        start: impl Fn() -> S + Sync,
+        visit: impl Fn(&mut S, Part) -> Result<()> + Sync,
+        merge: impl Fn(&mut S, S),
+    ) -> Result<S> {
+        let total: u64 = parts.iter().map(|&part| self.cost(part)).sum();
+        progress.restart(total);
+        let claimed = AtomicUsize::new(0);
+        let work = |_| {
+            let mut state = start();
+            while let Some(&part) = parts.get(claimed.fetch_add(1, Relaxed)) {
+                progress.check()?;
+                visit(&mut state, part)?;
+                progress.advance(self.cost(part));
+            }
+            Ok(state)
+        };
+        // A small job runs on the caller's thread, so that it never queues behind a large one.
+        let slices = parts.iter().filter(|part| matches!(part, Part::Slice(_))).count();
+        let workers = rayon::current_num_threads().min(slices + (parts.len() - slices) / 64);
+        if workers <= 1 {
+            return work(0);
+        }
+        let states: Result<Vec<S>> = (0..workers).into_par_iter().with_max_len(1).map(work).collect();
+        let merged = states?.into_iter().reduce(|mut all, state| {
+            merge(&mut all, state);
+            all
+        });
+        Ok(merged.unwrap_or_else(start))
+    }
+
+    fn read_slice(&self, slice: usize, range: TimeRange, consumer: &mut dyn FnMut(&[Span])) {
+        let reach = self.reach(Part::Slice(slice));
+        let wanted = range.intersection(reach);
+        if let Some(spans) = self.cache.get(slice, wanted) {
+            return within(range, consumer)(&spans);
+        }
+        let is_small = self.cost(Part::Slice(slice)) / 4 <= self.cache.most_spans_a_stretch() as u64;
+        let stretch = match wanted.duration() {
+            // A pass over many slices would only push out what is worth keeping.
+            _ if range.duration() / CACHED_SHARE > reach.duration() => None,
+            _ if is_small => Some(reach),
+            length if length <= reach.duration() / CACHED_SHARE => {
+                Some(wanted.padded(reach.duration() / MARGIN_SHARE))
+            }
+            _ => None,
+        };
+        let Some(stretch) = stretch else {
+            self.replay_slice(slice, range, consumer);
+            return;
+        };
+        let (mut kept, mut pass_on) = (Some(Vec::new()), within(range, consumer));
+        self.replay_slice(slice, stretch.padded(1), &mut |spans| {
+            pass_on(spans);
+            kept.take_if(|kept| kept.len() + spans.len() > self.cache.most_spans_a_stretch());
+            if let Some(kept) = &mut kept {
+                kept.extend_from_slice(spans);
+            }
+        });
+        if let Some(kept) = kept {
+            self.cache.insert(slice, stretch, kept);
+        }
+    }
+
+    /// Returns the counts of the raw events in `range`.
+    pub(super) fn replay_slice(
+        &self,
+        slice: usize,
+        range: TimeRange,
+        consumer: &mut dyn FnMut(&[Span]),
+    ) -> Vec<u64> {
+        let mut pass_on = within(range, consumer);
+        let mut sink = Sink::new(range, &mut pass_on);
+        self.reader().replay(slice, &mut sink);
+        self.scanned.source.consumed(self.cost(Part::Slice(slice)) as usize);
+        sink.finish().counts
+    }
+}
+
+/// Wraps a consumer so that it gets only the spans that overlap `range`.
+fn within(range: TimeRange, consumer: &mut dyn FnMut(&[Span])) -> impl FnMut(&[Span]) {
+    move |spans| {
+        let runs = spans.split(|span| !span.range().overlaps(range));
+        runs.filter(|run| !run.is_empty()).for_each(&mut *consumer);
+    }
+}

@@ -1,0 +1,213 @@
+//! Joins what one slice left open to what a later one closed.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::formats::sink::{Edge, Edges, Orphan, PairKey, rules};
+use crate::model::{Flags, Label, Nanos, Span, TimeRange, Track, TrackFacts, Warnings};
+
+/// How many ends wait for a beginning that a file out of time order may yet bring.
+const MOST_EARLY_ENDS: usize = 1 << 18;
+
+type Emit<'a> = &'a mut dyn FnMut(Span);
+
+/// Columns by track, so that the facts can be handed on without a copy.
+#[derive(Default)]
+struct TrackTable {
+    positions: FxHashMap<Track, u32>,
+    facts: Vec<(Track, TrackFacts)>,
+}
+
+impl TrackTable {
+    fn facts(&mut self, track: Track) -> &mut TrackFacts {
+        let position = *self.positions.entry(track).or_insert_with(|| {
+            self.facts.push((track, TrackFacts::default()));
+            (self.facts.len() - 1) as u32
+        });
+        &mut self.facts[position as usize].1
+    }
+
+    fn emit(&mut self, span: Span, emit: Emit) {
+        self.facts(span.track).note(span.kind, span.range());
+        emit(span);
+    }
+}
+
+pub struct Stitcher {
+    covered: TimeRange,
+    clock_per_track: bool,
+    tracks: TrackTable,
+    states: FxHashMap<Track, Box<Span>>,
+    nested: FxHashMap<Track, Vec<Span>>,
+    keyed: FxHashMap<PairKey, SmallVec<[Span; 1]>>,
+    early_ends: Vec<(PairKey, Span, Orphan)>,
+    last_loss: FxHashMap<Track, Nanos>,
+    warnings: Warnings,
+}
+
+impl Stitcher {
+    pub fn new(covered: TimeRange, clock_per_track: bool) -> Self {
+        let (tracks, states, nested, keyed, early_ends, last_loss, warnings) = Default::default();
+        Self { covered, clock_per_track, tracks, states, nested, keyed, early_ends, last_loss, warnings }
+    }
+
+    /// Takes the edges of the next slice.
+    pub fn take(&mut self, edges: Edges, emit: Emit) {
+        // A restated stack comes before any that the slice itself saw.
+        for edge in &edges.list {
+            if let Edge::Restate(state) = edge {
+                let facts = self.tracks.facts(state.track);
+                facts.stack = facts.stack.or(state.stack);
+            }
+        }
+        for (track, facts) in &edges.tracks {
+            self.tracks.facts(*track).absorb(facts);
+        }
+        edges.list.into_iter().for_each(|edge| self.apply(edge, emit));
+    }
+
+    /// Cuts whatever is still open, and returns what is known of each track.
+    pub fn finish(mut self, warnings: &mut Warnings, emit: Emit) -> Vec<(Track, TrackFacts)> {
+        let mut early_ends = std::mem::take(&mut self.early_ends);
+        early_ends.sort_by_key(|(_, closer, _)| closer.end);
+        for (key, closer, orphan) in early_ends {
+            let open = self.keyed.get_mut(&key).and_then(|open| {
+                let latest = (0..open.len())
+                    .filter(|&at| open[at].start <= closer.end)
+                    .max_by_key(|&at| open[at].start)?;
+                Some(open.remove(latest))
+            });
+            self.close(open, closer, orphan, emit);
+        }
+        let states = self.states.into_values().map(|state| *state);
+        let nested = self.nested.into_values().flat_map(|open| open.into_iter().rev());
+        for open in states.chain(nested).chain(self.keyed.into_values().flatten()) {
+            let end =
+                if self.clock_per_track { self.tracks.facts(open.track).life.end } else { self.covered.end };
+            self.tracks.emit(rules::cut(open, end), emit);
+        }
+        warnings.merge(self.warnings);
+        self.tracks.facts
+    }
+
+    fn apply(&mut self, edge: Edge, emit: Emit) {
+        match edge {
+            Edge::Enter(next) => drop(self.end_state(next, emit)),
+            Edge::Remain(state) => drop(self.states.insert(state.track, Box::new(state))),
+            Edge::Wake(next) => {
+                if self.states.get(&next.track).is_none_or(|state| state.kind.is_wait()) {
+                    self.change_state(next, emit);
+                }
+            }
+            Edge::Restate(state) => self.restate(state, emit),
+            Edge::Relabel(with) => {
+                if let Some(state) = self.states.get_mut(&with.track) {
+                    rules::relabel(state, &with);
+                }
+            }
+            Edge::Leave { track, time, lost } => {
+                if let Some(state) = self.states.remove(&track) {
+                    self.tracks.emit(rules::leave_state(*state, time, lost), emit);
+                }
+                self.cut_nested(track, 0, time, emit);
+                if lost {
+                    self.last_loss.insert(track, time);
+                }
+            }
+            Edge::Begin(span) => self.nested.entry(span.track).or_default().push(span),
+            Edge::End(closer, orphan) => self.end_innermost(closer, orphan, emit),
+            Edge::EndNamed(closer, orphan) => self.end_named(closer, orphan, emit),
+            Edge::Open(key, span) => self.keyed.entry(PairKey(span.kind, key)).or_default().push(span),
+            Edge::Close(key, closer, orphan) => {
+                let key = PairKey(closer.kind, key);
+                match rules::take_keyed(&mut self.keyed, key, closer.end) {
+                    None if self.early_ends.len() < MOST_EARLY_ENDS => {
+                        self.early_ends.push((key, closer, orphan))
+                    }
+                    open => self.close(open, closer, orphan, emit),
+                }
+            }
+            Edge::Apart(span) => emit(span),
+        }
+    }
+
+    /// Returns `next`, moved to no earlier than the state that it ends.
+    fn end_state(&mut self, mut next: Span, emit: Emit) -> Span {
+        if let Some(state) = self.states.remove(&next.track) {
+            self.tracks.emit(rules::change_state(&state, &mut next), emit);
+        }
+        next
+    }
+
+    fn change_state(&mut self, next: Span, emit: Emit) {
+        let next = self.end_state(next, emit);
+        self.states.insert(next.track, Box::new(next));
+    }
+
+    fn restate(&mut self, said: Span, emit: Emit) {
+        if let Some(known) = self.states.get_mut(&said.track) {
+            if known.kind == said.kind || (known.kind.is_wait() && said.kind.is_wait()) {
+                if known.flags.contains(Flags::CUT_START) && known.stack.is_none() {
+                    (known.kind, known.label, known.stack) =
+                        (said.kind, said.label.or(known.label), said.stack);
+                }
+                return;
+            }
+            if known.start >= said.start {
+                return;
+            }
+            // The change of state was lost.
+            known.flags |= Flags::CUT_END;
+        }
+        self.change_state(Span { flags: said.flags | Flags::CUT_START, ..said }, emit);
+    }
+
+    fn end_innermost(&mut self, closer: Span, orphan: Orphan, emit: Emit) {
+        let open = self.nested.get_mut(&closer.track).and_then(Vec::pop);
+        self.close(open, closer, orphan, emit);
+    }
+
+    fn end_named(&mut self, closer: Span, orphan: Orphan, emit: Emit) {
+        if let Some(open) = self.nested.get(&closer.track).filter(|open| !open.is_empty()) {
+            let Some(depth) = depth_of(open, closer.label) else {
+                return self.warnings.note("the end of a span matched none of those open, and was skipped");
+            };
+            if depth + 1 < open.len() {
+                self.warnings.note("a span ended before those inside it, which were cut");
+            }
+            self.cut_nested(closer.track, depth + 1, closer.end, emit);
+        }
+        self.end_innermost(closer, orphan, emit);
+    }
+
+    /// Cuts all but the outermost `keep` of a track's open spans.
+    fn cut_nested(&mut self, track: Track, keep: usize, time: Nanos, emit: Emit) {
+        let Some(mut open) = self.nested.remove(&track) else { return };
+        open.drain(keep..).rev().for_each(|span| self.tracks.emit(rules::cut(span, time), emit));
+        if !open.is_empty() {
+            self.nested.insert(track, open);
+        }
+    }
+
+    fn close(&mut self, open: Option<Span>, closer: Span, orphan: Orphan, emit: Emit) {
+        let start = match (open, orphan) {
+            (Some(open), _) => return self.tracks.emit(rules::close(open, &closer), emit),
+            (None, Orphan::Ignore) => return,
+            (None, Orphan::Warn) => {
+                return self.warnings.note("the end of a span had no beginning, and was skipped");
+            }
+            (None, Orphan::FromTraceStart) => self.covered.start,
+            (None, Orphan::FromTrackStart) => match self.last_loss.get(&closer.track) {
+                Some(&loss) => loss,
+                None => self.tracks.facts(closer.track).life.start,
+            },
+        };
+        let flags = closer.flags | Flags::CUT_START;
+        self.tracks.emit(Span { start: start.min(closer.end), flags, ..closer }, emit);
+    }
+}
+
+/// Looks only so far down, so that a file of stray ends under a deep stack stays linear.
+fn depth_of(open: &[Span], label: Label) -> Option<usize> {
+    (0..open.len()).rev().take(1024).find(|&depth| open[depth].label == label)
+}

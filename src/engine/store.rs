@@ -1,0 +1,185 @@
+//! The interval index of the spans that no single slice yields.
+//!
+//! They arrive roughly in order of their ends. Sorted into blocks by length, the spans of one block
+//! lie close together, so a window unpacks few blocks in vain. Blocks are packed to about a quarter,
+//! and past a budget they go to an unlinked temporary file.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
+
+use crate::model::{Error, Flags, Kind, Label, Result, Span, StackId, TimeRange, Track};
+
+const BLOCK_SPANS: usize = 1024;
+const WORDS: usize = 10;
+
+enum Place {
+    Memory(Box<[u8]>),
+    Disk { offset: u64, length: usize },
+}
+
+struct Block {
+    reach: TimeRange,
+    place: Place,
+}
+
+pub struct SpanStore {
+    /// One for each class of length.
+    filling: [Vec<Span>; 33],
+    blocks: Vec<Block>,
+    memory_left: usize,
+    spill: Option<(File, u64)>,
+    failure: Option<io::Error>,
+}
+
+impl SpanStore {
+    pub fn new(memory: usize) -> Self {
+        let filling = std::array::from_fn(|_| Vec::new());
+        Self { filling, blocks: Vec::new(), memory_left: memory, spill: None, failure: None }
+    }
+
+    /// Spans of equal length keep their order.
+    pub fn push(&mut self, span: Span) {
+        let class = (64 - span.duration().leading_zeros() as usize) / 2;
+        self.filling[class].push(span);
+        if self.filling[class].len() == BLOCK_SPANS {
+            self.seal(class);
+        }
+    }
+
+    pub fn finish(&mut self) -> Result<()> {
+        (0..self.filling.len()).for_each(|class| self.seal(class));
+        let action = "cannot write to the temporary folder (set TMPDIR, or raise --memory)";
+        self.failure.take().map_or(Ok(()), |cause| Err(Error::io(action)(cause)))
+    }
+
+    pub fn blocks_touching(&self, range: TimeRange) -> impl Iterator<Item = usize> {
+        (0..self.blocks.len()).filter(move |&block| self.blocks[block].reach.touches(range))
+    }
+
+    pub fn reach(&self, block: usize) -> TimeRange {
+        self.blocks[block].reach
+    }
+
+    pub fn read(&self, block: usize) -> Result<Vec<Span>> {
+        match self.blocks[block].place {
+            Place::Memory(ref bytes) => Ok(unpack(bytes)),
+            Place::Disk { offset, length } => {
+                let mut bytes = vec![0; length];
+                let read = self.spill.iter().try_for_each(|(file, _)| file.read_exact_at(&mut bytes, offset));
+                read.map_err(Error::io("cannot read back a temporary file"))?;
+                Ok(unpack(&bytes))
+            }
+        }
+    }
+
+    fn seal(&mut self, class: usize) {
+        let spans = std::mem::take(&mut self.filling[class]);
+        if spans.is_empty() || self.failure.is_some() {
+            return;
+        }
+        let reach = spans.iter().fold(TimeRange::NOWHERE, |reach, span| reach.hull(span.range()));
+        match self.place(pack(&spans)) {
+            Ok(place) => self.blocks.push(Block { reach, place }),
+            Err(cause) => self.failure = Some(cause),
+        }
+    }
+
+    fn place(&mut self, bytes: Vec<u8>) -> io::Result<Place> {
+        if let Some(left) = self.memory_left.checked_sub(bytes.len()) {
+            self.memory_left = left;
+            return Ok(Place::Memory(bytes.into()));
+        }
+        let (file, end) = match &mut self.spill {
+            Some(spill) => spill,
+            none => none.insert((tempfile::tempfile()?, 0)),
+        };
+        file.write_all(&bytes)?;
+        let offset = std::mem::replace(end, *end + bytes.len() as u64);
+        Ok(Place::Disk { offset, length: bytes.len() })
+    }
+}
+
+fn to_words(span: &Span) -> [u64; WORDS] {
+    [
+        span.start as u64,
+        span.end as u64,
+        span.track.to_bits(),
+        span.peer.to_bits().rotate_left(8),
+        span.value,
+        span.end_value,
+        span.label.0.into(),
+        span.stack.0.into(),
+        span.peer_stack.0.into(),
+        u64::from(span.cpu.wrapping_add(1)) << 16 | u64::from(span.flags.bits()) << 8 | span.kind as u64,
+    ]
+}
+
+fn from_words(words: [u64; WORDS]) -> Span {
+    let [start, end, track, peer, value, end_value, label, stack, peer_stack, small] = words;
+    Span {
+        start: start as i64,
+        end: end as i64,
+        track: Track::from_bits(track),
+        peer: Track::from_bits(peer.rotate_right(8)),
+        value,
+        end_value,
+        label: Label(label as u32),
+        stack: StackId(stack as u32),
+        peer_stack: StackId(peer_stack as u32),
+        cpu: ((small >> 16) as u16).wrapping_sub(1),
+        kind: Kind::ALL[usize::from(small as u8)],
+        flags: Flags::from_bits_retain((small >> 8) as u8),
+    }
+}
+
+/// Each word is a zigzag varint of its difference from the same word of the span before.
+fn pack(spans: &[Span]) -> Vec<u8> {
+    let (mut bytes, mut previous) = (Vec::with_capacity(spans.len() * 24), [0; WORDS]);
+    for words in spans.iter().map(to_words) {
+        for (word, before) in words.into_iter().zip(previous) {
+            let step = word.wrapping_sub(before) as i64;
+            prost::encoding::encode_varint((step << 1 ^ step >> 63) as u64, &mut bytes);
+        }
+        previous = words;
+    }
+    bytes
+}
+
+fn unpack(mut bytes: &[u8]) -> Vec<Span> {
+    let (mut spans, mut words) = (Vec::with_capacity(BLOCK_SPANS), [0u64; WORDS]);
+    while !bytes.is_empty() {
+        for word in &mut words {
+            let Ok(zigzag) = prost::encoding::decode_varint(&mut bytes) else { return spans };
+            *word = word.wrapping_add(zigzag >> 1 ^ (zigzag & 1).wrapping_neg());
+        }
+        spans.push(from_words(words));
+    }
+    spans
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spans_come_back_the_same_from_memory_and_from_disk() {
+        let span = |n: i64| Span {
+            end: n * 7 + 100,
+            peer: Track::thread(n as u64 % 5),
+            value: u64::MAX / (n as u64 + 1),
+            label: Label(n as u32),
+            cpu: (n % 3 - 1) as u16,
+            flags: Flags::CUT_END,
+            ..Span::at(Kind::ALL[n as usize % Kind::ALL.len()], Track::thread(n as u64), n * 7)
+        };
+        let spans: Vec<Span> = (0..5000).map(span).collect();
+        let mut store = SpanStore::new(40_000);
+        spans.iter().for_each(|&span| store.push(span));
+        store.finish().unwrap();
+        assert!(store.spill.is_some() && matches!(store.blocks[0].place, Place::Memory(_)));
+        let read = store.blocks_touching(TimeRange::ALL).flat_map(|block| store.read(block).unwrap());
+        assert_eq!(read.collect::<Vec<_>>(), spans);
+        assert_eq!(store.blocks_touching(TimeRange::at(50)).count(), 1);
+    }
+}

@@ -1,0 +1,51 @@
+//! The figures of a range, from which a format writes its own part of the summary.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::model::{Kind, Nanos, Stats, Symbols, Tally};
+
+pub struct Figures<'a> {
+    pub tally: &'a Tally,
+    pub symbols: &'a Symbols,
+    /// Threads or goroutines that exist at some time in the range.
+    pub threads: u64,
+}
+
+/// One entry of `spans` in `summary --json`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+pub struct SpanFigures {
+    pub count: u64,
+    pub total_ns: Nanos,
+    pub max_ns: Nanos,
+    pub unfinished: u64,
+}
+
+impl SpanFigures {
+    fn add(&mut self, stats: &Stats) {
+        self.count += stats.count;
+        self.total_ns = self.total_ns.saturating_add(stats.total);
+        self.max_ns = self.max_ns.max(stats.max);
+        self.unfinished += stats.unfinished;
+    }
+}
+
+impl Figures<'_> {
+    fn stats(&self, kind: Kind) -> impl Iterator<Item = (crate::model::Key, &Stats)> {
+        self.tally.iter().filter(move |(key, _)| key.kind == kind)
+    }
+
+    pub fn of_kind(&self, kind: Kind) -> SpanFigures {
+        let mut sum = SpanFigures::default();
+        self.stats(kind).for_each(|(_, stats)| sum.add(stats));
+        sum
+    }
+
+    pub fn by_name(&self, kind: Kind) -> BTreeMap<String, SpanFigures> {
+        let mut sums = BTreeMap::<Arc<str>, SpanFigures>::new();
+        for (key, stats) in self.stats(kind) {
+            sums.entry(self.symbols.text(key.label)).or_default().add(stats);
+        }
+        sums.into_iter().map(|(name, sum)| (name.to_string(), sum)).collect()
+    }
+}

@@ -1,0 +1,61 @@
+//! What one slice cannot settle alone.
+
+use crate::model::{Kind, Nanos, Span, TimeRange, Track, TrackFacts, Warnings};
+
+/// What to make of an end whose beginning is not in the trace.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Orphan {
+    /// The closer becomes a cut span that began with the trace.
+    FromTraceStart,
+    /// The closer becomes a cut span that began at its track's first event, or after its last loss.
+    FromTrackStart,
+    /// It is counted in a warning.
+    Warn,
+    /// It is to be expected, and says nothing.
+    Ignore,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct PairKey(pub Kind, pub u64);
+
+/// A call to the sink that is put off until the earlier slices are known.
+#[derive(Clone, Copy, Debug)]
+pub enum Edge {
+    /// Ends the inherited state. The slice goes on from there itself.
+    Enter(Span),
+    /// The state that the slice leaves a track in.
+    Remain(Span),
+    Wake(Span),
+    Restate(Span),
+    Relabel(Span),
+    Leave {
+        track: Track,
+        time: Nanos,
+        lost: bool,
+    },
+    Begin(Span),
+    End(Span, Orphan),
+    EndNamed(Span, Orphan),
+    Open(u64, Span),
+    Close(u64, Span, Orphan),
+    Apart(Span),
+}
+
+#[derive(Debug)]
+pub struct Edges {
+    /// In order, for any one track or key.
+    pub list: Vec<Edge>,
+    pub tracks: Vec<(Track, TrackFacts)>,
+    /// Holds every event that was counted and every span that was passed on.
+    pub reach: TimeRange,
+    /// By event type.
+    pub counts: Vec<u64>,
+    pub warnings: Warnings,
+}
+
+impl Default for Edges {
+    fn default() -> Self {
+        let (list, tracks, counts, warnings) = Default::default();
+        Self { list, tracks, reach: TimeRange::NOWHERE, counts, warnings }
+    }
+}

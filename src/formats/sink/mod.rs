@@ -1,0 +1,301 @@
+//! Where a format's replay goes: events in, spans out.
+//!
+//! A slice is replayed without knowing what came before it. Whatever has both ends in the slice
+//! becomes a span at once. The rest is listed in [`Edges`], which the engine stitches in file order
+//! by the same rules, so the spans are the same wherever the slices were cut.
+
+mod edges;
+pub mod rules;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+pub use edges::{Edge, Edges, Orphan, PairKey};
+
+use crate::model::{EventType, Kind, Label, Nanos, Span, TimeRange, Track, TrackFacts, Warnings};
+
+/// Spans are passed on in runs that stay in the first-level cache.
+const RUN_LENGTH: usize = 256;
+
+/// A track's place in one sink. Slots count up from zero, so a format can index its own state by them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Slot(pub u32);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Presence {
+    /// It is in whatever state earlier slices left it in.
+    Inherited,
+    /// It is in `TrackState::state`.
+    InState,
+    /// It has ended, or its events were lost.
+    Absent,
+}
+
+struct TrackState {
+    state: Span,
+    presence: Presence,
+    nested: Vec<Span>,
+    facts: TrackFacts,
+}
+
+pub struct Sink<'a> {
+    consumer: &'a mut dyn FnMut(&[Span]),
+    run: Vec<Span>,
+    slots: FxHashMap<Track, Slot>,
+    last_slot: Option<(Track, Slot)>,
+    tracks: Vec<TrackState>,
+    keyed: FxHashMap<PairKey, SmallVec<[Span; 1]>>,
+    counting: TimeRange,
+    edges: Edges,
+}
+
+/// Times given to a sink lie between zero and the trace's duration. Where a method takes a slot and
+/// a span, the span's `track` is the slot's.
+impl<'a> Sink<'a> {
+    /// Events are counted within `counting`.
+    pub fn new(counting: TimeRange, consumer: &'a mut dyn FnMut(&[Span])) -> Self {
+        let (slots, tracks, keyed, edges) = Default::default();
+        let run = Vec::with_capacity(RUN_LENGTH);
+        Self { consumer, run, slots, last_slot: None, tracks, keyed, counting, edges }
+    }
+
+    #[inline]
+    pub fn slot(&mut self, track: Track) -> Slot {
+        if let Some((last, slot)) = self.last_slot
+            && last == track
+        {
+            return slot;
+        }
+        let slot = match self.slots.get(&track) {
+            Some(&slot) => slot,
+            None => self.add_track(track),
+        };
+        self.last_slot = Some((track, slot));
+        slot
+    }
+
+    /// Counts a raw event.
+    #[inline]
+    pub fn count(&mut self, event: EventType, time: Nanos) {
+        self.edges.reach = self.edges.reach.hull(TimeRange::at(time));
+        if self.counting.contains(time) {
+            self.add_count(event, 1);
+        }
+    }
+
+    /// Counts events that have no time. They belong to the whole trace, and to no narrower range.
+    pub fn count_untimed(&mut self, event: EventType, count: u64) {
+        if self.counting == TimeRange::ALL {
+            self.add_count(event, count);
+        }
+    }
+
+    pub fn warnings(&mut self) -> &mut Warnings {
+        &mut self.edges.warnings
+    }
+
+    /// Names a track or its group. The last word wins; [`Label::NONE`] changes nothing.
+    #[inline]
+    pub fn name(&mut self, slot: Slot, name: Label, group: Label) {
+        let facts = &mut self.tracks[slot.0 as usize].facts;
+        (facts.name, facts.group) = (name.or(facts.name), group.or(facts.group));
+    }
+
+    /// A span that one event describes in full: an instant, a sample, a call with its length.
+    #[inline]
+    pub fn whole(&mut self, slot: Slot, span: Span) {
+        self.tracks[slot.0 as usize].facts.note(span.kind, span.range());
+        self.emit(span);
+    }
+
+    /// Like [`whole`](Self::whole), but kept apart from its slice. A [`Kind::Span`] that may enclose
+    /// spans of other slices must come this way, so that those can be nested without this slice. It
+    /// also spares a narrow window from replaying this slice for the sake of one long span.
+    pub fn whole_apart(&mut self, slot: Slot, span: Span) {
+        self.tracks[slot.0 as usize].facts.note(span.kind, span.range());
+        self.edges.list.push(Edge::Apart(span));
+    }
+
+    /// A thread enters a state, or a counter takes a value, at `next.start`.
+    #[inline(always)]
+    pub fn enter(&mut self, slot: Slot, mut next: Span) {
+        let track = &mut self.tracks[slot.0 as usize];
+        track.facts.note(next.kind, TimeRange::at(next.start));
+        track.facts.stack = track.facts.stack.or(next.stack);
+        if track.presence == Presence::InState {
+            let ended = rules::change_state(&track.state, &mut next);
+            track.state = next;
+            self.emit(ended);
+        } else {
+            if track.presence == Presence::Inherited {
+                self.edges.list.push(Edge::Enter(next));
+            }
+            (track.state, track.presence) = (next, Presence::InState);
+        }
+    }
+
+    /// Like [`enter`](Self::enter), but ignored unless the thread is waiting or in no known state.
+    #[inline]
+    pub fn wake(&mut self, slot: Slot, next: Span) {
+        let track = &mut self.tracks[slot.0 as usize];
+        match track.presence {
+            Presence::Inherited => self.edges.list.push(Edge::Wake(next)),
+            Presence::InState if !track.state.kind.is_wait() => {}
+            _ => self.enter(slot, next),
+        }
+    }
+
+    /// The track has been in this state since `state.start` at the latest. It counts only where the
+    /// track's earlier events are not in the trace.
+    pub fn restate(&mut self, state: Span) {
+        let slot = self.slots.get(&state.track);
+        if slot.is_none_or(|slot| self.tracks[slot.0 as usize].presence == Presence::Inherited) {
+            self.edges.list.push(Edge::Restate(state));
+        }
+    }
+
+    /// Gives the current state the label and the flags of `with`.
+    pub fn relabel(&mut self, slot: Slot, with: Span) {
+        let track = &mut self.tracks[slot.0 as usize];
+        match track.presence {
+            Presence::Inherited => self.edges.list.push(Edge::Relabel(with)),
+            _ => rules::relabel(&mut track.state, &with),
+        }
+    }
+
+    /// The thread ends. Spans still open on it are cut.
+    pub fn exit(&mut self, slot: Slot, time: Nanos) {
+        self.leave(slot, time, false);
+    }
+
+    /// What the track does from here on was lost: its state and its open spans are cut.
+    pub fn lose(&mut self, slot: Slot, time: Nanos) {
+        self.leave(slot, time, true);
+    }
+
+    /// Opens a span inside those already open on its track.
+    #[inline]
+    pub fn begin(&mut self, slot: Slot, span: Span) {
+        let track = &mut self.tracks[slot.0 as usize];
+        track.facts.note(span.kind, TimeRange::at(span.start));
+        track.nested.push(span);
+    }
+
+    /// Closes the innermost open span at `closer.end`. See [`rules::close`] for what else `closer` gives.
+    #[inline]
+    pub fn end(&mut self, slot: Slot, closer: Span, orphan: Orphan) {
+        let track = &mut self.tracks[slot.0 as usize];
+        track.facts.life = track.facts.life.hull(TimeRange::at(closer.end));
+        match track.nested.pop() {
+            Some(open) => self.emit(rules::close(open, &closer)),
+            None => self.edges.list.push(Edge::End(closer, orphan)),
+        }
+    }
+
+    /// Closes the innermost open span that has the label of `closer`, and cuts those inside it. If
+    /// spans are open but none has that label, the event is dropped with a warning.
+    #[inline]
+    pub fn end_named(&mut self, slot: Slot, closer: Span, orphan: Orphan) {
+        let track = &mut self.tracks[slot.0 as usize];
+        track.facts.life = track.facts.life.hull(TimeRange::at(closer.end));
+        match track.nested.pop_if(|open| open.label == closer.label) {
+            Some(open) => self.emit(rules::close(open, &closer)),
+            None => {
+                self.edges.list.extend(track.nested.drain(..).map(Edge::Begin));
+                self.edges.list.push(Edge::EndNamed(closer, orphan));
+            }
+        }
+    }
+
+    /// Opens a span that is closed by its key, from any thread. Spans of one key nest.
+    #[inline]
+    pub fn open(&mut self, key: u64, span: Span) {
+        let slot = self.slot(span.track);
+        self.tracks[slot.0 as usize].facts.note(span.kind, TimeRange::at(span.start));
+        self.keyed.entry(PairKey(span.kind, key)).or_default().push(span);
+    }
+
+    /// Closes the latest open span of this key and of `closer`'s kind, at `closer.end`. The closer's
+    /// track matters only if there is none.
+    #[inline]
+    pub fn close(&mut self, key: u64, closer: Span, orphan: Orphan) {
+        let key = PairKey(closer.kind, key);
+        match rules::take_keyed(&mut self.keyed, key, closer.end) {
+            Some(open) => {
+                let slot = self.slot(open.track);
+                self.whole(slot, rules::close(open, &closer));
+            }
+            None => {
+                let later = self.keyed.remove(&key).into_iter().flatten();
+                self.edges.list.extend(later.map(|open| Edge::Open(key.1, open)));
+                self.edges.list.push(Edge::Close(key.1, closer, orphan));
+            }
+        }
+    }
+
+    /// Passes on the last spans, and lists what is still open.
+    pub fn finish(mut self) -> Edges {
+        self.flush();
+        let edges = &mut self.edges;
+        for track in self.tracks {
+            edges.tracks.push((track.state.track, track.facts));
+            if track.presence == Presence::InState {
+                edges.list.push(Edge::Remain(track.state));
+            }
+            edges.list.extend(track.nested.into_iter().map(Edge::Begin));
+        }
+        for (PairKey(_, key), open) in self.keyed {
+            edges.list.extend(open.into_iter().map(|span| Edge::Open(key, span)));
+        }
+        self.edges
+    }
+
+    fn leave(&mut self, slot: Slot, time: Nanos, lost: bool) {
+        let track = &mut self.tracks[slot.0 as usize];
+        track.facts.life = track.facts.life.hull(TimeRange::at(time));
+        let (state, nested) = (track.state, std::mem::take(&mut track.nested));
+        let was_in_state = std::mem::replace(&mut track.presence, Presence::Absent) == Presence::InState;
+        if was_in_state {
+            self.emit(rules::leave_state(state, time, lost));
+        }
+        nested.into_iter().rev().for_each(|open| self.emit(rules::cut(open, time)));
+        self.edges.list.push(Edge::Leave { track: state.track, time, lost });
+    }
+
+    #[inline(always)]
+    fn emit(&mut self, span: Span) {
+        self.run.push(span);
+        if self.run.len() == RUN_LENGTH {
+            self.flush();
+        }
+    }
+
+    #[inline(never)]
+    fn flush(&mut self) {
+        self.edges.reach = self.run.iter().fold(self.edges.reach, |reach, span| reach.hull(span.range()));
+        (self.consumer)(&self.run);
+        self.run.clear();
+    }
+
+    #[inline]
+    fn add_count(&mut self, event: EventType, count: u64) {
+        let (counts, index) = (&mut self.edges.counts, event.0 as usize);
+        if index >= counts.len() {
+            counts.resize(index + 1, 0);
+        }
+        counts[index] += count;
+    }
+
+    #[inline(never)]
+    fn add_track(&mut self, track: Track) -> Slot {
+        let slot = Slot(self.tracks.len() as u32);
+        self.slots.insert(track, slot);
+        self.tracks.push(TrackState {
+            state: Span::at(Kind::WaitOther, track, 0),
+            presence: Presence::Inherited,
+            nested: Vec::new(),
+            facts: TrackFacts::default(),
+        });
+        slot
+    }
+}

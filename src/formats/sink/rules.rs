@@ -1,0 +1,64 @@
+//! How two events make a span: the same within a slice and across slices.
+
+use std::collections::hash_map::Entry;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::PairKey;
+use crate::model::{Flags, Kind, Nanos, Span};
+
+/// Returns the state that `next` ends. Time never runs backwards on a track.
+#[inline(always)]
+pub fn change_state(current: &Span, next: &mut Span) -> Span {
+    next.start = next.start.max(current.start);
+    let mut ended = Span { end: next.start, ..*current };
+    if current.kind == Kind::Running {
+        ended.stack = next.stack;
+    } else if current.kind.is_wait() && next.kind == Kind::Runnable {
+        (ended.peer, ended.peer_stack) = (next.peer, next.peer_stack);
+    }
+    ended
+}
+
+pub fn leave_state(current: Span, time: Nanos, lost: bool) -> Span {
+    if lost { cut(current, time) } else { Span { end: time.max(current.start), ..current } }
+}
+
+pub fn relabel(current: &mut Span, with: &Span) {
+    current.label = with.label;
+    current.flags |= with.flags;
+}
+
+/// The closer gives the end, `end_value`, more flags, and the label if there was none.
+#[inline]
+pub fn close(open: Span, closer: &Span) -> Span {
+    Span {
+        end: closer.end.max(open.start),
+        end_value: closer.end_value,
+        label: open.label.or(closer.label),
+        flags: open.flags | closer.flags,
+        ..open
+    }
+}
+
+/// Ends a span whose own end is not in the trace.
+pub fn cut(open: Span, time: Nanos) -> Span {
+    Span { end: time.max(open.start), flags: open.flags | Flags::CUT_END, ..open }
+}
+
+/// Takes the latest open span of a key, unless that began after `time`.
+#[inline]
+pub fn take_keyed(
+    open: &mut FxHashMap<PairKey, SmallVec<[Span; 1]>>,
+    key: PairKey,
+    time: Nanos,
+) -> Option<Span> {
+    let Entry::Occupied(mut spans) = open.entry(key) else { return None };
+    spans.get().last().filter(|latest| latest.start <= time)?;
+    let latest = spans.get_mut().pop();
+    if spans.get().is_empty() {
+        spans.remove();
+    }
+    latest
+}

@@ -1,0 +1,24 @@
+//! What every trace is made of, whatever wrote it. Imports nothing from the rest of the crate.
+
+mod error;
+mod histogram;
+mod progress;
+mod raw;
+mod span;
+mod symbols;
+mod tally;
+pub mod text;
+mod time;
+mod track;
+mod warnings;
+
+pub use error::{Error, Result};
+pub use histogram::{Bucket, Histogram};
+pub use progress::Progress;
+pub use raw::{EventType, Field, RawEvent, Value};
+pub use span::{Flags, Kind, NO_CPU, Span};
+pub use symbols::{Frame, Label, LabelCache, StackId, Symbols};
+pub use tally::{Key, RunTime, Stats, Tally};
+pub use time::{MAX_TIME, Nanos, TimeRange};
+pub use track::{Track, TrackClass, TrackFacts};
+pub use warnings::Warnings;

@@ -1,0 +1,48 @@
+//! Events as the file has them, before any pairing.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use super::{Nanos, Track};
+
+/// A small number that a format gives each of its types of event, for counting them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct EventType(pub u32);
+
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
+#[serde(untagged)]
+pub enum Value<'a> {
+    Signed(i64),
+    Unsigned(u64),
+    Text(Cow<'a, str>),
+    /// Anything else: fractions, lists, objects.
+    Json(serde_json::Value),
+}
+
+impl fmt::Display for Value<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Value::Signed(number) => number.fmt(f),
+            Value::Unsigned(number) => number.fmt(f),
+            Value::Text(text) => text.fmt(f),
+            Value::Json(json) => json.fmt(f),
+        }
+    }
+}
+
+/// A named argument.
+pub type Field<'a> = (Cow<'a, str>, Value<'a>);
+
+#[derive(Clone, Debug)]
+pub struct RawEvent<'a> {
+    /// Where it lies in the file or, in a file of compressed chunks, where its chunk lies.
+    pub offset: u64,
+    /// Its size, unpacked.
+    pub bytes: u64,
+    /// `None` for tables and metadata, and where a stream has not yet said how fast its clock runs.
+    pub time: Option<Nanos>,
+    /// The goroutine or thread that it happened on, or [`Track::NONE`].
+    pub track: Track,
+    pub name: &'a str,
+    pub fields: &'a [Field<'a>],
+}

@@ -1,0 +1,227 @@
+//! The one record that every format is turned into. Instants and samples are spans of no length.
+
+use super::{Label, Nanos, StackId, TimeRange, Track};
+
+pub const NO_CPU: u16 = u16::MAX;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(u8)]
+pub enum Kind {
+    // States. A thread is in one at a time.
+    /// On processor `cpu`, carried by `peer` if it is a goroutine. `stack` is where the run stopped.
+    Running,
+    /// Waiting for a processor: woken or created by `peer` at `peer_stack`, else preempted at `stack`.
+    Runnable,
+    /// A goroutine outside the scheduler, in a system call or in C.
+    Syscall,
+    // The waits: `label` is the reason, `stack` the place, `peer` and `peer_stack` the waker.
+    /// On a mutex, a condition or a wait group.
+    WaitLock,
+    /// On a channel or a select.
+    WaitChannel,
+    WaitNetwork,
+    /// On a timer of its own choosing.
+    WaitSleep,
+    /// For the garbage collector.
+    WaitGc,
+    /// In uninterruptible sleep.
+    WaitDisk,
+    /// Parked by the runtime or the kernel until there is work.
+    WaitIdle,
+    /// For a reason that the trace does not give.
+    WaitOther,
+
+    /// A call, region or slice on a thread. These nest by time.
+    Span,
+    /// A system call that lasts across the thread's changes of state.
+    KernelCall,
+    /// Asynchronous work on a `Tasks` track, begun by `peer`. `value` is its id where it has one.
+    Task,
+    /// A hard or soft interrupt, on a `Processor` track.
+    Interrupt,
+    /// The concurrent part of a garbage collection, on the global track.
+    GcCycle,
+    /// The world is stopped, by `peer`. On the global track.
+    Pause,
+    /// The thread marks for the collector instead of doing its own work.
+    Assist,
+    Sweep,
+    /// Events were lost here. `value` is their number, if known.
+    Gap,
+    /// A counter holds [`Span::level`].
+    Counter,
+
+    // Moments.
+    Instant,
+    /// A message that the program wrote. The format's `describe` has its text.
+    Log,
+    /// A profiler's sample of `stack`.
+    Sample,
+    /// The tail of an arrow: it leads to each `LinkIn` of the same `value`, and belongs to the
+    /// innermost span of its track that holds its time.
+    LinkOut,
+    LinkIn,
+}
+
+impl Kind {
+    pub const ALL: [Kind; 26] = {
+        use Kind::*;
+        [
+            Running,
+            Runnable,
+            Syscall,
+            WaitLock,
+            WaitChannel,
+            WaitNetwork,
+            WaitSleep,
+            WaitGc,
+            WaitDisk,
+            WaitIdle,
+            WaitOther,
+            Span,
+            KernelCall,
+            Task,
+            Interrupt,
+            GcCycle,
+            Pause,
+            Assist,
+            Sweep,
+            Gap,
+            Counter,
+            Instant,
+            Log,
+            Sample,
+            LinkOut,
+            LinkIn,
+        ]
+    };
+
+    #[inline]
+    pub fn is_state(self) -> bool {
+        self <= Kind::WaitOther
+    }
+
+    #[inline]
+    pub fn is_wait(self) -> bool {
+        Kind::WaitLock <= self && self <= Kind::WaitOther
+    }
+
+    #[inline]
+    pub fn is_moment(self) -> bool {
+        self >= Kind::Instant
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Kind::Running => "running",
+            Kind::Runnable => "runnable",
+            Kind::Syscall | Kind::KernelCall => "syscall",
+            Kind::WaitLock => "lock",
+            Kind::WaitChannel => "channel",
+            Kind::WaitNetwork => "network",
+            Kind::WaitSleep => "sleep",
+            Kind::WaitGc => "GC wait",
+            Kind::WaitDisk => "uninterruptible",
+            Kind::WaitIdle => "idle",
+            Kind::WaitOther => "waiting",
+            Kind::Span => "span",
+            Kind::Task => "task",
+            Kind::Interrupt => "interrupt",
+            Kind::GcCycle => "GC",
+            Kind::Pause => "pause",
+            Kind::Assist => "GC assist",
+            Kind::Sweep => "GC sweep",
+            Kind::Gap => "lost events",
+            Kind::Counter => "counter",
+            Kind::Instant => "instant",
+            Kind::Log => "log",
+            Kind::Sample => "sample",
+            Kind::LinkOut => "link out",
+            Kind::LinkIn => "link in",
+        }
+    }
+}
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+    pub struct Flags: u8 {
+        /// It began before the trace shows it, so its length is a lower bound.
+        const CUT_START = 1;
+        /// Its end is not in the trace.
+        const CUT_END = 2;
+        const CUT = 3;
+        /// A call that was left by an exception.
+        const THROWN = 4;
+        /// A run of one of the garbage collector's workers.
+        const COLLECTOR = 8;
+        /// With `COLLECTOR`: only because the processor had nothing else to do.
+        const SPARE_TIME = 16;
+        /// Runnable because it gave way of its own accord, not because it was preempted.
+        const YIELDED = 32;
+    }
+}
+
+/// One cache line. Depth is not stored: it follows from which spans enclose which.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Span {
+    pub start: Nanos,
+    pub end: Nanos,
+    pub track: Track,
+    /// The other party, if any: see [`Kind`].
+    pub peer: Track,
+    /// From the opening event. Unless [`Kind`] says what it holds, only the format knows.
+    pub value: u64,
+    /// The same from the closing event.
+    pub end_value: u64,
+    pub label: Label,
+    pub stack: StackId,
+    pub peer_stack: StackId,
+    pub cpu: u16,
+    pub kind: Kind,
+    pub flags: Flags,
+}
+
+impl Span {
+    /// A span of no length and no particulars, to fill in with `..`.
+    #[inline]
+    pub const fn at(kind: Kind, track: Track, time: Nanos) -> Self {
+        Self {
+            start: time,
+            end: time,
+            track,
+            peer: Track::NONE,
+            value: 0,
+            end_value: 0,
+            label: Label::NONE,
+            stack: StackId::NONE,
+            peer_stack: StackId::NONE,
+            cpu: NO_CPU,
+            kind,
+            flags: Flags::empty(),
+        }
+    }
+
+    pub const fn counter(track: Track, time: Nanos, level: f64) -> Self {
+        Self { value: level.to_bits(), ..Self::at(Kind::Counter, track, time) }
+    }
+
+    /// The value of a [`Kind::Counter`].
+    pub fn level(&self) -> f64 {
+        f64::from_bits(self.value)
+    }
+
+    #[inline]
+    pub fn range(&self) -> TimeRange {
+        TimeRange::new(self.start, self.end)
+    }
+
+    #[inline]
+    pub fn duration(&self) -> Nanos {
+        self.end - self.start
+    }
+
+    #[inline]
+    pub fn is_cut(&self) -> bool {
+        self.flags.intersects(Flags::CUT)
+    }
+}

@@ -1,0 +1,147 @@
+//! Names and stacks, each stored once and passed around as a small handle.
+//!
+//! Workers intern in whatever order they run, so handles differ from run to run: sort output by
+//! text, never by handle. Text is as the trace had it; see [`super::text`] before showing it.
+
+use std::borrow::Borrow;
+use std::hash::Hash;
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+use rustc_hash::FxHashMap;
+
+macro_rules! handle {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(pub u32);
+
+        impl $name {
+            pub const NONE: Self = Self(0);
+
+            #[inline]
+            pub fn is_none(self) -> bool {
+                self == Self::NONE
+            }
+
+            #[inline]
+            pub fn or(self, other: Self) -> Self {
+                if self.is_none() { other } else { self }
+            }
+        }
+    };
+}
+
+handle! {
+    /// An interned string. `NONE` is the empty one.
+    Label
+}
+
+handle! {
+    /// An interned stack. `NONE` is the empty one.
+    StackId
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Frame {
+    pub function: Label,
+    pub file: Label,
+    /// Zero when unknown.
+    pub line: u32,
+}
+
+struct Interner<T: ?Sized> {
+    values: Vec<Arc<T>>,
+    handles: FxHashMap<Arc<T>, u32>,
+}
+
+impl<T: ?Sized + Hash + Eq> Interner<T>
+where
+    for<'a> Arc<T>: From<&'a T> + Borrow<T>,
+{
+    fn starting_with(empty: &T) -> RwLock<Self> {
+        let table = RwLock::new(Self { values: Vec::new(), handles: FxHashMap::default() });
+        Self::intern(&table, empty);
+        table
+    }
+
+    fn intern(table: &RwLock<Self>, value: &T) -> u32 {
+        if let Some(&handle) = table.read().handles.get(value) {
+            return handle;
+        }
+        let value = Arc::from(value);
+        let Self { values, handles } = &mut *table.write();
+        *handles.entry(Arc::clone(&value)).or_insert_with(|| {
+            values.push(value);
+            (values.len() - 1) as u32
+        })
+    }
+}
+
+/// Every call takes a lock: hot loops go through a [`LabelCache`] or a table of their own.
+pub struct Symbols {
+    labels: RwLock<Interner<str>>,
+    stacks: RwLock<Interner<[Frame]>>,
+}
+
+impl Default for Symbols {
+    fn default() -> Self {
+        Self { labels: Interner::starting_with(""), stacks: Interner::starting_with(&[][..]) }
+    }
+}
+
+impl Symbols {
+    pub fn label(&self, text: &str) -> Label {
+        Label(Interner::intern(&self.labels, text))
+    }
+
+    pub fn label_lossy(&self, bytes: &[u8]) -> Label {
+        self.label(&String::from_utf8_lossy(bytes))
+    }
+
+    pub fn text(&self, label: Label) -> Arc<str> {
+        Arc::clone(&self.labels.read().values[label.0 as usize])
+    }
+
+    /// Handles run from zero up to this.
+    pub fn label_count(&self) -> u32 {
+        self.labels.read().values.len() as u32
+    }
+
+    /// `frames` has the innermost first.
+    pub fn stack(&self, frames: &[Frame]) -> StackId {
+        StackId(Interner::intern(&self.stacks, frames))
+    }
+
+    /// Innermost first.
+    pub fn frames(&self, stack: StackId) -> Arc<[Frame]> {
+        Arc::clone(&self.stacks.read().values[stack.0 as usize])
+    }
+
+    /// Handles run from zero up to this.
+    pub fn stack_count(&self) -> u32 {
+        self.stacks.read().values.len() as u32
+    }
+}
+
+/// One worker's lock-free front for [`Symbols::label_lossy`].
+pub struct LabelCache<'a> {
+    symbols: &'a Symbols,
+    known: FxHashMap<Box<[u8]>, Label>,
+}
+
+impl<'a> LabelCache<'a> {
+    pub fn new(symbols: &'a Symbols) -> Self {
+        Self { symbols, known: FxHashMap::default() }
+    }
+
+    #[inline]
+    pub fn label(&mut self, bytes: &[u8]) -> Label {
+        if let Some(&label) = self.known.get(bytes) {
+            return label;
+        }
+        let label = self.symbols.label_lossy(bytes);
+        self.known.insert(bytes.into(), label);
+        label
+    }
+}

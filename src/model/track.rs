@@ -1,0 +1,133 @@
+//! Whom a span belongs to.
+
+use std::fmt;
+
+use super::{Label, StackId, TimeRange};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(u8)]
+pub enum TrackClass {
+    /// The traced program as a whole: collections, pauses, global instants.
+    Global = 1,
+    /// One series of [`Kind::Counter`](super::Kind::Counter) spans.
+    Counter,
+    /// What happens on a processor outside any thread. The id is the `cpu` of running spans.
+    Processor,
+    /// What the trace schedules or records calls of: a goroutine, a kernel or an app thread.
+    Thread,
+    /// An operating-system thread that runs goroutines. It is the `peer` of their running spans.
+    Carrier,
+    /// A lane of [`Kind::Task`](super::Kind::Task) spans, which may overlap freely.
+    Tasks,
+}
+
+/// A class and an id of up to 56 bits. The format picks the ids, the same on every run, so that
+/// workers need not agree on anything.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Track(u64);
+
+const ID_BITS: u32 = 56;
+
+impl Track {
+    pub const NONE: Self = Self(0);
+    pub const GLOBAL: Self = Self::new(TrackClass::Global, 0);
+    pub const MAX_ID: u64 = (1 << ID_BITS) - 1;
+
+    #[inline]
+    pub const fn new(class: TrackClass, id: u64) -> Self {
+        Self((class as u64) << ID_BITS | id & Self::MAX_ID)
+    }
+
+    #[inline]
+    pub const fn thread(id: u64) -> Self {
+        Self::new(TrackClass::Thread, id)
+    }
+
+    pub const fn processor(cpu: u16) -> Self {
+        Self::new(TrackClass::Processor, cpu as u64)
+    }
+
+    #[inline]
+    pub const fn id(self) -> u64 {
+        self.0 & Self::MAX_ID
+    }
+
+    /// `None` for [`Track::NONE`].
+    #[inline]
+    pub fn class(self) -> Option<TrackClass> {
+        use TrackClass::*;
+        let classes = [Global, Counter, Processor, Thread, Carrier, Tasks];
+        classes.get(((self.0 >> ID_BITS) as usize).wrapping_sub(1)).copied()
+    }
+
+    #[inline]
+    pub fn is(self, class: TrackClass) -> bool {
+        self.0 >> ID_BITS == class as u64
+    }
+
+    #[inline]
+    pub const fn to_bits(self) -> u64 {
+        self.0
+    }
+
+    #[inline]
+    pub const fn from_bits(bits: u64) -> Self {
+        Self(bits)
+    }
+}
+
+impl fmt::Debug for Track {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.class() {
+            Some(class) => write!(f, "{class:?}#{}", self.id()),
+            None => f.write_str("None"),
+        }
+    }
+}
+
+/// What the replay learnt about a track. The format makes a name and a group out of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TrackFacts {
+    /// Holds every span of the track.
+    pub life: TimeRange,
+    /// The last name and group that the replay gave it, if any.
+    pub name: Label,
+    pub group: Label,
+    /// The first stack that one of its states had.
+    pub stack: StackId,
+    /// Bit `kind as u32` is set for each kind of span on the track.
+    pub kinds: u32,
+}
+
+impl Default for TrackFacts {
+    fn default() -> Self {
+        let (name, group, stack) = Default::default();
+        Self { life: TimeRange::NOWHERE, name, group, stack, kinds: 0 }
+    }
+}
+
+impl TrackFacts {
+    pub fn has(&self, kind: super::Kind) -> bool {
+        self.kinds & 1 << kind as u32 != 0
+    }
+
+    pub fn has_states(&self) -> bool {
+        super::Kind::ALL.iter().any(|&kind| kind.is_state() && self.has(kind))
+    }
+
+    /// Notes that the track has a span of this kind which reaches at least over `range`.
+    #[inline]
+    pub fn note(&mut self, kind: super::Kind, range: TimeRange) {
+        self.life = self.life.hull(range);
+        self.kinds |= 1 << kind as u32;
+    }
+
+    /// Adds what a later part of the trace learnt.
+    pub fn absorb(&mut self, later: &Self) {
+        self.life = self.life.hull(later.life);
+        self.name = later.name.or(self.name);
+        self.group = later.group.or(self.group);
+        self.stack = self.stack.or(later.stack);
+        self.kinds |= later.kinds;
+    }
+}

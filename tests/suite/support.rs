@@ -1,0 +1,165 @@
+//! Bytes in, model out: what the tests of every format share.
+
+use std::sync::Arc;
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use tracedive::engine::{Options, Scanned, Trace};
+use tracedive::model::{self, Flags, Kind, Nanos, Progress, Span, StackId, TimeRange, Track};
+use tracedive::source::Source;
+
+/// The same cases on every run.
+pub fn seeded(cases: u32) -> ProptestConfig {
+    ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(0x7ace_d1fe),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}
+
+pub fn try_open(bytes: &[u8], slice_bytes: Option<usize>) -> model::Result<Trace> {
+    let (options, progress) = (Options { slice_bytes, ..Options::default() }, Progress::default());
+    Scanned::new(Arc::new(Source::from_bytes(bytes.to_vec())), &options, &progress)?.replay(&progress)
+}
+
+pub fn open(bytes: &[u8]) -> Trace {
+    try_open(bytes, None).unwrap()
+}
+
+pub fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) -> T {
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
+}
+
+/// A span with its handles turned into text, so that it compares across readings.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Seen {
+    pub start: Nanos,
+    pub end: Nanos,
+    pub track: Track,
+    pub kind: Kind,
+    pub label: String,
+    /// Function names, innermost first.
+    pub stack: Vec<String>,
+    pub peer: Track,
+    pub peer_stack: Vec<String>,
+    pub cpu: u16,
+    pub flags: Flags,
+    pub values: (u64, u64),
+}
+
+impl Seen {
+    pub fn new(trace: &Trace, span: &Span) -> Self {
+        let text = |label| trace.symbols().text(label).to_string();
+        let functions =
+            |stack: StackId| trace.symbols().frames(stack).iter().map(|frame| text(frame.function)).collect();
+        let &Span { start, end, track, kind, peer, cpu, flags, .. } = span;
+        let (label, stack, peer_stack) =
+            (text(span.label), functions(span.stack), functions(span.peer_stack));
+        Self {
+            start,
+            end,
+            track,
+            kind,
+            label,
+            stack,
+            peer,
+            peer_stack,
+            cpu,
+            flags,
+            values: (span.value, span.end_value),
+        }
+    }
+}
+
+/// Sorted.
+pub fn spans_in(trace: &Trace, range: TimeRange) -> Vec<Seen> {
+    let spans = trace.window(range, &Progress::default(), |_| true).unwrap();
+    let mut seen: Vec<Seen> = spans.iter().map(|span| Seen::new(trace, span)).collect();
+    seen.sort();
+    seen
+}
+
+pub fn spans_of(trace: &Trace, kind: Kind) -> Vec<Seen> {
+    spans_in(trace, TimeRange::ALL).into_iter().filter(|span| span.kind == kind).collect()
+}
+
+/// One way to read a file, and the windows to take from it.
+#[derive(Clone, Debug)]
+pub struct Reading {
+    pub threads: usize,
+    /// About how many slices to cut it into.
+    pub slices: usize,
+    /// Start and length, as shares of the trace.
+    pub windows: Vec<(f64, f64)>,
+}
+
+pub fn readings() -> impl Strategy<Value = Reading> {
+    let window = (0.0..1.0f64, (0.0..1.0f64).prop_map(|share| share.powi(4)));
+    (1..5usize, 1..40usize, prop::collection::vec(window, 4)).prop_map(|(threads, slices, windows)| Reading {
+        threads,
+        slices,
+        windows,
+    })
+}
+
+/// The engine's invariant: any window equals the same range of a full replay on one thread, in as
+/// few slices as the format allows.
+pub fn assert_windows_match(bytes: &[u8], reading: &Reading) {
+    let whole = on_threads(1, || try_open(bytes, Some(usize::MAX / 4)).unwrap());
+    let all = spans_in(&whole, TimeRange::ALL);
+    assert!(!all.is_empty());
+    on_threads(reading.threads, || {
+        let sliced =
+            try_open(bytes, Some((whole.scanned.source.bytes().len() / reading.slices).max(1))).unwrap();
+        assert_eq!(sliced.extent(), whole.extent());
+        let at = |share: f64| (whole.extent().end as f64 * share) as Nanos;
+        let ranges =
+            reading.windows.iter().map(|&(start, length)| TimeRange::new(at(start), at(start + length)));
+        for range in ranges.chain([TimeRange::ALL]) {
+            let expected = all.iter().filter(|span| TimeRange::new(span.start, span.end).overlaps(range));
+            let expected: Vec<Seen> = expected.cloned().collect();
+            // The second time, it comes from the cache.
+            for _ in 0..2 {
+                assert_same(&spans_in(&sliced, range), &expected, range);
+            }
+            let counts = |trace: &Trace| trace.figures(range, &Progress::default()).unwrap().event_counts;
+            assert_eq!(counts(&sliced), counts(&whole), "in {range:?}");
+        }
+    });
+}
+
+/// Shows the first difference rather than two long lists.
+pub fn assert_same(found: &[Seen], expected: &[Seen], range: TimeRange) {
+    for position in 0..found.len().max(expected.len()) {
+        assert_eq!(found.get(position), expected.get(position), "span {position} in {range:?}");
+    }
+}
+
+/// Changes to a file: where, as a share of its length, and the byte to put there; then where to cut it.
+pub type Damage = (Vec<(f64, u8)>, Option<f64>);
+
+pub fn damages() -> impl Strategy<Value = Damage> {
+    let byte = prop_oneof![any::<u8>(), Just(0), Just(0xff)];
+    (prop::collection::vec((0.0..1.0f64, byte), 0..8), prop::option::of(0.0..1.0f64))
+}
+
+/// A damaged file is refused or read, and what is read lies within the trace.
+pub fn assert_survives(bytes: &[u8], (changes, cut): &Damage) {
+    let mut bytes = bytes.to_vec();
+    let length = bytes.len() as f64;
+    for &(place, byte) in changes {
+        bytes[(length * place) as usize] = byte;
+    }
+    bytes.truncate((length * cut.unwrap_or(1.0)) as usize);
+    let Ok(trace) = try_open(&bytes, Some(bytes.len() / 7 + 1)) else { return };
+    for span in trace.window(TimeRange::ALL, &Progress::default(), |_| true).unwrap() {
+        assert!(
+            span.start <= span.end && trace.extent().covers(span.range()),
+            "{span:?} in {:?}",
+            trace.extent()
+        );
+        trace.reader().describe(&span);
+    }
+    trace.reader().raw_events(&mut |_| std::ops::ControlFlow::Continue(()));
+}

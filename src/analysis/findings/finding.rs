@@ -1,0 +1,63 @@
+//! One thing that stands out in a trace.
+
+use serde::ser::{Serialize, SerializeStruct, Serializer};
+
+use crate::model::{Nanos, Span, StackId, TimeRange, Track};
+
+/// The greater is the worse.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Low,
+    Medium,
+    High,
+}
+
+impl Severity {
+    pub const ALL: [Severity; 3] = [Severity::Low, Severity::Medium, Severity::High];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Severity::Low => "low",
+            Severity::Medium => "medium",
+            Severity::High => "high",
+        }
+    }
+}
+
+/// Its text has been through [`printable`](crate::model::text::printable).
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finding {
+    /// The rule that found it: `lock`, `cpu`, `gc`.
+    pub kind: &'static str,
+    pub severity: Severity,
+    /// One sentence with the figures.
+    pub title: String,
+    pub range: TimeRange,
+    /// The code to look at: one function, then its file and line where they are known.
+    pub culprit: Option<String>,
+    /// Further sentences: what is usual, who waited for whom, what else it led to.
+    pub details: Vec<String>,
+    /// The stack that the culprit was taken from.
+    pub stack: StackId,
+    /// The lanes to bring into view, the most telling first.
+    pub tracks: Vec<Track>,
+    /// The span to select.
+    pub span: Option<Span>,
+    /// About how much time was lost. It ranks findings of one severity.
+    pub cost: Nanos,
+}
+
+impl Serialize for Finding {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut object = serializer.serialize_struct("Finding", 7)?;
+        object.serialize_field("kind", self.kind)?;
+        object.serialize_field("severity", &self.severity)?;
+        object.serialize_field("title", &self.title)?;
+        object.serialize_field("from_ns", &self.range.start)?;
+        object.serialize_field("to_ns", &self.range.end)?;
+        object.serialize_field("culprit", &self.culprit)?;
+        object.serialize_field("details", &self.details)?;
+        object.end()
+    }
+}

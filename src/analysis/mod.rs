@@ -1,5 +1,9 @@
 //! Answers drawn from the model alone. The screen and the text commands share them.
 
+pub mod call_tree;
 pub mod findings;
+pub mod nesting;
+pub mod profile;
 pub mod select;
+pub mod sums;
 pub mod when;

@@ -1,0 +1,270 @@
+//! Weighted stacks over a range: what the flame graph draws, and what pprof and folded files hold.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+
+use super::call_tree::{self, CallTree, Node, ROOT};
+use super::nesting::{self, Nested, Parent, Visitor};
+use super::sums::{self, Owner, Sums};
+use crate::engine::Trace;
+use crate::model::{Frame, Kind, Label, Nanos, Progress, Result, TimeRange, text};
+
+/// How many bytes of the memory budget there are for each call path of nested spans.
+const BUDGET_PER_PATH: usize = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ProfileKind {
+    /// Samples, or else `Spans`, or else `Runs`.
+    Cpu,
+    /// Every wait of the `waits` table.
+    OffCpu,
+    /// Every state of every thread, finished or not; `Spans` in a trace without states.
+    Wall,
+    /// Waits on locks and channels.
+    Sync,
+    Net,
+    Syscall,
+    /// Waits for a processor, by the stack of whoever made the thread runnable.
+    Sched,
+    /// Nested spans by self time.
+    Spans,
+    /// Running time, by the stack at which each run stopped.
+    Runs,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Weight {
+    Samples,
+    Nanoseconds,
+}
+
+impl Weight {
+    pub fn text(self, weight: i64) -> String {
+        match (self, weight) {
+            (Self::Nanoseconds, _) => text::duration(weight),
+            (Self::Samples, 1) => "1 sample".into(),
+            (Self::Samples, _) => format!("{} samples", text::count(weight as u64)),
+        }
+    }
+}
+
+impl ProfileKind {
+    pub const ALL: [Self; 9] = {
+        use ProfileKind::*;
+        [Cpu, OffCpu, Wall, Sync, Net, Syscall, Sched, Spans, Runs]
+    };
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cpu => "cpu",
+            Self::OffCpu => "offcpu",
+            Self::Wall => "wall",
+            Self::Sync => "sync",
+            Self::Net => "net",
+            Self::Syscall => "syscall",
+            Self::Sched => "sched",
+            Self::Spans => "spans",
+            Self::Runs => "runs",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|kind| kind.name() == name)
+    }
+
+    /// What stands in for it in this trace. `Cpu` then means samples.
+    pub fn resolve(self, trace: &Trace) -> Self {
+        let stand_ins: &[Self] = match self {
+            Self::Cpu => &[Self::Cpu, Self::Spans, Self::Runs],
+            Self::Wall => &[Self::Wall, Self::Spans],
+            _ => &[],
+        };
+        stand_ins.iter().copied().find(|kind| kind.has_own_data(trace)).unwrap_or(self)
+    }
+
+    /// Whether the trace has anything for it, in any range.
+    pub fn is_in(self, trace: &Trace) -> bool {
+        self.resolve(trace).has_own_data(trace)
+    }
+
+    /// What it weighs in this trace, for people.
+    pub fn describe(self, trace: &Trace) -> String {
+        let words = trace.index().vocabulary;
+        match self.resolve(trace) {
+            Self::Cpu => "CPU samples".into(),
+            Self::OffCpu => "time in waits".into(),
+            Self::Wall => format!("all the time of every {}", words.thread),
+            Self::Sync => "time waiting on locks and channels".into(),
+            Self::Net => "time waiting on the network".into(),
+            Self::Syscall => "time in system calls".into(),
+            Self::Sched => format!("time waiting for a {}", words.processor),
+            Self::Spans => format!("time in nested {}s, waits included", words.span),
+            Self::Runs => "running time, by where each run stopped".into(),
+        }
+    }
+
+    /// Whether it weighs spans of this kind itself, without a stand-in.
+    pub fn weighs(self, kind: Kind) -> bool {
+        match self {
+            Self::Cpu => kind == Kind::Sample,
+            Self::OffCpu => kind.is_wait() && kind != Kind::WaitIdle,
+            Self::Wall => kind.is_state(),
+            Self::Sync => matches!(kind, Kind::WaitLock | Kind::WaitChannel),
+            Self::Net => kind == Kind::WaitNetwork,
+            Self::Syscall => matches!(kind, Kind::Syscall | Kind::KernelCall),
+            Self::Sched => kind == Kind::Runnable,
+            Self::Spans => kind == Kind::Span,
+            Self::Runs => kind == Kind::Running,
+        }
+    }
+
+    fn has_own_data(self, trace: &Trace) -> bool {
+        sums::has(trace, |kind| self.weighs(kind))
+    }
+}
+
+pub struct Profile {
+    pub unit: Weight,
+    /// Depth first, siblings in the order of their text, and so the same on every run. The first
+    /// is the root, which has neither frame nor weight.
+    pub nodes: Vec<Node>,
+    /// There were too many call paths to hold, so spans shorter than this count towards their caller.
+    pub merged_below: Option<Nanos>,
+}
+
+impl Profile {
+    pub fn new(trace: &Trace, kind: ProfileKind, range: TimeRange, progress: &Progress) -> Result<Self> {
+        let kind = kind.resolve(trace);
+        let (tree, merged_below) = match kind {
+            ProfileKind::Spans => of_nested_spans(trace, range, progress)?,
+            _ => (of_stacks(trace, kind, range, progress)?, None),
+        };
+        let (nodes, symbols) = (tree.into_nodes(), trace.symbols());
+        let text = |node: usize| {
+            let Frame { function, file, line } = nodes[node].frame;
+            (symbols.text(function), symbols.text(file), line)
+        };
+        let nodes = call_tree::depth_first(&nodes, |a, b| text(a).cmp(&text(b)));
+        let unit = if kind == ProfileKind::Cpu { Weight::Samples } else { Weight::Nanoseconds };
+        Ok(Self { unit, nodes, merged_below })
+    }
+
+    pub fn total(&self) -> i64 {
+        self.nodes.iter().fold(0, |sum, node| node.weight.saturating_add(sum))
+    }
+
+    /// The nodes that end a stack of some span or sample.
+    pub fn stacks(&self) -> impl Iterator<Item = &Node> {
+        self.nodes.iter().filter(|node| node.count > 0 || node.weight > 0)
+    }
+
+    /// Innermost first.
+    pub fn frames<'a>(&'a self, node: &'a Node) -> impl Iterator<Item = Frame> + 'a {
+        let caller = |node: &&Node| (node.parent != ROOT).then(|| &self.nodes[node.parent as usize]);
+        std::iter::successors(Some(node), caller).map(|node| node.frame)
+    }
+}
+
+fn frame_of(function: Label) -> Frame {
+    Frame { function, ..Frame::default() }
+}
+
+fn of_stacks(trace: &Trace, profile: ProfileKind, range: TimeRange, progress: &Progress) -> Result<CallTree> {
+    let (symbols, mut tree) = (trace.symbols(), CallTree::default());
+    let sums = Sums::by_place(trace, range, progress, |kind| profile.weighs(kind))?;
+    for ((key, owner), stats) in sums.iter().filter(|((key, _), _)| profile.weighs(key.kind)) {
+        let (count, weight) = match profile {
+            ProfileKind::Cpu => (stats.count, stats.count as i64),
+            ProfileKind::Wall => (stats.count + stats.unfinished, stats.time()),
+            _ => (stats.count, stats.total),
+        };
+        if count == 0 {
+            continue;
+        }
+        let mut node = match owner {
+            Owner::Named(name) if !name.is_none() => tree.child(ROOT, frame_of(name)),
+            _ => ROOT,
+        };
+        for &frame in symbols.frames(key.stack).iter().rev() {
+            node = tree.child(node, frame);
+        }
+        // A last frame says what the thread was doing, where the stack would not.
+        if key.stack.is_none() || matches!(profile, ProfileKind::Wall | ProfileKind::OffCpu) {
+            let reason = if key.label.is_none() { key.kind.name().into() } else { symbols.text(key.label) };
+            node = tree.child(node, frame_of(symbols.label(&format!("[{reason}]"))));
+        }
+        tree.add(node, count, weight);
+    }
+    Ok(tree)
+}
+
+fn of_nested_spans(
+    trace: &Trace,
+    range: TimeRange,
+    progress: &Progress,
+) -> Result<(CallTree, Option<Nanos>)> {
+    let most = trace.scanned.options.memory / BUDGET_PER_PATH;
+    let walk = |shortest, most_paths| {
+        let (tree, enclosing, is_full) = Default::default();
+        let mut paths = Paths { tree, enclosing, most_paths, is_full };
+        nesting::walk(trace, range, shortest, progress, &mut paths).map(|()| paths)
+    };
+    let names = trace.tally.iter().filter(|(key, _)| key.kind == Kind::Span).count();
+    let exact = walk(0, most + names)?;
+    if !exact.has_enough() {
+        return Ok((exact.tree.into_inner(), None));
+    }
+    drop(exact);
+    // The longest spans, up to the most that fit, cannot make more paths than that.
+    let buckets = trace.figures(range, progress)?.tally.sum(|kind| kind == Kind::Span).histogram.buckets();
+    let mut kept = 0;
+    let first_too_many = buckets.iter().rev().find(|bucket| {
+        kept += bucket.count;
+        kept > most as u64
+    });
+    let shortest = first_too_many.map(|bucket| bucket.greatest + 1);
+    Ok((walk(shortest.unwrap_or(0), usize::MAX)?.tree.into_inner(), shortest))
+}
+
+struct Paths {
+    tree: Mutex<CallTree>,
+    /// The node of each span that crosses slices.
+    enclosing: Vec<u32>,
+    most_paths: usize,
+    is_full: AtomicBool,
+}
+
+impl Paths {
+    fn nodes_of(&self, tree: &mut CallTree, spans: &[Nested]) -> Vec<u32> {
+        let mut nodes = Vec::with_capacity(spans.len());
+        for nested in spans {
+            let parent = match nested.parent {
+                Parent::None => ROOT,
+                Parent::Here(parent) => nodes[parent as usize],
+                Parent::Apart(parent) => self.enclosing[parent as usize],
+            };
+            nodes.push(tree.child(parent, frame_of(nested.span.label)));
+        }
+        nodes
+    }
+}
+
+impl Visitor for Paths {
+    fn enclosing(&mut self, spans: &[Nested]) {
+        let nodes = self.nodes_of(&mut self.tree.lock(), spans);
+        self.enclosing = nodes;
+    }
+
+    fn visit(&self, spans: &[Nested]) {
+        let mut tree = self.tree.lock();
+        for (node, nested) in self.nodes_of(&mut tree, spans).into_iter().zip(spans) {
+            tree.add(node, nested.is_first.into(), nested.own);
+        }
+        self.is_full.store(tree.node_count() > self.most_paths, Relaxed);
+    }
+
+    fn has_enough(&self) -> bool {
+        self.is_full.load(Relaxed)
+    }
+}

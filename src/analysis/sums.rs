@@ -1,0 +1,132 @@
+//! [`Stats`] by key and by owner: what tables and profiles are both views of.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::engine::{Fold, Part, Trace};
+use crate::model::{Key, Kind, Label, Progress, Result, Span, Stats, Tally, TimeRange, Track};
+
+const CACHED_OWNERS: usize = 4096;
+
+/// Whose spans a sum is of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Owner {
+    Anyone,
+    /// The threads of one name or group.
+    Named(Label),
+    Track(Track),
+}
+
+pub type Entry = (Key, Owner);
+
+pub enum Sums {
+    Tallied(Arc<Tally>),
+    Folded(FxHashMap<Entry, Stats>),
+}
+
+impl Sums {
+    /// The engine's own sums, which cost nothing for the whole trace.
+    pub fn by_key(trace: &Trace, range: TimeRange, progress: &Progress) -> Result<Self> {
+        Ok(Self::Tallied(trace.figures(range, progress)?.tally))
+    }
+
+    /// Sums by stack, and by thread name too in a trace whose waits mostly have no stack. They
+    /// hold at least the `wanted` kinds.
+    pub fn by_place(
+        trace: &Trace,
+        range: TimeRange,
+        progress: &Progress,
+        wanted: impl Fn(Kind) -> bool + Sync,
+    ) -> Result<Self> {
+        if has_stacks(trace, &wanted) {
+            return Self::by_key(trace, range, progress);
+        }
+        let name = |track| {
+            let facts = trace.tracks.facts(track);
+            Owner::Named(facts.name.or(facts.group))
+        };
+        Self::by_owner(trace, range, progress, |span| wanted(span.kind).then(|| Key::of(span)), name)
+    }
+
+    /// Replays the range. Spans without a key are left out.
+    pub fn by_owner(
+        trace: &Trace,
+        range: TimeRange,
+        progress: &Progress,
+        key_of: impl Fn(&Span) -> Option<Key> + Sync,
+        owner_of: impl Fn(Track) -> Owner + Sync,
+    ) -> Result<Self> {
+        let start = || ByOwner {
+            range,
+            key_of: &key_of,
+            owner_of: &owner_of,
+            owners: vec![(Track::NONE, Owner::Anyone); CACHED_OWNERS],
+            sums: FxHashMap::default(),
+        };
+        Ok(Self::Folded(trace.fold(range, progress, start)?.sums))
+    }
+
+    /// In no particular order.
+    pub fn iter(&self) -> Box<dyn Iterator<Item = (Entry, &Stats)> + '_> {
+        match self {
+            Self::Tallied(tally) => Box::new(tally.iter().map(|(key, stats)| ((key, Owner::Anyone), stats))),
+            Self::Folded(sums) => Box::new(sums.iter().map(|(entry, stats)| (*entry, stats))),
+        }
+    }
+
+    pub fn get(&self, entry: Entry) -> Option<&Stats> {
+        match self {
+            Self::Tallied(tally) => tally.get(entry.0),
+            Self::Folded(sums) => sums.get(&entry),
+        }
+    }
+}
+
+/// Whether the trace has any span of the `wanted` kinds.
+pub fn has(trace: &Trace, wanted: impl Fn(Kind) -> bool) -> bool {
+    trace.tally.iter().any(|(key, _)| wanted(key.kind))
+}
+
+/// Whether stacks tell these spans apart. Runs are not asked, since one that ends with its thread
+/// has no stack in any format.
+fn has_stacks(trace: &Trace, wanted: impl Fn(Kind) -> bool) -> bool {
+    let is_asked = |kind: Kind| kind != Kind::Running && (wanted(kind) || kind.is_state());
+    let (mut with, mut without) = (0, 0);
+    for (key, stats) in trace.tally.iter().filter(|(key, _)| is_asked(key.kind)) {
+        *if key.stack.is_none() { &mut without } else { &mut with } += stats.count;
+    }
+    with > without
+}
+
+struct ByOwner<'a, K, O> {
+    range: TimeRange,
+    key_of: &'a K,
+    owner_of: &'a O,
+    /// Indexed by a track's low bits. Finding an owner is a search among all tracks.
+    owners: Vec<(Track, Owner)>,
+    sums: FxHashMap<Entry, Stats>,
+}
+
+impl<K, O> Fold for ByOwner<'_, K, O>
+where
+    K: Fn(&Span) -> Option<Key> + Sync,
+    O: Fn(Track) -> Owner + Sync,
+{
+    fn add(&mut self, _: Part, spans: &[Span]) {
+        for span in spans {
+            let Some(key) = (self.key_of)(span) else { continue };
+            let cached = &mut self.owners[span.track.id() as usize % CACHED_OWNERS];
+            if cached.0 != span.track {
+                *cached = (span.track, (self.owner_of)(span.track));
+            }
+            self.sums.entry((key, cached.1)).or_default().add(span, self.range);
+        }
+    }
+
+    fn merge(&mut self, other: Self) {
+        for (entry, stats) in other.sums {
+            self.sums.entry(entry).or_default().merge(&stats);
+        }
+    }
+}

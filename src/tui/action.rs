@@ -1,0 +1,228 @@
+//! The one table of what keys do. It yields the keymap, the help, the hints and docs/keys.md.
+
+use std::sync::LazyLock;
+
+use super::keys::{self, Key};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Up,
+    Down,
+    PageUp,
+    PageDown,
+    First,
+    Last,
+    Left,
+    Right,
+    Enter,
+    Back,
+    Escape,
+    Search,
+    NextMatch,
+    PreviousMatch,
+    ShowView(usize),
+    NextView,
+    PreviousView,
+    CopyCommand,
+    Reload,
+    About,
+    Help,
+    Redraw,
+    Suspend,
+    Quit,
+
+    ZoomIn,
+    ZoomOut,
+    PanLeft,
+    PanRight,
+    FarLeft,
+    FarRight,
+    PreviousSpan,
+    NextSpan,
+    LongestSpan,
+    FitSelection,
+    FitAll,
+    GoTo,
+    Mark,
+    Follow,
+    FollowForward,
+    Fold,
+    FoldAll,
+    PreviousGroup,
+    NextGroup,
+    Pin,
+    Filter,
+    ToggleClock,
+    ToggleDetails,
+    TakeOffer,
+}
+
+/// Where a key applies. A view's own keys win over those that apply everywhere.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Everywhere,
+    Timeline,
+    Findings,
+    Top,
+    Flame,
+    Events,
+}
+
+/// An action, its keys as [`keys::parse`] reads them, and what it does.
+pub type Binding = (Action, &'static str, &'static str);
+
+pub struct Section {
+    pub title: &'static str,
+    pub scope: Scope,
+    pub bindings: &'static [Binding],
+}
+
+pub const SECTIONS: &[Section] = {
+    use Action::*;
+    &[
+        Section {
+            title: "Timeline: time",
+            scope: Scope::Timeline,
+            bindings: &[
+                (ZoomIn, "w+=", "Zoom in at the cursor"),
+                (ZoomOut, "s-", "Zoom out"),
+                (PanLeft, "a", "Pan left"),
+                (PanRight, "d", "Pan right"),
+                (FarLeft, "H", "Move the cursor ten cells left"),
+                (FarRight, "L", "Move the cursor ten cells right"),
+                (FitSelection, "f", "Fit the marked range, or the selected span"),
+                (FitAll, "0", "Fit the whole trace"),
+                (GoTo, "g", "Go to a time or a range: 1.5s, 17s..17001ms"),
+                (Mark, "m", "Mark a start, then an end, then clear the mark"),
+                (ToggleClock, "c", "Show the time of day, or time since the start"),
+            ],
+        },
+        Section {
+            title: "Timeline: spans",
+            scope: Scope::Timeline,
+            bindings: &[
+                (PreviousSpan, ",", "Previous span in the lane"),
+                (NextSpan, ".", "Next span in the lane"),
+                (LongestSpan, "b", "Biggest span of the lane in view"),
+                (Follow, "u", "Follow the waker, or the link that leads here"),
+                (FollowForward, "U", "Follow to whom this woke, or the link out"),
+                (TakeOffer, "!", "Go to what stands out most"),
+                (ToggleDetails, "v", "Hide or show the detail pane"),
+            ],
+        },
+        Section {
+            title: "Timeline: lanes",
+            scope: Scope::Timeline,
+            bindings: &[
+                (Fold, "<Space>", "Fold or unfold a group, or a lane's rows"),
+                (FoldAll, "z", "Fold or unfold every group"),
+                (PreviousGroup, "K[", "Previous group"),
+                (NextGroup, "J]", "Next group"),
+                (Pin, "p", "Pin the lane to the top, or unpin it"),
+                (Filter, "F", "Show only the lanes whose name has some text"),
+            ],
+        },
+        Section {
+            title: "Everywhere",
+            scope: Scope::Everywhere,
+            bindings: &[
+                (Left, "h<Left>", "Left"),
+                (Right, "l<Right>", "Right"),
+                (Up, "k<Up>", "Up"),
+                (Down, "j<Down>", "Down"),
+                (PageUp, "<PgUp><C-b>", "A page up"),
+                (PageDown, "<PgDn><C-f>", "A page down"),
+                (First, "<Home>", "To the top"),
+                (Last, "<End>G", "To the bottom"),
+                (Enter, "<Enter>", "Details, or from a row to the timeline"),
+                (Back, "<Backspace>", "Go back to where you jumped from"),
+                (Escape, "<Esc>", "Close an overlay; clear a mark, search or filter"),
+                (Search, "/", "Search"),
+                (NextMatch, "n", "Next match"),
+                (PreviousMatch, "N", "Previous match"),
+                (ShowView(0), "1", "Timeline"),
+                (ShowView(1), "2", "Findings"),
+                (ShowView(2), "3", "Top"),
+                (ShowView(3), "4", "Flame graph"),
+                (ShowView(4), "5", "Events"),
+                (NextView, "<Tab>", "Next view"),
+                (PreviousView, "<S-Tab>", "Previous view"),
+                (CopyCommand, "y", "Copy the command line that reopens this view"),
+                (Reload, "r", "Read the file again, keeping the view"),
+                (About, "i", "About the file, and its warnings"),
+                (Help, "?", "Keys, and what the colours mean"),
+                (Redraw, "<C-l>", "Redraw the screen"),
+                (Suspend, "<C-z>", "Suspend"),
+                (Quit, "q<C-c>", "Quit"),
+            ],
+        },
+    ]
+};
+
+static KEYMAP: LazyLock<Vec<(Scope, Key, Action)>> = LazyLock::new(|| {
+    let bindings =
+        SECTIONS.iter().flat_map(|section| section.bindings.iter().map(|row| (section.scope, row)));
+    let each_key = |(scope, &(action, keys, _)): (Scope, &Binding)| {
+        keys::parse(keys).unwrap_or_default().into_iter().map(move |key| (scope, key, action))
+    };
+    bindings.flat_map(each_key).collect()
+});
+
+impl Action {
+    pub fn of(key: Key, scope: Scope) -> Option<Self> {
+        let within = |scope| KEYMAP.iter().find(|bound| (bound.0, bound.1) == (scope, key));
+        within(scope).or_else(|| within(Scope::Everywhere)).map(|bound| bound.2)
+    }
+
+    /// The name of its first key, for hints.
+    pub fn key(self) -> String {
+        KEYMAP.iter().find(|bound| bound.2 == self).map(|bound| bound.1.to_string()).unwrap_or_default()
+    }
+}
+
+/// The names of a binding's keys.
+pub fn key_names(keys: &str) -> Vec<String> {
+    keys::parse(keys).unwrap_or_default().iter().map(Key::to_string).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fmt::Write;
+
+    use super::*;
+
+    fn manual_page() -> String {
+        let mut page = String::from(
+            "# Keys\n\n`?` shows these in the viewer. [The timeline](timeline.md) says how to read the screen.\n\n\
+             <!-- Made from src/tui/action.rs by `UPDATE_DOCS=1 cargo test --lib action`. -->\n",
+        );
+        for section in SECTIONS {
+            write!(page, "\n## {}\n\n| Keys | Action |\n|---|---|\n", section.title).unwrap();
+            for (_, keys, help) in section.bindings {
+                writeln!(page, "| `{}` | {help} |", key_names(keys).join("` `")).unwrap();
+            }
+        }
+        page
+    }
+
+    #[test]
+    fn the_manual_page_is_current() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/keys.md");
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            std::fs::write(path, manual_page()).unwrap();
+        }
+        let is_current = std::fs::read_to_string(path).unwrap() == manual_page();
+        assert!(is_current, "run `UPDATE_DOCS=1 cargo test --lib action`");
+    }
+
+    #[test]
+    fn every_key_parses_and_has_one_meaning_in_its_scope() {
+        for section in SECTIONS {
+            for &(action, keys, _) in section.bindings {
+                for key in keys::parse(keys).unwrap() {
+                    assert_eq!(Action::of(key, section.scope), Some(action), "{key}");
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! An overlay of text that scrolls.
+
+use ratatui::text::Line;
+
+use super::action::Action;
+use super::canvas::{Canvas, Size};
+use super::context::Context;
+use super::scroll;
+use super::theme;
+use super::views::{Hint, View};
+
+pub struct Page {
+    title: String,
+    lines: Vec<Line<'static>>,
+    top: usize,
+    height: usize,
+}
+
+impl Page {
+    pub fn new(title: impl Into<String>, lines: Vec<Line<'static>>) -> Self {
+        Self { title: title.into(), lines, top: 0, height: 0 }
+    }
+
+    pub fn fit(&mut self, height: usize) {
+        self.height = height;
+        self.top = self.top.min(self.lines.len().saturating_sub(height));
+    }
+
+    pub fn scroll(&mut self, action: Action) {
+        self.top = scroll::step(action, self.top, self.height).unwrap_or(self.top);
+        self.fit(self.height);
+    }
+
+    pub fn show(&self, canvas: &mut Canvas) {
+        for (y, line) in self.lines.iter().skip(self.top).take(canvas.height()).enumerate() {
+            canvas.line(0, y, line);
+        }
+        let below = self.lines.len().saturating_sub(self.top + canvas.height());
+        if below > 0 {
+            let last = canvas.height().saturating_sub(1);
+            canvas.right(canvas.width(), last, &format!(" ↓ {below} more"), theme::ACCENT);
+        }
+    }
+}
+
+impl View for Page {
+    fn title(&self) -> String {
+        self.title.clone()
+    }
+
+    fn hints(&self) -> &'static [Hint] {
+        &[(&[Action::Down, Action::Up], "scroll")]
+    }
+
+    fn wanted_size(&self) -> Option<Size> {
+        let widths =
+            self.lines.iter().map(|line| line.iter().map(|span| super::canvas::width(&span.content)).sum());
+        Some(Size { width: widths.max().unwrap_or(0), height: self.lines.len() })
+    }
+
+    fn update(&mut self, size: Size, _: &mut Context) {
+        self.fit(size.height);
+    }
+
+    fn act(&mut self, action: Action, context: &mut Context) {
+        match action {
+            Action::Enter => context.close(),
+            _ => self.scroll(action),
+        }
+    }
+
+    fn draw(&self, canvas: &mut Canvas, _: &Context) {
+        self.show(canvas);
+    }
+}

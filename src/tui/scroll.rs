@@ -1,0 +1,58 @@
+//! The selected row of a list, and the part of the list that is in view.
+
+use std::ops::Range;
+
+use super::action::Action;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Scroll {
+    pub selected: usize,
+    top: usize,
+    length: usize,
+    height: usize,
+}
+
+impl Scroll {
+    /// Call it on every update: it keeps the selection within the list and in view.
+    pub fn fit(&mut self, length: usize, height: usize) {
+        (self.length, self.height) = (length, height);
+        self.selected = self.selected.min(length.saturating_sub(1));
+        let margin = (height / 5).min(2);
+        let highest = (self.selected + margin + 1).saturating_sub(height.max(1));
+        self.top = self.top.min(self.selected.saturating_sub(margin)).max(highest);
+        self.top = self.top.min(length.saturating_sub(height.max(1)));
+    }
+
+    /// Returns whether the action is one that moves through a list.
+    pub fn act(&mut self, action: Action) -> bool {
+        let Some(selected) = step(action, self.selected, self.height) else { return false };
+        self.selected = selected;
+        self.fit(self.length, self.height);
+        true
+    }
+
+    /// Selects a row and, if it is out of view, scrolls it to near the top.
+    pub fn reveal(&mut self, row: usize) {
+        if !self.visible().contains(&row) {
+            self.top = row.saturating_sub(self.height / 3);
+        }
+        self.selected = row;
+    }
+
+    pub fn visible(&self) -> Range<usize> {
+        self.top..(self.top + self.height).min(self.length)
+    }
+}
+
+/// Where an action that moves through a list leads from `row`. It may be past the end.
+pub fn step(action: Action, row: usize, page: usize) -> Option<usize> {
+    match action {
+        Action::Up => Some(row.saturating_sub(1)),
+        Action::Down => Some(row + 1),
+        Action::PageUp => Some(row.saturating_sub(page.max(1))),
+        Action::PageDown => Some(row + page.max(1)),
+        Action::First => Some(0),
+        Action::Last => Some(usize::MAX),
+        _ => None,
+    }
+}

@@ -1,0 +1,51 @@
+//! The views and overlays, and what the frame needs of each.
+
+use super::action::{Action, Scope};
+use super::canvas::{Canvas, Size};
+use super::context::Context;
+
+/// Actions whose keys the status line shows, and a word for them.
+pub type Hint = (&'static [Action], &'static str);
+
+/// A tab, or an overlay. Each is made anew when the file is read again.
+pub trait View {
+    /// On its tab or its border.
+    fn title(&self) -> String;
+
+    /// Which keys apply beside those that do everywhere. A tab's scope also sets its place.
+    fn scope(&self) -> Scope {
+        Scope::Everywhere
+    }
+
+    /// The most useful first: those that do not fit are dropped.
+    fn hints(&self) -> &'static [Hint];
+
+    /// The room that an overlay would like. By default it gets nearly the whole screen.
+    fn wanted_size(&self) -> Option<Size> {
+        None
+    }
+
+    /// Runs before every draw: after keys, a resize, or the end of a job. Here a view asks for the
+    /// jobs that it needs and fits its scrolling. It must not wait for anything.
+    fn update(&mut self, size: Size, context: &mut Context);
+
+    /// Runs in place of [`update`](Self::update) while another tab is shown.
+    fn update_hidden(&mut self, _context: &mut Context) {}
+
+    fn act(&mut self, action: Action, context: &mut Context);
+
+    /// What was typed at the prompt that [`Context::ask`] opened.
+    fn answer(&mut self, _action: Action, _typed: &str, _context: &mut Context) {}
+
+    fn draw(&self, canvas: &mut Canvas, context: &Context);
+}
+
+/// The tabs after the timeline.
+pub fn tabs() -> Vec<Box<dyn View>> {
+    Vec::new()
+}
+
+/// The overlay that an action opens, whichever view is shown.
+pub fn overlay(_action: Action, _context: &mut Context) -> Option<Box<dyn View>> {
+    None
+}

@@ -8,7 +8,7 @@ use anyhow::Context as _;
 use super::args::Global;
 use crate::engine::{Options, Scanned, Trace};
 use crate::model::{self, Progress};
-use crate::source::Source;
+use crate::source::Capture;
 
 /// Wrong arguments that only the trace could show to be wrong. Exit status 2.
 #[derive(Debug, thiserror::Error)]
@@ -38,7 +38,7 @@ impl Context {
 
     pub fn scan(&self, path: &Path) -> anyhow::Result<Arc<Scanned>> {
         self.job(path, "scanning", |progress| {
-            Scanned::new(Arc::new(Source::open(path)?), &self.options, progress)
+            Scanned::new(Arc::new(crate::formats::open(path, &Capture::new(None))?), &self.options, progress)
         })
     }
 

@@ -38,13 +38,16 @@ impl Scanned {
         let format = formats::detect(source.bytes())?;
         let symbols = Arc::new(Symbols::default());
         progress.restart(source.bytes().len() as u64);
-        let (index, reader) = format.scan(&Scan {
+        let scanned = format.scan(&Scan {
             source: Arc::clone(&source),
             symbols: Arc::clone(&symbols),
             slice_bytes: options.slice_bytes,
             kernel_symbols: options.kernel_symbols.as_deref(),
             progress,
-        })?;
+        });
+        source.verify()?;
+        let (mut index, reader) = scanned?;
+        index.warnings.merge(source.warnings().clone());
         Ok(Arc::new(Self { format: format.name(), index, reader, symbols, source, options: options.clone() }))
     }
 

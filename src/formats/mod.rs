@@ -1,6 +1,7 @@
 //! One folder for each kind of trace file, and the two traits that hide them from the rest.
 
 mod figures;
+mod foreign;
 mod reader;
 pub mod sink;
 pub mod split;
@@ -8,7 +9,11 @@ pub mod split;
 pub use figures::{Figures, SpanFigures};
 pub use reader::{Format, Index, Reader, Scan, Slice, TrackName, Unit, Visit, Vocabulary};
 
-use crate::model::{Error, Result};
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::model::Result;
+use crate::source::{Capture, Input, Source};
 
 /// In the order of trying: those with a magic number first, guesswork last.
 const FORMATS: &[&dyn Format] = &[
@@ -25,6 +30,17 @@ const FORMATS: &[&dyn Format] = &[
 
 /// Tells the format from the content: the whole file, or the first part of a stream.
 pub fn detect(bytes: &[u8]) -> Result<&'static dyn Format> {
-    let known = FORMATS.iter().find(|format| format.recognise(bytes));
-    known.copied().ok_or_else(|| Error::Refused("this is not a trace in a known format".into()))
+    if let Some(refusal) = foreign::known_kind(bytes) {
+        return Err(refusal);
+    }
+    FORMATS.iter().copied().find(|format| format.recognise(bytes)).ok_or_else(|| foreign::unknown_kind(bytes))
+}
+
+/// Opens a file, a pipe or `-`. A stream is spooled only once its first bytes show it to be a trace.
+pub fn open(path: &Path, capture: &Arc<Capture>) -> Result<Source> {
+    let mut input = Input::open(path, capture)?;
+    if !input.is_plain_file() {
+        detect(input.head(|head| detect(head).is_ok())?)?;
+    }
+    input.into_source()
 }

@@ -6,45 +6,73 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use memmap2::{Mmap, UncheckedAdvice};
+use memmap2::{Mmap, MmapOptions, UncheckedAdvice};
 
-use crate::model::{Error, Result};
+use super::change::{Change, Watched};
+use super::guard::Guard;
+use super::spool::Spool;
+use super::unpack::{Bomb, InProportion};
+use super::{Capture, Input};
+use crate::model::{Error, Result, Warnings};
 
 /// How many bytes may be read between two releases of the map's pages.
 const RESIDENT_BYTES: usize = 16 << 20;
 
 enum Backing {
-    Mapped(Mmap),
+    /// The guard is first so that it is dropped first.
+    Mapped(Guard, Mmap),
     Owned(Vec<u8>),
+}
+
+/// Where the bytes came from.
+#[derive(Default)]
+pub(super) struct Origin {
+    pub file: Option<Watched>,
+    pub stored_bytes: u64,
+    pub packings: Vec<String>,
+    pub warnings: Warnings,
 }
 
 pub struct Source {
     backing: Backing,
+    origin: Origin,
+    /// Whether the map is of `origin.file` itself.
+    is_original: bool,
     read_since_release: AtomicUsize,
 }
 
 impl Source {
-    /// Maps a plain file as it is.
+    /// Opens whatever `path` names, trace or not. [`formats::open`](crate::formats::open) looks first.
     pub fn open(path: &Path) -> Result<Self> {
-        Self::map(&File::open(path).map_err(Error::io("cannot open it"))?)
+        Input::open(path, &Capture::new(None))?.into_source()
     }
 
     pub fn from_bytes(bytes: Vec<u8>) -> Self {
-        Self::new(Backing::Owned(bytes))
+        let origin = Origin { stored_bytes: bytes.len() as u64, ..Origin::default() };
+        Self::new(Backing::Owned(bytes), origin)
     }
 
-    /// Copies a stream to an unlinked temporary file and maps that. A stream that fails midway
-    /// yields what came before, and the failure.
+    /// Copies a stream to an unlinked temporary file and maps that. A stream that fails midway, or
+    /// reaches the limit on temporary files, yields what came before, and the failure.
     pub fn spool(stream: &mut dyn Read) -> Result<(Self, Option<io::Error>)> {
-        let mut file = tempfile::tempfile().map_err(Error::io("cannot create a temporary file"))?;
-        let failure = io::copy(stream, &mut file).err();
-        Ok((Self::map(&file)?, failure))
+        let capture = Capture::default();
+        let mut spool = Spool::create(&capture)?;
+        match spool.fill(stream).err() {
+            Some(failure) if Bomb::caused(&failure) => Err(Error::Refused(failure.to_string())),
+            failure => Ok((Self::map_copy(&spool.finish()?, Origin::default())?, failure)),
+        }
     }
 
+    /// [`spool`](Self::spool) for a stream that unpacks `packed_bytes`. A bomb is refused.
+    pub fn spool_unpacked(stream: &mut dyn Read, packed_bytes: usize) -> Result<(Self, Option<io::Error>)> {
+        Self::spool(&mut InProportion::new(stream, || packed_bytes as u64))
+    }
+
+    /// If the file shrinks, these turn to zeros: see [`verify`](Self::verify).
     #[inline]
     pub fn bytes(&self) -> &[u8] {
         match &self.backing {
-            Backing::Mapped(map) => map,
+            Backing::Mapped(_, map) => map,
             Backing::Owned(bytes) => bytes,
         }
     }
@@ -52,7 +80,7 @@ impl Source {
     /// Reports that about this many bytes were read. Every so often all pages are given back to
     /// the page cache: a reader moves forward, so it faults in again only the few it is on.
     pub fn consumed(&self, bytes: usize) {
-        let Backing::Mapped(map) = &self.backing else { return };
+        let Backing::Mapped(_, map) = &self.backing else { return };
         if self.read_since_release.fetch_add(bytes, Relaxed) + bytes >= RESIDENT_BYTES {
             self.read_since_release.store(0, Relaxed);
             // SAFETY: the map is a shared, read-only view of a file, so a dropped page reads the
@@ -61,13 +89,65 @@ impl Source {
         }
     }
 
-    fn map(file: &File) -> Result<Self> {
-        // SAFETY: nothing here writes to the file. Readers take its bytes as untrusted.
-        let map = unsafe { Mmap::map(file) }.map_err(Error::io("cannot map it"))?;
-        Ok(Self::new(Backing::Mapped(map)))
+    /// The size of the file, or of what came through the pipe, before unpacking.
+    pub fn stored_bytes(&self) -> u64 {
+        self.origin.stored_bytes
     }
 
-    fn new(backing: Backing) -> Self {
-        Self { backing, read_since_release: AtomicUsize::new(0) }
+    /// What was taken off, outermost first: `gzip`, `zstd`, `UTF-16`.
+    pub fn packings(&self) -> &[String] {
+        &self.origin.packings
     }
+
+    /// What was lost on the way in.
+    pub fn warnings(&self) -> &Warnings {
+        &self.origin.warnings
+    }
+
+    /// What has happened to the file since it was opened. It costs two system calls or so.
+    pub fn change(&self) -> Option<Change> {
+        let change = self.origin.file.as_ref().and_then(Watched::change);
+        let has_faulted = matches!(&self.backing, Backing::Mapped(guard, _) if guard.has_faulted());
+        match change {
+            Some(change) if change.spoils_reading() && self.is_original => Some(change),
+            _ if has_faulted => Some(Change::Unreadable),
+            // An unpacked copy stays good.
+            Some(change) if change.spoils_reading() => Some(Change::Replaced),
+            change => change,
+        }
+    }
+
+    /// Fails if the file has changed so that what was read of it may be wrong. Call it after reading.
+    pub fn verify(&self) -> Result<()> {
+        match self.change().filter(|change| change.spoils_reading()) {
+            Some(change) => Err(Error::Refused(format!("{}; try again, or on a copy", change.sentence()))),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn map_watched(file: Watched) -> Result<Self> {
+        let (backing, stored_bytes) = (map(&file.file, file.length())?, file.length());
+        let origin = Origin { file: Some(file), stored_bytes, ..Origin::default() };
+        Ok(Self { is_original: true, ..Self::new(backing, origin) })
+    }
+
+    pub(super) fn map_copy(copy: &File, origin: Origin) -> Result<Self> {
+        let length = copy.metadata().map_err(Error::io("cannot map it"))?.len();
+        Ok(Self::new(map(copy, length)?, origin))
+    }
+
+    fn new(backing: Backing, origin: Origin) -> Self {
+        Self { backing, origin, is_original: false, read_since_release: AtomicUsize::new(0) }
+    }
+}
+
+fn map(file: &File, length: u64) -> Result<Backing> {
+    let guarded = || {
+        let length = usize::try_from(length).map_err(io::Error::other)?;
+        // SAFETY: nothing here writes to the file. Another process may, so readers take its bytes
+        // as untrusted, the guard stands in for pages that vanish, and `verify` voids the result.
+        let map = unsafe { MmapOptions::new().len(length).map(file) }?;
+        Ok(Backing::Mapped(Guard::new(&map)?, map))
+    };
+    guarded().map_err(Error::io("cannot map it (try `cat FILE | tracedive -`)"))
 }

@@ -1,0 +1,158 @@
+//! Saying what a file is when it is no trace that we read.
+
+use crate::model::{Error, text};
+
+const LOOKED_AT: usize = 4096;
+const QUOTED_CHARACTERS: usize = 60;
+
+const UNPACK: &str = "unpack it, and name the trace inside";
+
+/// Offset, magic number, what it is, and what to try.
+const MAGIC_NUMBERS: &[(usize, &[u8], &str, &str)] = &[
+    (
+        0,
+        b"PERFILE2",
+        "a perf.data file",
+        "open it with `perf report`, or `simpleperf report` if it is from Android",
+    ),
+    (0, b"2ELIFREP", "a perf.data file", "open it with `perf report`"),
+    (0, b"SIMPLEPERF", "a simpleperf profile", "open it with Android Studio or ui.perfetto.dev"),
+    (0, b"FLR\0", "a Java Flight Recorder (JFR) file", "open it with `jfr print` or JDK Mission Control"),
+    (0, b"JAVA PROFILE ", "a Java heap dump", "open it with VisualVM or Eclipse Memory Analyzer"),
+    (
+        0,
+        b"Nettrace",
+        "a .NET nettrace file",
+        "try `dotnet-trace convert --format Chromium`, and open the result",
+    ),
+    (0, b"\x7fELF", "a program or a core dump (ELF)", "name the trace that the program wrote"),
+    (0, b"PK\x03\x04", "a zip archive", UNPACK),
+    (0, b"7z\xbc\xaf\x27\x1c", "a 7-Zip archive", UNPACK),
+    (257, b"ustar\0", "a tar archive", UNPACK),
+    (257, b"ustar  \0", "a tar archive", UNPACK),
+    (0, b"\xfd7zXZ\0", "an xz file", "try `xz -dc FILE | tracedive -`"),
+    (4, b"1AY&SY", "a bzip2 file", "try `bzip2 -dc FILE | tracedive -`"),
+    (0, b"\x04\x22\x4d\x18", "an LZ4 file", "try `lz4 -dc FILE | tracedive -`"),
+];
+
+/// The refusal of a known kind of file. Such a file may hold text that looks like a trace, so this
+/// is asked before any format.
+pub fn known_kind(bytes: &[u8]) -> Option<Error> {
+    let has = |offset: usize, magic| bytes.get(offset..).is_some_and(|rest| rest.starts_with(magic));
+    let by_magic = MAGIC_NUMBERS.iter().find(|(offset, magic, ..)| has(*offset, *magic));
+    let (kind, advice) =
+        by_magic.map(|&(_, _, kind, advice)| (kind, advice)).or_else(|| protobuf_kind(bytes))?;
+    Some(Error::Refused(format!("this is {kind}, which tracedive does not read; {advice}")))
+}
+
+/// The refusal of a file that nothing recognises.
+pub fn unknown_kind(bytes: &[u8]) -> Error {
+    const READ: &str = "tracedive reads Go, Android method, ftrace, sysprof and Trace Event JSON traces";
+    let head = &bytes[..bytes.len().min(LOOKED_AT)];
+    let decoded = String::from_utf8_lossy(head);
+    let first_line =
+        decoded.trim_start_matches('\u{feff}').lines().map(str::trim).find(|line| !line.is_empty());
+    Error::Refused(match first_line {
+        _ if bytes.is_empty() => {
+            "the file is empty; check that the recording was started, and stopped".into()
+        }
+        None => "the file begins with nothing but blank lines, and is not a trace".into(),
+        Some(line) if is_text(head) => {
+            let quoted: String = line.chars().take(QUOTED_CHARACTERS).collect();
+            let more = if quoted.len() < line.len() { "..." } else { "" };
+            format!(
+                "this is plain text, not a trace: it begins \"{}{more}\"; {READ}",
+                text::printable(&quoted)
+            )
+        }
+        Some(_) => {
+            let first: Vec<String> = head.iter().take(8).map(|byte| format!("{byte:02x}")).collect();
+            format!(
+                "this is not a trace in a known format: it begins with the bytes {}; {READ}",
+                first.join(" ")
+            )
+        }
+    })
+}
+
+fn is_text(head: &[u8]) -> bool {
+    head.iter().all(|byte| !matches!(byte, 0..=6 | 0x0e..=0x1a | 0x1c..=0x1f))
+}
+
+/// Protocol buffers have no magic number, so they are told by the shape of their first fields.
+fn protobuf_kind(bytes: &[u8]) -> Option<(&'static str, &'static str)> {
+    const MOST_FIELDS: usize = 16;
+    if is_text(&bytes[..bytes.len().min(LOOKED_AT)]) {
+        return None;
+    }
+    let (mut rest, mut fields) = (bytes, Vec::new());
+    while !rest.is_empty() && fields.len() < MOST_FIELDS {
+        match field(&mut rest) {
+            Some(field) => fields.push(field),
+            // A file that was cut, or the head of a stream.
+            None if fields.len() >= 4 => break,
+            None => return None,
+        }
+    }
+    let is_message =
+        |mut body: &[u8]| (0..MOST_FIELDS).all(|_| body.is_empty() || field(&mut body).is_some());
+    let is_packet = |field: &(u64, Option<&[u8]>)| matches!(*field, (1, Some(body)) if !body.is_empty() && is_message(body));
+    let is_of_profile = |field: &(u64, Option<&[u8]>)| match *field {
+        (1..=5 | 11, Some(body)) => is_message(body),
+        (6, Some(_)) | (7..=10 | 12 | 14 | 15, None) | (13, _) => true,
+        _ => false,
+    };
+    if fields.iter().all(is_packet) {
+        let advice =
+            "open it at ui.perfetto.dev, or convert it with `traceconv systrace` and open the result";
+        Some(("a Perfetto protobuf trace", advice))
+    } else if fields.len() >= 3 && fields.iter().all(is_of_profile) {
+        let advice = "open it with `go tool pprof`; an execution trace comes from /debug/pprof/trace";
+        Some(("a pprof profile", advice))
+    } else {
+        None
+    }
+}
+
+/// Takes one field: its number and, if it has a length, its body.
+fn field<'a>(rest: &mut &'a [u8]) -> Option<(u64, Option<&'a [u8]>)> {
+    let varint = |rest: &mut &[u8]| prost::encoding::decode_varint(rest).ok();
+    let key = varint(rest).filter(|key| key >> 3 != 0)?;
+    let length = match key & 7 {
+        0 => varint(rest).map(|_| 0)?,
+        1 => 8,
+        2 => usize::try_from(varint(rest)?).ok()?,
+        5 => 4,
+        _ => return None,
+    };
+    let body = rest.split_off(..length)?;
+    Some((key >> 3, (key & 7 == 2).then_some(body)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn named(bytes: &[u8]) -> String {
+        known_kind(bytes).unwrap_or_else(|| unknown_kind(bytes)).to_string()
+    }
+
+    #[test]
+    fn protocol_buffers_are_told_apart() {
+        let packet = b"\x0a\x06\x40\x01\x50\x02\x18\x00";
+        assert!(named(&packet.repeat(40)).contains("Perfetto"));
+        assert!(named(&packet.repeat(9)[..70]).contains("Perfetto"));
+        assert!(named(b"\x48\x90\x01\x0a\x04\x08\x01\x10\x02\x12\x02\x08\x01\x32\x03cpu").contains("pprof"));
+        assert!(known_kind(b"\n\n[{\"ph\":\"X\"}]").is_none());
+        assert!(named(&[0; 64]).contains("bytes 00 00"));
+    }
+
+    #[test]
+    fn text_is_quoted_safely() {
+        let refusal = named(b"\n404 \x1b[2Jpage not found\r\nmore");
+        assert!(
+            refusal.contains(r#"plain text, not a trace: it begins "404 \x1b[2Jpage not found""#),
+            "{refusal}"
+        );
+    }
+}

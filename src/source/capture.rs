@@ -1,0 +1,107 @@
+//! Reading that another thread can watch, and stop even while nothing arrives.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::system::wait_readable;
+
+/// The longest that a request to stop goes unnoticed.
+const PATIENCE: Duration = Duration::from_millis(15);
+
+/// The link between one [`Input`](super::Input) and whoever waits for it.
+#[derive(Debug, Default)]
+pub struct Capture {
+    save: Option<PathBuf>,
+    arrived: AtomicU64,
+    pipe_is_open: AtomicBool,
+    stopped: AtomicBool,
+    notice: Mutex<Option<String>>,
+}
+
+impl Capture {
+    /// With `save`, the stream is kept in that file, unpacked, instead of a temporary one.
+    pub fn new(save: Option<PathBuf>) -> Arc<Self> {
+        Arc::new(Self { save, ..Self::default() })
+    }
+
+    /// Bytes read so far, before unpacking. Stays near 0 for a file that is mapped as it is.
+    pub fn arrived(&self) -> u64 {
+        self.arrived.load(Relaxed)
+    }
+
+    /// Whether the input is a pipe or a device that has not yet ended.
+    pub fn is_arriving(&self) -> bool {
+        self.pipe_is_open.load(Relaxed)
+    }
+
+    /// Ends the input here. What has come is opened, with a warning.
+    pub fn stop(&self) {
+        self.stopped.store(true, Relaxed);
+    }
+
+    /// Takes what the user should hear at once, and which is no fault of the trace: that a large
+    /// stream is going to a temporary folder in memory.
+    pub fn take_notice(&self) -> Option<String> {
+        self.notice.lock().take()
+    }
+
+    pub(super) fn notify(&self, notice: String) {
+        *self.notice.lock() = Some(notice);
+    }
+
+    pub(super) fn is_stopped(&self) -> bool {
+        self.stopped.load(Relaxed)
+    }
+
+    pub(super) fn save(&self) -> Option<&Path> {
+        self.save.as_deref()
+    }
+}
+
+/// The bytes of a file or a pipe, as they are.
+pub struct Tap {
+    file: File,
+    capture: Arc<Capture>,
+    /// Reading never blocks, so there is no need to ask first. The kernel's `trace_pipe` says that
+    /// it is ready only once its buffer is half full.
+    never_blocks: bool,
+}
+
+impl Tap {
+    pub fn new(file: File, capture: &Arc<Capture>, is_pipe: bool, never_blocks: bool) -> Self {
+        capture.pipe_is_open.store(is_pipe, Relaxed);
+        Self { file, capture: Arc::clone(capture), never_blocks }
+    }
+}
+
+impl Read for Tap {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut is_ready = self.never_blocks;
+        while !self.capture.is_stopped() {
+            if is_ready {
+                match self.file.read(buffer) {
+                    Ok(count) => {
+                        self.capture.arrived.fetch_add(count as u64, Relaxed);
+                        return Ok(count);
+                    }
+                    Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
+                    Err(error) => return Err(error),
+                }
+            }
+            is_ready = wait_readable(&self.file, PATIENCE) || self.never_blocks;
+        }
+        Ok(0)
+    }
+}
+
+impl Drop for Tap {
+    fn drop(&mut self) {
+        self.capture.pipe_is_open.store(false, Relaxed);
+    }
+}

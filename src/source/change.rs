@@ -1,0 +1,85 @@
+//! Telling what has happened to a file since it was opened.
+
+use std::fs::{self, File, Metadata};
+use std::hash::{DefaultHasher, Hasher};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::PathBuf;
+
+const SAMPLES: u64 = 4;
+const SAMPLE_BYTES: u64 = 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    /// More was appended. What was read still holds.
+    Grown,
+    /// Its name now belongs to another file. What was read still holds.
+    Replaced,
+    Truncated,
+    Rewritten,
+    /// The disk or the network failed to give a part of it.
+    Unreadable,
+}
+
+impl Change {
+    /// Whether what is read from now on, and perhaps what was read, is wrong.
+    pub fn spoils_reading(self) -> bool {
+        !matches!(self, Change::Grown | Change::Replaced)
+    }
+
+    pub fn sentence(self) -> &'static str {
+        match self {
+            Change::Grown => "the file has grown since it was opened",
+            Change::Replaced => "the file has been replaced since it was opened",
+            Change::Truncated => "the file was truncated while it was open",
+            Change::Rewritten => "the file was rewritten while it was open",
+            Change::Unreadable => "a part of the file became unreadable while it was open",
+        }
+    }
+}
+
+/// A file, and how it was at first.
+pub struct Watched {
+    pub file: File,
+    /// `None` for standard input.
+    path: Option<PathBuf>,
+    at_first: Metadata,
+    fingerprint: Option<u64>,
+}
+
+impl Watched {
+    pub fn new(file: File, path: Option<PathBuf>, at_first: Metadata) -> Self {
+        let fingerprint = fingerprint(&file, at_first.len());
+        Self { file, path, at_first, fingerprint }
+    }
+
+    pub fn length(&self) -> u64 {
+        self.at_first.len()
+    }
+
+    pub fn change(&self) -> Option<Change> {
+        let Ok(now) = self.file.metadata() else { return Some(Change::Unreadable) };
+        let is_another = |named: Metadata| (named.dev(), named.ino()) != (now.dev(), now.ino());
+        if now.len() < self.length() {
+            Some(Change::Truncated)
+        } else if now.len() > self.length() {
+            let kept_its_start = fingerprint(&self.file, self.length()) == self.fingerprint;
+            Some(if kept_its_start { Change::Grown } else { Change::Rewritten })
+        } else if now.modified().ok() != self.at_first.modified().ok() {
+            Some(Change::Rewritten)
+        } else {
+            fs::metadata(self.path.as_ref()?).is_ok_and(is_another).then_some(Change::Replaced)
+        }
+    }
+}
+
+/// A hash of a few stretches of the first `length` bytes, both ends among them.
+fn fingerprint(file: &File, length: u64) -> Option<u64> {
+    let mut hasher = DefaultHasher::new();
+    let mut sample = vec![0; length.min(SAMPLE_BYTES) as usize];
+    let last = length - sample.len() as u64;
+    for step in 0..SAMPLES {
+        file.read_exact_at(&mut sample, last - last / (SAMPLES - 1) * step).ok()?;
+        hasher.write(&sample);
+    }
+    Some(hasher.finish())
+}

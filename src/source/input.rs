@@ -1,0 +1,224 @@
+//! Whatever a path names, as one stream of unpacked bytes.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, BufRead, ErrorKind, IsTerminal, Read, Seek};
+use std::os::fd::AsFd;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::Path;
+use std::sync::Arc;
+
+use super::capture::{Capture, Tap};
+use super::change::Watched;
+use super::mapped::{Origin, Source};
+use super::spool::Spool;
+use super::unpack::{Bomb, InProportion, Packing, Stream};
+use crate::model::{Error, Result, Warnings, text};
+
+/// A stream that shows no known format within this many bytes is refused without being read on.
+const MOST_HEAD_BYTES: usize = 4 << 20;
+const MOST_PACKINGS: usize = 3;
+const BUFFER_BYTES: usize = 64 << 10;
+
+/// Reading it never fails: a stream that breaks just ends, and [`Input::finish`] says why.
+pub struct Input {
+    stream: Stream,
+    buffer: Vec<u8>,
+    /// How much of `buffer` has been consumed.
+    position: usize,
+    /// Unpacked bytes taken from `stream`.
+    taken: u64,
+    end: Option<io::Result<()>>,
+    /// Outermost first.
+    packings: Vec<Packing>,
+    /// `None` for a pipe or a device.
+    file: Option<Watched>,
+    capture: Arc<Capture>,
+}
+
+impl Input {
+    /// Opens a file, a pipe, a device or, for `-`, standard input, and waits for its first bytes.
+    pub fn open(path: &Path, capture: &Arc<Capture>) -> Result<Self> {
+        let named = Some(path).filter(|path| *path != Path::new("-"));
+        let mut file = named.map_or_else(standard_input, open_without_waiting)?;
+        let metadata = file.metadata().map_err(Error::io("cannot read it"))?;
+        if metadata.is_dir() {
+            return Err(Error::Refused("this is a folder; name a trace file in it".into()));
+        }
+        if file.is_terminal() {
+            return Err(Error::Refused("this is a terminal; pipe a trace in, or name a file".into()));
+        }
+        let is_input = |other: fs::Metadata| (other.dev(), other.ino()) == (metadata.dev(), metadata.ino());
+        if capture.save().is_some_and(|save| fs::metadata(save).is_ok_and(is_input)) {
+            return Err(Error::Refused("--save names the input itself".into()));
+        }
+        // The files of /proc and tracefs claim to be empty.
+        let is_mappable =
+            metadata.is_file() && metadata.len() > 0 && file.stream_position().is_ok_and(|at| at == 0);
+        let never_blocks = is_mappable || (metadata.is_file() && named.is_some());
+        let copy = is_mappable.then(|| file.try_clone()).transpose().map_err(Error::io("cannot open it"))?;
+        let mut input = Self {
+            stream: Box::new(Tap::new(file, capture, !is_mappable, never_blocks)),
+            buffer: Vec::new(),
+            position: 0,
+            taken: 0,
+            end: None,
+            packings: Vec::new(),
+            file: copy.map(|file| Watched::new(file, named.map(Into::into), metadata)),
+            capture: Arc::clone(capture),
+        };
+        input.take_off_packings()?;
+        Ok(input)
+    }
+
+    /// Whether [`into_source`](Self::into_source) maps the file itself, and so costs nothing.
+    pub fn is_plain_file(&self) -> bool {
+        self.file.is_some() && self.packings.is_empty() && self.capture.save().is_none()
+    }
+
+    /// The first bytes, which stay unread. Waits for more until `is_enough` accepts them, they are
+    /// a few megabytes, or the stream ends. Fails if it broke before it gave any.
+    pub fn head(&mut self, is_enough: impl Fn(&[u8]) -> bool) -> Result<&[u8]> {
+        while self.end.is_none() && self.buffer.len() < MOST_HEAD_BYTES && !is_enough(&self.buffer) {
+            self.read_more();
+        }
+        if let Some(cause) = self.loss()?.filter(|_| self.buffer.is_empty()) {
+            return Err(Error::Refused(cause));
+        }
+        Ok(&self.buffer)
+    }
+
+    /// After reading: what was lost, if the stream ended early.
+    pub fn finish(self) -> Result<Warnings> {
+        let mut warnings = Warnings::default();
+        self.loss()?.into_iter().for_each(|cause| warnings.note(cause));
+        Ok(warnings)
+    }
+
+    /// Maps the file, or else spools the stream until it ends, is stopped or reaches a limit.
+    pub fn into_source(mut self) -> Result<Source> {
+        let is_plain_file = self.is_plain_file();
+        if let Some(file) = self.file.take_if(|_| is_plain_file) {
+            return Source::map_watched(file);
+        }
+        let capture = Arc::clone(&self.capture);
+        let mut spool = Spool::create(&capture)?;
+        let cut = spool.fill(&mut self).err().map(|reason| reason.to_string());
+        if let Some(reason) = cut.clone().filter(|_| spool.is_empty()) {
+            return Err(Error::Refused(reason));
+        }
+        let stored_bytes = self.file.as_ref().map_or(capture.arrived(), Watched::length);
+        let packings = self.packings.iter().map(Packing::to_string).collect();
+        let file = self.file.take();
+        let mut warnings = self.finish()?;
+        cut.into_iter().for_each(|reason| warnings.note(reason));
+        Source::map_copy(&spool.finish()?, Origin { file, stored_bytes, packings, warnings })
+    }
+
+    fn take_off_packings(&mut self) -> Result<()> {
+        loop {
+            let head = self.head(|head| head.len() >= Packing::HEAD_BYTES)?;
+            let packing = Packing::of(&head[..head.len().min(Packing::HEAD_BYTES)]);
+            if matches!(self.packings.last(), Some(Packing::Utf16(_))) {
+                return refuse_binary(&self.buffer);
+            }
+            let Some(packing) = packing else { return Ok(()) };
+            if self.packings.len() == MOST_PACKINGS {
+                return Err(Error::Refused(format!("it is packed more than {MOST_PACKINGS} times over")));
+            }
+            let rest = std::mem::replace(&mut self.stream, Box::new(io::empty()));
+            let packed = io::Cursor::new(std::mem::take(&mut self.buffer)).chain(rest);
+            let unpacked = packing.take_off(Box::new(packed)).map_err(Error::io("cannot unpack it"))?;
+            let capture = Arc::clone(&self.capture);
+            self.stream = Box::new(InProportion::new(unpacked, move || capture.arrived()));
+            (self.taken, self.end) = (0, None);
+            self.packings.push(packing);
+        }
+    }
+
+    fn read_more(&mut self) {
+        let kept = self.buffer.len();
+        self.buffer.resize(kept + BUFFER_BYTES, 0);
+        let result = self.stream.read(&mut self.buffer[kept..]);
+        let count = *result.as_ref().unwrap_or(&0);
+        self.buffer.truncate(kept + count);
+        self.taken += count as u64;
+        if count == 0 {
+            self.end = Some(result.map(drop));
+            // Closing a pipe lets its writer go.
+            self.stream = Box::new(io::empty());
+        }
+    }
+
+    /// Why the stream ended early, if it did. A bomb is an error.
+    fn loss(&self) -> Result<Option<String>> {
+        let (arrived, taken) = (self.capture.arrived(), text::size(self.taken));
+        Ok(Some(match (&self.end, self.packings.first()) {
+            (Some(Err(error)), _) if Bomb::caused(error) => return Err(Error::Refused(error.to_string())),
+            (Some(_), _) if self.capture.is_stopped() => {
+                format!("reading was stopped after {}", text::size(arrived))
+            }
+            (Some(Err(error)), Some(packing)) if error.kind() == ErrorKind::UnexpectedEof => {
+                format!("the {packing} stream is cut short at byte {arrived}; {taken} could be unpacked")
+            }
+            (Some(Err(error)), Some(packing)) => {
+                format!(
+                    "the {packing} stream is damaged before byte {arrived} ({error}); {taken} could be unpacked"
+                )
+            }
+            (Some(Err(error)), None) => format!("reading failed at byte {arrived}: {error}"),
+            (None | Some(Ok(())), _) => return Ok(None),
+        }))
+    }
+}
+
+impl Read for Input {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.fill_buf()?.read(buffer)?;
+        self.consume(count);
+        Ok(count)
+    }
+}
+
+impl BufRead for Input {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        if self.position == self.buffer.len() && self.end.is_none() {
+            self.buffer.clear();
+            self.position = 0;
+            self.read_more();
+        }
+        Ok(&self.buffer[self.position..])
+    }
+
+    fn consume(&mut self, count: usize) {
+        self.position = (self.position + count).min(self.buffer.len());
+    }
+}
+
+fn standard_input() -> Result<File> {
+    io::stdin().as_fd().try_clone_to_owned().map(File::from).map_err(Error::io("cannot read it"))
+}
+
+/// A plain `open` of a named pipe would wait for a writer, and could not be stopped.
+fn open_without_waiting(path: &Path) -> Result<File> {
+    let opened = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path);
+    opened.map_err(|cause| match cause.kind() {
+        ErrorKind::NotFound if path.to_string_lossy().contains("://") => {
+            Error::Refused("no such file; to read from a server, try `curl -s URL | tracedive -`".into())
+        }
+        ErrorKind::NotFound => Error::Refused("no such file; check the path".into()),
+        ErrorKind::PermissionDenied => {
+            Error::Refused("permission denied; try as its owner or with sudo".into())
+        }
+        _ => Error::io("cannot open it")(cause),
+    })
+}
+
+/// A redirect that took binary data for text has changed its bytes for good.
+fn refuse_binary(decoded: &[u8]) -> Result<()> {
+    if !decoded[..decoded.len().min(Packing::HEAD_BYTES)].contains(&0) {
+        return Ok(());
+    }
+    let cause = "this is binary data that was saved as UTF-16 text, which destroys it; \
+                 record it again without PowerShell's `>`, as with `curl -o FILE` or `adb pull`";
+    Err(Error::Refused(cause.into()))
+}

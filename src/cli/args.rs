@@ -2,13 +2,24 @@
 
 use std::path::PathBuf;
 
-use super::UsageError;
+use super::{UsageError, size};
 use crate::analysis::when::{self, When};
 use crate::formats::Index;
 use crate::model::TimeRange;
 
+const EXAMPLES: &str = "\
+FILE may be gzip or zstd, a pipe, or - for standard input. Its format is told from its content.
+
+Examples:
+  tracedive --demo
+  tracedive orders.trace
+  curl -s 'localhost:6060/debug/pprof/trace?seconds=5' | tracedive - --save orders.trace
+  tracedive summary *.trace --fail-on high
+
+Exit status: 0 done, 1 a file could not be read, 2 wrong arguments, 3 --fail-on matched.";
+
 #[derive(Debug, clap::Parser)]
-#[command(version, about)]
+#[command(version, about, max_term_width = 110, after_help = EXAMPLES)]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -20,6 +31,14 @@ pub struct Arguments {
 pub enum Command {
     /// Say what stands out in each file, then give its totals
     Summary(super::summary::Arguments),
+
+    /// Show a file's format, size, batches and time range, without replaying it
+    Info(super::info::Arguments),
+
+    /// Print a completion script for a shell
+    Completions(super::completions::Arguments),
+    /// Print the manual page, as roff: try `tracedive man | man -l -`
+    Man,
 }
 
 #[derive(Clone, Debug, clap::Args)]
@@ -28,12 +47,21 @@ pub struct Global {
     /// When to use colour; `auto` honours NO_COLOR
     #[arg(long, global = true, value_name = "WHEN", default_value = "auto")]
     pub color: clap::ColorChoice,
-    /// Draw with ASCII characters only
+    /// Draw with ASCII characters only, as when the locale is not UTF-8
     #[arg(long, global = true)]
     pub ascii: bool,
-    /// How many threads to work on
-    #[arg(long, global = true, value_name = "N")]
-    pub threads: Option<std::num::NonZeroUsize>,
+    /// The memory to keep within
+    #[arg(long, global = true, value_name = "SIZE", default_value = "150M", value_parser = size::memory)]
+    pub memory: u64,
+    /// How many threads to work on [default: as many as the cores and the memory allow]
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=512))]
+    pub threads: Option<u16>,
+    /// Keep what arrives on a pipe in this file, unpacked
+    #[arg(long, global = true, value_name = "FILE")]
+    pub save: Option<PathBuf>,
+    /// The most to keep on disk of a pipe or a compressed file
+    #[arg(long, global = true, value_name = "SIZE", default_value = "8G", value_parser = size::bytes)]
+    pub spool_limit: u64,
     /// Name kernel addresses from this kallsyms or System.map file
     #[arg(long, global = true, value_name = "FILE")]
     pub symbols: Option<PathBuf>,

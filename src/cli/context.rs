@@ -1,14 +1,24 @@
 //! What every command works with: settled options, and the way to open a file.
 
-use std::path::Path;
+use std::cell::OnceCell;
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Context as _;
+use parking_lot::Mutex;
 
 use super::args::Global;
+use super::output::{self, Output};
+use super::{interrupt, status};
 use crate::engine::{Options, Scanned, Trace};
-use crate::model::{self, Progress};
-use crate::source::Capture;
+use crate::formats;
+use crate::model::{self, Progress, Warnings, text};
+use crate::source::{self, Capture, Source};
+use crate::tui::theme::Look;
+
+/// What a worker is taken to need of the memory budget.
+const MEMORY_PER_THREAD: u64 = 8 << 20;
 
 /// Wrong arguments that only the trace could show to be wrong. Exit status 2.
 #[derive(Debug, thiserror::Error)]
@@ -17,29 +27,107 @@ pub struct UsageError(pub String);
 
 pub struct Context {
     pub options: Options,
+    /// What standard output can show.
+    pub look: Look,
+    save: Mutex<Option<PathBuf>>,
+    /// Kept so that a file that changes under a command makes it fail.
+    open: Mutex<Vec<(PathBuf, Arc<Source>)>>,
 }
 
 impl Context {
     pub fn new(global: Global) -> anyhow::Result<Self> {
-        rayon::ThreadPoolBuilder::new().num_threads(global.threads.map_or(0, usize::from)).build_global()?;
-        let slice_bytes = std::env::var("TRACEDIVE_SLICE_BYTES").ok().and_then(|bytes| bytes.parse().ok());
-        Ok(Self { options: Options { slice_bytes, kernel_symbols: global.symbols, ..Options::default() } })
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let affordable = (global.memory / MEMORY_PER_THREAD).max(1) as usize;
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(global.threads.map_or(cores.min(affordable), usize::from))
+            .start_handler(|_| source::lower_thread_priority())
+            .build_global()
+            .context("cannot start the worker threads; try fewer with --threads")?;
+        source::set_spool_limit(global.spool_limit);
+        let variable = |name: &str| std::env::var(name).ok();
+        let slice_bytes = variable("TRACEDIVE_SLICE_BYTES").and_then(|bytes| bytes.parse().ok());
+        Ok(Self {
+            options: Options {
+                memory: usize::try_from(global.memory).unwrap_or(usize::MAX),
+                slice_bytes: slice_bytes.filter(|&bytes| bytes > 0),
+                kernel_symbols: global.symbols,
+            },
+            look: output::look(global.color, global.ascii, io::stdout().is_terminal(), variable),
+            save: Mutex::new(global.save),
+            open: Mutex::default(),
+        })
+    }
+
+    pub fn output(&self) -> Output {
+        Output::new(self.look)
+    }
+
+    /// For opening one input. `--save` goes to the first that is made.
+    pub fn capture(&self) -> Arc<Capture> {
+        Capture::new(self.save.lock().take())
+    }
+
+    pub fn will_save(&self) -> bool {
+        self.save.lock().is_some()
     }
 
     /// Runs a long job on a file, showing its progress on a terminal and naming the file in its errors.
     pub fn job<T>(
         &self,
         path: &Path,
-        _doing: &str,
+        doing: &str,
         job: impl FnOnce(&Progress) -> model::Result<T>,
     ) -> anyhow::Result<T> {
-        job(&Progress::default()).with_context(|| path.display().to_string())
+        let progress = Progress::default();
+        let line = || format!("{doing} {:.0}% of {}", progress.fraction() * 100.0, file_name(path));
+        let result = status::while_showing(line, || job(&progress));
+        self.verify(|open| open == path)?;
+        result.with_context(|| file_name(path))
+    }
+
+    /// Runs a job that reads an input to its end, showing how much has come.
+    pub fn receive<T>(
+        &self,
+        path: &Path,
+        capture: &Capture,
+        job: impl FnOnce() -> model::Result<T>,
+    ) -> anyhow::Result<T> {
+        let say_notice = || capture.take_notice().inspect(|notice| status::say(notice));
+        let interrupt = OnceCell::new();
+        let line = move || {
+            say_notice();
+            let so_far = format!("read {} of {}", text::size(capture.arrived()), file_name(path));
+            if !capture.is_arriving() {
+                return so_far;
+            }
+            if interrupt.get_or_init(interrupt::Caught::new).was_pressed() {
+                capture.stop();
+            }
+            format!("{so_far}; Ctrl-C stops there and goes on")
+        };
+        let result = status::while_showing(line, job);
+        say_notice();
+        result.with_context(|| file_name(path))
     }
 
     pub fn scan(&self, path: &Path) -> anyhow::Result<Arc<Scanned>> {
-        self.job(path, "scanning", |progress| {
-            Scanned::new(Arc::new(crate::formats::open(path, &Capture::new(None))?), &self.options, progress)
-        })
+        self.scan_source(path, self.open(path)?, &self.options)
+    }
+
+    pub fn open(&self, path: &Path) -> anyhow::Result<Source> {
+        let capture = self.capture();
+        self.receive(path, &capture, || formats::open(path, &capture))
+    }
+
+    pub fn scan_source(
+        &self,
+        path: &Path,
+        source: Source,
+        options: &Options,
+    ) -> anyhow::Result<Arc<Scanned>> {
+        let source = Arc::new(source);
+        self.open.lock().push((path.into(), Arc::clone(&source)));
+        self.job(path, "scanning", |progress| Scanned::new(source, options, progress))
     }
 
     /// Scans and replays a whole file.
@@ -47,4 +135,28 @@ impl Context {
         let scanned = self.scan(path)?;
         self.job(path, "indexing", |progress| scanned.replay(progress))
     }
+
+    /// Says on standard error what was lost, for a command whose output has no place for it.
+    pub fn warn(&self, path: &Path, warnings: &Warnings) {
+        for sentence in warnings.sentences() {
+            status::say(&format!("{}: warning: {sentence}", file_name(path)));
+        }
+    }
+
+    /// Lets go of the files that no command holds any longer.
+    pub fn close_unused(&self) {
+        self.open.lock().retain(|(_, source)| Arc::strong_count(source) > 1);
+    }
+
+    /// Fails if one of these files has changed under the command.
+    pub fn verify(&self, is_meant: impl Fn(&Path) -> bool) -> anyhow::Result<()> {
+        let open = self.open.lock();
+        let mut meant = open.iter().filter(|(path, _)| is_meant(path));
+        meant.try_for_each(|(path, source)| source.verify().with_context(|| file_name(path)))
+    }
+}
+
+/// What messages call an input.
+pub fn file_name(path: &Path) -> String {
+    if path == Path::new("-") { "standard input".into() } else { path.display().to_string() }
 }

@@ -1,7 +1,14 @@
 //! Arguments, and one file for each command.
 
 mod args;
+mod completions;
 mod context;
+mod info;
+mod interrupt;
+mod man;
+mod output;
+mod size;
+mod status;
 mod summary;
 
 use std::process::ExitCode;
@@ -12,21 +19,35 @@ use args::{Arguments, Command};
 use context::{Context, UsageError};
 
 pub fn main() -> ExitCode {
-    let arguments = Arguments::parse();
-    match run(arguments) {
+    match run(Arguments::parse()) {
         Ok(status) => status,
-        Err(error) => {
-            eprintln!("tracedive: {}", crate::model::text::printable(&format!("{error:#}")));
-            ExitCode::from(if error.is::<UsageError>() { 2 } else { 1 })
-        }
+        Err(_) if status::reader_has_left() => ExitCode::SUCCESS,
+        Err(error) => ExitCode::from(report(&error)),
     }
+}
+
+/// Tells the user, and returns the exit status that the error calls for.
+fn report(error: &anyhow::Error) -> u8 {
+    status::say(&format!("{error:#}"));
+    if error.is::<UsageError>() { 2 } else { 1 }
 }
 
 fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let context = Context::new(arguments.global)?;
-    match arguments.command {
+    if arguments.command.is_some() {
+        // No keyboard waits on this thread, and small jobs run on it.
+        crate::source::lower_thread_priority();
+    }
+    let result = match arguments.command {
         Some(Command::Summary(arguments)) => summary::run(&arguments, &context),
 
+        Some(Command::Info(arguments)) => info::run(&arguments, &context),
+
+        Some(Command::Completions(arguments)) => completions::run(&arguments, &context),
+        Some(Command::Man) => man::run(&context),
+
         None => Err(UsageError("name a command".into()).into()),
-    }
+    };
+    context.verify(|_| true)?;
+    result
 }

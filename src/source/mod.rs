@@ -17,5 +17,5 @@ pub use capture::Capture;
 pub use change::Change;
 pub use input::Input;
 pub use mapped::Source;
-pub use spool::{DEFAULT_SPOOL_LIMIT, set_spool_limit};
+pub use spool::set_spool_limit;
 pub use system::lower_thread_priority;

@@ -12,7 +12,7 @@ use super::Capture;
 use super::system::Volume;
 use crate::model::{Error, Result, text};
 
-pub const DEFAULT_SPOOL_LIMIT: u64 = 8 << 30;
+const DEFAULT_SPOOL_LIMIT: u64 = 8 << 30;
 /// Less than this in a folder in memory is not worth a word.
 const NOTICED_IN_MEMORY: u64 = 64 << 20;
 const CHUNK_BYTES: usize = 256 << 10;

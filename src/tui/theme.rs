@@ -141,7 +141,7 @@ impl Look {
     }
 }
 
-fn ascii(glyph: char) -> char {
+pub fn ascii(glyph: char) -> char {
     match glyph {
         '▁' | '▂' => '_',
         '▃' | '▄' | '•' => 'o',
@@ -175,7 +175,7 @@ fn ascii(glyph: char) -> char {
 }
 
 /// The nearest in hue. Grey becomes the terminal's own text colour.
-fn basic(color: Color) -> Color {
+pub fn basic(color: Color) -> Color {
     use Color::*;
     match color {
         INK => Black,

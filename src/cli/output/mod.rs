@@ -1,0 +1,97 @@
+//! What the text commands print with: buffered standard output that suits the terminal.
+
+mod ansi;
+mod json;
+mod look;
+mod table;
+mod text;
+
+use std::io::{self, BufWriter, IsTerminal, Write};
+
+pub use ansi::escape_sequence;
+pub use look::look;
+pub use table::{Align, Table};
+pub use text::Text;
+
+use super::status;
+use crate::tui::theme::{self, Colors, Look};
+
+/// Prose is wrapped to this at most, however wide the terminal.
+const READABLE_WIDTH: usize = 110;
+
+/// Standard output. Call `flush` at the end, or a failed write goes unseen.
+pub struct Output {
+    writer: BufWriter<status::Stdout>,
+    look: Look,
+    /// `None` when it is no terminal, so that nothing is wrapped or shortened for a script.
+    width: Option<usize>,
+}
+
+impl Output {
+    pub fn new(look: Look) -> Self {
+        let size = io::stdout().is_terminal().then(crossterm::terminal::size).and_then(Result::ok);
+        let width = size.map(|(columns, _)| usize::from(columns)).filter(|&columns| columns >= 40);
+        Self { writer: BufWriter::with_capacity(64 << 10, status::Stdout::new()), look, width }
+    }
+
+    pub fn width(&self) -> Option<usize> {
+        self.width
+    }
+
+    /// One line, made printable.
+    pub fn line(&mut self, text: impl Into<Text>) -> io::Result<()> {
+        let text = text.into().shown(self.look.ascii);
+        self.put(&text)
+    }
+
+    pub fn blank(&mut self) -> io::Result<()> {
+        self.writer.write_all(b"\n")
+    }
+
+    pub fn heading(&mut self, title: &str) -> io::Result<()> {
+        self.line(Text::styled(title, theme::ACCENT))
+    }
+
+    /// `lead`, then `text` wrapped to the terminal, with its later lines hanging under its first.
+    pub fn paragraph(&mut self, lead: impl Into<Text>, text: impl Into<Text>) -> io::Result<()> {
+        let mut lead = lead.into().shown(self.look.ascii);
+        let indent = lead.width();
+        let room = self.width.map_or(usize::MAX, |width| width.min(READABLE_WIDTH).saturating_sub(indent));
+        for line in text.into().shown(self.look.ascii).wrapped(room) {
+            self.put(&std::mem::replace(&mut lead, " ".repeat(indent).into()).then(line))?;
+        }
+        Ok(())
+    }
+
+    pub fn table(&mut self, table: Table) -> io::Result<()> {
+        table.lines(self.look.ascii, self.width).try_for_each(|line| self.put(&line))
+    }
+
+    /// One line of JSON, in which nothing that a terminal would act on stands unescaped.
+    pub fn json(&mut self, value: &impl serde::Serialize) -> io::Result<()> {
+        json::write_line(&mut self.writer, value, self.look.ascii)
+    }
+
+    fn put(&mut self, shown: &Text) -> io::Result<()> {
+        for (piece, style) in shown.pieces() {
+            match escape_sequence(*style, self.look.colors) {
+                Some(sequence) if self.look.colors != Colors::None => {
+                    write!(self.writer, "{sequence}{piece}\x1b[0m")?
+                }
+                _ => self.writer.write_all(piece.as_bytes())?,
+            }
+        }
+        self.blank()
+    }
+}
+
+/// Bytes as they are, for formats with their own escaping.
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.writer.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.writer.flush()
+    }
+}

@@ -1,0 +1,110 @@
+//! Standard error: messages, and on a terminal one line of progress that gives way to all else.
+
+use std::io::{self, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use crate::model::text::printable;
+
+/// A job that is done sooner shows nothing.
+const TICK: Duration = Duration::from_millis(200);
+
+static SCREEN: Mutex<Screen> =
+    Mutex::new(Screen { progress: String::new(), printed: None, is_mid_line: false });
+/// Held by the one job whose progress is shown.
+static TURN: Mutex<()> = Mutex::new(());
+static READER_LEFT: AtomicBool = AtomicBool::new(false);
+
+struct Screen {
+    progress: String,
+    /// When standard output last reached the terminal.
+    printed: Option<Instant>,
+    is_mid_line: bool,
+}
+
+impl Screen {
+    fn show(&mut self, progress: String) {
+        if progress != self.progress {
+            // With wrapping off, a long line stays on the one row that can be erased.
+            let _ = io::stderr().write_all(format!("\r\x1b[K\x1b[?7l{progress}\x1b[?7h\r").as_bytes());
+            self.progress = progress;
+        }
+    }
+}
+
+/// A message for the user, on a line of its own.
+pub fn say(message: &str) {
+    let mut screen = SCREEN.lock();
+    screen.show(String::new());
+    let _ = io::stderr().write_all(format!("tracedive: {}\n", printable(message)).as_bytes());
+}
+
+pub fn is_shown() -> bool {
+    io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+/// Runs `job`, and meanwhile shows what `progress` says.
+pub fn while_showing<T>(progress: impl Fn() -> String + Send, job: impl FnOnce() -> T) -> T {
+    if !is_shown() {
+        return job();
+    }
+    std::thread::scope(|scope| {
+        let (_running, ended) = mpsc::channel::<()>();
+        scope.spawn(move || {
+            let mut turn = None;
+            while ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+                let line = printable(&progress()).into_owned();
+                turn = turn.or_else(|| TURN.try_lock());
+                let mut screen = SCREEN.lock();
+                if turn.is_some()
+                    && !screen.is_mid_line
+                    && screen.printed.is_none_or(|at| at.elapsed() > TICK)
+                {
+                    screen.show(line);
+                }
+            }
+            if turn.is_some() {
+                SCREEN.lock().show(String::new());
+            }
+        });
+        job()
+    })
+}
+
+/// Whether standard output is a pipe that was closed, as by `head`.
+pub fn reader_has_left() -> bool {
+    READER_LEFT.load(Relaxed)
+}
+
+/// Standard output, which first takes the progress off a terminal.
+pub struct Stdout {
+    is_terminal: bool,
+}
+
+impl Stdout {
+    pub fn new() -> Self {
+        Self { is_terminal: io::stdout().is_terminal() }
+    }
+}
+
+impl Write for Stdout {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let mut screen = self.is_terminal.then(|| SCREEN.lock());
+        if let Some(screen) = &mut screen {
+            screen.show(String::new());
+            (screen.printed, screen.is_mid_line) = (Some(Instant::now()), !bytes.ends_with(b"\n"));
+        }
+        let mut stdout = io::stdout().lock();
+        stdout.write_all(bytes).and_then(|()| stdout.flush()).map(|()| bytes.len()).map_err(|error| {
+            READER_LEFT.fetch_or(error.kind() == io::ErrorKind::BrokenPipe, Relaxed);
+            io::Error::new(error.kind(), format!("cannot write to standard output: {error}"))
+        })
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

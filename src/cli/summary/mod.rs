@@ -1,0 +1,170 @@
+//! `tracedive summary`: what stands out in each file, and its totals.
+
+mod json;
+mod ranking;
+mod screenful;
+mod totals;
+
+use std::collections::VecDeque;
+use std::io::Write;
+use std::panic::resume_unwind;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Context as _;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use super::args::RangeArguments;
+use super::context::file_name;
+use super::{Context, UsageError};
+use crate::analysis::findings::{self, Finding, Severity};
+use crate::engine::{Options, RangeFigures, Trace};
+use crate::model::TimeRange;
+use crate::source::Source;
+use ranking::Ranking;
+
+/// What reading a file is taken to need: this much, and a few times its size, up to the whole budget.
+const MEMORY_PER_FILE: usize = 12 << 20;
+const MEMORY_PER_BYTE: usize = 4;
+
+#[derive(Debug, clap::Args)]
+pub struct Arguments {
+    /// The traces. Several are read in parallel, and ranked at the end
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    range: RangeArguments,
+    /// Print one line of JSON for each file
+    #[arg(long)]
+    json: bool,
+    /// Read the whole file even when a range could be summed from a part of it
+    #[arg(long)]
+    whole: bool,
+    /// Exit with status 3 if there is a finding this severe, or worse
+    #[arg(long, value_name = "SEVERITY", value_parser = severity())]
+    fail_on: Option<Severity>,
+}
+
+fn severity() -> impl TypedValueParser<Value = Severity> {
+    let named =
+        |name: String| Severity::ALL.into_iter().find(|severity| severity.name() == name).ok_or("unknown");
+    PossibleValuesParser::new(Severity::ALL.map(Severity::name)).try_map(named)
+}
+
+/// All that is printed about one file.
+struct Summary<'a> {
+    path: &'a Path,
+    trace: Trace,
+    range: TimeRange,
+    figures: RangeFigures,
+    findings: Vec<Finding>,
+}
+
+impl<'a> Summary<'a> {
+    fn new(
+        path: &'a Path,
+        source: Source,
+        (range, whole): (RangeArguments, bool),
+        options: &Options,
+        context: &Context,
+    ) -> anyhow::Result<Self> {
+        let scanned = context.scan_source(path, source, options)?;
+        let range = range.resolve(&scanned.index).with_context(|| file_name(path))?;
+        let trace = context.job(path, "indexing", |progress| {
+            if whole { scanned.replay(progress) } else { scanned.replay_around(range, progress) }
+        })?;
+        let figures = context.job(path, "adding up", |progress| trace.figures(range, progress))?;
+        let findings = context.job(path, "examining", |progress| findings::find(&trace, range, progress))?;
+        Ok(Self { path, trace, range, figures, findings })
+    }
+}
+
+/// What the viewer prints when it has no terminal to draw on.
+pub fn print(
+    path: &Path,
+    source: Source,
+    range: RangeArguments,
+    context: &Context,
+) -> anyhow::Result<ExitCode> {
+    let mut output = context.output();
+    screenful::print(&Summary::new(path, source, (range, false), &context.options, context)?, &mut output)?;
+    output.flush()?;
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode> {
+    let files = &arguments.files;
+    if files.len() > 1 && context.will_save() {
+        return Err(UsageError("--save keeps one capture, so name one file".into()).into());
+    }
+    if files.iter().filter(|path| *path == Path::new("-")).count() > 1 {
+        return Err(UsageError("standard input can be read only once".into()).into());
+    }
+    let mut output = context.output();
+    let mut ranking = Ranking::default();
+    let mut failure = None;
+    in_order(arguments, context, |path, result| {
+        match result {
+            Ok(summary) => {
+                if arguments.json {
+                    output.json(&summary)?;
+                } else {
+                    screenful::print(&summary, &mut output)?;
+                    if files.len() > 1 {
+                        output.blank()?;
+                    }
+                }
+                ranking.add(path, summary.findings.into_iter().next());
+            }
+            Err(error) => {
+                failure = failure.into_iter().chain([super::report(&error)]).min();
+                ranking.add_unread(path, &error);
+            }
+        }
+        context.close_unused();
+        output.flush()
+    })?;
+    let has_matched = arguments.fail_on.is_some_and(|least| ranking.worst() >= Some(least));
+    if files.len() > 1 && !arguments.json {
+        ranking.print(&mut output)?;
+        output.flush()?;
+    }
+    Ok(ExitCode::from(if has_matched { 3 } else { failure.unwrap_or(0) }))
+}
+
+/// Hands over each file's summary in the order of the arguments. Small files are read side by side,
+/// as many as fit the memory budget; a large one keeps every worker busy by itself.
+fn in_order<'a>(
+    arguments: &'a Arguments,
+    context: &Context,
+    mut take: impl FnMut(&'a Path, anyhow::Result<Summary<'a>>) -> std::io::Result<()>,
+) -> anyhow::Result<()> {
+    let budget = context.options.memory;
+    let share = |path: &Path| match path.metadata() {
+        Ok(file) if file.is_file() && arguments.files.len() > 1 => {
+            (file.len() as usize).saturating_mul(MEMORY_PER_BYTE).saturating_add(MEMORY_PER_FILE).min(budget)
+        }
+        _ => budget,
+    };
+    let summarise = |path: &'a Path, memory| {
+        let options = Options { memory, ..context.options.clone() };
+        Summary::new(path, context.open(path)?, (arguments.range, arguments.whole), &options, context)
+    };
+    std::thread::scope(|scope| {
+        let mut waiting = arguments.files.iter().map(|path| (path.as_path(), share(path))).peekable();
+        let (mut reading, mut free) = (VecDeque::new(), budget);
+        loop {
+            let has_worker = reading.len() < rayon::current_num_threads();
+            if let Some((path, memory)) = waiting.next_if(|&(_, memory)| has_worker && memory <= free) {
+                let thread = std::thread::Builder::new().spawn_scoped(scope, move || summarise(path, memory));
+                reading.push_back((path, memory, thread.context("cannot start a thread")?));
+                free -= memory;
+            } else if let Some((path, memory, thread)) = reading.pop_front() {
+                take(path, thread.join().unwrap_or_else(|panic| resume_unwind(panic)))?;
+                free += memory;
+            } else {
+                return Ok(());
+            }
+        }
+    })
+}

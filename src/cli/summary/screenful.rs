@@ -1,0 +1,106 @@
+//! One file's summary as text: what it is, what stands out, and then its totals.
+
+use std::io;
+
+use super::{Summary, totals};
+use crate::analysis::findings::{Finding, Severity};
+use crate::analysis::when;
+use crate::cli::context::file_name;
+use crate::cli::info;
+use crate::cli::output::{Output, Text};
+use crate::formats::Index;
+use crate::model::{Nanos, TimeRange, text};
+use crate::tui::theme;
+
+const MOST_FINDINGS: usize = 5;
+/// As wide as the longest badge and its gap.
+const HANGING: &str = "          ";
+
+pub fn print(summary: &Summary, output: &mut Output) -> io::Result<()> {
+    header(summary, output)?;
+    output.blank()?;
+    findings(summary, output)?;
+    output.table(totals::table(summary))?;
+    let warnings = summary.trace.warnings.sentences();
+    if !warnings.is_empty() {
+        output.blank()?;
+        output.line(Text::styled("Warnings", theme::WARNING))?;
+    }
+    warnings.into_iter().try_for_each(|sentence| output.paragraph("  - ", sentence))
+}
+
+pub fn badge(severity: Severity) -> Text {
+    let style = match severity {
+        Severity::High => theme::ALARM,
+        Severity::Medium => theme::WARNING,
+        Severity::Low => theme::DIM,
+    };
+    Text::styled(format!("  {:6}", severity.name()), style)
+}
+
+fn header(Summary { path, trace, range, figures, .. }: &Summary, output: &mut Output) -> io::Result<()> {
+    let index = trace.index();
+    let facts = [index.title.clone(), text::duration(index.duration), info::size(&trace.scanned)];
+    output.paragraph(
+        "",
+        Text::styled(file_name(path), theme::STRONG).then(format!("  {}", facts.join(" · "))),
+    )?;
+
+    let mut contents = vec![counted(figures.event_counts.values().sum(), "event")];
+    let (threads, processors) = (figures.threads, trace.processors.len() as u64);
+    contents.extend((threads > 0).then(|| counted(threads, index.vocabulary.thread)));
+    contents.extend((processors > 0).then(|| counted(processors, index.vocabulary.processor)));
+    contents.extend(when::date_time(index, range.start).map(|date| format!("from {date}")));
+    if *range != trace.extent() {
+        let (start, end) = (when::exact(range.start), when::exact(range.end));
+        output.line(format!("Range {start} to {end} ({})", text::duration(range.duration())))?;
+    }
+    output.paragraph("", Text::styled(contents.join(" · "), theme::DIM))?;
+    if trace.is_partial() {
+        let (read, all) = (text::count(trace.batches_decoded()), text::count(trace.scanned.batches()));
+        let caveat = format!(
+            "Only the {read} of {all} batches around the range were read. State totals are exact, but what began \
+             earlier is cut or unseen, and findings are judged against this part alone; --whole reads everything."
+        );
+        output.paragraph("", Text::styled(caveat, theme::WARNING))?;
+    }
+    Ok(())
+}
+
+fn findings(Summary { trace, findings, .. }: &Summary, output: &mut Output) -> io::Result<()> {
+    if findings.is_empty() {
+        return output.line(Text::styled("Findings", theme::ACCENT).and("  nothing stands out", theme::GOOD));
+    }
+    output.heading("Findings")?;
+    for (rank, finding) in findings.iter().take(MOST_FINDINGS).enumerate() {
+        output.paragraph(badge(finding.severity).then("  "), Text::styled(&finding.title, theme::STRONG))?;
+        output.paragraph(HANGING, place(finding, trace.index()))?;
+        for detail in finding.details.iter().filter(|_| rank == 0) {
+            output.paragraph(HANGING, Text::styled(detail, theme::DIM))?;
+        }
+    }
+    if let more @ 1.. = findings.len().saturating_sub(MOST_FINDINGS) {
+        output.paragraph(
+            HANGING,
+            Text::styled(format!("and {more} more, which --json and the viewer list"), theme::DIM),
+        )?;
+    }
+    Ok(())
+}
+
+/// When it happened, in a form that --from and --to take, and whose doing it was.
+fn place(finding: &Finding, index: &Index) -> Text {
+    let TimeRange { start, end } = finding.range;
+    let step = Nanos::pow(10, finding.range.duration().max(1).ilog10().saturating_sub(2));
+    let (from, to) = (start / step * step, (end + step - 1) / step * step);
+    let clock = when::clock_time(index, start).map(|clock| format!(" ({clock})")).unwrap_or_default();
+    let time = Text::from(format!("{} to {}", when::exact(from), when::exact(to))).and(clock, theme::DIM);
+    match &finding.culprit {
+        Some(culprit) => time.and(" · look at ", theme::DIM).and(culprit, theme::ACCENT),
+        None => time,
+    }
+}
+
+fn counted(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", text::count(number), if number == 1 { "" } else { "s" })
+}

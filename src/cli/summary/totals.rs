@@ -1,0 +1,101 @@
+//! The totals of a summary, as sections of one table.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+
+use super::Summary;
+use crate::cli::output::{Align, Table, Text};
+use crate::model::{Kind, Label, Nanos, Stats, text};
+use crate::tui::theme;
+
+const MOST_NAMES: usize = 5;
+const FIGURES: [&str; 6] = ["count", "total", "p50", "p99", "max", "unfinished"];
+const COLLECTOR: [Kind; 4] = [Kind::GcCycle, Kind::Pause, Kind::Assist, Kind::Sweep];
+
+pub fn table(summary: &Summary) -> Table {
+    let vocabulary = summary.trace.index().vocabulary;
+    let columns = [("", Align::Left)].into_iter().chain(FIGURES.map(|_| ("", Align::Right)));
+    let mut totals = Totals { summary, table: Table::new(columns), has_headings: false };
+    let states: Vec<Kind> = Kind::ALL.into_iter().filter(|kind| kind.is_state()).collect();
+    totals.by_kind(&format!("{} states", vocabulary.thread), &states);
+    totals.by_name(&format!("{}s", vocabulary.span), Kind::Span);
+    totals.by_name(&format!("{}s", vocabulary.task), Kind::Task);
+    totals.by_name("system calls", Kind::KernelCall);
+    totals.by_name("interrupts", Kind::Interrupt);
+    totals.by_kind("garbage collection", &COLLECTOR);
+    totals.by_kind("also", &[Kind::Gap, Kind::Sample, Kind::Log, Kind::Instant]);
+    totals.table
+}
+
+struct Totals<'a> {
+    summary: &'a Summary<'a>,
+    table: Table,
+    has_headings: bool,
+}
+
+impl Totals<'_> {
+    fn by_kind(&mut self, title: &str, kinds: &[Kind]) {
+        let tally = &self.summary.figures.tally;
+        let sums = kinds.iter().map(|&kind| (kind, tally.sum(|other| other == kind)));
+        let rows: Vec<_> = sums.filter(|(_, stats)| stats.count + stats.unfinished > 0).collect();
+        if !rows.is_empty() {
+            self.heading(title, "");
+        }
+        for (kind, stats) in rows {
+            self.row(Text::styled(kind.name(), theme::of(kind)), kind, &stats);
+        }
+    }
+
+    /// The few names with the most time.
+    fn by_name(&mut self, title: &str, kind: Kind) {
+        let (tally, symbols) = (&self.summary.figures.tally, self.summary.trace.symbols());
+        let of_kind = || tally.iter().filter(|(key, _)| key.kind == kind);
+        let mut times = FxHashMap::<Label, (Nanos, Nanos)>::default();
+        for (key, stats) in of_kind() {
+            let (finished, all) = times.entry(key.label).or_default();
+            (*finished, *all) = (finished.saturating_add(stats.total), all.saturating_add(stats.time()));
+        }
+        let mut ranked: Vec<_> =
+            times.into_iter().map(|(label, time)| (Reverse(time), symbols.text(label), label)).collect();
+        ranked.sort_unstable_by(|one, other| (one.0, &one.1).cmp(&(other.0, &other.1)));
+        match ranked.len() {
+            0 => return,
+            ..=MOST_NAMES => self.heading(title, ""),
+            names => self.heading(title, &format!(" {MOST_NAMES} of {}", text::count(names as u64))),
+        }
+        for (_, name, label) in ranked.into_iter().take(MOST_NAMES) {
+            let mut sum = Stats::default();
+            of_kind().filter(|(key, _)| key.label == label).for_each(|(_, stats)| sum.merge(stats));
+            self.row(if name.is_empty() { "(unnamed)" } else { &name }.into(), kind, &sum);
+        }
+    }
+
+    fn heading(&mut self, title: &str, remark: &str) {
+        let mut letters = title.chars();
+        let title: String = letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect();
+        let mut cells = vec![Text::styled(title, theme::ACCENT).and(remark, theme::DIM)];
+        if !std::mem::replace(&mut self.has_headings, true) {
+            self.table.row([""]);
+            cells.extend(FIGURES.map(|figure| Text::styled(figure, theme::DIM)));
+        }
+        self.table.row(cells);
+    }
+
+    fn row(&mut self, name: Text, kind: Kind, stats: &Stats) {
+        let mut cells = vec![Text::from("  ").then(name), text::count(stats.count).into()];
+        if !kind.is_moment() {
+            // A thread is always in some state, so the time of states that are cut belongs in the total.
+            cells.push(text::duration(if kind.is_state() { stats.time() } else { stats.total }).into());
+            let lengths = [stats.quantile(0.5), stats.quantile(0.99), stats.max];
+            cells.extend(
+                lengths
+                    .map(|length| if stats.count > 0 { text::duration(length) } else { "-".into() }.into()),
+            );
+            cells.extend(
+                (stats.unfinished > 0).then(|| Text::styled(text::count(stats.unfinished), theme::DIM)),
+            );
+        }
+        self.table.row(cells);
+    }
+}

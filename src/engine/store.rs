@@ -6,6 +6,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use crate::model::{Error, Flags, Kind, Label, Result, Span, StackId, TimeRange, Track};
@@ -47,6 +48,13 @@ impl SpanStore {
         }
     }
 
+    /// Stores spans as they are, in blocks of their own, and returns the numbers of those.
+    pub fn push_run(&mut self, spans: &[Span]) -> Range<usize> {
+        let first = self.blocks.len();
+        spans.chunks(BLOCK_SPANS).for_each(|block| self.add_block(block));
+        first..self.blocks.len()
+    }
+
     pub fn finish(&mut self) -> Result<()> {
         (0..self.filling.len()).for_each(|class| self.seal(class));
         let action = "cannot write to the temporary folder (set TMPDIR, or raise --memory)";
@@ -75,11 +83,15 @@ impl SpanStore {
 
     fn seal(&mut self, class: usize) {
         let spans = std::mem::take(&mut self.filling[class]);
+        self.add_block(&spans);
+    }
+
+    fn add_block(&mut self, spans: &[Span]) {
         if spans.is_empty() || self.failure.is_some() {
             return;
         }
         let reach = spans.iter().fold(TimeRange::NOWHERE, |reach, span| reach.hull(span.range()));
-        match self.place(pack(&spans)) {
+        match self.place(pack(spans)) {
             Ok(place) => self.blocks.push(Block { reach, place }),
             Err(cause) => self.failure = Some(cause),
         }

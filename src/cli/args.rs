@@ -35,6 +35,13 @@ pub enum Command {
     /// Show a file's format, size, batches and time range, without replaying it
     Info(super::info::Arguments),
 
+    /// List the raw events in file order, with their byte offsets
+    Events(super::events::Arguments),
+    /// Write a range for Perfetto, pprof or flame-graph tools
+    Export(super::export::Arguments),
+    /// Write a smaller or an anonymous Go trace that Go's own tools open
+    Cut(super::cut::Arguments),
+
     /// Print a completion script for a shell
     Completions(super::completions::Arguments),
     /// Print the manual page, as roff: try `tracedive man | man -l -`

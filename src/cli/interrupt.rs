@@ -20,6 +20,11 @@ static FLAGS: LazyLock<Flags> = LazyLock::new(|| {
     flags
 });
 
+/// From now on another handler ends the process, after it has tidied up.
+pub fn hand_over() {
+    FLAGS.is_fatal.store(false, SeqCst);
+}
+
 /// Ctrl-C is only noted for as long as this lives.
 pub struct Caught(());
 

@@ -3,6 +3,9 @@
 mod args;
 mod completions;
 mod context;
+mod cut;
+mod events;
+mod export;
 mod info;
 mod interrupt;
 mod man;
@@ -21,7 +24,7 @@ use context::{Context, UsageError};
 pub fn main() -> ExitCode {
     match run(Arguments::parse()) {
         Ok(status) => status,
-        Err(_) if status::reader_has_left() => ExitCode::SUCCESS,
+        Err(error) if status::reader_has_left() || export::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => ExitCode::from(report(&error)),
     }
 }
@@ -40,6 +43,9 @@ fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     }
     let result = match arguments.command {
         Some(Command::Summary(arguments)) => summary::run(&arguments, &context),
+        Some(Command::Events(arguments)) => events::run(&arguments, &context),
+        Some(Command::Export(arguments)) => export::run(&arguments, &context),
+        Some(Command::Cut(arguments)) => cut::run(&arguments, &context),
 
         Some(Command::Info(arguments)) => info::run(&arguments, &context),
 

@@ -1,12 +1,15 @@
 //! A file whose format has scanned it.
 
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{Preview, Trace, overview};
 use crate::formats::{self, Index, Reader, Scan};
-use crate::model::{Progress, Result, Symbols, TimeRange};
+use crate::model::{Progress, RawEvent, Result, Symbols, TimeRange};
 use crate::source::Source;
+
+const PROGRESS_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -58,6 +61,18 @@ impl Scanned {
 
     pub fn batches(&self) -> u64 {
         self.index.slices.iter().map(|slice| slice.batches).sum()
+    }
+
+    /// Visits every event in file order, and counts the bytes passed in `progress`.
+    pub fn raw_events(&self, progress: &Progress, mut visit: impl FnMut(&RawEvent) -> ControlFlow<()>) {
+        progress.restart(self.source.bytes().len() as u64);
+        let mut reported = 0;
+        self.reader.raw_events(&mut |event| {
+            if event.offset > reported + PROGRESS_BYTES {
+                progress.advance(event.offset - std::mem::replace(&mut reported, event.offset));
+            }
+            visit(event)
+        });
     }
 
     /// Replays the whole trace.

@@ -36,6 +36,11 @@ pub trait Format: Sync {
     fn stream(&self, _input: &mut dyn BufRead, _visit: Visit) -> Result<Warnings> {
         Err(Error::Refused("this format cannot be decoded as it arrives".into()))
     }
+
+    /// The [`TrackName::id`] of a streamed event's track.
+    fn streamed_id(&self, track: Track) -> String {
+        track.id().to_string()
+    }
 }
 
 /// What a scan works with.
@@ -172,14 +177,14 @@ pub trait Reader: Send + Sync {
         None
     }
 
-    /// Writes a file of the same format that covers at least `range`, and returns what it covers.
+    /// Writes a file of the same format that covers `range`. Returns what it covers, and what was left out.
     fn rewrite(
         &self,
         _range: TimeRange,
         _anonymize: bool,
         _out: &mut dyn Write,
         _progress: &Progress,
-    ) -> Result<TimeRange> {
+    ) -> Result<(TimeRange, Warnings)> {
         Err(Error::Refused("only Go traces can be cut; try `tracedive export --from T --to T`".into()))
     }
 }

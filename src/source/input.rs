@@ -70,6 +70,11 @@ impl Input {
         Ok(input)
     }
 
+    /// Whether it is all there already, packed or not.
+    pub fn is_file(&self) -> bool {
+        self.file.is_some()
+    }
+
     /// Whether [`into_source`](Self::into_source) maps the file itself, and so costs nothing.
     pub fn is_plain_file(&self) -> bool {
         self.file.is_some() && self.packings.is_empty() && self.capture.save().is_none()

@@ -1,7 +1,6 @@
 //! What the text commands print with: buffered standard output that suits the terminal.
 
 mod ansi;
-mod json;
 mod look;
 mod table;
 mod text;
@@ -14,6 +13,7 @@ pub use table::{Align, Table};
 pub use text::Text;
 
 use super::status;
+use crate::export::json;
 use crate::tui::theme::{self, Colors, Look};
 
 /// Prose is wrapped to this at most, however wide the terminal.
@@ -69,7 +69,8 @@ impl Output {
 
     /// One line of JSON, in which nothing that a terminal would act on stands unescaped.
     pub fn json(&mut self, value: &impl serde::Serialize) -> io::Result<()> {
-        json::write_line(&mut self.writer, value, self.look.ascii)
+        json::write(&mut self.writer, value, self.look.ascii)?;
+        self.blank()
     }
 
     fn put(&mut self, shown: &Text) -> io::Result<()> {

@@ -1,0 +1,42 @@
+//! `tracedive cut`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use super::args::RangeArguments;
+use super::export::OutputArguments;
+use super::{Context, status};
+use crate::analysis::when;
+use crate::export::Content;
+use crate::model::text;
+
+#[derive(Debug, clap::Args)]
+pub struct Arguments {
+    /// The trace
+    #[arg(value_name = "FILE")]
+    file: PathBuf,
+    /// Replace every name, path and log text that is not of Go's runtime or standard library
+    #[arg(long)]
+    anonymize: bool,
+    #[command(flatten)]
+    range: RangeArguments,
+    #[command(flatten)]
+    output: OutputArguments,
+}
+
+pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode> {
+    let path = &arguments.file;
+    let plan = arguments.output.plan(path, Content::Binary, "trace")?;
+    let scanned = context.scan(path)?;
+    let range = arguments.range.resolve(&scanned.index)?;
+    let doing = if arguments.anonymize { "anonymizing" } else { "cutting" };
+    let (kept, warnings) = arguments.output.write(plan, context, |out| {
+        context.job(path, doing, |progress| scanned.reader.rewrite(range, arguments.anonymize, out, progress))
+    })?;
+    context.warn(path, &scanned.index.warnings);
+    context.warn(path, &warnings);
+    let (from, to) = (when::exact(kept.start), when::exact(kept.end));
+    let (part, whole) = (text::duration(kept.duration()), text::duration(scanned.index.duration));
+    status::say(&format!("kept {from} to {to}: {part} of {whole}"));
+    Ok(ExitCode::SUCCESS)
+}

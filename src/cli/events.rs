@@ -1,0 +1,202 @@
+//! `tracedive events`.
+
+use std::cell::RefCell;
+use std::io::{self, BufReader, Read, Write};
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Context as _;
+
+use super::args::RangeArguments;
+use super::context::file_name;
+use super::status::Stdout;
+use super::{Context, UsageError};
+use crate::analysis::when::{self, When};
+use crate::engine::Scanned;
+use crate::export::events;
+use crate::formats::{self, Format, Index};
+use crate::model::{self, MAX_TIME, Progress, RawEvent, TimeRange, Track, TrackClass, TrackFacts, Warnings};
+use crate::source::Input;
+
+const BUFFER_BYTES: usize = 64 << 10;
+/// How many tracks' ids are at hand.
+const RECENT_TRACKS: usize = 4096;
+
+#[derive(Debug, clap::Args)]
+pub struct Arguments {
+    /// The trace
+    #[arg(value_name = "FILE")]
+    file: PathBuf,
+    /// Only events of these types; a final * matches any ending
+    #[arg(long = "type", value_name = "TYPE", value_delimiter = ',')]
+    types: Vec<String>,
+    /// Only events of these goroutines or threads: g41, 1234
+    #[arg(long = "thread", visible_aliases = ["goroutine", "select"], value_name = "ID", value_delimiter = ',')]
+    threads: Vec<String>,
+    #[command(flatten)]
+    range: RangeArguments,
+    /// Print one line of JSON for each event
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode> {
+    let (path, name) = (&arguments.file, || file_name(&arguments.file));
+    let capture = context.capture();
+    let mut input = Input::open(path, &capture).with_context(name)?;
+    let mut printer = Printer::new(arguments);
+    let mut warnings = match arguments.streaming_format(&mut input).with_context(name)? {
+        Some(format) => {
+            printer.range = arguments.range(&Index { duration: MAX_TIME, ..Index::default() })?;
+            print_stream(format, input, &mut printer).with_context(name)?
+        }
+        None => {
+            let source = context.receive(path, &capture, || input.into_source())?;
+            let scanned = context.scan_source(path, source, &context.options)?;
+            printer.range = arguments.range(&scanned.index)?;
+            print_file(&scanned, &mut printer, context)?;
+            scanned.index.warnings.clone()
+        }
+    };
+    let _ = printer.flush();
+    printer.outcome?;
+    if !printer.has_printed {
+        warnings.note("no event matched");
+    }
+    context.warn(path, &warnings);
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Arguments {
+    fn range(&self, index: &Index) -> Result<Option<TimeRange>, UsageError> {
+        let RangeArguments { from, to } = self.range;
+        from.or(to).map(|_| when::resolve_range(from, to, index).map_err(UsageError)).transpose()
+    }
+
+    /// The format of a pipe, if it can be decoded as it arrives.
+    fn streaming_format(&self, input: &mut Input) -> model::Result<Option<&'static dyn Format>> {
+        if input.is_file() {
+            return Ok(None);
+        }
+        let head = input.head(|head| formats::detect(head).is_ok())?;
+        let format = formats::detect(head)?;
+        let needs_extent = [self.range.from, self.range.to]
+            .iter()
+            .flatten()
+            .any(|when| !matches!(when, When::SinceStart(_)));
+        Ok((format.can_stream(head) && !needs_extent).then_some(format))
+    }
+}
+
+fn print_stream(format: &dyn Format, mut input: Input, printer: &mut Printer) -> model::Result<Warnings> {
+    let printer = &RefCell::new(printer);
+    let mut arriving = BufReader::with_capacity(BUFFER_BYTES, Arriving { input: &mut input, printer });
+    let id_of = |track| format.streamed_id(track);
+    let mut warnings = format.stream(&mut arriving, &mut |event| printer.borrow_mut().print(event, id_of))?;
+    warnings.merge(input.finish()?);
+    Ok(warnings)
+}
+
+fn print_file(scanned: &Scanned, printer: &mut Printer, context: &Context) -> anyhow::Result<()> {
+    let id_of = |track| scanned.reader.track_name(track, &TrackFacts::default()).id;
+    let path = &printer.arguments.file;
+    let mut print = |progress: &Progress| {
+        scanned.raw_events(progress, |event| printer.print(event, id_of));
+        Ok(())
+    };
+    // Progress would get in among the lines on a terminal, also through a pager.
+    match std::fs::metadata("/dev/stdout").is_ok_and(|output| output.is_file()) {
+        true => context.job(path, "listing", print),
+        false => Ok(print(&Progress::default())?),
+    }
+}
+
+/// Shows what has been decoded before it waits for more.
+struct Arriving<'a, 'b, 'c> {
+    input: &'a mut Input,
+    printer: &'a RefCell<&'b mut Printer<'c>>,
+}
+
+impl Read for Arriving<'_, '_, '_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.printer.borrow_mut().flush().is_break() { Ok(0) } else { self.input.read(buffer) }
+    }
+}
+
+#[derive(Clone)]
+struct KnownTrack {
+    track: Track,
+    id: String,
+    is_wanted: bool,
+}
+
+struct Printer<'a> {
+    arguments: &'a Arguments,
+    range: Option<TimeRange>,
+    recent: Vec<KnownTrack>,
+    pending: Vec<u8>,
+    stdout: Stdout,
+    has_printed: bool,
+    outcome: io::Result<()>,
+}
+
+impl<'a> Printer<'a> {
+    fn new(arguments: &'a Arguments) -> Self {
+        let none =
+            KnownTrack { track: Track::NONE, id: String::new(), is_wanted: arguments.threads.is_empty() };
+        let recent = vec![none; RECENT_TRACKS];
+        Self {
+            arguments,
+            range: None,
+            recent,
+            pending: Vec::new(),
+            stdout: Stdout::new(),
+            has_printed: false,
+            outcome: Ok(()),
+        }
+    }
+
+    #[inline]
+    fn print(&mut self, event: &RawEvent, id_of: impl Fn(Track) -> String) -> ControlFlow<()> {
+        let Arguments { types, threads, json, .. } = self.arguments;
+        let is_in_range = self.range.is_none_or(|range| event.time.is_some_and(|time| range.contains(time)));
+        if !is_in_range || !(types.is_empty() || types.iter().any(|typed| is_type(typed, event.name))) {
+            return ControlFlow::Continue(());
+        }
+        let (track, known) = (event.track, &mut self.recent[recent_index(event.track)]);
+        if known.track != track {
+            let id = if track == Track::NONE { String::new() } else { id_of(track) };
+            let is_wanted = threads.is_empty() || threads.iter().any(|typed| is_thread(typed, track, &id));
+            *known = KnownTrack { track, id, is_wanted };
+        }
+        if known.is_wanted {
+            self.has_printed = true;
+            (if *json { events::json_line } else { events::text_line })(&mut self.pending, event, &known.id);
+        }
+        if self.pending.len() < BUFFER_BYTES { ControlFlow::Continue(()) } else { self.flush() }
+    }
+
+    fn flush(&mut self) -> ControlFlow<()> {
+        if self.outcome.is_ok() && !self.pending.is_empty() {
+            self.outcome = self.stdout.write_all(&self.pending);
+        }
+        self.pending.clear();
+        if self.outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    }
+}
+
+fn recent_index(track: Track) -> usize {
+    (track.to_bits() ^ track.to_bits() >> 47) as usize % RECENT_TRACKS
+}
+
+/// Case counts: `B` and `b` are two types of Trace Event.
+fn is_type(typed: &str, name: &str) -> bool {
+    typed.strip_suffix('*').map_or(name == typed, |start| name.starts_with(start))
+}
+
+/// A goroutine goes by `41` as well as `g41`.
+fn is_thread(typed: &str, track: Track, id: &str) -> bool {
+    id.eq_ignore_ascii_case(typed)
+        || (track.is(TrackClass::Thread) && id.trim_start_matches(char::is_alphabetic) == typed)
+}

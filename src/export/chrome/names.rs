@@ -1,0 +1,102 @@
+//! The processes and threads of the output: their numbers, and the events that name them.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+
+use super::event::{Events, Thread};
+use super::lanes::{Lane, STATES};
+use crate::engine::Trace;
+use crate::model::{Kind, Result, Track, TrackClass, Value};
+
+/// The greatest id that a thread keeps. Readers hold ids in 32 bits, and made-up ones need room too.
+const GREATEST_KEPT_ID: u32 = 1 << 30;
+
+/// A process of the output: its rank, then its name.
+type Process = (u8, Arc<str>);
+
+/// Writes the metadata events, and returns each lane's thread.
+///
+/// The first lane of a thread or goroutine keeps its id if that is free. All other numbers are made
+/// up, and lie above those.
+pub fn introduce(trace: &Trace, lanes: &[Lane], events: &mut Events) -> Result<Vec<Thread>> {
+    let mut order: Vec<usize> = (0..lanes.len()).collect();
+    order.sort_by_cached_key(|&at| {
+        let Lane { track, kind, overflow, .. } = lanes[at];
+        (process_of(trace, track), trace.reader().track_rank(track), track, kind, overflow)
+    });
+    let by_track = || order.chunk_by(|&one, &next| lanes[one].track == lanes[next].track);
+
+    let mut threads = vec![Thread::default(); lanes.len()];
+    let mut taken = FxHashSet::default();
+    for first in by_track().map(|of_track| of_track[0]) {
+        threads[first].tid = own_id(trace, lanes[first].track).filter(|&id| taken.insert(id)).unwrap_or(0);
+    }
+    let mut last_id = taken.into_iter().max().unwrap_or(0);
+    let mut made_up = || {
+        last_id += 1;
+        last_id
+    };
+
+    let (mut current, mut pid, mut position) = (None, 0, 0);
+    for of_track in by_track() {
+        let process = process_of(trace, lanes[of_track[0]].track);
+        if current.as_ref() != Some(&process) {
+            pid = made_up();
+            describe(events, "process", Thread { pid, tid: pid }, &process.1, pid)?;
+            current = Some(process);
+        }
+        for &at in of_track {
+            let (lane, own_id) = (&lanes[at], threads[at].tid);
+            if matches!(lane.kind, Kind::Task | Kind::Counter) {
+                threads[at] = Thread { pid, tid: pid };
+                continue;
+            }
+            threads[at] = Thread { pid, tid: if own_id == 0 { made_up() } else { own_id } };
+            position += 1;
+            describe(events, "thread", threads[at], &lane_name(trace, lane, own_id), position)?;
+        }
+    }
+    Ok(threads)
+}
+
+fn describe(events: &mut Events, what: &str, thread: Thread, name: &str, position: u32) -> Result<()> {
+    let name = [("name".into(), Value::Text(name.into()))];
+    events.add("M", &format!("{what}_name"), thread).arguments(&name).end()?;
+    let position = [("sort_index".into(), Value::Unsigned(position.into()))];
+    events.add("M", &format!("{what}_sort_index"), thread).arguments(&position).end()
+}
+
+fn process_of(trace: &Trace, track: Track) -> Process {
+    let index = trace.index();
+    let group = trace.tracks.facts(track).group;
+    match track.class() {
+        Some(TrackClass::Processor) => (1, format!("{}s", index.vocabulary.processor).into()),
+        _ if !group.is_none() => (3, trace.symbols().text(group)),
+        Some(TrackClass::Tasks) => (2, format!("{}s", index.vocabulary.task).into()),
+        Some(TrackClass::Thread) => (4, format!("{}s", index.vocabulary.thread).into()),
+        Some(TrackClass::Carrier) => (5, "OS threads".into()),
+        _ => (0, index.title.as_str().into()),
+    }
+}
+
+fn own_id(trace: &Trace, track: Track) -> Option<u32> {
+    let id = track.is(TrackClass::Thread).then(|| trace.track_name(track).id)?;
+    id.trim_start_matches(char::is_alphabetic).parse().ok().filter(|id| (1..=GREATEST_KEPT_ID).contains(id))
+}
+
+fn lane_name(trace: &Trace, lane: &Lane, own_id: u32) -> String {
+    let track = trace.track_name(lane.track);
+    // Viewers put the id beside the name themselves.
+    let is_id_shown = !track.name.is_empty() && track.id == own_id.to_string();
+    let track = if is_id_shown { track.name } else { track.to_string() };
+    let is_scheduled = || lane.track.is(TrackClass::Processor) || trace.tracks.facts(lane.track).has_states();
+    let name = match lane.kind {
+        STATES => track,
+        Kind::Span if is_scheduled() => format!("{track} {}s", trace.index().vocabulary.span),
+        Kind::Span => track,
+        kind if lane.track == Track::GLOBAL => kind.name().into(),
+        kind => format!("{track} {}", kind.name()),
+    };
+    if lane.overflow == 0 { name } else { format!("{name} (overlap {})", lane.overflow) }
+}

@@ -1,0 +1,58 @@
+//! The `stackFrames` tree that events point into with `sf`.
+
+use std::io::{self, Write};
+
+use rustc_hash::FxHashMap;
+
+use crate::export::json;
+use crate::model::{Frame, StackId, Symbols, Value};
+
+/// Nodes are numbered from 1 in order of first use.
+#[derive(Default)]
+pub struct FrameTree {
+    leaves: FxHashMap<StackId, Option<u32>>,
+    numbers: FxHashMap<(Option<u32>, Frame), u32>,
+    nodes: Vec<(Option<u32>, Frame)>,
+}
+
+impl FrameTree {
+    pub fn leaf(&mut self, stack: StackId, symbols: &Symbols) -> Option<u32> {
+        let Self { leaves, numbers, nodes } = self;
+        *leaves.entry(stack).or_insert_with(|| {
+            symbols.frames(stack).iter().rev().fold(None, |parent, &frame| {
+                Some(*numbers.entry((parent, frame)).or_insert_with(|| {
+                    nodes.push((parent, frame));
+                    nodes.len() as u32
+                }))
+            })
+        })
+    }
+
+    /// Writes the members of the object, one a line.
+    pub fn write(&self, symbols: &Symbols, out: &mut dyn Write) -> io::Result<()> {
+        let mut line = Vec::new();
+        for (number, (parent, frame)) in (1..).zip(&self.nodes) {
+            let function = symbols.text(frame.function);
+            let mut fields = vec![
+                ("name".into(), Value::Text((*function).into())),
+                ("category".into(), Value::Text(place(frame, symbols).into())),
+            ];
+            fields.extend(parent.map(|parent| ("parent".into(), Value::Text(parent.to_string().into()))));
+            line.clear();
+            write!(line, "{}\n\"{number}\":", if number == 1 { "" } else { "," })?;
+            json::object(&mut line, &fields);
+            out.write_all(&line)?;
+        }
+        Ok(())
+    }
+}
+
+/// `main.reserveStock /src/shop/main.go:65`.
+pub fn frame_text(frame: &Frame, symbols: &Symbols) -> String {
+    format!("{} {}", symbols.text(frame.function), place(frame, symbols)).trim_end().into()
+}
+
+fn place(frame: &Frame, symbols: &Symbols) -> String {
+    let file = symbols.text(frame.file);
+    if frame.line == 0 { file.to_string() } else { format!("{file}:{}", frame.line) }
+}

@@ -1,0 +1,273 @@
+//! Spans as events.
+
+use std::hash::Hash;
+use std::io::Write;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+use serde_json::json;
+
+use super::event::{Events, Thread};
+use super::lanes::{LaneId, Lanes, Place, STATES};
+use super::names;
+use super::stacks::{FrameTree, frame_text};
+use crate::engine::Trace;
+use crate::export::{json, write_failed};
+use crate::model::{
+    Field, Flags, Kind, Label, Nanos, Result, Span, StackId, TimeRange, Track, TrackClass, Value,
+};
+
+const MOST_CACHED_NAMES: usize = 1 << 15;
+
+/// One end of an arrow.
+type Point = (LaneId, Nanos);
+
+pub struct Writer<'a> {
+    trace: &'a Trace,
+    range: TimeRange,
+    events: Events<'a>,
+    lanes: Lanes<'a>,
+    threads: Vec<Thread>,
+    frames: FrameTree,
+    labels: Names<Label>,
+    tracks: Names<Track>,
+    places: Names<StackId>,
+    /// Who woke each thread that has not run since.
+    wakers: FxHashMap<Track, Point>,
+    /// The latest link out.
+    link_out: Option<Span>,
+    /// Of tasks and arrows.
+    last_id: u64,
+}
+
+/// Spares making the same text again and again.
+#[derive(Default)]
+struct Names<K>(FxHashMap<K, Rc<str>>);
+
+impl<K: Hash + Eq> Names<K> {
+    fn get(&mut self, key: K, make: impl FnOnce() -> String) -> Rc<str> {
+        if self.0.len() == MOST_CACHED_NAMES {
+            self.0.clear();
+        }
+        Rc::clone(self.0.entry(key).or_insert_with(|| make().into()))
+    }
+}
+
+impl<'a> Writer<'a> {
+    /// `found` has been through the spans that will come.
+    pub fn begin(trace: &'a Trace, range: TimeRange, found: Lanes, out: &'a mut dyn Write) -> Result<Self> {
+        let mut events = Events::begin(out)?;
+        let threads = names::introduce(trace, &found.all, &mut events)?;
+        let (frames, labels, tracks, places, wakers, link_out, last_id) = Default::default();
+        let lanes = Lanes::new(trace, range);
+        Ok(Self {
+            trace,
+            range,
+            events,
+            lanes,
+            threads,
+            frames,
+            labels,
+            tracks,
+            places,
+            wakers,
+            link_out,
+            last_id,
+        })
+    }
+
+    /// Spans come in order of their start. Links go to `put_off`, to come back to [`link`](Self::link).
+    pub fn span(&mut self, span: &Span, put_off: &mut dyn FnMut(Span)) -> Result<()> {
+        let Some(place) = self.lanes.place(span) else {
+            if let Some((lane, holder)) = self.lanes.holder(span.track, Kind::Span, span.start) {
+                put_off(Span { end: holder.end, end_value: lane as u64, ..*span });
+            }
+            return Ok(());
+        };
+        let thread = self.threads[place.lane];
+        match span.kind {
+            Kind::Counter => self.counter(span, thread),
+            Kind::Sample => self.sample(span, thread),
+            _ => self.slice(span, place),
+        }
+    }
+
+    /// Links come by `value`, those out before those in. `end_value` is the lane of the span that
+    /// holds one, and `end` is the end of that span.
+    pub fn link(&mut self, link: &Span) -> Result<()> {
+        match self.link_out {
+            _ if link.kind == Kind::LinkOut => self.link_out = Some(*link),
+            // An arrow cannot run backwards, so its head moves on within its span.
+            Some(out) if out.value == link.value && (out.start <= link.start || out.start < link.end) => {
+                let name = self.label(out.label.or(link.label), "link");
+                let head = (link.end_value as LaneId, link.start.max(out.start));
+                self.arrow("link", &name, (out.end_value as LaneId, out.start), head)?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub fn end(self) -> Result<()> {
+        let out = self.events.end()?;
+        let mut tail = b",\n\"displayTimeUnit\":\"ns\",\n\"otherData\":".to_vec();
+        let about =
+            json!({"source": self.trace.index().title, "from_ns": self.range.start, "to_ns": self.range.end});
+        json::any(&mut tail, &about);
+        tail.extend_from_slice(b",\n\"stackFrames\":{");
+        out.write_all(&tail).map_err(write_failed)?;
+        self.frames
+            .write(self.trace.symbols(), out)
+            .and_then(|()| out.write_all(b"}}\n"))
+            .map_err(write_failed)
+    }
+
+    fn slice(&mut self, span: &Span, place: Place) -> Result<()> {
+        let (thread, shown) = (self.threads[place.lane], span.range().intersection(self.range));
+        let name = self.label(span.label, if span.kind == Kind::Span { "" } else { span.kind.name() });
+        let category = self.category(category_of(span.kind), span);
+        let frame = self.frames.leaf(span.stack, self.trace.symbols());
+        let particulars = self.particulars(span);
+        let mut arguments: Vec<Field> = self.trace.reader().describe(span);
+        for (key, text) in particulars.iter().flatten() {
+            if arguments.iter().all(|(taken, _)| taken != key) {
+                arguments.push(((*key).into(), Value::Text((**text).into())));
+            }
+        }
+        let event = match span.kind {
+            Kind::Task => {
+                self.last_id += 1;
+                self.events.add("b", &name, thread).number("id", self.last_id)
+            }
+            kind if kind.is_moment() => self
+                .events
+                .add("i", &name, thread)
+                .text("s", if span.track == Track::GLOBAL { "g" } else { "t" }),
+            _ => self.events.add("X", &name, thread).time("dur", shown.duration()),
+        };
+        event.time("ts", shown.start).category(&category).stack(frame).arguments(&arguments).end()?;
+        if span.kind == Kind::Task {
+            let end = self.events.add("e", &name, thread).number("id", self.last_id);
+            end.time("ts", shown.end).category(&category).end()?;
+        }
+        if let Some(lane) = place.processor {
+            let (name, category) = (self.track(span.track), self.category("processor", span));
+            let run = self.events.add("X", &name, self.threads[lane]).time("dur", shown.duration());
+            run.time("ts", shown.start).category(&category).end()?;
+        }
+        if span.kind.is_state() { self.wake_up(span, place.lane) } else { Ok(()) }
+    }
+
+    /// An arrow leads from the waker to where the woken thread next runs.
+    fn wake_up(&mut self, state: &Span, lane: LaneId) -> Result<()> {
+        let waker = self.wakers.remove(&state.track);
+        if state.kind == Kind::Runnable
+            && state.start >= self.range.start
+            && state.peer.is(TrackClass::Thread)
+            && let Some((waker, _)) = self.lanes.holder(state.peer, STATES, state.start)
+        {
+            self.wakers.insert(state.track, (waker, state.start));
+        }
+        match waker {
+            Some(tail) if state.kind == Kind::Running => {
+                self.arrow("wake-up", "wake-up", tail, (lane, state.start))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn arrow(&mut self, category: &str, name: &str, tail: Point, head: Point) -> Result<()> {
+        self.last_id += 1;
+        let start = self.events.add("s", name, self.threads[tail.0]);
+        start.number("id", self.last_id).time("ts", tail.1).category(category).end()?;
+        let finish = self.events.add("f", name, self.threads[head.0]).text("bp", "e");
+        finish.number("id", self.last_id).time("ts", head.1).category(category).end()
+    }
+
+    fn counter(&mut self, span: &Span, thread: Thread) -> Result<()> {
+        let value = match span.level() {
+            level if !level.is_finite() => return Ok(()),
+            level if level == level as i64 as f64 => Value::Signed(level as i64),
+            level => Value::Json(level.into()),
+        };
+        let name = self.track(span.track);
+        let event = self.events.add("C", &name, thread).time("ts", span.start.max(self.range.start));
+        event.arguments(&[("value".into(), value)]).end()
+    }
+
+    /// Perfetto does not draw the format's own samples, so each is also an instant with its stack.
+    fn sample(&mut self, span: &Span, thread: Thread) -> Result<()> {
+        let symbols = self.trace.symbols();
+        let frames = symbols.frames(span.stack);
+        let name = self.label(frames.first().map_or(span.label, |leaf| leaf.function), "sample");
+        let leaf = self.frames.leaf(span.stack, symbols);
+        self.events.add("P", &name, thread).time("ts", span.start).category("sample").stack(leaf).end()?;
+        let stack = frames.iter().map(|frame| frame_text(frame, symbols)).collect();
+        let instant = self.events.add("i", &name, thread).text("s", "t").time("ts", span.start);
+        instant.category("sample").arguments(&[("stack".into(), Value::Json(stack))]).end()
+    }
+
+    /// What the model itself knows about a span, as arguments.
+    fn particulars(&mut self, span: &Span) -> [Option<(&'static str, Rc<str>)>; 4] {
+        let is_woken = span.kind.is_wait() || span.kind == Kind::Runnable;
+        let (peer, peer_place) = match span.kind {
+            Kind::Running => ("on", "on at"),
+            _ if is_woken => ("woken by", "woken at"),
+            _ => ("begun by", "begun at"),
+        };
+        let place = if span.kind == Kind::Running { "stopped at" } else { "at" };
+        [
+            (!span.stack.is_none()).then(|| (place, self.place(span.stack))),
+            (span.peer != Track::NONE).then(|| (peer, self.track(span.peer))),
+            (!span.peer_stack.is_none()).then(|| (peer_place, self.place(span.peer_stack))),
+            span.flags.contains(Flags::THROWN).then(|| ("left by", "exception".into())),
+        ]
+    }
+
+    /// Adds PerfMark's marks for the ends that the trace or the range cut off.
+    fn category(&self, base: &'static str, span: &Span) -> std::borrow::Cow<'static, str> {
+        let lacks_start = span.flags.contains(Flags::CUT_START) || span.start < self.range.start;
+        let lacks_end = span.flags.contains(Flags::CUT_END) || span.end > self.range.end;
+        if !lacks_start && !lacks_end {
+            return base.into();
+        }
+        let parts = [(base, !base.is_empty()), ("unknownStart", lacks_start), ("unfinished", lacks_end)];
+        parts
+            .iter()
+            .filter(|(_, applies)| *applies)
+            .map(|(part, _)| *part)
+            .collect::<Vec<_>>()
+            .join(",")
+            .into()
+    }
+
+    fn label(&mut self, label: Label, otherwise: &str) -> Rc<str> {
+        if label.is_none() {
+            return otherwise.into();
+        }
+        self.labels.get(label, || self.trace.symbols().text(label).to_string())
+    }
+
+    fn track(&mut self, track: Track) -> Rc<str> {
+        self.tracks.get(track, || self.trace.track_name(track).to_string())
+    }
+
+    /// The user's own frame, or else the innermost.
+    fn place(&mut self, stack: StackId) -> Rc<str> {
+        let symbols = self.trace.symbols();
+        self.places.get(stack, || {
+            let frame = self.trace.user_frame(stack).or_else(|| symbols.frames(stack).first().copied());
+            frame_text(&frame.unwrap_or_default(), symbols)
+        })
+    }
+}
+
+/// A plain span has none, as in PerfMark's files.
+fn category_of(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Span => "",
+        Kind::KernelCall => "kernel call",
+        kind if kind.is_wait() => "waiting",
+        kind => kind.name(),
+    }
+}

@@ -1,0 +1,233 @@
+//! An output that appears whole or not at all, and never in the place of its input.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+
+use super::unfinished::Unfinished;
+use crate::model::{Error, Result};
+
+const BUFFER_BYTES: usize = 128 << 10;
+/// Higher levels take twice the time for a tenth less.
+const GZIP_LEVEL: u32 = 3;
+/// So that a numbered name stays within every file system's limit.
+const LONGEST_STEM: usize = 48;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Content {
+    /// Gzipped if the name ends in `.gz`.
+    Text,
+    /// The same, and kept off terminals.
+    Binary,
+    /// Gzipped whatever the name.
+    Gzipped,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Destination<'a> {
+    /// `-` is standard output.
+    Named { path: &'a Path, force: bool },
+    /// The first free name like `orders-001.json.gz` in the working folder.
+    Numbered { extension: &'a str },
+}
+
+/// A destination that was not refused. Nothing is there until it is [`create`](Self::create)d.
+pub struct Plan {
+    place: Place,
+    is_gzipped: bool,
+}
+
+enum Place {
+    /// Standard output, a pipe or a device.
+    Open(File),
+    File(Name),
+}
+
+enum Name {
+    Given { path: PathBuf, replace: bool },
+    Numbered { stem: String, extension: String },
+}
+
+enum Stream {
+    Plain(File),
+    Gzipped(Box<GzEncoder<File>>),
+}
+
+/// Dropped without [`finish`](Self::finish), it leaves no file behind.
+pub struct Output {
+    stream: BufWriter<Stream>,
+    renaming: Option<(Unfinished, Name)>,
+}
+
+/// For `map_err`.
+pub fn write_failed(cause: io::Error) -> Error {
+    Error::io("cannot write the output")(cause)
+}
+
+impl Plan {
+    /// `input` is the trace's path, or `-`.
+    pub fn new(destination: Destination, content: Content, input: &Path) -> Result<Self> {
+        let (place, name) = match destination {
+            Destination::Named { path, force } => (place_of(path, force, input)?, path.as_os_str()),
+            Destination::Numbered { extension } => {
+                let name = Name::Numbered { stem: stem_of(input), extension: extension.into() };
+                (Place::File(name), extension.as_ref())
+            }
+        };
+        let is_gzipped = content == Content::Gzipped || name.as_encoded_bytes().ends_with(b".gz");
+        match &place {
+            Place::Open(file) if file.is_terminal() && (is_gzipped || content != Content::Text) => {
+                return Err(Error::Refused(
+                    "binary output would garble the terminal; use -o FILE or a pipe".into(),
+                ));
+            }
+            Place::Open(_) => {}
+            // A folder that takes no file is better found now than after the trace has been read.
+            Place::File(name) => drop(name.create_beside()?),
+        }
+        Ok(Self { place, is_gzipped })
+    }
+
+    pub fn create(self) -> Result<Output> {
+        let (file, renaming) = match self.place {
+            Place::Open(file) => (file, None),
+            Place::File(name) => {
+                let (unfinished, file) = name.create_beside()?;
+                (file, Some((unfinished, name)))
+            }
+        };
+        let stream = match self.is_gzipped {
+            true => Stream::Gzipped(Box::new(GzEncoder::new(file, Compression::new(GZIP_LEVEL)))),
+            false => Stream::Plain(file),
+        };
+        Ok(Output { stream: BufWriter::with_capacity(BUFFER_BYTES, stream), renaming })
+    }
+}
+
+impl Name {
+    fn create_beside(&self) -> Result<(Unfinished, File)> {
+        let path = match self {
+            Name::Given { path, .. } => path,
+            Name::Numbered { .. } => Path::new(""),
+        };
+        let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+        // The cause's own text would name the temporary file.
+        let failed = |cause: io::Error| {
+            Error::io(format!("cannot create a file in {}", folder.display()))(cause.kind().into())
+        };
+        let (unfinished, file) = Unfinished::create(folder).map_err(failed)?;
+        if let Ok(replaced) = fs::metadata(path) {
+            file.set_permissions(replaced.permissions()).map_err(failed)?;
+        }
+        Ok((unfinished, file))
+    }
+
+    fn give_to(self, unfinished: &Unfinished) -> Result<PathBuf> {
+        let mut number = 0u64;
+        loop {
+            number += 1;
+            let (path, replace) = match &self {
+                Name::Given { path, replace } => (path.clone(), *replace),
+                Name::Numbered { stem, extension } => {
+                    (format!("{stem}-{number:03}.{extension}").into(), false)
+                }
+            };
+            match unfinished.rename(&path, replace) {
+                Ok(()) => return Ok(path),
+                Err(error)
+                    if error.kind() == io::ErrorKind::AlreadyExists
+                        && matches!(self, Name::Numbered { .. }) => {}
+                Err(error) => return Err(Error::io(format!("cannot create {}", path.display()))(error)),
+            }
+        }
+    }
+}
+
+impl Output {
+    /// Returns the name of the file that has appeared, if one has.
+    pub fn finish(self) -> Result<Option<PathBuf>> {
+        let file = match self.stream.into_inner().map_err(|error| write_failed(error.into_error()))? {
+            Stream::Plain(file) => file,
+            Stream::Gzipped(encoder) => encoder.finish().map_err(write_failed)?,
+        };
+        let Some((unfinished, name)) = self.renaming else { return Ok(None) };
+        // Some file systems report a full disk only now.
+        file.sync_data().map_err(write_failed)?;
+        name.give_to(&unfinished).map(Some)
+    }
+}
+
+impl Write for Output {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.stream.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.stream.flush()
+    }
+}
+
+impl Write for Stream {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match self {
+            Stream::Plain(file) => file.write(bytes),
+            Stream::Gzipped(encoder) => encoder.write(bytes),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        match self {
+            Stream::Plain(file) => file.flush(),
+            Stream::Gzipped(encoder) => encoder.flush(),
+        }
+    }
+}
+
+fn place_of(path: &Path, force: bool, input: &Path) -> Result<Place> {
+    let refuse = |why: &str| Err(Error::Refused(format!("the output `{}` {why}", path.display())));
+    let is_input = |output: &Metadata| {
+        let input = metadata(input, io::stdin().as_fd());
+        output.is_file()
+            && input.is_ok_and(|input| (output.dev(), output.ino()) == (input.dev(), input.ino()))
+    };
+    let place = match metadata(path, io::stdout().as_fd()) {
+        Ok(output) if is_input(&output) => return refuse("is the input itself; choose another name"),
+        Ok(output) if output.is_dir() => return refuse("is a folder; name a file in it"),
+        _ if is_standard(path) || path == Path::new("/dev/stdout") => {
+            io::stdout().as_fd().try_clone_to_owned().map(|stdout| Place::Open(stdout.into()))
+        }
+        Ok(output) if !output.is_file() => File::options().write(true).open(path).map(Place::Open),
+        _ if !force && path.symlink_metadata().is_ok() => return refuse("exists; use --force to replace it"),
+        // A link stays, and what it leads to is replaced.
+        Ok(_) if path.is_symlink() => {
+            path.canonicalize().map(|path| Place::File(Name::Given { path, replace: force }))
+        }
+        _ => Ok(Place::File(Name::Given { path: path.into(), replace: force })),
+    };
+    place.map_err(Error::io(format!("cannot write to {}", path.display())))
+}
+
+fn is_standard(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+fn metadata(path: &Path, standard: BorrowedFd) -> io::Result<Metadata> {
+    if is_standard(path) { File::from(standard.try_clone_to_owned()?).metadata() } else { fs::metadata(path) }
+}
+
+/// The input's name without its extensions, in characters that a shell takes as they are.
+fn stem_of(input: &Path) -> String {
+    let name = input.file_name().filter(|_| input.is_file()).unwrap_or_default().to_string_lossy();
+    let name = name.trim_end_matches(".gz").trim_end_matches(".zst");
+    let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem).trim_start_matches(['-', '.']);
+    let plain = |character: char| character.is_alphanumeric() || "-.".contains(character);
+    let stem: String =
+        stem.chars().take(LONGEST_STEM).map(|one| if plain(one) { one } else { '_' }).collect();
+    if stem.is_empty() { "trace".into() } else { stem }
+}

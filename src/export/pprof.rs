@@ -1,0 +1,172 @@
+//! A profile as pprof's `profile.proto`. Messages that follow one another merge, so it is written a
+//! piece at a time.
+
+use std::io::Write;
+
+use prost::Message;
+use rustc_hash::FxHashMap;
+
+use super::write_failed;
+use crate::analysis::profile::{Profile, Weight};
+use crate::engine::Trace;
+use crate::model::{Frame, Label, Result, Symbols, TimeRange};
+
+/// Of a numbered name.
+pub const EXTENSION: &str = "pb.gz";
+/// The one mapping, which tells pprof that there is nothing left to symbolize.
+const MAPPING: u64 = 1;
+
+/// The parts of `profile.proto` that are written. Text is an index into `string_table`.
+pub mod proto {
+    #[derive(Clone, PartialEq, prost::Message)]
+    pub struct Profile {
+        #[prost(message, repeated, tag = "1")]
+        pub sample_type: Vec<ValueType>,
+        #[prost(message, repeated, tag = "2")]
+        pub sample: Vec<Sample>,
+        #[prost(message, repeated, tag = "3")]
+        pub mapping: Vec<Mapping>,
+        #[prost(message, repeated, tag = "4")]
+        pub location: Vec<Location>,
+        #[prost(message, repeated, tag = "5")]
+        pub function: Vec<Function>,
+        #[prost(string, repeated, tag = "6")]
+        pub string_table: Vec<String>,
+        #[prost(int64, tag = "9")]
+        pub time_nanos: i64,
+        #[prost(int64, tag = "10")]
+        pub duration_nanos: i64,
+    }
+
+    #[derive(Clone, PartialEq, prost::Message)]
+    pub struct ValueType {
+        #[prost(int64, tag = "1")]
+        pub name: i64,
+        #[prost(int64, tag = "2")]
+        pub unit: i64,
+    }
+
+    #[derive(Clone, PartialEq, prost::Message)]
+    pub struct Sample {
+        /// Innermost first.
+        #[prost(uint64, repeated, tag = "1")]
+        pub location_id: Vec<u64>,
+        #[prost(int64, repeated, tag = "2")]
+        pub value: Vec<i64>,
+    }
+
+    #[derive(Clone, PartialEq, prost::Message)]
+    pub struct Mapping {
+        #[prost(uint64, tag = "1")]
+        pub id: u64,
+        #[prost(int64, tag = "5")]
+        pub filename: i64,
+        #[prost(bool, tag = "7")]
+        pub has_functions: bool,
+    }
+
+    #[derive(Clone, PartialEq, prost::Message)]
+    pub struct Location {
+        #[prost(uint64, tag = "1")]
+        pub id: u64,
+        #[prost(uint64, tag = "2")]
+        pub mapping_id: u64,
+        #[prost(message, repeated, tag = "4")]
+        pub line: Vec<Line>,
+    }
+
+    #[derive(Clone, PartialEq, prost::Message)]
+    pub struct Line {
+        #[prost(uint64, tag = "1")]
+        pub function_id: u64,
+        #[prost(int64, tag = "2")]
+        pub line: i64,
+    }
+
+    #[derive(Clone, PartialEq, prost::Message)]
+    pub struct Function {
+        #[prost(uint64, tag = "1")]
+        pub id: u64,
+        #[prost(int64, tag = "2")]
+        pub name: i64,
+        #[prost(int64, tag = "4")]
+        pub filename: i64,
+    }
+}
+
+/// Writes the message, which the caller gzips. `name` is what pprof shows as the profile's type.
+pub fn write(
+    trace: &Trace,
+    profile: &Profile,
+    name: &str,
+    range: TimeRange,
+    out: &mut dyn Write,
+) -> Result<()> {
+    let (piece, strings, functions, locations) = Default::default();
+    let mut tables = Tables { symbols: trace.symbols(), piece, strings, functions, locations };
+    tables.string(Label::NONE);
+    let is_timed = profile.unit == Weight::Nanoseconds;
+    let types: &[_] =
+        if is_timed { &[("count", "count"), (name, "nanoseconds")] } else { &[("samples", "count")] };
+    for (name, unit) in types {
+        let value_type = proto::ValueType { name: tables.text(name), unit: tables.text(unit) };
+        tables.piece.sample_type.push(value_type);
+    }
+    let filename = tables.text(&trace.index().title);
+    tables.piece.mapping.push(proto::Mapping { id: MAPPING, filename, has_functions: true });
+    tables.piece.time_nanos = trace.index().wall_clock.map_or(0, |start| start.saturating_add(range.start));
+    tables.piece.duration_nanos = range.duration();
+    tables.write_piece(out)?;
+    for node in profile.stacks() {
+        let location_id = profile.frames(node).map(|frame| tables.location(frame)).collect();
+        let value = if is_timed { vec![node.count as i64, node.weight] } else { vec![node.weight] };
+        tables.piece.sample.push(proto::Sample { location_id, value });
+        tables.write_piece(out)?;
+    }
+    Ok(())
+}
+
+/// Numbers things in order of first use, and adds them to the piece being made.
+struct Tables<'a> {
+    symbols: &'a Symbols,
+    piece: proto::Profile,
+    strings: FxHashMap<Label, i64>,
+    functions: FxHashMap<(i64, i64), u64>,
+    locations: FxHashMap<Frame, u64>,
+}
+
+impl Tables<'_> {
+    fn write_piece(&mut self, out: &mut dyn Write) -> Result<()> {
+        out.write_all(&std::mem::take(&mut self.piece).encode_to_vec()).map_err(write_failed)
+    }
+
+    fn text(&mut self, text: &str) -> i64 {
+        self.string(self.symbols.label(text))
+    }
+
+    /// pprof prints names as they are, so they are made printable here.
+    fn string(&mut self, label: Label) -> i64 {
+        let next = self.strings.len() as i64;
+        *self.strings.entry(label).or_insert_with(|| {
+            self.piece.string_table.push(crate::model::text::printable(&self.symbols.text(label)).into());
+            next
+        })
+    }
+
+    fn location(&mut self, frame: Frame) -> u64 {
+        if let Some(&id) = self.locations.get(&frame) {
+            return id;
+        }
+        let (name, filename) = (self.string(frame.function), self.string(frame.file));
+        let id = self.functions.len() as u64 + 1;
+        let function_id = *self.functions.entry((name, filename)).or_insert_with(|| {
+            self.piece.function.push(proto::Function { id, name, filename });
+            id
+        });
+        let (id, line) =
+            (self.locations.len() as u64 + 1, proto::Line { function_id, line: frame.line.into() });
+        self.piece.location.push(proto::Location { id, mapping_id: MAPPING, line: vec![line] });
+        self.locations.insert(frame, id);
+        id
+    }
+}

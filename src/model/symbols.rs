@@ -118,6 +118,18 @@ impl Symbols {
         Arc::clone(&self.stacks.read().values[stack.0 as usize])
     }
 
+    /// The function, then the file without its folder and the line: `main.reserveStock main.go:65`.
+    pub fn frame_text(&self, frame: Frame) -> String {
+        format!("{} {}", self.text(frame.function), self.file_and_line(frame)).trim().into()
+    }
+
+    /// As much of `main.go:65` as is known.
+    pub fn file_and_line(&self, frame: Frame) -> String {
+        let path = self.text(frame.file);
+        let file = path.rsplit('/').next().unwrap_or_default();
+        if frame.line == 0 { file.into() } else { format!("{file}:{}", frame.line) }
+    }
+
     /// Handles run from zero up to this.
     pub fn stack_count(&self) -> u32 {
         self.stacks.read().values.len() as u32

@@ -127,6 +127,11 @@ impl Stitcher {
                     open => self.close(open, closer, orphan, emit),
                 }
             }
+            Edge::Abandon(key, time) => {
+                for open in self.keyed.remove(&key).into_iter().flatten().rev() {
+                    self.tracks.emit(rules::cut(open, time), emit);
+                }
+            }
             Edge::Apart(span) => emit(span),
         }
     }
@@ -196,7 +201,10 @@ impl Stitcher {
             (None, Orphan::Warn) => {
                 return self.warnings.note("the end of a span had no beginning, and was skipped");
             }
-            (None, Orphan::FromTraceStart) => self.covered.start,
+            (None, Orphan::SelfDated) if closer.start >= self.covered.start => {
+                return self.tracks.emit(closer, emit);
+            }
+            (None, Orphan::FromTraceStart | Orphan::SelfDated) => self.covered.start,
             (None, Orphan::FromTrackStart) => match self.last_loss.get(&closer.track) {
                 Some(&loss) => loss,
                 None => self.tracks.facts(closer.track).life.start,

@@ -9,6 +9,8 @@ pub enum Orphan {
     FromTraceStart,
     /// The closer becomes a cut span that began at its track's first event, or after its last loss.
     FromTrackStart,
+    /// The closer knows its own start. It is cut only if that lies before the trace.
+    SelfDated,
     /// It is counted in a warning.
     Warn,
     /// It is to be expected, and says nothing.
@@ -38,6 +40,7 @@ pub enum Edge {
     EndNamed(Span, Orphan),
     Open(u64, Span),
     Close(u64, Span, Orphan),
+    Abandon(PairKey, Nanos),
     Apart(Span),
 }
 

@@ -233,6 +233,16 @@ impl<'a> Sink<'a> {
         }
     }
 
+    /// Cuts the open spans of this key and kind at `time`, since their ends will never come.
+    pub fn abandon(&mut self, key: u64, kind: Kind, time: Nanos) {
+        let key = PairKey(kind, key);
+        for open in self.keyed.remove(&key).into_iter().flatten().rev() {
+            let slot = self.slot(open.track);
+            self.whole(slot, rules::cut(open, time));
+        }
+        self.edges.list.push(Edge::Abandon(key, time));
+    }
+
     /// Passes on the last spans, and lists what is still open.
     pub fn finish(mut self) -> Edges {
         self.flush();

@@ -2,6 +2,7 @@
 
 mod figures;
 mod foreign;
+mod go;
 mod reader;
 pub mod sink;
 pub mod split;
@@ -17,8 +18,7 @@ use crate::source::{Capture, Input, Source};
 
 /// In the order of trying: those with a magic number first, guesswork last.
 const FORMATS: &[&dyn Format] = &[
-    // Go
-
+    &go::Go,
     // Android
 
     // Trace Event

@@ -16,6 +16,7 @@ use crate::model::{EventType, Kind, Label, Nanos, Span, TimeRange, Track, TrackF
 
 /// Spans are passed on in runs that stay in the first-level cache.
 const RUN_LENGTH: usize = 256;
+const RECENT_SLOTS: usize = 1024;
 
 /// A track's place in one sink. Slots count up from zero, so a format can index its own state by them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +43,8 @@ pub struct Sink<'a> {
     consumer: &'a mut dyn FnMut(&[Span]),
     run: Vec<Span>,
     slots: FxHashMap<Track, Slot>,
-    last_slot: Option<(Track, Slot)>,
+    /// By the low bits of the id. It spares nearly every lookup in `slots`.
+    recent_slots: Box<[(Track, Slot); RECENT_SLOTS]>,
     tracks: Vec<TrackState>,
     keyed: FxHashMap<PairKey, SmallVec<[Span; 1]>>,
     counting: TimeRange,
@@ -56,22 +58,16 @@ impl<'a> Sink<'a> {
     pub fn new(counting: TimeRange, consumer: &'a mut dyn FnMut(&[Span])) -> Self {
         let (slots, tracks, keyed, edges) = Default::default();
         let run = Vec::with_capacity(RUN_LENGTH);
-        Self { consumer, run, slots, last_slot: None, tracks, keyed, counting, edges }
+        let recent_slots = Box::new([(Track::from_bits(u64::MAX), Slot(0)); RECENT_SLOTS]);
+        Self { consumer, run, slots, recent_slots, tracks, keyed, counting, edges }
     }
 
     #[inline]
     pub fn slot(&mut self, track: Track) -> Slot {
-        if let Some((last, slot)) = self.last_slot
-            && last == track
-        {
-            return slot;
+        match self.recent_slots[recent_index(track)] {
+            (recent, slot) if recent == track => slot,
+            _ => self.find_or_add(track),
         }
-        let slot = match self.slots.get(&track) {
-            Some(&slot) => slot,
-            None => self.add_track(track),
-        };
-        self.last_slot = Some((track, slot));
-        slot
     }
 
     /// Counts a raw event.
@@ -99,6 +95,12 @@ impl<'a> Sink<'a> {
     pub fn name(&mut self, slot: Slot, name: Label, group: Label) {
         let facts = &mut self.tracks[slot.0 as usize].facts;
         (facts.name, facts.group) = (name.or(facts.name), group.or(facts.group));
+    }
+
+    /// Lists a track that has no spans of its own, but is the `peer` of spans of this kind.
+    pub fn mention(&mut self, track: Track, kind: Kind, range: TimeRange) {
+        let slot = self.slot(track);
+        self.tracks[slot.0 as usize].facts.note(kind, range);
     }
 
     /// A span that one event describes in full: an instant, a sample, a call with its length.
@@ -154,9 +156,10 @@ impl<'a> Sink<'a> {
         }
     }
 
-    /// Gives the current state the label and the flags of `with`.
+    /// Gives the current state the kind, the label and the flags of `with`.
     pub fn relabel(&mut self, slot: Slot, with: Span) {
         let track = &mut self.tracks[slot.0 as usize];
+        track.facts.note(with.kind, TimeRange::at(with.start));
         match track.presence {
             Presence::Inherited => self.edges.list.push(Edge::Relabel(with)),
             _ => rules::relabel(&mut track.state, &with),
@@ -297,15 +300,23 @@ impl<'a> Sink<'a> {
     }
 
     #[inline(never)]
-    fn add_track(&mut self, track: Track) -> Slot {
-        let slot = Slot(self.tracks.len() as u32);
-        self.slots.insert(track, slot);
-        self.tracks.push(TrackState {
-            state: Span::at(Kind::WaitOther, track, 0),
-            presence: Presence::Inherited,
-            nested: Vec::new(),
-            facts: TrackFacts::default(),
+    fn find_or_add(&mut self, track: Track) -> Slot {
+        let slot = *self.slots.entry(track).or_insert_with(|| {
+            self.tracks.push(TrackState {
+                state: Span::at(Kind::WaitOther, track, 0),
+                presence: Presence::Inherited,
+                nested: Vec::new(),
+                facts: TrackFacts::default(),
+            });
+            Slot(self.tracks.len() as u32 - 1)
         });
+        self.recent_slots[recent_index(track)] = (track, slot);
         slot
     }
+}
+
+#[inline]
+fn recent_index(track: Track) -> usize {
+    let bits = track.to_bits();
+    (bits ^ bits >> 49) as usize % RECENT_SLOTS
 }

@@ -26,16 +26,16 @@ pub fn leave_state(current: Span, time: Nanos, lost: bool) -> Span {
 }
 
 pub fn relabel(current: &mut Span, with: &Span) {
-    current.label = with.label;
+    (current.kind, current.label) = (with.kind, with.label);
     current.flags |= with.flags;
 }
 
-/// The closer gives the end, `end_value`, more flags, and the label if there was none.
+/// The closer gives the end, `end_value` unless its own is zero, more flags, and the label if there was none.
 #[inline]
 pub fn close(open: Span, closer: &Span) -> Span {
     Span {
         end: closer.end.max(open.start),
-        end_value: closer.end_value,
+        end_value: if closer.end_value == 0 { open.end_value } else { closer.end_value },
         label: open.label.or(closer.label),
         flags: open.flags | closer.flags,
         ..open

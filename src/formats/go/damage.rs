@@ -1,0 +1,46 @@
+//! The parts of a file that a scan could make nothing of.
+
+use std::ops::Range;
+
+use crate::model::Warnings;
+
+#[derive(Debug, Default)]
+pub struct Damage {
+    /// The latest stretch, which the next chunk may carry on.
+    skipping: Option<Range<usize>>,
+    first_skipped: Option<usize>,
+    stretches: u64,
+    skipped_bytes: usize,
+    cut: Option<usize>,
+}
+
+impl Damage {
+    pub fn skip(&mut self, range: Range<usize>) {
+        self.stretches += u64::from(self.skipping.as_ref().is_none_or(|latest| latest.end != range.start));
+        self.skipped_bytes += range.len();
+        self.first_skipped.get_or_insert(range.start);
+        self.skipping = Some(range);
+    }
+
+    /// The file ends inside something that begins at `offset`.
+    pub fn cut_at(&mut self, offset: usize) {
+        self.cut = Some(offset);
+    }
+
+    pub fn report(&self, file: &[u8], warnings: &mut Warnings) {
+        if let Some(first) = self.first_skipped {
+            let place = match self.stretches {
+                1 => format!("at byte {first}"),
+                count => format!("in {count} places, first at byte {first}"),
+            };
+            warnings
+                .note(format!("{} bytes that are not trace data were skipped, {place}", self.skipped_bytes));
+        }
+        if let Some(offset) = self.cut {
+            let rest = file.len() - offset;
+            warnings.note(format!(
+                "the file ends inside an event at byte {offset}; the last {rest} bytes were not read"
+            ));
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! How a Go trace names its tracks, explains its spans and sums itself up.
+
+use serde_json::json;
+
+use super::action::Level;
+use super::scheduler::{level_track, unpack_sweep};
+use super::tables::text_at;
+use crate::formats::{Figures, TrackName, Unit};
+use crate::model::{Field, Kind, Label, Span, Symbols, Track, TrackClass, TrackFacts, Value};
+
+pub fn track_name(track: Track, facts: &TrackFacts, symbols: &Symbols) -> TrackName {
+    let numbered = |letter: char| TrackName { id: format!("{letter}{}", track.id()), ..TrackName::default() };
+    let named = |name: &str, unit| TrackName { name: name.into(), unit, ..TrackName::default() };
+    match track.class() {
+        Some(TrackClass::Thread) => numbered('g'),
+        Some(TrackClass::Processor) => numbered('P'),
+        Some(TrackClass::Carrier) => numbered('M'),
+        Some(TrackClass::Tasks) => named(&symbols.text(facts.name), Unit::Count),
+        _ if track == level_track(Level::Heap) => named("heap", Unit::Bytes),
+        _ if track == level_track(Level::HeapGoal) => named("heap goal", Unit::Bytes),
+        _ if track == level_track(Level::ProcessorLimit) => named("GOMAXPROCS", Unit::Count),
+        _ => named("runtime", Unit::Count),
+    }
+}
+
+/// A goroutine goes by its entry function, which is at the bottom of each of its stacks.
+pub fn track_group(track: Track, facts: &TrackFacts, symbols: &Symbols) -> Label {
+    if !track.is(TrackClass::Thread) {
+        return Label::NONE;
+    }
+    let frames = symbols.frames(facts.stack);
+    let mut functions = frames.iter().rev().map(|frame| frame.function);
+    let outermost = functions.clone().next().unwrap_or_default();
+    functions
+        .find(|&function| !matches!(&*symbols.text(function), "runtime.goexit" | "runtime.main"))
+        .unwrap_or(outermost)
+}
+
+pub fn describe(span: &Span, file: &[u8]) -> Vec<Field<'static>> {
+    let number = |name: &'static str, value: u64| (value != 0).then(|| (name.into(), Value::Unsigned(value)));
+    let fields = match span.kind {
+        Kind::Span => [number("task", span.value), None],
+        Kind::Task => [number("task", span.value), number("parent", span.end_value)],
+        Kind::Sweep => {
+            let (swept, reclaimed) = unpack_sweep(span.end_value);
+            [number("swept bytes", swept), number("reclaimed bytes", reclaimed)]
+        }
+        Kind::Log => {
+            let message = || String::from_utf8_lossy(text_at(file, span.end_value as usize)).into_owned();
+            [
+                (span.end_value != 0).then(|| ("message".into(), Value::Text(message().into()))),
+                number("task", span.value),
+            ]
+        }
+        _ => [None, None],
+    };
+    fields.into_iter().flatten().collect()
+}
+
+pub fn summary(figures: &Figures) -> serde_json::Map<String, serde_json::Value> {
+    let time = |wanted: &dyn Fn(Kind) -> bool| {
+        let stats = figures.tally.iter().filter(|(key, _)| wanted(key.kind));
+        stats.fold(0i64, |sum, (_, stats)| sum.saturating_add(stats.time()))
+    };
+    let go = json!({
+        "running_ns": time(&|kind| kind == Kind::Running),
+        "runnable_ns": time(&|kind| kind == Kind::Runnable),
+        "syscall_ns": time(&|kind| kind == Kind::Syscall),
+        "waiting_ns": time(&Kind::is_wait),
+        "goroutines": figures.threads,
+        "gc_cycles": figures.tally.sum(|kind| kind == Kind::GcCycle).begun(),
+        "stw": figures.of_kind(Kind::Pause),
+        "regions": figures.by_name(Kind::Span),
+        "tasks": figures.by_name(Kind::Task),
+        "logs": figures.of_kind(Kind::Log).count,
+        "cpu_samples": figures.of_kind(Kind::Sample).count,
+    });
+    [("go".into(), go)].into_iter().collect()
+}

@@ -1,0 +1,164 @@
+//! The events that change no goroutine's state: the collector's, the user's own, and samples.
+
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+
+use super::{Now, Scheduler, cpu};
+use crate::formats::go::action::{Action, Level, Message};
+use crate::formats::go::layout::Sample;
+use crate::formats::sink::Orphan;
+use crate::model::{EventType, Flags, Kind, Label, NO_CPU, Span, Track, TrackClass};
+
+pub fn level_track(level: Level) -> Track {
+    Track::new(TrackClass::Counter, level as u64)
+}
+
+/// The bytes swept and reclaimed, from a sweep's `end_value`.
+pub fn unpack_sweep(end_value: u64) -> (u64, u64) {
+    (end_value >> 32, end_value & u64::from(u32::MAX))
+}
+
+impl Scheduler<'_, '_> {
+    pub fn sample(&mut self, event: EventType, sample: Sample) {
+        let track = if sample.goroutine == 0 { Track::GLOBAL } else { Track::thread(sample.goroutine) };
+        let (time, stack) = (self.time(sample.ticks), self.setting.names.stack(sample.stack).0);
+        self.sink.count(event, time);
+        self.add_whole(Span { stack, cpu: cpu(sample.processor), ..Span::at(Kind::Sample, track, time) });
+    }
+
+    #[inline(always)]
+    pub(super) fn annotate(&mut self, now: Now, action: Action, owner: u64) {
+        let global = |kind| Span::at(kind, Track::GLOBAL, now.time);
+        let since_the_start = |kind, track| Span { flags: Flags::CUT_START, ..Span::at(kind, track, 0) };
+        match action {
+            Action::Set { level, value } => {
+                let slot = self.sink.slot(level_track(level));
+                self.sink.enter(slot, Span::counter(level_track(level), now.time, value as f64));
+            }
+            Action::GcBegin { stack } => {
+                self.sink.open(0, self.begun_for(now, Kind::GcCycle, Track::GLOBAL, stack))
+            }
+            // Later generations repeat what their predecessors began.
+            Action::GcActive if self.setting.is_first_generation => {
+                self.sink.open(0, since_the_start(Kind::GcCycle, Track::GLOBAL));
+            }
+            Action::GcEnd => self.sink.close(0, global(Kind::GcCycle), Orphan::FromTraceStart),
+            Action::PauseBegin { reason, stack } => {
+                let label = match reason {
+                    super::Reason::String(id) => self.setting.names.string(id).0,
+                    known => self.reason(known).0,
+                };
+                self.sink.open(0, Span { label, ..self.begun_for(now, Kind::Pause, Track::GLOBAL, stack) });
+            }
+            Action::PauseEnd => self.sink.close(0, global(Kind::Pause), Orphan::FromTraceStart),
+            Action::AssistBegin { stack } => {
+                self.sink.open(self.current(now).id(), self.own_span(now, Kind::Assist, stack))
+            }
+            Action::AssistActive { goroutine } if self.setting.is_first_generation => {
+                self.sink.open(goroutine, since_the_start(Kind::Assist, Track::thread(goroutine)));
+            }
+            Action::AssistEnd => {
+                self.sink.close(
+                    self.current(now).id(),
+                    self.own_span(now, Kind::Assist, 0),
+                    Orphan::FromTraceStart,
+                );
+            }
+            Action::SweepBegin { stack } => self.sink.open(owner, self.own_span(now, Kind::Sweep, stack)),
+            Action::SweepEnd { swept, reclaimed } => {
+                let end_value = swept.min(u32::MAX.into()) << 32 | reclaimed.min(u32::MAX.into());
+                self.sink.close(
+                    owner,
+                    Span { end_value, ..self.own_span(now, Kind::Sweep, 0) },
+                    Orphan::FromTraceStart,
+                );
+            }
+            Action::TaskBegin { task, parent, name, stack } => {
+                let label = self.name(name);
+                let lane = self.task_lane(label);
+                self.sink.open(
+                    task,
+                    Span {
+                        label,
+                        value: task,
+                        end_value: parent,
+                        ..self.begun_for(now, Kind::Task, lane, stack)
+                    },
+                );
+            }
+            Action::TaskEnd { task, stack } => {
+                let label = self.setting.reasons.unnamed;
+                let lane = self.task_lane(label);
+                let closer = Span { label, value: task, ..self.begun_for(now, Kind::Task, lane, stack) };
+                self.sink.close(task, closer, Orphan::FromTraceStart);
+            }
+            Action::RegionBegin { task, name, stack } => {
+                let span =
+                    Span { label: self.name(name), value: task, ..self.own_span(now, Kind::Span, stack) };
+                let slot = self.sink.slot(span.track);
+                self.sink.begin(slot, span);
+            }
+            Action::RegionEnd { task, name, stack } => {
+                let closer =
+                    Span { label: self.name(name), value: task, ..self.own_span(now, Kind::Span, stack) };
+                let slot = self.sink.slot(closer.track);
+                self.sink.end(slot, closer, Orphan::FromTraceStart);
+            }
+            Action::Log { task, category, message, stack } => {
+                let end_value = match message {
+                    Message::At(offset) => offset,
+                    Message::String(id) => self.setting.names.string_offset(id).unwrap_or(0) as u64,
+                };
+                let label = self.setting.names.string(category).0;
+                self.add_whole(Span {
+                    label,
+                    value: task,
+                    end_value,
+                    ..self.own_span(now, Kind::Log, stack)
+                });
+            }
+            _ => {}
+        }
+    }
+
+    /// A span on the owner's goroutine or, when the scheduler itself is at work, on its processor.
+    pub(super) fn own_span(&self, now: Now, kind: Kind, stack: u64) -> Span {
+        let owner = &self.owners[now.stream];
+        let track = match owner.goroutine {
+            Some(goroutine) => goroutine.track,
+            None if owner.cpu == NO_CPU => Track::GLOBAL,
+            None => Track::processor(owner.cpu),
+        };
+        Span { stack: self.setting.names.stack(stack).0, cpu: owner.cpu, ..Span::at(kind, track, now.time) }
+    }
+
+    pub(super) fn add_whole(&mut self, span: Span) {
+        let slot = self.sink.slot(span.track);
+        self.sink.whole(slot, span);
+    }
+
+    /// A span that the owner's goroutine begins on another track.
+    fn begun_for(&self, now: Now, kind: Kind, track: Track, stack: u64) -> Span {
+        Span {
+            peer: self.current(now),
+            stack: self.setting.names.stack(stack).0,
+            ..Span::at(kind, track, now.time)
+        }
+    }
+
+    fn name(&self, id: u64) -> Label {
+        self.setting.names.string(id).0.or(self.setting.reasons.unnamed)
+    }
+
+    /// Tasks of one name share a lane.
+    fn task_lane(&mut self, name: Label) -> Track {
+        *self.task_lanes.entry(name).or_insert_with(|| {
+            let track =
+                Track::new(TrackClass::Tasks, FxBuildHasher.hash_one(self.setting.names.symbols.text(name)));
+            let slot = self.sink.slot(track);
+            self.sink.name(slot, name, Label::NONE);
+            track
+        })
+    }
+}

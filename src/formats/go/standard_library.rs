@@ -1,0 +1,87 @@
+//! Telling the user's code from Go's own, by the name of a function.
+
+/// The first element of every import path in the standard library.
+const ROOTS: &[&str] = &[
+    "archive",
+    "bufio",
+    "bytes",
+    "cmp",
+    "compress",
+    "container",
+    "context",
+    "crypto",
+    "database",
+    "debug",
+    "embed",
+    "encoding",
+    "errors",
+    "expvar",
+    "flag",
+    "fmt",
+    "go",
+    "hash",
+    "html",
+    "image",
+    "index",
+    "internal",
+    "io",
+    "iter",
+    "log",
+    "maps",
+    "math",
+    "mime",
+    "net",
+    "os",
+    "path",
+    "plugin",
+    "reflect",
+    "regexp",
+    "runtime",
+    "simd",
+    "slices",
+    "sort",
+    "strconv",
+    "strings",
+    "structs",
+    "sync",
+    "syscall",
+    "testing",
+    "text",
+    "time",
+    "unicode",
+    "unique",
+    "unsafe",
+    "vendor",
+    "weak",
+];
+
+pub fn is_user_function(function: &str) -> bool {
+    let name = function.split('[').next().unwrap_or(function);
+    // A module's path starts with a host, which has a dot of its own: `go.uber.org/zap.New`.
+    let root = match (name.split_once('/'), name.split_once('.')) {
+        (Some((root, _)), _) | (None, Some((root, _))) => root,
+        // Assembly routines such as `gogo` have no package.
+        (None, None) => return false,
+    };
+    ROOTS.binary_search(&root).is_err() && !root.starts_with("type:")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn modules_named_like_the_standard_library_are_the_users() {
+        assert!(ROOTS.is_sorted());
+        for function in
+            ["main.serve", "go.uber.org/zap.New", "shop/net.Dial", "main.Map[go.shape.*net/http.Request]"]
+        {
+            assert!(is_user_function(function), "{function}");
+        }
+        for function in
+            ["runtime.gopark", "net/http.(*conn).serve", "slices.Sort[go.shape.[]a.b/c.D]", "gogo", ""]
+        {
+            assert!(!is_user_function(function), "{function}");
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! Hops over the batches of the new layout, and decodes none of their events.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use super::batch::{self, Entry, Header, Section};
+use super::events::END_OF_GENERATION;
+use crate::formats::go::damage::Damage;
+use crate::formats::go::generation::{Batch, Contents, Generation, SampleBatch, TablePlaces};
+use crate::formats::go::tables::Tables;
+use crate::formats::go::varint::Fault;
+use crate::formats::go::{HEADER_BYTES, Version};
+use crate::formats::{Scan, split};
+use crate::model::{Result, Warnings};
+
+const CHUNK_BYTES: usize = 8 << 20;
+const FIRST_TO_MARK_ENDS: Version = Version(26);
+
+enum Item {
+    Batch(Header, Section),
+    EndOfGeneration,
+    Junk(Range<usize>),
+    /// The file ends inside a header, which begins here.
+    Cut(usize),
+}
+
+pub fn scan(scan: &Scan, version: Version) -> Result<Contents> {
+    let file = scan.source.bytes();
+    let mut found = Found { file, version, ..Found::default() };
+    split::parse_chunks(
+        scan,
+        HEADER_BYTES..file.len(),
+        scan.slice_bytes.unwrap_or(CHUNK_BYTES),
+        |chunk| batch::find(file, chunk),
+        |chunk| hop(file, chunk),
+        |items| items.into_iter().for_each(|item| found.take(item)),
+    )?;
+    Ok(found.finish())
+}
+
+fn hop(file: &[u8], chunk: Range<usize>) -> (Vec<Item>, usize) {
+    let (mut items, mut at) = (Vec::new(), chunk.start);
+    let ends_generation = |at: usize| {
+        file.get(at) == Some(&END_OF_GENERATION) && !matches!(Header::read(file, at + 1), Err(Fault::Invalid))
+    };
+    // A chunk never starts on an end mark, so the one before it takes that.
+    while at < chunk.end || ends_generation(at) {
+        let (item, end) = match Header::read(file, at) {
+            Ok(header) => {
+                (Item::Batch(header.clone(), header.section(file)), header.body.end.min(file.len()))
+            }
+            Err(Fault::Cut) => (Item::Cut(at), file.len()),
+            Err(Fault::Invalid) if ends_generation(at) => (Item::EndOfGeneration, at + 1),
+            Err(Fault::Invalid) => {
+                let end = batch::find(file, at + 1..chunk.end).unwrap_or(chunk.end);
+                (Item::Junk(at..end), end)
+            }
+        };
+        items.push(item);
+        at = end;
+    }
+    (items, at)
+}
+
+#[derive(Default)]
+struct Found<'a> {
+    file: &'a [u8],
+    version: Version,
+    generations: BTreeMap<u64, Generation>,
+    ticks_a_second: Option<u64>,
+    wall_clock: Option<(u64, i64)>,
+    ends_on_a_mark: bool,
+    damage: Damage,
+    warnings: Warnings,
+}
+
+impl Found<'_> {
+    fn take(&mut self, item: Item) {
+        match item {
+            Item::Batch(header, section) => {
+                self.ends_on_a_mark = false;
+                self.take_batch(header, section);
+            }
+            Item::EndOfGeneration => self.ends_on_a_mark = true,
+            Item::Junk(range) => self.damage.skip(range),
+            Item::Cut(offset) => self.damage.cut_at(offset),
+        }
+    }
+
+    fn take_batch(&mut self, header: Header, section: Section) {
+        let body = header.body.start..header.body.end.min(self.file.len());
+        if body != header.body {
+            let missing = header.body.end - body.end;
+            self.warnings.note(format!(
+                "the file ends inside the batch at byte {}, {missing} bytes short",
+                header.offset
+            ));
+        }
+        let generation = self.generations.entry(header.generation);
+        let generation = generation.or_insert_with(|| Generation::new(header.generation, header.offset));
+        generation.batch_count += 1;
+        generation.bytes.end = body.end;
+        generation.latest_base = generation.latest_base.max(header.ticks);
+        generation.has_strings |= section == Section::Strings;
+        match (section, &mut generation.tables) {
+            (Section::Events, _) if !body.is_empty() => {
+                generation.batches.push(Batch::new(header.thread, header.ticks, body))
+            }
+            (Section::Strings | Section::Stacks, TablePlaces::Batches(bodies)) => bodies.push(body),
+            (Section::Samples, _) => generation.samples.push(SampleBatch { body, ticks: 0..u64::MAX }),
+            (Section::Clocks, _) => self.read_clocks(header.ticks, body),
+            _ => {}
+        }
+    }
+
+    fn read_clocks(&mut self, ticks: u64, body: Range<usize>) {
+        let read = batch::entries(&self.file[..body.end], body.start, |_, entry| match entry {
+            Entry::Frequency(rate) if rate != 0 => self.ticks_a_second = self.ticks_a_second.or(Some(rate)),
+            Entry::Snapshot { delta, seconds, nanos, .. } if self.wall_clock.is_none() => {
+                let since_1970 = i64::try_from(i128::from(seconds) * 1_000_000_000 + i128::from(nanos));
+                self.wall_clock = since_1970.ok().map(|since_1970| (ticks.wrapping_add(delta), since_1970));
+            }
+            _ => {}
+        });
+        if let Err(offset) = read {
+            self.warnings.at(offset, "a reading of the clocks could not be decoded");
+        }
+    }
+
+    fn finish(mut self) -> Contents {
+        self.damage.report(self.file, &mut self.warnings);
+        let mut generations: Vec<Generation> = self.generations.into_values().collect();
+        generations.iter_mut().for_each(|generation| generation.file_by_owner(true));
+        for pair in generations.windows(2).filter(|pair| pair[0].number + 1 != pair[1].number) {
+            self.warnings.at(pair[1].bytes.start, "a whole generation of the trace is missing");
+        }
+        let is_unmarked = self.version >= FIRST_TO_MARK_ENDS && !self.ends_on_a_mark;
+        if let Some(last) = generations.last().filter(|last| !last.has_strings || is_unmarked) {
+            self.warnings.note(format!(
+                "the trace was not stopped, or is cut short: from byte {} on, names, stacks and some events may be missing",
+                last.bytes.start
+            ));
+        }
+        if self.ticks_a_second.is_none() {
+            self.warnings.note("the rate of the clock is missing, so times assume the usual 64 ns a tick");
+        }
+        let Self { version, ticks_a_second, wall_clock, warnings, .. } = self;
+        Contents { version, generations, ticks_a_second, wall_clock, listing_end: 0, warnings }
+    }
+}
+
+/// Finds the entries in a generation's batches of strings and stacks.
+pub fn read_tables(file: &[u8], bodies: &[Range<usize>]) -> Tables {
+    let (mut strings, mut stacks, mut faults) = (Vec::new(), Vec::new(), Vec::new());
+    for body in bodies {
+        let read = batch::entries(&file[..body.end], body.start, |_, entry| match entry {
+            Entry::String { id, offset, .. } => strings.push((id, offset)),
+            Entry::Stack { id, offset } => stacks.push((id, offset)),
+            _ => {}
+        });
+        faults.extend(read.err().filter(|_| body.end < file.len()));
+    }
+    Tables { faults, ..Tables::new(strings, stacks) }
+}

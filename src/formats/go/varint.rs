@@ -1,0 +1,44 @@
+//! Unsigned LEB128 numbers of up to ten bytes, not always minimal.
+
+/// Why bytes could not be decoded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// They end too soon.
+    Cut,
+    Invalid,
+}
+
+pub const LONGEST: usize = 10;
+
+#[inline(always)]
+pub fn read(bytes: &[u8], at: &mut usize) -> Result<u64, Fault> {
+    let mut value = 0;
+    for shift in (0..7 * LONGEST as u32).step_by(7) {
+        let byte = *bytes.get(*at).ok_or(Fault::Cut)?;
+        *at += 1;
+        value |= u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            return Ok(value);
+        }
+    }
+    Err(Fault::Invalid)
+}
+
+pub fn read_several<const N: usize>(bytes: &[u8], at: &mut usize) -> Result<[u64; N], Fault> {
+    let mut numbers = [0; N];
+    for number in &mut numbers {
+        *number = read(bytes, at)?;
+    }
+    Ok(numbers)
+}
+
+/// A length of at most `limit`, then that many bytes.
+pub fn read_bytes<'a>(bytes: &'a [u8], at: &mut usize, limit: u64) -> Result<&'a [u8], Fault> {
+    let length = read(bytes, at)?;
+    if length > limit {
+        return Err(Fault::Invalid);
+    }
+    let found = bytes.get(*at..*at + length as usize).ok_or(Fault::Cut)?;
+    *at += found.len();
+    Ok(found)
+}

@@ -1,9 +1,14 @@
 //! Answers drawn from the model alone. The screen and the text commands share them.
 
 pub mod call_tree;
+pub mod diff;
 pub mod findings;
+pub mod flame;
+pub mod listing;
+pub mod mmu;
 pub mod nesting;
 pub mod profile;
 pub mod select;
 pub mod sums;
+pub mod tables;
 pub mod when;

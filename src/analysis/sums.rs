@@ -18,6 +18,14 @@ pub enum Owner {
     Track(Track),
 }
 
+impl Owner {
+    /// A track's entry function or process, or else its name.
+    pub fn group_of(trace: &Trace, track: Track) -> Self {
+        let facts = trace.tracks.facts(track);
+        Self::Named(facts.group.or(facts.name))
+    }
+}
+
 pub type Entry = (Key, Owner);
 
 pub enum Sums {
@@ -57,13 +65,8 @@ impl Sums {
         key_of: impl Fn(&Span) -> Option<Key> + Sync,
         owner_of: impl Fn(Track) -> Owner + Sync,
     ) -> Result<Self> {
-        let start = || ByOwner {
-            range,
-            key_of: &key_of,
-            owner_of: &owner_of,
-            owners: vec![(Track::NONE, Owner::Anyone); CACHED_OWNERS],
-            sums: FxHashMap::default(),
-        };
+        let start =
+            || ByOwner { range, key_of: &key_of, owners: Owners::new(&owner_of), sums: FxHashMap::default() };
         Ok(Self::Folded(trace.fold(range, progress, start)?.sums))
     }
 
@@ -99,28 +102,40 @@ fn has_stacks(trace: &Trace, wanted: impl Fn(Kind) -> bool) -> bool {
     with > without
 }
 
-struct ByOwner<'a, K, O> {
+/// Remembers owners by a track's low bits, since finding one is a search among all tracks.
+pub struct Owners<'a> {
+    find: &'a (dyn Fn(Track) -> Owner + Sync),
+    known: Vec<(Track, Owner)>,
+}
+
+impl<'a> Owners<'a> {
+    pub fn new(find: &'a (dyn Fn(Track) -> Owner + Sync)) -> Self {
+        Self { find, known: vec![(Track::NONE, Owner::Anyone); CACHED_OWNERS] }
+    }
+
+    #[inline]
+    pub fn of(&mut self, track: Track) -> Owner {
+        let known = &mut self.known[track.id() as usize % CACHED_OWNERS];
+        if known.0 != track {
+            *known = (track, (self.find)(track));
+        }
+        known.1
+    }
+}
+
+struct ByOwner<'a, K> {
     range: TimeRange,
     key_of: &'a K,
-    owner_of: &'a O,
-    /// Indexed by a track's low bits. Finding an owner is a search among all tracks.
-    owners: Vec<(Track, Owner)>,
+    owners: Owners<'a>,
     sums: FxHashMap<Entry, Stats>,
 }
 
-impl<K, O> Fold for ByOwner<'_, K, O>
-where
-    K: Fn(&Span) -> Option<Key> + Sync,
-    O: Fn(Track) -> Owner + Sync,
-{
+impl<K: Fn(&Span) -> Option<Key> + Sync> Fold for ByOwner<'_, K> {
     fn add(&mut self, _: Part, spans: &[Span]) {
         for span in spans {
-            let Some(key) = (self.key_of)(span) else { continue };
-            let cached = &mut self.owners[span.track.id() as usize % CACHED_OWNERS];
-            if cached.0 != span.track {
-                *cached = (span.track, (self.owner_of)(span.track));
+            if let Some(key) = (self.key_of)(span) {
+                self.sums.entry((key, self.owners.of(span.track))).or_default().add(span, self.range);
             }
-            self.sums.entry((key, cached.1)).or_default().add(span, self.range);
         }
     }
 

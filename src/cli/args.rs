@@ -32,6 +32,10 @@ pub enum Command {
     /// Say what stands out in each file, then give its totals
     Summary(super::summary::Arguments),
 
+    /// Rank spans, threads, waits, system calls and more: count, total, p50, p99 and max
+    Top(super::top::Arguments),
+    /// Say what got slower or faster between two traces
+    Diff(super::diff::Arguments),
     /// Show a file's format, size, batches and time range, without replaying it
     Info(super::info::Arguments),
 

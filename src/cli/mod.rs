@@ -4,6 +4,7 @@ mod args;
 mod completions;
 mod context;
 mod cut;
+mod diff;
 mod events;
 mod export;
 mod info;
@@ -13,6 +14,7 @@ mod output;
 mod size;
 mod status;
 mod summary;
+mod top;
 
 use std::process::ExitCode;
 
@@ -47,6 +49,8 @@ fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         Some(Command::Export(arguments)) => export::run(&arguments, &context),
         Some(Command::Cut(arguments)) => cut::run(&arguments, &context),
 
+        Some(Command::Top(arguments)) => top::run(&arguments, &context),
+        Some(Command::Diff(arguments)) => diff::run(&arguments, &context),
         Some(Command::Info(arguments)) => info::run(&arguments, &context),
 
         Some(Command::Completions(arguments)) => completions::run(&arguments, &context),

@@ -55,6 +55,13 @@ pub enum Action {
     ToggleClock,
     ToggleDetails,
     TakeOffer,
+
+    PreviousProfile,
+    NextProfile,
+    NextSort,
+    PreviousSort,
+    ReverseSort,
+    Neighbours,
 }
 
 /// Where a key applies. A view's own keys win over those that apply everywhere.
@@ -120,6 +127,43 @@ pub const SECTIONS: &[Section] = {
                 (NextGroup, "J]", "Next group"),
                 (Pin, "p", "Pin the lane to the top, or unpin it"),
                 (Filter, "F", "Show only the lanes whose name has some text"),
+            ],
+        },
+        Section {
+            title: "Top",
+            scope: Scope::Top,
+            bindings: &[
+                (Left, "h<Left>[", "Previous table"),
+                (Right, "l<Right>]", "Next table"),
+                (NextSort, "s", "Sort by the next column"),
+                (PreviousSort, "S", "Sort by the previous column"),
+                (ReverseSort, "o", "Turn the order round"),
+                (Search, "/", "Keep the rows with some text in their name or stack"),
+                (Enter, "<Enter>", "Go to the row's worst instance"),
+                (FitAll, "0", "Take the whole trace as the range"),
+            ],
+        },
+        Section {
+            title: "Flame graph",
+            scope: Scope::Flame,
+            bindings: &[
+                (PreviousProfile, "[", "Previous profile"),
+                (NextProfile, "]", "Next profile: on CPU, off CPU, and so on"),
+                (ZoomIn, "w+=", "Zoom in on the frame"),
+                (ZoomOut, "s-", "Zoom out"),
+                (Neighbours, "c", "Show or hide the function's callers and callees"),
+                (FitAll, "0", "Zoom out fully; again, take the whole trace as the range"),
+            ],
+        },
+        Section {
+            title: "Events",
+            scope: Scope::Events,
+            bindings: &[
+                (Left, "h<Left>[", "Previous kind of event"),
+                (Right, "l<Right>]", "Next kind: logs, spans, waits, and so on"),
+                (Search, "/", "Keep the events with some text"),
+                (GoTo, "g", "Go to a time or a range"),
+                (FitAll, "0", "Take the whole trace as the range"),
             ],
         },
         Section {

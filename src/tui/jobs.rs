@@ -138,6 +138,19 @@ impl<K: Clone + PartialEq, T: Send + 'static> Job<K, T> {
         self.asked.as_ref().is_some_and(|(asked, _)| asked == key).then_some(answer)
     }
 
+    /// Whether the newest question is still without an answer.
+    pub fn is_pending(&self) -> bool {
+        self.asked.is_some() && self.current().is_none()
+    }
+
+    /// Stops unfinished work, which [`want`](Self::want) then begins anew. An answer stays.
+    pub fn pause(&mut self) {
+        self.poll();
+        if self.is_pending() {
+            self.cancel();
+        }
+    }
+
     /// Hands over the answer, for work that is done once: a search, an export.
     pub fn take(&mut self) -> Option<T> {
         self.poll();

@@ -39,6 +39,11 @@ impl Scroll {
         self.selected = row;
     }
 
+    /// Selects a row and puts it on this line of the view.
+    pub fn show_at(&mut self, row: usize, line: usize) {
+        (self.selected, self.top) = (row, row.saturating_sub(line));
+    }
+
     pub fn visible(&self) -> Range<usize> {
         self.top..(self.top + self.height).min(self.length)
     }

@@ -1,5 +1,10 @@
 //! The views and overlays, and what the frame needs of each.
 
+mod events;
+mod flame;
+mod strip;
+mod top;
+
 use super::action::{Action, Scope};
 use super::canvas::{Canvas, Size};
 use super::context::Context;
@@ -42,7 +47,7 @@ pub trait View {
 
 /// The tabs after the timeline.
 pub fn tabs() -> Vec<Box<dyn View>> {
-    Vec::new()
+    vec![Box::<top::Top>::default(), Box::<flame::FlameView>::default(), Box::<events::Events>::default()]
 }
 
 /// The overlay that an action opens, whichever view is shown.

@@ -1,0 +1,179 @@
+//! A profile laid out as a flame graph: one box for each call path, whatever the lines.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::call_tree::{self, CallTree, ROOT};
+use super::profile::{Profile, Weight};
+use crate::model::{Frame, Label, Nanos, Symbols};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bar {
+    pub function: Label,
+    pub parent: usize,
+    /// Those below it are the bars from the next one up to this.
+    pub end: usize,
+    pub depth: usize,
+    /// The weight to the left of it.
+    pub offset: i64,
+    pub total: i64,
+    pub own: i64,
+}
+
+pub struct Flame {
+    pub unit: Weight,
+    /// Depth first and heaviest first. The first is the root, which has no function.
+    pub bars: Vec<Bar>,
+    /// See [`Profile::merged_below`].
+    pub merged_below: Option<Nanos>,
+}
+
+/// One function over all its call paths. A recursive call counts once.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Neighbours {
+    pub total: i64,
+    pub own: i64,
+    /// Heaviest first. They add up to `total`; [`Label::NONE`] is where it has no caller.
+    pub callers: Vec<(Label, i64)>,
+    /// Heaviest first. They add up to `total` less `own`.
+    pub callees: Vec<(Label, i64)>,
+}
+
+/// The bars whose function holds some text.
+#[derive(Clone, Debug, Default)]
+pub struct Matches {
+    /// In order.
+    pub bars: Vec<usize>,
+    /// Of the stacks that have any of them.
+    pub total: i64,
+}
+
+impl Flame {
+    pub fn new(profile: Profile) -> Self {
+        let mut tree = CallTree::default();
+        let mut merged = vec![ROOT; profile.nodes.len()];
+        for (index, node) in profile.nodes.into_iter().enumerate().skip(1) {
+            let frame = Frame { function: node.frame.function, ..Frame::default() };
+            merged[index] = tree.child(merged[node.parent as usize], frame);
+            tree.add(merged[index], node.count, node.weight);
+        }
+        let nodes = tree.into_nodes();
+        let totals = call_tree::totals(&nodes);
+        // The profile's order is the same on every run, so it can settle ties.
+        let nodes = call_tree::depth_first(&nodes, |a, b| (totals[b], a).cmp(&(totals[a], b)));
+        let totals = call_tree::totals(&nodes);
+
+        let mut bars = Vec::<Bar>::with_capacity(nodes.len());
+        // Where each bar's next child begins.
+        let mut filled = Vec::<i64>::with_capacity(nodes.len());
+        for (index, (node, total)) in nodes.iter().zip(totals).enumerate() {
+            let parent = node.parent as usize;
+            let (depth, offset) = bars.get(parent).map_or((0, 0), |above| (above.depth + 1, filled[parent]));
+            if let Some(filled) = filled.get_mut(parent) {
+                *filled = offset.saturating_add(total);
+            }
+            filled.push(offset);
+            let function = node.frame.function;
+            bars.push(Bar { function, parent, end: index + 1, depth, offset, total, own: node.weight });
+        }
+        for index in (1..bars.len()).rev() {
+            let Bar { parent, end, .. } = bars[index];
+            bars[parent].end = bars[parent].end.max(end);
+        }
+        Self { unit: profile.unit, bars, merged_below: profile.merged_below }
+    }
+
+    pub fn total(&self) -> i64 {
+        self.bars[0].total
+    }
+
+    /// A bar and all below it.
+    pub fn subtree(&self, bar: usize) -> Range<usize> {
+        bar..self.bars[bar].end
+    }
+
+    /// Heaviest first.
+    pub fn children(&self, bar: usize) -> impl Iterator<Item = usize> {
+        let within = move |child: usize| (child < self.bars[bar].end).then_some(child);
+        std::iter::successors(within(bar + 1), move |&child| within(self.bars[child].end))
+    }
+
+    /// From the bar itself up to the root.
+    pub fn ancestry(&self, bar: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(bar), |&bar| (bar > 0).then(|| self.bars[bar].parent))
+    }
+
+    /// The bar that has the call path of one in another graph, or as much of it as there is.
+    pub fn counterpart(&self, other: &Self, bar: usize) -> usize {
+        let path: Vec<usize> = other.ancestry(bar).collect();
+        let mut found = 0;
+        for function in path.into_iter().rev().skip(1).map(|bar| other.bars[bar].function) {
+            match self.children(found).find(|&child| self.bars[child].function == function) {
+                Some(child) => found = child,
+                None => break,
+            }
+        }
+        found
+    }
+
+    pub fn heaviest_of(&self, function: Label) -> Option<usize> {
+        let calls = (1..self.bars.len()).filter(|&bar| self.bars[bar].function == function);
+        calls.min_by_key(|&bar| Reverse(self.bars[bar].total))
+    }
+
+    /// Case does not matter.
+    pub fn search(&self, symbols: &Symbols, text: &str) -> Matches {
+        let (lowered, mut known) = (text.to_lowercase(), FxHashMap::default());
+        let (mut matches, mut counted_to) = (Matches::default(), 0);
+        for (index, bar) in self.bars.iter().enumerate().skip(1) {
+            let holds = || symbols.text(bar.function).to_lowercase().contains(&lowered);
+            if *known.entry(bar.function).or_insert_with(holds) {
+                matches.bars.push(index);
+                if index >= counted_to {
+                    (matches.total, counted_to) = (matches.total.saturating_add(bar.total), bar.end);
+                }
+            }
+        }
+        matches
+    }
+
+    /// Of the function of this bar.
+    pub fn neighbours(&self, symbols: &Symbols, bar: usize) -> Neighbours {
+        let function = self.bars[bar].function;
+        let (mut callers, mut callees) = (FxHashMap::default(), FxHashMap::default());
+        let add = |sums: &mut FxHashMap<Label, i64>, function, weight| {
+            let sum = sums.entry(function).or_default();
+            *sum = sum.saturating_add(weight);
+        };
+        let mut found = Neighbours::default();
+        let mut next = bar.min(1);
+        while let Some(outermost) = (next..self.bars.len()).find(|&bar| self.bars[bar].function == function) {
+            let Bar { parent, total, end, .. } = self.bars[outermost];
+            found.total = found.total.saturating_add(total);
+            if outermost > 0 {
+                add(&mut callers, self.bars[parent].function, total);
+            }
+            // For each bar below: the callee of the nearest call above it.
+            let mut through = Vec::with_capacity(end - outermost);
+            for bar in &self.bars[outermost..end] {
+                let callee = if bar.function == function || self.bars[bar.parent].function == function {
+                    bar.function
+                } else {
+                    through[bar.parent - outermost]
+                };
+                through.push(callee);
+                add(&mut callees, callee, bar.own);
+            }
+            next = end;
+        }
+        found.own = callees.remove(&function).unwrap_or(0);
+        let ranked = |sums: FxHashMap<Label, i64>| {
+            let mut sums: Vec<_> = sums.into_iter().filter(|&(_, weight)| weight > 0).collect();
+            sums.sort_by_cached_key(|&(function, weight)| (Reverse(weight), symbols.text(function)));
+            sums
+        };
+        Neighbours { callers: ranked(callers), callees: ranked(callees), ..found }
+    }
+}

@@ -1,0 +1,208 @@
+//! Minimum mutator utilisation: the least share of the processors that the program, and not its
+//! garbage collector, had in any window of a given length.
+
+use parking_lot::Mutex;
+
+use super::sums;
+use super::tables::Cell;
+use crate::engine::{Part, Trace};
+use crate::model::{Flags, Kind, Nanos, Progress, Result, Span, TimeRange, text};
+
+/// The range is measured in at most this many cells, each a power of ten long.
+const MOST_CELLS: Nanos = 1 << 20;
+/// The shortest window, in cells. Windows move by whole cells, so shorter ones would say little.
+const LEAST_CELLS: Nanos = 10;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mmu {
+    /// The step by which windows move.
+    pub resolution: Nanos,
+    pub processors: u32,
+    /// The worst window of each length, shortest first. The last is the whole range.
+    pub windows: Vec<Window>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Window {
+    pub range: TimeRange,
+    /// From 0 to 1.
+    pub utilisation: f64,
+}
+
+impl Window {
+    /// For people, under [`Mmu::HEADINGS`].
+    pub fn cells(&self) -> [String; 3] {
+        let share = format!("{:.1}%", self.utilisation * 100.0);
+        [text::duration(self.range.duration()), share, Cell::Moment(self.range.start).text()]
+    }
+}
+
+impl Mmu {
+    pub const NAME: &str = "mmu";
+    pub const DESCRIPTION: &str = "minimum mutator utilisation";
+    pub const HEADINGS: [&str; 3] = ["window", "utilisation", "worst"];
+
+    /// What its figures rest on, for people.
+    pub fn note(&self) -> String {
+        format!(
+            "Processors: {}. Windows move in steps of {}.",
+            self.processors,
+            text::duration(self.resolution)
+        )
+    }
+
+    pub fn is_in(trace: &Trace) -> bool {
+        !trace.processors.is_empty() && sums::has(trace, |kind| matches!(kind, Kind::GcCycle | Kind::Pause))
+    }
+
+    /// A pause takes every processor. A run of a collector's worker takes one, unless that had
+    /// nothing else to do, and so does an assist while its thread runs.
+    pub fn new(trace: &Trace, range: TimeRange, progress: &Progress) -> Result<Self> {
+        let range = range.intersection(trace.extent());
+        let (slices, blocks): (Vec<_>, Vec<_>) =
+            trace.parts(range).into_iter().partition(|part| matches!(part, Part::Slice(_)));
+        let apart = Work::read(trace, &blocks, range)?;
+        let found = Mutex::new(Found::new(range));
+        found.lock().add(&apart, apart.assisting(&apart));
+        let visit = |(): &mut (), slice| {
+            let own = Work::read(trace, &[slice], range)?;
+            let assisting = own.assisting(&own).chain(own.assisting(&apart)).chain(apart.assisting(&own));
+            let assisting: Vec<TimeRange> = assisting.collect();
+            found.lock().add(&own, assisting);
+            Ok(())
+        };
+        trace.for_parts(&slices, progress, || (), visit, |(), ()| ())?;
+        Ok(found.into_inner().finish(trace.processors.len() as u32))
+    }
+}
+
+/// What some parts hold that bears on the collector.
+#[derive(Default)]
+struct Work {
+    pauses: Vec<TimeRange>,
+    collecting: Vec<TimeRange>,
+    /// The program's own, on the threads that ever assist.
+    runs: Vec<Span>,
+    /// By track and time.
+    assists: Vec<Span>,
+    processor_limit: u32,
+}
+
+impl Work {
+    fn read(trace: &Trace, parts: &[Part], range: TimeRange) -> Result<Self> {
+        let (mut work, limit) = (Self::default(), trace.index().processor_limit);
+        let has_assists = sums::has(trace, |kind| kind == Kind::Assist);
+        let mut add = |span: &Span| match span.kind {
+            Kind::Pause => work.pauses.push(span.range()),
+            Kind::Assist => work.assists.push(*span),
+            Kind::Running if span.flags.contains(Flags::SPARE_TIME) => {}
+            Kind::Running if span.flags.contains(Flags::COLLECTOR) => work.collecting.push(span.range()),
+            Kind::Running if has_assists => work.runs.push(*span),
+            Kind::Counter if span.track == limit => {
+                work.processor_limit = work.processor_limit.max(span.level() as u32);
+            }
+            _ => {}
+        };
+        for &part in parts {
+            trace.read(part, range, &mut |spans| spans.iter().for_each(&mut add))?;
+        }
+        work.assists.sort_unstable_by_key(|span| (span.track, span.start, span.end));
+        Ok(work)
+    }
+
+    /// The parts of our runs that lie in the assists of `other`.
+    fn assisting<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = TimeRange> + 'a {
+        self.runs.iter().flat_map(|run| {
+            let first = other.assists.partition_point(|it| (it.track, it.end) <= (run.track, run.start));
+            let during =
+                other.assists[first..].iter().take_while(|it| it.track == run.track && it.start < run.end);
+            during.map(|assist| assist.range().intersection(run.range()))
+        })
+    }
+}
+
+/// How many spans are open in each cell, as steps and remainders, so that a long span costs no more
+/// than a short one.
+struct Cover {
+    steps: Vec<i32>,
+    rests: Vec<Nanos>,
+}
+
+impl Cover {
+    /// Opens (+1) or closes (-1) a span `offset` into the range.
+    fn mark(&mut self, offset: Nanos, width: Nanos, sign: i32) {
+        let cell = (offset / width) as usize;
+        self.steps[cell] += sign;
+        self.rests[cell] = self.rests[cell].wrapping_sub(offset % width * Nanos::from(sign));
+    }
+
+    /// The time covered in each cell.
+    fn times(self, width: Nanos) -> impl Iterator<Item = Nanos> {
+        let mut open = 0;
+        self.steps.into_iter().zip(self.rests).map(move |(step, rest)| {
+            open += Nanos::from(step);
+            open.wrapping_mul(width).wrapping_add(rest)
+        })
+    }
+}
+
+struct Found {
+    range: TimeRange,
+    width: Nanos,
+    paused: Cover,
+    taken: Cover,
+    processor_limit: u32,
+}
+
+impl Found {
+    fn new(range: TimeRange) -> Self {
+        let mut width = 1;
+        while range.duration() / width >= MOST_CELLS {
+            width *= 10;
+        }
+        let cells = (range.duration() / width) as usize + 1;
+        let cover = || Cover { steps: vec![0; cells], rests: vec![0; cells] };
+        Self { range, width, paused: cover(), taken: cover(), processor_limit: 0 }
+    }
+
+    fn add(&mut self, work: &Work, assisting: impl IntoIterator<Item = TimeRange>) {
+        let (range, width) = (self.range, self.width);
+        let cover = |cover: &mut Cover, span: TimeRange| {
+            let span = span.intersection(range);
+            if span.duration() > 0 {
+                cover.mark(span.start - range.start, width, 1);
+                cover.mark(span.end - range.start, width, -1);
+            }
+        };
+        work.pauses.iter().for_each(|&pause| cover(&mut self.paused, pause));
+        work.collecting.iter().copied().chain(assisting).for_each(|span| cover(&mut self.taken, span));
+        self.processor_limit = self.processor_limit.max(work.processor_limit);
+    }
+
+    fn finish(self, processors_seen: u32) -> Mmu {
+        let Self { range, width, .. } = self;
+        let processors = if self.processor_limit > 0 { self.processor_limit } else { processors_seen.max(1) };
+        // The time lost before each cell.
+        let mut lost = vec![0.0];
+        for (paused, taken) in self.paused.times(width).zip(self.taken.times(width)) {
+            let in_cell = (paused as f64 + taken as f64 / f64::from(processors)).min(width as f64);
+            lost.push(lost[lost.len() - 1] + in_cell);
+        }
+        let window = |start: Nanos, length: Nanos, lost: f64| Window {
+            range: TimeRange::new(start, start + length),
+            utilisation: (1.0 - lost / length.max(1) as f64).clamp(0.0, 1.0),
+        };
+        let whole_cells = (range.duration() / width) as usize;
+        let lengths = std::iter::successors(Some(LEAST_CELLS), |cells| Some(cells * 10));
+        let worst = |cells: Nanos| {
+            let loss = |first: usize| lost[first + cells as usize] - lost[first];
+            let worse = |worst, first| if loss(first) > loss(worst) + 0.5 { first } else { worst };
+            let first = (0..=whole_cells - cells as usize).fold(0, worse);
+            window(range.start + first as Nanos * width, cells * width, loss(first))
+        };
+        let mut windows: Vec<Window> =
+            lengths.take_while(|&cells| (cells as usize) < whole_cells).map(worst).collect();
+        windows.push(window(range.start, range.duration(), lost[lost.len() - 1]));
+        Mmu { resolution: width, processors, windows }
+    }
+}

@@ -1,0 +1,143 @@
+//! The tables whose rows are threads and groups of them.
+
+use std::cmp::Reverse;
+
+use parking_lot::Mutex;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::row::Source;
+use super::{Row, StateTimes, TableKind, has_states};
+use crate::analysis::nesting::{self, Nested, Parent, Visitor};
+use crate::analysis::profile::ProfileKind;
+use crate::analysis::sums::{Owner, Owners};
+use crate::engine::{Fold, Part, Trace};
+use crate::model::{Kind, Nanos, Progress, Result, Span, Stats, TimeRange, Track, TrackClass, text};
+
+/// Each row holds a histogram, so beyond this many threads the rest share one.
+const MOST_THREADS: usize = 5000;
+
+pub fn rows(trace: &Trace, table: TableKind, range: TimeRange, progress: &Progress) -> Result<Vec<Row>> {
+    let alive = || {
+        let threads = trace.tracks.of_class(TrackClass::Thread).iter();
+        threads.filter(|(_, facts)| facts.life.touches(range)).map(|(track, _)| *track)
+    };
+    let listed = match table {
+        TableKind::Threads if alive().count() > MOST_THREADS => {
+            Some(busiest(trace, alive(), range, progress)?)
+        }
+        _ => None,
+    };
+    let owner_of = |track| match &listed {
+        _ if table == TableKind::Groups => Owner::group_of(trace, track),
+        Some(listed) if !listed.contains(&track) => Owner::Anyone,
+        _ => Owner::Track(track),
+    };
+    let start = || Times { range, owners: Owners::new(&owner_of), sums: FxHashMap::default() };
+    let mut sums = if has_states(trace) {
+        trace.fold(range, progress, start)?.sums
+    } else {
+        let mut outermost = Outermost(Mutex::new(start()));
+        nesting::walk(trace, range, Nanos::MAX, progress, &mut outermost)?;
+        outermost.0.into_inner().sums
+    };
+    for track in alive() {
+        sums.entry(owner_of(track)).and_modify(|(_, states)| states.threads += 1);
+    }
+    let thread = trace.index().vocabulary.thread;
+    let row = |(owner, (stats, states)): (Owner, (Stats, StateTimes))| {
+        let name = match owner {
+            Owner::Anyone => format!("({} other {thread}s)", text::count(states.threads)).into(),
+            Owner::Named(name) if name.is_none() => "(no group)".into(),
+            Owner::Named(name) => trace.symbols().text(name),
+            Owner::Track(track) => trace.track_name(track).to_string().into(),
+        };
+        let mut row = Row::new(name, Source::Own(Box::new(stats)), None);
+        // A thread's outermost span or its one long run is often cut, and its time is no less real.
+        row.total = row.total.saturating_add(row.unfinished_total);
+        row.states = Some(Box::new(states));
+        if let Owner::Track(track) = owner {
+            let group = trace.tracks.facts(track).group;
+            if !row.name.contains(&*trace.symbols().text(group)) {
+                row.owner = group;
+            }
+        }
+        row
+    };
+    Ok(sums.into_iter().map(row).collect())
+}
+
+/// Those that ran longest in the range or, in a trace without states, lived longest.
+fn busiest(
+    trace: &Trace,
+    threads: impl Iterator<Item = Track>,
+    range: TimeRange,
+    progress: &Progress,
+) -> Result<FxHashSet<Track>> {
+    let mut ranked: Vec<(Reverse<Nanos>, Track)> = if has_states(trace) {
+        let tally = trace.figures(range, progress)?.tally;
+        let time = |time: crate::model::RunTime| time.finished.saturating_add(time.unfinished);
+        tally.running().map(|(track, run)| (Reverse(time(run)), track)).collect()
+    } else {
+        let life = |track| trace.tracks.facts(track).life.intersection(range).duration();
+        threads.map(|track| (Reverse(life(track)), track)).collect()
+    };
+    ranked.sort_unstable();
+    Ok(ranked.into_iter().take(MOST_THREADS).map(|(_, track)| track).collect())
+}
+
+struct Times<'a> {
+    range: TimeRange,
+    owners: Owners<'a>,
+    sums: FxHashMap<Owner, (Stats, StateTimes)>,
+}
+
+impl Times<'_> {
+    #[inline]
+    fn of(&mut self, track: Track) -> &mut (Stats, StateTimes) {
+        self.sums.entry(self.owners.of(track)).or_default()
+    }
+}
+
+fn add_to(sum: &mut Nanos, more: Nanos) {
+    *sum = sum.saturating_add(more);
+}
+
+impl Fold for Times<'_> {
+    fn add(&mut self, _: Part, spans: &[Span]) {
+        let range = self.range;
+        for span in spans {
+            let time = span.range().intersection(range).duration();
+            match span.kind {
+                Kind::Running => self.of(span.track).0.add(span, range),
+                Kind::Runnable => add_to(&mut self.of(span.track).1.runnable, time),
+                Kind::Assist => add_to(&mut self.of(span.track).1.assist, time),
+                kind if ProfileKind::Syscall.weighs(kind) => add_to(&mut self.of(span.track).1.syscall, time),
+                kind if ProfileKind::OffCpu.weighs(kind) => add_to(&mut self.of(span.track).1.blocked, time),
+                _ => {}
+            }
+        }
+    }
+
+    fn merge(&mut self, other: Self) {
+        for (owner, (stats, states)) in other.sums {
+            let ours = self.sums.entry(owner).or_default();
+            ours.0.merge(&stats);
+            add_to(&mut ours.1.runnable, states.runnable);
+            add_to(&mut ours.1.blocked, states.blocked);
+            add_to(&mut ours.1.syscall, states.syscall);
+            add_to(&mut ours.1.assist, states.assist);
+        }
+    }
+}
+
+struct Outermost<'a>(Mutex<Times<'a>>);
+
+impl Visitor for Outermost<'_> {
+    fn visit(&self, spans: &[Nested]) {
+        let mut times = self.0.lock();
+        let range = times.range;
+        for nested in spans.iter().filter(|nested| nested.is_first && nested.parent == Parent::None) {
+            times.of(nested.span.track).0.add(&nested.span, range);
+        }
+    }
+}

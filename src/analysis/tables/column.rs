@@ -1,0 +1,150 @@
+//! The figures that a table shows for each row.
+
+use super::Row;
+use crate::model::{Nanos, text};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Column {
+    Name,
+    Threads,
+    Count,
+    Total,
+    /// Self time.
+    Own,
+    P50,
+    P99,
+    Max,
+    Runnable,
+    Blocked,
+    Syscall,
+    Assist,
+    /// The time of the spans that the trace cuts off.
+    Unfinished,
+    /// When the longest one began.
+    Worst,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cell {
+    Count(i64),
+    Duration(Nanos),
+    Moment(Nanos),
+}
+
+impl Column {
+    pub const ALL: [Self; 14] = {
+        use Column::*;
+        [
+            Name, Threads, Count, Total, Own, P50, P99, Max, Runnable, Blocked, Syscall, Assist, Unfinished,
+            Worst,
+        ]
+    };
+
+    /// Its heading, and what `--sort` calls it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Name => "name",
+            Self::Threads => "threads",
+            Self::Count => "count",
+            Self::Total => "total",
+            Self::Own => "self",
+            Self::P50 => "p50",
+            Self::P99 => "p99",
+            Self::Max => "max",
+            Self::Runnable => "runnable",
+            Self::Blocked => "blocked",
+            Self::Syscall => "syscall",
+            Self::Assist => "assist",
+            Self::Unfinished => "unfinished",
+            Self::Worst => "worst",
+        }
+    }
+
+    /// Its key in JSON and CSV.
+    pub fn key(self) -> String {
+        match self {
+            Self::Name | Self::Threads | Self::Count => self.name().into(),
+            Self::Worst => "worst_start_ns".into(),
+            _ => format!("{}_ns", self.name()),
+        }
+    }
+
+    /// The room that it takes on a screen, with a gap before it.
+    pub fn width(self) -> usize {
+        match self {
+            Self::Count | Self::Worst | Self::Unfinished => 12,
+            Self::Runnable | Self::Threads => 10,
+            _ => 9,
+        }
+    }
+
+    pub fn adds_up(self) -> bool {
+        !matches!(self, Self::Name | Self::P50 | Self::P99 | Self::Max | Self::Worst)
+    }
+
+    /// `None` for the name.
+    pub fn of(self, row: &Row) -> Option<Cell> {
+        let states = row.states.as_deref().copied().unwrap_or_default();
+        Some(match self {
+            Self::Name => return None,
+            Self::Threads => Cell::Count(states.threads as i64),
+            Self::Count => Cell::Count(row.count as i64),
+            Self::Total => Cell::Duration(row.total),
+            Self::Own => Cell::Duration(row.own),
+            Self::P50 => Cell::Duration(row.p50),
+            Self::P99 => Cell::Duration(row.p99),
+            Self::Max => Cell::Duration(row.max),
+            Self::Runnable => Cell::Duration(states.runnable),
+            Self::Blocked => Cell::Duration(states.blocked),
+            Self::Syscall => Cell::Duration(states.syscall),
+            Self::Assist => Cell::Duration(states.assist),
+            Self::Unfinished => Cell::Duration(row.unfinished_total),
+            Self::Worst => Cell::Moment(row.worst_start),
+        })
+    }
+
+    /// For people. What would only say that there was nothing is a dash.
+    pub fn text(self, row: &Row) -> String {
+        match self.of(row) {
+            Some(Cell::Moment(_)) if row.count + row.unfinished == 0 => "-".into(),
+            Some(Cell::Duration(0)) if self.adds_up() || row.count == 0 => "-".into(),
+            cell => cell.map(Cell::text).unwrap_or_default(),
+        }
+    }
+}
+
+/// The columns that leave the names some room in `width`. The one that is sorted by stays.
+pub fn fitting(columns: &[Column], sorted: Column, width: usize) -> Vec<Column> {
+    use Column::*;
+    const LEAST_NAME_WIDTH: usize = 30;
+    let mut columns = columns.to_vec();
+    for spared in [Assist, Syscall, Worst, Unfinished, P50, Blocked, P99, Threads, Runnable] {
+        let is_crowded =
+            columns.iter().map(|column| column.width()).sum::<usize>() + LEAST_NAME_WIDTH > width;
+        columns.retain(|&column| !is_crowded || column != spared || column == sorted);
+    }
+    columns
+}
+
+impl Cell {
+    pub fn number(self) -> i64 {
+        let (Self::Count(number) | Self::Duration(number) | Self::Moment(number)) = self;
+        number
+    }
+
+    pub(super) fn with(self, number: i64) -> Self {
+        match self {
+            Self::Count(_) => Self::Count(number),
+            Self::Duration(_) => Self::Duration(number),
+            Self::Moment(_) => Self::Moment(number),
+        }
+    }
+
+    pub fn text(self) -> String {
+        match self {
+            Self::Count(count) => text::count(count as u64),
+            Self::Duration(duration) => text::duration(duration),
+            Self::Moment(time) => format!("{}.{:06}s", time / 1_000_000_000, time / 1000 % 1_000_000),
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! One line of a table.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use crate::analysis::sums::{Entry, Sums};
+use crate::engine::Trace;
+use crate::model::{Frame, Label, Nanos, Span, StackId, Stats};
+
+/// Where the time of some threads went while they were not running. Unfinished states count too.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct StateTimes {
+    pub threads: u64,
+    pub runnable: Nanos,
+    /// In the waits of the `waits` table.
+    pub blocked: Nanos,
+    pub syscall: Nanos,
+    pub assist: Nanos,
+}
+
+pub(super) enum Source {
+    Summed(Entry),
+    Own(Box<Stats>),
+}
+
+/// Text is as the trace had it. The figures are those of [`Stats`].
+pub struct Row {
+    pub name: Arc<str>,
+    /// The threads that it is of, unless the name says so.
+    pub owner: Label,
+    pub stack: StackId,
+    pub count: u64,
+    pub total: Nanos,
+    /// Self time, unfinished spans included.
+    pub own: Nanos,
+    pub p50: Nanos,
+    pub p99: Nanos,
+    pub max: Nanos,
+    pub unfinished: u64,
+    pub unfinished_total: Nanos,
+    pub worst_start: Nanos,
+    pub states: Option<Box<StateTimes>>,
+    source: Source,
+}
+
+impl Row {
+    pub(super) fn new(name: Arc<str>, source: Source, sums: Option<&Sums>) -> Self {
+        let stats = source.stats(sums);
+        Self {
+            name,
+            owner: Label::NONE,
+            stack: StackId::NONE,
+            count: stats.count,
+            total: stats.total,
+            own: 0,
+            p50: quantile(stats, 0.5),
+            p99: quantile(stats, 0.99),
+            max: stats.max,
+            unfinished: stats.unfinished,
+            unfinished_total: stats.unfinished_total,
+            worst_start: worst(stats).map_or(0, |span| span.start),
+            states: None,
+            source,
+        }
+    }
+
+    pub(super) fn stats<'a>(&'a self, sums: Option<&'a Sums>) -> &'a Stats {
+        self.source.stats(sums)
+    }
+
+    /// The frame that says most about its stack: the user's own, or else the outermost.
+    pub fn frame(&self, trace: &Trace) -> Option<Frame> {
+        trace.user_frame(self.stack).or_else(|| trace.symbols().frames(self.stack).last().copied())
+    }
+
+    /// Whose it is and where in the code: `main.reserveStock main.go:65`. May be empty.
+    pub fn place(&self, trace: &Trace) -> String {
+        let frame = self.frame(trace).map(|frame| trace.symbols().frame_text(frame)).unwrap_or_default();
+        format!("{} {frame}", trace.symbols().text(self.owner)).trim().into()
+    }
+
+    /// `lowered` is in lower case.
+    pub(super) fn mentions(&self, trace: &Trace, lowered: &str) -> bool {
+        let (symbols, holds) = (trace.symbols(), |text: &str| text.to_lowercase().contains(lowered));
+        holds(&self.name)
+            || holds(&symbols.text(self.owner))
+            || symbols.frames(self.stack).iter().any(|&frame| holds(&symbols.frame_text(frame)))
+    }
+
+    pub(super) fn compare_text(&self, other: &Self, trace: &Trace) -> Ordering {
+        let symbols = trace.symbols();
+        let frames = |row: &Self| {
+            let text = |frame: &Frame| (symbols.text(frame.function), symbols.text(frame.file), frame.line);
+            symbols.frames(row.stack).iter().map(text).collect::<Vec<_>>()
+        };
+        let figures = |row: &Self| (row.worst_start, row.total, row.count, row.unfinished_total);
+        (self.name.cmp(&other.name))
+            .then_with(|| symbols.text(self.owner).cmp(&symbols.text(other.owner)))
+            .then_with(|| frames(self).cmp(&frames(other)))
+            .then_with(|| figures(self).cmp(&figures(other)))
+    }
+}
+
+impl Source {
+    fn stats<'a>(&'a self, sums: Option<&'a Sums>) -> &'a Stats {
+        match self {
+            Self::Own(stats) => stats,
+            Self::Summed(entry) => sums.and_then(|sums| sums.get(*entry)).expect("a row stays with its sums"),
+        }
+    }
+}
+
+/// The instance behind the maximum, or else the longest of the unfinished.
+pub fn worst(stats: &Stats) -> Option<&Span> {
+    stats.worst.iter().find(|span| !span.is_cut()).or(stats.worst.first())
+}
+
+/// Exact where it is one of the longest few, so that a lone span's median is its length.
+pub fn quantile(stats: &Stats, share: f64) -> Nanos {
+    let longer = stats.count.saturating_sub((stats.count as f64 * share).ceil() as u64);
+    let kept = stats.worst.iter().filter(|span| !span.is_cut()).nth(longer as usize);
+    kept.map_or_else(|| stats.quantile(share), Span::duration)
+}
+
+/// Durations in equal steps of their logarithm.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Spread {
+    pub least: Nanos,
+    pub greatest: Nanos,
+    /// How many fall in each step. A bucket that covers several is shared out among them.
+    pub steps: Vec<f64>,
+}
+
+impl Spread {
+    /// `None` if no span finished.
+    pub fn new(stats: &Stats, steps: usize) -> Option<Self> {
+        let buckets = stats.histogram.buckets();
+        let (least, greatest) = (buckets.first()?.least, buckets.last()?.greatest + 1);
+        // Spans of nearly one length would otherwise fill the whole width.
+        let least = least.min(greatest / 4);
+        let mut spread = Self { least, greatest, steps: vec![0.0; steps.max(1)] };
+        for bucket in buckets {
+            let covered = spread.step_of(bucket.least)..=spread.step_of(bucket.greatest);
+            let share = bucket.count as f64 / covered.clone().count() as f64;
+            spread.steps[covered].iter_mut().for_each(|step| *step += share);
+        }
+        Some(spread)
+    }
+
+    pub fn step_of(&self, duration: Nanos) -> usize {
+        let log = |duration: Nanos| (duration as f64).ln_1p();
+        let share = (log(duration) - log(self.least)) / (log(self.greatest) - log(self.least));
+        ((share * self.steps.len() as f64) as usize).min(self.steps.len() - 1)
+    }
+}

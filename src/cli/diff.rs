@@ -1,0 +1,167 @@
+//! `tracedive diff`.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use serde_json::{Value, json};
+
+use super::args::RangeArguments;
+use super::context::file_name;
+use super::output::{Align, Output, Table, Text};
+use super::{Context, UsageError, top};
+use crate::analysis::diff::{Change, Digest, Side};
+use crate::analysis::tables::TableKind;
+use crate::model::{Nanos, text};
+use crate::tui::theme;
+
+const ROWS_A_TABLE: usize = 5;
+const ROWS_OF_ONE_TABLE: usize = 20;
+/// A change by less than this share is not coloured.
+const NOTABLE: f64 = 0.1;
+
+#[derive(Debug, clap::Args)]
+pub struct Arguments {
+    /// The trace from before
+    old: PathBuf,
+    /// The trace from after
+    new: PathBuf,
+    /// Compare only these tables [default: all but threads, whose ids differ from run to run]
+    #[arg(long, value_name = "TABLE", value_delimiter = ',', value_parser = table_parser())]
+    by: Vec<TableKind>,
+    /// Print at most this many rows of each table; 0 is all [default: 5; 20 with --by; all with --json]
+    #[arg(short = 'n', long, value_name = "N")]
+    limit: Option<usize>,
+    #[command(flatten)]
+    range: RangeArguments,
+    /// Print one line of JSON
+    #[arg(long)]
+    json: bool,
+}
+
+fn table_parser() -> impl TypedValueParser<Value = TableKind> {
+    PossibleValuesParser::new(top::table_names()).try_map(|name| top::table_named(&name).ok_or("unknown"))
+}
+
+/// One of the two files.
+#[derive(serde::Serialize)]
+struct Input {
+    file: String,
+    format: &'static str,
+    /// Of the range that was compared.
+    duration_ns: Nanos,
+    warnings: Vec<String>,
+}
+
+pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode> {
+    if [&arguments.old, &arguments.new] == [Path::new("-"); 2] {
+        return Err(UsageError("only one of the two traces can come from standard input".into()).into());
+    }
+    let is_wanted = |table: &TableKind| match arguments.by[..] {
+        [] => *table != TableKind::Threads,
+        _ => arguments.by.contains(table),
+    };
+    let tables: Vec<TableKind> = TableKind::ALL.into_iter().filter(is_wanted).collect();
+    let read = |path: &Path| -> anyhow::Result<(Input, Digest)> {
+        context.close_unused();
+        let scanned = context.scan(path)?;
+        let range = arguments.range.resolve(&scanned.index);
+        let range = range.map_err(|cause| UsageError(format!("{}: {cause}", file_name(path))))?;
+        let trace = context.job(path, "indexing", |progress| scanned.replay(progress))?;
+        let digest =
+            context.job(path, "adding up", |progress| Digest::new(&trace, &tables, range, progress))?;
+        context.warn(path, &trace.warnings);
+        let (file, warnings) = (path.to_string_lossy().into(), trace.warnings.sentences());
+        Ok((Input { file, format: scanned.format, duration_ns: digest.duration, warnings }, digest))
+    };
+    let ((old, before), (new, after)) = (read(&arguments.old)?, read(&arguments.new)?);
+    let (changes, mut out) = (before.compare(after), context.output());
+    if arguments.json {
+        let rows = |changes| top::limited(changes, arguments.limit, 0).iter().map(record).collect::<Value>();
+        let tables: Value = changes.iter().map(|(table, changes)| (table.name(), rows(changes))).collect();
+        out.json(&json!({"old": old, "new": new, "tables": tables}))?;
+    } else {
+        let default = if arguments.by.is_empty() { ROWS_A_TABLE } else { ROWS_OF_ONE_TABLE };
+        write_text(&mut out, [&old, &new], &changes, arguments.limit.unwrap_or(default))?;
+    }
+    out.flush()?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn record(change: &Change) -> Value {
+    let Change { name, place, old, new } = change;
+    json!({"name": **name, "place": place, "change_ns_per_s": change.ns_per_s(), "old": old, "new": new})
+}
+
+fn write_text(
+    out: &mut Output,
+    inputs: [&Input; 2],
+    tables: &[(TableKind, Vec<Change>)],
+    limit: usize,
+) -> io::Result<()> {
+    for (side, input) in ["old", "new"].into_iter().zip(inputs) {
+        let about = format!(" · {} · {}", input.format, text::duration(input.duration_ns));
+        out.line(Text::styled(side, theme::DIM).then(format!("  {}", input.file)).and(about, theme::DIM))?;
+    }
+    if tables.is_empty() {
+        return out.line("Neither trace has anything to compare.");
+    }
+    out.line(Text::styled("Times and counts are per second of trace.", theme::DIM))?;
+    out.blank()?;
+    let figures = ["change", "old", "new", "count", "p50", "p99"].map(|heading| (heading, Align::Right));
+    let mut lines = Table::new(figures.into_iter().chain([("", Align::Left)]));
+    for (table, changes) in tables {
+        let differing = &changes[..changes.partition_point(|change| change.ns_per_s() != 0.0)];
+        let shown = top::limited(differing, Some(limit), 0);
+        let remark = match shown.len() {
+            0 => " no change".into(),
+            rows if rows < differing.len() => format!(" {rows} of {}", text::count(differing.len() as u64)),
+            _ => String::new(),
+        };
+        let heading = Text::styled(table.name(), theme::ACCENT).and(remark, theme::DIM);
+        lines.row(figures.map(|_| Text::default()).into_iter().chain([heading]));
+        shown.iter().for_each(|change| lines.row(cells(change)));
+    }
+    out.table(lines)
+}
+
+fn cells(change: &Change) -> [Text; 7] {
+    let time = |side: Option<Side>| side.map_or("-".into(), |side| text::duration(side.ns_per_s as Nanos));
+    let gained = change.ns_per_s();
+    let by = format!("{}{}", if gained < 0.0 { '-' } else { '+' }, text::duration(gained.abs() as Nanos));
+    let style = |ratio: f64| match ratio {
+        _ if (ratio - 1.0).abs() < NOTABLE => theme::PLAIN,
+        ..1.0 => theme::GOOD,
+        _ => theme::WARNING,
+    };
+    let length = |figure: fn(&Side) -> Nanos| {
+        let ratio = change.ratio(|side| figure(side) as f64);
+        ratio.map(|ratio| Text::styled(ratio_text(ratio), style(ratio))).unwrap_or_default()
+    };
+    let count = match (change.old, change.new) {
+        (None, _) => "new".into(),
+        (_, None) => "gone".into(),
+        _ => change.ratio(|side| side.count_per_s).map(ratio_text).unwrap_or_default(),
+    };
+    [
+        Text::styled(by, style(change.ratio(|side| side.ns_per_s).unwrap_or(1.0 + gained.signum()))),
+        time(change.old).into(),
+        time(change.new).into(),
+        count.into(),
+        length(|side| side.p50_ns),
+        length(|side| side.p99_ns),
+        Text::from(format!("  {}", change.name)).and(format!("  {}", change.place).trim_end(), theme::DIM),
+    ]
+}
+
+/// A percentage, or a factor once it has doubled or halved.
+fn ratio_text(ratio: f64) -> String {
+    let factor = |factor: f64| format!("{factor:.*}", usize::from(factor < 9.95));
+    match ratio {
+        2.0.. => format!("×{}", factor(ratio)),
+        _ if ratio > 0.0 && ratio <= 0.5 => format!("/{}", factor(1.0 / ratio)),
+        0.995..1.005 => "0%".into(),
+        _ => format!("{:+.0}%", (ratio - 1.0) * 100.0),
+    }
+}

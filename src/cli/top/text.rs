@@ -1,0 +1,69 @@
+//! Tables for people.
+
+use std::io;
+
+use super::Chosen;
+use crate::analysis::mmu::Mmu;
+use crate::analysis::tables::{self, Column, TableKind};
+use crate::analysis::when;
+use crate::cli::output::{Align, Output, Table, Text};
+use crate::engine::Trace;
+use crate::model::{TimeRange, text};
+use crate::tui::theme;
+
+fn write_title(out: &mut Output, trace: &Trace, name: &str, about: &str, range: TimeRange) -> io::Result<()> {
+    let range = match range.covers(trace.extent()) {
+        true => format!("whole trace, {}", text::duration(range.duration())),
+        false => format!("{}..{}", when::exact(range.start), when::exact(range.end)),
+    };
+    out.line(
+        Text::styled(name, theme::ACCENT).then(format!("  {about}")).and(format!(" · {range}"), theme::DIM),
+    )
+}
+
+/// Figures come first, so that long names spoil nothing.
+pub fn write_table(out: &mut Output, chosen: &Chosen, names_others: bool) -> io::Result<()> {
+    let Chosen { trace, table, order, matching, shown } = *chosen;
+    write_title(out, trace, table.kind.name(), &table.kind.describe(trace), table.range)?;
+    let present = TableKind::all_in(trace);
+    if matching.is_empty() {
+        out.line(match table.rows.is_empty() {
+            true if present.contains(&table.kind) => "None in this range.",
+            true => "None in this trace.",
+            false => "No row matches the filter.",
+        })?;
+    } else {
+        let columns =
+            tables::fitting(&table.columns_in_use(matching), order.column, out.width().unwrap_or(usize::MAX));
+        let headings: Vec<String> = columns.iter().map(|&column| order.heading(column)).collect();
+        let (figures, name) =
+            (headings.iter().map(|heading| (&**heading, Align::Right)), order.heading(Column::Name));
+        let mut lines = Table::new(figures.chain([(&*name, Align::Left)]));
+        for row in chosen.rows() {
+            let name = Text::from(&*row.name).and(format!("  {}", row.place(trace)).trim_end(), theme::DIM);
+            lines.row(columns.iter().map(|column| column.text(row).into()).chain([name]));
+        }
+        if matching.len() > 1 {
+            let sum = |&column| table.sum(matching, column).map(|sum| sum.text()).unwrap_or_default();
+            let hint = if shown.len() < matching.len() { "; -n 0 lists them" } else { "" };
+            let name = format!("all {} rows{hint}", text::count(matching.len() as u64));
+            lines.row(columns.iter().map(sum).chain([name]).map(|cell| Text::styled(cell, theme::DIM)));
+        }
+        out.table(lines)?;
+    }
+    if !present.is_empty() && (names_others || !present.contains(&table.kind)) {
+        let names = present.into_iter().map(TableKind::name).chain(Mmu::is_in(trace).then_some(Mmu::NAME));
+        let names = names.collect::<Vec<_>>().join(" ");
+        out.blank()?;
+        out.paragraph(Text::styled("Tables for --by: ", theme::DIM), names)?;
+    }
+    Ok(())
+}
+
+pub fn write_mmu(out: &mut Output, trace: &Trace, mmu: &Mmu, range: TimeRange) -> io::Result<()> {
+    write_title(out, trace, Mmu::NAME, Mmu::DESCRIPTION, range)?;
+    let mut lines = Table::new(Mmu::HEADINGS.map(|heading| (heading, Align::Right)));
+    mmu.windows.iter().for_each(|window| lines.row(window.cells()));
+    out.table(lines)?;
+    out.line(Text::styled(mmu.note(), theme::DIM))
+}

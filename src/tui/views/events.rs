@@ -1,0 +1,345 @@
+//! The Events view: what happened in the marked or visible range, in order of time.
+//!
+//! It holds one page of the list, and fetches the next before the selection reaches the edge.
+
+use std::sync::Arc;
+
+use super::strip::{self, Strip};
+use super::{Hint, View};
+use crate::analysis::listing::{self, Class, Page, Query};
+use crate::analysis::when;
+use crate::engine::Trace;
+use crate::formats::Unit;
+use crate::model::{Key, Kind, NO_CPU, Nanos, Span, Track, text};
+use crate::tui::action::{Action, Scope};
+use crate::tui::canvas::{Canvas, Size};
+use crate::tui::context::{Context, Jump};
+use crate::tui::jobs::Job;
+use crate::tui::scroll::Scroll;
+use crate::tui::theme;
+
+/// How many entries a page has on each side of the place that it was fetched for.
+const PAGE_REACH: usize = 2000;
+const SECOND: Nanos = 1_000_000_000;
+
+pub struct Events {
+    strip: Option<Strip<Class>>,
+    search: String,
+    fetch: Job<(Query, Span), (Query, Page)>,
+    page: Option<(Query, Page)>,
+    /// Where the selection is to go, once a page from there has come.
+    wanted: Option<Span>,
+    scroll: Scroll,
+    /// The timeline's cursor as this view last left it.
+    cursor: Option<Nanos>,
+}
+
+impl Default for Events {
+    fn default() -> Self {
+        let (strip, search, page, wanted, scroll, cursor) = Default::default();
+        Self { strip, search, fetch: Job::new("listing"), page, wanted, scroll, cursor }
+    }
+}
+
+impl Events {
+    fn query(&self, context: &Context) -> Query {
+        let class = self.strip.as_ref().and_then(Strip::chosen).unwrap_or(Class::All);
+        Query { range: context.range(), class, text: self.search.clone() }
+    }
+
+    fn shown(&self, context: &Context) -> Option<&Page> {
+        self.page.as_ref().filter(|(query, _)| *query == self.query(context)).map(|(_, page)| page)
+    }
+
+    fn selected(&self) -> Option<Span> {
+        self.page.as_ref()?.1.spans.get(self.scroll.selected).copied()
+    }
+
+    fn request(&mut self, place: Span, context: &Context) {
+        let (trace, query) = (Arc::clone(&context.trace), self.query(context));
+        self.fetch.want(&context.jobs, (query.clone(), place), move |progress| {
+            listing::page(&trace, &query, place, PAGE_REACH, progress).map(|page| (query, page))
+        });
+    }
+
+    /// Takes a page that has come, and keeps the selection on its line of the screen.
+    fn receive(&mut self, height: usize, context: &mut Context) {
+        let Some((query, page)) = self.fetch.take() else { return };
+        self.fetch.cancel();
+        let wanted = self.wanted.take();
+        let selected = wanted.or(self.selected()).map_or(page.before, |place| {
+            page.spans.partition_point(|span| listing::compare(&context.trace, span, &place).is_lt())
+        });
+        let line =
+            if wanted.is_some() { height / 3 } else { self.scroll.selected - self.scroll.visible().start };
+        self.scroll.show_at(selected, line);
+        self.scroll.fit(page.spans.len(), height);
+        self.page = Some((query, page));
+    }
+
+    /// Whether the list goes on past an end of the page that the selection is near.
+    fn nears_edge(&self) -> bool {
+        self.page.as_ref().is_some_and(|(_, page)| {
+            let (before, after) = (self.scroll.selected, page.spans.len() - self.scroll.selected);
+            (page.has_earlier && before < PAGE_REACH / 2) || (page.has_later && after < PAGE_REACH / 2)
+        })
+    }
+
+    fn move_cursor(&mut self, time: Nanos, context: &mut Context) {
+        // A mark with one end follows the cursor, and the list would shrink under the selection.
+        context.viewport.set_mark(context.viewport.marked());
+        let range = context.range();
+        context.viewport.go_to(time.min(range.end - 1).max(range.start));
+        self.cursor = Some(context.viewport.cursor);
+    }
+}
+
+/// The heights of the list and of the pane below it.
+fn split(height: usize) -> (usize, usize) {
+    let room = height.saturating_sub(strip::HEIGHT + 1);
+    let detail = if room < 12 { 0 } else { (room / 4).clamp(6, 14) };
+    (room - detail, detail)
+}
+
+impl View for Events {
+    fn title(&self) -> String {
+        "Events".into()
+    }
+
+    fn scope(&self) -> Scope {
+        Scope::Events
+    }
+
+    fn hints(&self) -> &'static [Hint] {
+        &[
+            (&[Action::Left, Action::Right], "kind"),
+            (&[Action::Search], "search"),
+            (&[Action::Enter], "timeline"),
+            (&[Action::GoTo], "go to"),
+            (&[Action::Down, Action::Up], "move"),
+        ]
+    }
+
+    fn update(&mut self, size: Size, context: &mut Context) {
+        self.strip.get_or_insert_with(|| {
+            Strip::new(
+                Class::all_in(&context.trace).into_iter().map(|class| (class, class.name())),
+                Class::All,
+            )
+        });
+        let (height, cursor) = (split(size.height).0, context.viewport.cursor);
+        if self.cursor.replace(cursor) != Some(cursor) {
+            let under_cursor = context.selected.filter(|span| span.start == cursor);
+            self.wanted = Some(under_cursor.unwrap_or(listing::place_at(cursor)));
+            self.fetch.cancel();
+        }
+        self.receive(height, context);
+        if self.shown(context).is_none() && self.wanted.is_none() {
+            self.wanted = self.selected().or(Some(listing::place_at(cursor)));
+        }
+        match (self.wanted, self.selected()) {
+            (Some(place), _) => self.request(place, context),
+            (None, Some(place)) if self.nears_edge() && !self.fetch.is_pending() => {
+                self.request(place, context)
+            }
+            _ => {}
+        }
+        self.scroll.fit(self.page.as_ref().map_or(0, |(_, page)| page.spans.len()), height);
+    }
+
+    fn update_hidden(&mut self, _: &mut Context) {
+        self.fetch.cancel();
+    }
+
+    fn act(&mut self, action: Action, context: &mut Context) {
+        let action = match action {
+            Action::NextMatch => Action::Down,
+            Action::PreviousMatch => Action::Up,
+            _ => action,
+        };
+        match action {
+            Action::Left | Action::Right => {
+                self.strip.iter_mut().for_each(|strip| strip.step(action == Action::Right));
+            }
+            Action::Search => context.ask(action, "search", &self.search),
+            Action::GoTo => context.ask(action, "go to", ""),
+            Action::FitAll => strip::widen(context),
+            Action::Escape => self.search.clear(),
+            Action::First | Action::Last => {
+                let range = context.range();
+                self.move_cursor(if action == Action::First { range.start } else { range.end }, context);
+                self.wanted =
+                    Some(listing::place_at(if action == Action::First { 0 } else { range.end + 1 }));
+            }
+            _ if self.wanted.is_some() => {}
+            Action::Enter => self.selected().into_iter().for_each(|span| context.jump(Jump::to(span))),
+            _ => {
+                if self.scroll.act(action)
+                    && let Some(span) = self.selected()
+                {
+                    self.move_cursor(span.start, context);
+                }
+            }
+        }
+    }
+
+    fn answer(&mut self, action: Action, typed: &str, context: &mut Context) {
+        if action == Action::Search {
+            return self.search = typed.into();
+        }
+        match when::parse_range(typed, context.trace.index()) {
+            Ok(range) if range.duration() > 0 => {
+                context.viewport.set_mark(None);
+                context.viewport.fit(range);
+                context.viewport.go_to(range.start);
+            }
+            Ok(range) => context.viewport.go_to(range.start),
+            Err(cause) => context.complain(cause),
+        }
+    }
+
+    fn draw(&self, canvas: &mut Canvas, context: &Context) {
+        let (Some(strip), trace) = (&self.strip, &*context.trace) else { return };
+        let page = self.shown(context).filter(|_| self.wanted.is_none());
+        let about = match page {
+            Some(page) if page.has_earlier || page.has_later => {
+                format!("over {}", text::count(PAGE_REACH as u64))
+            }
+            Some(page) => format!("{} in all", text::count(page.spans.len() as u64)),
+            None => String::new(),
+        };
+        strip.draw(canvas, &about, &self.search, context);
+        let (height, _) = split(canvas.height());
+        let mut body = canvas.part(0, strip::HEIGHT, usize::MAX, usize::MAX);
+        let Some(page) = page else { return strip::draw_waiting(&mut body, context) };
+        let Some(selected) = self.selected() else {
+            let is_plain = self.search.is_empty();
+            return body.remark(if is_plain {
+                "None in this range."
+            } else {
+                "No match in this range. Esc clears the search."
+            });
+        };
+        let layout = Layout::new(trace, body.width());
+        layout.draw_headings(&mut body, trace);
+        for (y, position) in (1..).zip(self.scroll.visible()) {
+            layout.draw_entry(&mut body, y, trace, &page.spans[position]);
+            if position == self.scroll.selected {
+                strip::draw_selected(&mut body, y);
+            }
+        }
+        draw_detail(&mut body.part(0, height + 1, usize::MAX, usize::MAX), trace, &selected);
+    }
+}
+
+/// Where the columns end or begin.
+struct Layout {
+    time_end: usize,
+    length_end: usize,
+    track: usize,
+    kind: usize,
+    what: usize,
+}
+
+impl Layout {
+    fn new(trace: &Trace, width: usize) -> Self {
+        let time_end = 2 + time_text(trace.extent().end).len();
+        let (length_end, track) = (time_end + 9, time_end + 11);
+        let kind = track + (width / 6).clamp(8, 40) + 1;
+        Self { time_end, length_end, track, kind, what: kind + if width < 120 { 11 } else { 18 } }
+    }
+
+    fn draw_headings(&self, canvas: &mut Canvas, trace: &Trace) {
+        canvas.right(self.time_end, 0, "seconds", theme::DIM);
+        canvas.right(self.length_end, 0, "length", theme::DIM);
+        for (x, heading) in
+            [(self.track, trace.index().vocabulary.thread), (self.kind, "kind"), (self.what, "what")]
+        {
+            canvas.text(x, 0, heading, theme::DIM);
+        }
+    }
+
+    fn draw_entry(&self, canvas: &mut Canvas, y: usize, trace: &Trace, span: &Span) {
+        canvas.right(self.time_end, y, &time_text(span.start), theme::DIM);
+        if !span.kind.is_moment() {
+            canvas.right(self.length_end, y, &strip::length_text(span), theme::PLAIN);
+        }
+        let (name, mut track) =
+            (trace.track_name(span.track), canvas.part(self.track, y, self.kind - self.track - 1, 1));
+        let x = track.text(0, 0, &name.id, theme::PLAIN);
+        let style = if name.id.is_empty() { theme::PLAIN } else { theme::DIM };
+        track.text(x + x.min(1), 0, &name.name, style);
+        let kind = listing::kind_name(trace, span.kind);
+        canvas.part(self.kind, y, self.what - self.kind - 1, 1).text(0, 0, kind, theme::of(span.kind));
+        let place = trace.user_frame(span.stack).map(|frame| trace.symbols().frame_text(frame));
+        let detail =
+            joined([parties(trace, span), place.unwrap_or_default(), non_log_arguments(trace, span)]);
+        strip::draw_named(&mut canvas.part(self.what, y, usize::MAX, 1), 0, &headline(trace, span), &detail);
+    }
+}
+
+fn time_text(time: Nanos) -> String {
+    format!("{}.{:09}", time / SECOND, time % SECOND)
+}
+
+fn joined(parts: impl IntoIterator<Item = String>) -> String {
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("  ")
+}
+
+/// Its name and, where it is there to carry one, its message or value.
+fn headline(trace: &Trace, span: &Span) -> String {
+    let content = match (span.kind, trace.track_name(span.track).unit) {
+        (Kind::Counter, Unit::Bytes) => text::size(span.level() as u64),
+        (Kind::Counter, _) => span.level().to_string(),
+        (Kind::Log, _) => listing::arguments(trace, span),
+        _ => String::new(),
+    };
+    joined([trace.symbols().text(span.label).to_string(), content])
+}
+
+fn non_log_arguments(trace: &Trace, span: &Span) -> String {
+    if matches!(span.kind, Kind::Log | Kind::Counter) {
+        String::new()
+    } else {
+        listing::arguments(trace, span)
+    }
+}
+
+/// The processor that it was on, or who woke it.
+fn parties(trace: &Trace, span: &Span) -> String {
+    let short = |track| {
+        let name = trace.track_name(track);
+        if name.id.is_empty() { name.name } else { name.id }
+    };
+    match span.kind {
+        Kind::Running if span.cpu != NO_CPU => format!("on {}", short(Track::processor(span.cpu))),
+        _ if span.peer == Track::NONE => String::new(),
+        kind if kind.is_wait() || kind == Kind::Runnable => format!("woken by {}", short(span.peer)),
+        _ => String::new(),
+    }
+}
+
+/// What its line had no room for: its arguments in full, and its stack.
+fn draw_detail(canvas: &mut Canvas, trace: &Trace, span: &Span) {
+    canvas.rule(0);
+    let clock = when::clock_time(trace.index(), span.start).map(|time| format!(" {time} "));
+    let end = canvas.right(canvas.width().saturating_sub(1), 0, &clock.unwrap_or_default(), theme::DIM);
+    let (track, kind) = (trace.track_name(span.track).to_string(), listing::kind_name(trace, span.kind));
+    let title =
+        joined([track, kind.into(), trace.symbols().text(span.label).to_string(), parties(trace, span)]);
+    canvas.part(1, 0, end.saturating_sub(2), 1).text(0, 0, &format!(" {title} "), theme::STRONG);
+
+    let arguments: Vec<char> = text::printable(&listing::arguments(trace, span)).chars().collect();
+    let lines =
+        arguments.chunks(canvas.width().saturating_sub(3).max(1)).take(canvas.height().saturating_sub(1));
+    let mut y = 1;
+    for line in lines {
+        canvas.text(2, y, &line.iter().collect::<String>(), theme::PLAIN);
+        y += 1;
+    }
+    if span.stack.is_none() && !span.peer_stack.is_none() {
+        canvas.text(2, y, &format!("{} was at:", trace.track_name(span.peer)), theme::DIM);
+        y += 1;
+    }
+    strip::draw_stack(&mut canvas.part(2, y, usize::MAX, usize::MAX), trace, Key::of(span).stack);
+}

@@ -1,0 +1,181 @@
+//! The boxes of a flame graph, and moving among them.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::analysis::flame::Flame;
+use crate::engine::Trace;
+use crate::tui::action::Action;
+use crate::tui::canvas::{self, Canvas};
+use crate::tui::theme;
+
+/// Which bar is selected, which fills the width, and which depth is on the first line.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Focus {
+    pub selected: usize,
+    pub zoomed: usize,
+    top: usize,
+}
+
+impl Focus {
+    /// The same call paths in another graph.
+    pub fn carried(self, from: &Flame, to: &Flame) -> Self {
+        let [selected, zoomed] = [self.selected, self.zoomed].map(|bar| to.counterpart(from, bar));
+        Self { selected, zoomed, ..self }
+    }
+
+    /// Zooms out as far as it takes to have the bar in the picture.
+    pub fn select(&mut self, flame: &Flame, bar: usize) {
+        self.selected = bar;
+        if !flame.subtree(bar).contains(&self.zoomed) {
+            self.zoomed =
+                flame.ancestry(self.zoomed).find(|&up| flame.subtree(up).contains(&bar)).unwrap_or(0);
+        }
+    }
+
+    /// Scrolls to keep the selection in view, with some of its callees.
+    pub fn fit(&mut self, flame: &Flame, height: usize) {
+        let (depth, margin) = (flame.bars[self.selected].depth, height / 4);
+        self.top = self
+            .top
+            .min(depth.saturating_sub(margin))
+            .max((depth + margin + 1).saturating_sub(height.max(1)));
+    }
+
+    pub fn act(&mut self, action: Action, flame: &Flame, page: usize) {
+        let bar = flame.bars[self.selected];
+        let up = |steps: usize| flame.ancestry(self.selected).take(steps.saturating_add(1)).last();
+        let down = |steps: usize| {
+            let toward_zoomed = |child: &usize| flame.subtree(*child).contains(&self.zoomed);
+            let next =
+                |&bar: &usize| flame.children(bar).find(|child| bar >= self.zoomed || toward_zoomed(child));
+            std::iter::successors(Some(self.selected), next).take(steps.saturating_add(1)).last()
+        };
+        let beside = |other: &usize| flame.bars[*other].depth == bar.depth;
+        let within = flame.subtree(self.zoomed);
+        let target = match action {
+            Action::Up => up(1),
+            Action::Down => down(1),
+            Action::PageUp => up(page),
+            Action::PageDown => down(page),
+            Action::First => Some(0),
+            Action::Last => down(usize::MAX),
+            Action::Left => (within.start..self.selected).rfind(beside),
+            Action::Right => (bar.end..within.end).find(beside),
+            Action::Enter | Action::ZoomIn => return self.zoomed = self.selected,
+            Action::FitAll | Action::Escape => return self.zoomed = 0,
+            Action::ZoomOut => {
+                let is_wider = |&up: &usize| flame.bars[up].total > flame.bars[self.zoomed].total;
+                return self.zoomed = flame.ancestry(self.zoomed).find(is_wider).unwrap_or(0);
+            }
+            _ => None,
+        };
+        self.selected = target.unwrap_or(self.selected);
+    }
+}
+
+pub fn name(trace: &Trace, flame: &Flame, bar: usize) -> Arc<str> {
+    match bar {
+        0 => "all".into(),
+        _ if flame.bars[bar].function.is_none() => "(no name)".into(),
+        _ => trace.symbols().text(flame.bars[bar].function),
+    }
+}
+
+/// Drops the signature, then the packages one by one, until a name fits.
+pub fn shortened(name: &str, width: usize) -> &str {
+    if canvas::width(name) <= width {
+        return name;
+    }
+    let mut short = name.split_once(" (").map_or(name, |(before, _)| before);
+    while canvas::width(short) > width
+        && let Some((dropped, rest)) = short.split_once(['/', '.'])
+        && !dropped.contains([' ', '[', '<'])
+        && rest.starts_with(|first: char| first.is_alphabetic() || "(_<".contains(first))
+    {
+        short = rest;
+    }
+    short
+}
+
+/// `found` is in order.
+pub fn draw(canvas: &mut Canvas, trace: &Trace, flame: &Flame, focus: &Focus, found: &[usize]) {
+    let (zoomed, width) = (flame.bars[focus.zoomed], canvas.width());
+    let column = |weight: i64| {
+        let share = weight.saturating_sub(zoomed.offset) as f64 / zoomed.total.max(1) as f64;
+        (share.clamp(0.0, 1.0) * width as f64).round() as usize
+    };
+    let columns = |bar: usize| {
+        let bar = &flame.bars[bar];
+        column(bar.offset)..column(bar.offset.saturating_add(bar.total))
+    };
+    let row = |bar: usize| flame.bars[bar].depth.checked_sub(focus.top);
+    let has_match = |bars: Range<usize>| {
+        found.get(found.partition_point(|&bar| bar < bars.start)).is_some_and(|bar| bars.contains(bar))
+    };
+    let paint = |canvas: &mut Canvas, bar: usize, at: Range<usize>| {
+        let Some(y) = row(bar) else { return };
+        let name = name(trace, flame, bar);
+        let (edge, style) = match bar {
+            _ if bar == focus.selected => ('▸', theme::SELECTED),
+            _ if has_match(bar..bar + 1) => ('◆', theme::MATCH),
+            _ if bar < focus.zoomed => (theme::BAR_EDGE, theme::DIM),
+            _ => (theme::BAR_EDGE, theme::bar(theme::color_of_name(&name))),
+        };
+        canvas.fill(at.start, y, at.len(), ' ', style);
+        canvas.put(at.start, y, edge, style);
+        if at.len() > 2 {
+            canvas.part(at.start + 1, y, at.len() - 1, 1).text(0, 0, shortened(&name, at.len() - 1), style);
+        }
+    };
+
+    let (mut pending, mut is_deeper) = (vec![focus.zoomed], false);
+    while let Some(bar) = pending.pop() {
+        if row(bar).is_some_and(|y| y >= canvas.height()) {
+            is_deeper = true;
+            continue;
+        }
+        paint(canvas, bar, columns(bar));
+        for child in flame.children(bar) {
+            if flame.bars[child].total as f64 * width as f64 >= zoomed.total as f64
+                && !columns(child).is_empty()
+            {
+                pending.push(child);
+                continue;
+            }
+            // This one and the lighter ones after it are each narrower than a cell.
+            let (parent, start) = (flame.bars[bar], columns(child).start);
+            let end = column(parent.offset.saturating_add(parent.total - parent.own));
+            let style = if has_match(child..parent.end) { theme::MATCH } else { theme::DIM };
+            row(child).into_iter().for_each(|y| canvas.fill(start, y, end.saturating_sub(start), '·', style));
+            break;
+        }
+    }
+    flame.ancestry(focus.zoomed).skip(1).for_each(|bar| paint(canvas, bar, 0..width));
+    // The way to the selection shows however narrow it is.
+    for bar in flame.ancestry(focus.selected).take_while(|&bar| bar > focus.zoomed) {
+        let start = columns(bar).start.min(width.saturating_sub(1));
+        paint(canvas, bar, start..columns(bar).end.max(start + 1));
+    }
+    for (y, is_more, arrow) in
+        [(0, focus.top > 0, " ↑ "), (canvas.height().saturating_sub(1), is_deeper, " ↓ ")]
+    {
+        if is_more {
+            canvas.right(width, y, arrow, theme::ACCENT);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_short_name_keeps_its_end() {
+        assert_eq!(shortened("net/http.(*conn).serve", 18), "http.(*conn).serve");
+        assert_eq!(shortened("net/http.(*conn).serve", 3), "serve");
+        assert_eq!(shortened("android.view.View.draw (Landroid/graphics/Canvas;)V", 10), "View.draw");
+        assert_eq!(shortened("[sync.Mutex]", 5), "[sync.Mutex]");
+        assert_eq!(shortened("load v1.2 of a.b", 5), "load v1.2 of a.b");
+    }
+}

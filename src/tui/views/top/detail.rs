@@ -1,0 +1,82 @@
+//! The selected row of a table: how its durations are spread, its longest instances, its stack.
+
+use crate::analysis::tables::{self, Cell, Row, Spread};
+use crate::engine::Trace;
+use crate::model::{Key, Span, Stats, text};
+use crate::tui::canvas::{self, Canvas};
+use crate::tui::theme;
+use crate::tui::views::strip;
+
+/// From this width on, the instances and the stack stand side by side.
+const THREE_PANES: usize = 150;
+
+pub fn draw(canvas: &mut Canvas, trace: &Trace, row: &Row, stats: &Stats) {
+    canvas.rule(0);
+    let unfinished = match row.unfinished {
+        0 => String::new(),
+        count => format!(" {} unfinished, {} ", text::count(count), text::duration(row.unfinished_total)),
+    };
+    let end = canvas.right(canvas.width().saturating_sub(1), 0, &unfinished, theme::WARNING);
+    let title = format!(" {} ", format!("{}  {}", row.name, row.place(trace)).trim());
+    canvas.part(1, 0, end.saturating_sub(2), 1).text(0, 0, &title, theme::STRONG);
+    let Some(worst) = tables::worst(stats) else { return };
+
+    let is_wide = canvas.width() >= THREE_PANES;
+    let left = if is_wide { canvas.width() / 3 } else { canvas.width() * 2 / 5 };
+    draw_histogram(&mut canvas.part(1, 1, left.saturating_sub(1), usize::MAX), row, stats, worst);
+    let mut rest = canvas.part(left + 3, 1, usize::MAX, usize::MAX);
+    let stack = row.stack.or(Key::of(worst).stack);
+    if is_wide {
+        let middle = (rest.width() / 2).min(64);
+        draw_instances(&mut rest.part(0, 0, middle - 2, usize::MAX), trace, stats, worst);
+        strip::draw_stack(&mut rest.part(middle, 0, usize::MAX, usize::MAX), trace, stack);
+    } else if stack.is_none() {
+        draw_instances(&mut rest, trace, stats, worst);
+    } else {
+        draw_instances(&mut rest.part(0, 0, usize::MAX, 1), trace, stats, worst);
+        strip::draw_stack(&mut rest.part(0, 1, usize::MAX, usize::MAX), trace, stack);
+    }
+}
+
+/// The one that Enter leads to comes first.
+fn draw_instances(canvas: &mut Canvas, trace: &Trace, stats: &Stats, worst: &Span) {
+    let others = stats.worst.iter().filter(|span| !std::ptr::eq(*span, worst));
+    for (y, span) in [worst].into_iter().chain(others).enumerate() {
+        let style = if y == 0 { theme::STRONG } else { theme::PLAIN };
+        canvas.right(8, y, &strip::length_text(span), style);
+        let x = canvas.text(9, y, &format!("at {}", Cell::Moment(span.start).text()), theme::DIM);
+        canvas.text(x + 2, y, &trace.track_name(span.track).to_string(), style);
+    }
+}
+
+fn draw_histogram(canvas: &mut Canvas, row: &Row, stats: &Stats, worst: &Span) {
+    let Some(spread) = Spread::new(stats, canvas.width()) else {
+        canvas.text(0, 0, "None of these finished.", theme::DIM);
+        return;
+    };
+    let height = canvas.height().saturating_sub(2);
+    let tallest = spread.steps.iter().copied().fold(0.0, f64::max);
+    for (x, count) in spread.steps.iter().enumerate() {
+        // The square root keeps a thin tail in sight beside the bulk.
+        let rows = (count / tallest).sqrt() * height as f64;
+        for y in 0..height {
+            canvas.put(x, height - 1 - y, theme::level(rows - y as f64), theme::of(worst.kind));
+        }
+    }
+    canvas.rule(height);
+    let mut free = canvas.width();
+    for (name, duration) in [("p99", row.p99), ("p50", row.p50)] {
+        let x = spread.step_of(duration);
+        canvas.put(x, height, '▴', theme::ACCENT);
+        if x >= name.len() && x < free {
+            free = canvas.right(x, height, name, theme::ACCENT);
+        }
+    }
+    let (least, greatest) = (text::duration(spread.least), text::duration(row.max));
+    let middle = text::duration((((spread.least + 1) as f64) * spread.greatest as f64).sqrt() as i64);
+    canvas.text(0, height + 1, &least, theme::DIM);
+    canvas.right(canvas.width(), height + 1, &greatest, theme::DIM);
+    if canvas.width() >= 28 {
+        canvas.text((canvas.width() - canvas::width(&middle)) / 2, height + 1, &middle, theme::DIM);
+    }
+}

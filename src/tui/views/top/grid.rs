@@ -1,0 +1,73 @@
+//! The rows of the Top view, in as many columns as fit.
+
+use super::Listed;
+use crate::analysis::mmu::Mmu;
+use crate::analysis::tables::{self, Cell, Column};
+use crate::engine::Trace;
+use crate::tui::canvas::Canvas;
+use crate::tui::scroll::Scroll;
+use crate::tui::theme;
+use crate::tui::views::strip;
+
+const BAR_WIDTH: usize = 12;
+/// Bars are drawn if they leave this much for the names.
+const ROOM_FOR_NAMES: usize = 60;
+
+/// Figures come first, so that on a wide screen they stay next to the names.
+pub fn draw(canvas: &mut Canvas, trace: &Trace, listed: &Listed, scroll: &Scroll) {
+    let order = listed.order;
+    let columns = tables::fitting(&listed.columns, order.column, canvas.width());
+    let heading =
+        |column| (order.heading(column), if column == order.column { theme::ACCENT } else { theme::DIM });
+    let figures_end: usize = columns.iter().map(|column| column.width()).sum();
+    let has_bars = canvas.width() >= figures_end + BAR_WIDTH + ROOM_FOR_NAMES;
+    let name_start = figures_end + 2 + if has_bars { BAR_WIDTH + 1 } else { 0 };
+    let ends = columns.iter().scan(0, |end, &column| {
+        *end += column.width();
+        Some((*end, column))
+    });
+    for (end, column) in ends.clone() {
+        let (text, style) = heading(column);
+        canvas.right(end, 0, &text, style);
+    }
+    let (text, style) = heading(Column::Name);
+    canvas.text(name_start, 0, &text, style);
+
+    for (y, position) in (1..).zip(scroll.visible()) {
+        let Some(row) = listed.row(position) else { break };
+        for (end, column) in ends.clone() {
+            let style = if column == order.column { theme::STRONG } else { theme::PLAIN };
+            canvas.right(end, y, &column.text(row), style);
+        }
+        if has_bars && let Some(Cell::Count(figure) | Cell::Duration(figure)) = order.column.of(row) {
+            let bar = strip::share_bar(figure as f64 / listed.greatest.max(1) as f64, BAR_WIDTH);
+            let kind = listed.table.stats(row).worst.first().map(|span| span.kind);
+            canvas.text(figures_end + 2, y, &bar, kind.map_or(theme::DIM, theme::of));
+        }
+        strip::draw_named(&mut canvas.part(name_start, y, usize::MAX, 1), 0, &row.name, &row.place(trace));
+        if position == scroll.selected {
+            strip::draw_selected(canvas, y);
+        }
+    }
+}
+
+pub fn draw_mmu(canvas: &mut Canvas, mmu: &Mmu, scroll: &Scroll) {
+    const ENDS: [usize; 3] = [11, 25, 39];
+    for (end, heading) in ENDS.into_iter().zip(Mmu::HEADINGS) {
+        canvas.right(end, 0, heading, theme::DIM);
+    }
+    let bar_start = ENDS[2] + 2;
+    let bar_width = canvas.width().saturating_sub(bar_start + 1).min(80);
+    for (y, position) in (1..).zip(scroll.visible()) {
+        let Some(window) = mmu.windows.get(position) else { break };
+        for (end, cell) in ENDS.into_iter().zip(window.cells()) {
+            canvas.right(end, y, &cell, theme::PLAIN);
+        }
+        canvas.fill(bar_start, y, bar_width, '·', theme::DIM);
+        canvas.text(bar_start, y, &strip::share_bar(window.utilisation, bar_width), theme::GOOD);
+        if position == scroll.selected {
+            strip::draw_selected(&mut canvas.part(0, 0, bar_start - 1, usize::MAX), y);
+        }
+    }
+    canvas.text(1, scroll.visible().len() + 2, &mmu.note(), theme::DIM);
+}

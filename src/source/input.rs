@@ -15,7 +15,8 @@ use super::unpack::{Bomb, InProportion, Packing, Stream};
 use crate::model::{Error, Result, Warnings, text};
 
 /// A stream that shows no known format within this many bytes is refused without being read on.
-const MOST_HEAD_BYTES: usize = 4 << 20;
+/// A systrace page has megabytes of script before its events.
+const MOST_HEAD_BYTES: usize = 16 << 20;
 const MOST_PACKINGS: usize = 3;
 const BUFFER_BYTES: usize = 64 << 10;
 
@@ -80,11 +81,15 @@ impl Input {
         self.file.is_some() && self.packings.is_empty() && self.capture.save().is_none()
     }
 
-    /// The first bytes, which stay unread. Waits for more until `is_enough` accepts them, they are
-    /// a few megabytes, or the stream ends. Fails if it broke before it gave any.
+    /// The first bytes, which stay unread. Waits for more until `is_enough` accepts them, they reach
+    /// their limit, or the stream ends. Fails if it broke before it gave any.
     pub fn head(&mut self, is_enough: impl Fn(&[u8]) -> bool) -> Result<&[u8]> {
         while self.end.is_none() && self.buffer.len() < MOST_HEAD_BYTES && !is_enough(&self.buffer) {
-            self.read_more();
+            // Each look may go over all of it, so a long head is looked at less and less often.
+            let wanted = self.buffer.len() + self.buffer.len().saturating_sub(BUFFER_BYTES) / 2;
+            while self.end.is_none() && self.buffer.len() <= wanted.min(MOST_HEAD_BYTES) {
+                self.read_more();
+            }
         }
         if let Some(cause) = self.loss()?.filter(|_| self.buffer.is_empty()) {
             return Err(Error::Refused(cause));

@@ -1,3 +1,5 @@
 //! The integration tests, as one program so that they link once.
 
+mod binary;
+mod input;
 mod support;

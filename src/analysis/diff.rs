@@ -6,9 +6,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::tables::{self, Row, Table, TableKind};
+use super::tables::{Table, TableKind};
 use crate::engine::Trace;
-use crate::model::{Nanos, Progress, Result, Stats, TimeRange};
+use crate::model::{Nanos, Progress, Result, TimeRange};
 
 const SECOND: f64 = 1e9;
 
@@ -82,34 +82,22 @@ impl Digest {
 }
 
 fn sides(trace: &Trace, table: &Table, duration: Nanos) -> BTreeMap<Identity, Side> {
-    let symbols = trace.symbols();
-    let identity = |row: &Row| {
-        let function = row.frame(trace).unwrap_or_default().function;
-        (
-            Arc::clone(&row.name),
-            format!("{} {}", symbols.text(row.owner), symbols.text(function)).trim().into(),
-        )
-    };
-    let mut rows: Vec<(Identity, &Row)> = table
-        .rows
-        .iter()
-        .filter(|row| row.count > 0 || row.total > 0)
-        .map(|row| (identity(row), row))
+    let mut rows: Vec<(Identity, usize)> = (table.rows.iter().enumerate())
+        .filter(|(_, row)| row.count > 0 || row.total > 0)
+        .map(|(position, row)| ((Arc::clone(&row.name), row.lasting_place(trace)), position))
         .collect();
-    rows.sort_by(|a, b| a.0.cmp(&b.0));
+    rows.sort();
     let seconds = duration.max(1) as f64 / SECOND;
-    let side = |same: &[(Identity, &Row)]| {
-        let mut sum = Stats::default();
-        same.iter().for_each(|(_, row)| sum.merge(table.stats(row)));
-        let total = same.iter().fold(0, |total, (_, row)| row.total.saturating_add(total));
+    let side = |same: &[(Identity, usize)]| {
+        let sum = table.merged(same.iter().map(|&(_, position)| position));
         let side = Side {
             count: sum.count,
-            total_ns: total,
-            p50_ns: tables::quantile(&sum, 0.5),
-            p99_ns: tables::quantile(&sum, 0.99),
+            total_ns: sum.total,
+            p50_ns: sum.p50,
+            p99_ns: sum.p99,
             max_ns: sum.max,
             count_per_s: sum.count as f64 / seconds,
-            ns_per_s: total as f64 / seconds,
+            ns_per_s: sum.total as f64 / seconds,
         };
         (same[0].0.clone(), side)
     };

@@ -47,9 +47,19 @@ impl Sums {
         progress: &Progress,
         wanted: impl Fn(Kind) -> bool + Sync,
     ) -> Result<Self> {
-        if has_stacks(trace, &wanted) {
-            return Self::by_key(trace, range, progress);
+        match has_stacks(trace, &wanted) {
+            true => Self::by_key(trace, range, progress),
+            false => Self::by_name(trace, range, progress, wanted),
         }
+    }
+
+    /// Sums by stack and by thread name, or by group where threads have no names.
+    pub fn by_name(
+        trace: &Trace,
+        range: TimeRange,
+        progress: &Progress,
+        wanted: impl Fn(Kind) -> bool + Sync,
+    ) -> Result<Self> {
         let name = |track| {
             let facts = trace.tracks.facts(track);
             Owner::Named(facts.name.or(facts.group))

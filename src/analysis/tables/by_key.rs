@@ -29,6 +29,7 @@ pub fn rows(
             let group = |track| Owner::group_of(trace, track);
             Sums::by_owner(trace, range, progress, |span| counts(span.kind).then(|| key(span)), group)?
         }
+        TableKind::Sched | TableKind::Runs => Sums::by_name(trace, range, progress, &counts)?,
         _ => Sums::by_place(trace, range, progress, &counts)?,
     };
 
@@ -44,28 +45,31 @@ pub fn rows(
             merged.iter().for_each(|(_, stats)| sum.merge(stats));
             Source::Own(sum)
         };
-        let mut row = Row::new(name(trace, key, stats), source, Some(&sums));
+        let mut row = Row::new(name(trace, key), source, Some(&sums));
         row.stack = if is_by_name { StackId::NONE } else { key.stack };
-        row.owner = if let Owner::Named(name) = owner { name } else { Label::NONE };
+        row.detail = if let Owner::Named(name) = owner { name } else { Label::NONE };
+        if matches!(key.kind, Kind::Running | Kind::Runnable) {
+            // Here it matters most who it was.
+            let owner = trace.symbols().text(std::mem::replace(&mut row.detail, key.label));
+            row.name = if owner.is_empty() { key.kind.name().into() } else { owner };
+            row.relation = match key.kind {
+                Kind::Running => "up to",
+                _ if stats.worst.first().is_some_and(|span| span.stack.is_none()) => "woken by",
+                _ => "at",
+            };
+        }
         row
     };
     let rows = entries.chunk_by(same_row).map(row).collect();
     Ok((rows, sums))
 }
 
-/// What has no label is named so that it reads well before its place.
-fn name(trace: &Trace, key: Key, stats: &Stats) -> Arc<str> {
+fn name(trace: &Trace, key: Key) -> Arc<str> {
     let symbols = trace.symbols();
-    if !key.label.is_none() {
-        return symbols.text(key.label);
-    }
-    let is_wakers = stats.worst.first().is_some_and(|span| span.stack.is_none());
-    match (key.kind, symbols.frames(key.stack).first()) {
-        (Kind::Syscall, Some(innermost)) => symbols.text(innermost.function),
-        (Kind::Running, Some(_)) => "ran to".into(),
-        (Kind::Runnable, Some(_)) if is_wakers => "woken by".into(),
-        (Kind::Runnable, Some(_)) => "stopped at".into(),
-        (kind, _) => kind.name().into(),
+    match symbols.frames(key.stack).first() {
+        _ if !key.label.is_none() => symbols.text(key.label),
+        Some(innermost) if key.kind == Kind::Syscall => symbols.text(innermost.function),
+        _ => key.kind.name().into(),
     }
 }
 

@@ -58,7 +58,7 @@ pub fn rows(trace: &Trace, table: TableKind, range: TimeRange, progress: &Progre
         if let Owner::Track(track) = owner {
             let group = trace.tracks.facts(track).group;
             if !row.name.contains(&*trace.symbols().text(group)) {
-                row.owner = group;
+                row.detail = group;
             }
         }
         row
@@ -122,10 +122,7 @@ impl Fold for Times<'_> {
         for (owner, (stats, states)) in other.sums {
             let ours = self.sums.entry(owner).or_default();
             ours.0.merge(&stats);
-            add_to(&mut ours.1.runnable, states.runnable);
-            add_to(&mut ours.1.blocked, states.blocked);
-            add_to(&mut ours.1.syscall, states.syscall);
-            add_to(&mut ours.1.assist, states.assist);
+            ours.1.merge(&states);
         }
     }
 }

@@ -132,14 +132,6 @@ impl Cell {
         number
     }
 
-    pub(super) fn with(self, number: i64) -> Self {
-        match self {
-            Self::Count(_) => Self::Count(number),
-            Self::Duration(_) => Self::Duration(number),
-            Self::Moment(_) => Self::Moment(number),
-        }
-    }
-
     pub fn text(self) -> String {
         match self {
             Self::Count(count) => text::count(count as u64),

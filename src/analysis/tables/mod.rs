@@ -210,19 +210,18 @@ impl Table {
         chosen
     }
 
-    /// Its columns, less the extra ones in which these rows have only zeros.
-    pub fn columns_in_use(&self, rows: &[usize]) -> Vec<Column> {
+    /// Its columns, less the extra ones that have nothing in `all`, the sum of the rows to show.
+    pub fn columns_in_use(&self, all: &Row) -> Vec<Column> {
         let is_idle = |column: Column| {
-            !matches!(column, Column::Count | Column::Total | Column::Own)
-                && self.sum(rows, column).is_some_and(|sum| sum.number() == 0)
+            column.adds_up()
+                && !matches!(column, Column::Count | Column::Total | Column::Own)
+                && column.of(all).is_some_and(|sum| sum.number() == 0)
         };
         self.columns.iter().copied().filter(|&column| !is_idle(column)).collect()
     }
 
-    /// The sum of a column over some rows, where adding up makes sense.
-    pub fn sum(&self, rows: &[usize], column: Column) -> Option<Cell> {
-        let mut cells = rows.iter().filter_map(|&row| column.of(&self.rows[row]));
-        let first = cells.next().filter(|_| column.adds_up())?;
-        Some(first.with(cells.fold(first.number(), |sum, cell| sum.saturating_add(cell.number()))))
+    /// The figures of some rows taken together.
+    pub fn merged(&self, rows: impl IntoIterator<Item = usize>) -> Row {
+        Row::merged(rows.into_iter().map(|row| &self.rows[row]), self.sums.as_ref())
     }
 }

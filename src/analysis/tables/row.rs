@@ -18,6 +18,16 @@ pub struct StateTimes {
     pub assist: Nanos,
 }
 
+impl StateTimes {
+    pub(super) fn merge(&mut self, other: &Self) {
+        self.threads += other.threads;
+        self.runnable = self.runnable.saturating_add(other.runnable);
+        self.blocked = self.blocked.saturating_add(other.blocked);
+        self.syscall = self.syscall.saturating_add(other.syscall);
+        self.assist = self.assist.saturating_add(other.assist);
+    }
+}
+
 pub(super) enum Source {
     Summed(Entry),
     Own(Box<Stats>),
@@ -26,9 +36,11 @@ pub(super) enum Source {
 /// Text is as the trace had it. The figures are those of [`Stats`].
 pub struct Row {
     pub name: Arc<str>,
-    /// The threads that it is of, unless the name says so.
-    pub owner: Label,
+    /// What narrows the name down: the threads that it is of, or the label of their spans.
+    pub detail: Label,
     pub stack: StackId,
+    /// How the spans relate to the stack, unless they are simply at it: `woken by`.
+    pub relation: &'static str,
     pub count: u64,
     pub total: Nanos,
     /// Self time, unfinished spans included.
@@ -48,7 +60,8 @@ impl Row {
         let stats = source.stats(sums);
         Self {
             name,
-            owner: Label::NONE,
+            detail: Label::NONE,
+            relation: "",
             stack: StackId::NONE,
             count: stats.count,
             total: stats.total,
@@ -64,26 +77,45 @@ impl Row {
         }
     }
 
+    /// One row for all of `rows`, without a name.
+    pub(super) fn merged<'a>(rows: impl Iterator<Item = &'a Self>, sums: Option<&Sums>) -> Self {
+        let (mut stats, mut states) = (Box::<Stats>::default(), Box::<StateTimes>::default());
+        let (mut total, mut own): (Nanos, Nanos) = (0, 0);
+        for row in rows {
+            stats.merge(row.stats(sums));
+            states.merge(&row.states.as_deref().copied().unwrap_or_default());
+            (total, own) = (total.saturating_add(row.total), own.saturating_add(row.own));
+        }
+        Self { total, own, states: Some(states), ..Self::new("".into(), Source::Own(stats), None) }
+    }
+
     pub(super) fn stats<'a>(&'a self, sums: Option<&'a Sums>) -> &'a Stats {
         self.source.stats(sums)
     }
 
-    /// The frame that says most about its stack: the user's own, or else the outermost.
-    pub fn frame(&self, trace: &Trace) -> Option<Frame> {
-        trace.user_frame(self.stack).or_else(|| trace.symbols().frames(self.stack).last().copied())
-    }
-
     /// Whose it is and where in the code: `main.reserveStock main.go:65`. May be empty.
     pub fn place(&self, trace: &Trace) -> String {
-        let frame = self.frame(trace).map(|frame| trace.symbols().frame_text(frame)).unwrap_or_default();
-        format!("{} {frame}", trace.symbols().text(self.owner)).trim().into()
+        self.place_with(trace, |frame| trace.symbols().frame_text(frame))
+    }
+
+    /// The same without file and line, which change from one build to the next.
+    pub fn lasting_place(&self, trace: &Trace) -> String {
+        self.place_with(trace, |frame| trace.symbols().text(frame.function).to_string())
+    }
+
+    /// The frame that says most is the user's own, or else the outermost.
+    fn place_with(&self, trace: &Trace, text: impl Fn(Frame) -> String) -> String {
+        let frame =
+            trace.user_frame(self.stack).or_else(|| trace.symbols().frames(self.stack).last().copied());
+        let code = frame.map(|frame| format!("{} {}", self.relation, text(frame))).unwrap_or_default();
+        format!("{} {}", trace.symbols().text(self.detail), code.trim()).trim().into()
     }
 
     /// `lowered` is in lower case.
     pub(super) fn mentions(&self, trace: &Trace, lowered: &str) -> bool {
         let (symbols, holds) = (trace.symbols(), |text: &str| text.to_lowercase().contains(lowered));
         holds(&self.name)
-            || holds(&symbols.text(self.owner))
+            || holds(&symbols.text(self.detail))
             || symbols.frames(self.stack).iter().any(|&frame| holds(&symbols.frame_text(frame)))
     }
 
@@ -95,7 +127,7 @@ impl Row {
         };
         let figures = |row: &Self| (row.worst_start, row.total, row.count, row.unfinished_total);
         (self.name.cmp(&other.name))
-            .then_with(|| symbols.text(self.owner).cmp(&symbols.text(other.owner)))
+            .then_with(|| symbols.text(self.detail).cmp(&symbols.text(other.detail)))
             .then_with(|| frames(self).cmp(&frames(other)))
             .then_with(|| figures(self).cmp(&figures(other)))
     }

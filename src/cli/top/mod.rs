@@ -91,8 +91,9 @@ struct Chosen<'a> {
     trace: &'a Trace,
     table: &'a Table,
     order: Order,
-    /// All that pass the filter, and those of them to print.
-    matching: &'a [usize],
+    /// How many rows pass the filter, and their figures together.
+    matching: usize,
+    all: &'a Row,
     shown: &'a [usize],
 }
 
@@ -147,7 +148,9 @@ fn print_table(
     let matching = &table.select(trace, &arguments.filter, order);
     let shown =
         limited(matching, arguments.limit, if arguments.json || arguments.csv { 0 } else { ROWS_IN_TEXT });
-    let (chosen, mut out) = (Chosen { trace, table, order, matching, shown }, context.output());
+    let all = &table.merged(matching.iter().copied());
+    let chosen = Chosen { trace, table, order, matching: matching.len(), all, shown };
+    let mut out = context.output();
     if arguments.json {
         records::write_json(&mut out, head(arguments, trace, kind.name(), range), &chosen)?;
     } else if arguments.csv {

@@ -11,6 +11,9 @@ use crate::analysis::tables::{self, Cell, Column, Row};
 use crate::cli::output::Output;
 use crate::model::{Nanos, text};
 
+/// The name and the place, which come before the figures.
+const TEXT_FIELDS: usize = 2;
+
 /// A key, and how to get its value.
 type Field<'a> = (String, Box<dyn Fn(&Row) -> Value + 'a>);
 
@@ -39,10 +42,13 @@ pub fn write_json(out: &mut Output, head: Value, chosen: &Chosen) -> io::Result<
         #[serde(flatten)]
         head: Value,
         matching_rows: usize,
+        all: Map<String, Value>,
         #[serde(serialize_with = "one_by_one")]
         rows: &'a Chosen<'a>,
     }
-    out.json(&Whole { head, matching_rows: chosen.matching.len(), rows: chosen })
+    let all =
+        fields(chosen).into_iter().skip(TEXT_FIELDS).map(|(key, value)| (key, value(chosen.all))).collect();
+    out.json(&Whole { head, matching_rows: chosen.matching, all, rows: chosen })
 }
 
 fn one_by_one<S: Serializer>(chosen: &Chosen, serializer: S) -> Result<S::Ok, S::Error> {

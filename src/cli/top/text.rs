@@ -23,10 +23,10 @@ fn write_title(out: &mut Output, trace: &Trace, name: &str, about: &str, range: 
 
 /// Figures come first, so that long names spoil nothing.
 pub fn write_table(out: &mut Output, chosen: &Chosen, names_others: bool) -> io::Result<()> {
-    let Chosen { trace, table, order, matching, shown } = *chosen;
+    let Chosen { trace, table, order, matching, all, shown } = *chosen;
     write_title(out, trace, table.kind.name(), &table.kind.describe(trace), table.range)?;
     let present = TableKind::all_in(trace);
-    if matching.is_empty() {
+    if matching == 0 {
         out.line(match table.rows.is_empty() {
             true if present.contains(&table.kind) => "None in this range.",
             true => "None in this trace.",
@@ -34,7 +34,7 @@ pub fn write_table(out: &mut Output, chosen: &Chosen, names_others: bool) -> io:
         })?;
     } else {
         let columns =
-            tables::fitting(&table.columns_in_use(matching), order.column, out.width().unwrap_or(usize::MAX));
+            tables::fitting(&table.columns_in_use(all), order.column, out.width().unwrap_or(usize::MAX));
         let headings: Vec<String> = columns.iter().map(|&column| order.heading(column)).collect();
         let (figures, name) =
             (headings.iter().map(|heading| (&**heading, Align::Right)), order.heading(Column::Name));
@@ -43,10 +43,10 @@ pub fn write_table(out: &mut Output, chosen: &Chosen, names_others: bool) -> io:
             let name = Text::from(&*row.name).and(format!("  {}", row.place(trace)).trim_end(), theme::DIM);
             lines.row(columns.iter().map(|column| column.text(row).into()).chain([name]));
         }
-        if matching.len() > 1 {
-            let sum = |&column| table.sum(matching, column).map(|sum| sum.text()).unwrap_or_default();
-            let hint = if shown.len() < matching.len() { "; -n 0 lists them" } else { "" };
-            let name = format!("all {} rows{hint}", text::count(matching.len() as u64));
+        if matching > 1 {
+            let sum = |column: &Column| column.text(all);
+            let hint = if shown.len() < matching { "; -n 0 lists them" } else { "" };
+            let name = format!("all {} rows{hint}", text::count(matching as u64));
             lines.row(columns.iter().map(sum).chain([name]).map(|cell| Text::styled(cell, theme::DIM)));
         }
         out.table(lines)?;

@@ -4,11 +4,14 @@ use super::Listed;
 use crate::analysis::mmu::Mmu;
 use crate::analysis::tables::{self, Cell, Column};
 use crate::engine::Trace;
+use crate::model::text;
 use crate::tui::canvas::Canvas;
 use crate::tui::scroll::Scroll;
 use crate::tui::theme;
 use crate::tui::views::strip;
 
+/// The headings, and the figures of all rows together.
+pub const FIXED_LINES: usize = 2;
 const BAR_WIDTH: usize = 12;
 /// Bars are drawn if they leave this much for the names.
 const ROOM_FOR_NAMES: usize = 60;
@@ -33,6 +36,17 @@ pub fn draw(canvas: &mut Canvas, trace: &Trace, listed: &Listed, scroll: &Scroll
     let (text, style) = heading(Column::Name);
     canvas.text(name_start, 0, &text, style);
 
+    if listed.rows.len() > 1 {
+        let y = scroll.visible().len() + 1;
+        ends.clone()
+            .for_each(|(end, column)| _ = canvas.right(end, y, &column.text(&listed.all), theme::DIM));
+        canvas.text(
+            name_start,
+            y,
+            &format!("all {} rows", text::count(listed.rows.len() as u64)),
+            theme::DIM,
+        );
+    }
     for (y, position) in (1..).zip(scroll.visible()) {
         let Some(row) = listed.row(position) else { break };
         for (end, column) in ends.clone() {

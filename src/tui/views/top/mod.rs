@@ -10,7 +10,7 @@ use super::{Hint, View};
 use crate::analysis::mmu::Mmu;
 use crate::analysis::tables::{self, Column, Order, Row, Table, TableKind};
 use crate::engine::Trace;
-use crate::model::{TimeRange, text};
+use crate::model::TimeRange;
 use crate::tui::action::{Action, Scope};
 use crate::tui::canvas::{Canvas, Size};
 use crate::tui::context::{Context, Jump};
@@ -32,8 +32,8 @@ struct Listed {
     columns: Vec<Column>,
     /// The greatest figure in the sorted column.
     greatest: i64,
-    /// Of the `total` column.
-    total: i64,
+    /// The rows taken together.
+    all: Row,
 }
 
 impl Listed {
@@ -41,8 +41,8 @@ impl Listed {
         let rows = table.select(trace, filter, order);
         let figures = rows.iter().filter_map(|&row| order.column.of(&table.rows[row]));
         let greatest = figures.map(tables::Cell::number).max().unwrap_or(0);
-        let total = table.sum(&rows, Column::Total).map_or(0, tables::Cell::number);
-        Self { columns: table.columns_in_use(&rows), table, order, rows, greatest, total }
+        let all = table.merged(rows.iter().copied());
+        Self { columns: table.columns_in_use(&all), table, order, rows, greatest, all }
     }
 
     fn row(&self, position: usize) -> Option<&Row> {
@@ -94,7 +94,9 @@ impl Top {
     fn resort(&mut self, action: Action, context: &Context) {
         let Some(Choice::Table(kind)) = self.choice() else { return };
         let order = self.order.unwrap_or(kind.default_order());
-        let columns: Vec<Column> = kind.columns(&context.trace).into_iter().chain([Column::Name]).collect();
+        let mut columns =
+            self.shown(context).map_or_else(|| kind.columns(&context.trace), |it| it.columns.clone());
+        columns.push(Column::Name);
         let at = columns.iter().position(|&column| column == order.column).unwrap_or(0);
         self.order = Some(match action {
             Action::NextSort => Order::by(columns[(at + 1) % columns.len()]),
@@ -114,21 +116,17 @@ impl Top {
     }
 
     fn about(&self, context: &Context) -> String {
-        match (self.choice(), self.shown(context)) {
-            (Some(Choice::Table(kind)), Some(listed)) if !listed.rows.is_empty() => {
-                let (rows, total) = (text::count(listed.rows.len() as u64), text::duration(listed.total));
-                format!("{}: {rows}, {total} in all", kind.describe(&context.trace))
-            }
-            (Some(Choice::Table(kind)), _) => kind.describe(&context.trace),
-            (Some(Choice::Mmu), _) => Mmu::DESCRIPTION.into(),
-            (None, _) => String::new(),
+        match self.choice() {
+            Some(Choice::Table(kind)) => kind.describe(&context.trace),
+            Some(Choice::Mmu) => Mmu::DESCRIPTION.into(),
+            None => String::new(),
         }
     }
 }
 
 /// The heights of the rows and of the pane below them.
 fn split(height: usize) -> (usize, usize) {
-    let room = height.saturating_sub(strip::HEIGHT + 1);
+    let room = height.saturating_sub(strip::HEIGHT + grid::FIXED_LINES);
     let detail = if room < 12 { 0 } else { (room / 3).clamp(7, 16) };
     (room - detail, detail)
 }
@@ -220,7 +218,7 @@ impl View for Top {
             (_, Some(listed), _) => match listed.row(self.scroll.selected) {
                 Some(row) => {
                     grid::draw(&mut body, &context.trace, listed, &self.scroll);
-                    let mut pane = body.part(0, rows + 1, usize::MAX, pane);
+                    let mut pane = body.part(0, rows + grid::FIXED_LINES, usize::MAX, pane);
                     detail::draw(&mut pane, &context.trace, row, listed.table.stats(row));
                 }
                 None if listed.table.rows.is_empty() => body.remark("None in this range."),

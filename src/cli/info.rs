@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::Context;
 use super::args::RangeArguments;
+use super::contents::{Contents, Listing};
 use super::context::file_name;
 use super::output::{Output, Text};
 use crate::analysis::when;
@@ -22,6 +23,8 @@ pub struct Arguments {
     file: PathBuf,
     #[command(flatten)]
     range: RangeArguments,
+    #[command(flatten)]
+    contents: Contents,
     /// Print one line of JSON
     #[arg(long)]
     json: bool,
@@ -31,7 +34,10 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
     let scanned = context.scan(&arguments.file)?;
     let range = arguments.range.resolve(&scanned.index)?;
     let mut output = context.output();
-    if arguments.json {
+    if arguments.contents.is_wanted() {
+        let listing = Listing { path: &arguments.file, scanned: &scanned, range, json: arguments.json };
+        arguments.contents.print(&listing, context, &mut output)?;
+    } else if arguments.json {
         output.json(&as_json(&arguments.file, &scanned, range))?;
     } else {
         print(&arguments.file, &scanned, range, &mut output)?;

@@ -2,6 +2,7 @@
 
 mod args;
 mod completions;
+mod contents;
 mod context;
 mod cut;
 mod diff;

@@ -8,7 +8,9 @@ pub mod sink;
 pub mod split;
 
 pub use figures::{Figures, SpanFigures};
-pub use reader::{Format, Index, Reader, Scan, Slice, TrackName, Unit, Visit, Vocabulary};
+pub use reader::{
+    Format, Index, Reader, Scan, Slice, TableEntries, Tabled, TrackName, Unit, Visit, Vocabulary,
+};
 
 use std::path::Path;
 use std::sync::Arc;

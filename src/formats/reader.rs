@@ -1,5 +1,6 @@
 //! What a format has to do.
 
+use std::borrow::Cow;
 use std::io::{BufRead, Write};
 use std::ops::{ControlFlow, Range};
 use std::path::Path;
@@ -8,8 +9,8 @@ use std::sync::Arc;
 use super::Figures;
 use super::sink::Sink;
 use crate::model::{
-    Error, EventType, Field, Frame, Label, Nanos, Progress, RawEvent, Result, Span, Symbols, TimeRange,
-    Track, TrackFacts, Warnings,
+    Error, EventType, Field, Frame, Label, Nanos, Progress, RawEvent, Result, Span, StackId, Symbols,
+    TimeRange, Track, TrackFacts, Warnings,
 };
 use crate::source::Source;
 
@@ -131,6 +132,15 @@ impl std::fmt::Display for TrackName {
     }
 }
 
+/// What events call an entry of a file's tables.
+#[derive(Clone, Copy, Debug)]
+pub struct Tabled {
+    pub generation: u64,
+    pub id: u64,
+}
+
+pub type TableEntries<'a, T> = Box<dyn Iterator<Item = (Tabled, T)> + 'a>;
+
 /// A scanned file.
 pub trait Reader: Send + Sync {
     /// Feeds one slice to the sink. It is called again for every window, from any thread and in any
@@ -174,6 +184,16 @@ pub trait Reader: Send + Sync {
     /// The slices that give every thread's state over `range` without the others, and the time
     /// that they cover, if the format has such.
     fn self_contained(&self, _range: TimeRange) -> Option<(Range<usize>, TimeRange)> {
+        None
+    }
+
+    /// The file's own table of strings for `range`, if events refer to one by number.
+    fn strings(&self, _range: TimeRange) -> Option<TableEntries<'_, Cow<'_, str>>> {
+        None
+    }
+
+    /// The same for stacks.
+    fn stacks(&self, _range: TimeRange) -> Option<TableEntries<'_, StackId>> {
         None
     }
 

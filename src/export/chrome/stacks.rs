@@ -35,7 +35,7 @@ impl FrameTree {
             let function = symbols.text(frame.function);
             let mut fields = vec![
                 ("name".into(), Value::Text((*function).into())),
-                ("category".into(), Value::Text(place(frame, symbols).into())),
+                ("category".into(), Value::Text(symbols.file_and_line(*frame).into())),
             ];
             fields.extend(parent.map(|parent| ("parent".into(), Value::Text(parent.to_string().into()))));
             line.clear();
@@ -45,14 +45,4 @@ impl FrameTree {
         }
         Ok(())
     }
-}
-
-/// `main.reserveStock /src/shop/main.go:65`.
-pub fn frame_text(frame: &Frame, symbols: &Symbols) -> String {
-    format!("{} {}", symbols.text(frame.function), place(frame, symbols)).trim_end().into()
-}
-
-fn place(frame: &Frame, symbols: &Symbols) -> String {
-    let file = symbols.text(frame.file);
-    if frame.line == 0 { file.to_string() } else { format!("{file}:{}", frame.line) }
 }

@@ -10,13 +10,15 @@ use serde_json::json;
 use super::event::{Events, Thread};
 use super::lanes::{LaneId, Lanes, Place, STATES};
 use super::names;
-use super::stacks::{FrameTree, frame_text};
+use super::stacks::FrameTree;
 use crate::engine::Trace;
 use crate::export::{json, write_failed};
 use crate::model::{
     Field, Flags, Kind, Label, Nanos, Result, Span, StackId, TimeRange, Track, TrackClass, Value,
 };
 
+/// About how much of the file it takes to describe a span.
+const DESCRIBED_BYTES: usize = 512;
 const MOST_CACHED_NAMES: usize = 1 << 15;
 
 /// One end of an arrow.
@@ -129,6 +131,9 @@ impl<'a> Writer<'a> {
         let frame = self.frames.leaf(span.stack, self.trace.symbols());
         let particulars = self.particulars(span);
         let mut arguments: Vec<Field> = self.trace.reader().describe(span);
+        if !arguments.is_empty() {
+            self.trace.scanned.source.consumed(DESCRIBED_BYTES);
+        }
         for (key, text) in particulars.iter().flatten() {
             if arguments.iter().all(|(taken, _)| taken != key) {
                 arguments.push(((*key).into(), Value::Text((**text).into())));
@@ -202,7 +207,7 @@ impl<'a> Writer<'a> {
         let name = self.label(frames.first().map_or(span.label, |leaf| leaf.function), "sample");
         let leaf = self.frames.leaf(span.stack, symbols);
         self.events.add("P", &name, thread).time("ts", span.start).category("sample").stack(leaf).end()?;
-        let stack = frames.iter().map(|frame| frame_text(frame, symbols)).collect();
+        let stack = frames.iter().map(|&frame| symbols.frame_text(frame)).collect();
         let instant = self.events.add("i", &name, thread).text("s", "t").time("ts", span.start);
         instant.category("sample").arguments(&[("stack".into(), Value::Json(stack))]).end()
     }
@@ -248,8 +253,15 @@ impl<'a> Writer<'a> {
         self.labels.get(label, || self.trace.symbols().text(label).to_string())
     }
 
+    /// A track with no name of its own goes by its group's.
     fn track(&mut self, track: Track) -> Rc<str> {
-        self.tracks.get(track, || self.trace.track_name(track).to_string())
+        self.tracks.get(track, || {
+            let mut name = self.trace.track_name(track);
+            if name.name.is_empty() {
+                name.name = self.trace.symbols().text(self.trace.tracks.facts(track).group).to_string();
+            }
+            name.to_string()
+        })
     }
 
     /// The user's own frame, or else the innermost.
@@ -257,7 +269,7 @@ impl<'a> Writer<'a> {
         let symbols = self.trace.symbols();
         self.places.get(stack, || {
             let frame = self.trace.user_frame(stack).or_else(|| symbols.frames(stack).first().copied());
-            frame_text(&frame.unwrap_or_default(), symbols)
+            symbols.frame_text(frame.unwrap_or_default())
         })
     }
 }

@@ -10,11 +10,13 @@ mod clock;
 mod damage;
 mod generation;
 mod layout;
+mod listing;
 mod merge;
 mod present;
 mod raw;
 mod reader;
 mod reasons;
+mod rewrite;
 mod scheduler;
 mod standard_library;
 mod tables;
@@ -25,7 +27,7 @@ mod varint;
 use std::io::BufRead;
 
 use super::{Format, Index, Reader, Scan, Visit};
-use crate::model::{Error, Result, Warnings};
+use crate::model::{Error, Result, Track, Warnings};
 
 const HEADER_BYTES: usize = 16;
 
@@ -85,6 +87,10 @@ impl Format for Go {
 
     fn can_stream(&self, _head: &[u8]) -> bool {
         true
+    }
+
+    fn streamed_id(&self, track: Track) -> String {
+        format!("g{}", track.id())
     }
 
     fn stream(&self, input: &mut dyn BufRead, visit: Visit) -> Result<Warnings> {

@@ -1,6 +1,8 @@
 //! A scanned Go trace of either layout.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
+use std::io::Write;
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock, Weak};
@@ -17,12 +19,12 @@ use super::merge::{self, Cursor};
 use super::reasons::Reasons;
 use super::scheduler::{Scheduler, Setting, level_track};
 use super::tables::{Names, Tables};
-use super::{Version, present, raw, standard_library, v2};
+use super::{Version, listing, present, raw, rewrite, standard_library, v2};
 use crate::formats::sink::Sink;
-use crate::formats::{Figures, Index, Reader, Scan, TrackName, Visit, Vocabulary};
+use crate::formats::{Figures, Index, Reader, Scan, TableEntries, TrackName, Visit, Vocabulary};
 use crate::model::{
-    Error, EventType, Field, Frame, Label, Nanos, Result, Span, Symbols, TimeRange, Track, TrackFacts,
-    Warnings,
+    Error, EventType, Field, Frame, Label, Nanos, Progress, Result, Span, StackId, Symbols, TimeRange, Track,
+    TrackFacts, Warnings,
 };
 use crate::source::Source;
 
@@ -275,6 +277,24 @@ impl<L: Layout> Reader for GoReader<L> {
 
     fn summary(&self, figures: &Figures) -> serde_json::Map<String, serde_json::Value> {
         present::summary(figures)
+    }
+
+    fn strings(&self, range: TimeRange) -> Option<TableEntries<'_, Cow<'_, str>>> {
+        Some(listing::strings(self, range))
+    }
+
+    fn stacks(&self, range: TimeRange) -> Option<TableEntries<'_, StackId>> {
+        Some(listing::stacks(self, range))
+    }
+
+    fn rewrite(
+        &self,
+        range: TimeRange,
+        anonymize: bool,
+        out: &mut dyn Write,
+        progress: &Progress,
+    ) -> Result<(TimeRange, Warnings)> {
+        rewrite::rewrite(self, range, anonymize, out, progress)
     }
 
     fn self_contained(&self, range: TimeRange) -> Option<(Range<usize>, TimeRange)> {

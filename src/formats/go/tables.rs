@@ -34,6 +34,10 @@ impl Table {
         )
     }
 
+    pub fn places(&self) -> impl Iterator<Item = Place> {
+        self.0.iter().map(|entry| (entry.id, entry.offset))
+    }
+
     /// Ids count up from one unless part of the table is lost.
     #[inline]
     fn get(&self, id: u64) -> Option<&Entry> {

@@ -14,7 +14,7 @@ use crate::formats::{Scan, split};
 use crate::model::{Result, Warnings};
 
 const CHUNK_BYTES: usize = 8 << 20;
-const FIRST_TO_MARK_ENDS: Version = Version(26);
+pub const FIRST_TO_MARK_ENDS: Version = Version(26);
 
 enum Item {
     Batch(Header, Section),

@@ -1,11 +1,13 @@
 //! One folder for each kind of trace file, and the two traits that hide them from the rest.
 
+mod feed;
 mod figures;
 mod foreign;
 mod go;
 mod reader;
 pub mod sink;
 pub mod split;
+mod trace_event;
 
 pub use figures::{Figures, SpanFigures};
 pub use reader::{
@@ -24,6 +26,7 @@ const FORMATS: &[&dyn Format] = &[
     // Android
 
     // Trace Event
+    &trace_event::TraceEvent,
 
     // ftrace
 

@@ -1,0 +1,225 @@
+//! Just enough JSON to step over values without building them, forgiving what real writers get
+//! wrong: raw control bytes, invalid UTF-8, lone backslashes, `NaN`, and decimal commas.
+
+use std::borrow::Cow;
+
+/// How deep arrays and objects may nest within one event.
+pub const MOST_NESTING: usize = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// The bytes end first.
+    Cut,
+    Malformed,
+    TooDeep,
+}
+
+pub type Parsed<T> = Result<T, Fault>;
+
+/// One in each byte of a word.
+pub const ONES: u64 = u64::MAX / 255;
+
+/// The eight bytes from `at`, with zeros past the end.
+#[inline(always)]
+pub fn word_at(bytes: &[u8], at: usize) -> u64 {
+    #[cold]
+    fn padded(rest: &[u8]) -> u64 {
+        rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
+    }
+    let rest = bytes.get(at..).unwrap_or_default();
+    rest.first_chunk().map_or_else(|| padded(rest), |word| u64::from_le_bytes(*word))
+}
+
+/// The first byte from `at` on that is not white space, and where it is.
+#[inline(always)]
+pub fn token(bytes: &[u8], mut at: usize) -> Parsed<(u8, usize)> {
+    loop {
+        match *bytes.get(at).ok_or(Fault::Cut)? {
+            b' ' | b'\n' | b'\r' | b'\t' => at += 1,
+            byte => return Ok((byte, at)),
+        }
+    }
+}
+
+/// Where the next token is, which has to be `wanted`.
+#[inline(always)]
+pub fn expect(bytes: &[u8], at: usize, wanted: u8) -> Parsed<usize> {
+    let (byte, at) = token(bytes, at)?;
+    if byte == wanted { Ok(at) } else { Err(Fault::Malformed) }
+}
+
+/// The contents of the string whose quote is at `quote`, still escaped, and where the string ends.
+#[inline(always)]
+pub fn string(bytes: &[u8], quote: usize) -> Parsed<(&[u8], usize)> {
+    // Keys, phases and many categories end within a word, which is quicker than a call to memchr.
+    let word = word_at(bytes, quote + 1);
+    let holds = |byte: u8| {
+        let differences = word ^ (ONES * u64::from(byte));
+        differences.wrapping_sub(ONES) & !differences & (ONES << 7)
+    };
+    let mut at = quote + 1 + (holds(b'"') | holds(b'\\')).trailing_zeros() as usize / 8;
+    while bytes.get(at) != Some(&b'"') {
+        at += if bytes.get(at) == Some(&b'\\') { 2 } else { 0 };
+        at += bytes.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)).ok_or(Fault::Cut)?;
+    }
+    Ok((&bytes[quote + 1..at], at + 1))
+}
+
+/// The value of a member that starts at `at`, as written, and where it ends.
+pub fn value(bytes: &[u8], at: usize) -> Parsed<(&[u8], usize)> {
+    let end = value_end(bytes, at, 0, true)?;
+    Ok((&bytes[at..end], end))
+}
+
+fn value_end(bytes: &[u8], at: usize, depth: usize, is_member: bool) -> Parsed<usize> {
+    match *bytes.get(at).ok_or(Fault::Cut)? {
+        b'"' => Ok(string(bytes, at)?.1),
+        b'{' | b'[' if depth == MOST_NESTING => Err(Fault::TooDeep),
+        b'{' => list_end(bytes, at, b'}', |at| value_end(bytes, key(bytes, at)?.1, depth + 1, true)),
+        b'[' => list_end(bytes, at, b']', |at| value_end(bytes, at, depth + 1, false)),
+        _ => {
+            let end = scalar_end(bytes, at)?;
+            // No key starts with a digit, so in an object this comma can only be a decimal one.
+            match bytes[end..] {
+                [b',', b'0'..=b'9', ..] if is_member => scalar_end(bytes, end + 1),
+                _ => Ok(end),
+            }
+        }
+    }
+}
+
+fn scalar_end(bytes: &[u8], at: usize) -> Parsed<usize> {
+    let ends = |byte: &u8| !(byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.'));
+    match bytes[at..].iter().position(ends) {
+        Some(0) => Err(Fault::Malformed),
+        Some(length) => Ok(at + length),
+        None => Err(Fault::Cut),
+    }
+}
+
+/// Walks the object or array that opens at `open`. `item` gets each start and returns the end.
+#[inline(always)]
+pub fn list_end(
+    bytes: &[u8],
+    open: usize,
+    closer: u8,
+    mut item: impl FnMut(usize) -> Parsed<usize>,
+) -> Parsed<usize> {
+    let (mut byte, mut at) = token(bytes, open + 1)?;
+    while byte != closer {
+        (byte, at) = token(bytes, item(at)?)?;
+        if byte == b',' {
+            (byte, at) = token(bytes, at + 1)?;
+        } else if byte != closer {
+            return Err(Fault::Malformed);
+        }
+    }
+    Ok(at + 1)
+}
+
+/// The key of the member at `at`, and where its value starts.
+#[inline]
+pub fn key(bytes: &[u8], at: usize) -> Parsed<(&[u8], usize)> {
+    let (key, end) = string(bytes, expect(bytes, at, b'"')?)?;
+    Ok((key, token(bytes, expect(bytes, end, b':')? + 1)?.1))
+}
+
+/// The keys and values of an object, as far as they can be read. Nothing, for any other value.
+pub fn members(object: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
+    let (mut at, mut separator) = (0, b'{');
+    std::iter::from_fn(move || {
+        let (key, start) = key(object, expect(object, at, separator).ok()? + 1).ok()?;
+        let (value, end) = value(object, start).ok()?;
+        (at, separator) = (end, b',');
+        Some((key, value))
+    })
+}
+
+pub fn member<'a>(object: &'a [u8], wanted: &str) -> Option<&'a [u8]> {
+    members(object).find(|(key, _)| *key == wanted.as_bytes()).map(|(_, value)| value)
+}
+
+/// The values of an array, as far as they can be read. Nothing, for any other value.
+pub fn elements(array: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let (mut at, mut separator) = (0, b'[');
+    std::iter::from_fn(move || {
+        let (_, start) = token(array, expect(array, at, separator).ok()? + 1).ok()?;
+        (at, separator) = (value_end(array, start, 0, false).ok()?, b',');
+        Some(&array[start..at])
+    })
+}
+
+/// A string's contents, or any other value as it is.
+#[inline]
+pub fn unquoted(value: &[u8]) -> &[u8] {
+    if let [b'"', contents @ .., b'"'] = value { contents } else { value }
+}
+
+/// Decodes a string's contents.
+pub fn text(contents: &[u8]) -> Cow<'_, str> {
+    if !contents.contains(&b'\\') {
+        return String::from_utf8_lossy(contents);
+    }
+    let mut decoded = Vec::with_capacity(contents.len());
+    unescape(contents, &mut decoded);
+    Cow::Owned(String::from_utf8_lossy(&decoded).into_owned())
+}
+
+/// Appends a string's contents without their escapes. A backslash that escapes nothing stays.
+pub fn unescape(mut contents: &[u8], decoded: &mut Vec<u8>) {
+    while let Some(backslash) = memchr::memchr(b'\\', contents) {
+        decoded.extend_from_slice(&contents[..backslash]);
+        let (character, length) = escape(&contents[backslash..]).unwrap_or(('\\', 1));
+        decoded.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
+        contents = &contents[backslash + length..];
+    }
+    decoded.extend_from_slice(contents);
+}
+
+/// The character that `bytes` start with an escape for, and the escape's length.
+fn escape(bytes: &[u8]) -> Option<(char, usize)> {
+    let unit = |at: usize| {
+        let digits = bytes.get(at..at + 6)?.strip_prefix(b"\\u")?;
+        digits.iter().try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)? as u16))
+    };
+    let character = match *bytes.get(1)? {
+        b'u' => {
+            let decoded = char::decode_utf16([unit(0)?, unit(6).unwrap_or(0)]).next()?;
+            let character = decoded.unwrap_or(char::REPLACEMENT_CHARACTER);
+            return Some((character, 6 * character.len_utf16()));
+        }
+        b'b' => '\x08',
+        b'f' => '\x0c',
+        b'n' => '\n',
+        b'r' => '\r',
+        b't' => '\t',
+        byte @ (b'"' | b'\\' | b'/') => byte.into(),
+        _ => return None,
+    };
+    Some((character, 2))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_are_decoded_and_faulty_ones_kept() {
+        assert_eq!(text(br#"\u003c\ud83d\ude00\ud83d\"\n"#), "<😀\u{fffd}\"\n");
+        assert_eq!(text(br"C:\Users\x\u12"), r"C:\Users\x\u12");
+    }
+
+    #[test]
+    fn a_comma_before_a_digit_is_decimal_in_an_object_only() {
+        let object = br#"{"a":1,5,"b":[1,5]}"#;
+        assert_eq!(member(object, "a"), Some(&b"1,5"[..]));
+        assert_eq!(elements(member(object, "b").unwrap()).count(), 2);
+    }
+
+    #[test]
+    fn nesting_is_limited() {
+        let nested = |depth| ["[".repeat(depth), "]".repeat(depth)].concat();
+        assert!(value(nested(MOST_NESTING).as_bytes(), 0).is_ok());
+        assert_eq!(value(nested(MOST_NESTING + 1).as_bytes(), 0), Err(Fault::TooDeep));
+    }
+}

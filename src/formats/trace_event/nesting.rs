@@ -1,0 +1,62 @@
+//! Tells which spans may enclose one of another slice, in a file of any order.
+
+use crate::model::Nanos;
+
+/// What a span has to reach over to enclose any of those that one slice has on one thread.
+#[derive(Clone, Copy, Debug)]
+pub struct Bounds {
+    pub latest_start: Nanos,
+    pub earliest_end: Nanos,
+}
+
+impl Bounds {
+    pub const NONE: Self = Self { latest_start: Nanos::MIN, earliest_end: Nanos::MAX };
+
+    #[inline]
+    pub fn add(&mut self, start: Nanos, end: Nanos) {
+        self.latest_start = self.latest_start.max(start);
+        self.earliest_end = self.earliest_end.min(end);
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Entry {
+    latest_start: Nanos,
+    /// Once sealed: the least of this entry and all later ones, and the slice that has it.
+    earliest_end: Nanos,
+    slice: usize,
+    /// The same for the other slices.
+    runner_up: Nanos,
+}
+
+/// The [`Bounds`] of each slice that has spans of one thread.
+#[derive(Debug, Default)]
+pub struct Neighbours(Vec<Entry>);
+
+impl Neighbours {
+    pub fn push(&mut self, slice: usize, Bounds { latest_start, earliest_end }: Bounds) {
+        if latest_start != Nanos::MIN {
+            self.0.reserve_exact(usize::from(self.0.is_empty()));
+            self.0.push(Entry { latest_start, earliest_end, slice, runner_up: Nanos::MAX });
+        }
+    }
+
+    /// Comes between the last `push` and the first question.
+    pub fn seal(&mut self) {
+        self.0.sort_unstable_by_key(|entry| entry.latest_start);
+        for at in (1..self.0.len()).rev() {
+            let (later, entry) = (self.0[at], &mut self.0[at - 1]);
+            entry.runner_up = later.runner_up.min(later.earliest_end.max(entry.earliest_end));
+            if later.earliest_end < entry.earliest_end {
+                (entry.earliest_end, entry.slice) = (later.earliest_end, later.slice);
+            }
+        }
+    }
+
+    /// Whether a span may enclose one of any slice but `own`.
+    #[inline]
+    pub fn may_enclose(&self, own: Option<usize>, start: Nanos, end: Nanos) -> bool {
+        let first = self.0.get(self.0.partition_point(|entry| entry.latest_start < start));
+        first.is_some_and(|it| end >= if Some(it.slice) == own { it.runner_up } else { it.earliest_end })
+    }
+}

@@ -1,0 +1,142 @@
+//! Decimal microseconds straight to nanoseconds: a double would lose the last digits of a date.
+
+use super::json::{self, ONES, word_at};
+use crate::model::Nanos;
+
+/// Times saturate here, so that any two add up without overflow.
+pub const TOO_LATE: Nanos = (1 << 62) - 1;
+
+const POWERS: [u64; 9] = [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
+
+/// How many of a word's bytes, from the first, are digits.
+#[inline(always)]
+fn digit_count(word: u64) -> usize {
+    let values = word ^ (ONES * 0x30);
+    ((values.wrapping_add(ONES * 0x76) | values) & (ONES << 7)).trailing_zeros() as usize / 8
+}
+
+/// The number that the first `count` bytes of a word spell.
+#[inline(always)]
+fn digits_value(word: u64, count: usize) -> u64 {
+    let digits = (word & (ONES * 0x0f)).unbounded_shl(64 - 8 * count as u32);
+    let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+    fours.wrapping_mul(10_000 << 32 | 1) >> 32
+}
+
+/// Up to sixteen digits from `at`, and where they end.
+#[inline(always)]
+fn digits(bytes: &[u8], at: usize) -> Option<(u64, usize)> {
+    let word = word_at(bytes, at);
+    match digit_count(word) {
+        0 => None,
+        8 => {
+            let next = word_at(bytes, at + 8);
+            let count = digit_count(next);
+            Some((digits_value(word, 8) * POWERS[count] + digits_value(next, count), at + 8 + count))
+        }
+        count => Some((digits_value(word, count), at + count)),
+    }
+}
+
+/// Whether a member's value surely ends at `at`.
+#[inline(always)]
+fn ends_value(bytes: &[u8], at: usize) -> bool {
+    match bytes.get(at..at + 2) {
+        Some([b',', next]) => !next.is_ascii_digit(),
+        Some([b'}' | b'\n' | b'\r' | b' ', _]) => true,
+        _ => false,
+    }
+}
+
+/// The value of a member at `at` and where it ends, if it is nothing but digits.
+#[inline(always)]
+pub fn plain_integer(bytes: &[u8], at: usize) -> Option<(i64, usize)> {
+    digits(bytes, at).filter(|&(_, end)| ends_value(bytes, end)).map(|(value, end)| (value as i64, end))
+}
+
+/// The quick twin of [`nanos`] for the value of a member at `at`, if it is a plain decimal.
+#[inline(always)]
+pub fn plain_nanos(bytes: &[u8], at: usize) -> Option<(Nanos, usize)> {
+    let (micros, mut end) = digits(bytes, at)?;
+    let mut nanos = micros * 1000;
+    if bytes.get(end) == Some(&b'.') {
+        let word = word_at(bytes, end + 1);
+        let mut count = digit_count(word);
+        let first_four = count.min(4);
+        nanos += (digits_value(word, first_four) * POWERS[4 - first_four] + 5) / 10;
+        end += 1 + count;
+        while count == 8 {
+            count = digit_count(word_at(bytes, end));
+            end += count;
+        }
+    }
+    ends_value(bytes, end).then_some((nanos.min(TOO_LATE as u64) as Nanos, end))
+}
+
+/// Microseconds in any spelling, to the nearest nanosecond, with halves away from zero.
+pub fn nanos(value: &[u8]) -> Option<Nanos> {
+    let (sign, number) = match json::unquoted(value) {
+        [b'-', rest @ ..] => (-1, rest),
+        number => (1, number),
+    };
+    let (whole, rest) = split_digits(number);
+    let (fraction, rest) =
+        if let [b'.' | b',', rest @ ..] = rest { split_digits(rest) } else { (&[][..], rest) };
+    let exponent: i16 = match rest {
+        _ if whole.is_empty() && fraction.is_empty() => return None,
+        [] => 0,
+        [b'e' | b'E', exponent @ ..] => str::from_utf8(exponent).ok()?.parse().ok()?,
+        _ => return None,
+    };
+    let Ok(places) = usize::try_from(whole.len() as i64 + i64::from(exponent) + 3) else { return Some(0) };
+    let written = whole.len() + fraction.len();
+    let mut digits = whole.iter().chain(fraction).map(|digit| Nanos::from(digit - b'0'));
+    let append = |sum: Nanos, digit| sum.saturating_mul(10).saturating_add(digit);
+    let scale = 10i64.saturating_pow(places.saturating_sub(written) as u32);
+    let truncated = digits.by_ref().take(places).fold(0, append).saturating_mul(scale);
+    let rounds_up = digits.next().is_some_and(|digit| digit >= 5);
+    Some(sign * truncated.saturating_add(rounds_up.into()).min(TOO_LATE))
+}
+
+fn split_digits(bytes: &[u8]) -> (&[u8], &[u8]) {
+    bytes.split_at(bytes.iter().take_while(|byte| byte.is_ascii_digit()).count())
+}
+
+/// A whole number, bare or in a string.
+pub fn integer(value: &[u8]) -> Option<i64> {
+    let number = json::unquoted(value);
+    str::from_utf8(number.strip_suffix(b".0").unwrap_or(number)).ok()?.parse().ok()
+}
+
+/// Any finite number, bare or in a string.
+pub fn real(value: &[u8]) -> Option<f64> {
+    let text = str::from_utf8(json::unquoted(value)).ok()?;
+    text.parse().or_else(|_| text.replacen(',', ".", 1).parse()).ok().filter(|real: &f64| real.is_finite())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_is_exact() {
+        let cases = [
+            ("1712195495519689.047", 1_712_195_495_519_689_047),
+            ("1.0687401004E7", 10_687_401_004),
+            ("204412.16199999998", 204_412_162),
+            ("\"11550183666\"", 11_550_183_666_000),
+            ("-0.0005", -1),
+            ("4.9e-4", 0),
+            ("1e-9", 0),
+            ("12,5", 12_500),
+            ("1e400", TOO_LATE),
+        ];
+        for (text, expected) in cases {
+            assert_eq!(nanos(text.as_bytes()), Some(expected), "{text}");
+        }
+        for text in ["", "-", "1.2.3", "NaN", "1e", "0x10", "1,234,567"] {
+            assert_eq!(nanos(text.as_bytes()), None, "{text}");
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Stack samples: V8's profiles, and those that point into the file's `stackFrames`.
+
+use rustc_hash::FxHashMap;
+
+use super::event::{Event, Id, fingerprint};
+use super::steps::{Op, Step};
+use super::{json, number};
+use crate::model::{Frame, Label, Nanos, StackId, Symbols, Track};
+
+/// A sample keeps its innermost frames up to this many, which also ends a cycle of parents.
+const MOST_FRAMES: usize = 1024;
+
+struct Node {
+    /// `None` for the root that V8 puts under every stack.
+    frame: Option<Frame>,
+    parent: Option<u64>,
+    stack: StackId,
+}
+
+/// Frames that point to their callers, by the fingerprints of their ids.
+#[derive(Default)]
+struct Tree(FxHashMap<u64, Node>);
+
+fn node_key(id: &[u8]) -> u64 {
+    fingerprint(json::unquoted(id))
+}
+
+impl Tree {
+    fn insert(&mut self, id: &[u8], frame: Option<Frame>, object: &[u8]) {
+        let parent = json::member(object, "parent").map(node_key);
+        self.0.insert(node_key(id), Node { frame, parent, stack: StackId::NONE });
+    }
+
+    fn stack(&mut self, leaf: &[u8], symbols: &Symbols) -> StackId {
+        let key = node_key(leaf);
+        let Some(node) = self.0.get(&key) else { return StackId::NONE };
+        if !node.stack.is_none() {
+            return node.stack;
+        }
+        let callers = std::iter::successors(Some(node), |node| self.0.get(&node.parent?));
+        let frames: Vec<Frame> = callers.take(MOST_FRAMES).filter_map(|node| node.frame).collect();
+        let stack = symbols.stack(&frames);
+        self.0.entry(key).and_modify(|node| node.stack = stack);
+        stack
+    }
+}
+
+/// A V8 profile so far.
+struct Profile {
+    /// Of the thread that announced it. The chunks come from the profiler's own.
+    track: Track,
+    time: Nanos,
+    nodes: Tree,
+}
+
+pub struct Sampler<'a> {
+    symbols: &'a Symbols,
+    stack_frames: Tree,
+    profiles: FxHashMap<(Id, u64), Profile>,
+}
+
+impl<'a> Sampler<'a> {
+    /// `stack_frames` is the value of that member, or empty.
+    pub fn new(symbols: &'a Symbols, stack_frames: &[u8]) -> Self {
+        let mut tree = Tree::default();
+        for (id, object) in json::members(stack_frames) {
+            let frame = Frame { function: label(symbols, object, "name"), ..Frame::default() };
+            tree.insert(id, Some(frame), object);
+        }
+        Self { symbols, stack_frames: tree, profiles: FxHashMap::default() }
+    }
+
+    /// The samples in a `P` event or in an element of `samples`, which come in file order.
+    pub fn read(&mut self, event: &Event, track: Track, time: Nanos) -> Vec<Step> {
+        let sample = |track, time, stack| Step { stack, ..Step::new(Op::Sample, track, time) };
+        if let Some(leaf) = event.rare("sf") {
+            return vec![sample(track, time, self.stack_frames.stack(leaf, self.symbols))];
+        }
+        let Some(data) = json::member(event.args, "data") else { return Vec::new() };
+        let new = || Profile { track, time, nodes: Tree::default() };
+        let profile = self.profiles.entry((event.pid, event.identity())).or_insert_with(new);
+        if let Some(start) = json::member(data, "startTime").and_then(number::nanos) {
+            *profile = Profile { time: start, ..new() };
+        }
+        let list = |object, key| json::elements(json::member(object, key).unwrap_or_default());
+        let chunk = json::member(data, "cpuProfile").unwrap_or_default();
+        for node in list(chunk, "nodes") {
+            let frame = call_frame(self.symbols, json::member(node, "callFrame").unwrap_or_default());
+            profile.nodes.insert(json::member(node, "id").unwrap_or_default(), frame, node);
+        }
+        let samples = list(chunk, "samples").zip(list(data, "timeDeltas")).map(|(leaf, delta)| {
+            profile.time = profile.time.saturating_add(number::nanos(delta).unwrap_or(0));
+            sample(profile.track, profile.time, profile.nodes.stack(leaf, self.symbols))
+        });
+        samples.collect()
+    }
+}
+
+fn label(symbols: &Symbols, object: &[u8], key: &str) -> Label {
+    json::member(object, key).map_or(Label::NONE, |value| symbols.label(&json::text(json::unquoted(value))))
+}
+
+fn call_frame(symbols: &Symbols, object: &[u8]) -> Option<Frame> {
+    let function = match json::member(object, "functionName").map(json::unquoted) {
+        Some(b"(root)") => return None,
+        Some(b"") | None => symbols.label("(anonymous)"),
+        Some(name) => symbols.label(&json::text(name)),
+    };
+    // V8 counts lines from zero, and writes -1 for none.
+    let line = json::member(object, "lineNumber").and_then(number::integer);
+    let line = line.and_then(|line| u32::try_from(line.saturating_add(1)).ok()).unwrap_or(0);
+    Some(Frame { function, file: label(symbols, object, "url"), line })
+}

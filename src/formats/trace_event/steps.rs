@@ -1,0 +1,185 @@
+//! What each phase means, as steps that can be played at once or sorted by time first.
+
+use rustc_hash::FxHashMap;
+
+use super::event::{Event, Id, fingerprint};
+use super::json;
+use super::tracks::{Thread, Tracks, counter_series, task_lane};
+use crate::model::{Flags, Label, Nanos, StackId, Symbols, Track, TrackClass};
+
+/// Points of a flow at one time go in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Op {
+    FlowStart,
+    FlowStep,
+    /// Draws an arrow from the flow's last point, and leaves that the last.
+    FlowTarget,
+    FlowEnd,
+    /// A `FlowEnd` that belongs to the next span to begin on its thread.
+    LooseFlowEnd,
+    Begin,
+    End,
+    Open,
+    Close,
+    Level,
+    Instant,
+    Sample,
+    LinkOut,
+    LinkIn,
+}
+
+impl Op {
+    pub const ALL: [Op; 14] = {
+        use Op::*;
+        [
+            FlowStart,
+            FlowStep,
+            FlowTarget,
+            FlowEnd,
+            LooseFlowEnd,
+            Begin,
+            End,
+            Open,
+            Close,
+            Level,
+            Instant,
+            Sample,
+            LinkOut,
+            LinkIn,
+        ]
+    };
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Step {
+    pub op: Op,
+    /// On the file's own clock.
+    pub time: Nanos,
+    pub track: Track,
+    pub peer: Track,
+    /// See [`reference`].
+    pub event: u64,
+    /// What pairs it with other steps, or the bits of a counter's level.
+    pub key: u64,
+    pub label: Label,
+    pub stack: StackId,
+    pub flags: Flags,
+}
+
+impl Step {
+    pub fn new(op: Op, track: Track, time: Nanos) -> Self {
+        let (peer, event, key, label, stack, flags) = Default::default();
+        Self { op, time, track, peer, event, key, label, stack, flags }
+    }
+}
+
+/// How spans refer to an event: its offset plus one, which leaves zero for none.
+#[inline]
+pub fn reference(event: &Event) -> u64 {
+    event.offset as u64 + 1
+}
+
+pub fn is_loose_flow_end(event: &Event) -> bool {
+    event.phase == b'f' && event.rare("bp") != Some(b"e")
+}
+
+/// Which of a slice's steps are wanted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Wanted {
+    /// Those that can be played in the order of the file.
+    InPlace,
+    /// The rest: flows, and the events of tracks that are out of order.
+    ToSort,
+}
+
+/// One worker's way from events to steps.
+pub struct Translator<'a> {
+    tracks: &'a Tracks,
+    symbols: &'a Symbols,
+    wanted: Wanted,
+    labels: FxHashMap<&'a [u8], Label>,
+    last_thread: Option<((Id, Id), &'a Thread)>,
+}
+
+impl<'a> Translator<'a> {
+    pub fn new(tracks: &'a Tracks, symbols: &'a Symbols, wanted: Wanted) -> Self {
+        Self { tracks, symbols, wanted, labels: FxHashMap::default(), last_thread: None }
+    }
+
+    #[inline]
+    pub fn thread(&mut self, event: &Event) -> Option<&'a Thread> {
+        let key = (event.pid, event.tid);
+        if self.last_thread.is_none_or(|(last, _)| last != key) {
+            self.last_thread = self.tracks.thread(key).map(|thread| (key, thread));
+        }
+        self.last_thread.map(|(_, thread)| thread)
+    }
+
+    #[inline]
+    pub fn label(&mut self, name: &'a [u8]) -> Label {
+        *self.labels.entry(name).or_insert_with(|| self.symbols.label(&json::text(name)))
+    }
+
+    /// Passes on the wanted steps of an event at `time`. The span of an `X` is not among them.
+    pub fn translate(&mut self, event: &Event<'a>, thread: &Thread, time: Nanos, mut emit: impl FnMut(Step)) {
+        let to_sort = self.wanted == Wanted::ToSort;
+        let step = |op, label| Step {
+            event: reference(event),
+            label,
+            flags: event.cuts(),
+            ..Step::new(op, thread.track, time)
+        };
+        match event.phase {
+            b'B' | b'E' if thread.order.is_broken == to_sort => {
+                emit(step(if event.phase == b'B' { Op::Begin } else { Op::End }, self.label(event.name)));
+            }
+            b'i' | b'I' | b'R' | b'n' | b'T' | b'p' | b'N' | b'O' | b'D' if !to_sort => {
+                let track = if event.rare("s") == Some(b"g") { Track::GLOBAL } else { thread.track };
+                emit(Step { track, flags: Flags::empty(), ..step(Op::Instant, self.label(event.name)) });
+            }
+            b'C' => {
+                for series in counter_series(event) {
+                    let lane = self.tracks.lane(TrackClass::Counter, series.key);
+                    if let Some((track, _)) = lane.filter(|&(_, is_broken)| is_broken == to_sort) {
+                        emit(Step { key: series.level.to_bits(), ..Step::new(Op::Level, track, time) });
+                    }
+                }
+            }
+            b'b' | b'e' | b'S' | b'F' => {
+                let (track, is_broken) =
+                    self.tracks.lane(TrackClass::Tasks, task_lane(event)).unwrap_or_default();
+                if (is_broken || self.tracks.has_nameless_end) == to_sort {
+                    let op = if matches!(event.phase, b'b' | b'S') { Op::Open } else { Op::Close };
+                    let key = self.task_key(event);
+                    emit(Step { track, peer: thread.track, key, ..step(op, self.label(event.name)) });
+                }
+            }
+            b's' | b't' | b'f' if to_sort => {
+                let op = match event.phase {
+                    b's' => Op::FlowStart,
+                    b't' => Op::FlowStep,
+                    _ if is_loose_flow_end(event) => Op::LooseFlowEnd,
+                    _ => Op::FlowEnd,
+                };
+                let key = fingerprint((event.categories, event.name, event.identity()));
+                emit(Step { key, ..step(op, self.label(event.name)) });
+            }
+            _ => {}
+        }
+        if to_sort && let Some(id) = event.rare("bind_id") {
+            let op = match ["flow_in", "flow_out"].map(|key| event.rare(key) == Some(b"true")) {
+                [false, false] => return,
+                [false, true] => Op::FlowStart,
+                [true, true] => Op::FlowStep,
+                [true, false] => Op::FlowTarget,
+            };
+            emit(Step { key: fingerprint(id), ..step(op, self.label(event.name)) });
+        }
+    }
+
+    fn task_key(&self, event: &Event) -> u64 {
+        let categories = matches!(event.phase, b'b' | b'e').then_some(event.categories);
+        let name = (!self.tracks.has_nameless_end).then_some(event.name);
+        fingerprint((categories, name, event.identity()))
+    }
+}

@@ -1,0 +1,234 @@
+//! The threads, counters and asynchronous lanes of a file, numbered in the order of their first events.
+
+use rustc_hash::FxHashMap;
+
+use super::event::{Event, Id, fingerprint};
+use super::nesting::Neighbours;
+use super::survey::{Lane, Met, Order, Survey};
+use super::{json, number};
+use crate::formats::TrackName;
+use crate::model::{Track, TrackClass};
+
+/// A thread's track has its `tid` for an id, unless that is taken or no such number: then one from here on.
+const FIRST_SPARE_ID: u64 = 1 << 40;
+
+#[derive(Debug, Default)]
+pub struct Thread {
+    pub track: Track,
+    /// The `tid` as the file spells it.
+    id: Box<str>,
+    name: Box<str>,
+    rank: i32,
+    pub order: Order,
+    pub neighbours: Neighbours,
+    pub has_complete: bool,
+    pub has_loose_flow: bool,
+}
+
+#[derive(Debug, Default)]
+struct Process {
+    id: Box<str>,
+    name: Box<str>,
+    labels: Box<str>,
+    rank: i32,
+}
+
+#[derive(Default)]
+pub struct Tracks {
+    threads: Met<(Id, Id), Thread>,
+    positions: FxHashMap<Track, usize>,
+    processes: FxHashMap<Id, Process>,
+    counters: Met<u64, Lane>,
+    tasks: Met<u64, Lane>,
+    /// Whether an asynchronous span ends without saying its name, so that ids alone must pair them.
+    pub has_nameless_end: bool,
+}
+
+impl Tracks {
+    /// Takes in what the next slice found.
+    pub fn absorb(&mut self, bytes: &[u8], slice: usize, survey: &mut Survey) {
+        for (key, found) in std::mem::take(&mut survey.threads.list) {
+            let thread = self.meet(key, &bytes[found.first..]);
+            thread.order.append(found.order);
+            thread.neighbours.push(slice, found.bounds);
+            thread.has_complete |= found.has_complete;
+            thread.has_loose_flow |= found.has_loose_flow;
+        }
+        for (lanes, found) in
+            [(&mut self.counters, &mut survey.counters), (&mut self.tasks, &mut survey.tasks)]
+        {
+            for (key, Lane { name, process, order }) in found.list.drain(..) {
+                let lane = lanes.meet(key, || Lane { name, process, order: Order::default() });
+                lane.process.take_if(|known| Some(*known) != process);
+                lane.order.append(order);
+            }
+        }
+        for event in survey.metadata.iter().filter_map(|&offset| Event::parse(bytes, offset).ok()) {
+            self.read_metadata(&event);
+        }
+        self.has_nameless_end |= survey.has_nameless_end;
+    }
+
+    pub fn seal(&mut self) {
+        self.threads.list.iter_mut().for_each(|(_, thread)| thread.neighbours.seal());
+    }
+
+    /// The thread of the event that `object` starts with, added if it is new.
+    pub fn meet(&mut self, (pid, tid): (Id, Id), object: &[u8]) -> &mut Thread {
+        let position = self.threads.list.len();
+        self.threads.meet((pid, tid), || {
+            let own = u32::try_from(tid.0).ok().map(|tid| Track::thread(tid.into()));
+            let free = own.filter(|track| !self.positions.contains_key(track));
+            let track = free.unwrap_or(Track::thread(FIRST_SPARE_ID + position as u64));
+            self.positions.insert(track, position);
+            let process = meet_process(&mut self.processes, pid, object);
+            let id = spelling(object, "tid").unwrap_or_else(|| process.id.clone());
+            Thread { track, id, ..Thread::default() }
+        })
+    }
+
+    fn read_metadata(&mut self, event: &Event) {
+        let text = |key| json::member(event.args, key).map(|value| json::text(json::unquoted(value)).into());
+        let index = json::member(event.args, "sort_index").and_then(number::real);
+        let rank = index.unwrap_or(0.0) as i32;
+        if has_thread(event) {
+            let thread = self.meet((event.pid, event.tid), event.bytes);
+            match event.name {
+                b"thread_name" => thread.name = text("name").unwrap_or_default(),
+                _ => thread.rank = rank,
+            }
+            return;
+        }
+        let process = meet_process(&mut self.processes, event.pid, event.bytes);
+        match event.name {
+            b"process_name" => process.name = text("name").unwrap_or_default(),
+            b"process_labels" => process.labels = text("labels").unwrap_or_default(),
+            b"process_sort_index" => process.rank = rank,
+            _ => {}
+        }
+    }
+
+    pub fn threads(&self) -> impl Iterator<Item = &Thread> {
+        self.threads.list.iter().map(|(_, thread)| thread)
+    }
+
+    pub fn process_count(&self) -> usize {
+        self.processes.len()
+    }
+
+    pub fn thread(&self, key: (Id, Id)) -> Option<&Thread> {
+        self.threads.position(key).map(|position| &self.threads.list[position].1)
+    }
+
+    /// The `pid` and the rest of the thread that has this track.
+    pub fn thread_on(&self, track: Track) -> Option<(Id, &Thread)> {
+        let ((pid, _), thread) = &self.threads.list[*self.positions.get(&track)?];
+        Some((*pid, thread))
+    }
+
+    /// The track of a lane, and whether its events are out of order.
+    pub fn lane(&self, class: TrackClass, key: u64) -> Option<(Track, bool)> {
+        let lanes = self.lanes(class);
+        let position = lanes.position(key)?;
+        Some((Track::new(class, position as u64), lanes.list[position].1.order.is_broken))
+    }
+
+    /// Whether any events have to be sorted before they are paired.
+    pub fn has_disorder(&self) -> bool {
+        let lanes = self.counters.list.iter().chain(&self.tasks.list).map(|(_, lane)| lane.order);
+        self.has_nameless_end || self.threads().map(|thread| thread.order).chain(lanes).any(|it| it.is_broken)
+    }
+
+    pub fn name(&self, track: Track) -> Option<TrackName> {
+        let (id, name) = match self.thread_on(track) {
+            Some((_, thread)) => (&*thread.id, &*thread.name),
+            None => ("", &*self.lane_on(track)?.name),
+        };
+        Some(TrackName { id: id.into(), name: name.into(), ..TrackName::default() })
+    }
+
+    /// What the track's process is called.
+    pub fn group(&self, track: Track) -> Option<String> {
+        let Process { id, name, labels, .. } = self.process_of(track)?;
+        let name = match (&**name, &**labels) {
+            ("", "") if id.parse::<i64>().is_ok() => "process".into(),
+            ("", only) | (only, "") => only.into(),
+            _ => format!("{name} ({labels})"),
+        };
+        Some(if name.ends_with(&**id) && name.contains(' ') {
+            name
+        } else {
+            format!("{name} {id}").trim().into()
+        })
+    }
+
+    /// By `process_sort_index`, then by `thread_sort_index`.
+    pub fn rank(&self, track: Track) -> i64 {
+        let process = self.process_of(track).map_or(0, |process| process.rank);
+        let thread = self.thread_on(track).map_or(0, |(_, thread)| thread.rank);
+        (i64::from(process) << 32).saturating_add(thread.into())
+    }
+
+    fn process_of(&self, track: Track) -> Option<&Process> {
+        let pid = self.thread_on(track).map(|(pid, _)| pid).or_else(|| self.lane_on(track)?.process)?;
+        self.processes.get(&pid)
+    }
+
+    fn lanes(&self, class: TrackClass) -> &Met<u64, Lane> {
+        if class == TrackClass::Counter { &self.counters } else { &self.tasks }
+    }
+
+    fn lane_on(&self, track: Track) -> Option<&Lane> {
+        let class = track.class().filter(|class| matches!(class, TrackClass::Counter | TrackClass::Tasks))?;
+        self.lanes(class).list.get(track.id() as usize).map(|(_, lane)| lane)
+    }
+}
+
+fn meet_process<'a>(processes: &'a mut FxHashMap<Id, Process>, pid: Id, object: &[u8]) -> &'a mut Process {
+    let id = || spelling(object, "pid").unwrap_or_else(|| pid.0.to_string().into());
+    processes.entry(pid).or_insert_with(|| Process { id: id(), ..Process::default() })
+}
+
+fn spelling(object: &[u8], key: &str) -> Option<Box<str>> {
+    let value = json::member(object, key).filter(|value| value != b"null")?;
+    Some(json::text(json::unquoted(value)).into())
+}
+
+/// Whether an event's `tid` means anything.
+#[inline]
+pub fn has_thread(event: &Event) -> bool {
+    event.phase != b'M' || matches!(event.name, b"thread_name" | b"thread_sort_index")
+}
+
+/// The key of the lane of an asynchronous event.
+pub fn task_lane(event: &Event) -> u64 {
+    fingerprint(event.name)
+}
+
+/// One of the numbers in a counter event's `args`.
+pub struct Series<'a> {
+    /// Of its lane.
+    pub key: u64,
+    pub level: f64,
+    arg: &'a [u8],
+}
+
+impl Series<'_> {
+    pub fn name(&self, event: &Event) -> String {
+        let mut name = json::text(event.name).into_owned();
+        if !matches!(event.id, b"" | b"0" | b"0x0") {
+            name += &format!("[{}]", json::text(event.id));
+        }
+        if name.is_empty() || (self.arg != b"value" && self.arg != event.name) {
+            name += &format!(" {}", json::text(self.arg));
+        }
+        name.trim().into()
+    }
+}
+
+pub fn counter_series<'a>(event: &Event<'a>) -> impl Iterator<Item = Series<'a>> + use<'a> {
+    let counter = fingerprint((event.pid, event.name, event.identity()));
+    json::members(event.args).filter_map(move |(arg, value)| {
+        Some(Series { key: fingerprint((counter, arg)), level: number::real(value)?, arg })
+    })
+}

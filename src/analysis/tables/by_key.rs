@@ -10,7 +10,7 @@ use super::{Row, TableKind};
 use crate::analysis::nesting::{self, Nested, Visitor};
 use crate::analysis::sums::{self, Entry, Owner, Sums};
 use crate::engine::Trace;
-use crate::model::{Key, Kind, Label, Nanos, Progress, Result, Span, StackId, Stats, TimeRange};
+use crate::model::{Key, Kind, Label, Nanos, Progress, Result, Span, StackId, Stats, TimeRange, Track};
 
 pub fn rows(
     trace: &Trace,
@@ -52,11 +52,7 @@ pub fn rows(
             // Here it matters most who it was.
             let owner = trace.symbols().text(std::mem::replace(&mut row.detail, key.label));
             row.name = if owner.is_empty() { key.kind.name().into() } else { owner };
-            row.relation = match key.kind {
-                Kind::Running => "up to",
-                _ if stats.worst.first().is_some_and(|span| span.stack.is_none()) => "woken by",
-                _ => "at",
-            };
+            row.relation = stats.worst.first().map_or("", relation);
         }
         row
     };
@@ -70,6 +66,16 @@ fn name(trace: &Trace, key: Key) -> Arc<str> {
         _ if !key.label.is_none() => symbols.text(key.label),
         Some(innermost) if key.kind == Kind::Syscall => symbols.text(innermost.function),
         _ => key.kind.name().into(),
+    }
+}
+
+/// How a run or a wait for a processor relates to the stack that it is filed under.
+fn relation(span: &Span) -> &'static str {
+    match span.kind {
+        Kind::Running => "up to",
+        _ if span.stack.is_none() => "woken by",
+        _ if span.peer != Track::NONE => "starting at",
+        _ => "at",
     }
 }
 

@@ -95,7 +95,13 @@ impl Row {
 
     /// Whose it is and where in the code: `main.reserveStock main.go:65`. May be empty.
     pub fn place(&self, trace: &Trace) -> String {
-        self.place_with(trace, |frame| trace.symbols().frame_text(frame))
+        let symbols = trace.symbols();
+        self.place_with(trace, |frame| {
+            match symbols.text(frame.function) == self.name && !frame.file.is_none() {
+                true => symbols.file_and_line(frame),
+                false => symbols.frame_text(frame),
+            }
+        })
     }
 
     /// The same without file and line, which change from one build to the next.

@@ -1,5 +1,6 @@
 //! One folder for each kind of trace file, and the two traits that hide them from the rest.
 
+mod art;
 mod feed;
 mod figures;
 mod foreign;
@@ -24,6 +25,7 @@ use crate::source::{Capture, Input, Source};
 const FORMATS: &[&dyn Format] = &[
     &go::Go,
     // Android
+    &art::Art,
 
     // Trace Event
     &trace_event::TraceEvent,

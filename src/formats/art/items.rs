@@ -1,0 +1,211 @@
+//! The one decoder of what follows the header: records, and definitions among them.
+
+use std::ops::{ControlFlow, Range};
+
+use super::header::number;
+use super::packets;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Entry,
+    Exit,
+    /// An exit by exception.
+    Unwind,
+    /// No runtime writes this one.
+    Unused,
+}
+
+impl Action {
+    pub const ALL: [Self; 4] = [Self::Entry, Self::Exit, Self::Unwind, Self::Unused];
+
+    #[inline(always)]
+    pub fn in_low_bits(word: u64) -> Self {
+        match word & 3 {
+            0 => Self::Entry,
+            1 => Self::Exit,
+            2 => Self::Unwind,
+            _ => Self::Unused,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        ["entry", "exit", "unwind", "unused"][self as usize]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Record {
+    pub thread: u32,
+    pub action: Action,
+    /// `None` for an exit in [`Encoding::B`].
+    pub method: Option<u64>,
+    /// The wall clock or the only clock, as written.
+    pub time: u64,
+    /// The second clock as written, or zero.
+    pub cpu: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Definition {
+    /// Without an id, the line starts with it.
+    Method {
+        id: Option<u64>,
+        line: Range<usize>,
+    },
+    Thread {
+        id: u32,
+        name: Range<usize>,
+    },
+    Summary(Range<usize>),
+}
+
+/// Gets each item with the bytes that it lies in.
+pub trait Visitor {
+    fn record(&mut self, place: Range<usize>, record: Record) -> ControlFlow<()>;
+
+    fn definition(&mut self, _place: Range<usize>, _definition: Definition) -> ControlFlow<()> {
+        ControlFlow::Continue(())
+    }
+
+    /// A block of records ends inside one, at `offset`.
+    fn damaged_block(&mut self, _offset: usize) {}
+}
+
+impl<F: FnMut(Record) -> ControlFlow<()>> Visitor for F {
+    #[inline(always)]
+    fn record(&mut self, _: Range<usize>, record: Record) -> ControlFlow<()> {
+        self(record)
+    }
+}
+
+/// Why a walk stopped, and where the next item starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
+    Before(usize),
+    /// The bytes end inside it.
+    Cut(usize),
+    /// It is of an unknown type, and so of unknown length.
+    Unknown(usize),
+}
+
+impl Stop {
+    pub fn offset(self) -> usize {
+        let (Self::Before(offset) | Self::Cut(offset) | Self::Unknown(offset)) = self;
+        offset
+    }
+
+    /// What was lost, if this is how a file of `length` bytes ends.
+    pub fn loss(self, length: usize) -> Option<String> {
+        let (offset, lost) = (self.offset(), length.saturating_sub(self.offset()));
+        let cause = match self {
+            Self::Before(_) => return None,
+            Self::Cut(_) => "the file ends inside an item",
+            Self::Unknown(_) => "there is an item of an unknown type",
+        };
+        Some(format!("{cause} at byte {offset}; the last {lost} bytes were not read"))
+    }
+}
+
+/// How the records in a packet are spelt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Encoding {
+    /// Up to Android 16: the method with the action, then the times.
+    A,
+    /// From Android 17: the time with the action, and a method only for an entry.
+    B,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Framing {
+    Records { thread_bytes: usize, record_bytes: usize, has_definitions: bool },
+    Packets(Encoding),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Decoder {
+    pub framing: Framing,
+    pub has_two_clocks: bool,
+}
+
+impl Decoder {
+    /// Visits the items that start within `range`, which starts with one.
+    #[inline(always)]
+    pub fn walk(&self, bytes: &[u8], range: Range<usize>, visitor: &mut impl Visitor) -> Stop {
+        let (thread_bytes, record_bytes, has_definitions) = match self.framing {
+            Framing::Records { thread_bytes, record_bytes, has_definitions } => {
+                (thread_bytes, record_bytes, has_definitions)
+            }
+            Framing::Packets(encoding) => {
+                return packets::walk(bytes, range, encoding, self.has_two_clocks, visitor);
+            }
+        };
+        let thread_mask = if thread_bytes == 1 { 0xff } else { 0xffff };
+        let time_at = thread_bytes + if self.has_two_clocks { 8 } else { 4 };
+        let mut at = range.start;
+        while at < range.end {
+            let (end, flow) = if has_definitions && number::<2>(bytes, at) == Some(0) {
+                match definition(bytes, at) {
+                    Ok((definition, end)) => (end, visitor.definition(at..end, definition)),
+                    Err(stop) => return stop,
+                }
+            } else {
+                let Some(fields) = bytes.get(at..at + record_bytes) else { return Stop::Cut(at) };
+                let word = |at| number::<4>(fields, at).unwrap_or(0);
+                let record = Record {
+                    thread: word(0) as u32 & thread_mask,
+                    action: Action::in_low_bits(word(thread_bytes)),
+                    method: Some(word(thread_bytes) & !3),
+                    time: word(time_at),
+                    cpu: if self.has_two_clocks { word(thread_bytes + 4) } else { 0 },
+                };
+                (at + record_bytes, visitor.record(at..at + record_bytes, record))
+            };
+            at = end;
+            if flow.is_break() {
+                break;
+            }
+        }
+        Stop::Before(at)
+    }
+
+    /// Where the first record in `range` seems to start, in a file whose first is at `first`.
+    pub fn guess(&self, bytes: &[u8], first: usize, range: Range<usize>) -> Option<usize> {
+        let Framing::Records { record_bytes, has_definitions, .. } = self.framing else { return None };
+        if !has_definitions {
+            return Some(first + (range.start - first).next_multiple_of(record_bytes));
+        }
+        range.take(256).find(|&at| self.looks_aligned(bytes, at..bytes.len().min(at + 64 * record_bytes)))
+    }
+
+    /// Read from a wrong start, the actions are all alike or the times leap about.
+    fn looks_aligned(&self, bytes: &[u8], range: Range<usize>) -> bool {
+        let (mut previous, mut seen, mut is_smooth) = (None::<Record>, [false; 4], true);
+        let stop = self.walk(bytes, range, &mut |record: Record| {
+            let same_thread = previous.replace(record).filter(|previous| previous.thread == record.thread);
+            is_smooth &= same_thread.is_none_or(|previous| record.time.wrapping_sub(previous.time) < 1 << 16);
+            seen[record.action as usize] |= same_thread.is_some();
+            if is_smooth { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        });
+        is_smooth && matches!((stop, seen), (Stop::Before(_), [true, true, _, false]))
+    }
+}
+
+/// The bytes that an `N`-byte length at `at` announces, if they are all there.
+pub fn counted<const N: usize>(bytes: &[u8], at: usize) -> Option<Range<usize>> {
+    let end = (at + N).checked_add(number::<N>(bytes, at)? as usize)?;
+    (end <= bytes.len()).then_some(at + N..end)
+}
+
+/// The item of a streaming file that starts with a zero at `at`, and where it ends.
+#[cold]
+fn definition(bytes: &[u8], at: usize) -> Result<(Definition, usize), Stop> {
+    let read = match bytes.get(at + 2) {
+        Some(1) => counted::<2>(bytes, at + 3).map(|line| (line.end, Definition::Method { id: None, line })),
+        Some(2) => (number::<2>(bytes, at + 3).zip(counted::<2>(bytes, at + 5)))
+            .map(|(id, name)| (name.end, Definition::Thread { id: id as u32, name })),
+        Some(3) => counted::<4>(bytes, at + 3).map(|text| (text.end, Definition::Summary(text))),
+        Some(_) => return Err(Stop::Unknown(at)),
+        None => None,
+    };
+    read.map(|(end, definition)| (definition, end)).ok_or(Stop::Cut(at))
+}

@@ -1,0 +1,159 @@
+//! Android method traces, as Dalvik and ART write them: entries and exits of methods, by thread.
+
+mod clock;
+mod header;
+mod items;
+mod packets;
+mod raw;
+mod replay;
+mod scan;
+mod tables;
+
+use std::io::BufRead;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use items::Action;
+use replay::{Replay, Resolved};
+use scan::Layout;
+
+use super::sink::Sink;
+use super::{Format, Index, Reader, Scan, Slice, TrackName, Visit, Vocabulary};
+use crate::model::{EventType, Field, Frame, Label, Result, Span, Symbols, Track, TrackFacts, Warnings};
+use crate::source::Source;
+
+/// The packages of the runtime, the platform and their standard libraries.
+const PLATFORM_PACKAGES: [&str; 14] = [
+    "java.",
+    "javax.",
+    "jdk.",
+    "sun.",
+    "dalvik.",
+    "libcore.",
+    "android.",
+    "androidx.",
+    "com.android.",
+    "kotlin.",
+    "kotlinx.",
+    "org.json.",
+    "org.apache.harmony.",
+    "(unknown",
+];
+
+pub struct Art;
+
+impl Format for Art {
+    fn name(&self) -> &'static str {
+        "art"
+    }
+
+    fn recognise(&self, bytes: &[u8]) -> bool {
+        header::recognise(bytes)
+    }
+
+    fn scan(&self, scan: &Scan) -> Result<(Index, Box<dyn Reader>)> {
+        let layout = Layout::of(scan)?;
+        let index = index(&layout, scan.source.bytes());
+        let labels = (0..layout.tables.method_count()).map(|_| AtomicU32::new(0)).collect();
+        let (source, symbols) = (Arc::clone(&scan.source), Arc::clone(&scan.symbols));
+        Ok((index, Box::new(ArtReader { source, symbols, layout, labels })))
+    }
+
+    fn can_stream(&self, head: &[u8]) -> bool {
+        !header::has_packets(head)
+    }
+
+    fn stream(&self, input: &mut dyn BufRead, visit: Visit) -> Result<Warnings> {
+        raw::stream(input, visit)
+    }
+}
+
+fn index(layout: &Layout, bytes: &[u8]) -> Index {
+    let Layout { header, tables, extent, .. } = layout;
+    let is_dalvik = tables.property("vm") == Some("dalvik");
+    let (is_sampled, has_cpu_clock) = (!is_dalvik && layout.is_sampled(bytes), layout.has_cpu_clock());
+    let remarks = [(is_sampled, ", sampled"), (has_cpu_clock, ", CPU clock")];
+    let remarks: String = remarks.into_iter().filter_map(|(holds, remark)| holds.then_some(remark)).collect();
+    let started = i64::try_from(header.start_time).ok().filter(|_| is_dalvik && !has_cpu_clock);
+    let mut properties = vec![
+        ("streaming".to_string(), header.is_streaming.to_string()),
+        ("threads listed".to_string(), tables.threads.len().to_string()),
+        ("methods listed".to_string(), tables.method_count().to_string()),
+    ];
+    properties.extend_from_slice(&tables.properties);
+    Index {
+        version: header.version.to_string(),
+        title: format!("{} method trace{remarks}", if is_dalvik { "Dalvik" } else { "ART" }),
+        duration: extent.duration(),
+        wall_clock: started.and_then(|micros| micros.checked_mul(1000)?.checked_add(extent.start)),
+        slices: layout.slices.iter().map(|slice| Slice { bytes: slice.len() as u64, batches: 1 }).collect(),
+        vocabulary: Vocabulary { span: "call", ..Vocabulary::default() },
+        clock_per_track: has_cpu_clock,
+        properties,
+        warnings: layout.warnings.clone(),
+        ..Index::default()
+    }
+}
+
+struct ArtReader {
+    source: Arc<Source>,
+    symbols: Arc<Symbols>,
+    layout: Layout,
+    /// By place in the table. A method gets its label when it is first called: most never are.
+    labels: Vec<AtomicU32>,
+}
+
+impl ArtReader {
+    fn resolve(&self, id: Option<u64>) -> Resolved {
+        let Some(id) = id else { return Resolved::new(self.symbols.label("(unknown method)"), None) };
+        let position = self.layout.tables.position(id);
+        let kept = position.map(|position| &self.labels[position]);
+        let mut label = Label(kept.map_or(0, |kept| kept.load(Relaxed)));
+        if label.is_none() {
+            let name = self.layout.tables.method_name(self.source.bytes(), id);
+            self.source.consumed(name.len());
+            label = self.symbols.label(&name);
+            kept.inspect(|kept| kept.store(label.0, Relaxed));
+        }
+        Resolved::new(label, position)
+    }
+}
+
+impl Reader for ArtReader {
+    fn replay(&self, slice: usize, sink: &mut Sink) {
+        let (layout, resolve) = (&self.layout, |id| self.resolve(id));
+        let mut replay = Replay::new(layout, slice, &resolve, sink);
+        layout.header.decoder.walk(self.source.bytes(), layout.slices[slice].clone(), &mut replay);
+    }
+
+    fn raw_events(&self, visit: Visit) {
+        raw::list(&self.layout, &self.source, visit);
+    }
+
+    fn event_name(&self, event: EventType) -> String {
+        Action::ALL[event.0 as usize].name().into()
+    }
+
+    fn track_name(&self, track: Track, _: &TrackFacts) -> TrackName {
+        let name = self.layout.tables.threads.get(&(track.id() as u32)).map_or("", |name| name);
+        TrackName { id: track.id().to_string(), name: name.into(), ..TrackName::default() }
+    }
+
+    fn track_group(&self, _: Track, facts: &TrackFacts) -> Label {
+        let pid = self.layout.tables.property("pid");
+        pid.map_or(facts.group, |pid| self.symbols.label(&format!("process {pid}")))
+    }
+
+    fn track_rank(&self, track: Track) -> i64 {
+        i64::from(self.track_name(track, &TrackFacts::default()).name != "main")
+    }
+
+    fn describe(&self, span: &Span) -> Vec<Field<'static>> {
+        replay::describe(&self.layout, self.source.bytes(), span)
+    }
+
+    fn is_user_code(&self, frame: &Frame) -> bool {
+        let function = self.symbols.text(frame.function);
+        !PLATFORM_PACKAGES.iter().any(|package| function.starts_with(package))
+    }
+}

@@ -1,0 +1,274 @@
+//! The scan: slices, tables, and the least and greatest time.
+
+use std::ops::{ControlFlow, Range};
+
+use rayon::prelude::*;
+
+use super::clock::{HALF_WRAP, INTERLEAVING_SLACK, Unit, Unwrapper};
+use super::header::Header;
+use super::items::{Action, Decoder, Definition, Encoding, Framing, Record, Stop, Visitor};
+use super::packets::{self, Block, Packet};
+use super::tables::Tables;
+use crate::formats::{Scan, split};
+use crate::model::{Error, Result, TimeRange, Warnings};
+
+const SLICE_BYTES: usize = 4 << 20;
+/// The scan reads in smaller pieces than slices, so that less of the file is resident at once.
+const PIECES_A_SLICE: usize = 4;
+/// How many records are looked at to tell whether a trace was sampled.
+const SAMPLING_EVIDENCE: usize = 20_000;
+
+/// All that the scan learns.
+pub struct Layout {
+    pub header: Header,
+    pub tables: Tables,
+    pub slices: Vec<Range<usize>>,
+    /// How each slice starts, if the clock may have wrapped.
+    pub unwrappers: Vec<Unwrapper>,
+    /// From the first record to the last, in nanoseconds since tracing began.
+    pub extent: TimeRange,
+    pub warnings: Warnings,
+}
+
+/// What a stretch of the file holds.
+struct Survey {
+    earliest: u64,
+    latest: u64,
+    definitions: Vec<Definition>,
+    warnings: Warnings,
+}
+
+impl Visitor for Survey {
+    #[inline(always)]
+    fn record(&mut self, _: Range<usize>, record: Record) -> ControlFlow<()> {
+        if record.action != Action::Unused {
+            self.earliest = self.earliest.min(record.time);
+            self.latest = self.latest.max(record.time);
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn definition(&mut self, _: Range<usize>, definition: Definition) -> ControlFlow<()> {
+        self.definitions.push(definition);
+        ControlFlow::Continue(())
+    }
+
+    fn damaged_block(&mut self, offset: usize) {
+        self.warnings.at(offset, "the rest of a block of records could not be decoded");
+    }
+}
+
+impl Survey {
+    fn new() -> Self {
+        Self { earliest: u64::MAX, latest: 0, definitions: Vec::new(), warnings: Warnings::default() }
+    }
+
+    fn of(decoder: &Decoder, bytes: &[u8], range: Range<usize>) -> (Self, Stop) {
+        let mut survey = Self::new();
+        let stop = decoder.walk(bytes, range, &mut survey);
+        (survey, stop)
+    }
+
+    fn absorb(&mut self, other: Self) {
+        (self.earliest, self.latest) = (self.earliest.min(other.earliest), self.latest.max(other.latest));
+        self.warnings.merge(other.warnings);
+    }
+}
+
+impl Layout {
+    pub fn of(scan: &Scan) -> Result<Self> {
+        let bytes = scan.source.bytes();
+        let header = Header::read(bytes)?.ok_or_else(|| Header::missing(bytes.len()))?;
+        let (tables, slices, unwrappers, extent, warnings) = Default::default();
+        let mut layout = Self { header, tables, slices, unwrappers, extent, warnings };
+        let text = layout.header.text.clone();
+        if !text.is_empty() {
+            layout.tables.define(bytes, Definition::Summary(text.clone()), &mut layout.warnings);
+            scan.source.consumed(text.len());
+        }
+        let slice_bytes = scan.slice_bytes.unwrap_or(SLICE_BYTES);
+        let (mut all, stop) = match layout.header.decoder.framing {
+            Framing::Records { .. } => layout.survey_records(scan, slice_bytes)?,
+            Framing::Packets(_) => layout.survey_packets(scan, slice_bytes)?,
+        };
+        if layout.may_wrap(all.latest) {
+            (all.earliest, all.latest) = layout.unwrap(scan)?;
+        }
+        if all.earliest <= all.latest {
+            layout.extent =
+                TimeRange::new(layout.header.unit.nanos(all.earliest), layout.header.unit.nanos(all.latest));
+        } else {
+            layout.warnings.note("the trace has no records");
+        }
+        layout.warnings.merge(all.warnings);
+        layout.note_losses(stop.loss(bytes.len()));
+        Ok(layout)
+    }
+
+    /// Whether the only clock is each thread's CPU time.
+    pub fn has_cpu_clock(&self) -> bool {
+        !self.header.decoder.has_two_clocks && self.tables.property("clock") == Some("thread-cpu")
+    }
+
+    /// No key says so. But a sample writes all its changes to a stack with one time, starting with
+    /// the whole stack, and most records then repeat the time before them.
+    pub fn is_sampled(&self, bytes: &[u8]) -> bool {
+        let (mut records, mut new_times, mut previous, mut opens_with_entry) = (0, 0, None, false);
+        self.header.decoder.walk(bytes, self.header.first_item..bytes.len(), &mut |record: Record| {
+            opens_with_entry |= records == 0 && record.action == Action::Entry;
+            records += 1;
+            new_times += usize::from(previous.replace(record.time) != Some(record.time));
+            if records < SAMPLING_EVIDENCE { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        });
+        opens_with_entry && new_times * 6 < records
+    }
+
+    fn extend_slices(&mut self, more: Range<usize>, slice_bytes: usize) {
+        match self.slices.last_mut().filter(|last| last.len() + more.len() / 2 < slice_bytes) {
+            Some(last) => last.end = more.end,
+            None => self.slices.push(more),
+        }
+    }
+
+    fn survey_records(&mut self, scan: &Scan, slice_bytes: usize) -> Result<(Survey, Stop)> {
+        let (bytes, decoder, first) = (scan.source.bytes(), self.header.decoder, self.header.first_item);
+        let (mut all, mut last_stop) = (Survey::new(), Stop::Before(first));
+        let guess = |range| decoder.guess(bytes, first, range);
+        let parse = |range: Range<usize>| {
+            let (survey, stop) = Survey::of(&decoder, bytes, range.clone());
+            ((range.start, survey, stop), if let Stop::Before(next) = stop { next } else { bytes.len() })
+        };
+        let take = |(start, mut survey, stop): (usize, Survey, Stop)| {
+            for definition in survey.definitions.drain(..) {
+                self.tables.define(bytes, definition, &mut self.warnings);
+            }
+            self.extend_slices(start..stop.offset(), slice_bytes);
+            all.absorb(survey);
+            last_stop = stop;
+        };
+        split::parse_chunks(scan, first..bytes.len(), slice_bytes / PIECES_A_SLICE, guess, parse, take)?;
+        Ok((all, last_stop))
+    }
+
+    /// Hops over the packets, then decodes their blocks in parallel.
+    fn survey_packets(&mut self, scan: &Scan, slice_bytes: usize) -> Result<(Survey, Stop)> {
+        let bytes = scan.source.bytes();
+        let (mut stop, mut first_block) = (Stop::Before(self.header.first_item), None);
+        while let Stop::Before(at) = stop
+            && at < bytes.len()
+        {
+            scan.progress.check()?;
+            stop = packets::read(bytes, at).map_or_else(
+                |stop| stop,
+                |(packet, end)| {
+                    match packet {
+                        Packet::Definition(it) => self.tables.define(bytes, it, &mut self.warnings),
+                        Packet::Block(block) => first_block = first_block.take().or(Some(block)),
+                    }
+                    self.extend_slices(at..end, slice_bytes);
+                    scan.source.consumed(end - at);
+                    Stop::Before(end)
+                },
+            );
+        }
+        self.settle_encoding(bytes, first_block)?;
+        let survey = |slice: &Range<usize>| {
+            scan.progress.check()?;
+            let (survey, stop) = Survey::of(&self.header.decoder, bytes, slice.clone());
+            scan.source.consumed(slice.len());
+            scan.progress.advance(slice.len() as u64);
+            Ok((Survey { definitions: Vec::new(), ..survey }, stop))
+        };
+        let mut all = Survey::new();
+        for (survey, slice_stop) in self.slices.par_iter().map(survey).collect::<Result<Vec<_>>>()? {
+            all.absorb(survey);
+            if let Stop::Cut(_) = slice_stop {
+                stop = slice_stop;
+            }
+        }
+        Ok((all, stop))
+    }
+
+    /// The version does not tell the encodings apart, nor microseconds from nanoseconds.
+    fn settle_encoding(&mut self, bytes: &[u8], first_block: Option<Block>) -> Result<()> {
+        let Header { decoder, unit, .. } = &mut self.header;
+        let (Framing::Packets(Encoding::A), Some(block)) = (decoder.framing, first_block) else {
+            return Ok(());
+        };
+        let fit = |encoding| {
+            block.fit(bytes, encoding, decoder.has_two_clocks, |id| self.tables.position(id).is_some())
+        };
+        let (fit_a, fit_b) = (fit(Encoding::A), fit(Encoding::B));
+        if self.tables.property("is_precise_trace").is_some() || fit_b > fit_a {
+            decoder.framing = Framing::Packets(Encoding::B);
+            self.warnings
+                .note("the file does not say how fast its clock runs; ticks are shown as nanoseconds");
+        } else if fit_a.is_none() {
+            let cause = "the first block of records is damaged, or in the encoding of the first Android 15 \
+                         release, which is not read; it starts";
+            return Err(Error::malformed(cause, block.payload.start));
+        } else if self.tables.property("elapsed-time-usec").is_some() {
+            *unit = Unit::Micros;
+        }
+        Ok(())
+    }
+
+    fn may_wrap(&self, latest: u64) -> bool {
+        let elapsed = self.tables.property("elapsed-time-usec").and_then(|micros| micros.parse::<u64>().ok());
+        self.header.unit == Unit::Micros
+            && elapsed.map_or(latest >= HALF_WRAP, |micros| micros >= 2 * HALF_WRAP)
+    }
+
+    /// Returns the least and greatest time. Each depends on all records before it, so this is serial.
+    fn unwrap(&mut self, scan: &Scan) -> Result<(u64, u64)> {
+        let is_one_clock =
+            matches!(self.header.decoder.framing, Framing::Records { .. }) && !self.has_cpu_clock();
+        let (mut is_interleaved, mut previous) = (is_one_clock, None::<Record>);
+        for slice in self.slices.iter().filter(|_| is_one_clock) {
+            self.revisit(scan, slice, |record| {
+                let other = previous.replace(record).filter(|previous| previous.thread != record.thread);
+                let fall = other.map_or(0, |other| other.time.wrapping_sub(record.time) as u32);
+                is_interleaved &= !(INTERLEAVING_SLACK..HALF_WRAP).contains(&fall.into());
+            })?;
+        }
+        let (mut unwrapper, mut earliest, mut latest) = (Unwrapper::new(is_interleaved), u64::MAX, 0);
+        for slice in &self.slices {
+            self.unwrappers.push(unwrapper.clone());
+            self.revisit(scan, slice, |record| {
+                let time = unwrapper.unwrap(&record);
+                (earliest, latest) = (earliest.min(time), latest.max(time));
+            })?;
+        }
+        Ok((earliest, latest))
+    }
+
+    fn revisit(&self, scan: &Scan, slice: &Range<usize>, mut visit: impl FnMut(Record)) -> Result<()> {
+        self.header.decoder.walk(scan.source.bytes(), slice.clone(), &mut |record: Record| {
+            if record.action != Action::Unused {
+                visit(record);
+            }
+            ControlFlow::Continue(())
+        });
+        scan.source.consumed(slice.len());
+        scan.progress.check()
+    }
+
+    fn note_losses(&mut self, loss: Option<String>) {
+        let is_cut = loss.is_some();
+        loss.into_iter().for_each(|sentence| self.warnings.note(sentence));
+        if self.tables.property("data-file-overflow") == Some("true") {
+            self.warnings.note(
+                "the runtime's buffer filled up, so the later calls are missing; \
+                 record again with a larger buffer, or streaming",
+            );
+        }
+        if self.tables.has_summary || is_cut {
+            return;
+        }
+        self.warnings.note(if self.header.is_streaming || self.header.version >= 4 {
+            "the file has no closing summary, so the process may have died or still be running"
+        } else {
+            "this is only the binary half of a trace, so methods have no names; put NAME.key in front of it"
+        });
+    }
+}

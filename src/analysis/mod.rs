@@ -12,3 +12,5 @@ pub mod select;
 pub mod sums;
 pub mod tables;
 pub mod when;
+pub mod why;
+pub mod words;

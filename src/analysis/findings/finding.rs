@@ -13,8 +13,23 @@ pub enum Severity {
     High,
 }
 
+pub(super) const MILLISECOND: Nanos = 1_000_000;
+/// The least delay that is reported at all, as medium, and as high.
+pub(super) const NOTICEABLE: Nanos = 20 * MILLISECOND;
+pub(super) const COSTLY: Nanos = 40 * MILLISECOND;
+pub(super) const SEVERE: Nanos = 100 * MILLISECOND;
+
 impl Severity {
     pub const ALL: [Severity; 3] = [Severity::Low, Severity::Medium, Severity::High];
+
+    /// What a delay of this length comes to at worst.
+    pub(super) fn of_delay(delay: Nanos) -> Self {
+        match delay {
+            SEVERE.. => Severity::High,
+            COSTLY.. => Severity::Medium,
+            _ => Severity::Low,
+        }
+    }
 
     pub fn name(self) -> &'static str {
         match self {
@@ -44,7 +59,7 @@ pub struct Finding {
     pub tracks: Vec<Track>,
     /// The span to select.
     pub span: Option<Span>,
-    /// About how much time was lost. It ranks findings of one severity.
+    /// About how long the trouble lasted. It ranks findings of one severity.
     pub cost: Nanos,
 }
 
@@ -59,5 +74,53 @@ impl Serialize for Finding {
         object.serialize_field("culprit", &self.culprit)?;
         object.serialize_field("details", &self.details)?;
         object.end()
+    }
+}
+
+/// How a finding relates to others at the same time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Standing {
+    /// It names a reason of its own.
+    Cause,
+    /// It may well follow from something else.
+    Effect,
+    /// It goes on throughout, and so explains no single event.
+    Background,
+}
+
+/// A finding before it is weighed against the others.
+#[derive(Clone)]
+pub(super) struct Draft {
+    pub finding: Finding,
+    pub standing: Standing,
+}
+
+impl Draft {
+    pub fn new(kind: &'static str, severity: Severity, range: TimeRange, title: String) -> Self {
+        let (culprit, details, stack, tracks, span) = Default::default();
+        let cost = range.duration();
+        let finding = Finding { kind, severity, title, range, culprit, details, stack, tracks, span, cost };
+        Self { finding, standing: Standing::Cause }
+    }
+
+    /// Selects a span and shows its lane.
+    pub fn show(&mut self, span: Span) {
+        self.finding.span = Some(span);
+        self.finding.tracks.push(span.track);
+    }
+
+    pub fn detail(&mut self, sentence: String) {
+        self.finding.details.push(sentence);
+    }
+
+    pub fn at_most(&mut self, severity: Severity) {
+        self.finding.severity = self.finding.severity.min(severity);
+    }
+
+    /// What is true of the whole trace is its normal: never high, and ranked after passing trouble.
+    pub fn make_background(&mut self) {
+        self.at_most(Severity::Medium);
+        self.finding.cost = 0;
+        self.standing = Standing::Background;
     }
 }

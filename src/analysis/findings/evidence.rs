@@ -1,0 +1,189 @@
+//! The exact windows that leads are examined against, and the budget for reading them.
+//!
+//! The budget is reckoned from the size of the file and not from its slices, so that findings are
+//! the same however it was cut.
+
+use super::case::Case;
+use super::finding::{Draft, Severity};
+use crate::analysis::why::{Longest, Timelines, is_parked};
+use crate::engine::Fold;
+use crate::model::{Kind, Nanos, Progress, Result, Span, Tally, TimeRange};
+
+const MIB: f64 = (1 << 20) as f64;
+/// Up to this size, all of a trace is read again.
+const SMALL_TRACE: f64 = 16.0 * MIB;
+/// What a window costs however narrow it is: about a slice.
+const OPENING_COST: f64 = 4.0 * MIB;
+const WIDEST_WINDOW: f64 = 2.0 * MIB;
+const LEAST_BUDGET: f64 = 11.0 * MIB;
+const BUDGET_SHARE: f64 = 0.06;
+/// In a window, spans shorter than this share of its width are passed over.
+const GRAIN_SHARE: Nanos = 512;
+/// How many of the overview's longest spans are added to the windows, at most.
+const MOST_FROM_OVERVIEW: usize = 1 << 14;
+
+/// Something that the overview suggests, and the way to make a finding of it.
+pub struct Lead<'a> {
+    /// The most that it could come to.
+    pub severity: Severity,
+    /// What to read. Where only some of it can be afforded, that is its end. May be of no length.
+    pub focus: TimeRange,
+    /// Whether its scene is to have a tally.
+    pub tallied: bool,
+    pub examine: Box<dyn Fn(&Scene) -> Option<Draft> + 'a>,
+}
+
+impl<'a> Lead<'a> {
+    pub fn new(severity: Severity, focus: TimeRange, examine: impl Fn(&Scene) -> Option<Draft> + 'a) -> Self {
+        Self { severity, focus, tallied: false, examine: Box::new(examine) }
+    }
+
+    pub fn with_tally(self) -> Self {
+        Self { tallied: true, ..self }
+    }
+
+    /// One that needs no window.
+    pub fn settled(draft: Draft) -> Self {
+        Self::new(draft.finding.severity, TimeRange::at(draft.finding.range.end), move |_| {
+            Some(draft.clone())
+        })
+    }
+}
+
+/// What one lead gets to see.
+pub struct Scene<'a> {
+    /// The longest spans of every window, and of the overview.
+    pub timelines: &'a Timelines,
+    /// As much of the focus as was read.
+    pub window: Option<TimeRange>,
+    /// Of `window`.
+    pub tally: Option<&'a Tally>,
+    /// Whether `timelines` covers all of the range in question.
+    pub is_whole: bool,
+}
+
+pub struct Evidence {
+    timelines: Timelines,
+    /// For each lead.
+    windows: Vec<Option<TimeRange>>,
+    tallies: Vec<Option<Tally>>,
+    is_whole: bool,
+}
+
+/// Whether the range in question is small enough to read again in full.
+pub fn is_small(case: &Case) -> bool {
+    bytes_in(case, case.range) <= SMALL_TRACE
+}
+
+fn bytes_in(case: &Case, range: TimeRange) -> f64 {
+    let bytes: u64 = case.trace.index().slices.iter().map(|slice| slice.bytes).sum();
+    bytes as f64 * range.duration() as f64 / case.trace.extent().duration().max(1) as f64
+}
+
+impl Evidence {
+    /// `leads` has the most promising first.
+    pub fn gather(case: &Case, leads: &[Lead], progress: &Progress) -> Result<Self> {
+        let is_whole = is_small(case);
+        let windows: Vec<Option<TimeRange>> = if is_whole {
+            leads.iter().map(|lead| Some(lead.focus).filter(|focus| focus.duration() > 0)).collect()
+        } else {
+            afford(case, leads)
+        };
+        let opened = windows.iter().flatten();
+        let reading: Vec<(TimeRange, Nanos)> = if is_whole {
+            opened.copied().reduce(TimeRange::hull).map(|all| (all.hull(case.range), 0)).into_iter().collect()
+        } else {
+            opened.map(|window| (*window, window.duration() / GRAIN_SHARE)).collect()
+        };
+        let tally =
+            |(lead, window): (&Lead, &Option<TimeRange>)| window.filter(|_| lead.tallied).map(Tally::new);
+        let tallies: Vec<Option<Tally>> = leads.iter().zip(&windows).map(tally).collect();
+        let Gathered { mut longest, tallies } = read(case, &reading, &tallies, progress)?;
+        if !is_whole && !leads.is_empty() {
+            add_from_overview(case, &mut longest);
+        }
+        Ok(Self { timelines: longest.finish(), windows, tallies, is_whole })
+    }
+
+    pub fn scene(&self, lead: usize) -> Scene<'_> {
+        let (window, tally) = (self.windows[lead], self.tallies[lead].as_ref());
+        Scene { timelines: &self.timelines, window, tally, is_whole: self.is_whole }
+    }
+}
+
+/// Gives windows to leads, in their order, while the budget lasts. Near neighbours share the cost.
+fn afford(case: &Case, leads: &[Lead]) -> Vec<Option<TimeRange>> {
+    let all = bytes_in(case, case.range);
+    let widest = (case.range.duration() as f64 * WIDEST_WINDOW / all) as Nanos;
+    let mut budget = LEAST_BUDGET.max(all * BUDGET_SHARE);
+    let mut open = Vec::<TimeRange>::new();
+    let grant = |lead: &Lead| {
+        let window = TimeRange::new(lead.focus.start.max(lead.focus.end - widest), lead.focus.end);
+        let growth = |other: &TimeRange| bytes_in(case, other.hull(window)) - bytes_in(case, *other);
+        let cost = open.iter().map(growth).fold(OPENING_COST + bytes_in(case, window), f64::min);
+        if window.duration() == 0 || cost > budget || lead.severity == Severity::Low {
+            return None;
+        }
+        budget -= cost;
+        open.push(window);
+        Some(window)
+    };
+    leads.iter().map(grant).collect()
+}
+
+struct Gathered {
+    longest: Longest,
+    tallies: Vec<Option<Tally>>,
+}
+
+/// Reads each part once, however many windows lie in it. Each window has the least length to keep.
+fn read(
+    case: &Case,
+    windows: &[(TimeRange, Nanos)],
+    tallies: &[Option<Tally>],
+    progress: &Progress,
+) -> Result<Gathered> {
+    let trace = case.trace;
+    let mut parts: Vec<_> = windows.iter().flat_map(|(window, _)| trace.parts(*window)).collect();
+    parts.sort_unstable();
+    parts.dedup();
+    let is_wanted = |span: &&Span| {
+        windows.iter().any(|(window, grain)| span.duration() >= *grain && span.range().overlaps(*window))
+            && is_telling(span)
+    };
+    let visit = |gathered: &mut Gathered, part| {
+        let here =
+            windows.iter().map(|(window, _)| *window).filter(|window| window.touches(trace.reach(part)));
+        trace.read(part, here.fold(TimeRange::NOWHERE, TimeRange::hull), &mut |spans| {
+            spans.iter().filter(is_wanted).for_each(|span| gathered.longest.offer(span));
+            for tally in gathered.tallies.iter_mut().flatten() {
+                let range = tally.range();
+                spans
+                    .split(|span| !span.range().overlaps(range) || is_parked(span))
+                    .for_each(|run| tally.add(run));
+            }
+        })
+    };
+    let merge = |all: &mut Gathered, more: Gathered| {
+        all.longest.merge(more.longest);
+        let pairs = all.tallies.iter_mut().flatten().zip(more.tallies.into_iter().flatten());
+        pairs.for_each(|(ours, theirs)| ours.merge(theirs));
+    };
+    let start = || Gathered { longest: Longest::default(), tallies: tallies.to_vec() };
+    trace.for_parts(&parts, progress, start, visit, merge)
+}
+
+fn is_telling(span: &Span) -> bool {
+    !span.kind.is_moment() && span.kind != Kind::Counter && !is_parked(span)
+}
+
+/// A lead without a window can often still be explained from the longest spans of each key.
+fn add_from_overview(case: &Case, longest: &mut Longest) {
+    let mut known: Vec<&Span> = case.tally.iter().flat_map(|(_, stats)| &stats.worst).collect();
+    known.retain(|span| span.duration() >= super::finding::MILLISECOND && is_telling(span));
+    if known.len() > MOST_FROM_OVERVIEW {
+        known.select_nth_unstable_by_key(MOST_FROM_OVERVIEW, |span| super::case::by_length(span));
+        known.truncate(MOST_FROM_OVERVIEW);
+    }
+    known.into_iter().for_each(|span| longest.offer(span));
+}

@@ -1,0 +1,92 @@
+//! One thread keeps a processor to itself without ever blocking.
+
+use rustc_hash::FxHashMap;
+
+use crate::analysis::findings::case::{Case, by_length};
+use crate::analysis::findings::episodes::{Episode, Recurrence};
+use crate::analysis::findings::evidence::{Lead, Scene};
+use crate::analysis::findings::finding::{COSTLY, Draft, MILLISECOND, SEVERE, Severity};
+use crate::model::{Flags, Kind, Nanos, RunTime, Span, Track, text::duration};
+
+/// A scheduler cuts a long computation into runs of about this length or more.
+const LONG_RUN: Nanos = 3 * MILLISECOND;
+/// Time off the processor, other than waiting for it, that does not end the stretch.
+const BRIEF: Nanos = 2 * MILLISECOND;
+
+fn is_long_run(span: &Span) -> bool {
+    span.kind == Kind::Running && span.duration() >= LONG_RUN && !span.flags.contains(Flags::COLLECTOR)
+}
+
+pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
+    let mut runs = FxHashMap::<Track, Vec<Span>>::default();
+    for run in
+        case.keys(&[Kind::Running]).flat_map(|(_, stats, _)| &stats.worst).filter(|run| is_long_run(run))
+    {
+        runs.entry(run.track).or_default().push(*run);
+    }
+    let lead = |(track, time): (Track, RunTime)| {
+        let time = time.finished.saturating_add(time.unfinished);
+        let longest = runs.get(&track).filter(|_| time >= COSTLY)?.iter().min_by_key(|run| by_length(run))?;
+        let focus = longest.range().padded(time.min(10 * SEVERE) / 2).intersection(case.range);
+        // It takes several long runs close together to make a window worth its cost.
+        let near = runs[&track].iter().filter(|run| run.range().overlaps(longest.range().padded(2 * SEVERE)));
+        let severity = Severity::of_delay(near.map(Span::duration).sum()).min(Severity::Medium);
+        Some(Lead::new(severity, focus, move |scene| examine(case, scene, track)))
+    };
+    case.tally.running().filter_map(lead).collect()
+}
+
+fn examine(case: &Case, scene: &Scene, track: Track) -> Option<Draft> {
+    let states = scene.timelines.states(track, case.range);
+    let mut stretches = Vec::<Episode>::new();
+    let mut blocked = Nanos::MAX / 2;
+    let mut last_end = 0;
+    for state in states {
+        blocked += state.start - last_end;
+        last_end = state.end;
+        match stretches.last_mut() {
+            Some(last) if state.kind == Kind::Running && blocked <= BRIEF => {
+                *last = Episode {
+                    range: last.range.hull(state.range()),
+                    weight: last.weight + state.duration() as f64,
+                };
+            }
+            _ if is_long_run(state) => {
+                stretches.push(Episode { range: state.range(), weight: state.duration() as f64 })
+            }
+            _ => {}
+        }
+        match state.kind {
+            Kind::Running if is_long_run(state) => blocked = 0,
+            Kind::Running | Kind::Runnable | Kind::WaitGc => {}
+            _ => blocked += state.duration(),
+        }
+    }
+    let recurrence = Recurrence::of(&stretches)?;
+    let (range, ran) = (recurrence.worst.range, recurrence.worst.weight as Nanos);
+    if ran < COSTLY || (case.is_throughout(range) && ran < SEVERE) {
+        return None;
+    }
+    let at_least = if scene.is_whole { "" } else { "at least " };
+    let processor = case.trace.index().vocabulary.processor;
+    let title =
+        format!("{} kept a {processor} for {at_least}{} without blocking", case.who(track), duration(ran));
+    let is_normal = recurrence.is_throughout(case) || ran < 2 * COSTLY;
+    let mut draft = Draft::new("hog", if is_normal { Severity::Low } else { Severity::Medium }, range, title);
+    let runs = || scene.timelines.states(track, range).iter().filter(|state| state.kind == Kind::Running);
+    let longest = runs().min_by_key(|run| by_length(run))?;
+    draft.show(*longest);
+    let usual = case.trace.tally.sum(|kind| kind == Kind::Running).quantile(0.5);
+    draft.detail(format!(
+        "Its longest run took {}; the usual run is {}.",
+        duration(longest.duration()),
+        duration(usual)
+    ));
+    let code = case.heaviest_code(runs().map(|run| (run.stack, run.duration())));
+    case.accuse(&mut draft, code.map_or(case.trace.tracks.facts(track).stack, |(stack, _)| stack), track);
+    recurrence.tell(&mut draft);
+    if recurrence.is_throughout(case) {
+        draft.make_background();
+    }
+    Some(draft)
+}

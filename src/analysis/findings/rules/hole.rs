@@ -1,0 +1,71 @@
+//! A stretch in which nothing ran, in a trace that is otherwise always doing something.
+
+use crate::analysis::findings::case::Case;
+use crate::analysis::findings::episodes::{Episode, Recurrence};
+use crate::analysis::findings::evidence::{Lead, Scene};
+use crate::analysis::findings::finding::{COSTLY, Draft, SEVERE, Severity, Standing};
+use crate::analysis::findings::levels::Levels;
+use crate::analysis::words;
+use crate::engine::Series;
+use crate::model::{Flags, Kind, Nanos, Span, TimeRange, text::duration};
+
+/// Below this share of the mean, a cell counts as empty: a ticker does not end a hole.
+const EMPTY: f64 = 0.1;
+/// How many times as long as the trace's ordinary lulls a hole is.
+const FAR: Nanos = 5;
+
+pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
+    let has_states = case.keys(&[Kind::Running]).next().is_some();
+    let busy =
+        Levels::of(&case.trace.activity, &[Series::Of(if has_states { Kind::Running } else { Kind::Span })]);
+    let empty = EMPTY * busy.mean(case.trace.covered).min(busy.quantile(0.75));
+    let runs = busy.cells().chunk_by(|a, b| (a.1 <= empty) == (b.1 <= empty)).filter(|run| run[0].1 <= empty);
+    let mut lulls: Vec<TimeRange> = runs.map(|run| run[0].0.hull(run[run.len() - 1].0)).collect();
+    // Before a program starts work and after it is done, nothing is missing.
+    lulls.retain(|lull| lull.start > case.trace.covered.start && lull.end < case.trace.covered.end);
+    lulls.sort_by_key(|lull| -lull.duration());
+    let ordinary = lulls.get(4).map_or(0, |lull| lull.duration());
+    let holes = lulls
+        .iter()
+        .filter(|lull| lull.duration() >= COSTLY.max(FAR * ordinary) && lull.overlaps(case.range));
+    let holes: Vec<Episode> =
+        holes.map(|&range| Episode { range, weight: range.duration() as f64 }).collect();
+    let worked = busy.cells().iter().filter(|(_, level)| *level > empty).count();
+    let recurrence = Recurrence::of(&holes)
+        .filter(|holes| !holes.is_throughout(case) && worked >= busy.cells().len() / 16);
+    let Some(recurrence) = recurrence else { return Vec::new() };
+    let range = recurrence.worst.range;
+    let severity = if has_states && range.duration() >= SEVERE { Severity::Medium } else { Severity::Low };
+    let examine = move |scene: &Scene| {
+        let title = format!(
+            "{} for {}",
+            if has_states { "Next to nothing ran" } else { "Nothing was recorded" },
+            duration(range.duration())
+        );
+        let mut draft = Draft::new("hole", severity, range, title);
+        draft.standing = Standing::Effect;
+        if let Some(state) = first_to_resume(scene, range) {
+            let (who, did) = (case.who(state.track), words::did(case.trace, &state));
+            draft.detail(format!(
+                "It ended with {who}, which {did} for {}{}.",
+                duration(state.duration()),
+                case.within(state.stack)
+            ));
+            draft.show(state);
+            case.accuse(&mut draft, state.stack, state.track);
+        }
+        recurrence.tell(&mut draft);
+        Some(draft)
+    };
+    vec![Lead::new(severity, range.padded(case.trace.activity.cell_width()), examine)]
+}
+
+fn first_to_resume(scene: &Scene, hole: TimeRange) -> Option<Span> {
+    let spans_it = |state: &&Span| {
+        state.kind.is_state()
+            && !state.flags.intersects(Flags::CUT)
+            && state.end >= hole.end
+            && state.range().intersection(hole).duration() >= hole.duration() / 4 * 3
+    };
+    scene.timelines.all().iter().filter(spans_it).min_by_key(|state| state.end).copied()
+}

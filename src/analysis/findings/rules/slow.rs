@@ -1,0 +1,117 @@
+//! Tasks, regions and spans far slower than others of their name.
+
+use rustc_hash::FxHashMap;
+
+use crate::analysis::findings::case::{Case, by_length, usual};
+use crate::analysis::findings::episodes::Crowd;
+use crate::analysis::findings::evidence::{Lead, Scene};
+use crate::analysis::findings::finding::{Draft, NOTICEABLE, SEVERE, Severity, Standing};
+use crate::analysis::why::{Path, thread_of};
+use crate::analysis::words::{self, counted};
+use crate::model::{Kind, Label, Nanos, Span, Stats, text::duration};
+
+const KINDS: [Kind; 2] = [Kind::Span, Kind::Task];
+/// How many times the median, and the third quartile: a name whose lengths vary widely has no normal.
+const FAR: (Nanos, Nanos) = (20, 10);
+/// It is high only among this many, and with several slow at once.
+const WELL_KNOWN: u64 = 100;
+
+struct Suspicion {
+    /// The longest, first.
+    known: Vec<Span>,
+    usual: Nanos,
+    count: u64,
+}
+
+pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
+    let mut names = FxHashMap::<(Kind, Label), (Vec<Span>, Stats)>::default();
+    for (key, stats) in
+        case.tally.iter().filter(|(key, stats)| KINDS.contains(&key.kind) && stats.max >= NOTICEABLE)
+    {
+        names
+            .entry((key.kind, key.label))
+            .or_default()
+            .0
+            .extend(stats.worst.iter().filter(|span| !span.is_cut()));
+    }
+    for (key, stats) in case.trace.tally.iter() {
+        names.entry((key.kind, key.label)).and_modify(|(_, normal)| normal.merge(stats));
+    }
+    let lead = |(mut known, normal): (Vec<Span>, Stats)| {
+        known.sort_by_key(by_length);
+        let (longest, usual) = (*known.first()?, usual(&normal)?);
+        let least = usual.saturating_mul(FAR.0).max(normal.quantile(0.75).saturating_mul(FAR.1));
+        let suspicion = Suspicion { known, usual, count: normal.count };
+        let severity = Severity::of_delay(longest.duration()).min(Severity::Medium);
+        (longest.duration() >= least.max(NOTICEABLE))
+            .then(|| Lead::new(severity, longest.range(), move |scene| suspicion.examine(case, scene)))
+    };
+    names.into_values().filter_map(lead).collect()
+}
+
+impl Suspicion {
+    fn examine(&self, case: &Case, scene: &Scene) -> Option<Draft> {
+        let first = self.known[0];
+        let floor = (self.usual * FAR.0 / 2).max(first.duration() / 4);
+        let seen =
+            scene.timelines.all().iter().filter(|span| (span.kind, span.label) == (first.kind, first.label));
+        let crowd = Crowd::of(
+            seen.chain(&self.known).filter(|span| span.duration() >= floor && !span.is_cut()).copied(),
+        )?;
+        let slowest = crowd.longest();
+        let (noun, name) = (words::noun(case.trace, slowest.kind), words::reason(case.trace, &slowest));
+        let (time, usual) = (duration(slowest.duration()), duration(self.usual));
+        let title = match crowd.spans.len() as u64 {
+            1 => format!("One {name} {noun} took {time}, against the usual {usual}"),
+            slow => format!(
+                "{} took up to {time}, against the usual {usual}",
+                counted(slow, &format!("{name} {noun}"))
+            ),
+        };
+        let mut draft = Draft::new("slow", Severity::of_delay(slowest.duration()), crowd.range(), title);
+        draft.standing = Standing::Effect;
+        draft.show(slowest);
+        let mut threads: Vec<_> = crowd.spans.iter().map(thread_of).collect();
+        threads.sort_unstable();
+        threads.dedup();
+        if threads.len() < 3 || self.count < WELL_KNOWN || slowest.duration() < 2 * SEVERE {
+            draft.at_most(Severity::Medium);
+        }
+        let thread = thread_of(&slowest);
+        if case.trace.tracks.facts(thread).has_states() {
+            let mut path = Path::new(case.trace, scene.timelines);
+            path.walk(thread, slowest.range());
+            if let Some(blame) =
+                path.blame().filter(|blame| blame.step.state.is_some() || !blame.chain.is_empty())
+            {
+                case.accuse_root(&mut draft, &blame);
+            }
+        } else {
+            draft.at_most(Severity::Medium);
+            accuse_innermost(case, scene, slowest, &mut draft);
+        }
+        crowd.recurrence.tell(&mut draft);
+        if crowd.recurrence.is_throughout(case) {
+            draft.make_background();
+            draft.at_most(Severity::Low);
+        }
+        Some(draft)
+    }
+}
+
+/// Where there are no states, the cause is the deepest span that still has most of the time.
+fn accuse_innermost(case: &Case, scene: &Scene, slowest: Span, draft: &mut Draft) {
+    let is_most = |span: &&Span| {
+        span.kind == Kind::Span
+            && slowest.range().covers(span.range())
+            && span.duration() > slowest.duration() / 2
+    };
+    let nested: Vec<&Span> = scene.timelines.others(slowest.track).iter().filter(is_most).collect();
+    if let Some(innermost) = nested.last().filter(|innermost| innermost.label != slowest.label) {
+        let name = words::reason(case.trace, innermost);
+        draft.detail(format!("{} of it went to {name}.", duration(innermost.duration())));
+    }
+    for span in [&slowest].into_iter().chain(nested) {
+        case.accuse_function(draft, span.label);
+    }
+}

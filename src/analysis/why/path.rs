@@ -1,0 +1,182 @@
+//! The critical path: what a stretch of one thread's time was really spent on, when each of its
+//! waits is replaced by what its waker did meanwhile.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+
+use super::Timelines;
+use crate::engine::Trace;
+use crate::model::{Kind, Label, Nanos, Span, StackId, TimeRange, Track, TrackClass};
+
+/// Bounds the work on a trace whose wake-ups form a circle.
+const MOST_STEPS: usize = 1 << 16;
+
+/// A piece of the path.
+#[derive(Clone, Copy, Debug)]
+pub struct Step {
+    pub track: Track,
+    /// `None` for time in states that were too short to keep, or are not in the trace.
+    pub state: Option<Span>,
+    pub time: Nanos,
+    /// The user's code that answers for it: the state's own, or else the nearest along the path.
+    pub stack: StackId,
+    /// The wait that it explains, in `Path::waits`.
+    behind: Option<usize>,
+}
+
+/// The function, or failing that the thread, with the most time on the path.
+#[derive(Clone, Debug)]
+pub struct Blame {
+    /// The longest step of the kind that it spent most time in.
+    pub step: Step,
+    /// The waits that lead to `step`, from the one who suffered to the one nearest the cause.
+    pub chain: Vec<Span>,
+}
+
+/// One thread's time that is yet to be explained.
+#[derive(Clone, Copy)]
+struct Visit {
+    track: Track,
+    range: TimeRange,
+    stack: StackId,
+    behind: Option<usize>,
+}
+
+pub struct Path<'a> {
+    trace: &'a Trace,
+    timelines: &'a Timelines,
+    steps: Vec<Step>,
+    /// Each wait that was followed, and the one that it lies behind.
+    waits: Vec<(Span, Option<usize>)>,
+    user_functions: FxHashMap<StackId, Label>,
+}
+
+impl<'a> Path<'a> {
+    pub fn new(trace: &'a Trace, timelines: &'a Timelines) -> Self {
+        let (steps, waits, user_functions) = Default::default();
+        Self { trace, timelines, steps, waits, user_functions }
+    }
+
+    /// Adds the path of one thread over a range. Several paths vote together.
+    pub fn walk(&mut self, track: Track, range: TimeRange) {
+        let mut pending = vec![Visit { track, range, stack: StackId::NONE, behind: None }];
+        while let Some(visit) = pending.pop().filter(|_| self.steps.len() + self.waits.len() < MOST_STEPS) {
+            self.visit(visit, &mut pending);
+        }
+    }
+
+    pub fn steps(&self) -> &[Step] {
+        &self.steps
+    }
+
+    /// The share of the path that was spent in states of these kinds.
+    pub fn share(&self, kinds: &[Kind]) -> f64 {
+        let time = |wanted: &dyn Fn(&Step) -> bool| {
+            self.steps.iter().filter(|step| wanted(step)).map(|step| step.time as f64).sum::<f64>()
+        };
+        time(&|step| step.state.is_some_and(|state| kinds.contains(&state.kind))) / time(&|_| true).max(1.0)
+    }
+
+    pub fn blame(&self) -> Option<Blame> {
+        let owner = |step: &Step| match self.user_functions.get(&step.stack) {
+            Some(&function) if !function.is_none() => (function, Track::NONE),
+            _ => (Label::NONE, step.track),
+        };
+        let owner_of_most = heaviest(self.steps.iter(), owner)?;
+        let own = || self.steps.iter().filter(|step| owner(step) == owner_of_most);
+        let kind_of = |step: &Step| step.state.map(|state| state.kind);
+        let kind = heaviest(own(), kind_of)?;
+        let step = *own().filter(|step| kind_of(step) == kind).min_by_key(|step| Reverse(step.time))?;
+        let behind = std::iter::successors(step.behind, |&wait| self.waits[wait].1);
+        let mut chain: Vec<Span> = behind.map(|wait| self.waits[wait].0).collect();
+        chain.reverse();
+        Some(Blame { step, chain })
+    }
+
+    /// Goes through a thread's states from the last to the first.
+    fn visit(&mut self, visit: Visit, pending: &mut Vec<Visit>) {
+        let Visit { track, range, behind, .. } = visit;
+        let mut unexplained = range.duration();
+        for state in self.timelines.states(track, range).iter().rev() {
+            let mut part = state.range().intersection(range);
+            if state.end > range.end && state.kind == Kind::Running {
+                // The stack of a run is where it stopped, which here is after what matters.
+                self.steps.push(Step {
+                    track,
+                    state: Some(*state),
+                    time: part.duration(),
+                    stack: visit.stack,
+                    behind,
+                });
+            } else if state.end <= range.end && has_waker(state) {
+                let explained = behind.map(|wait| self.waits[wait].0);
+                // In a queue, whoever was ahead of the waker was ahead of the others too.
+                if explained.is_some_and(|wait| (wait.kind, wait.stack) == (state.kind, state.stack)) {
+                    part.start = range.start;
+                }
+                let stack = self.first_of_user([state.peer_stack, visit.stack, state.stack]);
+                self.waits.push((*state, behind));
+                let behind = Some(self.waits.len() - 1);
+                pending.push(Visit { track: state.peer, range: part, stack, behind });
+            } else {
+                let stack = self.first_of_user([state.stack, visit.stack]);
+                self.steps.push(Step { track, state: Some(*state), time: part.duration(), stack, behind });
+            }
+            unexplained -= part.duration();
+            if part.start == range.start {
+                break;
+            }
+        }
+        let born = self.trace.tracks.facts(track).life.start;
+        let first = self.timelines.states(track, range).first().filter(|first| first.start == born);
+        if let Some(first) = first.filter(|first| first.kind == Kind::Runnable && is_other_thread(first))
+            && born > range.start
+            && unexplained >= born - range.start
+        {
+            let stack = self.first_of_user([first.peer_stack, visit.stack]);
+            pending.push(Visit {
+                track: first.peer,
+                range: TimeRange::new(range.start, born),
+                stack,
+                behind,
+            });
+            unexplained -= born - range.start;
+        }
+        if unexplained > 0 {
+            self.steps.push(Step { track, state: None, time: unexplained, stack: visit.stack, behind });
+        }
+    }
+
+    /// The first that has a frame of the user's own.
+    fn first_of_user<const N: usize>(&mut self, stacks: [StackId; N]) -> StackId {
+        let is_users = |&stack: &StackId| {
+            let function = || self.trace.user_frame(stack).unwrap_or_default().function;
+            !self.user_functions.entry(stack).or_insert_with(function).is_none()
+        };
+        stacks.into_iter().find(is_users).unwrap_or_default()
+    }
+}
+
+/// Whoever happens to run the timer, the poller or the collector is not the reason for those waits.
+pub fn has_waker(state: &Span) -> bool {
+    matches!(state.kind, Kind::WaitLock | Kind::WaitChannel | Kind::WaitOther | Kind::WaitIdle)
+        && is_other_thread(state)
+}
+
+fn is_other_thread(state: &Span) -> bool {
+    state.peer.is(TrackClass::Thread) && state.peer != state.track
+}
+
+/// The class with the most time. Of equals, the one that was met first.
+fn heaviest<'a, K: Copy + Eq + std::hash::Hash>(
+    steps: impl Iterator<Item = &'a Step>,
+    class: impl Fn(&Step) -> K,
+) -> Option<K> {
+    let mut sums = FxHashMap::<K, (Nanos, Reverse<usize>)>::default();
+    for (position, step) in steps.enumerate() {
+        let (sum, _) = sums.entry(class(step)).or_insert((0, Reverse(position)));
+        *sum = sum.saturating_add(step.time);
+    }
+    sums.into_iter().max_by_key(|(_, weight)| *weight).map(|(class, _)| class)
+}

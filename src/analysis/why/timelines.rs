@@ -1,0 +1,113 @@
+//! The longest spans of some stretch of time, by track: enough to tell who waited for whom, in
+//! bounded memory.
+
+use std::cmp::Reverse;
+
+use crate::engine::{Fold, Part};
+use crate::model::{Nanos, Span, TimeRange, Track};
+
+const MOST_SPANS: usize = 1 << 16;
+
+/// Keeps the same spans in whatever order they come.
+#[derive(Default)]
+pub struct Longest {
+    spans: Vec<Span>,
+    /// Nothing shorter can be among them.
+    floor: Nanos,
+}
+
+impl Longest {
+    #[inline]
+    pub fn offer(&mut self, span: &Span) {
+        if span.duration() >= self.floor {
+            self.spans.push(*span);
+            if self.spans.len() == 2 * MOST_SPANS {
+                self.trim();
+            }
+        }
+    }
+
+    pub fn finish(mut self) -> Timelines {
+        self.trim();
+        self.spans.sort_unstable_by_key(|span| (order(span), Reverse(span.end), *span));
+        self.spans.dedup();
+        Timelines(self.spans)
+    }
+
+    fn trim(&mut self) {
+        if self.spans.len() > MOST_SPANS {
+            let rank = |span: &Span| (Reverse(span.duration()), span.start, span.track, span.kind);
+            self.floor = self.spans.select_nth_unstable_by_key(MOST_SPANS, rank).1.duration();
+            self.spans.truncate(MOST_SPANS);
+        }
+    }
+}
+
+impl Fold for Longest {
+    /// Takes the states alone, without the waits that never end: those wake nobody.
+    fn add(&mut self, _: Part, spans: &[Span]) {
+        spans
+            .iter()
+            .filter(|span| span.kind.is_state() && !is_parked(span))
+            .for_each(|span| self.offer(span));
+    }
+
+    fn merge(&mut self, other: Self) {
+        other.spans.iter().for_each(|span| self.offer(span));
+    }
+}
+
+/// Whether it waits from before the trace until after it.
+pub fn is_parked(span: &Span) -> bool {
+    span.flags.contains(crate::model::Flags::CUT) && span.kind.is_wait()
+}
+
+fn order(span: &Span) -> (Track, bool, Nanos) {
+    (span.track, !span.kind.is_state(), span.start)
+}
+
+/// Short spans may be missing.
+pub struct Timelines(Vec<Span>);
+
+impl Timelines {
+    /// By track, states first, then by start.
+    pub fn all(&self) -> &[Span] {
+        &self.0
+    }
+
+    /// Those that share some time with `range`, in order.
+    pub fn states(&self, track: Track, range: TimeRange) -> &[Span] {
+        let states = self.between((track, false, Nanos::MIN), (track, false, range.end));
+        &states[states.partition_point(|state| state.end <= range.start)..]
+    }
+
+    /// What else is on a track, an enclosing span before those inside it.
+    pub fn others(&self, track: Track) -> &[Span] {
+        self.between((track, true, Nanos::MIN), (track, true, Nanos::MAX))
+    }
+
+    fn between(&self, from: (Track, bool, Nanos), to: (Track, bool, Nanos)) -> &[Span] {
+        let rest = &self.0[self.0.partition_point(|span| order(span) < from)..];
+        &rest[..rest.partition_point(|span| order(span) < to)]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Kind;
+
+    #[test]
+    fn the_same_spans_are_kept_in_any_order() {
+        let span = |n: i64| Span { end: n + n * 7919 % 1000, ..Span::at(Kind::Running, Track::thread(1), n) };
+        let keep = |numbers: &mut dyn Iterator<Item = i64>| {
+            let mut longest = Longest::default();
+            numbers.for_each(|n| longest.offer(&span(n)));
+            longest.finish().0
+        };
+        let forward = keep(&mut (0..200_000));
+        assert_eq!(forward.len(), MOST_SPANS);
+        assert!(forward.iter().all(|span| span.duration() > 670));
+        assert!(forward == keep(&mut (0..200_000).rev()));
+    }
+}

@@ -1,0 +1,47 @@
+//! Threads, code and states as parts of a sentence. Nothing here is made printable.
+
+use crate::engine::Trace;
+use crate::model::{Kind, Span, Track, text};
+
+pub fn who(trace: &Trace, track: Track) -> String {
+    trace.track_name(track).to_string()
+}
+
+/// `1 goroutine`, `1,200 goroutines`.
+pub fn counted(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", text::count(number), if number == 1 { "" } else { "s" })
+}
+
+/// What the trace calls a span of this kind.
+pub fn noun(trace: &Trace, kind: Kind) -> &'static str {
+    match kind {
+        Kind::Span => trace.index().vocabulary.span,
+        Kind::Task => trace.index().vocabulary.task,
+        _ => kind.name(),
+    }
+}
+
+/// A span's name or reason, or else its kind.
+pub fn reason(trace: &Trace, span: &Span) -> String {
+    if span.label.is_none() { span.kind.name().into() } else { trace.symbols().text(span.label).to_string() }
+}
+
+/// What a thread did in a state: `slept`, `waited on chan send`.
+pub fn did(trace: &Trace, state: &Span) -> String {
+    match state.kind {
+        Kind::Running => "ran".into(),
+        Kind::Runnable => format!("waited for a {}", trace.index().vocabulary.processor),
+        Kind::Syscall => "was in a syscall".into(),
+        Kind::WaitNetwork => "waited for the network".into(),
+        Kind::WaitSleep => "slept".into(),
+        Kind::WaitGc => "waited for the collector".into(),
+        Kind::WaitDisk => "was in uninterruptible sleep".into(),
+        Kind::WaitLock | Kind::WaitChannel => format!("waited on {}", reason(trace, state)),
+        _ => "waited".into(),
+    }
+}
+
+/// A share from 0 to 1, in whole percent.
+pub fn percent(share: f64) -> String {
+    format!("{:.0}%", share * 100.0)
+}

@@ -67,7 +67,7 @@ pub struct Global {
     /// How many threads to work on [default: as many as the cores and the memory allow]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=512))]
     pub threads: Option<u16>,
-    /// Keep what arrives on a pipe in this file, unpacked
+    /// Keep what arrives on a pipe in this new file, unpacked
     #[arg(long, global = true, value_name = "FILE")]
     pub save: Option<PathBuf>,
     /// The most to keep on disk of a pipe or a compressed file

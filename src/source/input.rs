@@ -1,9 +1,9 @@
 //! Whatever a path names, as one stream of unpacked bytes.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{File, OpenOptions};
 use std::io::{self, BufRead, ErrorKind, IsTerminal, Read, Seek};
 use std::os::fd::AsFd;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -48,9 +48,9 @@ impl Input {
         if file.is_terminal() {
             return Err(Error::Refused("this is a terminal; pipe a trace in, or name a file".into()));
         }
-        let is_input = |other: fs::Metadata| (other.dev(), other.ino()) == (metadata.dev(), metadata.ino());
-        if capture.save().is_some_and(|save| fs::metadata(save).is_ok_and(is_input)) {
-            return Err(Error::Refused("--save names the input itself".into()));
+        if let Some(save) = capture.save().filter(|save| save.is_symlink() || save.exists()) {
+            let taken = save.display();
+            return Err(Error::Refused(format!("--save does not overwrite {taken}; pick another name")));
         }
         // The files of /proc and tracefs claim to be empty.
         let is_mappable =

@@ -1,6 +1,6 @@
 //! Copying a stream to a file that can be mapped, without filling the disk.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{File, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -45,13 +45,9 @@ impl<'a> Spool<'a> {
             let file = tempfile::tempfile_in(&folder).map_err(Error::io(action))?;
             return Ok(Self { file, folder, capture, partial: None, written: 0 });
         };
-        let name =
-            save.file_name().filter(|_| fs::symlink_metadata(save).ok().is_none_or(|old| old.is_file()));
-        let name =
-            name.ok_or_else(|| Error::Refused(format!("{}: it is not a plain file", cannot_save(save))))?;
         let folder = save.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
         let (file, partial) = tempfile::Builder::new()
-            .prefix(&format!("{}.", name.display()))
+            .prefix(&format!("{}.", save.file_name().unwrap_or_default().display()))
             .suffix(".partial")
             .permissions(Permissions::from_mode(0o666))
             .tempfile_in(folder)

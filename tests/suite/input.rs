@@ -134,8 +134,8 @@ fn tmpdir_is_honoured_and_save_does_without_it() {
     run(&["info", "packed"]).failed_with(1, "temporary file in absent (TMPDIR");
     run(&["info", "packed", "--save", "kept"]).text();
     assert!(fs::read(scratch.path("kept")).unwrap() == DEMO);
-    run(&["info", "packed", "--save", "./packed"]).failed_with(1, "the input itself");
-    run(&["info", "packed", "--save", "."]).failed_with(1, "not a plain file");
+    run(&["info", "packed", "--save", "./packed"]).failed_with(1, "does not overwrite ./packed");
+    run(&["info", "packed", "--save", "absent/kept"]).failed_with(1, "cannot save to absent/kept");
     assert_eq!(scratch.names(), ["kept", "packed"]);
 }
 

@@ -9,7 +9,7 @@ use crate::cli::context::file_name;
 use crate::cli::info;
 use crate::cli::output::{Output, Text};
 use crate::formats::Index;
-use crate::model::{Nanos, TimeRange, text};
+use crate::model::{Kind, Nanos, TimeRange, text};
 use crate::tui::theme;
 
 const MOST_FINDINGS: usize = 5;
@@ -38,24 +38,22 @@ pub fn badge(severity: Severity) -> Text {
     Text::styled(format!("  {:6}", severity.name()), style)
 }
 
-fn header(Summary { path, trace, range, figures, .. }: &Summary, output: &mut Output) -> io::Result<()> {
+fn header(summary: &Summary, output: &mut Output) -> io::Result<()> {
+    let Summary { path, trace, range, .. } = summary;
     let index = trace.index();
-    let facts = [index.title.clone(), text::duration(index.duration), info::size(&trace.scanned)];
+    let mut facts = vec![index.title.clone(), text::duration(index.duration), info::size(&trace.scanned)];
+    facts.extend(when::date_time(index, 0));
     output.paragraph(
         "",
         Text::styled(file_name(path), theme::STRONG).then(format!("  {}", facts.join(" · "))),
     )?;
-
-    let mut contents = vec![counted(figures.event_counts.values().sum(), "event")];
-    let (threads, processors) = (figures.threads, trace.processors.len() as u64);
-    contents.extend((threads > 0).then(|| counted(threads, index.vocabulary.thread)));
-    contents.extend((processors > 0).then(|| counted(processors, index.vocabulary.processor)));
-    contents.extend(when::date_time(index, range.start).map(|date| format!("from {date}")));
     if *range != trace.extent() {
         let (start, end) = (when::exact(range.start), when::exact(range.end));
-        output.line(format!("Range {start} to {end} ({})", text::duration(range.duration())))?;
+        let clock =
+            when::clock_time(index, range.start).map(|clock| format!(" from {clock}")).unwrap_or_default();
+        output.line(format!("Range {start} to {end} ({}{clock})", text::duration(range.duration())))?;
     }
-    output.paragraph("", Text::styled(contents.join(" · "), theme::DIM))?;
+    output.paragraph("", Text::styled(contents(summary).join(" · "), theme::DIM))?;
     if trace.is_partial() {
         let (read, all) = (text::count(trace.batches_decoded()), text::count(trace.scanned.batches()));
         let caveat = format!(
@@ -65,6 +63,24 @@ fn header(Summary { path, trace, range, figures, .. }: &Summary, output: &mut Ou
         output.paragraph("", Text::styled(caveat, theme::WARNING))?;
     }
     Ok(())
+}
+
+/// What the range holds, and how much of each.
+fn contents(Summary { trace, range, figures, .. }: &Summary) -> Vec<String> {
+    let (vocabulary, named) = (trace.index().vocabulary, figures.named(trace.symbols()));
+    let mut parts = vec![counted(figures.event_counts.values().sum(), "event")];
+    parts.extend((figures.threads > 0).then(|| counted(figures.threads, vocabulary.thread)));
+    if let processors @ 1.. = trace.processors.len() as u64 {
+        let running = figures.tally.sum(|kind| kind == Kind::Running).time() as f64;
+        let share = running / (range.duration() as f64 * processors as f64);
+        let busy = if running > 0.0 { format!(", {:.1}% busy", share * 100.0) } else { String::new() };
+        parts.push(counted(processors, vocabulary.processor) + &busy);
+    }
+    let moments = [Kind::Sample, Kind::Log].map(|kind| (named.of_kind(kind).count, kind.name()));
+    parts.extend(
+        moments.into_iter().filter(|&(count, _)| count > 0).map(|(count, noun)| counted(count, noun)),
+    );
+    parts
 }
 
 fn findings(Summary { trace, findings, .. }: &Summary, output: &mut Output) -> io::Result<()> {

@@ -17,15 +17,20 @@ pub fn table(summary: &Summary) -> Table {
     let vocabulary = summary.trace.index().vocabulary;
     let columns = [("", Align::Left)].into_iter().chain(FIGURES.map(|_| ("", Align::Right)));
     let mut totals = Totals { summary, table: Table::new(columns), has_headings: false };
-    let states: Vec<Kind> = Kind::ALL.into_iter().filter(|kind| kind.is_state()).collect();
-    totals.by_kind(&format!("{} states", vocabulary.thread), &states);
+    let states = Kind::ALL.into_iter().filter(|&kind| kind.is_state() && kind == shown_as(kind));
+    totals.by_kind(&format!("{} states", vocabulary.thread), states);
     totals.by_name(&format!("{}s", vocabulary.span), Kind::Span);
     totals.by_name(&format!("{}s", vocabulary.task), Kind::Task);
     totals.by_name("system calls", Kind::KernelCall);
     totals.by_name("interrupts", Kind::Interrupt);
-    totals.by_kind("garbage collection", &COLLECTOR);
-    totals.by_kind("also", &[Kind::Gap, Kind::Sample, Kind::Log, Kind::Instant]);
+    totals.by_kind("garbage collection", COLLECTOR);
+    totals.by_kind("gaps", [Kind::Gap]);
     totals.table
+}
+
+/// Waits that are seldom the trouble share a row.
+fn shown_as(kind: Kind) -> Kind {
+    if matches!(kind, Kind::WaitSleep | Kind::WaitIdle) { Kind::WaitOther } else { kind }
 }
 
 struct Totals<'a> {
@@ -35,15 +40,16 @@ struct Totals<'a> {
 }
 
 impl Totals<'_> {
-    fn by_kind(&mut self, title: &str, kinds: &[Kind]) {
+    fn by_kind(&mut self, title: &str, kinds: impl IntoIterator<Item = Kind>) {
         let tally = &self.summary.figures.tally;
-        let sums = kinds.iter().map(|&kind| (kind, tally.sum(|other| other == kind)));
+        let sums = kinds.into_iter().map(|kind| (kind, tally.sum(|other| shown_as(other) == kind)));
         let rows: Vec<_> = sums.filter(|(_, stats)| stats.count + stats.unfinished > 0).collect();
         if !rows.is_empty() {
             self.heading(title, "");
         }
         for (kind, stats) in rows {
-            self.row(Text::styled(kind.name(), theme::of(kind)), kind, &stats);
+            let name = if kind == Kind::WaitOther { "other waits" } else { kind.name() };
+            self.row(Text::styled(name, theme::of(kind)), kind, &stats);
         }
     }
 
@@ -83,19 +89,14 @@ impl Totals<'_> {
     }
 
     fn row(&mut self, name: Text, kind: Kind, stats: &Stats) {
-        let mut cells = vec![Text::from("  ").then(name), text::count(stats.count).into()];
-        if !kind.is_moment() {
-            // A thread is always in some state, so the time of states that are cut belongs in the total.
-            cells.push(text::duration(if kind.is_state() { stats.time() } else { stats.total }).into());
-            let lengths = [stats.quantile(0.5), stats.quantile(0.99), stats.max];
-            cells.extend(
-                lengths
-                    .map(|length| if stats.count > 0 { text::duration(length) } else { "-".into() }.into()),
-            );
-            cells.extend(
-                (stats.unfinished > 0).then(|| Text::styled(text::count(stats.unfinished), theme::DIM)),
-            );
+        // A thread is always in some state, so the time of states that are cut belongs in the total.
+        let total = if kind.is_state() { stats.time() } else { stats.total };
+        let mut cells =
+            vec![Text::from("  ").then(name), text::count(stats.count).into(), text::duration(total).into()];
+        for length in [stats.quantile(0.5), stats.quantile(0.99), stats.max] {
+            cells.push(if stats.count > 0 { text::duration(length).into() } else { "-".into() });
         }
+        cells.extend((stats.unfinished > 0).then(|| Text::styled(text::count(stats.unfinished), theme::DIM)));
         self.table.row(cells);
     }
 }

@@ -172,7 +172,7 @@ impl Input {
             }
             (Some(Err(error)), Some(packing)) => {
                 format!(
-                    "the {packing} stream is damaged before byte {arrived} ({error}); {taken} could be unpacked"
+                    "the {packing} stream fails before byte {arrived} ({error}); {taken} could be unpacked"
                 )
             }
             (Some(Err(error)), None) => format!("reading failed at byte {arrived}: {error}"),

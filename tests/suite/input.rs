@@ -52,7 +52,7 @@ fn a_cut_or_damaged_stream_gives_what_came() {
     let cases = [
         (&gzipped[..gzipped.len() * 3 / 4], "gzip stream is cut short"),
         (&zstd[..zstd.len() * 3 / 4], "zstd stream is cut short"),
-        (&[&gzipped[..], b"and then some rubbish"].concat(), "gzip stream is damaged"),
+        (&[&gzipped[..], b"and then some rubbish"].concat(), "gzip stream fails before byte"),
     ];
     for (bytes, warning) in cases {
         let source = Source::open(&scratch.write("cut", bytes)).unwrap();

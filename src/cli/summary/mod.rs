@@ -156,6 +156,12 @@ fn in_order<'a>(
         loop {
             let has_worker = reading.len() < rayon::current_num_threads();
             if let Some((path, memory)) = waiting.next_if(|&(_, memory)| has_worker && memory <= free) {
+                if memory == budget {
+                    // It is alone anyway. On this thread, a Ctrl-C that ends a pipe's writer is
+                    // handled before the end of the pipe is seen.
+                    take(path, summarise(path, memory))?;
+                    continue;
+                }
                 let thread = std::thread::Builder::new().spawn_scoped(scope, move || summarise(path, memory));
                 reading.push_back((path, memory, thread.context("cannot start a thread")?));
                 free -= memory;

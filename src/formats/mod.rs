@@ -26,10 +26,8 @@ const FORMATS: &[&dyn Format] = &[
     &go::Go,
     // Android
     &art::Art,
-
     // Trace Event
     &trace_event::TraceEvent,
-
     // ftrace
 
     // sysprof

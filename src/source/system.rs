@@ -39,6 +39,6 @@ impl Volume {
 pub fn lower_thread_priority() {
     if cfg!(target_os = "linux") {
         // SAFETY: `nice` touches no memory. If it fails, the priority stays as it was.
-        unsafe { libc::nice(10) };
+        unsafe { libc::nice(5) };
     }
 }

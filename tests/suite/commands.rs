@@ -1,0 +1,145 @@
+//! `summary`, `info`, `completions` and `man`, and what all commands share, through the real binary.
+
+use std::process::Stdio;
+
+use serde_json::Value;
+
+use crate::binary::{DEMO, Scratch};
+
+fn with_demo() -> Scratch {
+    let scratch = Scratch::new();
+    scratch.write("orders.trace", DEMO);
+    scratch
+}
+
+#[test]
+fn summary_json_has_the_documented_keys() {
+    let summary = with_demo().run(&["summary", "orders.trace", "--json"]).json();
+    let keys: Vec<&str> = summary.as_object().unwrap().keys().map(String::as_str).collect();
+    let expected = "file format version bytes start_time duration_ns from_ns to_ns partial events event_counts \
+                    batches spans go findings warnings";
+    assert_eq!(keys.join(" "), expected);
+    assert_eq!((&summary["format"], &summary["bytes"]), (&"go".into(), &DEMO.len().into()));
+    assert_eq!(summary["spans"], summary["go"]["regions"]);
+}
+
+#[test]
+fn summary_is_one_screenful_with_findings_first() {
+    let text = with_demo().run(&["summary", "orders.trace"]).text();
+    let places = [
+        "orders.trace  Go 1.26",
+        "Findings",
+        "main.rebuildIndex",
+        "Goroutine states",
+        "Regions",
+        "  reserve",
+    ];
+    assert!(places.map(|place| text.find(place).expect(place)).is_sorted(), "{text}");
+    assert!(text.lines().count() <= 40 && !text.contains('\x1b'), "{text}");
+}
+
+#[test]
+fn the_range_shortcut_is_owned_up_to() {
+    let scratch = with_demo();
+    let run = |more: &[&str]| {
+        scratch.run(&[&["summary", "orders.trace", "--from", "10ms", "--to", "5%"], more].concat())
+    };
+    let (part, whole) = (run(&["--json"]).json(), run(&["--json", "--whole"]).json());
+    assert_eq!((&part["partial"], &whole["partial"]), (&true.into(), &false.into()));
+    assert_eq!(part["go"]["running_ns"], whole["go"]["running_ns"]);
+    assert!(run(&[]).text().contains("--whole") && !run(&["--whole"]).text().contains("--whole"));
+    let info = scratch.run(&["info", "orders.trace", "--from", "10ms", "--to", "5%", "--json"]).json();
+    assert_eq!(info["batches"]["needed"], part["batches"]["decoded"]);
+}
+
+#[test]
+fn many_files_come_in_order_and_are_ranked() {
+    let scratch = with_demo();
+    scratch.write("notes.txt", b"not a trace at all");
+    scratch.write("start.trace", &DEMO[..DEMO.len() / 3]);
+    let files = ["start.trace", "notes.txt", "orders.trace", "start.trace"];
+    let run = |more: &[&str]| scratch.run(&[&["summary"], &files[..], more].concat());
+    let outcome = run(&["--json", "--threads", "4"]).failed_with(1, "notes.txt: this is plain text");
+    let named = |line| serde_json::from_str::<Value>(line).unwrap()["file"].clone();
+    assert_eq!(
+        outcome.stdout.lines().map(named).collect::<Vec<_>>(),
+        ["start.trace", "orders.trace", "start.trace"]
+    );
+    assert_eq!(outcome.stdout, run(&["--json", "--threads", "1"]).stdout);
+
+    let text = run(&["--fail-on", "high"]).failed_with(3, "notes.txt").stdout;
+    let ranked: Vec<&str> =
+        text.lines().skip_while(|line| !line.starts_with("Files ranked")).skip(1).collect();
+    let names: Vec<&str> = ranked.iter().map(|line| line.split_whitespace().nth(1).unwrap()).collect();
+    assert_eq!(names, ["orders.trace", "start.trace", "start.trace", "notes.txt"]);
+    assert_eq!(scratch.run(&["summary", "orders.trace", "--to", "1s", "--fail-on", "high"]).status, 0);
+}
+
+#[test]
+fn wrong_arguments_exit_with_2() {
+    let scratch = with_demo();
+    let cases = [
+        (["--from", "1h"], "outside the trace"),
+        (["--from", "soon"], "not a time"),
+        (["--memory", "lots"], "not a size"),
+        (["--threads", "0"], "--threads"),
+        (["--fail-on", "dire"], "low, medium, high"),
+        (["orders.trace", "--save=kept"], "name one file"),
+    ];
+    for (more, message) in cases {
+        scratch.run(&[&["summary", "orders.trace"], &more[..]].concat()).failed_with(2, message);
+    }
+}
+
+#[test]
+fn colour_and_glyphs_follow_the_options_and_the_locale() {
+    let scratch = with_demo();
+    let summary = |more: &[&str], locale| {
+        let mut command = scratch.command(&[&["summary", "orders.trace"], more].concat());
+        scratch.finish(command.env("LANG", locale), std::io::empty()).text()
+    };
+    assert!(summary(&[], "C.UTF-8").contains('µ'));
+    assert!(summary(&[], "C").is_ascii() && summary(&["--ascii"], "C.UTF-8").is_ascii());
+    assert!(summary(&["--color", "always"], "C").contains("\x1b[1m"));
+}
+
+#[test]
+fn a_file_name_cannot_drive_the_terminal() {
+    let (scratch, name) = (Scratch::new(), "a\x1b[2J\u{9b}\u{202e}\n.trace");
+    let missing = scratch.run(&["summary", name]).stderr;
+    scratch.write(name, DEMO);
+    let json = scratch.run(&["info", name, "--json"]);
+    let texts = [
+        missing,
+        scratch.run(&["summary", name, name]).text(),
+        scratch.run(&["info", name]).text(),
+        json.stdout.clone(),
+    ];
+    assert!(
+        texts.iter().all(|text| !text.contains(['\x1b', '\u{9b}', '\u{202e}']) && !text.contains("\n.trace"))
+    );
+    assert_eq!(json.json()["file"], name);
+}
+
+#[test]
+fn a_closed_pipe_is_quiet() {
+    let scratch = with_demo();
+    for arguments in [&["summary", "orders.trace"][..], &["info", "orders.trace", "--json"], &["man"]] {
+        let (_, writer) = std::io::pipe().unwrap();
+        let output = scratch.command(arguments).stdout(writer).stderr(Stdio::piped()).output().unwrap();
+        assert_eq!((output.status.code(), &output.stderr[..]), (Some(0), &b""[..]), "{arguments:?}");
+    }
+}
+
+#[test]
+fn completions_and_the_manual_know_every_option() {
+    let scratch = Scratch::new();
+    for shell in ["bash", "zsh", "fish"] {
+        assert!(scratch.run(&["completions", shell]).text().contains("fail-on"), "{shell}");
+    }
+    let manual = scratch.run(&["man"]).text();
+    assert!(
+        [".TH tracedive 1", ".SS summary", r"\-\-fail\-on"].iter().all(|part| manual.contains(part)),
+        "{manual}"
+    );
+}

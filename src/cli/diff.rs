@@ -109,7 +109,8 @@ fn write_text(
     }
     out.line(Text::styled("Times and counts are per second of trace.", theme::DIM))?;
     out.blank()?;
-    let figures = ["change", "old", "new", "count", "p50", "p99"].map(|heading| (heading, Align::Right));
+    let figures =
+        ["change", "old", "new", "count", "p50", "p99", "max"].map(|heading| (heading, Align::Right));
     let mut lines = Table::new(figures.into_iter().chain([("", Align::Left)]));
     for (table, changes) in tables {
         let differing = &changes[..changes.partition_point(|change| change.ns_per_s() != 0.0)];
@@ -126,7 +127,7 @@ fn write_text(
     out.table(lines)
 }
 
-fn cells(change: &Change) -> [Text; 7] {
+fn cells(change: &Change) -> [Text; 8] {
     let time = |side: Option<Side>| side.map_or("-".into(), |side| text::duration(side.ns_per_s as Nanos));
     let gained = change.ns_per_s();
     let by = format!("{}{}", if gained < 0.0 { '-' } else { '+' }, text::duration(gained.abs() as Nanos));
@@ -151,6 +152,7 @@ fn cells(change: &Change) -> [Text; 7] {
         count.into(),
         length(|side| side.p50_ns),
         length(|side| side.p99_ns),
+        length(|side| side.max_ns),
         Text::from(format!("  {}", change.name)).and(format!("  {}", change.place).trim_end(), theme::DIM),
     ]
 }

@@ -4,3 +4,5 @@ mod binary;
 mod commands;
 mod input;
 mod support;
+mod tables;
+mod top;

@@ -121,7 +121,9 @@ impl<'a, 's> Player<'a, 's> {
             let own = (!thread.order.is_broken).then_some(slice);
             thread.neighbours.may_enclose(own, extent.start + span.start, extent.start + span.end)
         };
-        if thread.is_some_and(|thread| span.duration() > longest || may_enclose(thread)) {
+        // What is left open is cut at the trace's end, so a span that ends there may enclose it.
+        let is_far_reaching = span.duration() > longest || span.end == extent.duration();
+        if thread.is_some_and(|thread| is_far_reaching || may_enclose(thread)) {
             self.sink.whole_apart(slot, span);
         } else {
             self.sink.whole(slot, span);

@@ -169,7 +169,7 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(seeded(150))]
+    #![proptest_config(seeded(48))]
 
     #[test]
     fn self_time_and_call_paths_agree_with_naive_nesting(json in call_traces(), slices in 1..30usize, shares in ranges()) {

@@ -23,7 +23,7 @@ pub fn resolve(trace: &Trace, typed: &str) -> Result<Selected, String> {
         .ok_or_else(|| format!("no {} and no span is called `{typed}`", trace.index().vocabulary.thread))
 }
 
-fn by_id(trace: &Trace, typed: &str) -> Option<Selected> {
+pub fn by_id(trace: &Trace, typed: &str) -> Option<Selected> {
     let reader = trace.reader();
     let is_meant = |track, facts| reader.track_name(track, facts).id.eq_ignore_ascii_case(typed);
     let listed = trace.tracks.all().par_iter().find_first(|(track, facts)| is_meant(*track, facts));

@@ -208,6 +208,11 @@ impl Tally {
         sums
     }
 
+    /// One thread's time on a processor.
+    pub fn run_time(&self, track: Track) -> Nanos {
+        self.running.get(&track).map_or(0, |time| time.finished.saturating_add(time.unfinished))
+    }
+
     /// In no particular order.
     pub fn running(&self) -> impl Iterator<Item = (Track, RunTime)> {
         self.running.iter().map(|(track, time)| (*track, *time))

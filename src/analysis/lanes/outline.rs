@@ -1,0 +1,266 @@
+//! Which lanes a trace has, in sections, the most telling first. It takes eight bytes a thread.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::Lane;
+use crate::engine::{Trace, TrackInfo};
+use crate::model::{Frame, Kind, Label, Nanos, Track, TrackClass};
+
+/// A group of more threads than this is sorted by running time, not by id.
+const CROWD: usize = 32;
+
+/// What has one name in the list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Item {
+    Lane(Lane),
+    Track(Track),
+}
+
+impl Item {
+    /// From the top down, and at least one.
+    pub fn lanes(self, trace: &Trace) -> SmallVec<[Lane; 4]> {
+        let track = match self {
+            Item::Lane(lane) => return SmallVec::from_slice(&[lane]),
+            Item::Track(track) => track,
+        };
+        let facts = trace.tracks.facts(track);
+        let mut lanes = SmallVec::new();
+        if track.is(TrackClass::Processor) || track.is(TrackClass::Carrier) {
+            lanes.push(Lane::Runs(track));
+        }
+        for lane in
+            Kind::ALL.into_iter().filter(|&kind| facts.has(kind)).map(|kind| Lane::of_kind(kind, track))
+        {
+            if !lanes.contains(&lane) && !matches!(lane, Lane::Global(_)) {
+                lanes.push(lane);
+            }
+        }
+        if lanes.is_empty() {
+            lanes.push(Lane::Spans(track));
+        }
+        lanes
+    }
+
+    /// The one that shows a lane.
+    pub fn of(lane: Lane) -> Self {
+        match lane {
+            Lane::Census(_) | Lane::Group(_) | Lane::Global(_) => Item::Lane(lane),
+            Lane::States(track)
+            | Lane::Runs(track)
+            | Lane::Spans(track)
+            | Lane::Moments(track)
+            | Lane::Counter(track) => Item::Track(track),
+        }
+    }
+
+    /// [`Track::NONE`] if it is not a track.
+    pub fn track(self) -> Track {
+        match self {
+            Item::Track(track) => track,
+            Item::Lane(_) => Track::NONE,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum SectionKind {
+    /// The two that the user fills.
+    Pinned,
+    Related,
+    /// The program as a whole.
+    Program,
+    Counters(Label),
+    Processors,
+    Threads(Label),
+    Tasks(Label),
+    Carriers,
+}
+
+#[derive(Clone, Debug)]
+enum Members {
+    Items(Vec<Item>),
+    Tracks(Arc<[Track]>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Section {
+    pub kind: SectionKind,
+    /// The runtime's or the kernel's own, which mostly wait for work.
+    pub is_background: bool,
+    pub has_states: bool,
+    /// The time that its threads ran.
+    pub running: Nanos,
+    members: Members,
+}
+
+impl Section {
+    pub fn of_items(kind: SectionKind, items: Vec<Item>) -> Self {
+        Self { kind, is_background: false, has_states: false, running: 0, members: Members::Items(items) }
+    }
+
+    fn of_tracks(kind: SectionKind, tracks: impl Iterator<Item = Track>) -> Self {
+        let is_background = kind == SectionKind::Carriers;
+        Self {
+            kind,
+            is_background,
+            has_states: false,
+            running: 0,
+            members: Members::Tracks(tracks.collect()),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        match &self.members {
+            Members::Items(items) => items.len(),
+            Members::Tracks(tracks) => tracks.len(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn item(&self, index: usize) -> Item {
+        match &self.members {
+            Members::Items(items) => items[index],
+            Members::Tracks(tracks) => Item::Track(tracks[index]),
+        }
+    }
+
+    pub fn items(&self) -> impl Iterator<Item = Item> {
+        (0..self.len()).map(|index| self.item(index))
+    }
+
+    /// Whether it has so many threads that the busiest come first.
+    pub fn is_crowd(&self) -> bool {
+        matches!(self.kind, SectionKind::Threads(_)) && self.len() > CROWD
+    }
+
+    /// The entry function, process or the like that its members share.
+    pub fn group(&self) -> Label {
+        match self.kind {
+            SectionKind::Counters(group) | SectionKind::Threads(group) | SectionKind::Tasks(group) => group,
+            _ => Label::NONE,
+        }
+    }
+}
+
+/// No section is empty.
+#[derive(Clone, Debug)]
+pub struct Outline(pub Vec<Section>);
+
+impl Outline {
+    pub fn new(trace: &Trace) -> Self {
+        let (index, tracks) = (trace.index(), &trace.tracks);
+        let has = |kind| tracks.all().iter().any(|(_, facts)| facts.has(kind));
+        let global = tracks.facts(Track::GLOBAL);
+        let mut program: Vec<Item> = Vec::new();
+        program.extend(
+            [Kind::Running, Kind::Runnable]
+                .into_iter()
+                .filter(|&kind| has(kind))
+                .map(Lane::Census)
+                .map(Item::Lane),
+        );
+        program.extend(tracks.facts(index.heap).has(Kind::Counter).then_some(Item::Track(index.heap)));
+        program.extend(
+            [Kind::GcCycle, Kind::Pause]
+                .into_iter()
+                .filter(|&kind| global.has(kind))
+                .map(Lane::Global)
+                .map(Item::Lane),
+        );
+        let is_other = |kind| global.has(kind) && !matches!(kind, Kind::GcCycle | Kind::Pause);
+        program.extend(Kind::ALL.into_iter().any(is_other).then_some(Item::Track(Track::GLOBAL)));
+
+        let mut processors: Vec<Track> = trace.processors.iter().map(|&cpu| Track::processor(cpu)).collect();
+        processors.extend(tracks.of_class(TrackClass::Processor).iter().map(|(track, _)| *track));
+        processors.sort_unstable();
+        processors.dedup();
+
+        let (background, threads) =
+            thread_groups(trace).into_iter().partition::<Vec<_>, _>(|group| group.is_background);
+        let mut sections = vec![
+            Section::of_items(SectionKind::Program, program),
+            Section::of_tracks(SectionKind::Processors, processors.into_iter()),
+        ];
+        sections.extend(threads);
+        sections.extend(named_groups(trace, TrackClass::Tasks, SectionKind::Tasks));
+        sections.extend(named_groups(trace, TrackClass::Counter, SectionKind::Counters));
+        sections.extend(background);
+        let carriers = tracks.of_class(TrackClass::Carrier).iter().map(|(track, _)| *track);
+        sections.push(Section::of_tracks(SectionKind::Carriers, carriers));
+        sections.retain(|section| !section.is_empty());
+        Self(sections)
+    }
+
+    /// Only the tracks that have `text` in their id, their name or their group's.
+    pub fn filtered(&self, trace: &Trace, text: &str) -> Self {
+        let text = text.to_lowercase();
+        let matches = |name: &str| name.to_lowercase().contains(&text);
+        let narrow = |section: &Section| match &section.members {
+            Members::Tracks(tracks) if !matches(&trace.symbols().text(section.group())) => {
+                let kept = tracks.par_iter().filter(|&&track| matches(&trace.track_name(track).to_string()));
+                Section {
+                    members: Members::Tracks(kept.copied().collect::<Vec<_>>().into()),
+                    ..section.clone()
+                }
+            }
+            _ => section.clone(),
+        };
+        Self(self.0.iter().map(narrow).filter(|section| !section.is_empty()).collect())
+    }
+}
+
+fn grouped<'a>(tracks: impl Iterator<Item = &'a TrackInfo>) -> FxHashMap<Label, Vec<&'a TrackInfo>> {
+    let mut groups = FxHashMap::<Label, Vec<_>>::default();
+    tracks.for_each(|info| groups.entry(info.1.group).or_default().push(info));
+    groups
+}
+
+fn named_groups(trace: &Trace, class: TrackClass, kind: fn(Label) -> SectionKind) -> Vec<Section> {
+    let tracks = trace.tracks.of_class(class).iter().filter(|(track, _)| *track != trace.index().heap);
+    let section = |(group, mut members): (Label, Vec<&TrackInfo>)| {
+        members.sort_by_cached_key(|(track, _)| {
+            (trace.reader().track_rank(*track), trace.track_name(*track).name)
+        });
+        Section::of_tracks(kind(group), members.iter().map(|(track, _)| *track))
+    };
+    let mut sections: Vec<Section> = grouped(tracks).into_iter().map(section).collect();
+    sections.sort_by_cached_key(|section| trace.symbols().text(section.group()));
+    sections
+}
+
+/// Those that ran longest first, then in the file's own order.
+fn thread_groups(trace: &Trace) -> Vec<Section> {
+    let reader = trace.reader();
+    let running = |track: Track| trace.tally.run_time(track);
+    let section = |(group, mut members): (Label, Vec<&TrackInfo>)| {
+        let is_crowd = members.len() > CROWD;
+        members.sort_by_cached_key(|(track, _)| {
+            (Reverse(if is_crowd { running(*track) } else { 0 }), reader.track_rank(*track))
+        });
+        let idles = members.iter().any(|(_, facts)| facts.has(Kind::WaitIdle));
+        let has_spans = members.iter().any(|(_, facts)| facts.has(Kind::Span));
+        Section {
+            is_background: idles
+                && !has_spans
+                && !reader.is_user_code(&Frame { function: group, ..Frame::default() }),
+            has_states: members.iter().any(|(_, facts)| facts.has_states()),
+            running: members.iter().map(|(track, _)| running(*track)).fold(0, Nanos::saturating_add),
+            ..Section::of_tracks(SectionKind::Threads(group), members.iter().map(|(track, _)| *track))
+        }
+    };
+    let groups = grouped(trace.tracks.of_class(TrackClass::Thread).iter());
+    let mut sections: Vec<Section> = groups.into_iter().map(section).collect();
+    sections.sort_by_cached_key(|section| {
+        let first = section.item(0).track();
+        (Reverse(section.running), reader.track_rank(first), first)
+    });
+    sections
+}

@@ -1,0 +1,311 @@
+//! Some lanes over a range, in memory that does not grow with the events.
+//!
+//! A lane keeps its longest spans whole and adds the rest into cells. An enclosing span is at least
+//! as long as those inside it, so the depth of every kept span is known.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, BinaryHeap, VecDeque};
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::cell::by_length;
+use super::route::Router;
+use super::{Cell, Grid, Lane};
+use crate::engine::{Fold, Part, Trace};
+use crate::model::{Kind, Nanos, Progress, Result, Span, TimeRange};
+
+/// Cells are allocated in runs of this many. Workers read different stretches of time, so between
+/// them they hold little more than one raster, and a lane that only waits holds nothing.
+const TILE: usize = 32;
+/// How many spans the nested lanes of one raster keep between them, and the bounds for each lane.
+const NESTED_SPANS: usize = 64_000;
+const NESTED_SPANS_A_LANE: Range<usize> = 1000..16_000;
+const CENSUS_SPANS: usize = 256;
+
+pub struct Raster {
+    pub grid: Grid,
+    lanes: FxHashMap<Lane, LaneRaster>,
+}
+
+pub(super) struct LaneRaster {
+    tiles: Vec<Option<Box<[Cell; TILE]>>>,
+    /// The spans that were kept whole, with their rows, by start.
+    pub(super) kept: Vec<(Span, usize)>,
+}
+
+impl Raster {
+    pub fn new(trace: &Trace, lanes: &[Lane], grid: Grid, progress: &Progress) -> Result<Self> {
+        let lives = lanes.iter().map(|lane| lane.life(trace)).filter(|life| life.touches(grid.range()));
+        let range = lives.fold(TimeRange::NOWHERE, TimeRange::hull).padded(1).intersection(grid.range());
+        let nested = lanes.iter().filter(|lane| matches!(lane, Lane::Spans(_))).count().max(1);
+        let most = (NESTED_SPANS / nested).clamp(NESTED_SPANS_A_LANE.start, NESTED_SPANS_A_LANE.end);
+        let start = || Gathering {
+            router: Router::new(trace, lanes),
+            lanes: lanes.iter().map(|&lane| Gatherer::new(lane, grid, most)).collect(),
+            grid,
+            part: None,
+        };
+        let gathered = if range.start > range.end { start() } else { trace.fold(range, progress, start)? };
+        let lanes = lanes.iter().copied().zip(gathered.lanes.into_iter().map(Gatherer::finish)).collect();
+        Ok(Self { grid, lanes })
+    }
+
+    pub fn has(&self, lane: Lane) -> bool {
+        self.lanes.contains_key(&lane)
+    }
+
+    pub fn bytes(&self) -> usize {
+        let bytes = |lane: &LaneRaster| {
+            lane.tiles.iter().flatten().count() * size_of::<[Cell; TILE]>() + size_of_val(&lane.kept[..])
+        };
+        self.lanes.values().map(bytes).sum()
+    }
+
+    pub(super) fn lane(&self, lane: Lane) -> Option<&LaneRaster> {
+        self.lanes.get(&lane)
+    }
+}
+
+impl LaneRaster {
+    /// Those among `cells` that hold anything.
+    pub(super) fn cells(&self, cells: Range<usize>) -> impl Iterator<Item = (usize, &Cell)> {
+        let stored =
+            cells.filter_map(|index| Some((index, &self.tiles[index / TILE].as_ref()?[index % TILE])));
+        stored.filter(|(_, cell)| cell.longest().is_some() || cell.time != [0; 4])
+    }
+}
+
+struct Gathering<'a> {
+    router: Router<'a>,
+    lanes: Vec<Gatherer>,
+    grid: Grid,
+    part: Option<Part>,
+}
+
+impl Fold for Gathering<'_> {
+    fn add(&mut self, part: Part, spans: &[Span]) {
+        if self.part.replace(part) != Some(part) {
+            self.lanes.iter_mut().for_each(|lane| lane.outermost.clear());
+        }
+        // Spans come roughly in order of time, so most lie in the cell of the one before.
+        let (mut index, mut cell) = (0, TimeRange::NOWHERE);
+        for span in spans {
+            if span.start < cell.start || span.end >= cell.end {
+                index = self.grid.cells_of(TimeRange::at(span.end)).start.min(self.grid.count - 1);
+                cell = self.grid.cell_range(index);
+            }
+            let within = (cell.start <= span.start && span.end < cell.end).then_some(index);
+            self.router.each(span, |position| self.lanes[position].add(span, within));
+        }
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.lanes.iter_mut().zip(other.lanes).for_each(|(ours, theirs)| ours.merge(theirs));
+    }
+}
+
+struct Gatherer {
+    lane: Lane,
+    grid: Grid,
+    tiles: Vec<Option<Box<[Cell; TILE]>>>,
+    kept: Vec<Span>,
+    most_kept: usize,
+    /// A span shorter than this is not kept.
+    floor: Nanos,
+    /// By cell and class: how many more spans cover it from edge to edge than cover the one before.
+    covering_steps: FxHashMap<(usize, usize), i64>,
+    /// The latest short spans that lie in no other short one. Only their time counts.
+    outermost: VecDeque<TimeRange>,
+}
+
+impl Gatherer {
+    fn new(lane: Lane, grid: Grid, most_nested: usize) -> Self {
+        let (floor, most_kept) = match lane {
+            Lane::Spans(_) => (grid.cell, most_nested),
+            Lane::Census(_) => (grid.cell, CENSUS_SPANS),
+            Lane::Group(_) | Lane::Moments(_) => (Nanos::MAX, 0),
+            // These do not overlap, or at least should not.
+            _ => (grid.cell, grid.count + 2),
+        };
+        let (kept, covering_steps, outermost) = Default::default();
+        let tiles = vec![None; grid.count.div_ceil(TILE)];
+        Self { lane, grid, tiles, kept, most_kept, floor, covering_steps, outermost }
+    }
+
+    /// `within` is the cell that holds all of the span, if one is known to.
+    #[inline]
+    fn add(&mut self, span: &Span, within: Option<usize>) {
+        match within {
+            Some(index) if !matches!(self.lane, Lane::Spans(_)) => {
+                let cell = self.cell(index);
+                cell.add_time(Cell::class(span.kind), span.duration() + i64::from(span.kind.is_moment()));
+                cell.offer(span);
+            }
+            _ => self.add_slowly(span),
+        }
+    }
+
+    #[inline(never)]
+    fn add_slowly(&mut self, span: &Span) {
+        let is_long = span.duration() >= self.floor;
+        if is_long {
+            self.kept.push(*span);
+        }
+        if !is_long || matches!(self.lane, Lane::Census(_)) {
+            self.blend(span);
+        }
+        if is_long && self.kept.len() > self.most_kept + self.most_kept / 2 {
+            self.shed();
+        }
+    }
+
+    /// Keeps only the longest.
+    fn shed(&mut self) {
+        if self.kept.len() <= self.most_kept {
+            return;
+        }
+        self.kept.select_nth_unstable_by_key(self.most_kept, by_length);
+        self.floor = self.floor.max(self.kept[self.most_kept].duration());
+        let mut shed = self.kept.split_off(self.most_kept);
+        if !matches!(self.lane, Lane::Census(_)) {
+            shed.sort_unstable_by_key(|span| (span.start, Reverse(span.end)));
+            self.outermost.clear();
+            shed.iter().for_each(|span| self.blend(span));
+        }
+    }
+
+    /// Adds a span to the cells.
+    fn blend(&mut self, span: &Span) {
+        let cells = self.grid.cells_of(span.range());
+        if cells.is_empty() {
+            return;
+        }
+        if matches!(self.lane, Lane::Spans(_)) {
+            if self.outermost.back().is_some_and(|last| last.covers(span.range())) {
+                return;
+            }
+            while let Some(inner) = self.outermost.pop_back_if(|inner| span.range().covers(*inner)) {
+                self.add_time(inner, 0, -1);
+            }
+            while self.outermost.pop_front_if(|old| span.end - old.start > self.floor).is_some() {}
+            self.outermost.push_back(span.range());
+        }
+        self.cell(cells.start).offer(span);
+        self.cell(cells.end - 1).offer(span);
+        match span.kind.is_moment() {
+            true => self.cell(cells.start).add_time(0, 1),
+            false => self.add_time(span.range(), Cell::class(span.kind), 1),
+        }
+    }
+
+    fn add_time(&mut self, range: TimeRange, class: usize, sign: i64) {
+        let cells = self.grid.cells_of(range);
+        for index in cells.clone().take(1).chain(cells.clone().skip(1).next_back()) {
+            let time = range.intersection(self.grid.cell_range(index)).duration();
+            self.cell(index).add_time(class, sign * time);
+        }
+        if cells.len() > 2 {
+            *self.covering_steps.entry((cells.start + 1, class)).or_default() += sign;
+            *self.covering_steps.entry((cells.end - 1, class)).or_default() -= sign;
+        }
+    }
+
+    #[inline]
+    fn cell(&mut self, index: usize) -> &mut Cell {
+        &mut self.tiles[index / TILE].get_or_insert_with(empty_tile)[index % TILE]
+    }
+
+    fn merge(&mut self, other: Self) {
+        for (ours, theirs) in self.tiles.iter_mut().zip(other.tiles) {
+            match (ours, theirs) {
+                (Some(ours), Some(theirs)) => {
+                    ours.iter_mut().zip(&*theirs).for_each(|(cell, more)| cell.merge(more))
+                }
+                (ours @ None, theirs) => *ours = theirs,
+                (_, None) => {}
+            }
+        }
+        for (place, step) in other.covering_steps {
+            *self.covering_steps.entry(place).or_default() += step;
+        }
+        self.kept.extend(other.kept);
+        self.shed();
+    }
+
+    fn finish(mut self) -> LaneRaster {
+        self.shed();
+        let (steps, width) = (std::mem::take(&mut self.covering_steps), self.grid.cell);
+        for class in (0..4).filter(|_| !steps.is_empty()) {
+            let mut covering = 0;
+            for index in 0..self.grid.count {
+                covering += steps.get(&(index, class)).unwrap_or(&0);
+                if covering != 0 {
+                    self.cell(index).add_time(class, width.saturating_mul(covering));
+                }
+            }
+        }
+        self.kept.sort_unstable_by_key(|span| (span.start, Reverse(span.end), *span));
+        let kept = match self.lane {
+            Lane::Spans(_) => arrange(self.kept),
+            _ => self.kept.into_iter().map(|span| (span, 0)).collect(),
+        };
+        LaneRaster { tiles: self.tiles, kept }
+    }
+}
+
+#[cold]
+fn empty_tile() -> Box<[Cell; TILE]> {
+    Box::new([Cell::EMPTY; TILE])
+}
+
+/// Gives each span the first free row below the one that encloses it. Tasks do not nest, and take
+/// any free row. `spans` is by start, an enclosing span first.
+fn arrange(spans: Vec<Span>) -> Vec<(Span, usize)> {
+    let (mut free, mut taken) = (BTreeSet::new(), BinaryHeap::<Reverse<(Nanos, usize)>>::new());
+    let mut enclosing: Vec<(Nanos, usize)> = Vec::new();
+    let place = |span: Span| {
+        while let Some(&Reverse((_, row))) = taken.peek().filter(|next| next.0.0 <= span.start) {
+            taken.pop();
+            free.insert(row);
+        }
+        while enclosing.pop_if(|(end, _)| *end < span.end || *end <= span.start).is_some() {}
+        let least = enclosing.last().filter(|_| span.kind != Kind::Task).map_or(0, |(_, row)| row + 1);
+        let row = free.range(least..).next().copied().unwrap_or(free.len() + taken.len());
+        free.remove(&row);
+        taken.push(Reverse((span.end, row)));
+        enclosing.push((span.end, row));
+        (span, row)
+    };
+    spans.into_iter().map(place).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Track;
+
+    fn span(start: Nanos, end: Nanos) -> Span {
+        Span { end, ..Span::at(Kind::Span, Track::thread(1), start) }
+    }
+
+    #[test]
+    fn a_span_that_overlaps_without_nesting_gets_a_row_of_its_own() {
+        let spans =
+            vec![span(0, 100), span(10, 50), span(40, 70), span(55, 60), span(80, 90), span(100, 110)];
+        let rows: Vec<usize> = arrange(spans).iter().map(|(_, row)| *row).collect();
+        assert_eq!(rows, [0, 1, 2, 3, 1, 0]);
+    }
+
+    #[test]
+    fn short_spans_inside_short_spans_count_once() {
+        let closing_order = [span(11, 12), span(13, 15), span(10, 20), span(30, 35)];
+        let opening_order = [span(10, 20), span(11, 12), span(13, 15), span(30, 35)];
+        for spans in [closing_order, opening_order] {
+            let grid = Grid::over(TimeRange::new(0, 1000), 1000, 1000);
+            let mut gatherer = Gatherer::new(Lane::Spans(Track::thread(1)), grid, 10);
+            spans.iter().for_each(|span| gatherer.add(span, Some(0)));
+            assert_eq!(*gatherer.cell(0), Cell { time: [15, 0, 0, 0], longest: span(10, 20) });
+        }
+    }
+}

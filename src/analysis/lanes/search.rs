@@ -1,0 +1,99 @@
+//! Searching the whole file for spans, by name, stack, message and length.
+
+use super::seek::{self, Direction};
+use crate::analysis::when::When;
+use crate::engine::Trace;
+use crate::model::{Kind, Label, Nanos, Progress, Result, Span, StackId};
+
+/// Some text, a least length such as `>10ms`, or both.
+pub struct Pattern {
+    text: String,
+    shortest: Nanos,
+    /// Whether each handle or kind matches the text.
+    labels: Vec<bool>,
+    stacks: Vec<bool>,
+    kinds: [bool; Kind::ALL.len()],
+    /// The arguments of instants are slow to get at, so they are searched when no name matches.
+    reads_instants: bool,
+}
+
+impl Pattern {
+    pub fn new(trace: &Trace, typed: &str) -> Self {
+        let length = |(text, length): (&str, &str)| match length.parse() {
+            Ok(When::SinceStart(shortest)) => Some((text.trim().to_lowercase(), shortest)),
+            _ => None,
+        };
+        let (text, shortest) = typed.rsplit_once('>').and_then(length).unwrap_or((typed.to_lowercase(), 0));
+        let symbols = trace.symbols();
+        let label_matches = |label| symbols.text(Label(label)).to_lowercase().contains(&text);
+        let labels: Vec<bool> = (0..symbols.label_count()).map(label_matches).collect();
+        let stack_matches = |stack| {
+            let is_meant = |label: Label| labels.get(label.0 as usize) == Some(&true);
+            symbols.frames(StackId(stack)).iter().any(|frame| is_meant(frame.function))
+        };
+        let stacks = (0..symbols.stack_count()).map(stack_matches).collect();
+        let kinds = Kind::ALL.map(|kind| kind.name().to_lowercase() == text);
+        let mut pattern = Self { text, shortest, labels, stacks, kinds, reads_instants: false };
+        pattern.reads_instants = !pattern.names_anything(trace);
+        pattern
+    }
+
+    /// Whether a span matches by what is quick to check, which leaves out messages and arguments.
+    #[inline]
+    pub fn highlights(&self, span: &Span) -> bool {
+        span.duration() >= self.shortest
+            && span.kind != Kind::Counter
+            && self.names(span.kind, span.label, span.stack)
+    }
+
+    /// The next match after `current`, or from `time`, going round at the end of the trace.
+    /// Also says whether it went round.
+    pub fn find(
+        &self,
+        trace: &Trace,
+        (current, time): (Option<Span>, Nanos),
+        direction: Direction,
+        progress: &Progress,
+    ) -> Result<Option<(Span, bool)>> {
+        let has_text = trace.tally.iter().any(|(key, _)| self.reads(key.kind));
+        if !has_text && !self.names_anything(trace) {
+            return Ok(None);
+        }
+        let accept =
+            |span: &Span| self.highlights(span) || self.reads(span.kind) && self.is_said_by(trace, span);
+        let (mut rest, extent) = (trace.extent(), trace.extent());
+        if let Some(span) = seek::in_order(trace, extent, (current, time), direction, progress, accept)? {
+            return Ok(Some((span, false)));
+        }
+        let origin = current.map_or(time, |current| current.start);
+        let (limit, restart) = match direction {
+            Direction::Forward => (&mut rest.end, extent.start),
+            Direction::Backward => (&mut rest.start, extent.end),
+        };
+        *limit = origin;
+        Ok(seek::in_order(trace, rest, (None, restart), direction, progress, accept)?
+            .map(|span| (span, true)))
+    }
+
+    #[inline]
+    fn names(&self, kind: Kind, label: Label, stack: StackId) -> bool {
+        self.kinds[kind as usize]
+            || self.labels.get(label.0 as usize) == Some(&true)
+            || self.stacks.get(stack.0 as usize) == Some(&true)
+    }
+
+    fn names_anything(&self, trace: &Trace) -> bool {
+        let is_long = |longest: &Span| longest.duration() >= self.shortest;
+        let mut keys = trace.tally.iter().filter(|(_, stats)| stats.worst.first().is_some_and(is_long));
+        keys.any(|(key, _)| self.names(key.kind, key.label, key.stack))
+    }
+
+    fn reads(&self, kind: Kind) -> bool {
+        self.shortest == 0 && (kind == Kind::Log || kind == Kind::Instant && self.reads_instants)
+    }
+
+    fn is_said_by(&self, trace: &Trace, span: &Span) -> bool {
+        let fields = trace.reader().describe(span);
+        fields.iter().any(|(_, value)| value.to_string().to_lowercase().contains(&self.text))
+    }
+}

@@ -1,0 +1,112 @@
+//! One lane as the screen needs it: a raster laid onto the screen's own cells.
+
+use super::{Cell, Grid, Lane, Raster};
+use crate::engine::{Activity, Series};
+use crate::model::{Kind, Span, TimeRange};
+
+#[derive(Clone, Debug, Default)]
+pub struct Strip {
+    /// The spans of each row that were kept whole.
+    kept: Vec<Vec<Span>>,
+    /// The rest for each row: a column and what lies in it.
+    blended: Vec<Vec<(usize, Cell)>>,
+    /// How many rows each column has.
+    depths: Vec<usize>,
+    /// Whether the time of kept spans is in the blended cells already.
+    is_counted: bool,
+}
+
+impl Strip {
+    pub fn new(raster: &Raster, lane: Lane, screen: Grid) -> Option<Self> {
+        let stored = raster.lane(lane)?;
+        let mut strip = Self { is_counted: matches!(lane, Lane::Census(_)), ..Self::default() };
+        let fine = raster.grid;
+        // Short spans are drawn below the deepest span that holds the middle of their cell.
+        let mut below = vec![0; fine.count];
+        strip.depths = vec![0; screen.count];
+        for &(span, row) in &stored.kept {
+            let columns = screen.cells_of(span.range());
+            if !columns.is_empty() {
+                strip.grow(row + 1);
+                strip.kept[row].push(span);
+                deepen(&mut strip.depths[columns], row + 1);
+                deepen(&mut below[fine.cells_of(span.range().padded(-(fine.cell - 1) / 2))], row + 1);
+            }
+        }
+        for (index, cell) in stored.cells(fine.cells_of(screen.range())) {
+            let range = fine.cell_range(index);
+            for column in screen.cells_of(range) {
+                let row = if matches!(lane, Lane::Spans(_)) { below[index] } else { 0 };
+                strip.grow(row + 1);
+                strip.depths[column] = strip.depths[column].max(row + 1);
+                let part = part_of(cell, range, screen.cell_range(column));
+                match strip.blended[row].last_mut().filter(|last| last.0 == column) {
+                    Some((_, last)) => last.merge(&part),
+                    None => strip.blended[row].push((column, part)),
+                }
+            }
+        }
+        Some(strip)
+    }
+
+    /// A census without its spans, which costs no reading.
+    pub fn of_activity(activity: &Activity, kind: Kind, screen: Grid) -> Self {
+        let cell = |time| {
+            let mut cell = Cell::EMPTY;
+            cell.add_time(Cell::class(kind), time);
+            cell
+        };
+        let cells = screen.resample(activity, Series::Of(kind)).into_iter().map(cell).enumerate().collect();
+        Self { kept: vec![Vec::new()], blended: vec![cells], depths: vec![1; screen.count], is_counted: true }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.kept.len()
+    }
+
+    pub fn depths(&self) -> &[usize] {
+        &self.depths
+    }
+
+    /// A cell for each column. `screen` is the grid that the strip was made for.
+    pub fn row(&self, row: usize, screen: Grid) -> Vec<Cell> {
+        let mut cells = vec![Cell::EMPTY; screen.count];
+        for (column, cell) in self.blended.get(row).into_iter().flatten() {
+            cells[*column].merge(cell);
+        }
+        for span in self.kept.get(row).into_iter().flatten() {
+            for column in screen.cells_of(span.range()) {
+                let time = span.range().intersection(screen.cell_range(column)).duration();
+                cells[column].add_time(Cell::class(span.kind), if self.is_counted { 0 } else { time });
+                cells[column].offer(span);
+            }
+        }
+        cells
+    }
+
+    /// The row that shows a span of this lane, or that shades its place.
+    pub fn row_of(&self, span: &Span, screen: Grid) -> usize {
+        let shaded =
+            || self.depths.get(screen.cells_of(span.range()).start).map(|depth| depth.saturating_sub(1));
+        self.kept.iter().position(|row| row.contains(span)).or_else(shaded).unwrap_or(0)
+    }
+
+    fn grow(&mut self, rows: usize) {
+        let rows = rows.max(self.rows());
+        self.kept.resize(rows, Vec::new());
+        self.blended.resize(rows, Vec::new());
+    }
+}
+
+fn deepen(depths: &mut [usize], depth: usize) {
+    depths.iter_mut().for_each(|deepest| *deepest = depth.max(*deepest));
+}
+
+/// What a cell over `range` has in `column`, were it spread evenly.
+fn part_of(cell: &Cell, range: TimeRange, column: TimeRange) -> Cell {
+    if column.covers(range) {
+        return *cell;
+    }
+    let share = range.intersection(column).duration() as f64 / range.duration().max(1) as f64;
+    Cell { time: cell.time.map(|time| (time as f64 * share).ceil() as i64), ..*cell }
+}

@@ -20,9 +20,12 @@ Exit status: 0 done, 1 a file could not be read, 2 wrong arguments, 3 --fail-on 
 
 #[derive(Debug, clap::Parser)]
 #[command(version, about, max_term_width = 110, after_help = EXAMPLES)]
+#[command(arg_required_else_help = true, subcommand_negates_reqs = true)]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Option<Command>,
+    #[command(flatten)]
+    pub view: super::view::Arguments,
     #[command(flatten)]
     pub global: Global,
 }
@@ -45,6 +48,9 @@ pub enum Command {
     Export(super::export::Arguments),
     /// Write a smaller or an anonymous Go trace that Go's own tools open
     Cut(super::cut::Arguments),
+
+    /// Print the viewer's screen as text, after some keys
+    Render(super::render::Arguments),
 
     /// Print a completion script for a shell
     Completions(super::completions::Arguments),

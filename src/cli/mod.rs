@@ -12,10 +12,12 @@ mod info;
 mod interrupt;
 mod man;
 mod output;
+mod render;
 mod size;
 mod status;
 mod summary;
 mod top;
+mod view;
 
 use std::process::ExitCode;
 
@@ -41,6 +43,7 @@ fn report(error: &anyhow::Error) -> u8 {
 fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let context = Context::new(arguments.global)?;
     if arguments.command.is_some() {
+        arguments.view.refuse_before_command()?;
         // No keyboard waits on this thread, and small jobs run on it.
         crate::source::lower_thread_priority();
     }
@@ -57,7 +60,8 @@ fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         Some(Command::Completions(arguments)) => completions::run(&arguments, &context),
         Some(Command::Man) => man::run(&context),
 
-        None => Err(UsageError("name a command".into()).into()),
+        Some(Command::Render(arguments)) => render::run(&arguments, &context),
+        None => view::run(&arguments.view, &context),
     };
     context.verify(|_| true)?;
     result

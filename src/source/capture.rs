@@ -59,7 +59,7 @@ impl Capture {
         self.stopped.load(Relaxed)
     }
 
-    pub(super) fn save(&self) -> Option<&Path> {
+    pub fn save(&self) -> Option<&Path> {
         self.save.as_deref()
     }
 }

@@ -92,6 +92,12 @@ impl<'a> Canvas<'a> {
         line.spans.iter().fold(x, |x, span| self.text(x, y, &span.content, line.style.patch(span.style)))
     }
 
+    pub fn is_blank(&self, x: usize, y: usize) -> bool {
+        let is_empty =
+            |at| self.buffer[at].symbol() == " " && self.buffer[at].bg == ratatui::style::Color::Reset;
+        self.position(x, y).is_some_and(is_empty)
+    }
+
     pub fn rule(&mut self, y: usize) {
         self.fill(0, y, usize::MAX, '─', theme::DIM);
     }

@@ -69,6 +69,8 @@ struct Desk<T> {
     waiting: Option<(Work<T>, Arc<Progress>)>,
     /// The result of the newest request.
     result: Option<T>,
+    /// Whether the newest request has ended, well or not.
+    is_done: bool,
     staffed: bool,
 }
 
@@ -84,7 +86,7 @@ pub struct Job<K, T> {
 impl<K: Clone + PartialEq, T: Send + 'static> Job<K, T> {
     /// `doing` is shown in the status line, as in "adding up".
     pub fn new(doing: &'static str) -> Self {
-        let desk = Desk { waiting: None, result: None, staffed: false };
+        let desk = Desk { waiting: None, result: None, is_done: false, staffed: false };
         Self { doing, desk: Arc::new(Mutex::new(desk)), asked: None, answer: None }
     }
 
@@ -110,12 +112,16 @@ impl<K: Clone + PartialEq, T: Send + 'static> Job<K, T> {
         self.asked = Some((key, Arc::clone(&progress)));
         jobs.0.board.lock().unfinished.push((self.doing, Arc::clone(&progress)));
         let mut desk = self.desk.lock();
+        desk.is_done = false;
         if let Some((_, overtaken)) = desk.waiting.replace((Box::new(work), progress)) {
             jobs.end(&overtaken, None);
         }
         if !std::mem::replace(&mut desk.staffed, true) {
             let (desk, jobs) = (Arc::clone(&self.desk), jobs.clone());
-            std::thread::spawn(move || serve(&desk, &jobs));
+            std::thread::spawn(move || {
+                crate::source::lower_thread_priority();
+                serve(&desk, &jobs);
+            });
         }
     }
 
@@ -151,6 +157,12 @@ impl<K: Clone + PartialEq, T: Send + 'static> Job<K, T> {
         }
     }
 
+    /// Whether an answer is still to be collected. For work whose answer is [taken](Self::take).
+    pub fn is_under_way(&self) -> bool {
+        let desk = self.desk.lock();
+        self.asked.is_some() && (!desk.is_done || desk.result.is_some())
+    }
+
     /// Hands over the answer, for work that is done once: a search, an export.
     pub fn take(&mut self) -> Option<T> {
         self.poll();
@@ -183,16 +195,17 @@ fn serve<T>(desk: &Mutex<Desk<T>>, jobs: &Jobs) {
     while let Some((work, progress)) = next() {
         let outcome =
             panic::catch_unwind(AssertUnwindSafe(|| progress.check().and_then(|()| work(&progress))));
-        let failure = match outcome {
-            Ok(Ok(result)) => {
-                let mut desk = desk.lock();
-                desk.result = (!progress.is_cancelled()).then_some(result);
-                None
-            }
-            Ok(Err(Error::Cancelled)) => None,
-            Ok(Err(error)) => Some(error.to_string()),
-            Err(_) => Some("an internal error stopped the work".into()),
+        let (result, failure) = match outcome {
+            Ok(Ok(result)) => (Some(result), None),
+            Ok(Err(Error::Cancelled)) => (None, None),
+            Ok(Err(error)) => (None, Some(error.to_string())),
+            Err(_) => (None, Some("an internal error stopped the work".into())),
         };
+        let mut desk = desk.lock();
+        if !progress.is_cancelled() {
+            (desk.result, desk.is_done) = (result, true);
+        }
+        drop(desk);
         jobs.end(&progress, failure);
     }
 }

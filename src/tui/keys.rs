@@ -33,16 +33,17 @@ impl Key {
     const fn plain(code: KeyCode) -> Self {
         Self { code, control: false }
     }
-}
 
-impl From<KeyEvent> for Key {
-    fn from(event: KeyEvent) -> Self {
-        match (event.code, event.modifiers.contains(KeyModifiers::CONTROL)) {
+    /// Esc and a key that arrive together read as Alt and that key. Nothing uses Alt, so they are two.
+    pub fn all_of(event: KeyEvent) -> impl Iterator<Item = Self> {
+        let escape = event.modifiers.contains(KeyModifiers::ALT) && matches!(event.code, KeyCode::Char(_));
+        let key = match (event.code, event.modifiers.contains(KeyModifiers::CONTROL)) {
             // What some terminals send for Backspace and Enter.
             (KeyCode::Char('h'), true) => Self::plain(KeyCode::Backspace),
             (KeyCode::Char('j'), true) => Self::plain(KeyCode::Enter),
             (code, control) => Self { code, control: control && matches!(code, KeyCode::Char(_)) },
-        }
+        };
+        escape.then_some(Self::plain(KeyCode::Esc)).into_iter().chain([key])
     }
 }
 

@@ -35,6 +35,8 @@ pub const SELECTED: Style =
     Style::new().fg(Color::Indexed(231)).bg(Color::Indexed(25)).add_modifier(Modifier::BOLD);
 /// What matches a search, and the marked range.
 pub const MATCH: Style = Style::new().fg(INK).bg(Color::Indexed(220));
+/// The colour of [`MATCH`], for blocks.
+pub const FOUND: Color = Color::Indexed(178);
 pub const GOOD: Style = Style::new().fg(GREEN);
 pub const WARNING: Style = Style::new().fg(AMBER);
 pub const ALARM: Style = Style::new().fg(RED).add_modifier(Modifier::BOLD);
@@ -146,7 +148,8 @@ pub fn ascii(glyph: char) -> char {
         '▁' | '▂' => '_',
         '▃' | '▄' | '•' => 'o',
         '▅' | '▆' => 'O',
-        '▇' | '█' | '▉' | '▊' | '▋' | '▌' => '#',
+        '▉' => ']',
+        '▇' | '█' | '▊' | '▋' | '▌' => '#',
         '▒' => '+',
         '░' | '×' => 'x',
         '▓' => 'D',

@@ -4,6 +4,7 @@
 //! shifts them and does not reshuffle them.
 
 use super::action::Action;
+use crate::analysis::lanes::Grid;
 use crate::model::{Nanos, TimeRange};
 
 /// The widths of a cell in each decade, in hundredths. Fitting picks among all; a zoom step is
@@ -65,12 +66,17 @@ impl Viewport {
     }
 
     pub fn cursor_column(&self) -> usize {
-        self.column_of(self.cursor).clamp(0, self.columns as i64 - 1) as usize
+        self.column_of(self.cursor).clamp(0, self.grid().count as i64 - 1) as usize
     }
 
     /// The part of the trace that is on the screen.
     pub fn visible(&self) -> TimeRange {
         TimeRange::new(self.start, self.time_of(self.columns).min(self.duration))
+    }
+
+    /// The columns that lie in the trace.
+    pub fn grid(&self) -> Grid {
+        Grid::over(self.visible(), self.cell, self.duration)
     }
 
     pub fn shows_all(&self) -> bool {
@@ -122,6 +128,11 @@ impl Viewport {
     /// The same with some room on each side.
     pub fn frame(&mut self, range: TimeRange) {
         self.fit(range.padded(range.duration() / 8));
+    }
+
+    /// Goes to a range as it was typed: one of no length keeps the zoom.
+    pub fn show(&mut self, range: TimeRange) {
+        if range.duration() == 0 { self.go_to(range.start) } else { self.fit(range) }
     }
 
     /// Puts the cursor at a time, and centres on it if it is off the screen.

@@ -1,19 +1,18 @@
 //! What the text commands print with: buffered standard output that suits the terminal.
 
-mod ansi;
 mod look;
 mod table;
 mod text;
 
 use std::io::{self, BufWriter, IsTerminal, Write};
 
-pub use ansi::escape_sequence;
 pub use look::look;
 pub use table::{Align, Table};
 pub use text::Text;
 
 use super::status;
 use crate::export::json;
+use crate::tui::ansi::escape_sequence;
 use crate::tui::theme::{self, Colors, Look};
 
 /// Prose is wrapped to this at most, however wide the terminal.

@@ -3,6 +3,7 @@
 mod events;
 mod flame;
 mod strip;
+pub mod timeline;
 mod top;
 
 use super::action::{Action, Scope};

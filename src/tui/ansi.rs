@@ -2,7 +2,7 @@
 
 use ratatui::style::{Color, Modifier, Style};
 
-use crate::tui::theme::{self, Colors};
+use super::theme::{self, Colors};
 
 const MODIFIERS: [(Modifier, u8); 5] = [
     (Modifier::BOLD, 1),

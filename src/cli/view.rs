@@ -1,0 +1,86 @@
+//! `tracedive FILE` and `tracedive --demo`: the interactive viewer.
+
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use super::args::RangeArguments;
+use super::context::file_name;
+use super::{Context, UsageError, summary};
+use crate::source::Source;
+use crate::tui::app::Failure;
+use crate::tui::loading::{DEMO, DEMO_NAME, Launch};
+use crate::tui::run::interact;
+
+/// What to open, and where.
+#[derive(Debug, clap::Args)]
+pub struct Opening {
+    /// The trace to open
+    #[arg(value_name = "FILE", required_unless_present = "demo")]
+    file: Option<PathBuf>,
+    /// Open a small Go trace that is built in
+    #[arg(long, conflicts_with = "file")]
+    demo: bool,
+    #[command(flatten)]
+    range: RangeArguments,
+    /// Select a lane (g41, a thread's id or name), or the longest span of a name
+    #[arg(long, value_name = "WHAT")]
+    select: Option<String>,
+}
+
+#[derive(Debug, clap::Args)]
+#[group(skip)]
+pub struct Arguments {
+    #[command(flatten)]
+    opening: Opening,
+    /// Use the mouse: the wheel zooms, a click selects, a drag marks
+    #[arg(long)]
+    mouse: bool,
+}
+
+impl Arguments {
+    /// They would be ignored in silence.
+    pub fn refuse_before_command(&self) -> Result<(), UsageError> {
+        let Opening { file, demo, range, select } = &self.opening;
+        if file.is_some() || *demo || range.from.or(range.to).is_some() || select.is_some() || self.mouse {
+            return Err(UsageError("put the command first, as in `tracedive summary FILE --from 1s`".into()));
+        }
+        Ok(())
+    }
+}
+
+impl Opening {
+    pub fn launch(&self, context: &Context) -> Launch {
+        Launch {
+            input: self.file.clone(),
+            capture: context.capture(),
+            options: context.options.clone(),
+            from: self.range.from,
+            to: self.range.to,
+            select: self.select.clone(),
+        }
+    }
+
+    pub fn explain(&self, failure: Failure) -> anyhow::Error {
+        match failure {
+            Failure::Usage(cause) => UsageError(cause).into(),
+            Failure::File(cause) => anyhow::anyhow!("{}: {cause}", file_name(self.path())),
+            Failure::Terminal(cause) => anyhow::Error::from(cause).context("cannot use the terminal"),
+        }
+    }
+
+    fn path(&self) -> &Path {
+        self.file.as_deref().unwrap_or(Path::new(DEMO_NAME))
+    }
+}
+
+pub fn run(Arguments { opening, mouse }: &Arguments, context: &Context) -> anyhow::Result<ExitCode> {
+    if !io::stdout().is_terminal() || std::env::var_os("TERM").is_some_and(|term| term == "dumb") {
+        let source =
+            if opening.demo { Source::from_bytes(DEMO.to_vec()) } else { context.open(opening.path())? };
+        return summary::print(opening.path(), source, opening.range, context);
+    }
+    let status = interact(opening.launch(context), context.look, *mouse)
+        .map_err(|failure| opening.explain(failure))?;
+    Ok(ExitCode::from(status))
+}

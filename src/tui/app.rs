@@ -1,0 +1,396 @@
+//! The whole viewer as a state machine: keys in, pictures out. It knows no terminal.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use crossterm::event::{MouseButton, MouseEvent, MouseEventKind};
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+
+use super::action::{Action, Scope};
+use super::canvas::{self, Canvas, Size};
+use super::context::{Context, Request};
+use super::jobs::Jobs;
+use super::keys::Key;
+use super::loading::{Launch, Loaded, Loading};
+use super::page::Page;
+use super::prompt::{Prompt, Typing};
+use super::session::Session;
+use super::viewport::Viewport;
+use super::views::timeline::{GO_TO, Timeline};
+use super::views::{Hint, View};
+use super::{chrome, command_line, help, theme};
+use crate::model::Track;
+use crate::source::Change;
+
+/// Work that ends sooner than this is not worth the flicker of a progress figure.
+const QUICK: Duration = Duration::from_millis(150);
+const LOADING_HINTS: &[Hint] =
+    &[(&[Action::ZoomIn, Action::ZoomOut], "zoom"), (&[Action::GoTo], "go to"), (&[Action::Quit], "quit")];
+
+#[derive(Debug)]
+pub enum Failure {
+    /// A range or a selection that the trace does not have.
+    Usage(String),
+    File(String),
+    Terminal(std::io::Error),
+}
+
+/// What only a terminal can do.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Effect {
+    Copy(String),
+    Redraw,
+    Suspend,
+    Quit,
+}
+
+enum Stage {
+    Loading(Box<Loading>),
+    Ready(Box<Session>),
+}
+
+pub struct App {
+    launch: Launch,
+    name: String,
+    size: Size,
+    jobs: Jobs,
+    stage: Stage,
+    help: Option<Page>,
+    prompt: Option<Prompt>,
+    message: Option<(String, Style)>,
+    /// What has happened to the file, as of the last key.
+    change: Option<Change>,
+    busy_since: Option<Instant>,
+    effects: Vec<Effect>,
+    /// The latest failure, and whether the viewer had to end because of it.
+    failure: Option<(Failure, bool)>,
+}
+
+impl App {
+    pub fn new(launch: Launch, size: Size, jobs: Jobs) -> Self {
+        let stage = Stage::Loading(Box::new(Loading::start(launch.clone(), &jobs)));
+        let (help, prompt, message, change, busy_since, effects, failure) = Default::default();
+        Self {
+            name: launch.name(),
+            launch,
+            size,
+            jobs,
+            stage,
+            help,
+            prompt,
+            message,
+            change,
+            busy_since,
+            effects,
+            failure,
+        }
+    }
+
+    pub fn resize(&mut self, size: Size) {
+        self.size = size;
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.busy_since.is_some()
+    }
+
+    /// Whether the selection is about to move, so that the next key would act on the wrong one.
+    pub fn is_moving(&self) -> bool {
+        matches!(&self.stage, Stage::Ready(session) if session.timeline.is_moving())
+    }
+
+    pub fn take_effects(&mut self) -> Vec<Effect> {
+        std::mem::take(&mut self.effects)
+    }
+
+    /// Updates until no job is left. Here the failure of any job is an error.
+    pub fn settle(&mut self) -> Result<(), Failure> {
+        loop {
+            self.update();
+            if let Some((failure, _)) = self.failure.take() {
+                return Err(failure);
+            }
+            if !self.jobs.wait() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Lets a capture that is being saved be written, and says why the viewer ended if not by choice.
+    pub fn close(self) -> Result<(), Failure> {
+        self.launch.capture.stop();
+        if matches!(self.stage, Stage::Loading(_)) && self.launch.capture.save().is_some() {
+            drop(self.stage);
+            while self.jobs.wait() {}
+        }
+        self.failure.filter(|(_, is_fatal)| *is_fatal).map_or(Ok(()), |(failure, _)| Err(failure))
+    }
+
+    pub fn press(&mut self, key: Key) {
+        self.message = None;
+        if let Some(prompt) = &mut self.prompt {
+            let action = prompt.action;
+            match prompt.press(key) {
+                Typing::Continues => return,
+                Typing::Cancelled => {}
+                Typing::Entered(typed) => match &mut self.stage {
+                    Stage::Loading(loading) => loading.head_for(typed),
+                    Stage::Ready(session) => session.answer(action, &typed),
+                },
+            }
+            self.prompt = None;
+        } else if let Some(action) = Action::of(key, self.scope()) {
+            self.act(action);
+        }
+        if let Stage::Ready(session) = &self.stage {
+            self.change = session.context.trace.scanned.source.change();
+        }
+    }
+
+    pub fn point(&mut self, mouse: MouseEvent) {
+        let Stage::Ready(session) = &mut self.stage else { return };
+        let (x, y) = (usize::from(mouse.column), usize::from(mouse.row));
+        match mouse.kind {
+            MouseEventKind::Down(MouseButton::Left) if y == 0 => {
+                let tabs = chrome::tabs(&session.titles(), session.tab(), self.size.width);
+                if let Some(tab) = tabs.iter().position(|(_, columns)| columns.contains(&x)) {
+                    session.act(Action::ShowView(tab));
+                }
+            }
+            kind if session.is_timeline_in_front() && self.help.is_none() => {
+                session.timeline.point(kind, (x, y.saturating_sub(1)), &mut session.context);
+            }
+            MouseEventKind::ScrollUp => self.act(Action::Up),
+            MouseEventKind::ScrollDown => self.act(Action::Down),
+            _ => {}
+        }
+    }
+
+    /// Takes in what jobs have finished, and starts those that the screen now needs.
+    pub fn update(&mut self) {
+        let body = self.body();
+        if let Some(cause) = self.jobs.take_failure() {
+            self.fail(Failure::File(cause));
+        }
+        if let Some(notice) = self.launch.capture.take_notice() {
+            self.message = Some((notice, theme::WARNING));
+        }
+        if let Stage::Loading(loading) = &mut self.stage {
+            let loaded = loading.update(body, &self.jobs);
+            match (loading.take_destination(), &mut loading.viewport) {
+                (Some(Ok(range)), Some(viewport)) => viewport.show(range),
+                (Some(Err(cause)), _) => self.message = Some((cause, theme::WARNING)),
+                _ => {}
+            }
+            match loaded {
+                Ok(Some(loaded)) => self.begin(loaded),
+                Ok(None) => {}
+                Err(failure) => self.fail(failure),
+            }
+        }
+        // The second round lays out what the first one's requests changed, and the offer.
+        self.grant_requests();
+        for _ in 0..2 {
+            if let Stage::Ready(session) = &mut self.stage {
+                let offered = session.context.offer.is_some();
+                session.update(body);
+                if session.context.requests.is_empty() && offered == session.context.offer.is_some() {
+                    break;
+                }
+            }
+            self.grant_requests();
+        }
+        if let Some(help) = &mut self.help {
+            help.fit(chrome::overlay_size(help, body).height);
+        }
+        self.busy_since = self.jobs.busy().map(|_| self.busy_since.unwrap_or_else(Instant::now));
+    }
+
+    pub fn picture(&self) -> Buffer {
+        let Size { width, height } = self.size;
+        let mut buffer = Buffer::empty(Rect::new(0, 0, width as u16, height as u16));
+        let mut canvas = Canvas::new(&mut buffer);
+        match &self.stage {
+            Stage::Loading(loading) => chrome::title(&mut canvas, &self.name, loading.scanned(), 0, (&[], 0)),
+            Stage::Ready(session) => {
+                let trace = &session.context.trace;
+                let (warnings, tabs) =
+                    (trace.warnings.sentences().len(), (&session.titles()[..], session.tab()));
+                chrome::title(&mut canvas, &self.name, Some(&trace.scanned), warnings, tabs);
+            }
+        }
+        let mut body = canvas.part(0, 1, width, self.body().height);
+        match &self.stage {
+            Stage::Loading(loading) => loading.draw(&mut body),
+            Stage::Ready(session) => session.draw(&mut body),
+        }
+        if let Some(help) = &self.help {
+            help.show(&mut chrome::overlay_frame(&mut body, help));
+        }
+        self.draw_status(&mut canvas);
+        buffer
+    }
+
+    fn body(&self) -> Size {
+        Size { height: self.size.height.saturating_sub(2), ..self.size }
+    }
+
+    fn scope(&self) -> Scope {
+        match &self.stage {
+            Stage::Loading(_) => Scope::Timeline,
+            Stage::Ready(session) => session.front().scope(),
+        }
+    }
+
+    fn act(&mut self, action: Action) {
+        match (action, &mut self.help, &mut self.stage) {
+            (Action::Quit, ..) => self.effects.push(Effect::Quit),
+            (Action::Suspend, ..) => self.effects.push(Effect::Suspend),
+            (Action::Redraw, ..) => self.effects.push(Effect::Redraw),
+            (Action::Help | Action::Escape | Action::Enter, Some(_), _) => self.help = None,
+            (_, Some(help), _) => help.scroll(action),
+            (Action::Help, ..) => self.help = Some(help::keys(self.scope(), self.size.width)),
+            (Action::Reload, ..) => self.reload(),
+            (Action::CopyCommand, _, Stage::Ready(session)) => {
+                let Context { viewport, trace, track, .. } = &session.context;
+                let range = Some(viewport.range()).filter(|range| *range != trace.extent());
+                let name = (*track != Track::NONE).then(|| trace.track_name(*track)).unwrap_or_default();
+                let file = self.launch.input.as_deref().map(|input| self.launch.file().unwrap_or(input));
+                let line = command_line::reopening(
+                    file,
+                    range,
+                    if name.id.is_empty() { &name.name } else { &name.id },
+                );
+                self.message = Some((format!("copied: {line}"), theme::STRONG));
+                self.effects.push(Effect::Copy(line));
+            }
+            (_, _, Stage::Ready(session)) => session.act(action),
+            (Action::GoTo, ..) => self.prompt = Some(Prompt::new(action, GO_TO, String::new())),
+            (_, _, Stage::Loading(loading)) => {
+                if !loading.act(action) && action != Action::Escape {
+                    self.message = Some(("that key works once the file has been read".into(), theme::DIM));
+                }
+            }
+        }
+    }
+
+    /// The old trace goes first, so that two are never in memory.
+    fn reload(&mut self) {
+        let Some(launch) = self.launch.again() else {
+            self.message =
+                Some(("a pipe cannot be read again; --save FILE keeps what it gives".into(), theme::WARNING));
+            return;
+        };
+        let (viewport, keepsake) = match &mut self.stage {
+            Stage::Ready(session) => (Some(session.context.viewport), session.timeline.keepsake()),
+            Stage::Loading(loading) => match loading.keepsake.take() {
+                Some(keepsake) => (loading.viewport, keepsake),
+                None => return,
+            },
+        };
+        let mut loading = Loading::start(launch, &self.jobs);
+        (loading.viewport, loading.keepsake, self.change) = (viewport, Some(keepsake), None);
+        self.stage = Stage::Loading(Box::new(loading));
+    }
+
+    fn begin(&mut self, Loaded { trace, outline, selected }: Loaded) {
+        let Stage::Loading(loading) = &mut self.stage else { return };
+        let (selected_span, track, markers, offer, requests) = Default::default();
+        let mut context = Context {
+            viewport: loading.viewport.unwrap_or_else(|| Viewport::new(trace.index().duration)),
+            path: self.launch.file().map(Path::to_path_buf),
+            jobs: self.jobs.clone(),
+            selected: selected_span,
+            trace,
+            track,
+            markers,
+            offer,
+            requests,
+        };
+        let timeline = Timeline::new(outline, selected, loading.keepsake.take(), &mut context);
+        self.stage = Stage::Ready(Box::new(Session::new(context, timeline)));
+        self.message.take_if(|(_, style)| *style == theme::DIM);
+    }
+
+    /// Only a failure of the first reading ends the viewer.
+    fn fail(&mut self, failure: Failure) {
+        let is_fatal = matches!(&self.stage, Stage::Loading(loading) if loading.keepsake.is_none());
+        match &failure {
+            _ if is_fatal => self.effects.push(Effect::Quit),
+            Failure::File(cause) | Failure::Usage(cause) => {
+                self.message = Some((cause.clone(), theme::ALARM))
+            }
+            Failure::Terminal(_) => {}
+        }
+        self.failure = Some((failure, is_fatal));
+    }
+
+    fn grant_requests(&mut self) {
+        let Stage::Ready(session) = &mut self.stage else { return };
+        for request in std::mem::take(&mut session.context.requests) {
+            match request {
+                Request::Jump(jump) => session.jump(jump),
+                Request::Say(text, style) => self.message = Some((text, style)),
+                Request::Ask { action, label, typed } => {
+                    self.prompt = Some(Prompt::new(action, label, typed))
+                }
+                Request::Open(overlay) => session.open(overlay),
+                Request::Close => session.close(),
+            }
+        }
+    }
+
+    /// What the screen is worth, and what is being done about it.
+    fn state(&self) -> String {
+        let is_slow = self.busy_since.is_some_and(|since| since.elapsed() > QUICK);
+        let progress = self.jobs.busy().map(|(doing, done)| format!("{doing} {:.0}%", done * 100.0));
+        match &self.stage {
+            Stage::Loading(_) if self.launch.capture.is_arriving() => "receiving".into(),
+            Stage::Loading(_) => progress.unwrap_or_else(|| format!("{} tries again", Action::Reload.key())),
+            Stage::Ready(session) => {
+                let quality =
+                    (session.tab() == 0).then(|| session.timeline.quality(&session.context, self.size.width));
+                [progress.filter(|_| is_slow), quality].into_iter().flatten().collect::<Vec<_>>().join(" · ")
+            }
+        }
+    }
+
+    fn draw_status(&self, canvas: &mut Canvas) {
+        let (width, Some(y @ 1..)) = (canvas.width(), canvas.height().checked_sub(1)) else { return };
+        let change = self.change.map(|change| {
+            let style = if change.spoils_reading() { theme::ALARM } else { theme::WARNING };
+            (format!("{}; {} reads it again", change.sentence(), Action::Reload.key()), style)
+        });
+        let state = self.state();
+        let room = width.saturating_sub(canvas::width(&state) + 2);
+        if let Some((text, style)) =
+            self.message.as_ref().or(change.as_ref()).filter(|_| self.prompt.is_none())
+        {
+            // A long message, such as a command to copy by hand, spreads upwards.
+            let lines = help::wrapped(text, width.saturating_sub(2));
+            for (line, y) in lines.iter().rev().zip((1..=y).rev()) {
+                canvas.fill(0, y, width, ' ', theme::PLAIN);
+                canvas.text(1, y, line, *style);
+            }
+            if canvas::width(text) >= room {
+                return;
+            }
+        } else if let Some(prompt) = &self.prompt {
+            prompt.draw(&mut canvas.part(0, y, room.max(width / 2), 1));
+        } else {
+            let (hints, is_overlay) = match (&self.help, &self.stage) {
+                (Some(help), _) => (help.hints(), true),
+                (_, Stage::Loading(_)) => (LOADING_HINTS, false),
+                (_, Stage::Ready(session)) => (session.front().hints(), session.has_overlay()),
+            };
+            let last: Hint =
+                if is_overlay { (&[Action::Escape], "close") } else { (&[Action::Help], "keys") };
+            chrome::hints(&mut canvas.part(0, y, room, 1), hints, last);
+        }
+        if self.prompt.is_none() || room >= width / 2 {
+            canvas.right(width.saturating_sub(1), y, &state, theme::DIM);
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! What surrounds the views: the title line with its tabs, the hints, and the frames of overlays.
+
+use std::ops::Range;
+
+use super::action::Action;
+use super::canvas::{self, Canvas, Size};
+use super::theme;
+use super::views::{Hint, View};
+use crate::engine::Scanned;
+use crate::model::text;
+
+/// A border and a space on each side of an overlay.
+const FRAME: Size = Size { width: 4, height: 2 };
+/// The room that the file's name is sure of before the tabs get theirs.
+const NAME_ROOM: usize = 24;
+
+/// Each tab's text and columns. Where they do not fit, only the shown one keeps its title.
+pub fn tabs(titles: &[String], shown: usize, width: usize) -> Vec<(String, Range<usize>)> {
+    let labels = |all: bool| {
+        let label = |(tab, title)| {
+            if all || tab == shown { format!(" {} {title} ", tab + 1) } else { format!(" {} ", tab + 1) }
+        };
+        titles.iter().enumerate().map(label).collect::<Vec<_>>()
+    };
+    let length = |labels: &[String]| labels.iter().map(String::len).sum::<usize>();
+    let fitting =
+        [labels(true), labels(false)].into_iter().find(|labels| length(labels) + NAME_ROOM <= width);
+    let labels = fitting.unwrap_or_default();
+    let mut x = width - length(&labels);
+    let place = |label: String| {
+        x += label.len();
+        let columns = x - label.len()..x;
+        (label, columns)
+    };
+    labels.into_iter().map(place).collect()
+}
+
+pub fn title(
+    canvas: &mut Canvas,
+    name: &str,
+    scanned: Option<&Scanned>,
+    warnings: usize,
+    tabs: (&[String], usize),
+) {
+    let placed = self::tabs(tabs.0, tabs.1, canvas.width());
+    for (tab, (label, columns)) in placed.iter().enumerate() {
+        canvas.text(columns.start, 0, label, if tab == tabs.1 { theme::SELECTED } else { theme::DIM });
+    }
+    let mut room = canvas.part(0, 0, placed.first().map_or(usize::MAX, |(_, columns)| columns.start - 1), 1);
+    let mut x = room.text(1, 0, name, theme::STRONG) + 1;
+    let mut facts = Vec::new();
+    if warnings > 0 {
+        let plural = if warnings == 1 { "" } else { "s" };
+        facts.push((format!(" {warnings} warning{plural} ({}) ", Action::About.key()), theme::WARNING));
+    }
+    if let Some(Scanned { index, source, .. }) = scanned {
+        facts.push((format!(" {}", index.title), theme::DIM));
+        facts.push((format!(" · {}", text::duration(index.duration)), theme::DIM));
+        facts.push((format!(" · {}", text::size(source.bytes().len() as u64)), theme::DIM));
+    }
+    for (fact, style) in facts {
+        if x + canvas::width(&fact) > room.width() {
+            break;
+        }
+        x = room.text(x, 0, &fact, style);
+    }
+}
+
+/// As many of `hints` as fit, and then `last`.
+pub fn hints(canvas: &mut Canvas, hints: &[Hint], last: Hint) {
+    let keys = |(actions, _): &Hint| actions.iter().map(|action| action.key()).collect::<Vec<_>>().join("/");
+    let width = |hint: &Hint| canvas::width(&keys(hint)) + canvas::width(hint.1) + 3;
+    let mut room = (canvas.width() + 1).saturating_sub(width(&last));
+    let mut fits = |hint: &&Hint| room.checked_sub(width(hint)).map(|left| room = left).is_some();
+    let mut x = 1;
+    for hint in hints.iter().filter(|hint| hint.0 != last.0).take_while(&mut fits).chain([&last]) {
+        x = canvas.text(x, 0, &keys(hint), theme::ACCENT);
+        x = canvas.text(x + 1, 0, hint.1, theme::DIM) + 2;
+    }
+}
+
+/// The room inside an overlay's frame.
+pub fn overlay_size(overlay: &dyn View, screen: Size) -> Size {
+    let most = Size {
+        width: screen.width.saturating_sub(FRAME.width),
+        height: screen.height.saturating_sub(FRAME.height),
+    };
+    let wanted = overlay.wanted_size().unwrap_or(Size { width: most.width.min(160), ..most });
+    Size {
+        width: wanted.width.max(canvas::width(&overlay.title()) + 2).min(most.width),
+        height: wanted.height.min(most.height),
+    }
+}
+
+/// Draws the frame, and returns the room inside it.
+pub fn overlay_frame<'a>(canvas: &'a mut Canvas, overlay: &dyn View) -> Canvas<'a> {
+    let inner = overlay_size(overlay, Size { width: canvas.width(), height: canvas.height() });
+    let (width, height) = (inner.width + FRAME.width, inner.height + FRAME.height);
+    let (left, top) = (canvas.width().saturating_sub(width) / 2, canvas.height().saturating_sub(height) / 2);
+    let mut frame = canvas.part(left, top, width, height);
+    for y in 0..height {
+        let [first, middle, last] = match y {
+            0 => ['╭', '─', '╮'],
+            _ if y == height - 1 => ['╰', '─', '╯'],
+            _ => ['│', ' ', '│'],
+        };
+        frame.put(0, y, first, theme::DIM);
+        frame.fill(1, y, width - 2, middle, if middle == ' ' { theme::PLAIN } else { theme::DIM });
+        frame.put(width - 1, y, last, theme::DIM);
+    }
+    frame.part(2, 0, inner.width, 1).text(0, 0, &format!(" {} ", overlay.title()), theme::STRONG);
+    canvas.part(left + 2, top + 1, inner.width, inner.height)
+}

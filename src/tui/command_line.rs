@@ -1,0 +1,69 @@
+//! The command that reopens a view, safe to paste into a shell.
+
+use std::fmt::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use crate::analysis::when;
+use crate::model::{TimeRange, text};
+
+/// `file` is `None` for the demo.
+pub fn reopening(file: Option<&Path>, range: Option<TimeRange>, select: &str) -> String {
+    let mut line = match file {
+        // A bare word could be taken for an option or a command.
+        Some(file) if file != Path::new("-") && !looks_like_a_path(file) => {
+            format!("tracedive {}", quoted(Path::new(".").join(file).as_os_str().as_bytes()))
+        }
+        Some(file) => format!("tracedive {}", quoted(file.as_os_str().as_bytes())),
+        None => "tracedive --demo".into(),
+    };
+    if let Some(range) = range {
+        let _ = write!(line, " --from {} --to {}", when::exact(range.start), when::exact(range.end));
+    }
+    if !select.is_empty() {
+        let _ = write!(
+            line,
+            " --select{}{}",
+            if select.starts_with('-') { '=' } else { ' ' },
+            quoted(select.as_bytes())
+        );
+    }
+    line
+}
+
+fn looks_like_a_path(file: &Path) -> bool {
+    let name = file.as_os_str().as_bytes();
+    !name.starts_with(b"-") && name.iter().any(|byte| b"./".contains(byte))
+}
+
+/// One word. What cannot be shown as it is goes in `$'..'`, which bash, zsh, ksh and POSIX 2024 read.
+fn quoted(word: &[u8]) -> String {
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-./:@,+".contains(byte);
+    match str::from_utf8(word) {
+        Ok(text) if word.iter().all(is_plain) => text.into(),
+        Ok(text) if !text.chars().any(text::is_active) => format!("'{}'", text.replace('\'', r"'\''")),
+        _ => {
+            let spell =
+                |byte: &u8| if is_plain(byte) { char::from(*byte).into() } else { format!("\\{byte:03o}") };
+            format!("$'{}'", word.iter().map(spell).collect::<String>())
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_reach_the_shell_as_one_inert_word() {
+        let line = |file: &str, select| reopening(Some(Path::new(file)), None, select);
+        assert_eq!(line("a.trace", "g41"), "tracedive a.trace --select g41");
+        assert_eq!(line("it's $(id).json", "-x y"), r"tracedive 'it'\''s $(id).json' --select='-x y'");
+        assert_eq!(line("-a.b", "a\n'b"), r"tracedive ./-a.b --select $'a\012\047b'");
+        assert_eq!(line("top", ""), "tracedive ./top");
+        assert_eq!(
+            reopening(None, Some(TimeRange::new(0, 1500)), ""),
+            "tracedive --demo --from 0ns --to 1.5us"
+        );
+    }
+}

@@ -1,0 +1,113 @@
+//! The pages behind `?` and `i`.
+
+use ratatui::text::{Line, Span as Piece};
+
+use super::action::{self, Scope, Section};
+use super::page::Page;
+use super::theme;
+use crate::analysis::when;
+use crate::engine::Trace;
+use crate::model::{Kind, TrackClass, text};
+
+const COLUMN: usize = 70;
+/// Warnings are wrapped to this, which fits an 80-column screen.
+const PROSE: usize = 72;
+
+const LEGEND: [(Kind, &str); 16] = [
+    (Kind::Running, "Running; a lower block is a busy part of the cell"),
+    (Kind::Runnable, "Runnable: waiting for a processor"),
+    (Kind::Syscall, "In a system call"),
+    (Kind::WaitLock, "Waiting on a lock, a condition or a wait group"),
+    (Kind::WaitChannel, "Waiting on a channel or a select"),
+    (Kind::WaitNetwork, "Waiting on the network"),
+    (Kind::WaitDisk, "In uninterruptible sleep"),
+    (Kind::WaitSleep, "Asleep, or parked until there is work"),
+    (Kind::WaitOther, "Waiting for another reason"),
+    (Kind::WaitGc, "Waiting for the garbage collector, or doing its work"),
+    (Kind::Pause, "The world is stopped"),
+    (Kind::Gap, "Events were lost"),
+    (Kind::Instant, "An instant"),
+    (Kind::Log, "A log message"),
+    (Kind::Sample, "A profiler's sample"),
+    (Kind::LinkOut, "A link to or from another thread"),
+];
+
+/// The keys that apply in a view and, for the timeline, its legend. In columns, where they fit.
+pub fn keys(scope: Scope, width: usize) -> Page {
+    let applies = |section: &&Section| section.scope == scope || section.scope == Scope::Everywhere;
+    let mut lines = Vec::new();
+    for section in action::SECTIONS.iter().filter(applies) {
+        lines.push(Line::styled(section.title, theme::STRONG));
+        for (_, keys, help) in section.bindings {
+            let keys = format!("{:13}", action::key_names(keys).join(" "));
+            lines.push(Line::from(vec![Piece::styled(keys, theme::ACCENT), Piece::raw(*help)]));
+        }
+        lines.push(Line::default());
+    }
+    if scope == Scope::Timeline {
+        lines.push(Line::styled("Legend", theme::STRONG));
+        for (kind, meaning) in LEGEND {
+            let sample = format!("{:13}", theme::glyph(kind).to_string().repeat(3));
+            lines.push(Line::from(vec![Piece::styled(sample, theme::of(kind)), Piece::raw(meaning)]));
+        }
+    }
+    lines.pop_if(|line| line.spans.is_empty());
+    Page::new("Keys", in_columns(lines, (width / COLUMN).clamp(1, 2)))
+}
+
+/// Breaks at the blank line nearest the middle.
+fn in_columns(mut lines: Vec<Line<'static>>, columns: usize) -> Vec<Line<'static>> {
+    let blanks = (0..lines.len()).filter(|&at| columns > 1 && lines[at].spans.is_empty());
+    let Some(middle) = blanks.min_by_key(|at| at.abs_diff(lines.len() / 2)) else { return lines };
+    let right = lines.split_off(middle + 1);
+    lines.resize(middle.max(right.len()), Line::default());
+    for (left, right) in lines.iter_mut().zip(right) {
+        let style = std::mem::take(&mut left.style);
+        left.spans.iter_mut().for_each(|piece| piece.style = style.patch(piece.style));
+        left.push_span(" ".repeat(COLUMN.saturating_sub(left.width())));
+        left.extend(right.spans.into_iter().map(|piece| piece.patch_style(right.style)));
+    }
+    lines
+}
+
+pub fn about(trace: &Trace) -> Page {
+    let index = trace.index();
+    let mut facts = vec![
+        ("format".to_string(), index.title.clone()),
+        ("size".into(), text::size(trace.scanned.source.bytes().len() as u64)),
+        ("length".into(), text::duration(index.duration)),
+        ("batches".into(), text::count(trace.scanned.batches())),
+        (
+            format!("{}s", index.vocabulary.thread),
+            text::count(trace.tracks.of_class(TrackClass::Thread).len() as u64),
+        ),
+    ];
+    facts.extend(when::date_time(index, 0).map(|began| ("began".into(), began)));
+    facts.extend(index.properties.iter().cloned());
+    let room = facts.iter().map(|(name, _)| name.len()).max().unwrap_or(0) + 2;
+    let fact = |(name, value)| {
+        Line::from(vec![Piece::styled(format!("{name:room$}"), theme::DIM), Piece::raw(value)])
+    };
+    let mut lines: Vec<Line> = facts.into_iter().map(fact).collect();
+    for warning in trace.warnings.sentences() {
+        lines.push(Line::default());
+        lines.extend(wrapped(&warning, PROSE).into_iter().map(|line| Line::styled(line, theme::WARNING)));
+    }
+    Page::new("About this file", lines)
+}
+
+/// Breaks at spaces, and inside a word that is longer than a line.
+pub fn wrapped(prose: &str, width: usize) -> Vec<String> {
+    let letters: Vec<char> = text::printable(prose).chars().collect();
+    let (mut rest, mut lines) = (&letters[..], Vec::new());
+    while rest.len() > width.max(1) {
+        let end = rest[..width.max(1)]
+            .iter()
+            .rposition(|&letter| letter == ' ')
+            .map_or(width.max(1), |space| space + 1);
+        lines.push(rest[..end].iter().collect());
+        rest = &rest[end..];
+    }
+    lines.push(rest.iter().collect());
+    lines
+}

@@ -1,0 +1,153 @@
+//! From a path to a trace, in the background, and the screen that fills in meanwhile.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::action::Action;
+use super::app::Failure;
+use super::canvas::{Canvas, Size};
+use super::jobs::{Job, Jobs};
+use super::theme;
+use super::viewport::Viewport;
+use super::views::timeline::{self, Keepsake};
+use crate::analysis::lanes::Outline;
+use crate::analysis::select::{self, Selected};
+use crate::analysis::when::{self, When};
+use crate::engine::{Options, Preview, Scanned, Trace};
+use crate::formats;
+use crate::model::{TimeRange, text};
+use crate::source::{Capture, Source};
+
+pub const DEMO: &[u8] = include_bytes!("../../assets/demo.trace");
+pub const DEMO_NAME: &str = "demo.trace";
+
+/// What the viewer was asked to open.
+#[derive(Clone, Default)]
+pub struct Launch {
+    /// `None` for the demo.
+    pub input: Option<PathBuf>,
+    pub capture: Arc<Capture>,
+    pub options: Options,
+    pub from: Option<When>,
+    pub to: Option<When>,
+    pub select: Option<String>,
+}
+
+impl Launch {
+    /// The file that holds the trace, if there is one that can be opened again.
+    pub fn file(&self) -> Option<&Path> {
+        let input = self.input.as_deref().filter(|input| *input != Path::new("-") && input.is_file());
+        input.or(self.capture.save())
+    }
+
+    pub fn name(&self) -> String {
+        match self.file().or(self.input.as_deref()) {
+            None => DEMO_NAME.into(),
+            Some(path) if path == Path::new("-") => "standard input".into(),
+            Some(path) => path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into(),
+        }
+    }
+
+    /// For reading the same trace again, unless it came through a pipe and was not saved.
+    pub fn again(&self) -> Option<Self> {
+        let input = if self.input.is_some() { Some(self.file()?.into()) } else { None };
+        Some(Self { input, options: self.options.clone(), ..Self::default() })
+    }
+}
+
+pub struct Loaded {
+    pub trace: Arc<Trace>,
+    pub outline: Outline,
+    pub selected: Option<Selected>,
+}
+
+pub struct Loading {
+    launch: Launch,
+    scan: Job<(), Arc<Scanned>>,
+    replay: Job<(), Result<Loaded, String>>,
+    preview: Option<Arc<Preview>>,
+    /// Known once the file is scanned, or from the start when it is being read again.
+    pub viewport: Option<Viewport>,
+    pub keepsake: Option<Keepsake>,
+    /// Where to go as soon as the length of the trace is known.
+    destination: Option<String>,
+}
+
+impl Loading {
+    pub fn start(launch: Launch, jobs: &Jobs) -> Self {
+        let Launch { input, capture, options, .. } = launch.clone();
+        let mut scan = Job::new("scanning");
+        scan.start(jobs, (), move |progress| {
+            let source = input.map_or_else(
+                || Ok(Source::from_bytes(DEMO.to_vec())),
+                |path| formats::open(&path, &capture),
+            )?;
+            progress.check()?;
+            Scanned::new(Arc::new(source), &options, progress)
+        });
+        let (preview, viewport, keepsake, destination) = Default::default();
+        Self { launch, scan, replay: Job::new("indexing"), preview, viewport, keepsake, destination }
+    }
+
+    pub fn scanned(&self) -> Option<&Scanned> {
+        self.scan.latest().map(|scanned| &**scanned)
+    }
+
+    pub fn update(&mut self, size: Size, jobs: &Jobs) -> Result<Option<Loaded>, Failure> {
+        let has_just_scanned = self.scan.poll();
+        let Some(scanned) = self.scan.latest().cloned() else { return Ok(None) };
+        let viewport = self.viewport.get_or_insert_with(|| Viewport::new(scanned.index.duration));
+        viewport.reshape(timeline::columns(size.width), scanned.index.duration);
+        if has_just_scanned {
+            let Launch { from, to, select, .. } = self.launch.clone();
+            if from.or(to).is_some() {
+                viewport.fit(when::resolve_range(from, to, &scanned.index).map_err(Failure::Usage)?);
+            }
+            let preview = Arc::clone(self.preview.insert(Arc::new(Preview::new(scanned.extent()))));
+            self.replay.start(jobs, (), move |progress| {
+                let trace = Arc::new(scanned.replay_showing(&preview, progress)?);
+                let selected = select.map(|typed| select::resolve(&trace, &typed)).transpose();
+                Ok(selected.map(|selected| Loaded { outline: Outline::new(&trace), trace, selected }))
+            });
+        }
+        self.replay.take().transpose().map_err(Failure::Usage)
+    }
+
+    /// Returns whether the action could be done already.
+    pub fn act(&mut self, action: Action) -> bool {
+        if self.launch.capture.is_arriving() && action == Action::Enter {
+            self.launch.capture.stop();
+            return true;
+        }
+        self.viewport.as_mut().is_some_and(|viewport| viewport.act(action))
+    }
+
+    pub fn head_for(&mut self, typed: String) {
+        self.destination = Some(typed);
+    }
+
+    /// The typed range, once there is a trace to make sense of it.
+    pub fn take_destination(&mut self) -> Option<Result<TimeRange, String>> {
+        let index = &self.scan.latest()?.index;
+        Some(when::parse_range(&self.destination.take()?, index))
+    }
+
+    pub fn draw(&self, canvas: &mut Canvas) {
+        let capture = &self.launch.capture;
+        if let (Some(preview), Some(viewport), Some(scanned)) =
+            (&self.preview, &self.viewport, self.scanned())
+        {
+            timeline::draw_preview(canvas, viewport, &preview.activity(), scanned);
+        } else if capture.is_arriving() {
+            canvas.remark(&format!(
+                "{} has arrived, and the pipe is still open",
+                text::size(capture.arrived())
+            ));
+            let advice = format!("{} stops here and opens it", Action::Enter.key());
+            let (x, y) = (canvas.width().saturating_sub(advice.len()) / 2, canvas.height() / 3 + 2);
+            canvas.text(x, y, &advice, theme::ACCENT);
+        } else if capture.arrived() > 1 << 20 {
+            canvas.remark(&format!("read {}", text::size(capture.arrived())));
+        }
+    }
+}

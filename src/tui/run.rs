@@ -1,0 +1,93 @@
+//! The two ways to run the viewer: on a terminal, and through a list of keys.
+
+use std::collections::VecDeque;
+use std::io;
+use std::sync::mpsc::{self, Receiver};
+use std::time::{Duration, Instant};
+
+use crossterm::event::{Event as Input, KeyEventKind};
+
+use super::app::{App, Effect, Failure};
+use super::canvas::Size;
+use super::jobs::Jobs;
+use super::keys::Key;
+use super::loading::Launch;
+use super::screen::Screen;
+use super::terminal::{Event, Terminal};
+use super::theme::Look;
+
+/// How often progress is redrawn. With no job running, nothing wakes the viewer but an event.
+const PROGRESS_TICK: Duration = Duration::from_millis(100);
+/// How long a key that was typed ahead waits for the move that the key before it began.
+const TYPE_AHEAD: Duration = Duration::from_millis(300);
+
+/// The viewer after these keys, with every job run to its end before each.
+pub fn replay_keys(launch: Launch, size: Size, keys: &[Key]) -> Result<App, Failure> {
+    let mut app = App::new(launch, size, Jobs::new(|| ()));
+    app.settle()?;
+    for &key in keys {
+        app.press(key);
+        app.settle()?;
+    }
+    Ok(app)
+}
+
+/// Returns the exit status.
+pub fn interact(launch: Launch, look: Look, mouse: bool) -> Result<u8, Failure> {
+    let (sender, events) = mpsc::channel();
+    let terminal = Terminal::take(mouse, &sender).map_err(Failure::Terminal)?;
+    let mut app = App::new(launch, terminal.size(), Jobs::new(move || drop(sender.send(Event::Wake))));
+    let outcome = serve(&mut app, &terminal, &events, Screen::new(look));
+    drop(terminal);
+    crate::export::remove_unfinished();
+    app.close()?;
+    outcome.map_err(Failure::Terminal)
+}
+
+fn serve(app: &mut App, terminal: &Terminal, events: &Receiver<Event>, mut screen: Screen) -> io::Result<u8> {
+    let (mut typed, mut last_press) = (VecDeque::<Key>::new(), Instant::now());
+    loop {
+        app.update();
+        while let Some(key) = typed.pop_front_if(|_| !app.is_moving() || last_press.elapsed() > TYPE_AHEAD) {
+            app.press(key);
+            app.update();
+            last_press = Instant::now();
+        }
+        for effect in app.take_effects() {
+            match effect {
+                Effect::Quit => return Ok(0),
+                Effect::Copy(text) => terminal.copy(&text)?,
+                Effect::Redraw => screen.forget(),
+                Effect::Suspend => {
+                    terminal.suspend(true)?;
+                    screen.forget();
+                }
+            }
+        }
+        terminal.send(&screen.changes(app.picture()))?;
+
+        let is_waiting = app.is_busy() || !typed.is_empty();
+        let first = if is_waiting { events.recv_timeout(PROGRESS_TICK).ok() } else { events.recv().ok() };
+        // Everything that is waiting is dealt with before the next picture is sent.
+        for event in first.into_iter().chain(events.try_iter()) {
+            match event {
+                Event::Input(Input::Key(key)) if key.kind != KeyEventKind::Release => {
+                    typed.extend(Key::all_of(key))
+                }
+                Event::Input(Input::Mouse(mouse)) => app.point(mouse),
+                Event::Input(Input::Resize(..)) => {
+                    app.resize(terminal.size());
+                    screen.forget();
+                }
+                Event::Suspend => terminal.suspend(false).map(|()| screen.forget())?,
+                Event::Resume => {
+                    terminal.enter()?;
+                    app.resize(terminal.size());
+                    screen.forget();
+                }
+                Event::End(signal) => return Ok(128 + signal as u8),
+                Event::Input(_) | Event::Wake => {}
+            }
+        }
+    }
+}

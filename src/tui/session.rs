@@ -1,0 +1,125 @@
+//! The views of one trace that has been read: which is shown, and which gets an action.
+
+use super::action::{Action, Scope};
+use super::canvas::{Canvas, Size};
+use super::context::{Context, Jump};
+use super::views::timeline::Timeline;
+use super::views::{self, View};
+use super::{chrome, help};
+
+pub struct Session {
+    pub context: Context,
+    pub timeline: Timeline,
+    others: Vec<Box<dyn View>>,
+    overlays: Vec<Box<dyn View>>,
+    /// Zero is the timeline.
+    tab: usize,
+}
+
+impl Session {
+    pub fn new(context: Context, timeline: Timeline) -> Self {
+        let mut others = views::tabs();
+        others.sort_by_key(|view| view.scope() as usize);
+        Self { context, timeline, others, overlays: Vec::new(), tab: 0 }
+    }
+
+    pub fn tab(&self) -> usize {
+        self.tab
+    }
+
+    pub fn titles(&self) -> Vec<String> {
+        [self.timeline.title()].into_iter().chain(self.others.iter().map(|view| view.title())).collect()
+    }
+
+    pub fn has_overlay(&self) -> bool {
+        !self.overlays.is_empty()
+    }
+
+    /// The view or overlay that gets the keys.
+    pub fn front(&self) -> &dyn View {
+        self.overlays.last().map_or(self.shown(), |overlay| &**overlay)
+    }
+
+    pub fn is_timeline_in_front(&self) -> bool {
+        self.front().scope() == Scope::Timeline
+    }
+
+    pub fn act(&mut self, action: Action) {
+        let tabs = self.others.len() + 1;
+        match action {
+            Action::ShowView(tab) => self.show(tab),
+            Action::NextView => self.show((self.tab + 1) % tabs),
+            Action::PreviousView => self.show((self.tab + tabs - 1) % tabs),
+            Action::Escape if self.has_overlay() => self.close(),
+            Action::About => self.open(Box::new(help::about(&self.context.trace))),
+            Action::Back if self.is_timeline_in_front() => {
+                self.tab = self.timeline.go_back(&mut self.context)
+            }
+            _ => match views::overlay(action, &mut self.context) {
+                Some(overlay) => self.open(overlay),
+                None => self.with_front(|view, context| view.act(action, context)),
+            },
+        }
+    }
+
+    pub fn answer(&mut self, action: Action, typed: &str) {
+        self.with_front(|view, context| view.answer(action, typed, context));
+    }
+
+    pub fn jump(&mut self, jump: Jump) {
+        self.timeline.jump(jump, self.tab, &mut self.context);
+        self.show(0);
+    }
+
+    /// It takes the place of one of the same title, so that a repeated key does not pile them up.
+    pub fn open(&mut self, overlay: Box<dyn View>) {
+        self.overlays.pop_if(|top| top.title() == overlay.title());
+        self.overlays.push(overlay);
+    }
+
+    pub fn close(&mut self) {
+        self.overlays.pop();
+    }
+
+    /// The timeline goes first, as the others follow its range and selection.
+    pub fn update(&mut self, size: Size) {
+        let timeline: &mut dyn View = &mut self.timeline;
+        let others = self.others.iter_mut().map(|view| &mut **view);
+        for (tab, view) in [timeline].into_iter().chain(others).enumerate() {
+            if tab == self.tab {
+                view.update(size, &mut self.context)
+            } else {
+                view.update_hidden(&mut self.context)
+            }
+        }
+        for overlay in &mut self.overlays {
+            overlay.update(chrome::overlay_size(&**overlay, size), &mut self.context);
+        }
+    }
+
+    pub fn draw(&self, canvas: &mut Canvas) {
+        self.shown().draw(canvas, &self.context);
+        for overlay in &self.overlays {
+            overlay.draw(&mut chrome::overlay_frame(canvas, &**overlay), &self.context);
+        }
+    }
+
+    fn show(&mut self, tab: usize) {
+        if tab <= self.others.len() {
+            self.overlays.clear();
+            self.tab = tab;
+        }
+    }
+
+    fn shown(&self) -> &dyn View {
+        self.tab.checked_sub(1).map_or(&self.timeline, |other| &*self.others[other])
+    }
+
+    fn with_front(&mut self, visit: impl FnOnce(&mut dyn View, &mut Context)) {
+        match (self.overlays.last_mut(), self.tab) {
+            (Some(overlay), _) => visit(&mut **overlay, &mut self.context),
+            (None, 0) => visit(&mut self.timeline, &mut self.context),
+            (None, tab) => visit(&mut *self.others[tab - 1], &mut self.context),
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! Taking over the terminal, and giving it back however the viewer ends.
+#![allow(unsafe_code)]
+
+use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::Sender;
+use std::time::Duration;
+use std::{panic, thread};
+
+use crossterm::terminal;
+use parking_lot::Mutex;
+use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
+use signal_hook::iterator::Signals;
+
+use super::canvas::Size;
+
+/// The alternate screen, with no cursor and no wrapping at the margin.
+const ENTER: &str = "\x1b[?1049h\x1b[?25l\x1b[?7l";
+const LEAVE: &str = "\x1b[0m\x1b[?7h\x1b[?25h\x1b[?1049l";
+/// Presses and drags only: crossterm's own command also reports every move of the pointer.
+const MOUSE_ON: &str = "\x1b[?1002h\x1b[?1006h";
+const MOUSE_OFF: &str = "\x1b[?1006l\x1b[?1002l";
+/// How long the viewer gets to end by itself. It may be stuck writing to a stalled link.
+const GRACE: Duration = Duration::from_secs(1);
+
+static TAKEN: AtomicBool = AtomicBool::new(false);
+/// What workers said as they panicked. It would be lost on the alternate screen.
+static LAST_WORDS: Mutex<Vec<String>> = Mutex::new(Vec::new());
+
+pub enum Event {
+    Input(crossterm::event::Event),
+    /// A job has ended.
+    Wake,
+    Suspend,
+    Resume,
+    /// The signal to end by.
+    End(i32),
+}
+
+pub struct Terminal {
+    mouse: bool,
+}
+
+impl Terminal {
+    pub fn take(mouse: bool, events: &Sender<Event>) -> io::Result<Self> {
+        let signals = Signals::new([SIGTERM, SIGINT, SIGQUIT, SIGHUP, SIGTSTP, SIGCONT])?;
+        let (owner, report) = (thread::current().id(), panic::take_hook());
+        panic::set_hook(Box::new(move |panic| {
+            if thread::current().id() == owner || !TAKEN.load(Relaxed) {
+                give_back();
+                report(panic);
+            } else {
+                LAST_WORDS.lock().push(panic.to_string());
+            }
+        }));
+        let terminal = Self { mouse };
+        terminal.enter()?;
+        let [for_keys, for_signals, for_hang_up] = std::array::from_fn(|_| events.clone());
+        thread::spawn(move || pass_on_input(&for_keys));
+        thread::spawn(move || pass_on_signals(signals, &for_signals));
+        thread::spawn(move || watch_for_hang_up(&for_hang_up));
+        Ok(terminal)
+    }
+
+    /// Also after another program has had the terminal.
+    pub fn enter(&self) -> io::Result<()> {
+        terminal::disable_raw_mode()?;
+        terminal::enable_raw_mode()?;
+        TAKEN.store(true, Relaxed);
+        self.send(&[ENTER, if self.mouse { MOUSE_ON } else { "" }].concat())
+    }
+
+    /// A serial line may not know its size.
+    pub fn size(&self) -> Size {
+        let (columns, rows) =
+            terminal::size().ok().filter(|size| size.0 > 0 && size.1 > 0).unwrap_or((80, 24));
+        Size { width: columns.min(1000).into(), height: rows.min(1000).into() }
+    }
+
+    pub fn send(&self, text: &str) -> io::Result<()> {
+        send(text)
+    }
+
+    /// By OSC 52, which a terminal may ignore without a word.
+    pub fn copy(&self, text: &str) -> io::Result<()> {
+        crossterm::execute!(io::stdout(), crossterm::clipboard::CopyToClipboard::to_clipboard_from(text))
+    }
+
+    /// Returns once the process is continued. Ctrl-Z stops the whole pipeline, as it does outside
+    /// raw mode. Unlike SIGSTOP, SIGTSTP does nothing where no shell could continue the process.
+    pub fn suspend(&self, whole_pipeline: bool) -> io::Result<()> {
+        give_back();
+        // SAFETY: a zeroed `sigaction` is a valid one that asks for the default action, and the
+        // handler that it replaces is put back as it was.
+        unsafe {
+            let (default, mut handler) = (std::mem::zeroed::<libc::sigaction>(), std::mem::zeroed());
+            libc::sigaction(SIGTSTP, &default, &mut handler);
+            libc::kill(if whole_pipeline { 0 } else { libc::getpid() }, SIGTSTP);
+            libc::sigaction(SIGTSTP, &handler, std::ptr::null_mut());
+        }
+        self.enter()
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        give_back();
+        for words in LAST_WORDS.lock().drain(..) {
+            let _ = writeln!(io::stderr(), "tracedive: a worker {words}");
+        }
+    }
+}
+
+fn send(text: &str) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    out.write_all(text.as_bytes())?;
+    out.flush()
+}
+
+/// The terminal may be gone, so failures are of no interest.
+fn give_back() {
+    if TAKEN.swap(false, Relaxed) {
+        let _ = send(&[MOUSE_OFF, LEAVE].concat());
+        let _ = terminal::disable_raw_mode();
+    }
+}
+
+/// Keys come from /dev/tty when standard input is the trace.
+fn pass_on_input(events: &Sender<Event>) {
+    while let Ok(input) = crossterm::event::read() {
+        let _ = events.send(Event::Input(input));
+    }
+    end_by(SIGHUP, events);
+}
+
+fn pass_on_signals(mut signals: Signals, events: &Sender<Event>) {
+    for signal in signals.forever() {
+        let _ = match signal {
+            SIGTSTP => events.send(Event::Suspend),
+            SIGCONT => events.send(Event::Resume),
+            _ => return end_by(signal, events),
+        };
+    }
+}
+
+/// SIGHUP does not always come, and crossterm spins for ever on a terminal that has gone.
+fn watch_for_hang_up(events: &Sender<Event>) {
+    let mut watched = libc::pollfd { fd: libc::STDOUT_FILENO, events: 0, revents: 0 };
+    // SAFETY: the pointer is to one live `pollfd`. With no events asked for, only trouble ends the wait.
+    while unsafe { libc::poll(&mut watched, 1, -1) } < 0 {
+        if io::Error::last_os_error().kind() != io::ErrorKind::Interrupted {
+            return;
+        }
+    }
+    if watched.revents & (libc::POLLHUP | libc::POLLERR) != 0 {
+        end_by(SIGHUP, events);
+    }
+}
+
+fn end_by(signal: i32, events: &Sender<Event>) {
+    let _ = events.send(Event::End(signal));
+    thread::sleep(GRACE);
+    crate::export::remove_unfinished();
+    let _ = terminal::disable_raw_mode();
+    signal_hook::low_level::exit(128 + signal);
+}

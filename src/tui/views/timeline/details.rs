@@ -1,0 +1,219 @@
+//! All that is known of the selection, for the pane under the lanes and for the page behind Enter.
+
+use ratatui::text::{Line, Span as Piece};
+
+use super::{axis, names};
+use crate::analysis::lanes::{Section, SectionKind};
+use crate::analysis::when;
+use crate::engine::Trace;
+use crate::model::{Flags, Frame, Kind, NO_CPU, Span, StackId, Track, TrackClass, text};
+use crate::tui::action::Action;
+use crate::tui::canvas::Canvas;
+use crate::tui::page::Page;
+use crate::tui::views::strip::length_text;
+use crate::tui::{help, theme};
+
+const NAME_WIDTH: usize = 11;
+/// The least width for a column of the pane.
+const COLUMN: usize = 58;
+const FLAGS: [(Flags, &str); 6] = [
+    (Flags::CUT_START, "began before the trace shows it"),
+    (Flags::CUT_END, "its end is not in the trace"),
+    (Flags::THROWN, "left by an exception"),
+    (Flags::COLLECTOR, "a worker of the garbage collector"),
+    (Flags::SPARE_TIME, "on an otherwise idle processor"),
+    (Flags::YIELDED, "it gave way of its own accord"),
+];
+
+#[derive(Default)]
+pub struct Details {
+    headline: Line<'static>,
+    facts: Vec<(String, Line<'static>)>,
+    stacks: Vec<(String, StackId)>,
+}
+
+impl Details {
+    pub fn of_span(trace: &Trace, span: &Span, as_clock: bool) -> Self {
+        let mut details = Self { headline: headline(trace, span, as_clock), ..Self::default() };
+        if let Some(frame) = telling_frame(trace, span.stack) {
+            details.facts.push((
+                if span.kind == Kind::Running { "stopped at" } else { "at" }.into(),
+                frame_line(trace, frame),
+            ));
+            details.stacks.push(("stack".into(), span.stack));
+        }
+        details.add_peer(trace, span);
+        let notes: Vec<&str> =
+            FLAGS.iter().filter(|(flag, _)| span.flags.contains(*flag)).map(|(_, note)| *note).collect();
+        for (name, value) in trace.reader().describe(span) {
+            details.add(&name, value.to_string());
+        }
+        if span.kind == Kind::Gap && span.value > 0 {
+            details.add("events", text::count(span.value));
+        }
+        if !notes.is_empty() {
+            details.add("note", notes.join("; "));
+        }
+        if let Some(clock) = when::date_time(trace.index(), span.start).filter(|_| !as_clock) {
+            details.facts.push(("began".into(), Line::styled(clock, theme::DIM)));
+        }
+        details
+    }
+
+    pub fn of_section(trace: &Trace, section: &Section, is_folded: bool) -> Self {
+        let words = trace.index().vocabulary;
+        let member = if matches!(section.kind, SectionKind::Threads(_)) { words.thread } else { "lane" };
+        let mut about = format!(
+            "  {} {member}{}",
+            text::count(section.len() as u64),
+            if section.len() == 1 { "" } else { "s" }
+        );
+        if section.running > 0 {
+            about += &format!(", which ran for {} in all", text::duration(section.running));
+        }
+        let mut details = Self::titled(names::section(trace, section), about);
+        if section.is_crowd() {
+            details.add(
+                "listed",
+                format!("the {}s that exist in the visible range, the busiest first", words.thread),
+            );
+        }
+        let advice = format!("{} {}folds it", Action::Fold.key(), if is_folded { "un" } else { "" });
+        details.facts.push((String::new(), Line::styled(advice, theme::DIM)));
+        details
+    }
+
+    pub fn titled(title: String, remark: String) -> Self {
+        Self {
+            headline: Line::from(vec![
+                Piece::styled(title, theme::STRONG),
+                Piece::styled(remark, theme::DIM),
+            ]),
+            ..Self::default()
+        }
+    }
+
+    pub fn add(&mut self, name: &str, value: String) {
+        self.facts.push((name.into(), Line::raw(value)));
+    }
+
+    /// The facts and, beside them where there is room, the stacks.
+    pub fn draw(&self, canvas: &mut Canvas, trace: &Trace) {
+        canvas.line(1, 0, &self.headline);
+        let columns = (canvas.width() / COLUMN).clamp(1, self.stacks.len() + 1);
+        let (width, height) = (canvas.width() / columns, canvas.height().saturating_sub(1));
+        let stacks = self.stacks.iter().map(|(title, stack)| stack_lines(trace, title, *stack, height + 1));
+        for (column, lines) in
+            [self.fact_lines(usize::MAX)].into_iter().chain(stacks).take(columns).enumerate()
+        {
+            let mut part = canvas.part(column * width + 1, 1, width.saturating_sub(2), height);
+            for (y, line) in lines.iter().take(height).enumerate() {
+                part.line(0, y, line);
+            }
+        }
+    }
+
+    pub fn page(&self, trace: &Trace, width: usize) -> Page {
+        let mut lines = vec![self.headline.clone()];
+        lines.extend(self.fact_lines(width.saturating_sub(NAME_WIDTH + 8)));
+        for (title, stack) in &self.stacks {
+            lines.push(Line::default());
+            lines.extend(stack_lines(trace, title, *stack, usize::MAX));
+        }
+        Page::new("Details", lines)
+    }
+
+    /// Plain values longer than `room` are wrapped.
+    fn fact_lines(&self, room: usize) -> Vec<Line<'static>> {
+        let mut lines = Vec::new();
+        for (name, value) in &self.facts {
+            let values = match &value.spans[..] {
+                [only] if value.width() > room => {
+                    help::wrapped(&only.content, room).into_iter().map(Line::raw).collect()
+                }
+                _ => vec![value.clone()],
+            };
+            for (index, value) in values.into_iter().enumerate() {
+                let name = format!("{:width$} ", if index == 0 { name } else { "" }, width = NAME_WIDTH - 1);
+                let pieces = value.spans.into_iter().map(|piece| piece.patch_style(value.style));
+                lines.push(Line::from_iter([Piece::styled(name, theme::DIM)].into_iter().chain(pieces)));
+            }
+        }
+        lines
+    }
+
+    fn add_peer(&mut self, trace: &Trace, span: &Span) {
+        if span.peer == Track::NONE {
+            return;
+        }
+        let relation = match span.kind {
+            _ if span.peer.is(TrackClass::Carrier) => {
+                return self.add("on thread", names::track(trace, span.peer, 40));
+            }
+            Kind::Pause => "stopped by",
+            kind if kind.is_state() => "woken by",
+            _ => "begun by",
+        };
+        let mut line = Line::from(names::track(trace, span.peer, 40));
+        if let Some(frame) = telling_frame(trace, span.peer_stack) {
+            let mut place = frame_line(trace, frame);
+            if line.to_string().ends_with(&*place.spans[0].content) {
+                place.spans.remove(0);
+            } else {
+                line.push_span(Piece::styled(" at ", theme::DIM));
+            }
+            line.extend(place.spans);
+            self.stacks.push((format!("{relation} {}", trace.track_name(span.peer)), span.peer_stack));
+        }
+        line.push_span(Piece::styled(format!("  {}", Action::Follow.key()), theme::ACCENT));
+        line.push_span(Piece::styled(" follows", theme::DIM));
+        self.facts.push((relation.into(), line));
+    }
+}
+
+fn headline(trace: &Trace, span: &Span, as_clock: bool) -> Line<'static> {
+    let label = trace.symbols().text(span.label);
+    let what = match span.kind {
+        Kind::Counter => names::level(span.level(), trace.track_name(span.track).unit),
+        Kind::Running if span.cpu != NO_CPU => {
+            format!("running on {} {label}", trace.track_name(Track::processor(span.cpu)))
+        }
+        Kind::Span => label.to_string(),
+        _ if label.is_empty() || *label == *span.kind.name() => span.kind.name().into(),
+        Kind::WaitLock | Kind::WaitChannel => format!("blocked on {label}"),
+        kind => format!("{}: {label}", kind.name()),
+    };
+    let owner = match trace.track_name(span.track) {
+        _ if span.track == Track::GLOBAL => String::new(),
+        name if name.id.is_empty() || span.kind == Kind::Running || name.name.len() <= 16 => {
+            names::track(trace, span.track, 32) + "  "
+        }
+        name => name.id + "  ",
+    };
+    let length = if span.kind.is_moment() { String::new() } else { format!("  {}", length_text(span)) };
+    Line::from(vec![
+        Piece::styled(owner, theme::STRONG),
+        Piece::styled(what.trim().to_string(), theme::of(span.kind).patch(theme::STRONG)),
+        Piece::styled(length, theme::STRONG),
+        Piece::styled(format!("  {}", axis::range_label(trace.index(), span.range(), as_clock)), theme::DIM),
+    ])
+}
+
+/// The user's innermost frame, or else the innermost.
+fn telling_frame(trace: &Trace, stack: StackId) -> Option<Frame> {
+    trace.user_frame(stack).or_else(|| trace.symbols().frames(stack).first().copied())
+}
+
+fn frame_line(trace: &Trace, frame: Frame) -> Line<'static> {
+    let (function, place) =
+        (trace.symbols().text(frame.function), format!("  {}", trace.symbols().file_and_line(frame)));
+    let style = if trace.reader().is_user_code(&frame) { theme::PLAIN } else { theme::DIM };
+    Line::from(vec![Piece::styled(function.to_string(), style), Piece::styled(place, theme::DIM)])
+}
+
+/// A title and the frames, innermost first.
+fn stack_lines(trace: &Trace, title: &str, stack: StackId, most: usize) -> Vec<Line<'static>> {
+    let frames = trace.symbols().frames(stack);
+    let lines = frames.iter().take(most).map(|&frame| frame_line(trace, frame));
+    [Line::styled(title.to_string(), theme::of(Kind::Span))].into_iter().chain(lines).collect()
+}

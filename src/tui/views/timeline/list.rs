@@ -1,0 +1,224 @@
+//! The list of lanes: its sections, what is folded, pinned and filtered, and how to step through
+//! it. Nothing is kept for each row, so a million goroutines cost no more to show than ten.
+
+use rustc_hash::FxHashMap;
+
+use crate::analysis::lanes::{Item, Outline, Section, SectionKind};
+use crate::engine::Trace;
+use crate::model::TimeRange;
+
+const PINNED: usize = 0;
+/// A section of more than this starts folded, unless there is little else to see.
+const MOST_UNFOLDED: usize = 16;
+pub const MOST_RELATED: usize = 12;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Position {
+    pub section: usize,
+    /// `None` on the section's heading.
+    pub index: Option<usize>,
+}
+
+/// A place in the list that outlasts changes to it.
+#[derive(Clone, Copy, Debug)]
+pub struct Bookmark(SectionKind, Option<Item>);
+
+pub struct List {
+    outline: Outline,
+    /// The filter's text, and what it leaves.
+    filter: Option<(String, Outline)>,
+    pinned: Vec<Item>,
+    related: Vec<Item>,
+    sections: Vec<Section>,
+    /// The folded sections, and whether they merely began so: a filter opens those.
+    folded: FxHashMap<SectionKind, bool>,
+}
+
+impl List {
+    pub fn new(outline: Outline, pinned: Vec<Item>) -> Self {
+        let is_threads =
+            |section: &&Section| matches!(section.kind, SectionKind::Threads(_)) && !section.is_background;
+        let is_alone =
+            |section: &Section| is_threads(&section) && outline.0.iter().filter(is_threads).nth(1).is_none();
+        let starts_folded =
+            |section: &&Section| section.is_background || section.len() > MOST_UNFOLDED && !is_alone(section);
+        let folded = outline.0.iter().filter(starts_folded).map(|section| (section.kind, true)).collect();
+        let mut list =
+            Self { outline, filter: None, pinned, related: Vec::new(), sections: Vec::new(), folded };
+        list.arrange();
+        list
+    }
+
+    pub fn outline(&self) -> &Outline {
+        &self.outline
+    }
+
+    pub fn section(&self, position: Position) -> &Section {
+        &self.sections[position.section]
+    }
+
+    pub fn item(&self, position: Position) -> Option<Item> {
+        position.index.map(|index| self.section(position).item(index))
+    }
+
+    /// A group of one is just that lane.
+    pub fn has_heading(&self, section: &Section) -> bool {
+        match section.kind {
+            SectionKind::Pinned | SectionKind::Program => false,
+            SectionKind::Threads(_) | SectionKind::Tasks(_) | SectionKind::Counters(_) => section.len() > 1,
+            _ => !section.is_empty(),
+        }
+    }
+
+    pub fn is_folded(&self, section: &Section) -> bool {
+        self.has_heading(section)
+            && self.folded.get(&section.kind).is_some_and(|&by_default| !by_default || self.filter.is_none())
+    }
+
+    pub fn set_folded(&mut self, kind: SectionKind, folded: bool) {
+        if folded {
+            self.folded.insert(kind, false)
+        } else {
+            self.folded.remove(&kind)
+        };
+    }
+
+    /// Folds all if any is open, and else opens all.
+    pub fn toggle_all(&mut self) {
+        let any_open =
+            self.sections.iter().any(|section| self.has_heading(section) && !self.is_folded(section));
+        self.folded =
+            self.sections.iter().filter(|_| any_open).map(|section| (section.kind, false)).collect();
+    }
+
+    pub fn filter(&self) -> Option<&str> {
+        self.filter.as_ref().map(|(text, _)| &**text)
+    }
+
+    pub fn set_filter(&mut self, filter: Option<(String, Outline)>) {
+        self.filter = filter;
+        self.arrange();
+    }
+
+    pub fn pinned(&self) -> &[Item] {
+        &self.pinned
+    }
+
+    pub fn pinned_positions(&self) -> impl Iterator<Item = Position> + use<> {
+        (0..self.pinned.len()).map(|index| Position { section: PINNED, index: Some(index) })
+    }
+
+    pub fn toggle_pin(&mut self, item: Item) {
+        match self.pinned.iter().position(|pinned| *pinned == item) {
+            Some(index) => drop(self.pinned.remove(index)),
+            None => self.pinned.push(item),
+        }
+        self.arrange();
+    }
+
+    pub fn related(&self) -> &[Item] {
+        &self.related
+    }
+
+    pub fn set_related(&mut self, items: impl IntoIterator<Item = Item>) {
+        self.related.clear();
+        for item in items {
+            if !self.related.contains(&item) && self.related.len() < MOST_RELATED {
+                self.related.push(item);
+            }
+        }
+        self.folded.remove(&SectionKind::Related);
+        self.arrange();
+    }
+
+    pub fn bookmark(&self, position: Position) -> Option<Bookmark> {
+        Some(Bookmark(self.sections.get(position.section)?.kind, self.item(position)))
+    }
+
+    /// The same item if it is still there, else its heading, else the top.
+    pub fn find(&self, bookmark: Option<Bookmark>) -> Option<Position> {
+        let found = bookmark.and_then(|Bookmark(kind, item)| {
+            let section = self.sections.iter().position(|section| section.kind == kind)?;
+            let members = &self.sections[section];
+            let index =
+                members.items().position(|member| Some(member) == item).filter(|_| !self.is_folded(members));
+            let elsewhere = || self.locate(item?).filter(|&position| !self.is_folded(self.section(position)));
+            index
+                .map(|index| Position { section, index: Some(index) })
+                .or_else(elsewhere)
+                .or(self.top_of(section))
+        });
+        found.or_else(|| self.first())
+    }
+
+    /// Where an item is first listed.
+    pub fn locate(&self, item: Item) -> Option<Position> {
+        let within = |(section, members): (usize, &Section)| {
+            Some(Position { section, index: Some(members.items().position(|member| member == item)?) })
+        };
+        self.sections.iter().enumerate().find_map(within)
+    }
+
+    pub fn locate_section(&self, kind: SectionKind) -> Option<Position> {
+        self.top_of(self.sections.iter().position(|section| section.kind == kind)?)
+    }
+
+    pub fn first(&self) -> Option<Position> {
+        (0..self.sections.len()).find_map(|section| self.top_of(section))
+    }
+
+    /// The start of the next section, or going up, of this one or the one before.
+    pub fn section_beside(&self, position: Position, down: bool) -> Option<Position> {
+        let mut tops = (0..self.sections.len()).filter_map(|section| self.top_of(section));
+        if down { tops.find(|top| *top > position) } else { tops.rfind(|top| *top < position) }
+    }
+
+    /// What follows `from`, or precedes it, nearest first. With `None` it starts at the far end. Of a
+    /// crowd, only the threads that exist in `visible` are listed.
+    pub fn walk<'a>(
+        &'a self,
+        from: Option<Position>,
+        down: bool,
+        (trace, visible): (&'a Trace, TimeRange),
+    ) -> Box<dyn Iterator<Item = Position> + 'a> {
+        // A section's heading is its slot 0, and its items follow.
+        let slots = move |section: usize| {
+            let members = &self.sections[section];
+            let mut slots = usize::from(!self.has_heading(members))..if self.is_folded(members) {
+                1
+            } else {
+                members.len() + 1
+            };
+            if let Some(from) = from.filter(|from| from.section == section) {
+                let slot = from.index.map_or(0, |index| index + 1);
+                slots = if down { slot + 1..slots.end } else { slots.start..slot.min(slots.end) };
+            }
+            let exists = move |index| {
+                !members.is_crowd() || trace.tracks.facts(members.item(index).track()).life.touches(visible)
+            };
+            slots
+                .map(move |slot| Position { section, index: slot.checked_sub(1) })
+                .filter(move |at| at.index.is_none_or(exists))
+        };
+        match down {
+            true => Box::new((from.map_or(0, |from| from.section)..self.sections.len()).flat_map(slots)),
+            false => {
+                Box::new((0..from.map_or(self.sections.len(), |from| from.section + 1)).flat_map(slots).rev())
+            }
+        }
+    }
+
+    fn top_of(&self, section: usize) -> Option<Position> {
+        let members = &self.sections[section];
+        (!members.is_empty()).then(|| Position { section, index: (!self.has_heading(members)).then_some(0) })
+    }
+
+    fn arrange(&mut self) {
+        let outline = self.filter.as_ref().map_or(&self.outline, |(_, outline)| outline);
+        let program = outline.0.iter().take_while(|section| section.kind == SectionKind::Program).count();
+        self.sections = vec![Section::of_items(SectionKind::Pinned, self.pinned.clone())];
+        self.sections.extend_from_slice(&outline.0[..program]);
+        self.sections.push(Section::of_items(SectionKind::Related, self.related.clone()));
+        self.sections.extend_from_slice(&outline.0[program..]);
+    }
+}

@@ -1,0 +1,137 @@
+//! What the timeline calls lanes and spans, shortened to the room there is.
+
+use crate::analysis::lanes::{Item, Lane, Section, SectionKind};
+use crate::engine::Trace;
+use crate::formats::Unit;
+use crate::model::{Kind, Label, Span, Track, TrackClass, text};
+use crate::tui::canvas;
+
+/// Drops what qualifies a name until it fits: its signature, its folders, then its packages.
+pub fn shortened(mut name: &str, room: usize) -> &str {
+    let fits = |name: &str| canvas::width(name) <= room;
+    if !fits(name) {
+        name = name.split_once(" (").map_or(name, |(bare, _)| bare);
+    }
+    while !fits(name) {
+        let Some((head, tail)) = name.split_once(['/', '.']) else { break };
+        let is_qualifier = head.chars().all(|letter| letter.is_alphanumeric() || "_-$()*".contains(letter));
+        if !is_qualifier
+            || head.is_empty()
+            || tail.len() < 3
+            || tail.starts_with("func")
+            || tail.starts_with(|c: char| c.is_ascii_digit())
+        {
+            break;
+        }
+        name = tail;
+    }
+    name
+}
+
+/// A track's id and name. A thread without a name goes by its group's.
+pub fn id_and_name(trace: &Trace, track: Track) -> (String, String) {
+    let named = trace.track_name(track);
+    if named.name.is_empty() && track.is(TrackClass::Thread) {
+        return (named.id, trace.symbols().text(trace.tracks.facts(track).group).to_string());
+    }
+    let is_nameless = named.name.is_empty() && named.id.is_empty();
+    (named.id, if is_nameless && track == Track::GLOBAL { "global".into() } else { named.name })
+}
+
+/// Both, in at most about `room` cells.
+pub fn track(trace: &Trace, track: Track, room: usize) -> String {
+    let (id, name) = id_and_name(trace, track);
+    format!("{id} {}", shortened(&name, room.saturating_sub(id.len() + 1))).trim().into()
+}
+
+pub fn item(trace: &Trace, item: Item, room: usize) -> String {
+    match item {
+        Item::Track(shown) => track(trace, shown, room),
+        Item::Lane(Lane::Global(Kind::Pause)) => "pauses".into(),
+        Item::Lane(Lane::Census(kind) | Lane::Global(kind)) => kind.name().into(),
+        Item::Lane(_) => String::new(),
+    }
+}
+
+pub fn section(trace: &Trace, section: &Section) -> String {
+    let words = trace.index().vocabulary;
+    match section.kind {
+        _ if !section.group().is_none() => trace.symbols().text(section.group()).to_string(),
+        SectionKind::Processors => plural_title(words.processor),
+        SectionKind::Threads(_) => plural_title(words.thread),
+        SectionKind::Tasks(_) => plural_title(words.task),
+        SectionKind::Counters(_) => "Counters".into(),
+        SectionKind::Carriers => "OS threads".into(),
+        SectionKind::Related | SectionKind::Pinned | SectionKind::Program => "Related".into(),
+    }
+}
+
+fn plural_title(word: &str) -> String {
+    let mut letters = word.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['s']).collect()
+}
+
+/// For a lane below the first of its item.
+pub fn lane(trace: &Trace, lane: Lane) -> String {
+    let has = |track, kind| trace.tracks.facts(track).has(kind);
+    let word = match lane {
+        Lane::Spans(track) if has(track, Kind::Span) => trace.index().vocabulary.span,
+        Lane::Spans(track) if has(track, Kind::Interrupt) => "interrupt",
+        Lane::Spans(track) if has(track, Kind::KernelCall) => "syscall",
+        Lane::Spans(track) if has(track, Kind::Gap) => "gap",
+        Lane::Spans(_) => return "GC work".into(),
+        _ => "event",
+    };
+    format!("{word}s")
+}
+
+/// Its own name or reason, or else its kind's.
+pub fn span(trace: &Trace, span: &Span) -> String {
+    if span.label == Label::NONE {
+        span.kind.name().into()
+    } else {
+        trace.symbols().text(span.label).to_string()
+    }
+}
+
+pub fn level(value: f64, unit: Unit) -> String {
+    let (value, prefixes) = match unit {
+        Unit::Bytes if value >= 0.0 => return text::size(value as u64),
+        Unit::Kilohertz => (value, &[" kHz", " MHz", " GHz"][..]),
+        _ if value.fract() == 0.0 && value.abs() < 1e5 => return format!("{value}"),
+        _ => (value, &["", "k", "M", "G", "T"][..]),
+    };
+    let power = ((value.abs().max(1.0).log10() / 3.0) as usize).min(prefixes.len() - 1);
+    let value = value / 1000f64.powi(power as i32);
+    match value.abs() {
+        ..0.01 | 1e4.. if value != 0.0 => format!("{value:.1e}{}", prefixes[power]),
+        ..10.0 => format!("{value:.2}{}", prefixes[power]),
+        ..100.0 => format!("{value:.1}{}", prefixes[power]),
+        _ => format!("{value:.0}{}", prefixes[power]),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_lose_their_qualifiers_first() {
+        assert_eq!(
+            [40, 20, 14, 6].map(|room| shortened("net/http.(*conn).serve", room)),
+            ["net/http.(*conn).serve", "http.(*conn).serve", "(*conn).serve", "serve"]
+        );
+        assert_eq!(shortened("android/os/Looper.loop ()V", 12), "Looper.loop");
+        assert_eq!(
+            ["kworker/0:1", "main.run.func1", "GET /a/b/long"].map(|name| shortened(name, 5)),
+            ["kworker/0:1", "run.func1", "GET /a/b/long"]
+        );
+    }
+
+    #[test]
+    fn levels_are_short_in_any_unit() {
+        let counts = [3.0, 0.25, -1_250_000.0, 1e-7].map(|value| level(value, Unit::Count));
+        assert_eq!(counts, ["3", "0.25", "-1.25M", "1.0e-7"]);
+        assert_eq!([level(1_800_000.0, Unit::Kilohertz), level(9e6, Unit::Bytes)], ["1.80 GHz", "9.00 MB"]);
+    }
+}

@@ -1,0 +1,204 @@
+//! A row's cells as glyphs. A cell that one span fills is part of that span's bar; any other shows
+//! how busy it is.
+
+use std::ops::Range;
+
+use ratatui::style::{Color, Style};
+
+use super::names;
+use crate::analysis::lanes::{Cell, Grid, Lane, Pattern};
+use crate::engine::Trace;
+use crate::model::{Flags, Kind, NO_CPU, Span, TimeRange, Track};
+use crate::tui::canvas::{self, Canvas};
+use crate::tui::theme;
+use crate::tui::views::strip::length_text;
+
+/// A span gets a cell to itself if it covers this share of it.
+const FILLING_SHARE: f64 = 0.75;
+
+pub struct Painter<'a> {
+    pub trace: &'a Trace,
+    pub screen: Grid,
+    pub pattern: Option<&'a Pattern>,
+}
+
+impl Painter<'_> {
+    /// The average number of spans of a kind in a column.
+    pub fn share(&self, cells: &[Cell], column: usize, kind: Kind) -> f64 {
+        cells[column].time(kind) as f64 / self.screen.cell_range(column).duration().max(1) as f64
+    }
+
+    /// `ceiling` is a level that a counter's scale should reach.
+    pub fn row(
+        &self,
+        canvas: &mut Canvas,
+        lane: Lane,
+        cells: &[Cell],
+        selected: Option<&Span>,
+        ceiling: f64,
+    ) {
+        match lane {
+            Lane::Census(kind) => self.census(canvas, cells, kind),
+            Lane::Group(_) => self.group(canvas, cells),
+            Lane::Counter(_) => counter(canvas, cells, ceiling),
+            Lane::Moments(_) => {
+                for (column, span) in
+                    cells.iter().enumerate().filter_map(|(column, cell)| Some((column, cell.longest()?)))
+                {
+                    canvas.put(column, 0, theme::glyph(span.kind), Style::new().fg(self.color(span)));
+                }
+            }
+            _ => self.spans(canvas, lane, cells, selected),
+        }
+    }
+
+    pub fn census(&self, canvas: &mut Canvas, cells: &[Cell], kind: Kind) {
+        let shares: Vec<f64> = (0..cells.len()).map(|column| self.share(cells, column, kind)).collect();
+        levels(canvas, &shares, self.trace.processors.len() as f64, theme::of(kind));
+    }
+
+    /// How many members are not idle, in the colour of what most of those do.
+    fn group(&self, canvas: &mut Canvas, cells: &[Cell]) {
+        const KINDS: [Kind; 4] = [Kind::Running, Kind::Runnable, Kind::Syscall, Kind::WaitLock];
+        let total = |column| KINDS.iter().map(|&kind| self.share(cells, column, kind)).sum::<f64>();
+        let peak = (0..cells.len()).map(total).fold(1.0, f64::max);
+        for (column, cell) in cells.iter().enumerate().filter(|(column, _)| total(*column) > 0.0) {
+            canvas.put(column, 0, theme::level(total(column) / peak), theme::of(commonest(cell, &KINDS)));
+        }
+    }
+
+    fn spans(&self, canvas: &mut Canvas, lane: Lane, cells: &[Cell], selected: Option<&Span>) {
+        let filler = |column: usize| {
+            let (span, range) = (cells[column].longest()?, self.screen.cell_range(column));
+            let covered = span.range().intersection(range).duration() as f64 / range.duration().max(1) as f64;
+            // However long the wait, what else happened in the cell must show.
+            let needed =
+                if span.kind.is_wait() && self.busy(cells, column) > 0.0 { 2.0 } else { FILLING_SHARE };
+            (covered >= needed).then_some(span)
+        };
+        let mut column = 0;
+        while column < cells.len() {
+            let Some(span) = filler(column) else {
+                self.mixture(canvas, lane, cells, column);
+                column += 1;
+                continue;
+            };
+            let end = (column..cells.len()).find(|&next| filler(next) != Some(span)).unwrap_or(cells.len());
+            self.stretch(canvas, lane, span, column..end, selected == Some(span));
+            column = end;
+        }
+    }
+
+    fn busy(&self, cells: &[Cell], column: usize) -> f64 {
+        [Kind::Running, Kind::Runnable, Kind::Syscall]
+            .iter()
+            .map(|&kind| self.share(cells, column, kind))
+            .sum()
+    }
+
+    fn mixture(&self, canvas: &mut Canvas, lane: Lane, cells: &[Cell], column: usize) {
+        let (cell, busy) = (&cells[column], self.busy(cells, column));
+        let Some(longest) = cell.longest() else {
+            return canvas.put(column, 0, theme::level(busy), theme::of(Kind::Span));
+        };
+        let block = theme::level(busy.max(f64::MIN_POSITIVE));
+        let mostly = commonest(cell, &[Kind::Running, Kind::Runnable, Kind::Syscall]);
+        let is_stuck = matches!(longest.kind, Kind::WaitLock | Kind::WaitDisk)
+            && self.share(cells, column, longest.kind) > 0.5;
+        let (glyph, color) = match lane {
+            _ if matches!(longest.kind, Kind::Pause | Kind::Gap) => {
+                (theme::glyph(longest.kind), self.color(longest))
+            }
+            Lane::Spans(_) | Lane::Global(_) => (block, self.color(longest)),
+            _ if busy == 0.0 && longest.kind.is_wait() => (theme::glyph(longest.kind), self.color(longest)),
+            _ if mostly != Kind::Running && busy > 0.5 => (theme::glyph(mostly), theme::color(mostly)),
+            _ if is_stuck || longest.kind == mostly || self.is_found(longest) => (block, self.color(longest)),
+            _ => (block, theme::color(mostly)),
+        };
+        canvas.put(column, 0, glyph, Style::new().fg(color));
+    }
+
+    fn stretch(
+        &self,
+        canvas: &mut Canvas,
+        lane: Lane,
+        span: &Span,
+        columns: Range<usize>,
+        is_selected: bool,
+    ) {
+        let mut canvas = canvas.part(columns.start, 0, columns.len(), 1);
+        let (width, color) = (columns.len(), self.color(span));
+        let ink = if is_selected { theme::SELECTED } else { Style::new().fg(color) };
+        if span.kind.is_state() && span.kind != Kind::Running || span.kind == Kind::Gap {
+            canvas.fill(0, 0, width, theme::glyph(span.kind), ink);
+            let caption = self.caption(lane, span, width.saturating_sub(6));
+            if width >= 9 && canvas::width(&caption) + 4 <= width {
+                canvas.text((width - canvas::width(&caption) - 2) / 2, 0, &format!(" {caption} "), ink);
+            }
+            return;
+        }
+        canvas.fill(0, 0, width, if is_selected { '━' } else { '█' }, ink);
+        // A sliver of a gap keeps neighbours apart.
+        if !is_selected
+            && self.screen.cells_of(TimeRange::at(span.end)).start <= columns.end
+            && span.end < self.screen.range().end
+        {
+            canvas.put(width - 1, 0, '▉', ink);
+        }
+        if width >= 4 {
+            let style = if is_selected { theme::SELECTED } else { theme::bar(color) };
+            canvas.part(0, 0, width - 1, 1).text(0, 0, &self.caption(lane, span, width - 1), style);
+        }
+    }
+
+    /// Its name and, if there is room, its length.
+    fn caption(&self, lane: Lane, span: &Span, room: usize) -> String {
+        let name = match lane {
+            Lane::Runs(_) => names::track(self.trace, span.track, room),
+            _ if span.kind == Kind::Running && span.cpu != NO_CPU => {
+                self.trace.track_name(Track::processor(span.cpu)).to_string()
+            }
+            _ => names::shortened(&names::span(self.trace, span), room).into(),
+        };
+        let full = format!("{name} {}", length_text(span));
+        if canvas::width(&full) <= room { full } else { name }
+    }
+
+    fn is_found(&self, span: &Span) -> bool {
+        self.pattern.is_some_and(|pattern| pattern.highlights(span))
+    }
+
+    fn color(&self, span: &Span) -> Color {
+        match span.kind {
+            _ if self.is_found(span) => theme::FOUND,
+            _ if span.flags.contains(Flags::COLLECTOR) => theme::color(Kind::GcCycle),
+            Kind::Span | Kind::Task => theme::color_of_name(&self.trace.symbols().text(span.label)),
+            kind => theme::color(kind),
+        }
+    }
+}
+
+fn commonest(cell: &Cell, kinds: &[Kind]) -> Kind {
+    kinds.iter().rev().copied().max_by_key(|&kind| cell.time(kind)).unwrap_or(Kind::Running)
+}
+
+/// Blocks scaled so that the greatest value, or `ceiling` if that is greater, fills a cell.
+pub fn levels(canvas: &mut Canvas, values: &[f64], ceiling: f64, style: Style) {
+    let peak = values.iter().copied().fold(ceiling, f64::max);
+    for (column, value) in values.iter().enumerate().filter(|(_, value)| **value > 0.0) {
+        canvas.put(column, 0, theme::level(value / peak), style);
+    }
+}
+
+/// The scale starts at zero, or below it if the counter does. Zero shows as a dot.
+fn counter(canvas: &mut Canvas, cells: &[Cell], ceiling: f64) {
+    let values =
+        || cells.iter().enumerate().filter_map(|(column, cell)| Some((column, cell.longest()?.level())));
+    let (low, high) =
+        values().fold((0.0f64, 0.0f64), |(low, high), (_, value)| (low.min(value), high.max(value)));
+    let high = if ceiling <= high * 8.0 { high.max(ceiling) } else { high };
+    for (column, value) in values() {
+        let glyph = if value > low { theme::level((value - low) / (high - low)) } else { '·' };
+        canvas.put(column, 0, glyph, theme::of(Kind::Counter));
+    }
+}

@@ -71,7 +71,8 @@ impl When {
 pub fn resolve_range(from: Option<When>, to: Option<When>, index: &Index) -> Result<TimeRange, String> {
     let start = from.map_or(Ok(0), |from| from.resolve(index))?;
     let end = to.map_or(Ok(index.duration.max(start)), |to| to.resolve(index))?;
-    if start > index.duration || end < 0 {
+    // The length that people see is rounded, so a little past the end still means the end.
+    if start > index.duration + (index.duration / 200).max(1000) || end < 0 {
         let began = clock_time(index, 0).map(|clock| format!(" from {clock}")).unwrap_or_default();
         return Err(format!(
             "the range lies outside the trace, which lasts {}{began}",
@@ -81,7 +82,7 @@ pub fn resolve_range(from: Option<When>, to: Option<When>, index: &Index) -> Res
     if start > end {
         return Err("the range ends before it starts".into());
     }
-    Ok(TimeRange::new(start.max(0), end.min(index.duration)))
+    Ok(TimeRange::new(start.clamp(0, index.duration), end.min(index.duration)))
 }
 
 /// `T`, which gives a range of no length, or `FROM..TO` with either end optional.

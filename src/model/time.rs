@@ -17,10 +17,12 @@ impl TimeRange {
     /// Overlaps nothing, and is the identity of [`hull`](Self::hull).
     pub const NOWHERE: Self = Self::new(MAX_TIME * 2, -MAX_TIME * 2);
 
+    #[inline]
     pub const fn new(start: Nanos, end: Nanos) -> Self {
         Self { start, end }
     }
 
+    #[inline]
     pub const fn at(time: Nanos) -> Self {
         Self::new(time, time)
     }

@@ -75,8 +75,10 @@ pub struct Generation {
     /// How many batches it has of any sort, and the part of the file that they lie in.
     pub batch_count: u64,
     pub bytes: Range<usize>,
-    /// The greatest ticks in any batch's header.
+    /// The least and the greatest ticks in any batch's header.
+    pub first_base: u64,
     pub latest_base: u64,
+    pub ticks_a_second: Option<u64>,
 }
 
 /// What a layout's scan finds.
@@ -84,7 +86,6 @@ pub struct Contents {
     pub version: Version,
     /// In order.
     pub generations: Vec<Generation>,
-    pub ticks_a_second: Option<u64>,
     /// Ticks, and the nanoseconds since 1970 at that moment.
     pub wall_clock: Option<(u64, i64)>,
     /// Goroutines "created" up to these ticks are only being listed: they were there already.
@@ -110,16 +111,19 @@ impl Generation {
             has_strings: false,
             batch_count: 0,
             bytes: offset..offset,
+            first_base: u64::MAX,
             latest_base: 0,
+            ticks_a_second: None,
         }
     }
 
     /// `ownerless_apart` makes a stream of each batch that has no owner, for a runtime that writes
-    /// several of those at once.
+    /// several of those at once. A batch that starts no later than the one before starts a stream too.
     pub fn file_by_owner(&mut self, ownerless_apart: bool) {
         self.batches.sort_by_key(|batch| (batch.owner, batch.base));
-        let same_stream =
-            |a: &Batch, b: &Batch| a.owner == b.owner && !(ownerless_apart && a.owner == NOBODY);
+        let same_stream = |a: &Batch, b: &Batch| {
+            a.owner == b.owner && a.base != b.base && !(ownerless_apart && a.owner == NOBODY)
+        };
         let mut start = 0;
         for stream in self.batches.chunk_by_mut(same_stream) {
             for position in 1..stream.len() {
@@ -128,10 +132,6 @@ impl Generation {
             self.streams.push(start..start + stream.len());
             start += stream.len();
         }
-    }
-
-    pub fn earliest_base(&self) -> Option<u64> {
-        self.streams.iter().map(|stream| self.batches[stream.start].base).min()
     }
 
     /// Cuts it into slices of about equal bytes.

@@ -23,14 +23,14 @@ const MOST_OWNERS: usize = 1 << 16;
 
 /// The tables of a file that has been scanned.
 trait Dictionary {
-    fn tables_numbered(&self, generation: u64) -> Option<Arc<Tables>>;
+    fn generation_numbered(&self, number: u64) -> Option<(Arc<Tables>, Clock)>;
     fn names_in<'a>(&'a self, tables: &'a Tables) -> Names<'a>;
 }
 
 impl<L: Layout> Dictionary for GoReader<L> {
-    fn tables_numbered(&self, number: u64) -> Option<Arc<Tables>> {
+    fn generation_numbered(&self, number: u64) -> Option<(Arc<Tables>, Clock)> {
         let position = self.generations.binary_search_by_key(&number, |generation| generation.number);
-        position.ok().map(|position| self.tables(position))
+        position.ok().map(|position| (self.tables(position), self.clocks[position]))
     }
 
     fn names_in<'a>(&'a self, tables: &'a Tables) -> Names<'a> {
@@ -89,7 +89,11 @@ impl<'a> Lister<'a> {
         self.context = self.contexts.get(&owner).copied().unwrap_or_default();
         (self.owner, self.ticks) = (owner, ticks);
         self.first_batch_ticks.get_or_insert(ticks);
-        self.tables = self.dictionary.and_then(|dictionary| dictionary.tables_numbered(generation));
+        if let Some((tables, clock)) =
+            self.dictionary.and_then(|dictionary| dictionary.generation_numbered(generation))
+        {
+            (self.tables, self.clock) = (Some(tables), Some(clock));
+        }
     }
 
     pub fn set_rate(&mut self, ticks_a_second: u64) {
@@ -236,8 +240,7 @@ fn string_value(names: Option<Names<'_>>, id: u64) -> Value<'_> {
 }
 
 pub fn list<L: Layout>(reader: &GoReader<L>, visit: Visit) {
-    let mut lister =
-        Lister { dictionary: Some(reader), clock: Some(reader.clock), ..Lister::new(reader.version, visit) };
+    let mut lister = Lister { dictionary: Some(reader), ..Lister::new(reader.version, visit) };
     let (file, mut reported) = (reader.source.bytes(), 0);
     while lister.offset < file.len() && !lister.is_stopped {
         lister.step::<L>(&file[lister.offset..], true);

@@ -43,7 +43,8 @@ pub struct GoReader<L> {
     pub(super) source: Arc<Source>,
     pub(super) version: Version,
     pub(super) generations: Vec<Generation>,
-    pub(super) clock: Clock,
+    /// One a generation.
+    pub(super) clocks: Vec<Clock>,
     pub(super) duration: Nanos,
     symbols: Arc<Symbols>,
     reasons: Reasons,
@@ -55,7 +56,7 @@ pub struct GoReader<L> {
 }
 
 pub fn open<L: Layout>(scan: &Scan, contents: Contents) -> Result<(Index, Box<dyn Reader>)> {
-    let Contents { version, generations, ticks_a_second, wall_clock, listing_end, mut warnings } = contents;
+    let Contents { version, generations, wall_clock, listing_end, mut warnings } = contents;
     if version > Version::NEWEST {
         warnings.note(format!(
             "the format of Go {version} is unknown, and was read as that of {}",
@@ -69,10 +70,17 @@ pub fn open<L: Layout>(scan: &Scan, contents: Contents) -> Result<(Index, Box<dy
             file.len(),
         ));
     };
-    let latest = generations.iter().rev().filter_map(|generation| last_ticks::<L>(file, generation, version));
+    let ticks_a_second = generations.iter().find_map(|generation| generation.ticks_a_second);
+    let mut clock = Clock::new(first, ticks_a_second.unwrap_or(L::USUAL_TICKS_A_SECOND));
+    let next_clock = |generation: &Generation| {
+        clock = generation.ticks_a_second.map_or(clock, |rate| clock.continued(generation.first_base, rate));
+        clock
+    };
+    let clocks: Vec<Clock> = generations.iter().map(next_clock).collect();
+    let end =
+        |(generation, clock): (_, &Clock)| Some(clock.time(last_ticks::<L>(file, generation, version)?));
     // Neighbouring generations overlap a little.
-    let last = latest.take(2).max().unwrap_or(first);
-    let clock = Clock::new(first, ticks_a_second.unwrap_or(L::USUAL_TICKS_A_SECOND));
+    let duration = generations.iter().zip(&clocks).rev().filter_map(end).take(2).max().unwrap_or(0);
     let cut = |(position, generation): (usize, &Generation)| generation.slices(position, scan.slice_bytes);
     let (slices, sizes) = generations.iter().enumerate().flat_map(cut).unzip();
     let mut properties =
@@ -83,8 +91,8 @@ pub fn open<L: Layout>(scan: &Scan, contents: Contents) -> Result<(Index, Box<dy
     let index = Index {
         version: version.to_string(),
         title: format!("Go {version}"),
-        duration: clock.time(last),
-        wall_clock: wall_clock.and_then(|(ticks, nanos)| nanos.checked_sub(clock.signed_time(ticks))),
+        duration,
+        wall_clock: wall_clock.and_then(|(ticks, nanos)| nanos.checked_sub(clocks[0].signed_time(ticks))),
         slices: sizes,
         vocabulary: Vocabulary { thread: "goroutine", processor: "processor", span: "region", task: "task" },
         heap: level_track(Level::Heap),
@@ -104,7 +112,7 @@ pub fn open<L: Layout>(scan: &Scan, contents: Contents) -> Result<(Index, Box<dy
         layout: PhantomData,
         version,
         generations,
-        clock,
+        clocks,
         slices,
         listing_end,
     };
@@ -173,22 +181,25 @@ impl<L: Layout> GoReader<L> {
         let count = self.generations.len();
         let starts_by = |time| (1..count).take_while(|&position| self.start_of(position) <= time).count();
         let (mut first, end) = (starts_by(range.start), starts_by(range.end) + 1);
-        let last_event =
-            |position| last_ticks::<L>(self.source.bytes(), &self.generations[position], self.version);
-        if first > 0 && last_event(first - 1).is_some_and(|ticks| self.clock.time(ticks) >= range.start) {
+        let last_event = |position: usize| {
+            let ticks = last_ticks::<L>(self.source.bytes(), &self.generations[position], self.version);
+            ticks.map(|ticks| self.clocks[position].time(ticks))
+        };
+        if first > 0 && last_event(first - 1) >= Some(range.start) {
             first -= 1;
         }
-        let until = match last_event(end - 1) {
-            Some(ticks) if end < count => self.clock.time(ticks).max(self.start_of(end)).min(self.duration),
-            _ => self.duration,
+        let until = if end < count {
+            last_event(end - 1).unwrap_or(0).max(self.start_of(end))
+        } else {
+            self.duration
         };
+        let until = until.min(self.duration);
         (first..end, TimeRange::new(self.start_of(first).min(until), until))
     }
 
     fn start_of(&self, generation: usize) -> Nanos {
-        let this = &self.generations[generation];
-        let ticks = if generation == 0 { 0 } else { this.earliest_base().unwrap_or(this.latest_base) };
-        self.clock.time(ticks).min(self.duration)
+        let ticks = if generation == 0 { 0 } else { self.generations[generation].first_base };
+        self.clocks[generation].time(ticks).min(self.duration)
     }
 
     /// Decodes the whole generation, but real runtimes let each thread speak for itself.
@@ -224,7 +235,7 @@ impl<L: Layout> Reader for GoReader<L> {
         let reason_tables = self.tables(named);
         let setting = Setting {
             version: self.version,
-            clock: self.clock,
+            clock: self.clocks[*position],
             duration: self.duration,
             names: self.names(&tables),
             reason_names: self.names(&reason_tables),

@@ -18,6 +18,8 @@ struct Entry {
     resolved: AtomicU64,
 }
 
+/// The offset of an entry that only fills a gap in the ids.
+const MISSING: usize = 0;
 const RESOLVED: u64 = 1 << 63;
 
 /// Sorted by id.
@@ -26,26 +28,31 @@ pub struct Table(Vec<Entry>);
 impl Table {
     fn new(mut places: Vec<Place>) -> Self {
         places.sort_unstable();
-        Self(
-            places
-                .into_iter()
-                .map(|(id, offset)| Entry { id, offset, resolved: AtomicU64::new(0) })
-                .collect(),
-        )
+        places.dedup_by_key(|(id, _)| *id);
+        let entry = |id, offset| Entry { id, offset, resolved: AtomicU64::new(0) };
+        let most_gaps = places.len() as u64 + 1024;
+        let mut entries = Vec::with_capacity(places.len() + 1);
+        for (position, &(id, offset)) in places.iter().enumerate() {
+            if id <= position as u64 + most_gaps {
+                entries.extend((entries.len() as u64..id).map(|gap| entry(gap, MISSING)));
+            }
+            entries.push(entry(id, offset));
+        }
+        Self(entries)
     }
 
     pub fn places(&self) -> impl Iterator<Item = Place> {
-        self.0.iter().map(|entry| (entry.id, entry.offset))
+        self.0.iter().filter(|entry| entry.offset != MISSING).map(|entry| (entry.id, entry.offset))
     }
 
-    /// Ids count up from one unless part of the table is lost.
+    /// An entry lies at its id, unless ids are far sparser than a runtime makes them.
     #[inline]
     fn get(&self, id: u64) -> Option<&Entry> {
-        match self.0.get((id as usize).wrapping_sub(1)) {
-            Some(entry) if entry.id == id => Some(entry),
-            _ if id == 0 => None,
-            _ => self.search(id),
-        }
+        let entry = match self.0.get(id as usize) {
+            Some(entry) if entry.id == id => entry,
+            _ => self.search(id)?,
+        };
+        (entry.offset != MISSING).then_some(entry)
     }
 
     #[cold]

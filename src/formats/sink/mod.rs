@@ -86,6 +86,7 @@ impl<'a> Sink<'a> {
         }
     }
 
+    #[inline]
     pub fn warnings(&mut self) -> &mut Warnings {
         &mut self.edges.warnings
     }
@@ -156,7 +157,7 @@ impl<'a> Sink<'a> {
         }
     }
 
-    /// Gives the current state the kind, the label and the flags of `with`.
+    /// Gives the current state the kind, label, processor, peer and flags of `with`.
     pub fn relabel(&mut self, slot: Slot, with: Span) {
         let track = &mut self.tracks[slot.0 as usize];
         track.facts.note(with.kind, TimeRange::at(with.start));

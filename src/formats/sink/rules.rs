@@ -26,7 +26,7 @@ pub fn leave_state(current: Span, time: Nanos, lost: bool) -> Span {
 }
 
 pub fn relabel(current: &mut Span, with: &Span) {
-    (current.kind, current.label) = (with.kind, with.label);
+    (current.kind, current.label, current.cpu, current.peer) = (with.kind, with.label, with.cpu, with.peer);
     current.flags |= with.flags;
 }
 

@@ -89,6 +89,11 @@ impl<L: Layout> Follower<L> for Scheduler<'_, '_> {
         let now = Now { stream, time: self.time(cursor.ticks), offset: cursor.offset };
         self.sink.count(EventType(cursor.event.kind.into()), now.time);
         match L::action(&cursor.event, self.setting.version) {
+            Action::Start { goroutine, .. }
+                if L::BATCHED_BY_PROCESSOR && cursor.ticks <= self.setting.listing_end =>
+            {
+                self.list_as_running(now, goroutine);
+            }
             Action::Start { goroutine, sequence, label } => {
                 self.start(now, goroutine, sequence);
                 if label != 0 {
@@ -221,17 +226,21 @@ impl<'a, 'b> Scheduler<'a, 'b> {
         let goroutine = self.goroutine(goroutine);
         self.owners[now.stream].goroutine = Some(goroutine);
         if self.advance(now, goroutine, sequence, now.stream as u32) {
-            self.run(now, goroutine);
+            self.sink.enter(goroutine.slot, self.running(now, goroutine));
         }
     }
 
+    #[cold]
+    fn list_as_running(&mut self, now: Now, goroutine: u64) {
+        let goroutine = self.goroutine(goroutine);
+        self.owners[now.stream].goroutine = Some(goroutine);
+        self.sink.relabel(goroutine.slot, self.running(now, goroutine));
+    }
+
     #[inline(always)]
-    fn run(&mut self, now: Now, goroutine: Goroutine) {
+    fn running(&self, now: Now, goroutine: Goroutine) -> Span {
         let Owner { cpu, thread, .. } = self.owners[now.stream];
-        self.sink.enter(
-            goroutine.slot,
-            Span { cpu, peer: thread, ..Span::at(Kind::Running, goroutine.track, now.time) },
-        );
+        Span { cpu, peer: thread, ..Span::at(Kind::Running, goroutine.track, now.time) }
     }
 
     #[inline(always)]
@@ -297,7 +306,7 @@ impl<'a, 'b> Scheduler<'a, 'b> {
         self.recall_syscall(now);
         if kept_processor {
             if let Some(goroutine) = self.held(now) {
-                self.run(now, goroutine);
+                self.sink.enter(goroutine.slot, self.running(now, goroutine));
             }
         } else if let Some(goroutine) = self.release(now) {
             self.sink.enter(goroutine.slot, Span::at(Kind::Runnable, goroutine.track, now.time));
@@ -318,10 +327,7 @@ impl<'a, 'b> Scheduler<'a, 'b> {
         let (label, mode) = self.setting.reason_names.string(label);
         let flags =
             if mode == Known::IdleWorker { Flags::COLLECTOR | Flags::SPARE_TIME } else { Flags::COLLECTOR };
-        self.sink.relabel(
-            goroutine.slot,
-            Span { label, flags, ..Span::at(Kind::Running, goroutine.track, now.time) },
-        );
+        self.sink.relabel(goroutine.slot, Span { label, flags, ..self.running(now, goroutine) });
     }
 
     fn state(&self, now: Now, goroutine: u64, status: Status, stack: u64) -> Span {

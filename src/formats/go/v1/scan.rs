@@ -68,8 +68,10 @@ pub fn scan(scan: &Scan, version: Version) -> Result<Contents> {
         );
     }
     let mut generation = Generation {
+        first_base: parser.first_ticks,
         latest_base: all.batches.iter().map(|batch| batch.base).max().unwrap_or(0),
         batch_count: all.batch_count.max(all.batches.len() as u64),
+        ticks_a_second: all.ticks_a_second,
         batches: all.batches,
         samples: all.samples,
         tables: TablePlaces::Listed { strings: all.strings, stacks: all.stacks },
@@ -80,7 +82,6 @@ pub fn scan(scan: &Scan, version: Version) -> Result<Contents> {
     Ok(Contents {
         version,
         generations: vec![generation],
-        ticks_a_second: all.ticks_a_second,
         wall_clock: None,
         listing_end: all.first_gomaxprocs.unwrap_or(0),
         warnings,

@@ -67,7 +67,6 @@ struct Found<'a> {
     file: &'a [u8],
     version: Version,
     generations: BTreeMap<u64, Generation>,
-    ticks_a_second: Option<u64>,
     wall_clock: Option<(u64, i64)>,
     ends_on_a_mark: bool,
     damage: Damage,
@@ -100,6 +99,7 @@ impl Found<'_> {
         let generation = generation.or_insert_with(|| Generation::new(header.generation, header.offset));
         generation.batch_count += 1;
         generation.bytes.end = body.end;
+        generation.first_base = generation.first_base.min(header.ticks);
         generation.latest_base = generation.latest_base.max(header.ticks);
         generation.has_strings |= section == Section::Strings;
         match (section, &mut generation.tables) {
@@ -108,17 +108,22 @@ impl Found<'_> {
             }
             (Section::Strings | Section::Stacks, TablePlaces::Batches(bodies)) => bodies.push(body),
             (Section::Samples, _) => generation.samples.push(SampleBatch { body, ticks: 0..u64::MAX }),
-            (Section::Clocks, _) => self.read_clocks(header.ticks, body),
+            (Section::Clocks, _) => self.read_clocks(&header, body),
             _ => {}
         }
     }
 
-    fn read_clocks(&mut self, ticks: u64, body: Range<usize>) {
+    fn read_clocks(&mut self, header: &Header, body: Range<usize>) {
         let read = batch::entries(&self.file[..body.end], body.start, |_, entry| match entry {
-            Entry::Frequency(rate) if rate != 0 => self.ticks_a_second = self.ticks_a_second.or(Some(rate)),
+            Entry::Frequency(rate) if rate != 0 => {
+                self.generations
+                    .entry(header.generation)
+                    .and_modify(|generation| generation.ticks_a_second = Some(rate));
+            }
             Entry::Snapshot { delta, seconds, nanos, .. } if self.wall_clock.is_none() => {
                 let since_1970 = i64::try_from(i128::from(seconds) * 1_000_000_000 + i128::from(nanos));
-                self.wall_clock = since_1970.ok().map(|since_1970| (ticks.wrapping_add(delta), since_1970));
+                self.wall_clock =
+                    since_1970.ok().map(|since_1970| (header.ticks.wrapping_add(delta), since_1970));
             }
             _ => {}
         });
@@ -141,11 +146,11 @@ impl Found<'_> {
                 last.bytes.start
             ));
         }
-        if self.ticks_a_second.is_none() {
+        if generations.iter().all(|generation| generation.ticks_a_second.is_none()) {
             self.warnings.note("the rate of the clock is missing, so times assume the usual 64 ns a tick");
         }
-        let Self { version, ticks_a_second, wall_clock, warnings, .. } = self;
-        Contents { version, generations, ticks_a_second, wall_clock, listing_end: 0, warnings }
+        let Self { version, wall_clock, warnings, .. } = self;
+        Contents { version, generations, wall_clock, listing_end: 0, warnings }
     }
 }
 

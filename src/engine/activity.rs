@@ -80,21 +80,31 @@ impl Activity {
     }
 
     pub fn add(&mut self, spans: &[Span]) {
+        // Spans come roughly in order, so most lie within the cell that the last one ended in.
+        let (mut cell, mut within) = (0, TimeRange::NOWHERE);
         for span in spans {
-            let range = span.range().intersection(self.range);
-            if range.start > range.end {
-                continue;
-            }
-            self.add_to(Series::Of(span.kind).index(), range, span.kind.is_moment());
-            if span.flags.contains(Flags::COLLECTOR) {
-                let spare = span.flags.contains(Flags::SPARE_TIME);
-                self.add_to(
-                    if spare { Series::SpareCollector } else { Series::Collector }.index(),
-                    range,
-                    false,
-                );
+            if within.covers(span.range()) && !span.flags.contains(Flags::COLLECTOR) {
+                let sum = &mut self.cells[cell][Series::Of(span.kind).index()].partial;
+                *sum = sum.wrapping_add(span.duration() + Nanos::from(span.kind.is_moment()));
+            } else if let Some(last) = self.add_anywhere(span) {
+                cell = last;
+                within = self.cell_range(cell);
+                // A moment on the edge belongs to the next cell.
+                within.end = within.end.min(within.start | (self.cell_width() - 1));
             }
         }
+    }
+
+    /// Returns the cell that the span ends in.
+    #[inline(never)]
+    fn add_anywhere(&mut self, span: &Span) -> Option<usize> {
+        let range = Some(span.range().intersection(self.range)).filter(|range| range.start <= range.end)?;
+        self.add_to(Series::Of(span.kind).index(), range, span.kind.is_moment());
+        if span.flags.contains(Flags::COLLECTOR) {
+            let spare = span.flags.contains(Flags::SPARE_TIME);
+            self.add_to(if spare { Series::SpareCollector } else { Series::Collector }.index(), range, false);
+        }
+        Some(((range.end >> self.shift) - (self.range.start >> self.shift)) as usize)
     }
 
     /// Moves everything out of `other`, which is of the same range.

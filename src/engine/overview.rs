@@ -15,7 +15,7 @@ use super::store::SpanStore;
 use super::trace::add_counts;
 use super::{Activity, Scanned, Trace, Tracks};
 use crate::formats::sink::{Edges, Sink};
-use crate::model::{Kind, NO_CPU, Progress, Result, Span, Tally, TimeRange, Warnings};
+use crate::model::{Progress, Result, Span, Tally, TimeRange, Warnings};
 
 /// The activity of the slices that have been replayed so far.
 pub struct Preview(Mutex<Activity>);
@@ -34,22 +34,16 @@ impl Preview {
 struct Gathered {
     tally: Tally,
     activity: Activity,
-    /// Indexed by processor: whether anything ran there.
-    processors: Vec<bool>,
 }
 
 impl Gathered {
     fn new(covered: TimeRange) -> Self {
-        let processors = vec![false; usize::from(NO_CPU) + 1];
-        Self { tally: Tally::new(TimeRange::ALL), activity: Activity::new(covered), processors }
+        Self { tally: Tally::new(TimeRange::ALL), activity: Activity::new(covered) }
     }
 
     fn add(&mut self, spans: &[Span]) {
         self.tally.add(spans);
         self.activity.add(spans);
-        for span in spans {
-            self.processors[usize::from(span.cpu)] |= span.kind == Kind::Running;
-        }
     }
 }
 
@@ -107,8 +101,7 @@ impl Drop for AbandonOnDrop<'_> {
 }
 
 impl Pass<'_> {
-    /// Returns which processors it saw in use.
-    fn work(&self, covered: TimeRange, workers: usize) -> Vec<bool> {
+    fn work(&self, covered: TimeRange, workers: usize) {
         let _guard = AbandonOnDrop(self);
         let mut gathered = Gathered::new(covered);
         while let Some(slice) = self.claim(2 * workers) {
@@ -122,7 +115,6 @@ impl Pass<'_> {
             self.stitch_in_turn(slice, edges);
             self.progress.advance(bytes);
         }
-        gathered.processors
     }
 
     /// Waits rather than run further ahead than `lead`, since edges hold memory until their turn.
@@ -184,8 +176,7 @@ pub fn build(
         progress,
     };
     let workers = rayon::current_num_threads().min(slices.len());
-    let work = |_| pass.work(covered, workers);
-    let mut in_use: Vec<Vec<bool>> = (0..workers).into_par_iter().with_max_len(1).map(work).collect();
+    (0..workers).into_par_iter().with_max_len(1).for_each(|_| pass.work(covered, workers));
     progress.check()?;
 
     let Ordered { stitcher, mut gathered, mut store, reaches, counts, mut warnings } =
@@ -198,10 +189,7 @@ pub fn build(
     let mut tally = pass.tally.into_inner();
     tally.merge(gathered.tally);
     preview.0.lock().drain(&mut gathered.activity);
-    in_use.push(gathered.processors);
-    let mut processors: Vec<u16> =
-        (0..NO_CPU).filter(|&cpu| in_use.iter().any(|seen| seen[usize::from(cpu)])).collect();
-    processors.extend(&index.processors);
+    let mut processors: Vec<u16> = tally.processors().chain(index.processors.iter().copied()).collect();
     processors.sort_unstable();
     processors.dedup();
     Ok(Trace {

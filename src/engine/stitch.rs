@@ -132,7 +132,7 @@ impl Stitcher {
                     self.tracks.emit(rules::cut(open, time), emit);
                 }
             }
-            Edge::Apart(span) => emit(span),
+            Edge::Apart(span) => self.tracks.emit(span, emit),
         }
     }
 

@@ -3,6 +3,7 @@
 mod error;
 mod histogram;
 mod progress;
+mod quick_map;
 mod raw;
 mod span;
 mod symbols;
@@ -15,6 +16,7 @@ mod warnings;
 pub use error::{Error, Result};
 pub use histogram::{Bucket, Histogram};
 pub use progress::Progress;
+pub use quick_map::{QuickKey, QuickMap};
 pub use raw::{EventType, Field, RawEvent, Value};
 pub use span::{Flags, Kind, NO_CPU, Span};
 pub use symbols::{Frame, Label, LabelCache, StackId, Symbols};

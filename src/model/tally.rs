@@ -4,11 +4,12 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
-use super::{Flags, Histogram, Kind, Label, Nanos, Span, StackId, TimeRange, Track};
+use super::{
+    Flags, Histogram, Kind, Label, NO_CPU, Nanos, QuickKey, QuickMap, Span, StackId, TimeRange, Track,
+};
 
 /// How many of its longest spans each key keeps.
 const WORST_KEPT: usize = 8;
-const RECENT_KEYS: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Key {
@@ -23,11 +24,12 @@ impl Key {
     pub fn of(span: &Span) -> Self {
         Self { kind: span.kind, label: span.label, stack: span.stack.or(span.peer_stack) }
     }
+}
 
+impl QuickKey for Key {
     #[inline]
-    fn recent_index(self) -> usize {
-        let bits = u64::from(self.label.0) << 32 ^ u64::from(self.stack.0) << 5 ^ self.kind as u64;
-        (bits.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_KEYS.ilog2())) as usize
+    fn bits(self) -> u64 {
+        u64::from(self.label.0) << 32 ^ u64::from(self.stack.0) << 5 ^ self.kind as u64
     }
 }
 
@@ -56,8 +58,14 @@ impl Stats {
     #[inline]
     pub fn add(&mut self, span: &Span, range: TimeRange) {
         if span.is_cut() || !range.covers(span.range()) {
-            return self.add_partial(span, range);
+            self.add_partial(span, range);
+        } else {
+            self.add_whole(span);
         }
+    }
+
+    #[inline(always)]
+    fn add_whole(&mut self, span: &Span) {
         self.add_finished(span.duration(), span.duration());
         if span.duration() >= self.worst_floor {
             self.offer(span);
@@ -136,17 +144,15 @@ pub struct RunTime {
 #[derive(Clone, Debug)]
 pub struct Tally {
     range: TimeRange,
-    entries: Vec<(Key, Stats)>,
-    positions: FxHashMap<Key, u32>,
-    /// A guess at each key's position, which spares nearly every lookup in `positions`.
-    recent: Box<[u32; RECENT_KEYS]>,
-    running: FxHashMap<Track, RunTime>,
+    stats: QuickMap<Key, Stats>,
+    running: QuickMap<Track, RunTime>,
+    /// By number, whether anything ran on a processor.
+    processors: Vec<bool>,
 }
 
 impl Tally {
     pub fn new(range: TimeRange) -> Self {
-        let (entries, positions, running) = Default::default();
-        Self { range, entries, positions, recent: Box::new([0; RECENT_KEYS]), running }
+        Self { range, stats: QuickMap::default(), running: QuickMap::default(), processors: Vec::new() }
     }
 
     pub fn range(&self) -> TimeRange {
@@ -155,29 +161,59 @@ impl Tally {
 
     /// Every span overlaps the range.
     pub fn add(&mut self, spans: &[Span]) {
-        let range = self.range;
-        for span in spans {
-            if matches!(span.kind, Kind::Counter | Kind::LinkOut | Kind::LinkIn) {
-                continue;
-            }
-            self.stats_mut(Key::of(span)).add(span, range);
-            if span.kind == Kind::Running {
-                let time = self.running.entry(span.track).or_default();
-                let part = if span.is_cut() { &mut time.unfinished } else { &mut time.finished };
-                *part = part.saturating_add(span.range().intersection(range).duration());
+        // The overview's range is a constant, so its loop is compiled without the clipping.
+        match self.range {
+            TimeRange::ALL => spans.iter().for_each(|span| self.add_one(span, !span.is_cut())),
+            range => {
+                spans.iter().for_each(|span| self.add_one(span, !span.is_cut() && range.covers(span.range())))
             }
         }
     }
 
+    #[inline(always)]
+    fn add_one(&mut self, span: &Span, is_whole: bool) {
+        if span.kind == Kind::Running {
+            self.add_run(span, is_whole);
+        } else if matches!(span.kind, Kind::Counter | Kind::LinkOut | Kind::LinkIn) {
+            return;
+        }
+        let stats = self.stats.entry(Key::of(span));
+        if is_whole { stats.add_whole(span) } else { stats.add_partial(span, self.range) }
+    }
+
+    #[inline(always)]
+    fn add_run(&mut self, span: &Span, is_whole: bool) {
+        let time = self.running.entry(span.track);
+        // One thread's runs do not overlap, so their sum fits unless the trace is damaged.
+        if is_whole {
+            time.finished = time.finished.wrapping_add(span.duration());
+        } else {
+            let part = if span.is_cut() { &mut time.unfinished } else { &mut time.finished };
+            *part = part.wrapping_add(span.range().intersection(self.range).duration());
+        }
+        if self.processors.get(usize::from(span.cpu)) != Some(&true) {
+            self.use_processor(span.cpu);
+        }
+    }
+
+    #[cold]
+    fn use_processor(&mut self, cpu: u16) {
+        if cpu != NO_CPU {
+            self.processors.resize(self.processors.len().max(usize::from(cpu) + 1), false);
+            self.processors[usize::from(cpu)] = true;
+        }
+    }
+
     pub fn merge(&mut self, other: Self) {
-        for (key, stats) in other.entries {
-            match self.stats_mut(key) {
+        other.processors().for_each(|cpu| self.use_processor(cpu));
+        for (key, stats) in other.stats.into_entries() {
+            match self.stats.entry(key) {
                 ours if ours.worst.is_empty() => *ours = stats,
                 ours => ours.merge(&stats),
             }
         }
-        for (track, theirs) in other.running {
-            let ours = self.running.entry(track).or_default();
+        for (track, theirs) in other.running.into_entries() {
+            let ours = self.running.entry(track);
             ours.finished = ours.finished.saturating_add(theirs.finished);
             ours.unfinished = ours.unfinished.saturating_add(theirs.unfinished);
         }
@@ -185,11 +221,16 @@ impl Tally {
 
     /// In no particular order.
     pub fn iter(&self) -> impl Iterator<Item = (Key, &Stats)> {
-        self.entries.iter().map(|(key, stats)| (*key, stats))
+        self.stats.entries().iter().map(|(key, stats)| (*key, stats))
     }
 
     pub fn get(&self, key: Key) -> Option<&Stats> {
-        self.positions.get(&key).map(|&position| &self.entries[position as usize].1)
+        self.stats.get(key)
+    }
+
+    /// The numbers of those that anything ran on, in order.
+    pub fn processors(&self) -> impl Iterator<Item = u16> {
+        (0..NO_CPU).zip(&self.processors).filter(|(_, used)| **used).map(|(cpu, _)| cpu)
     }
 
     /// The sum over the kinds that `wanted` accepts.
@@ -215,25 +256,6 @@ impl Tally {
 
     /// In no particular order.
     pub fn running(&self) -> impl Iterator<Item = (Track, RunTime)> {
-        self.running.iter().map(|(track, time)| (*track, *time))
-    }
-
-    #[inline]
-    fn stats_mut(&mut self, key: Key) -> &mut Stats {
-        let mut position = self.recent[key.recent_index()] as usize;
-        if self.entries.get(position).is_none_or(|entry| entry.0 != key) {
-            position = self.find_or_insert(key);
-        }
-        &mut self.entries[position].1
-    }
-
-    #[inline(never)]
-    fn find_or_insert(&mut self, key: Key) -> usize {
-        let position = *self.positions.entry(key).or_insert_with(|| {
-            self.entries.push((key, Stats::default()));
-            (self.entries.len() - 1) as u32
-        });
-        self.recent[key.recent_index()] = position;
-        position as usize
+        self.running.entries().iter().copied()
     }
 }

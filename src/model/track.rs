@@ -76,6 +76,13 @@ impl Track {
     }
 }
 
+impl super::QuickKey for Track {
+    #[inline]
+    fn bits(self) -> u64 {
+        self.0
+    }
+}
+
 impl fmt::Debug for Track {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.class() {

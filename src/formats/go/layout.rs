@@ -3,7 +3,7 @@
 use super::Version;
 use super::action::Action;
 use super::raw::Lister;
-use super::varint::Fault;
+use super::varint::{self, Fault};
 
 /// The limits of Go's own reader.
 pub const LONGEST_STRING: u64 = 1_000_000;
@@ -14,6 +14,20 @@ pub const DEEPEST_STACK: u64 = 1000;
 pub struct Event {
     pub numbers: [u64; 5],
     pub kind: u8,
+}
+
+/// Enough bytes for any common event, so that decoding one needs no check on their end.
+pub type Window = [u8; 1 + 4 * varint::LONGEST_SHORT];
+
+/// Decodes the `count` numbers that follow the first byte.
+#[inline(always)]
+pub fn decode_common(window: &Window, kind: u8, count: u8, take: impl FnOnce(&Event, usize) -> bool) -> bool {
+    let (mut event, mut at) = (Event { kind, numbers: [0; 5] }, 1);
+    for number in &mut event.numbers[..count.into()] {
+        let Some(value) = varint::read_short(window, &mut at) else { return false };
+        *number = value;
+    }
+    take(&event, at)
 }
 
 /// An event's name, and those of its numbers after the ticks. A `$` marks a string's id.
@@ -31,6 +45,10 @@ pub trait Layout: 'static {
 
     /// Decodes the next timed event of a batch, which ends with `bytes`. False at its end.
     fn next_event(bytes: &[u8], at: &mut usize, event: &mut Event) -> Result<bool, Fault>;
+
+    /// If `window` starts with one of the few types that make up most of a busy trace, decodes it and
+    /// passes it, with its length, to `take`. That is inlined once a type, and so needs no dispatch.
+    fn common_event(window: &Window, take: impl FnOnce(&Event, usize) -> bool) -> bool;
 
     /// Orders events of different owners that have the same ticks: a goroutine stops before it is
     /// woken, and is woken before it starts.
@@ -71,7 +89,7 @@ macro_rules! timed_events {
         }
 
         /// How many numbers each type of timed event has, its ticks included. Zero for any other type.
-        pub static NUMBERS: [u8; 256] = {
+        pub const NUMBERS: [u8; 256] = {
             let mut numbers = [0; 256];
             $(numbers[$kind] = <[&str]>::len(&[$($argument),*]) as u8 + 1;)*
             numbers

@@ -78,6 +78,32 @@ impl<'a, L: Layout> Cursor<'a, L> {
         true
     }
 
+    /// Moves on past the common events that come next, before the ticks `until`, for as long as `take`
+    /// accepts them. Only [`advance`](Self::advance) puts the cursor on an event again.
+    #[inline(always)]
+    pub fn sprint(&mut self, until: u64, take: impl FnMut(&Event, u64) -> bool) {
+        if self.ticks == self.written_ticks {
+            let last = self.greatest.min(until.saturating_sub(1));
+            (self.at, self.ticks) = sprint::<L>(self.bytes, self.at, self.ticks, last, take);
+            self.written_ticks = self.ticks;
+        }
+    }
+
+    /// Sprints for nothing but the context.
+    #[inline(never)]
+    fn skim(&mut self, until: u64, context: &mut Context, version: Version) {
+        let (owner, mut seen) = (self.owner, *context);
+        self.sprint(
+            until,
+            #[inline(always)]
+            |event, ticks| {
+                seen.observe(L::action(event, version), owner, ticks);
+                true
+            },
+        );
+        *context = seen;
+    }
+
     #[cold]
     fn next_batch(&mut self, is_faulty: bool, slice: &Range<u64>, warnings: &mut Warnings) -> bool {
         // The scan has spoken of a batch that the file ends in.
@@ -104,6 +130,37 @@ impl<'a, L: Layout> Cursor<'a, L> {
     }
 }
 
+/// Offers `take` the common events from `at` on, with their ticks, up to the ticks `last`. Returns
+/// the place and the ticks that it got to.
+#[inline(always)]
+pub fn sprint<L: Layout>(
+    bytes: &[u8],
+    at: usize,
+    mut ticks: u64,
+    last: u64,
+    mut take: impl FnMut(&Event, u64) -> bool,
+) -> (usize, u64) {
+    let (mut rest, last) = (bytes.get(at..).unwrap_or_default(), last.min(u64::MAX / 2));
+    while let Some(window) = rest.first_chunk().filter(|_| ticks <= last) {
+        let taken = L::common_event(
+            window,
+            #[inline(always)]
+            |event, length| {
+                let then = ticks + event.numbers[0];
+                let taken = then <= last && take(event, then);
+                if taken {
+                    (rest, ticks) = (&rest[length..], then);
+                }
+                taken
+            },
+        );
+        if !taken {
+            break;
+        }
+    }
+    (bytes.len() - rest.len(), ticks)
+}
+
 /// Calls `visit` on each event of a batch.
 pub fn walk<L: Layout>(file: &[u8], batch: &Batch, mut visit: impl FnMut(&Cursor<L>)) {
     let mut cursor = Cursor::<L>::new(file, std::slice::from_ref(batch));
@@ -115,10 +172,12 @@ pub fn walk<L: Layout>(file: &[u8], batch: &Batch, mut visit: impl FnMut(&Cursor
 pub fn ending<L: Layout>(file: &[u8], batch: &Batch, version: Version) -> Ending {
     *batch.ending.get_or_init(|| {
         let mut ending = Ending { ticks: None, context: Context::default() };
-        walk::<L>(file, batch, |cursor| {
+        let mut cursor = Cursor::<L>::new(file, std::slice::from_ref(batch));
+        while cursor.advance(&(0..0), &mut Warnings::default()) {
             ending.context.observe(L::action(&cursor.event, version), cursor.owner, cursor.ticks);
+            cursor.skim(u64::MAX, &mut ending.context, version);
             ending.ticks = Some(cursor.ticks);
-        });
+        }
         ending
     })
 }
@@ -127,6 +186,9 @@ pub fn ending<L: Layout>(file: &[u8], batch: &Batch, version: Version) -> Ending
 pub trait Follower<L> {
     /// `stream` numbers the owners in the order that [`open`] returned them.
     fn follow(&mut self, stream: usize, cursor: &Cursor<L>);
+    /// Takes those of the owner's next events that cannot depend on other owners' earlier ones. Where
+    /// threads run side by side, that spares switching between them at nearly every event.
+    fn run_ahead(&mut self, stream: usize, cursor: &mut Cursor<L>, until: u64);
     fn warnings(&mut self) -> &mut Warnings;
 }
 
@@ -158,6 +220,7 @@ pub fn open<'a, L: Layout>(
                 break;
             }
             context.observe(L::action(&cursor.event, version), cursor.owner, cursor.ticks);
+            cursor.skim(slice.start, &mut context, version);
         }
         if cursor.ticks >= slice.end {
             return None;
@@ -174,7 +237,7 @@ pub fn open<'a, L: Layout>(
     generation.streams.iter().filter_map(open_stream).unzip()
 }
 
-/// Hands over the events before `slice.end`, earliest first.
+/// Hands over the events before `slice.end`, earliest first but for those that run ahead.
 #[inline(always)]
 pub fn run<L: Layout>(cursors: &mut [Cursor<L>], slice: &Range<u64>, follower: &mut impl Follower<L>) {
     // Latest first. Few owners are busy at once, so a key is nearly always put back near the end.
@@ -187,6 +250,7 @@ pub fn run<L: Layout>(cursors: &mut [Cursor<L>], slice: &Range<u64>, follower: &
         let cursor = &mut cursors[stream];
         let key = loop {
             follower.follow(stream, cursor);
+            follower.run_ahead(stream, cursor, slice.end);
             let key = if cursor.advance(slice, follower.warnings()) { cursor.key(stream) } else { end };
             if key >= limit {
                 break key;

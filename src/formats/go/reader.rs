@@ -260,6 +260,7 @@ impl<L: Layout> Reader for GoReader<L> {
                 }
             });
         }
+        scheduler.finish();
     }
 
     fn raw_events(&self, visit: Visit) {

@@ -9,6 +9,7 @@ pub enum Fault {
 }
 
 pub const LONGEST: usize = 10;
+pub const LONGEST_SHORT: usize = 5;
 
 #[inline(always)]
 pub fn read(bytes: &[u8], at: &mut usize) -> Result<u64, Fault> {
@@ -22,6 +23,21 @@ pub fn read(bytes: &[u8], at: &mut usize) -> Result<u64, Fault> {
         }
     }
     Err(Fault::Invalid)
+}
+
+/// Like [`read`], but gives up on a number of more than [`LONGEST_SHORT`] bytes.
+#[inline(always)]
+pub fn read_short<const N: usize>(bytes: &[u8; N], at: &mut usize) -> Option<u64> {
+    let mut value = 0;
+    for place in 0..LONGEST_SHORT {
+        let byte = *bytes.get(*at + place)?;
+        if byte < 0x80 {
+            *at += place + 1;
+            return Some(value | u64::from(byte) << (7 * place));
+        }
+        value |= u64::from(byte & 0x7f) << (7 * place);
+    }
+    None
 }
 
 pub fn read_several<const N: usize>(bytes: &[u8], at: &mut usize) -> Result<[u64; N], Fault> {

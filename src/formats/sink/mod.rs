@@ -15,7 +15,7 @@ pub use edges::{Edge, Edges, Orphan, PairKey};
 use crate::model::{EventType, Kind, Label, Nanos, Span, TimeRange, Track, TrackFacts, Warnings};
 
 /// Spans are passed on in runs that stay in the first-level cache.
-const RUN_LENGTH: usize = 256;
+const RUN_LENGTH: usize = u8::MAX as usize + 1;
 const RECENT_SLOTS: usize = 1024;
 
 /// A track's place in one sink. Slots count up from zero, so a format can index its own state by them.
@@ -39,14 +39,26 @@ struct TrackState {
     facts: TrackFacts,
 }
 
+impl TrackState {
+    /// States follow one another in time, so only the first and the last need to widen the life.
+    fn note_state(&mut self) {
+        if self.presence == Presence::InState {
+            self.facts.life = self.facts.life.hull(TimeRange::at(self.state.start));
+        }
+    }
+}
+
 pub struct Sink<'a> {
     consumer: &'a mut dyn FnMut(&[Span]),
-    run: Vec<Span>,
+    run: Box<[Span; RUN_LENGTH]>,
+    /// Wraps to zero just as the run is full.
+    filled: u8,
     slots: FxHashMap<Track, Slot>,
     /// By the low bits of the id. It spares nearly every lookup in `slots`.
     recent_slots: Box<[(Track, Slot); RECENT_SLOTS]>,
     tracks: Vec<TrackState>,
     keyed: FxHashMap<PairKey, SmallVec<[Span; 1]>>,
+    mentioned: FxHashMap<Track, TrackFacts>,
     counting: TimeRange,
     edges: Edges,
 }
@@ -56,10 +68,10 @@ pub struct Sink<'a> {
 impl<'a> Sink<'a> {
     /// Events are counted within `counting`.
     pub fn new(counting: TimeRange, consumer: &'a mut dyn FnMut(&[Span])) -> Self {
-        let (slots, tracks, keyed, edges) = Default::default();
-        let run = Vec::with_capacity(RUN_LENGTH);
+        let (slots, tracks, keyed, mentioned, edges) = Default::default();
+        let run = Box::new([Span::at(Kind::Instant, Track::NONE, 0); RUN_LENGTH]);
         let recent_slots = Box::new([(Track::from_bits(u64::MAX), Slot(0)); RECENT_SLOTS]);
-        Self { consumer, run, slots, recent_slots, tracks, keyed, counting, edges }
+        Self { consumer, run, filled: 0, slots, recent_slots, tracks, keyed, mentioned, counting, edges }
     }
 
     #[inline]
@@ -77,6 +89,16 @@ impl<'a> Sink<'a> {
         if self.counting.contains(time) {
             self.add_count(event, 1);
         }
+    }
+
+    /// The range that events are counted in, for a format that counts them itself.
+    pub fn counting(&self) -> TimeRange {
+        self.counting
+    }
+
+    /// Adds events that lie in [`counting`](Self::counting), each at the time of some other call to the sink.
+    pub fn add_counted(&mut self, event: EventType, count: u64) {
+        self.add_count(event, count);
     }
 
     /// Counts events that have no time. They belong to the whole trace, and to no narrower range.
@@ -100,8 +122,7 @@ impl<'a> Sink<'a> {
 
     /// Lists a track that has no spans of its own, but is the `peer` of spans of this kind.
     pub fn mention(&mut self, track: Track, kind: Kind, range: TimeRange) {
-        let slot = self.slot(track);
-        self.tracks[slot.0 as usize].facts.note(kind, range);
+        self.mentioned.entry(track).or_default().note(kind, range);
     }
 
     /// A span that one event describes in full: an instant, a sample, a call with its length.
@@ -115,7 +136,7 @@ impl<'a> Sink<'a> {
     /// spans of other slices must come this way, so that those can be nested without this slice. It
     /// also spares a narrow window from replaying this slice for the sake of one long span.
     pub fn whole_apart(&mut self, slot: Slot, span: Span) {
-        self.tracks[slot.0 as usize].facts.note(span.kind, span.range());
+        debug_assert_eq!(self.tracks[slot.0 as usize].state.track, span.track);
         self.edges.list.push(Edge::Apart(span));
     }
 
@@ -123,17 +144,26 @@ impl<'a> Sink<'a> {
     #[inline(always)]
     pub fn enter(&mut self, slot: Slot, mut next: Span) {
         let track = &mut self.tracks[slot.0 as usize];
-        track.facts.note(next.kind, TimeRange::at(next.start));
-        track.facts.stack = track.facts.stack.or(next.stack);
+        track.facts.kinds |= 1 << next.kind as u32;
+        if track.facts.stack.is_none() {
+            track.facts.stack = next.stack;
+        }
         if track.presence == Presence::InState {
-            let ended = rules::change_state(&track.state, &mut next);
+            self.run[usize::from(self.filled)] = rules::change_state(&track.state, &mut next);
             track.state = next;
-            self.emit(ended);
+            self.step_run();
         } else {
-            if track.presence == Presence::Inherited {
-                self.edges.list.push(Edge::Enter(next));
-            }
-            (track.state, track.presence) = (next, Presence::InState);
+            track.facts.life = track.facts.life.hull(TimeRange::at(next.start));
+            track.state = next;
+            self.entered_first(slot);
+        }
+    }
+
+    #[cold]
+    fn entered_first(&mut self, slot: Slot) {
+        let track = &mut self.tracks[slot.0 as usize];
+        if std::mem::replace(&mut track.presence, Presence::InState) == Presence::Inherited {
+            self.edges.list.push(Edge::Enter(track.state));
         }
     }
 
@@ -249,9 +279,12 @@ impl<'a> Sink<'a> {
 
     /// Passes on the last spans, and lists what is still open.
     pub fn finish(mut self) -> Edges {
-        self.flush();
+        (self.consumer)(&self.run[..self.filled.into()]);
         let edges = &mut self.edges;
-        for track in self.tracks {
+        edges.tracks.extend(self.mentioned);
+        for mut track in self.tracks {
+            track.note_state();
+            edges.reach = edges.reach.hull(track.facts.life);
             edges.tracks.push((track.state.track, track.facts));
             if track.presence == Presence::InState {
                 edges.list.push(Edge::Remain(track.state));
@@ -267,6 +300,7 @@ impl<'a> Sink<'a> {
     fn leave(&mut self, slot: Slot, time: Nanos, lost: bool) {
         let track = &mut self.tracks[slot.0 as usize];
         track.facts.life = track.facts.life.hull(TimeRange::at(time));
+        track.note_state();
         let (state, nested) = (track.state, std::mem::take(&mut track.nested));
         let was_in_state = std::mem::replace(&mut track.presence, Presence::Absent) == Presence::InState;
         if was_in_state {
@@ -278,17 +312,21 @@ impl<'a> Sink<'a> {
 
     #[inline(always)]
     fn emit(&mut self, span: Span) {
-        self.run.push(span);
-        if self.run.len() == RUN_LENGTH {
+        self.run[usize::from(self.filled)] = span;
+        self.step_run();
+    }
+
+    #[inline(always)]
+    fn step_run(&mut self) {
+        self.filled = self.filled.wrapping_add(1);
+        if self.filled == 0 {
             self.flush();
         }
     }
 
-    #[inline(never)]
+    #[cold]
     fn flush(&mut self) {
-        self.edges.reach = self.run.iter().fold(self.edges.reach, |reach, span| reach.hull(span.range()));
-        (self.consumer)(&self.run);
-        self.run.clear();
+        (self.consumer)(&self.run[..]);
     }
 
     #[inline]
@@ -300,7 +338,7 @@ impl<'a> Sink<'a> {
         counts[index] += count;
     }
 
-    #[inline(never)]
+    #[cold]
     fn find_or_add(&mut self, track: Track) -> Slot {
         let slot = *self.slots.entry(track).or_insert_with(|| {
             self.tracks.push(TrackState {

@@ -81,6 +81,8 @@ pub struct Scheduler<'a, 'b> {
     /// By slot.
     orders: Vec<Order>,
     task_lanes: FxHashMap<Label, Track>,
+    /// By type, the events that ran ahead.
+    counts: [u64; 256],
 }
 
 impl<L: Layout> Follower<L> for Scheduler<'_, '_> {
@@ -88,22 +90,37 @@ impl<L: Layout> Follower<L> for Scheduler<'_, '_> {
     fn follow(&mut self, stream: usize, cursor: &Cursor<L>) {
         let now = Now { stream, time: self.time(cursor.ticks), offset: cursor.offset };
         self.sink.count(EventType(cursor.event.kind.into()), now.time);
-        match L::action(&cursor.event, self.setting.version) {
-            Action::Start { goroutine, .. }
-                if L::BATCHED_BY_PROCESSOR && cursor.ticks <= self.setting.listing_end =>
-            {
-                self.list_as_running(now, goroutine);
-            }
-            Action::Start { goroutine, sequence, label } => {
-                self.start(now, goroutine, sequence);
-                if label != 0 {
-                    self.label_run(now, label);
-                }
-            }
-            Action::Block { reason, stack } => self.block(now, reason, stack),
-            Action::Unblock { goroutine, sequence, stack } => self.unblock(now, goroutine, sequence, stack),
-            _ => self.follow_rarer(now, cursor),
+        self.act(now, cursor);
+    }
+
+    #[inline(never)]
+    fn run_ahead(&mut self, stream: usize, cursor: &mut Cursor<L>, until: u64) {
+        if cursor.ticks <= self.setting.listing_end {
+            return;
         }
+        let (offset, counting) = (cursor.offset, self.sink.counting());
+        cursor.sprint(
+            until,
+            #[inline(always)]
+            |event, ticks| {
+                let now = Now { stream, time: self.time(ticks), offset };
+                match L::action(event, self.setting.version) {
+                    Action::Start { goroutine, sequence, label: 0 } => {
+                        let Some(goroutine) = self.if_next::<L>(goroutine, sequence) else { return false };
+                        self.start(now, goroutine, sequence);
+                    }
+                    Action::Unblock { goroutine, sequence, stack } => {
+                        let Some(goroutine) = self.if_next::<L>(goroutine, sequence) else { return false };
+                        self.unblock(now, goroutine, sequence, stack);
+                    }
+                    // Nothing else happens to a goroutine while it runs.
+                    Action::Block { reason, stack } => self.block(now, reason, stack),
+                    _ => return false,
+                }
+                self.counts[usize::from(event.kind)] += u64::from(counting.contains(now.time));
+                true
+            },
+        );
     }
 
     #[inline]
@@ -119,8 +136,14 @@ impl<'a, 'b> Scheduler<'a, 'b> {
         cursors: &[Cursor<L>],
         contexts: &[Context],
     ) -> Self {
-        let mut scheduler =
-            Self { setting, sink, owners: Vec::new(), orders: Vec::new(), task_lanes: FxHashMap::default() };
+        let mut scheduler = Self {
+            setting,
+            sink,
+            owners: Vec::new(),
+            orders: Vec::new(),
+            task_lanes: FxHashMap::default(),
+            counts: [0; 256],
+        };
         for (cursor, context) in cursors.iter().zip(contexts) {
             let partner = context.partner.unwrap_or(NOBODY);
             let (processor, thread) =
@@ -133,10 +156,43 @@ impl<'a, 'b> Scheduler<'a, 'b> {
         scheduler
     }
 
-    /// Kept out of line, so that the loop over the three commonest events stays small.
-    #[inline(never)]
-    fn follow_rarer<L: Layout>(&mut self, now: Now, cursor: &Cursor<L>) {
+    /// Hands the sink the counts of the events that ran ahead.
+    pub fn finish(self) {
+        for (kind, count) in (0..).zip(self.counts).filter(|&(_, count)| count > 0) {
+            self.sink.add_counted(EventType(kind), count);
+        }
+    }
+
+    /// The goroutine, if no event of another owner can come before its change with this number.
+    #[inline(always)]
+    fn if_next<L: Layout>(&mut self, goroutine: u64, sequence: u64) -> Option<Goroutine> {
+        let goroutine = self.goroutine(goroutine);
+        let order = self.order(goroutine);
+        // The old layout leaves the number out when the change before was on the same processor.
+        let is_local = L::BATCHED_BY_PROCESSOR && sequence == 0;
+        (is_local || (order.holder == NO_HOLDER && sequence == order.sequence.wrapping_add(1)))
+            .then_some(goroutine)
+    }
+
+    #[inline(always)]
+    fn act<L: Layout>(&mut self, now: Now, cursor: &Cursor<L>) {
         match L::action(&cursor.event, self.setting.version) {
+            Action::Start { goroutine, sequence, label } => {
+                let goroutine = self.goroutine(goroutine);
+                if cursor.ticks <= self.setting.listing_end && L::BATCHED_BY_PROCESSOR {
+                    self.owners[now.stream].goroutine = Some(goroutine);
+                    return self.sink.relabel(goroutine.slot, self.running(now, goroutine));
+                }
+                self.start(now, goroutine, sequence);
+                if label != 0 {
+                    self.label_run(now, label);
+                }
+            }
+            Action::Block { reason, stack } => self.block(now, reason, stack),
+            Action::Unblock { goroutine, sequence, stack } => {
+                let goroutine = self.goroutine(goroutine);
+                self.unblock(now, goroutine, sequence, stack);
+            }
             Action::Stop { reason, stack } => self.stop(now, reason, stack),
             Action::Create { goroutine, entry, stack, is_blocked } => {
                 self.owners[now.stream].amendable = (cursor.ticks, entry);
@@ -158,6 +214,7 @@ impl<'a, 'b> Scheduler<'a, 'b> {
                 self.destroy(now);
             }
             Action::Switch { goroutine, sequence, destroy } => {
+                let goroutine = self.goroutine(goroutine);
                 self.unblock(now, goroutine, sequence, 0);
                 if destroy {
                     self.destroy(now)
@@ -222,19 +279,11 @@ impl<'a, 'b> Scheduler<'a, 'b> {
     }
 
     #[inline(always)]
-    fn start(&mut self, now: Now, goroutine: u64, sequence: u64) {
-        let goroutine = self.goroutine(goroutine);
+    fn start(&mut self, now: Now, goroutine: Goroutine, sequence: u64) {
         self.owners[now.stream].goroutine = Some(goroutine);
         if self.advance(now, goroutine, sequence, now.stream as u32) {
             self.sink.enter(goroutine.slot, self.running(now, goroutine));
         }
-    }
-
-    #[cold]
-    fn list_as_running(&mut self, now: Now, goroutine: u64) {
-        let goroutine = self.goroutine(goroutine);
-        self.owners[now.stream].goroutine = Some(goroutine);
-        self.sink.relabel(goroutine.slot, self.running(now, goroutine));
     }
 
     #[inline(always)]
@@ -254,8 +303,7 @@ impl<'a, 'b> Scheduler<'a, 'b> {
     }
 
     #[inline(always)]
-    fn unblock(&mut self, now: Now, goroutine: u64, sequence: u64, stack: u64) {
-        let goroutine = self.goroutine(goroutine);
+    fn unblock(&mut self, now: Now, goroutine: Goroutine, sequence: u64, stack: u64) {
         if self.advance(now, goroutine, sequence, NO_HOLDER) {
             let (peer, peer_stack) = (self.current(now), self.setting.names.stack(stack).0);
             self.sink.enter(
@@ -350,7 +398,10 @@ impl<'a, 'b> Scheduler<'a, 'b> {
             self.drop_late(now, goroutine);
             return false;
         }
-        *order = Order { sequence: sequence.max(order.sequence), changed: now.time, holder };
+        // A change without a number is the next one, if the last one's is known.
+        let sequence =
+            if sequence == 0 { order.sequence.saturating_add(order.sequence.min(1)) } else { sequence };
+        *order = Order { sequence, changed: now.time, holder };
         true
     }
 
@@ -371,6 +422,7 @@ impl<'a, 'b> Scheduler<'a, 'b> {
     fn release(&mut self, now: Now) -> Option<Goroutine> {
         let goroutine = self.held(now);
         self.owners[now.stream].goroutine = None;
+        self.order(goroutine?).holder = NO_HOLDER;
         goroutine
     }
 
@@ -391,9 +443,14 @@ impl<'a, 'b> Scheduler<'a, 'b> {
         let track = Track::thread(id);
         let slot = self.sink.slot(track);
         if slot.0 as usize >= self.orders.len() {
-            self.orders.resize(slot.0 as usize + 1, Order { sequence: 0, changed: 0, holder: ANY_HOLDER });
+            self.make_room(slot);
         }
         Goroutine { track, slot }
+    }
+
+    #[cold]
+    fn make_room(&mut self, slot: Slot) {
+        self.orders.resize(slot.0 as usize + 1, Order { sequence: 0, changed: 0, holder: ANY_HOLDER });
     }
 
     #[inline(always)]

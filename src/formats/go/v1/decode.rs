@@ -38,6 +38,12 @@ pub enum Item {
     },
 }
 
+/// Of a timed event that has too few numbers to need a length.
+pub const fn first_byte(kind: u8) -> u8 {
+    assert!((NUMBERS[kind as usize] as usize) < COUNT_WITH_LENGTH);
+    kind | (NUMBERS[kind as usize] - 1) << COUNT_SHIFT
+}
+
 #[inline(always)]
 pub fn item(bytes: &[u8], at: &mut usize, event: &mut Event) -> Result<Item, Fault> {
     let first = *bytes.get(*at).ok_or(Fault::Cut)?;

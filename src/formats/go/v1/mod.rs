@@ -9,7 +9,7 @@ pub use scan::scan;
 
 use super::Version;
 use super::action::Action;
-use super::layout::{Event, Layout, Sample, Spec};
+use super::layout::{Event, Layout, Sample, Spec, Window, decode_common};
 use super::raw::Lister;
 use super::tables::text_at;
 use super::varint::Fault;
@@ -35,6 +35,29 @@ impl Layout for V1 {
             }
         }
         Ok(false)
+    }
+
+    #[inline(always)]
+    fn common_event(window: &Window, take: impl FnOnce(&Event, usize) -> bool) -> bool {
+        macro_rules! among {
+            ($($kind:ident),*) => {
+                match window[0] {
+                    $(first if first == const { decode::first_byte(events::$kind) } => {
+                        decode_common(window, events::$kind, events::NUMBERS[events::$kind as usize], take)
+                    })*
+                    _ => false,
+                }
+            };
+        }
+        among!(
+            GO_START_LOCAL,
+            GO_UNBLOCK_LOCAL,
+            GO_BLOCK_RECV,
+            GO_BLOCK_SEND,
+            GO_BLOCK_SELECT,
+            GO_BLOCK_SYNC,
+            GO_START
+        )
     }
 
     #[inline(always)]

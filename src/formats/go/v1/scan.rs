@@ -3,14 +3,14 @@
 use std::ops::Range;
 
 use super::decode::{self, Item};
-use super::events;
-use crate::formats::go::action::Context;
+use super::{V1, events};
+use crate::formats::go::action::{Context, NOBODY};
 use crate::formats::go::damage::Damage;
 use crate::formats::go::generation::{Batch, Contents, Ending, Generation, SampleBatch, TablePlaces};
 use crate::formats::go::layout::Event;
 use crate::formats::go::tables::Place;
 use crate::formats::go::varint::Fault;
-use crate::formats::go::{HEADER_BYTES, Version};
+use crate::formats::go::{HEADER_BYTES, Version, merge};
 use crate::formats::{Scan, split};
 use crate::model::{Result, Warnings};
 
@@ -155,6 +155,15 @@ impl Parser<'_> {
                 Ok(Item::Batch) | Err(_) => break,
             }
             end = next;
+            if ending.ticks == Some(ticks) {
+                (end, ticks) = self.skim(
+                    &self.file[..self.file.len().min(start + LONGEST_BATCH)],
+                    end,
+                    ticks,
+                    &mut ending.context,
+                );
+                ending.ticks = Some(ticks);
+            }
         }
         chunk.samples.extend(sampled.map(|ticks| SampleBatch { body: start..end, ticks }));
         if ending.ticks.is_some() {
@@ -162,5 +171,23 @@ impl Parser<'_> {
         }
         *at = end;
         (end - start >= LONGEST_BATCH).then_some(ticks)
+    }
+
+    #[inline(never)]
+    fn skim(&self, bytes: &[u8], at: usize, ticks: u64, context: &mut Context) -> (usize, u64) {
+        let mut seen = *context;
+        let (end, ticks) = merge::sprint::<V1>(
+            bytes,
+            at,
+            ticks,
+            u64::MAX,
+            #[inline(always)]
+            |event, ticks| {
+                seen.observe(events::action(event, self.version), NOBODY, ticks);
+                true
+            },
+        );
+        *context = seen;
+        (end.max(at), ticks)
     }
 }

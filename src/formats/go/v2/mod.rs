@@ -8,7 +8,7 @@ pub use scan::{FIRST_TO_MARK_ENDS, read_tables, scan};
 
 use super::Version;
 use super::action::Action;
-use super::layout::{Event, Layout, Sample, Spec};
+use super::layout::{Event, Layout, Sample, Spec, Window, decode_common};
 use super::raw::Lister;
 use super::varint::{self, Fault};
 use batch::{Entry, Header, Section};
@@ -37,6 +37,17 @@ impl Layout for V2 {
             *number = varint::read(bytes, at)?;
         }
         Ok(true)
+    }
+
+    #[inline(always)]
+    fn common_event(window: &Window, take: impl FnOnce(&Event, usize) -> bool) -> bool {
+        use events::{GO_BLOCK, GO_START, GO_UNBLOCK, NUMBERS};
+        match window[0] {
+            GO_START => decode_common(window, GO_START, NUMBERS[GO_START as usize], take),
+            GO_BLOCK => decode_common(window, GO_BLOCK, NUMBERS[GO_BLOCK as usize], take),
+            GO_UNBLOCK => decode_common(window, GO_UNBLOCK, NUMBERS[GO_UNBLOCK as usize], take),
+            _ => false,
+        }
     }
 
     #[inline(always)]

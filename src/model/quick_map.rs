@@ -1,0 +1,66 @@
+//! A map for hot loops whose keys mostly repeat.
+
+use std::hash::Hash;
+
+use rustc_hash::FxHashMap;
+
+const GUESSES: usize = 1024;
+
+pub trait QuickKey: Copy + Eq + Hash {
+    /// Cheap to compute, and different for most keys.
+    fn bits(self) -> u64;
+}
+
+/// Entries stay in the order of their insertion.
+#[derive(Clone, Debug)]
+pub struct QuickMap<K, V> {
+    entries: Vec<(K, V)>,
+    positions: FxHashMap<K, u32>,
+    /// A guess at each key's position, which spares nearly every lookup in `positions`.
+    guesses: Box<[u32; GUESSES]>,
+}
+
+impl<K, V> Default for QuickMap<K, V> {
+    fn default() -> Self {
+        Self { entries: Vec::new(), positions: FxHashMap::default(), guesses: Box::new([0; GUESSES]) }
+    }
+}
+
+impl<K: QuickKey, V: Default> QuickMap<K, V> {
+    pub fn get(&self, key: K) -> Option<&V> {
+        self.positions.get(&key).map(|&position| &self.entries[position as usize].1)
+    }
+
+    /// Inserts a default value for a new key.
+    #[inline(always)]
+    pub fn entry(&mut self, key: K) -> &mut V {
+        let position = self.guesses[guess_index(key)] as usize;
+        if position < self.entries.len() && self.entries[position].0 == key {
+            return &mut self.entries[position].1;
+        }
+        self.find_or_insert(key)
+    }
+
+    pub fn entries(&self) -> &[(K, V)] {
+        &self.entries
+    }
+
+    pub fn into_entries(self) -> Vec<(K, V)> {
+        self.entries
+    }
+
+    #[cold]
+    fn find_or_insert(&mut self, key: K) -> &mut V {
+        let position = *self.positions.entry(key).or_insert_with(|| {
+            self.entries.push((key, V::default()));
+            (self.entries.len() - 1) as u32
+        });
+        self.guesses[guess_index(key)] = position;
+        &mut self.entries[position as usize].1
+    }
+}
+
+#[inline(always)]
+fn guess_index(key: impl QuickKey) -> usize {
+    (key.bits().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - GUESSES.ilog2())) as usize
+}

@@ -69,13 +69,14 @@ impl Column {
         }
     }
 
-    /// The room that it takes on a screen, with a gap before it.
-    pub fn width(self) -> usize {
-        match self {
-            Self::Count | Self::Worst | Self::Unfinished => 12,
-            Self::Runnable | Self::Threads => 10,
-            _ => 9,
-        }
+    /// The room that it takes on a screen, with a gap before it. `all` is the sum of the rows.
+    pub fn width(self, all: &Row) -> usize {
+        let figure = match self.of(all) {
+            Some(Cell::Moment(_)) => "999.999999s".len(),
+            Some(Cell::Count(_)) => self.text(all).len(),
+            _ => "99.9 ms".len(),
+        };
+        figure.max(self.name().len()) + 2
     }
 
     pub fn adds_up(self) -> bool {
@@ -113,14 +114,20 @@ impl Column {
     }
 }
 
-/// The columns that leave the names some room in `width`. The one that is sorted by stays.
-pub fn fitting(columns: &[Column], sorted: Column, width: usize) -> Vec<Column> {
+/// Those of `columns` that have something in `all`, the sum of the rows, and that leave the names
+/// some room in `width`. The one that is sorted by stays.
+pub fn fitting(columns: &[Column], all: &Row, sorted: Column, width: usize) -> Vec<Column> {
     use Column::*;
     const LEAST_NAME_WIDTH: usize = 30;
-    let mut columns = columns.to_vec();
-    for spared in [Assist, Syscall, Worst, Unfinished, P50, Blocked, P99, Threads, Runnable] {
+    let is_idle = |column: Column| {
+        matches!(column, Runnable | Blocked | Syscall | Assist | Unfinished)
+            && column.of(all) == Some(Cell::Duration(0))
+    };
+    let mut columns: Vec<Column> =
+        columns.iter().copied().filter(|&it| it == sorted || !is_idle(it)).collect();
+    for spared in [Assist, Syscall, Worst, Unfinished, P50, Blocked, Threads, P99, Runnable] {
         let is_crowded =
-            columns.iter().map(|column| column.width()).sum::<usize>() + LEAST_NAME_WIDTH > width;
+            columns.iter().map(|column| column.width(all)).sum::<usize>() + LEAST_NAME_WIDTH > width;
         columns.retain(|&column| !is_crowded || column != spared || column == sorted);
     }
     columns

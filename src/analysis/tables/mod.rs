@@ -210,16 +210,6 @@ impl Table {
         chosen
     }
 
-    /// Its columns, less the extra ones that have nothing in `all`, the sum of the rows to show.
-    pub fn columns_in_use(&self, all: &Row) -> Vec<Column> {
-        let is_idle = |column: Column| {
-            column.adds_up()
-                && !matches!(column, Column::Count | Column::Total | Column::Own)
-                && column.of(all).is_some_and(|sum| sum.number() == 0)
-        };
-        self.columns.iter().copied().filter(|&column| !is_idle(column)).collect()
-    }
-
     /// The figures of some rows taken together.
     pub fn merged(&self, rows: impl IntoIterator<Item = usize>) -> Row {
         Row::merged(rows.into_iter().map(|row| &self.rows[row]), self.sums.as_ref())

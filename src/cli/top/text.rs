@@ -33,8 +33,7 @@ pub fn write_table(out: &mut Output, chosen: &Chosen, names_others: bool) -> io:
             false => "No row matches the filter.",
         })?;
     } else {
-        let columns =
-            tables::fitting(&table.columns_in_use(all), order.column, out.width().unwrap_or(usize::MAX));
+        let columns = tables::fitting(&table.columns, all, order.column, out.width().unwrap_or(usize::MAX));
         let headings: Vec<String> = columns.iter().map(|&column| order.heading(column)).collect();
         let (figures, name) =
             (headings.iter().map(|heading| (&**heading, Align::Right)), order.heading(Column::Name));

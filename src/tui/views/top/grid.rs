@@ -19,14 +19,14 @@ const ROOM_FOR_NAMES: usize = 60;
 /// Figures come first, so that on a wide screen they stay next to the names.
 pub fn draw(canvas: &mut Canvas, trace: &Trace, listed: &Listed, scroll: &Scroll) {
     let order = listed.order;
-    let columns = tables::fitting(&listed.columns, order.column, canvas.width());
+    let columns = tables::fitting(&listed.table.columns, &listed.all, order.column, canvas.width());
     let heading =
         |column| (order.heading(column), if column == order.column { theme::ACCENT } else { theme::DIM });
-    let figures_end: usize = columns.iter().map(|column| column.width()).sum();
+    let figures_end: usize = columns.iter().map(|column| column.width(&listed.all)).sum();
     let has_bars = canvas.width() >= figures_end + BAR_WIDTH + ROOM_FOR_NAMES;
     let name_start = figures_end + 2 + if has_bars { BAR_WIDTH + 1 } else { 0 };
     let ends = columns.iter().scan(0, |end, &column| {
-        *end += column.width();
+        *end += column.width(&listed.all);
         Some((*end, column))
     });
     for (end, column) in ends.clone() {

@@ -28,8 +28,7 @@ struct Listed {
     table: Arc<Table>,
     order: Order,
     rows: Vec<usize>,
-    /// Those that have anything in them.
-    columns: Vec<Column>,
+
     /// The greatest figure in the sorted column.
     greatest: i64,
     /// The rows taken together.
@@ -42,7 +41,7 @@ impl Listed {
         let figures = rows.iter().filter_map(|&row| order.column.of(&table.rows[row]));
         let greatest = figures.map(tables::Cell::number).max().unwrap_or(0);
         let all = table.merged(rows.iter().copied());
-        Self { columns: table.columns_in_use(&all), table, order, rows, greatest, all }
+        Self { table, order, rows, greatest, all }
     }
 
     fn row(&self, position: usize) -> Option<&Row> {
@@ -94,9 +93,7 @@ impl Top {
     fn resort(&mut self, action: Action, context: &Context) {
         let Some(Choice::Table(kind)) = self.choice() else { return };
         let order = self.order.unwrap_or(kind.default_order());
-        let mut columns =
-            self.shown(context).map_or_else(|| kind.columns(&context.trace), |it| it.columns.clone());
-        columns.push(Column::Name);
+        let columns: Vec<Column> = kind.columns(&context.trace).into_iter().chain([Column::Name]).collect();
         let at = columns.iter().position(|&column| column == order.column).unwrap_or(0);
         self.order = Some(match action {
             Action::NextSort => Order::by(columns[(at + 1) % columns.len()]),

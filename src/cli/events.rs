@@ -33,7 +33,7 @@ pub struct Arguments {
     types: Vec<String>,
     /// Only events of these goroutines or threads: g41, 1234
     #[arg(long = "thread", visible_aliases = ["goroutine", "select"], value_name = "ID", value_delimiter = ',')]
-    threads: Vec<String>,
+    thread_ids: Vec<String>,
     #[command(flatten)]
     range: RangeArguments,
     /// Print one line of JSON for each event
@@ -144,7 +144,7 @@ struct Printer<'a> {
 impl<'a> Printer<'a> {
     fn new(arguments: &'a Arguments) -> Self {
         let none =
-            KnownTrack { track: Track::NONE, id: String::new(), is_wanted: arguments.threads.is_empty() };
+            KnownTrack { track: Track::NONE, id: String::new(), is_wanted: arguments.thread_ids.is_empty() };
         let recent = vec![none; RECENT_TRACKS];
         Self {
             arguments,
@@ -159,7 +159,7 @@ impl<'a> Printer<'a> {
 
     #[inline]
     fn print(&mut self, event: &RawEvent, id_of: impl Fn(Track) -> String) -> ControlFlow<()> {
-        let Arguments { types, threads, json, .. } = self.arguments;
+        let Arguments { types, thread_ids, json, .. } = self.arguments;
         let is_in_range = self.range.is_none_or(|range| event.time.is_some_and(|time| range.contains(time)));
         if !is_in_range || !(types.is_empty() || types.iter().any(|typed| is_type(typed, event.name))) {
             return ControlFlow::Continue(());
@@ -167,7 +167,8 @@ impl<'a> Printer<'a> {
         let (track, known) = (event.track, &mut self.recent[recent_index(event.track)]);
         if known.track != track {
             let id = if track == Track::NONE { String::new() } else { id_of(track) };
-            let is_wanted = threads.is_empty() || threads.iter().any(|typed| is_thread(typed, track, &id));
+            let is_wanted =
+                thread_ids.is_empty() || thread_ids.iter().any(|typed| is_thread(typed, track, &id));
             *known = KnownTrack { track, id, is_wanted };
         }
         if known.is_wanted {

@@ -2,6 +2,9 @@
 
 mod binary;
 mod commands;
+mod cut;
+mod events;
+mod export;
 mod input;
 mod support;
 mod tables;

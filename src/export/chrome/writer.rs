@@ -216,7 +216,7 @@ impl<'a> Writer<'a> {
     fn particulars(&mut self, span: &Span) -> [Option<(&'static str, Rc<str>)>; 4] {
         let is_woken = span.kind.is_wait() || span.kind == Kind::Runnable;
         let (peer, peer_place) = match span.kind {
-            Kind::Running => ("on", "on at"),
+            _ if span.peer.is(TrackClass::Carrier) => ("on", "woken at"),
             _ if is_woken => ("woken by", "woken at"),
             _ => ("begun by", "begun at"),
         };

@@ -1,0 +1,272 @@
+//! `tracedive cut`: generations kept, and secrets not.
+
+use proptest::prelude::*;
+use tracedive::engine::Trace;
+use tracedive::model::{Kind, Progress, TimeRange, Track};
+
+use crate::binary::{DEMO, Scratch};
+use crate::support::{self, Seen, open, spans_in, spans_of};
+
+/// Every private text in the traces below holds this.
+const SECRET: &str = "zebra";
+const FRAMES: [(&str, &str); 8] = [
+    ("runtime.gopark", "/home/zebra/go/src/runtime/proc.go"),
+    ("runtime.chanrecv1", "/home/zebra/go/src/runtime/chan.go"),
+    ("slices.SortFunc[[]zebra.Card,go.shape.int]", "/home/zebra/go/src/slices/sort.go"),
+    ("zebra.Pay", "/home/zebra/pay.go"),
+    ("log/zebra.Write", "/home/zebra/go/src/log/zebra/write.go"),
+    ("unique.zebraList", "/srv/unique/zebra.go"),
+    ("runtime.zebraHook", "/srv/zebra/runtime/hook.go"),
+    ("main.zebra", "/srv/zebra/main.go"),
+];
+/// Of the private frames.
+const PC: u64 = 0x7a65_6272;
+const LINE: u64 = 7_654_321;
+
+fn numbers(numbers: &[u64]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    numbers.iter().for_each(|&number| prost::encoding::encode_varint(number, &mut bytes));
+    bytes
+}
+
+fn text(text: &str) -> Vec<u8> {
+    [numbers(&[text.len() as u64]), text.into()].concat()
+}
+
+/// Ids 1 to 5 are for events, and the frames' strings follow from 10 on.
+fn strings(kind: u8) -> Vec<u8> {
+    let for_events =
+        ["zebra task", "zebra region", "chan receive", "zebra reason", "zebra, never referred to"];
+    let all = (1..).zip(for_events).chain((10..).zip(FRAMES.into_iter().flat_map(<[&str; 2]>::from)));
+    all.flat_map(|(id, string)| [vec![kind], numbers(&[id]), text(string)].concat()).collect()
+}
+
+/// Stack 1.
+fn stack() -> Vec<u8> {
+    let frame = |at: u64| [PC + at, 10 + 2 * at, 11 + 2 * at, if at < 3 { 50 } else { LINE }];
+    numbers(
+        &[1, FRAMES.len() as u64]
+            .into_iter()
+            .chain((0..FRAMES.len() as u64).flat_map(frame))
+            .collect::<Vec<_>>(),
+    )
+}
+
+fn batch(start: &[u8], generation: u64, body: &[u8]) -> Vec<u8> {
+    let length = (0..9).map(|place| (body.len() >> (7 * place)) as u8 | 0x80).chain([0]).collect();
+    [start.to_vec(), numbers(&[generation, 7, generation * 1_000_000]), length, body.to_vec()].concat()
+}
+
+/// A generation in which g1 has a task, regions and logs, waits twice, and has `more` events.
+fn generation(number: u64, more: &[u8]) -> Vec<u8> {
+    let events: &[&[u64]] = &[
+        &[13, 1, 0, 1],
+        &[25, 1, 1, 7, 2],
+        &[40, 1, number, 0, 1, 1],
+        &[42, 1, number, 2, 1],
+        // Texts that are also a reason, and a function of the runtime.
+        &[42, 1, number, 3, 1],
+        &[44, 1, number, 3, 10, 1],
+        &[44, 1, number, 1, 2, 1],
+        &[43, 1, number, 3, 1],
+        &[20, 1, 3, 1],
+        &[21, 5, 1, 1, 0],
+        &[16, 1, 1, 2],
+        &[20, 1, 4, 1],
+        &[21, 5, 1, 3, 0],
+        &[16, 1, 1, 4],
+        &[43, 1, number, 2, 1],
+        &[41, 1, number, 1],
+    ];
+    let bodies = [
+        numbers(&[50, 8, 1_000_000_000, 51, 0, 5, 5, 5]),
+        [numbers(&events.concat()), more.to_vec()].concat(),
+        [vec![2, 3], stack()].concat(),
+        [vec![4], strings(5)].concat(),
+    ];
+    let batches = bodies.iter().flat_map(|body| batch(&[1], number, body));
+    batches.chain(batch(&[49, 1], number, b"zebra.Type")).chain([52]).collect()
+}
+
+fn new_layout(generations: &[Vec<u8>]) -> Vec<u8> {
+    [b"go 1.26 trace\0\0\0".to_vec(), generations.concat()].concat()
+}
+
+fn old_layout() -> Vec<u8> {
+    let event = |kind: u8, all: &[u64]| match all.len() {
+        ..4 => [vec![kind | (all.len() as u8 - 1) << 6], numbers(all)].concat(),
+        _ => [vec![kind | 0xc0, numbers(all).len() as u8], numbers(all)].concat(),
+    };
+    let parts = [
+        b"go 1.21 trace\0\0\0".to_vec(),
+        event(1, &[0, 1_000_000]),
+        strings(37),
+        event(13, &[1, 1, 1, 0]),
+        event(41, &[1, 1, 1, 4]),
+        event(45, &[1, 1, 0, 1, 1]),
+        event(47, &[1, 1, 0, 2, 1]),
+        event(47, &[1, 1, 0, 3, 1]),
+        event(48, &[1, 1, 3, 1]),
+        text("runtime.gopark"),
+        event(48, &[1, 1, 1, 1]),
+        text("zebra message"),
+        event(47, &[1, 1, 1, 3, 1]),
+        event(47, &[1, 1, 1, 2, 1]),
+        event(46, &[1, 1, 1]),
+        event(23, &[1, 1]),
+        event(1, &[0, 1_000_100]),
+        event(2, &[1_000_000_000]),
+        [vec![0xc3], numbers(&[stack().len() as u64]), stack()].concat(),
+    ];
+    parts.concat()
+}
+
+fn rewrite(trace: &Trace, range: TimeRange, anonymize: bool) -> (Vec<u8>, Vec<String>) {
+    let mut bytes = Vec::new();
+    let (_, warnings) = trace.reader().rewrite(range, anonymize, &mut bytes, &Progress::default()).unwrap();
+    (bytes, warnings.sentences())
+}
+
+fn anonymize(bytes: &[u8]) -> Vec<u8> {
+    rewrite(&open(bytes), TimeRange::ALL, true).0
+}
+
+fn holds(bytes: &[u8], part: &[u8]) -> bool {
+    memchr::memmem::find(bytes, part).is_some()
+}
+
+fn timing(bytes: &[u8]) -> Vec<impl PartialEq + std::fmt::Debug + use<>> {
+    let without_names = |span: Seen| {
+        // A lane of tasks is numbered after their name.
+        let track = if span.kind == Kind::Task { Track::NONE } else { span.track };
+        (span.start, span.end, span.kind, track, span.peer, span.cpu, span.flags, span.stack.len())
+    };
+    let mut spans: Vec<_> = spans_in(&open(bytes), TimeRange::ALL).into_iter().map(without_names).collect();
+    spans.sort();
+    spans
+}
+
+fn labels(bytes: &[u8], kind: Kind) -> Vec<String> {
+    spans_of(&open(bytes), kind).into_iter().map(|span| span.label).collect()
+}
+
+#[test]
+fn nothing_private_survives_in_either_layout() {
+    for original in [new_layout(&[generation(1, &[]), generation(2, &[])]), old_layout()] {
+        let anonymous = anonymize(&original);
+        for private in [SECRET.into(), b"/home".to_vec(), numbers(&[PC]), numbers(&[LINE])] {
+            assert!(holds(&original, &private) && !holds(&anonymous, &private), "{private:?}");
+        }
+        assert_eq!(timing(&anonymous), timing(&original));
+        let trace = open(&anonymous);
+        assert!(trace.warnings.is_empty(), "{:?}", trace.warnings);
+        let kept = ["runtime.gopark", "runtime.chanrecv1", "slices.SortFunc[...]"].map(String::from);
+        let expected: Vec<_> =
+            kept.into_iter().chain((1..=5).map(|number| format!("main.fn{number}"))).collect();
+        assert_eq!(spans_of(&trace, Kind::WaitChannel)[0].stack, expected);
+        assert_eq!(labels(&anonymous, Kind::Span)[..2], ["region1", "region2"]);
+    }
+}
+
+#[test]
+fn a_text_that_is_public_in_one_role_is_hidden_in_another() {
+    let scratch = Scratch::new();
+    for original in [new_layout(&[generation(1, &[])]), old_layout()] {
+        scratch.write("in", &anonymize(&original));
+        let logs = scratch.run(&["events", "in", "--type", "UserLog"]).text();
+        let first = logs.lines().next().unwrap();
+        assert!(first.contains("category=category1") && first.contains("message=message1"), "{first}");
+    }
+}
+
+#[test]
+fn placeholders_are_stable_and_do_not_depend_on_the_text() {
+    let original = new_layout(&[generation(1, &[]), generation(2, &[])]);
+    let anonymous = anonymize(&original);
+    assert_eq!(labels(&anonymous, Kind::Task), ["task1", "task1"]);
+    let mut other = original.clone();
+    for at in memchr::memmem::find_iter(&original, SECRET) {
+        other[at..at + 5].copy_from_slice(b"okapi");
+    }
+    assert_eq!(anonymize(&other), anonymous);
+}
+
+#[test]
+fn a_real_trace_keeps_its_timing_and_none_of_its_own_strings() {
+    let (trace, anonymous) = (open(DEMO), anonymize(DEMO));
+    assert_eq!(timing(&anonymous), timing(DEMO));
+    let strings: Vec<_> = trace.reader().strings(TimeRange::ALL).unwrap().map(|(_, text)| text).collect();
+    let mut private: Vec<_> =
+        strings.iter().filter(|text| text.starts_with("main.") || text.starts_with('/')).collect();
+    private.sort();
+    private.dedup();
+    assert!(private.len() > 5);
+    for text in private {
+        assert!(!holds(&anonymous, text.as_bytes()), "{text}");
+    }
+    assert!(holds(&anonymous, b"net/http.(*conn).serve"));
+}
+
+#[test]
+fn foreign_bytes_are_left_out_even_where_they_pass_for_events() {
+    // `,` is a log, and the next five letters are its numbers.
+    let parts = [generation(1, b",zebra zebra"), b"zebra: a line of text\n".to_vec(), generation(2, &[])];
+    let (anonymous, warnings) = rewrite(&open(&new_layout(&parts)), TimeRange::ALL, true);
+    assert!(!holds(&anonymous, b"ze") && warnings.iter().any(|warning| warning.contains("was left out")));
+    assert_eq!(labels(&anonymous, Kind::Task), ["task1"]);
+    assert!(!holds(&anonymize(&[old_layout(), b"\nzebra: panic".to_vec()].concat()), b"ze"));
+}
+
+#[test]
+fn a_batch_that_outgrows_the_limit_is_split() {
+    // The ids of these messages take one byte, and two once they are renumbered.
+    let logs: Vec<u64> = (0..10_900).flat_map(|log| [44, 1, 0, 30 + log % 90, 30 + log % 90, 0]).collect();
+    let names = (30..120).flat_map(|id| [numbers(&[5, id]), text(&id.to_string())].concat());
+    let names = batch(&[1], 1, &[4].into_iter().chain(names).collect::<Vec<_>>());
+    let original = new_layout(&[names, generation(1, &numbers(&logs))]);
+    let anonymous = anonymize(&original);
+    assert_eq!(timing(&anonymous), timing(&original));
+    let scratch = Scratch::new();
+    scratch.write("in", &anonymous);
+    let batches = scratch.run(&["events", "in", "--type", "EventBatch"]).text();
+    let sizes: Vec<usize> =
+        batches.lines().map(|line| line.rsplit_once('=').unwrap().1.parse().unwrap()).collect();
+    assert!(sizes.iter().sum::<usize>() > 70_000 && sizes.iter().all(|&size| size <= 64 << 10), "{sizes:?}");
+}
+
+#[test]
+fn a_cut_is_the_generations_that_cover_the_range() {
+    let generations: Vec<_> = (1..=4).map(|number| generation(number, &[])).collect();
+    let scratch = Scratch::new();
+    scratch.write("in.trace", &new_layout(&generations));
+    let outcome = scratch.run(&["cut", "in.trace", "--from", "1500us", "--to", "2500us"]);
+    assert!(outcome.stderr.contains("kept 999.999us to 2.999999ms"), "{outcome:?}");
+    assert_eq!(outcome.text(), "in-001.trace\n");
+    assert_eq!(std::fs::read(scratch.path("in-001.trace")).unwrap(), new_layout(&generations[1..3]));
+}
+
+#[test]
+fn what_cannot_be_cut_points_to_export() {
+    let scratch = Scratch::new();
+    scratch.write("old", &old_layout());
+    scratch.write("json", br#"[{"ph":"X","name":"a","ts":1,"dur":2,"pid":1,"tid":1}]"#);
+    for arguments in [&["cut", "old"][..], &["cut", "old", "--anonymize", "--to", "50%"], &["cut", "json"]] {
+        scratch.run(arguments).failed_with(1, "tracedive export");
+    }
+    assert_eq!(scratch.names(), ["json", "old"]);
+}
+
+proptest! {
+    #![proptest_config(support::seeded(300))]
+
+    #[test]
+    fn damage_lets_no_secret_through(is_old: bool, (changes, cut) in support::damages()) {
+        let mut bytes = if is_old { old_layout() } else { new_layout(&[generation(1, &[]), generation(2, &[])]) };
+        let length = bytes.len() as f64;
+        changes.iter().for_each(|&(place, byte)| bytes[(length * place) as usize] = byte);
+        bytes.truncate((length * cut.unwrap_or(1.0)) as usize);
+        if let Ok(trace) = support::try_open(&bytes, None) {
+            prop_assert!(!holds(&rewrite(&trace, TimeRange::ALL, true).0, SECRET.as_bytes()));
+        }
+    }
+}

@@ -4,10 +4,13 @@ mod art;
 mod feed;
 mod figures;
 mod foreign;
+pub mod ftrace;
 mod go;
+mod kallsyms;
 mod reader;
 pub mod sink;
 pub mod split;
+mod sysprof;
 mod trace_event;
 
 pub use figures::{Figures, SpanFigures};
@@ -22,16 +25,8 @@ use crate::model::Result;
 use crate::source::{Capture, Input, Source};
 
 /// In the order of trying: those with a magic number first, guesswork last.
-const FORMATS: &[&dyn Format] = &[
-    &go::Go,
-    // Android
-    &art::Art,
-    // Trace Event
-    &trace_event::TraceEvent,
-    // ftrace
-
-    // sysprof
-];
+const FORMATS: &[&dyn Format] =
+    &[&go::Go, &art::Art, &trace_event::TraceEvent, &ftrace::Ftrace, &sysprof::Sysprof];
 
 /// Tells the format from the content: the whole file, or the first part of a stream.
 pub fn detect(bytes: &[u8]) -> Result<&'static dyn Format> {

@@ -1,0 +1,114 @@
+//! Any event's fields by name, for lists and details.
+
+use super::DatReader;
+use super::bytes::{signed, until_nul};
+use super::format::{FieldFormat, Layout};
+use super::printk;
+use crate::formats::ftrace::event::{MOST_FRAMES, Role};
+use crate::model::{Field, Value};
+
+/// Fields that hold the address of kernel code, though their type is only `unsigned long` or `void *`.
+const CODE_ADDRESSES: [&str; 7] = ["ip", "parent_ip", "func", "function", "caller", "call_site", "location"];
+
+impl DatReader {
+    pub(super) fn fields(&self, layout: &Layout, payload: &[u8]) -> Vec<Field<'static>> {
+        let field = |format: &FieldFormat| {
+            let (name, value) = match (layout.role, format.name.as_str()) {
+                (Role::Marker, "buf") => {
+                    ("message", text(format.place.text(payload, self.endian)?.trim_ascii_end()))
+                }
+                (Role::Message, "buf") => return None,
+                (Role::Message, "fmt" | "str") => ("message", self.message(layout, format, payload)?),
+                (Role::Switch, "prev_state") => ("prev_state", self.state(layout, payload)?),
+                (Role::Stack, "caller") => {
+                    let callers =
+                        self.callers(layout, payload).map(|address| self.kernel_symbols().name(address));
+                    ("caller", Value::Json(callers.collect()))
+                }
+                (_, name) => (name, self.value(format, payload)?),
+            };
+            Some((name.to_string().into(), value))
+        };
+        layout.fields.iter().filter_map(field).collect()
+    }
+
+    /// A stack's format declares eight entries, but it has as many as fit.
+    pub(super) fn callers<'a>(
+        &self,
+        layout: &Layout,
+        payload: &'a [u8],
+    ) -> impl Iterator<Item = u64> + use<'a> {
+        let (endian, long) = (self.endian, self.long);
+        let count = layout.places[1].number(payload, endian).filter(|&count| count > 0).unwrap_or(u64::MAX);
+        let entries = payload.get(layout.places[0].offset..).unwrap_or_default().chunks_exact(long);
+        let addresses = entries.filter_map(move |entry| endian.number(entry, 0, long));
+        let addresses = addresses.take_while(move |&address| !matches!(signed(address, long), 0 | -1));
+        addresses.take(count.min(MOST_FRAMES as u64) as usize)
+    }
+
+    fn state(&self, layout: &Layout, payload: &[u8]) -> Option<Value<'static>> {
+        let bits = layout.places[4].number(payload, self.endian)?;
+        let set = layout.state_letters.iter().filter(|(bit, _)| bits & bit != 0);
+        let letters: Vec<String> = set.map(|&(_, letter)| char::from(letter).into()).collect();
+        let running = if bits == 0 { "R" } else { "R+" };
+        Some(Value::Text(if letters.is_empty() { running.into() } else { letters.join("|").into() }))
+    }
+
+    fn message(&self, layout: &Layout, address: &FieldFormat, payload: &[u8]) -> Option<Value<'static>> {
+        let address = address.place.number(payload, self.endian)?;
+        let Some(template) = self.printk_formats().get(&address) else { return Some(hex(address)) };
+        let arguments = layout.fields.iter().find(|field| field.name == "buf");
+        let message = match arguments.and_then(|field| payload.get(field.place.offset..)) {
+            Some(arguments) => {
+                printk::expand(template, arguments, self.endian, self.long, self.kernel_symbols_lazily())
+            }
+            None => template.clone(),
+        };
+        Some(text(message.trim_end().as_bytes()))
+    }
+
+    fn kernel_symbols_lazily(&self) -> impl Fn(u64) -> String {
+        |address| self.kernel_symbols().name(address).into()
+    }
+
+    fn value(&self, format: &FieldFormat, payload: &[u8]) -> Option<Value<'static>> {
+        let (declared, size) = (format.declared.trim_start_matches("const "), format.place.size);
+        if let Some(number) = format.place.number(payload, self.endian).filter(|_| !format.is_array) {
+            let is_pointer = declared.contains('*');
+            return Some(match number {
+                _ if CODE_ADDRESSES.contains(&&*format.name)
+                    && (is_pointer || declared == "unsigned long") =>
+                {
+                    Value::Text(self.kernel_symbols_lazily()(number).into())
+                }
+                _ if is_pointer => {
+                    self.printk_formats().get(&number).map_or(hex(number), |it| text(it.as_bytes()))
+                }
+                _ if format.is_signed => Value::Signed(signed(number, size)),
+                _ => Value::Unsigned(number),
+            });
+        }
+        let bytes = format.place.bytes(payload, self.endian)?;
+        let element = match (declared, format.length) {
+            ("char", _) => return Some(text(until_nul(bytes))),
+            (_, Some(length @ 1..)) if matches!(size / length, 2 | 4 | 8) => size / length,
+            _ if declared.ends_with("64") || declared.ends_with("long long") => 8,
+            _ if declared.ends_with("long") => self.long,
+            _ if declared.ends_with("32") || declared.ends_with("int") => 4,
+            _ => 1,
+        };
+        let numbers = bytes.chunks_exact(element).filter_map(|bytes| self.endian.number(bytes, 0, element));
+        Some(Value::Json(match format.is_signed {
+            true => numbers.map(|number| signed(number, element)).collect(),
+            false => numbers.collect(),
+        }))
+    }
+}
+
+fn text(bytes: &[u8]) -> Value<'static> {
+    Value::Text(String::from_utf8_lossy(bytes).into_owned().into())
+}
+
+fn hex(number: u64) -> Value<'static> {
+    Value::Text(format!("{number:#x}").into())
+}

@@ -1,0 +1,169 @@
+//! trace-cmd's `trace.dat`: the kernel's own pages, one buffer for each CPU of each instance.
+//!
+//! A slice is a range of time across all buffers, since a thread moves between CPUs.
+
+mod buffer;
+mod bytes;
+mod fields;
+mod format;
+mod header;
+mod printk;
+mod replay;
+mod ring;
+mod scan;
+
+use std::ops::ControlFlow;
+use std::sync::{Arc, OnceLock};
+
+use rustc_hash::FxHashMap;
+
+pub use scan::scan;
+
+use self::buffer::{Buffer, Cursor, LARGEST_BATCH};
+use self::bytes::Endian;
+use self::format::{EventFormats, Layout};
+use self::header::{Header, Table};
+use self::ring::Common;
+use super::interpret::Contents;
+use super::tracks::{self, Tracks};
+use crate::formats::kallsyms::KernelSymbols;
+use crate::formats::sink::Sink;
+use crate::formats::{Figures, Reader, TrackName, Visit};
+use crate::model::{
+    EventType, Field, Frame, Label, MAX_TIME, Nanos, RawEvent, Span, Track, TrackFacts, Value,
+};
+use crate::source::Source;
+
+pub const MAGIC: &[u8] = b"\x17\x08\x44tracing";
+const OFFSET_BITS: u32 = LARGEST_BATCH.ilog2();
+
+struct DatReader {
+    source: Arc<Source>,
+    header: Header,
+    endian: Endian,
+    long: usize,
+    formats: EventFormats,
+    switch_id: Option<u16>,
+    stack_id: Option<u16>,
+    buffers: Vec<Buffer>,
+    /// The ticks that each slice starts at.
+    starts: Vec<u64>,
+    /// Of the first event, in nanoseconds.
+    origin: u64,
+    contents: Contents,
+    /// The instances that are known to record switches.
+    scheduling: Vec<String>,
+    tracks: Tracks,
+    kernel_symbols: OnceLock<KernelSymbols>,
+    printk_formats: OnceLock<FxHashMap<u64, String>>,
+}
+
+/// `batch` counts those of all buffers.
+#[inline]
+fn locator(batch: usize, offset: usize) -> u64 {
+    tracks::locator((batch as u64) << OFFSET_BITS | offset as u64)
+}
+
+impl DatReader {
+    #[inline(always)]
+    fn nanos(&self, ticks: u64) -> u64 {
+        let scale = |(multiplier, shift)| (u128::from(ticks) * u128::from(multiplier)) >> shift;
+        self.header.ticks_to_nanos.map_or(ticks, |it: (u32, u32)| scale(it).min(u64::MAX.into()) as u64)
+    }
+
+    #[inline(always)]
+    fn time(&self, ticks: u64) -> Nanos {
+        self.nanos(ticks).saturating_sub(self.origin).min(MAX_TIME as u64) as Nanos
+    }
+
+    #[inline(always)]
+    fn layout(&self, id: u16) -> Option<&Layout> {
+        Some(self.formats.get(id)?.layout(&self.tracks.symbols))
+    }
+
+    fn schedules(&self, buffer: &Buffer) -> bool {
+        self.scheduling.contains(&buffer.place.instance)
+    }
+
+    fn kernel_symbols(&self) -> &KernelSymbols {
+        let parse =
+            || self.header.text_table(self.source.bytes(), Table::KernelSymbols, KernelSymbols::parse);
+        self.kernel_symbols.get_or_init(parse)
+    }
+
+    fn printk_formats(&self) -> &FxHashMap<u64, String> {
+        let parse =
+            || self.header.text_table(self.source.bytes(), Table::PrintkFormats, printk::parse_formats);
+        self.printk_formats.get_or_init(parse)
+    }
+
+    fn fields_at(&self, locator: u64) -> Option<Vec<Field<'static>>> {
+        let place = tracks::place_of(locator)?;
+        let (batch, offset) = ((place >> OFFSET_BITS) as usize, place as usize % LARGEST_BATCH);
+        let buffer =
+            self.buffers[..self.buffers.partition_point(|buffer| buffer.first_batch <= batch)].last()?;
+        let block = &buffer.batches.get(batch - buffer.first_batch)?.block;
+        let pages = block.read(self.source.bytes(), LARGEST_BATCH).ok()?;
+        let payload = &pages[ring::payload_at(&pages, offset, self.endian)?];
+        Some(self.fields(self.layout(Common::of(payload, self.endian).id)?, payload))
+    }
+
+    fn list(&self, buffer: &Buffer, visit: Visit) -> ControlFlow<()> {
+        let mut cursor = Cursor::new(self.source.bytes(), buffer, 0);
+        while let Some(entry) = cursor.take() {
+            let (payload, record) = (cursor.payload(&entry), &entry.record);
+            let Common { id, pid, .. } = Common::of(payload, self.endian);
+            let mut fields = vec![("cpu".into(), Value::Unsigned(buffer.place.cpu.into()))];
+            if !buffer.place.instance.is_empty() {
+                fields.push(("instance".into(), Value::Text(buffer.place.instance.as_str().into())));
+            }
+            fields.extend(self.layout(id).into_iter().flat_map(|layout| self.fields(layout, payload)));
+            let bytes = record.payload.end - record.offset;
+            self.source.consumed(bytes);
+            visit(&RawEvent {
+                offset: cursor.offset(entry.batch, record.offset) as u64,
+                bytes: bytes as u64,
+                time: Some(self.time(record.ticks)),
+                track: tracks::thread_or_none(pid),
+                name: &self.event_name(EventType(id.into())),
+                fields: &fields,
+            })?;
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+impl Reader for DatReader {
+    fn replay(&self, slice: usize, sink: &mut Sink) {
+        let last = self.starts.get(slice + 1).map_or(u64::MAX, |next| next - 1);
+        replay::replay(self, self.starts[slice]..=last, sink);
+    }
+
+    fn raw_events(&self, visit: Visit) {
+        let _ = self.buffers.iter().try_for_each(|buffer| self.list(buffer, visit));
+    }
+
+    fn event_name(&self, EventType(id): EventType) -> String {
+        self.formats.get(id as u16).map_or_else(|| format!("unknown_{id}"), |format| format.name.to_string())
+    }
+
+    fn track_name(&self, track: Track, facts: &TrackFacts) -> TrackName {
+        self.tracks.name(track, facts)
+    }
+
+    fn track_group(&self, track: Track, facts: &TrackFacts) -> Label {
+        self.tracks.group(track, facts)
+    }
+
+    fn describe(&self, span: &Span) -> Vec<Field<'static>> {
+        tracks::describe(span, |locator| self.fields_at(locator))
+    }
+
+    fn is_user_code(&self, frame: &Frame) -> bool {
+        self.tracks.is_user_code(frame)
+    }
+
+    fn summary(&self, figures: &Figures) -> serde_json::Map<String, serde_json::Value> {
+        self.tracks.summary(figures)
+    }
+}

@@ -1,0 +1,239 @@
+//! Merges the buffers' events over a range of time, and feeds them to the interpreter.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
+use std::ops::RangeInclusive;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::DatReader;
+use super::buffer::{Buffer, Cursor, Entry};
+use super::bytes::signed;
+use super::format::Layout;
+use super::ring::Common;
+use crate::formats::ftrace::event::{self, Irq, MALFORMED, Role, Switch, Task, TaskState};
+use crate::formats::ftrace::interpret::{Event, Interpreter, Loss, Occupant};
+use crate::formats::sink::Sink;
+use crate::model::{EventType, Frame, Kind, Label, MAX_TIME, Nanos, StackId};
+
+pub fn replay(reader: &DatReader, ticks: RangeInclusive<u64>, sink: &mut Sink) {
+    let (mut cursors, occupants): (Vec<_>, Vec<_>) =
+        (0..reader.buffers.len()).map(|buffer| seek(reader, buffer, *ticks.start())).unzip();
+    let interpreter = Interpreter::new(sink, &reader.tracks.symbols, reader.contents, &occupants);
+    let mut replay = Replay { reader, interpreter, functions: FxHashMap::default() };
+    let due =
+        |cursor: &Cursor| cursor.head.as_ref().map(|head| head.record.ticks).filter(|at| at <= ticks.end());
+    let heads =
+        cursors.iter().enumerate().filter_map(|(buffer, cursor)| Some(Reverse((due(cursor)?, buffer))));
+    let mut queue: BinaryHeap<_> = heads.collect();
+    while let Some(mut first) = queue.peek_mut() {
+        let Reverse((_, buffer)) = *first;
+        replay.next(buffer, &mut cursors[buffer]);
+        match due(&cursors[buffer]) {
+            Some(at) => *first = Reverse((at, buffer)),
+            None => drop(PeekMut::pop(first)),
+        }
+    }
+    cursors.into_iter().for_each(|cursor| sink.warnings().merge(cursor.warnings));
+}
+
+/// A cursor at the buffer's first event from `ticks` on, and who is on its CPU by then.
+fn seek(reader: &DatReader, buffer: usize, ticks: u64) -> (Cursor<'_>, Option<Occupant>) {
+    let batches = &reader.buffers[buffer].batches;
+    let batch = batches.partition_point(|batch| batch.ticks < ticks).saturating_sub(1);
+    let mut cursor = Cursor::new(reader.source.bytes(), &reader.buffers[buffer], batch);
+    let skipped = skip_while(reader, &mut cursor, |entry| entry.record.ticks < ticks);
+    if batches[batch].ticks < ticks {
+        // They belong to the slice that the skipped events do.
+        cursor.warnings = Default::default();
+    }
+    let earlier = || (0..batch).rev().find_map(|batch| handover(reader, &reader.buffers[buffer], batch));
+    (cursor, reader.switch_id.and_then(|_| skipped.or_else(earlier).flatten()))
+}
+
+fn handover(reader: &DatReader, buffer: &Buffer, batch: usize) -> Option<Option<Occupant>> {
+    *buffer.batches[batch].handover.get_or_init(|| {
+        reader.source.consumed(buffer.batches[batch].block.range.len());
+        skip_while(reader, &mut Cursor::new(reader.source.bytes(), buffer, batch), |entry| {
+            entry.batch == batch
+        })
+    })
+}
+
+/// Returns who the skipped events leave on the CPU, if they change that, as the interpreter has it.
+fn skip_while(
+    reader: &DatReader,
+    cursor: &mut Cursor,
+    skip: impl Fn(&Entry) -> bool,
+) -> Option<Option<Occupant>> {
+    let mut change = None;
+    while cursor.head.as_ref().is_some_and(&skip)
+        && let Some(entry) = cursor.take()
+    {
+        let payload = cursor.payload(&entry);
+        let common = Common::of(payload, reader.endian);
+        let (cpu, since) = (cursor.buffer.place.cpu, reader.time(entry.record.ticks));
+        if begins_run(cursor, &entry) && reader.schedules(cursor.buffer) {
+            change = Some(Some(Occupant { pid: common.pid, cpu, since }));
+        }
+        if Some(common.id) == reader.switch_id
+            && let Some(layout) = reader.layout(common.id).filter(|layout| layout.role == Role::Switch)
+            && let Some(switch) = switch(reader, layout, payload)
+        {
+            change = Some(Some(Occupant { pid: switch.next.pid, cpu, since }));
+        }
+        if cursor.head.as_ref().is_some_and(|next| next.record.lost.is_some()) {
+            change = Some(None);
+        }
+    }
+    change
+}
+
+/// Whether nothing is known of the time just before this entry.
+#[inline(always)]
+fn begins_run(cursor: &Cursor, entry: &Entry) -> bool {
+    entry.record.lost.is_some() || is_first(cursor, entry)
+}
+
+#[inline(always)]
+fn is_first(cursor: &Cursor, entry: &Entry) -> bool {
+    entry.batch == 0 && entry.record.offset == cursor.buffer.first_offset
+}
+
+#[inline(always)]
+fn task<'a>(reader: &DatReader, layout: &Layout, first_place: usize, payload: &'a [u8]) -> Option<Task<'a>> {
+    let pid = layout.places[first_place].number(payload, reader.endian)? as u32;
+    Some(Task { pid, name: layout.places[first_place + 1].text(payload, reader.endian)? })
+}
+
+#[inline(always)]
+fn switch<'a>(reader: &DatReader, layout: &Layout, payload: &'a [u8]) -> Option<Switch<'a>> {
+    let state = TaskState::from_bits(layout.places[4].number(payload, reader.endian)?, &layout.state_letters);
+    Some(Switch { prev: task(reader, layout, 0, payload)?, state, next: task(reader, layout, 2, payload)? })
+}
+
+struct Replay<'a, 'sink> {
+    reader: &'a DatReader,
+    interpreter: Interpreter<'a, 'sink>,
+    /// By address.
+    functions: FxHashMap<u64, Label>,
+}
+
+impl Replay<'_, '_> {
+    #[inline(always)]
+    fn next(&mut self, buffer: usize, cursor: &mut Cursor) {
+        let (reader, Some(entry)) = (self.reader, cursor.take()) else { return };
+        let payload = cursor.payload(&entry);
+        let Common { id, pid, in_interrupt } = Common::of(payload, reader.endian);
+        let mut event = Event {
+            time: reader.time(entry.record.ticks),
+            buffer,
+            cpu: cursor.buffer.place.cpu,
+            pid,
+            in_interrupt,
+            locator: super::locator(cursor.buffer.first_batch + entry.batch, entry.record.offset),
+            stack: StackId::NONE,
+            offset: cursor.offset(entry.batch, entry.record.offset),
+        };
+        self.interpreter.sink.count(EventType(id.into()), event.time);
+        if begins_run(cursor, &entry) {
+            self.resume(&event, cursor, &entry);
+        }
+        let next = cursor.head.as_ref();
+        if let Some(next) = next.filter(|next| next.record.lost.is_none()).map(|next| cursor.payload(next))
+            && Some(Common::of(next, reader.endian).id) == reader.stack_id
+        {
+            event.stack = self.stack(next).unwrap_or_default();
+        }
+        match reader.layout(id) {
+            Some(layout) if self.interpret(&event, layout, payload).is_some() => {}
+            Some(layout) => {
+                self.interpreter.sink.warnings().at(event.offset, MALFORMED);
+                self.interpreter.moment(&event, Kind::Instant, layout.label);
+            }
+            None => self
+                .interpreter
+                .sink
+                .warnings()
+                .at(event.offset, "an event has no format, and was only counted"),
+        }
+        if let Some(next) = next
+            && let Some(count) = next.record.lost
+        {
+            let (until, offset) =
+                (reader.time(next.record.ticks), cursor.offset(next.batch, next.record.offset));
+            self.interpreter.loss(&event, Loss { from: event.time, until, count, offset });
+        }
+    }
+
+    #[cold]
+    fn resume(&mut self, event: &Event, cursor: &Cursor, entry: &Entry) {
+        if let Some(count) = entry.record.lost.filter(|_| is_first(cursor, entry)) {
+            self.interpreter.gap(event.cpu, Loss { from: 0, until: event.time, count, offset: event.offset });
+        }
+        if self.reader.schedules(cursor.buffer) {
+            self.interpreter.resume(event, entry.record.lost.is_some());
+        }
+    }
+
+    #[inline(always)]
+    fn interpret(&mut self, event: &Event, layout: &Layout, payload: &[u8]) -> Option<()> {
+        let (reader, label, to) = (self.reader, layout.label, &mut self.interpreter);
+        let number = |place: usize| layout.places[place].number(payload, reader.endian);
+        let text = || layout.places[0].text(payload, reader.endian);
+        match layout.role {
+            Role::Switch => to.switch(event, &switch(reader, layout, payload)?),
+            Role::Wake => to.wake(event, task(reader, layout, 0, payload)?),
+            Role::NewTask | Role::Rename => to.rename(event, task(reader, layout, 0, payload), label),
+            Role::IrqEntry(Irq::Handler) => to.named_irq_entry(event, Irq::Handler, text()?),
+            Role::IrqEntry(Irq::Soft) => {
+                to.named_irq_entry(event, Irq::Soft, event::softirq_name(number(0)?))
+            }
+            Role::IrqEntry(Irq::Vector) => to.irq_entry(event, Irq::Vector, label),
+            Role::IrqExit(irq) => to.irq_exit(event, irq),
+            Role::SyscallEntry => to.syscall_entry(event, label),
+            Role::NumberedSyscallEntry => {
+                to.numbered_syscall_entry(event, signed(number(0)?, layout.places[0].size))
+            }
+            Role::SyscallExit => to.syscall_exit(event),
+            Role::Marker => to.marker(event, text()?, label),
+            Role::Message => to.moment(event, Kind::Log, label),
+            Role::Frequency => to.frequency(event, number(0)?, number(1)?),
+            Role::Idle => to.idle(event, number(0)?, number(1)?),
+            Role::CallEntry | Role::CallExit | Role::Function => {
+                let duration =
+                    number(1).zip(number(2)).map(|(call, end)| reader.nanos(end.saturating_sub(call)));
+                let function = self.function(number(0)?);
+                self.interpreter.call(
+                    event,
+                    layout.role,
+                    function,
+                    duration.map(|it| it.min(MAX_TIME as u64) as Nanos),
+                );
+            }
+            Role::Stack => {}
+            Role::Other => to.moment(event, Kind::Instant, label),
+        }
+        Some(())
+    }
+
+    #[inline]
+    fn function(&mut self, address: u64) -> Label {
+        let label = || self.reader.tracks.symbols.label(&self.reader.kernel_symbols().name(address));
+        *self.functions.entry(address).or_insert_with(label)
+    }
+
+    fn stack(&mut self, payload: &[u8]) -> Option<StackId> {
+        let reader = self.reader;
+        let layout = reader.layout(reader.stack_id?).filter(|layout| layout.role == Role::Stack)?;
+        let frame = |address| Frame { function: self.function(address), ..Frame::default() };
+        Some(
+            reader
+                .tracks
+                .symbols
+                .stack(&reader.callers(layout, payload).map(frame).collect::<SmallVec<[Frame; 32]>>()),
+        )
+    }
+}

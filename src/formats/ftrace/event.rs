@@ -1,0 +1,197 @@
+//! The kernel events that mean more than an instant, and what they say.
+
+use crate::model::Kind;
+
+/// Above any kernel's `NR_CPUS`.
+pub const MOST_CPUS: u16 = 8192;
+/// Frames beyond these are dropped.
+pub const MOST_FRAMES: usize = 1024;
+pub const MALFORMED: &str = "an event's fields could not be read, so it is shown as an instant";
+
+/// The kinds of interrupt. They nest in each other, and each has one open at a time on a CPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Irq {
+    Handler,
+    /// One that the architecture traces under its own name, such as the local timer.
+    Vector,
+    Soft,
+}
+
+const VECTORS: [&str; 12] = [
+    "local_timer",
+    "reschedule",
+    "call_function",
+    "call_function_single",
+    "irq_work",
+    "x86_platform_ipi",
+    "spurious_apic",
+    "error_apic",
+    "thermal_apic",
+    "threshold_apic",
+    "deferred_error_apic",
+    "ipi",
+];
+
+const SOFTIRQS: [&str; 10] = [
+    "softirq HI",
+    "softirq TIMER",
+    "softirq NET_TX",
+    "softirq NET_RX",
+    "softirq BLOCK",
+    "softirq IRQ_POLL",
+    "softirq TASKLET",
+    "softirq SCHED",
+    "softirq HRTIMER",
+    "softirq RCU",
+];
+
+pub fn softirq_name(vector: u64) -> &'static [u8] {
+    SOFTIRQS.get(vector as usize).unwrap_or(&"softirq").as_bytes()
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Switch,
+    Wake,
+    NewTask,
+    Rename,
+    IrqEntry(Irq),
+    IrqExit(Irq),
+    /// Of a system call that the event's name tells.
+    SyscallEntry,
+    NumberedSyscallEntry,
+    SyscallExit,
+    /// A write to `trace_marker`.
+    Marker,
+    /// From `trace_printk`.
+    Message,
+    Frequency,
+    Idle,
+    CallEntry,
+    CallExit,
+    /// From the function tracer, which records no returns.
+    Function,
+    /// The kernel stack of the event before it.
+    Stack,
+    Other,
+}
+
+impl Role {
+    /// Also returns what to call the spans of such an event.
+    pub fn of(name: &str) -> (Self, &str) {
+        let vector = |suffix| name.strip_suffix(suffix).filter(|vector| VECTORS.contains(vector));
+        let role = match name {
+            "sched_switch" => Self::Switch,
+            "sched_waking" | "sched_wakeup" | "sched_wakeup_new" => Self::Wake,
+            "task_newtask" => Self::NewTask,
+            "task_rename" => Self::Rename,
+            "irq_handler_entry" => Self::IrqEntry(Irq::Handler),
+            "irq_handler_exit" => Self::IrqExit(Irq::Handler),
+            "softirq_entry" => Self::IrqEntry(Irq::Soft),
+            "softirq_exit" => Self::IrqExit(Irq::Soft),
+            "sys_enter" => Self::NumberedSyscallEntry,
+            "sys_exit" => Self::SyscallExit,
+            "print" | "tracing_mark_write" | "0" => return (Self::Marker, "marker"),
+            "bprint" | "bputs" => return (Self::Message, "trace_printk"),
+            "cpu_frequency" => Self::Frequency,
+            "cpu_idle" => Self::Idle,
+            "funcgraph_entry" => Self::CallEntry,
+            "funcgraph_exit" => Self::CallExit,
+            "function" => Self::Function,
+            "kernel_stack" => Self::Stack,
+            _ if let Some(call) = name.strip_prefix("sys_enter_") => return (Self::SyscallEntry, call),
+            _ if name.starts_with("sys_exit_") => Self::SyscallExit,
+            _ if let Some(vector) = vector("_entry") => return (Self::IrqEntry(Irq::Vector), vector),
+            _ if vector("_exit").is_some() => Self::IrqExit(Irq::Vector),
+            _ => Self::Other,
+        };
+        (role, name)
+    }
+}
+
+/// What a task does after it leaves a CPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TaskState {
+    Runnable,
+    Sleeping,
+    Uninterruptible,
+    Stopped,
+    Idle,
+    Dead,
+}
+
+impl TaskState {
+    pub const ALL: [Self; 6] =
+        [Self::Runnable, Self::Sleeping, Self::Uninterruptible, Self::Stopped, Self::Idle, Self::Dead];
+
+    /// The bits of `prev_state` since Linux 4.14, for when a file does not list its own.
+    pub const USUAL_BITS: [(u64, u8); 8] =
+        [(1, b'S'), (2, b'D'), (4, b'T'), (8, b't'), (16, b'X'), (32, b'Z'), (64, b'P'), (128, b'I')];
+
+    /// From the letters of `R+`, `S` or `D|K`. Older trace-cmd prints `W` for an idle kernel thread.
+    #[inline]
+    pub fn from_letters(letters: impl Iterator<Item = u8>) -> Self {
+        letters.fold(Self::Runnable, |state, letter| match (state, letter) {
+            (_, b'X' | b'Z' | b'x') => Self::Dead,
+            (Self::Uninterruptible, b'N') | (Self::Runnable, b'I' | b'P' | b'W') => Self::Idle,
+            (Self::Runnable, b'S') => Self::Sleeping,
+            (Self::Runnable, b'D') => Self::Uninterruptible,
+            (Self::Runnable, b'T' | b't') => Self::Stopped,
+            _ => state,
+        })
+    }
+
+    #[inline]
+    pub fn from_bits(bits: u64, letters: &[(u64, u8)]) -> Self {
+        Self::from_letters(letters.iter().filter(|(bit, _)| bits & bit != 0).map(|(_, letter)| *letter))
+    }
+
+    /// `None` for a task that is gone.
+    #[inline]
+    pub fn kind(self) -> Option<Kind> {
+        match self {
+            Self::Runnable => Some(Kind::Runnable),
+            Self::Sleeping | Self::Stopped => Some(Kind::WaitOther),
+            Self::Uninterruptible => Some(Kind::WaitDisk),
+            Self::Idle => Some(Kind::WaitIdle),
+            Self::Dead => None,
+        }
+    }
+
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::Runnable | Self::Dead => "",
+            Self::Sleeping => "sleeping",
+            Self::Uninterruptible => "uninterruptible",
+            Self::Stopped => "stopped",
+            Self::Idle => "idle",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Task<'a> {
+    pub pid: u32,
+    pub name: &'a [u8],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Switch<'a> {
+    pub prev: Task<'a>,
+    pub state: TaskState,
+    pub next: Task<'a>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn state_letters_combine() {
+        use TaskState::*;
+        let states = ["R+", "S", "D|K", "D|W", "D|N", "t|K", "x", "I"];
+        let states = states.map(|letters| TaskState::from_letters(letters.bytes()));
+        assert_eq!(states, [Runnable, Sleeping, Uninterruptible, Uninterruptible, Idle, Stopped, Dead, Idle]);
+        assert_eq!(TaskState::from_bits(256, &TaskState::USUAL_BITS), Runnable);
+    }
+}

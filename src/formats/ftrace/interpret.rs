@@ -1,0 +1,464 @@
+//! What kernel events mean, whether they came as text or as binary.
+//!
+//! The one thing that a slice must be told of the past is which task each CPU was running. All else
+//! that is kept here only spares the sink calls that would change nothing.
+
+use smallvec::SmallVec;
+
+use super::event::{Irq, MOST_CPUS, Role, Switch, Task, TaskState};
+use super::marker::{Async, Marker, number};
+use super::tracks;
+use crate::formats::sink::{Orphan, Sink, Slot};
+use crate::model::{Flags, Kind, Label, LabelCache, Nanos, Span, StackId, Symbols, Track, TrackClass};
+
+/// Cuts a span where it began, for when its end could have been at any time.
+const AT_ITS_START: Nanos = 0;
+const LEAVING_IDLE: u32 = u32::MAX;
+
+/// What every event has.
+#[derive(Clone, Copy, Debug)]
+pub struct Event {
+    pub time: Nanos,
+    /// Numbers the per-CPU buffers of all instances from zero.
+    pub buffer: usize,
+    pub cpu: u16,
+    pub pid: u32,
+    pub in_interrupt: bool,
+    /// The format's way back to the event.
+    pub locator: u64,
+    pub stack: StackId,
+    /// For warnings.
+    pub offset: usize,
+}
+
+impl Event {
+    /// Whose doing the event is: an interrupt only borrows the thread that it finds on the CPU.
+    #[inline]
+    fn actor(&self) -> Track {
+        if self.in_interrupt || self.pid == 0 { Track::processor(self.cpu) } else { self.thread() }
+    }
+
+    #[inline]
+    fn thread(&self) -> Track {
+        if self.pid == 0 { tracks::threadless(self.cpu) } else { Track::thread(self.pid.into()) }
+    }
+
+    #[inline]
+    fn span(&self, kind: Kind, track: Track, label: Label) -> Span {
+        Span { label, value: self.locator, cpu: self.cpu, ..Span::at(kind, track, self.time) }
+    }
+
+    #[inline]
+    fn closer(&self, kind: Kind, track: Track) -> Span {
+        Span { end_value: self.locator, cpu: self.cpu, ..Span::at(kind, track, self.time) }
+    }
+
+    #[inline]
+    fn irq_key(&self, irq: Irq) -> u64 {
+        (self.buffer as u64) << 2 | irq as u64
+    }
+}
+
+/// The task on a CPU, as far as one buffer tells.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Occupant {
+    pub pid: u32,
+    pub cpu: u16,
+    pub since: Nanos,
+}
+
+/// Events that a buffer dropped.
+#[derive(Clone, Copy, Debug)]
+pub struct Loss {
+    pub from: Nanos,
+    pub until: Nanos,
+    /// Zero if unknown.
+    pub count: u64,
+    pub offset: usize,
+}
+
+/// What a whole trace is known to hold.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Contents {
+    pub switches: bool,
+    /// Kernel calls take a thread's stack of spans. Markers are written from inside such calls and
+    /// outlast them, so they are then paired by key.
+    pub calls: bool,
+}
+
+#[derive(Clone, Default)]
+struct TrackState {
+    name: SmallVec<[u8; 16]>,
+    process: Option<u32>,
+    /// How many buffers have it as their occupant.
+    claims: u32,
+    /// Whether it is known to be in no system call.
+    in_user_space: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Buffer {
+    occupant: Option<Occupant>,
+    /// By [`Irq`]: whether it is known to be in none.
+    outside: [bool; 3],
+}
+
+pub struct Interpreter<'a, 'sink> {
+    pub sink: &'a mut Sink<'sink>,
+    pub labels: LabelCache<'a>,
+    contents: Contents,
+    /// By [`TaskState`].
+    reasons: [Label; 6],
+    /// By slot.
+    tracks: Vec<TrackState>,
+    buffers: Vec<Buffer>,
+}
+
+impl<'a, 'sink> Interpreter<'a, 'sink> {
+    /// `occupants` has an entry for each buffer.
+    pub fn new(
+        sink: &'a mut Sink<'sink>,
+        symbols: &'a Symbols,
+        contents: Contents,
+        occupants: &[Option<Occupant>],
+    ) -> Self {
+        let mut interpreter = Self {
+            sink,
+            labels: LabelCache::new(symbols),
+            contents,
+            reasons: TaskState::ALL.map(|state| symbols.label(state.reason())),
+            tracks: Vec::new(),
+            buffers: vec![Buffer::default(); occupants.len()],
+        };
+        for (buffer, occupant) in occupants.iter().enumerate() {
+            if let Some(occupant) = occupant {
+                interpreter.occupy(buffer, *occupant);
+            }
+        }
+        interpreter
+    }
+
+    /// Comes before a buffer's first event, and its first after a loss, where the buffer records
+    /// switches: the event's own task is the one that is running.
+    pub fn resume(&mut self, event: &Event, after_loss: bool) {
+        self.vacate(event.buffer);
+        if event.pid != 0 {
+            let (slot, state) = self.track(event.thread());
+            if state.claims == 0 {
+                if after_loss {
+                    self.lose(event.pid, event.time);
+                }
+                let running = event.span(Kind::Running, event.thread(), Label::NONE);
+                self.sink.enter(slot, Span { flags: Flags::CUT_START, value: 0, ..running });
+            }
+        }
+        self.occupy(event.buffer, Occupant { pid: event.pid, cpu: event.cpu, since: event.time });
+    }
+
+    /// Comes right after `last`, the buffer's last event before the loss.
+    pub fn loss(&mut self, last: &Event, loss: Loss) {
+        let unscheduled = (!self.contents.switches).then_some(last.pid);
+        if let Some(pid) = self.vacate(last.buffer).map(|occupant| occupant.pid).or(unscheduled) {
+            self.lose(pid, last.time);
+        }
+        for irq in [Irq::Handler, Irq::Vector, Irq::Soft] {
+            self.sink.abandon(last.irq_key(irq), Kind::Interrupt, last.time);
+        }
+        self.gap(last.cpu, loss);
+    }
+
+    /// Only shows a loss, as for one before a buffer's first event.
+    pub fn gap(&mut self, cpu: u16, loss: Loss) {
+        let cause = "the kernel's buffer overflowed and events were lost, which is shown as a gap";
+        self.sink.warnings().at(loss.offset, cause);
+        self.show_gap(cpu, loss, Label::NONE);
+    }
+
+    #[inline]
+    pub fn switch(&mut self, event: &Event, switch: &Switch) {
+        let Switch { prev, state, next } = *switch;
+        if let Some(occupant) = self.vacate(event.buffer).filter(|occupant| occupant.pid != prev.pid) {
+            self.missed_switch(event, occupant, prev.pid);
+        }
+        if prev.pid != 0 {
+            let (track, slot) = (Track::thread(prev.pid.into()), self.name(prev));
+            match state.kind() {
+                Some(kind) => {
+                    let span = event.span(kind, track, self.reasons[state as usize]);
+                    self.sink.enter(slot, Span { stack: event.stack, ..span });
+                }
+                None => {
+                    self.abandon_calls(prev.pid, event.time);
+                    self.sink.exit(slot, event.time);
+                }
+            }
+        }
+        self.buffers[event.buffer].occupant =
+            Some(Occupant { pid: next.pid, cpu: event.cpu, since: event.time });
+        if next.pid != 0 {
+            let (track, slot) = (Track::thread(next.pid.into()), self.name(next));
+            self.tracks[slot.0 as usize].claims += 1;
+            if self.tracks[slot.0 as usize].claims > 1 && self.runs_elsewhere(next.pid, event.cpu) {
+                self.sink.relabel(slot, Span { flags: Flags::CUT_END, ..Span::at(Kind::Running, track, 0) });
+            }
+            self.sink.enter(slot, event.span(Kind::Running, track, Label::NONE));
+        }
+    }
+
+    #[inline]
+    pub fn wake(&mut self, event: &Event, woken: Task) {
+        if woken.pid != 0 {
+            let slot = self.name(woken);
+            let runnable = event.span(Kind::Runnable, Track::thread(woken.pid.into()), Label::NONE);
+            self.sink.wake(slot, Span { peer: event.actor(), peer_stack: event.stack, ..runnable });
+        }
+    }
+
+    /// An event that creates or renames a task. Newer kernels leave out the pid of a renamed one.
+    pub fn rename(&mut self, event: &Event, task: Option<Task>, label: Label) {
+        if let Some(task) = task {
+            self.name(task);
+        }
+        self.moment(event, Kind::Instant, label);
+    }
+
+    #[inline]
+    pub fn named_irq_entry(&mut self, event: &Event, irq: Irq, name: &[u8]) {
+        let name = self.labels.label(name);
+        self.irq_entry(event, irq, name);
+    }
+
+    #[inline]
+    fn name(&mut self, task: Task) -> Slot {
+        self.name_track(Track::thread(task.pid.into()), task.name)
+    }
+
+    #[inline]
+    pub fn irq_entry(&mut self, event: &Event, irq: Irq, name: Label) {
+        if !std::mem::take(&mut self.buffers[event.buffer].outside[irq as usize]) {
+            self.sink.abandon(event.irq_key(irq), Kind::Interrupt, AT_ITS_START);
+        }
+        self.sink.open(event.irq_key(irq), event.span(Kind::Interrupt, Track::processor(event.cpu), name));
+    }
+
+    #[inline]
+    pub fn irq_exit(&mut self, event: &Event, irq: Irq) {
+        if !std::mem::replace(&mut self.buffers[event.buffer].outside[irq as usize], true) {
+            let closer = event.closer(Kind::Interrupt, Track::processor(event.cpu));
+            self.sink.close(event.irq_key(irq), closer, Orphan::Ignore);
+        }
+    }
+
+    #[inline]
+    pub fn syscall_entry(&mut self, event: &Event, name: Label) {
+        let track = event.thread();
+        if !std::mem::take(&mut self.track(track).1.in_user_space) {
+            self.sink.abandon(track.id(), Kind::KernelCall, AT_ITS_START);
+        }
+        self.sink.open(track.id(), Span { stack: event.stack, ..event.span(Kind::KernelCall, track, name) });
+    }
+
+    /// The name is left out because it depends on an architecture that the trace need not tell.
+    pub fn numbered_syscall_entry(&mut self, event: &Event, number: i64) {
+        use std::io::Write;
+        let mut name = std::io::Cursor::new([0; 32]);
+        let _ = write!(name, "syscall {number}");
+        let name = self.labels.label(&name.get_ref()[..name.position() as usize]);
+        self.syscall_entry(event, name);
+    }
+
+    #[inline]
+    pub fn syscall_exit(&mut self, event: &Event) {
+        let track = event.thread();
+        if !std::mem::replace(&mut self.track(track).1.in_user_space, true) {
+            self.sink.close(track.id(), event.closer(Kind::KernelCall, track), Orphan::Ignore);
+        }
+    }
+
+    /// The entry to a kernel function or the exit from it, or else a call whose exit is not traced.
+    /// `duration` matters only for an exit whose entry is not in the trace.
+    #[inline]
+    pub fn call(&mut self, event: &Event, role: Role, function: Label, duration: Option<Nanos>) {
+        let (track, slot) = (event.thread(), self.sink.slot(event.thread()));
+        match role {
+            Role::CallEntry => self.sink.begin(slot, event.span(Kind::Span, track, function)),
+            Role::CallExit => {
+                let start = event.time - duration.unwrap_or(0);
+                let closer = Span { start, label: function, ..event.closer(Kind::Span, track) };
+                self.sink.end_named(
+                    slot,
+                    closer,
+                    duration.map_or(Orphan::FromTrackStart, |_| Orphan::SelfDated),
+                );
+            }
+            _ => self.moment(event, Kind::Instant, function),
+        }
+    }
+
+    /// `note` labels text that follows no convention.
+    #[inline]
+    pub fn marker(&mut self, event: &Event, text: &[u8], note: Label) {
+        let thread = event.thread();
+        match Marker::parse(text) {
+            Marker::Begin { process, name } => {
+                let (slot, _) = self.track(thread);
+                self.set_process(slot, process);
+                let span = event.span(Kind::Span, thread, self.labels.label(name));
+                if self.contents.calls {
+                    self.sink.open(thread.id(), span)
+                } else {
+                    self.sink.begin(slot, span)
+                }
+            }
+            Marker::End if self.contents.calls => {
+                self.sink.close(thread.id(), event.closer(Kind::Span, thread), Orphan::Ignore);
+            }
+            Marker::End => {
+                let slot = self.sink.slot(thread);
+                self.sink.end(slot, event.closer(Kind::Span, thread), Orphan::Ignore);
+            }
+            Marker::Instant { name } => {
+                let name = self.labels.label(name);
+                self.moment(event, Kind::Instant, name);
+            }
+            Marker::Counter { process, name, value } => {
+                let (track, slot) = self.named_track(TrackClass::Counter, process, name);
+                self.sink.enter(slot, Span::counter(track, event.time, value));
+            }
+            Marker::Start(work) => {
+                let (track, _) = self.named_track(TrackClass::Tasks, work.process, work.lane);
+                let span = event.span(Kind::Task, track, self.labels.label(work.name));
+                let value = number(work.cookie).unwrap_or(0);
+                self.sink.open(async_key(work), Span { peer: thread, value, ..span });
+            }
+            Marker::Finish(work) => {
+                self.sink.close(async_key(work), event.closer(Kind::Task, thread), Orphan::Ignore);
+            }
+            Marker::Note => self.moment(event, Kind::Log, note),
+        }
+    }
+
+    pub fn frequency(&mut self, event: &Event, cpu: u64, kilohertz: u64) {
+        self.cpu_counter(event, tracks::frequency, cpu, kilohertz as f64);
+    }
+
+    /// The level is zero while the CPU is awake, and one more than the kernel's state otherwise.
+    #[inline]
+    pub fn idle(&mut self, event: &Event, cpu: u64, state: u64) {
+        let level = if state as u32 == LEAVING_IDLE { 0.0 } else { state as f64 + 1.0 };
+        self.cpu_counter(event, tracks::idle_level, cpu, level);
+    }
+
+    #[inline]
+    pub fn moment(&mut self, event: &Event, kind: Kind, name: Label) {
+        let slot = self.sink.slot(event.actor());
+        self.sink.whole(slot, Span { stack: event.stack, ..event.span(kind, event.actor(), name) });
+    }
+
+    #[inline]
+    fn cpu_counter(&mut self, event: &Event, track_of: fn(u16) -> Track, cpu: u64, level: f64) {
+        if cpu < MOST_CPUS.into() {
+            let track = track_of(cpu as u16);
+            let slot = self.sink.slot(track);
+            self.sink.enter(slot, Span::counter(track, event.time, level));
+        }
+    }
+
+    /// The task that leaves is not the one that came, as in a recording that was filtered by pid.
+    #[cold]
+    fn missed_switch(&mut self, event: &Event, occupant: Occupant, leaving: u32) {
+        for pid in [occupant.pid, leaving] {
+            if !self.runs_elsewhere(pid, event.cpu) {
+                self.lose(pid, occupant.since);
+            }
+        }
+        let cause = "a task switch did not follow from the one before, so what ran between is shown as a gap";
+        self.sink.warnings().at(event.offset, cause);
+        let loss = Loss { from: occupant.since, until: event.time, count: 0, offset: event.offset };
+        let label = self.labels.label(b"switches not recorded");
+        self.show_gap(event.cpu, loss, label);
+    }
+
+    fn show_gap(&mut self, cpu: u16, loss: Loss, label: Label) {
+        let gap = Span::at(Kind::Gap, Track::processor(cpu), loss.from);
+        let slot = self.sink.slot(gap.track);
+        self.sink.whole(slot, Span { end: loss.until.max(loss.from), value: loss.count, cpu, label, ..gap });
+    }
+
+    fn runs_elsewhere(&self, pid: u32, cpu: u16) -> bool {
+        self.buffers
+            .iter()
+            .filter_map(|buffer| buffer.occupant)
+            .any(|other| other.pid == pid && other.cpu != cpu)
+    }
+
+    fn lose(&mut self, pid: u32, time: Nanos) {
+        if pid != 0 {
+            self.abandon_calls(pid, time);
+            let slot = self.sink.slot(Track::thread(pid.into()));
+            self.sink.lose(slot, time);
+        }
+    }
+
+    fn abandon_calls(&mut self, pid: u32, time: Nanos) {
+        self.sink.abandon(pid.into(), Kind::KernelCall, time);
+        if self.contents.calls {
+            self.sink.abandon(pid.into(), Kind::Span, time);
+        }
+    }
+
+    fn occupy(&mut self, buffer: usize, occupant: Occupant) {
+        self.buffers[buffer].occupant = Some(occupant);
+        if occupant.pid != 0 {
+            self.track(Track::thread(occupant.pid.into())).1.claims += 1;
+        }
+    }
+
+    #[inline]
+    fn vacate(&mut self, buffer: usize) -> Option<Occupant> {
+        let occupant = self.buffers[buffer].occupant.take()?;
+        if occupant.pid != 0 {
+            self.track(Track::thread(occupant.pid.into())).1.claims -= 1;
+        }
+        Some(occupant)
+    }
+
+    #[inline]
+    fn track(&mut self, track: Track) -> (Slot, &mut TrackState) {
+        let slot = self.sink.slot(track);
+        let index = slot.0 as usize;
+        if index >= self.tracks.len() {
+            self.tracks.resize(index + 1, TrackState::default());
+        }
+        (slot, &mut self.tracks[index])
+    }
+
+    #[inline]
+    fn name_track(&mut self, track: Track, name: &[u8]) -> Slot {
+        let (slot, state) = self.track(track);
+        if state.name[..] != *name {
+            state.name = name.into();
+            self.sink.name(slot, self.labels.label(name), Label::NONE);
+        }
+        slot
+    }
+
+    #[inline]
+    fn named_track(&mut self, class: TrackClass, process: u32, name: &[u8]) -> (Track, Slot) {
+        let track = tracks::named(class, process, name);
+        let slot = self.name_track(track, name);
+        self.set_process(slot, process);
+        (track, slot)
+    }
+
+    #[inline]
+    fn set_process(&mut self, slot: Slot, process: u32) {
+        if self.tracks[slot.0 as usize].process.replace(process) != Some(process) {
+            self.sink.name(slot, Label::NONE, self.labels.label(process.to_string().as_bytes()));
+        }
+    }
+}
+
+fn async_key(work: Async) -> u64 {
+    tracks::hash((work.process, work.lane, work.cookie))
+}

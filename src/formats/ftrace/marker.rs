@@ -1,0 +1,114 @@
+//! What programs write to `trace_marker`, in the convention of Android's atrace.
+
+use memchr::memchr;
+
+/// `process` is the writer's own idea of its process id.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Marker<'a> {
+    Begin {
+        process: u32,
+        name: &'a [u8],
+    },
+    End,
+    Instant {
+        name: &'a [u8],
+    },
+    Counter {
+        process: u32,
+        name: &'a [u8],
+        value: f64,
+    },
+    Start(Async<'a>),
+    Finish(Async<'a>),
+    /// Any other text.
+    Note,
+}
+
+/// Its two ends have the same process, lane and cookie.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Async<'a> {
+    pub process: u32,
+    pub lane: &'a [u8],
+    pub name: &'a [u8],
+    pub cookie: &'a [u8],
+}
+
+impl<'a> Marker<'a> {
+    #[inline]
+    pub fn parse(text: &'a [u8]) -> Self {
+        match text.trim_ascii_end() {
+            [b'E'] | [b'E', b'|', ..] => Self::End,
+            [letter, b'|', rest @ ..] => Self::with_process(*letter, rest).unwrap_or(Self::Note),
+            _ => Self::Note,
+        }
+    }
+
+    #[inline]
+    fn with_process(letter: u8, text: &'a [u8]) -> Option<Self> {
+        let (process, rest) = cut(text)?;
+        let process = number(process)?;
+        let mut fields = rest.split(|&byte| byte == b'|');
+        Some(match letter {
+            b'B' => Self::Begin { process, name: rest },
+            b'I' => Self::Instant { name: rest },
+            b'N' => Self::Instant { name: cut(rest)?.1 },
+            b'C' => Self::Counter { process, name: fields.next()?, value: level(fields.next()?)? },
+            b'S' | b'F' => {
+                let name = fields.next()?;
+                let work = Async { process, lane: name, name, cookie: fields.next()? };
+                if letter == b'S' { Self::Start(work) } else { Self::Finish(work) }
+            }
+            b'G' | b'H' => {
+                let (lane, cookie) = (fields.next()?, fields.next_back()?);
+                let work = Async { process, lane, name: fields.next().unwrap_or_default(), cookie };
+                if letter == b'G' { Self::Start(work) } else { Self::Finish(work) }
+            }
+            _ => return None,
+        })
+    }
+}
+
+/// The time of day, in nanoseconds since 1970, that a clock-sync marker gives.
+pub fn wall_clock(text: &[u8]) -> Option<i64> {
+    let millis: i64 = number(text.strip_prefix(b"trace_event_clock_sync: realtime_ts=")?.trim_ascii_end())?;
+    millis.checked_mul(1_000_000)
+}
+
+/// Unsigned decimal digits and nothing else.
+#[inline]
+pub fn number<T: TryFrom<u64>>(digits: &[u8]) -> Option<T> {
+    if !(1..20).contains(&digits.len()) {
+        return None;
+    }
+    let add = |sum: u64, digit: &u8| digit.is_ascii_digit().then(|| sum * 10 + u64::from(digit - b'0'));
+    digits.iter().try_fold(0, add)?.try_into().ok()
+}
+
+fn level(text: &[u8]) -> Option<f64> {
+    let text = str::from_utf8(text).ok()?;
+    let level: f64 = text.parse().or_else(|_| text.replace(',', ".").parse()).ok()?;
+    level.is_finite().then_some(level)
+}
+
+#[inline]
+fn cut(text: &[u8]) -> Option<(&[u8], &[u8])> {
+    memchr(b'|', text).map(|bar| (&text[..bar], &text[bar + 1..]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_letter_has_its_fields() {
+        assert_eq!(Marker::parse(b"B|7|a|b\n"), Marker::Begin { process: 7, name: b"a|b" });
+        assert_eq!(Marker::parse(b"E|7"), Marker::End);
+        assert_eq!(Marker::parse(b"C|7|n|-1,5|cat"), Marker::Counter { process: 7, name: b"n", value: -1.5 });
+        let work = Async { process: 7, lane: b"net", name: b"get", cookie: b"3" };
+        assert_eq!(Marker::parse(b"G|7|net|get|3"), Marker::Start(work));
+        assert_eq!(Marker::parse(b"H|7|net|3"), Marker::Finish(Async { name: b"", ..work }));
+        for note in ["Exit", "B|x|name", "C|7|n|nan", "S|7|name"] {
+            assert_eq!(Marker::parse(note.as_bytes()), Marker::Note);
+        }
+    }
+}

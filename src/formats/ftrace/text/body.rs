@@ -1,0 +1,291 @@
+//! What follows a line's columns: the event's name and its fields, as the kernel or trace-cmd print them.
+
+use std::borrow::Cow;
+
+use memchr::{memchr, memchr_iter, memrchr, memrchr_iter};
+
+use super::line::Rest;
+use crate::formats::ftrace::event::{Role, Switch, Task, TaskState};
+use crate::formats::ftrace::marker::number;
+use crate::model::{Field, Value};
+
+const LONGEST_NAME: usize = 128;
+
+/// The kernel leaves the `sys_enter_` and `sys_exit_` of a system call's events out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Prefix {
+    None,
+    SyscallEntry,
+    SyscallExit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Body<'a> {
+    pub prefix: Prefix,
+    pub stem: &'a [u8],
+    pub text: &'a [u8],
+}
+
+impl<'a> Body<'a> {
+    pub const fn named(name: &'a str, text: &'a [u8]) -> Self {
+        Self { prefix: Prefix::None, stem: name.as_bytes(), text }
+    }
+
+    #[inline]
+    pub fn split(body: &'a [u8]) -> Option<Self> {
+        let mut rest = Rest(body);
+        let stem = rest.take_while(|byte| !matches!(byte, b':' | b' ' | b'('));
+        let call = || stem.strip_prefix(b"sys_");
+        let (prefix, stem, text) = match rest.0 {
+            _ if stem.len() > LONGEST_NAME => return None,
+            [b':', text @ ..] if !stem.is_empty() => (Prefix::None, stem, text),
+            [b'(', arguments @ .., b')'] => (Prefix::SyscallEntry, call()?, arguments),
+            [b' ', b'-', b'>', result @ ..] => (Prefix::SyscallExit, call()?, result),
+            _ => return Self::unnamed(body),
+        };
+        Some(Self { prefix, stem, text: text.trim_ascii_start() })
+    }
+
+    /// A comment of function_graph is a marker, unless it is an event that has a role.
+    pub fn of_comment(comment: &'a [u8]) -> Self {
+        let has_role = |body: &Self| !matches!(Role::of(&body.name()).0, Role::Other | Role::Function);
+        Self::split(comment).filter(has_role).unwrap_or(Self::named("print", comment))
+    }
+
+    fn unnamed(body: &'a [u8]) -> Option<Self> {
+        let words = || body.split(|&byte| byte == b' ');
+        let name = match body {
+            _ if body.starts_with(b"<stack trace") => "kernel_stack",
+            _ if body.starts_with(b"<user stack trace") => "user_stack",
+            [b'#', b' ', ..] => "special",
+            _ if words().any(|word| word.starts_with(b"<-")) => "function",
+            _ => return None,
+        };
+        Some(Self::named(name, body))
+    }
+
+    pub fn name(&self) -> Cow<'a, str> {
+        let stem = String::from_utf8_lossy(self.stem);
+        match self.prefix {
+            Prefix::None => stem,
+            Prefix::SyscallEntry => format!("sys_enter_{stem}").into(),
+            Prefix::SyscallExit => format!("sys_exit_{stem}").into(),
+        }
+    }
+
+    /// Each of these parsers wants what follows its last number too, since a line may be cut short.
+    #[inline]
+    pub fn switch(&self) -> Option<Switch<'a>> {
+        let Some(text) = self.text.strip_prefix(b"prev_comm=") else { return self.short_switch() };
+        let (prev, rest) = task(text, b" prev_pid=")?;
+        let letters = Rest(after(rest, b" prev_state=")?).take_while(|byte| byte != b' ');
+        let state = match number(letters) {
+            Some(bits) => TaskState::from_bits(bits, &TaskState::USUAL_BITS),
+            None => TaskState::from_letters(letters.iter().copied()),
+        };
+        Some(Switch { prev, state, next: task(after(rest, b" next_comm=")?, b" next_pid=")?.0 })
+    }
+
+    /// `sh:116 [120] R ==> migration/1:20 [0]`
+    fn short_switch(&self) -> Option<Switch<'a>> {
+        let (before, next) = around(self.text, b" ==>")?;
+        let space = memrchr(b' ', before)?;
+        let state = TaskState::from_letters(before[space + 1..].iter().copied());
+        Some(Switch { prev: short_task(&before[..space])?, state, next: short_task(next.get(1..)?)? })
+    }
+
+    #[inline]
+    pub fn woken(&self) -> Option<Task<'a>> {
+        match self.text.strip_prefix(b"comm=") {
+            Some(text) => Some(task(text, b" pid=")?.0),
+            None => short_task(self.text),
+        }
+    }
+
+    /// The task of `pid=1 comm=name clone_flags=0`, where `keys` are those on each side of the name.
+    pub fn renamed(&self, keys: [&[u8]; 2]) -> Option<Task<'a>> {
+        Some(Task { pid: self.number(b"pid=")?, name: around(after(self.text, keys[0])?, keys[1])?.0 })
+    }
+
+    /// `key` ends in `=`.
+    #[inline]
+    pub fn number<T: TryFrom<u64>>(&self, key: &[u8]) -> Option<T> {
+        Rest(self.value(key)?).number()
+    }
+
+    /// All that follows `key`, which ends in `=`.
+    #[inline]
+    pub fn value(&self, key: &[u8]) -> Option<&'a [u8]> {
+        after(self.text, key)
+    }
+
+    /// `NR 59 (...)`, or `id=59`.
+    pub fn syscall_number(&self) -> Option<i64> {
+        let mut rest = Rest(self.text.strip_prefix(b"NR ").or_else(|| self.value(b"id="))?);
+        let sign = rest.take(b"-").map_or(1, |()| -1);
+        rest.number::<i64>().map(|number| sign * number)
+    }
+
+    /// The callee of `callee <-caller`, or of `ip=callee parent_ip=caller`.
+    pub fn function(&self) -> &'a [u8] {
+        let text = self.text.strip_prefix(b"ip=").or_else(|| self.text.strip_prefix(b"func="));
+        Rest(text.unwrap_or(self.text)).take_while(|byte| byte != b' ')
+    }
+
+    /// What was written, without the writing function that trace-cmd puts first.
+    #[inline]
+    pub fn message(&self) -> &'a [u8] {
+        let written = match self.text {
+            _ if self.stem != b"print" => None,
+            [b'i', b'p', b'=', ..] => self.value(b" buf="),
+            [b'0', b'x', ..] => memchr(b' ', self.text).map(|space| &self.text[space + 1..]),
+            _ => self.text.strip_prefix(b"tracing_mark_write: "),
+        };
+        written.unwrap_or(self.text)
+    }
+
+    pub fn fields(&self) -> Vec<Field<'a>> {
+        let whole = |key: &'static str, text| vec![(key.into(), Value::Text(String::from_utf8_lossy(text)))];
+        let task = |task: Task<'a>, keys: [&'static str; 2]| {
+            [(keys[0].into(), value(task.name)), (keys[1].into(), Value::Unsigned(task.pid.into()))]
+        };
+        let has_keys = self.text.contains(&b'=');
+        match Role::of(&self.name()).0 {
+            Role::Marker => whole("message", self.message()),
+            Role::Message => whole("message", self.text),
+            Role::Stack => Vec::new(),
+            Role::Switch
+                if !self.text.starts_with(b"prev_comm=")
+                    && let Some(switch) = self.switch() =>
+            {
+                let letters =
+                    around(self.text, b" ==>").and_then(|(text, _)| text.rsplit(|&b| b == b' ').next());
+                let state = ("prev_state".into(), value(letters.unwrap_or_default()));
+                let prev = task(switch.prev, ["prev_comm", "prev_pid"]).into_iter().chain([state]);
+                prev.chain(task(switch.next, ["next_comm", "next_pid"])).collect()
+            }
+            Role::Wake
+                if !self.text.starts_with(b"comm=")
+                    && let Some(woken) = self.woken() =>
+            {
+                task(woken, ["comm", "pid"]).into()
+            }
+            Role::NumberedSyscallEntry | Role::SyscallExit
+                if self.text.starts_with(b"NR ")
+                    && let Some(id) = self.syscall_number() =>
+            {
+                let rest = match after(self.text, b" =") {
+                    Some(result) => ("ret".into(), value(result.trim_ascii())),
+                    None => ("args".into(), value(&self.text[memchr(b'(', self.text).unwrap_or(0)..])),
+                };
+                vec![("id".into(), Value::Signed(id)), rest]
+            }
+            Role::SyscallExit if !has_keys => whole("ret", self.text),
+            Role::SyscallEntry if !has_keys => {
+                let arguments = self.text.split(|&byte| byte == b',').filter_map(|pair| around(pair, b":"));
+                // They are hexadecimal, with or without `0x`, so they stay text.
+                let text = |bytes: &'a [u8]| String::from_utf8_lossy(bytes.trim_ascii());
+                arguments.map(|(key, value)| (text(key), Value::Text(text(value)))).collect()
+            }
+            _ => pairs(self.text),
+        }
+    }
+}
+
+/// Splits `key=value key=value`, where a value runs up to the next key. Other text is a `message`.
+fn pairs(text: &[u8]) -> Vec<Field<'_>> {
+    let is_key = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
+    let (mut fields, mut end) = (Vec::new(), text.len());
+    for equals in memrchr_iter(b'=', text) {
+        let start = equals - text[..equals].iter().rev().take_while(|byte| is_key(byte)).count();
+        let is_bracketed = text[..start].ends_with(b"[") && text[..end].ends_with(b"]");
+        if start < equals && (start == 0 || text[start - 1] == b' ' || is_bracketed) {
+            let raw = text[equals + 1..end - usize::from(is_bracketed)].trim_ascii_end();
+            let raw = raw.strip_suffix(b" ==>").or_else(|| raw.strip_suffix(b",")).unwrap_or(raw);
+            fields.push((String::from_utf8_lossy(&text[start..equals]), value(raw)));
+            end = text[..start - usize::from(is_bracketed)].trim_ascii_end().len();
+        }
+    }
+    if end > 0 {
+        fields.push(("message".into(), Value::Text(String::from_utf8_lossy(&text[..end]))));
+    }
+    fields.reverse();
+    fields
+}
+
+fn value(text: &[u8]) -> Value<'_> {
+    let negative = || text.strip_prefix(b"-").and_then(number::<i64>).map(|number| Value::Signed(-number));
+    number(text)
+        .map(Value::Unsigned)
+        .or_else(negative)
+        .unwrap_or_else(|| Value::Text(String::from_utf8_lossy(text)))
+}
+
+/// What lies on each side of the first `key`. It looks for the key's last byte, which is the rarest.
+#[inline]
+fn around<'a>(text: &'a [u8], key: &[u8]) -> Option<(&'a [u8], &'a [u8])> {
+    memchr_iter(*key.last()?, text)
+        .find_map(|last| Some((text[..=last].strip_suffix(key)?, &text[last + 1..])))
+}
+
+#[inline]
+fn after<'a>(text: &'a [u8], key: &[u8]) -> Option<&'a [u8]> {
+    around(text, key).map(|(_, rest)| rest)
+}
+
+/// `name pid=12 `, and the rest.
+#[inline]
+fn task<'a>(text: &'a [u8], pid_key: &[u8]) -> Option<(Task<'a>, &'a [u8])> {
+    let (name, rest) = around(text, pid_key)?;
+    let mut rest = Rest(rest);
+    let pid = rest.number()?;
+    rest.0.starts_with(b" ").then_some((Task { pid, name }, rest.0))
+}
+
+/// `name:12 [120]`
+fn short_task(text: &[u8]) -> Option<Task<'_>> {
+    let text = text[..memrchr(b'[', text)?].strip_suffix(b" ")?;
+    let colon = memrchr(b':', text)?;
+    Some(Task { pid: number(&text[colon + 1..])?, name: &text[..colon] })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shown(body: &str) -> String {
+        let body = Body::split(body.as_bytes()).unwrap();
+        let fields = body.fields().into_iter().map(|(key, value)| format!(" <{key}={value}>"));
+        body.name().into_owned() + &fields.collect::<String>()
+    }
+
+    #[test]
+    fn fields_are_named() {
+        let cases = [
+            ("softirq_raise: vec=9 [action=RCU]", "softirq_raise <vec=9> <action=RCU>"),
+            (
+                "clock_set_rate: a clk state=-3 cpu_id=007",
+                "clock_set_rate <message=a clk> <state=-3> <cpu_id=7>",
+            ),
+            ("sys_write(fd: 2, count: 10)", "sys_enter_write <fd=2> <count=10>"),
+            ("sys_write -> 0x2", "sys_exit_write <ret=0x2>"),
+            ("sys_exit: NR 59 = -2", "sys_exit <id=59> <ret=-2>"),
+            ("print:    tracing_mark_write: a=b", "print <message=a=b>"),
+            ("sched_wakeup: io:rd [x] 3:20 [0] CPU:001", "sched_wakeup <comm=io:rd [x] 3> <pid=20>"),
+        ];
+        for (body, expected) in cases {
+            assert_eq!(shown(body), expected);
+        }
+    }
+
+    #[test]
+    fn a_switch_that_is_cut_short_is_not_misread() {
+        let whole = "sched_switch: prev_comm=a b prev_pid=1 prev_prio=0 prev_state=D ==> next_comm=c next_pid=123 next_prio=0";
+        let switch = Body::split(whole.as_bytes()).unwrap().switch().unwrap();
+        assert_eq!(
+            (switch.prev.name, switch.state, switch.next.pid),
+            (&b"a b"[..], TaskState::Uninterruptible, 123)
+        );
+        assert_eq!(Body::split(&whole.as_bytes()[..whole.len() - 13]).unwrap().switch(), None);
+    }
+}

@@ -1,0 +1,217 @@
+//! ftrace as text: the kernel's own files, `trace-cmd report`, atrace and systrace.
+//!
+//! Lines are in order of time, so a slice is any run of whole lines.
+
+mod body;
+mod decode;
+mod graph;
+mod line;
+mod raw;
+mod replay;
+mod survey;
+mod types;
+mod wrapping;
+
+use std::sync::Arc;
+
+pub use line::known_name;
+pub use raw::stream;
+pub use wrapping::{Text, Wrapping, unpack};
+
+use self::decode::{Decoded, Decoder};
+use self::replay::{CpuState, Mark};
+use self::survey::{Survey, TextSlice};
+use self::types::Types;
+use super::event::Role;
+use super::interpret::Contents;
+use super::tracks::{self, Tracks};
+use crate::formats::sink::Sink;
+use crate::formats::{Figures, Index, Reader, Scan, Slice, TrackName, Visit};
+use crate::model::{
+    Error, EventType, Field, Frame, Label, MAX_TIME, Nanos, Result, Span, Track, TrackFacts, Value, Warnings,
+    text,
+};
+use crate::source::Source;
+
+pub struct TextReader {
+    text: Text,
+    slices: Vec<TextSlice>,
+    inherited: Vec<Vec<CpuState>>,
+    marks: Vec<Mark>,
+    types: Types,
+    tracks: Tracks,
+    /// Sorted. A CPU's position here is the number of its buffer.
+    cpus: Vec<u16>,
+    contents: Contents,
+    has_stacks: bool,
+    first: u64,
+    duration: Nanos,
+    shift: Nanos,
+    first_type: u32,
+}
+
+impl TextReader {
+    /// Scans `source`, which need not be the scan's own.
+    pub fn scan(scan: &Scan, source: Arc<Source>) -> Result<(Index, Self)> {
+        let wrapping = Wrapping::of(source.bytes()).ok_or_else(no_events)?;
+        let mut warnings = Warnings::default();
+        let text = wrapping.unwrap(source, &mut warnings)?;
+        Self::scan_text(scan, text, wrapping.title(), warnings)
+    }
+
+    pub(super) fn scan_text(
+        scan: &Scan,
+        text: Text,
+        title: &str,
+        mut warnings: Warnings,
+    ) -> Result<(Index, Self)> {
+        let mut survey = Survey::of(&text, scan)?;
+        let (cpus, marks) = (survey.cpus(), replay::marks(&survey.breaks));
+        if cpus.is_empty() {
+            return Err(no_events());
+        }
+        warn(&mut survey, &mut warnings);
+        survey.types.intern_labels(&scan.symbols);
+        let duration = (survey.last - survey.first).min(MAX_TIME as u64) as Nanos;
+        let since_first = |time: u64| Nanos::try_from(time - survey.first).ok();
+        let slice = |slice: &TextSlice| Slice { bytes: slice.range.len() as u64, batches: 1 };
+        let index = Index {
+            version: "text".into(),
+            title: title.into(),
+            duration,
+            wall_clock: survey.wall_clock.and_then(|(time, day)| day.checked_sub(since_first(time)?)),
+            slices: survey.slices.iter().map(slice).collect(),
+            processors: cpus.clone(),
+            warnings,
+            ..Index::default()
+        };
+        let reader = Self {
+            inherited: replay::inherited(&survey, &marks, &cpus),
+            contents: Contents {
+                switches: survey.types.has(Role::Switch),
+                calls: survey.types.has(Role::CallExit),
+            },
+            has_stacks: survey.types.has(Role::Stack),
+            tracks: Tracks { symbols: Arc::clone(&scan.symbols), threads: survey.threads, cpus: cpus.len() },
+            text,
+            slices: survey.slices,
+            marks,
+            types: survey.types,
+            cpus,
+            first: survey.first,
+            duration,
+            shift: 0,
+            first_type: 0,
+        };
+        Ok((index, reader))
+    }
+
+    /// The time of the first event, in nanoseconds of the kernel's clock.
+    pub fn first_time(&self) -> u64 {
+        self.first
+    }
+
+    /// Makes this part of a larger trace: its first event comes at `shift`, and its types of event
+    /// are numbered from `first_event_type`.
+    pub fn embed(&mut self, shift: Nanos, first_event_type: u32) {
+        self.shift = shift.clamp(0, MAX_TIME);
+        self.duration = self.duration.min(MAX_TIME - self.shift);
+        self.first_type = first_event_type;
+    }
+
+    #[inline]
+    fn time(&self, time: u64) -> Nanos {
+        time.saturating_sub(self.first).min(self.duration as u64) as Nanos + self.shift
+    }
+
+    #[inline]
+    fn buffer_of(&self, cpu: u16) -> Option<usize> {
+        if self.cpus.get(usize::from(cpu)) == Some(&cpu) {
+            Some(cpu.into())
+        } else {
+            self.cpus.binary_search(&cpu).ok()
+        }
+    }
+
+    fn fields_at(&self, locator: u64) -> Option<Vec<Field<'static>>> {
+        let offset =
+            usize::try_from(tracks::place_of(locator)?).ok().filter(|at| self.text.range.contains(at))?;
+        let (_, raw) = line::split(self.text.source.bytes(), offset..self.text.range.end).next()?;
+        let Decoded::Event(event) = Decoder::new(self.text.quoted).decode(raw) else { return None };
+        let owned = |(key, value): Field| {
+            let value = match value {
+                Value::Text(text) => Value::Text(text.into_owned().into()),
+                Value::Signed(number) => Value::Signed(number),
+                Value::Unsigned(number) => Value::Unsigned(number),
+                Value::Json(json) => Value::Json(json),
+            };
+            (key.into_owned().into(), value)
+        };
+        Some(event.body.fields().into_iter().map(owned).collect())
+    }
+}
+
+fn no_events() -> Error {
+    Error::Refused("this ftrace text has no events; was tracing on, and any event enabled?".into())
+}
+
+fn warn(survey: &mut Survey, warnings: &mut Warnings) {
+    warnings.merge(std::mem::take(&mut survey.warnings));
+    if survey.overwritten > 0 {
+        let count = text::count(survey.overwritten);
+        warnings.note(format!(
+            "the kernel's buffer overflowed, and the earliest {count} events were overwritten"
+        ));
+    }
+    if survey.in_ticks {
+        warnings.note(tracks::TICKS);
+    }
+    if survey.is_untimed {
+        warnings.note("the lines have no times, so calls are laid end to end; record with funcgraph-abstime for true ones");
+    }
+}
+
+impl Reader for TextReader {
+    fn replay(&self, slice: usize, sink: &mut Sink) {
+        replay::replay(self, slice, sink);
+        // Unpacked text is not the source that the engine reports to.
+        self.text.source.consumed(self.slices[slice].range.len());
+    }
+
+    fn raw_events(&self, visit: Visit) {
+        let origin = i128::from(self.first) - i128::from(self.shift);
+        let mut lister = raw::Lister::new(self.text.quoted, Some(origin), visit);
+        let listed = self.slices.iter().try_for_each(|slice| {
+            self.text.source.consumed(slice.range.len());
+            line::split(self.text.source.bytes(), slice.range.clone())
+                .try_for_each(|(at, raw)| lister.line(at, raw))
+        });
+        if listed.is_continue() {
+            let _ = lister.flush();
+        }
+    }
+
+    fn event_name(&self, event: EventType) -> String {
+        self.types.all[(event.0 - self.first_type) as usize].name.clone()
+    }
+
+    fn track_name(&self, track: Track, facts: &TrackFacts) -> TrackName {
+        self.tracks.name(track, facts)
+    }
+
+    fn track_group(&self, track: Track, facts: &TrackFacts) -> Label {
+        self.tracks.group(track, facts)
+    }
+
+    fn describe(&self, span: &Span) -> Vec<Field<'static>> {
+        tracks::describe(span, |locator| self.fields_at(locator))
+    }
+
+    fn is_user_code(&self, frame: &Frame) -> bool {
+        self.tracks.is_user_code(frame)
+    }
+
+    fn summary(&self, figures: &Figures) -> serde_json::Map<String, serde_json::Value> {
+        self.tracks.summary(figures)
+    }
+}

@@ -1,0 +1,138 @@
+//! A text's events with named fields, from a file or as they arrive.
+
+use std::io::{BufRead, Read};
+use std::ops::ControlFlow;
+
+use super::decode::{BAD_LINE, CallStep, Decoded, Decoder};
+use super::line::{self, Columns, Line};
+use crate::formats::Visit;
+use crate::formats::ftrace::event::MOST_FRAMES;
+use crate::formats::ftrace::tracks;
+use crate::model::{Error, Field, MAX_TIME, Nanos, RawEvent, Result, Track, Value, Warnings};
+
+/// In a stream, a longer line is skipped. The kernel's own are at most a page.
+const LONGEST_LINE: u64 = 1 << 20;
+
+/// A stack's event waits for the lines of its frames.
+struct PendingStack {
+    event: RawEvent<'static>,
+    fields: Vec<Field<'static>>,
+    frames: Vec<String>,
+}
+
+pub struct Lister<'a> {
+    decoder: Decoder,
+    /// The time on the trace's clock that is shown as zero. In a stream, the first event sets it.
+    origin: Option<i128>,
+    pending: Option<PendingStack>,
+    warnings: Warnings,
+    visit: Visit<'a>,
+}
+
+impl<'a> Lister<'a> {
+    pub fn new(quoted: bool, origin: Option<i128>, visit: Visit<'a>) -> Self {
+        Self { decoder: Decoder::new(quoted), origin, pending: None, warnings: Warnings::default(), visit }
+    }
+
+    pub fn line(&mut self, offset: usize, raw: &[u8]) -> ControlFlow<()> {
+        let (decoded, bytes) = (self.decoder.decode(raw), raw.len() as u64 + 1);
+        if let (Decoded::Frame(function), Some(stack)) = (&decoded, &mut self.pending) {
+            stack.event.bytes += bytes;
+            if stack.frames.len() < MOST_FRAMES {
+                stack.frames.push(String::from_utf8_lossy(function).into());
+            }
+            return ControlFlow::Continue(());
+        }
+        self.flush()?;
+        let blank =
+            RawEvent { offset: offset as u64, bytes, time: None, track: Track::NONE, name: "", fields: &[] };
+        match decoded {
+            Decoded::Event(event) => {
+                let (time, track) = (self.since_origin(event.time), tracks::thread_or_none(event.pid));
+                let (name, fields) = (event.body.name(), column_fields(&event.columns));
+                if let Some(name) = ["kernel_stack", "user_stack"].into_iter().find(|stack| *stack == name) {
+                    let event = RawEvent { time, track, name, ..blank };
+                    self.pending = Some(PendingStack { event, fields, frames: Vec::new() });
+                    return ControlFlow::Continue(());
+                }
+                let mut fields: Vec<Field> = fields;
+                fields.extend(event.body.fields());
+                (self.visit)(&RawEvent { time, track, name: &name, fields: &fields, ..blank })?;
+            }
+            Decoded::Call(columns, call) => {
+                let (track, mut fields) = (tracks::thread_or_none(call.placed.pid), column_fields(&columns));
+                fields.extend(call_fields(&call));
+                let mut bytes = bytes;
+                for (body, time) in call.events() {
+                    let (time, bytes) = (self.since_origin(time), std::mem::take(&mut bytes));
+                    (self.visit)(&RawEvent {
+                        time,
+                        track,
+                        bytes,
+                        name: &body.name(),
+                        fields: &fields,
+                        ..blank
+                    })?;
+                }
+            }
+            Decoded::Lost { .. } => {
+                self.warnings.at(offset, "the kernel's buffer overflowed and events were lost")
+            }
+            Decoded::Unknown => self.warnings.at(offset, BAD_LINE),
+            _ => {}
+        }
+        ControlFlow::Continue(())
+    }
+
+    /// Passes on a stack that is still waiting.
+    pub fn flush(&mut self) -> ControlFlow<()> {
+        let Some(PendingStack { event, mut fields, frames }) = self.pending.take() else {
+            return ControlFlow::Continue(());
+        };
+        fields.push(("caller".into(), Value::Json(frames.into())));
+        (self.visit)(&RawEvent { fields: &fields, ..event })
+    }
+
+    fn since_origin(&mut self, time: u64) -> Option<Nanos> {
+        let origin = *self.origin.get_or_insert(time.into());
+        Some((i128::from(time) - origin).clamp(0, MAX_TIME.into()) as Nanos)
+    }
+}
+
+fn column_fields(columns: &Columns) -> Vec<Field<'static>> {
+    let mut fields = vec![("cpu".into(), Value::Unsigned(columns.cpu.into()))];
+    if !columns.instance.is_empty() {
+        fields.push((
+            "instance".into(),
+            Value::Text(String::from_utf8_lossy(columns.instance).into_owned().into()),
+        ));
+    }
+    fields
+}
+
+fn call_fields(call: &CallStep) -> impl Iterator<Item = Field<'_>> {
+    let function = ("func".into(), Value::Text(String::from_utf8_lossy(&call.placed.function)));
+    [function].into_iter().chain(call.duration.map(|nanos| ("duration_ns".into(), Value::Unsigned(nanos))))
+}
+
+pub fn stream(input: &mut dyn BufRead, visit: Visit) -> Result<Warnings> {
+    let mut lister = Lister::new(false, None, visit);
+    let (mut buffer, mut offset, mut has_begun) = (Vec::new(), 0, false);
+    loop {
+        buffer.clear();
+        let read = input.take(LONGEST_LINE).read_until(b'\n', &mut buffer);
+        let mut length = read.map_err(Error::io("cannot read it"))?;
+        let raw = buffer.strip_suffix(b"\n").unwrap_or(&buffer);
+        has_begun = has_begun || Line::parse(line::clean(raw, false)).opens_trace();
+        if length == 0 {
+            let _ = lister.flush();
+            return Ok(lister.warnings);
+        } else if raw.len() as u64 == LONGEST_LINE {
+            lister.warnings.at(offset, BAD_LINE);
+            length += input.skip_until(b'\n').map_err(Error::io("cannot read it"))?;
+        } else if has_begun && lister.line(offset, raw).is_break() {
+            return Ok(lister.warnings);
+        }
+        offset += length;
+    }
+}

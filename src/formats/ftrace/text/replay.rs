@@ -1,0 +1,235 @@
+//! Feeds a slice of text to the interpreter.
+
+use smallvec::SmallVec;
+
+use super::TextReader;
+use super::body::Body;
+use super::decode::{CallStep, Decoded, TextEvent};
+use super::graph::Step;
+use super::line::{self, Columns, Line};
+use super::survey::{Break, IrqContext, Point, Survey};
+use crate::formats::ftrace::event::{self, Irq, MALFORMED, MOST_FRAMES, Role};
+use crate::formats::ftrace::interpret::{Event, Interpreter, Loss, Occupant};
+use crate::formats::ftrace::tracks;
+use crate::formats::sink::Sink;
+use crate::model::{EventType, Frame, Kind, Label, MAX_TIME, Nanos, StackId};
+
+/// How far after an event its stack may be, behind the lines of other CPUs.
+const STACK_LINES: usize = 2 * MOST_FRAMES;
+const STACK_BYTES: usize = 256 << 10;
+
+/// One end of a [`Break`], at the line that it is to be handled with.
+#[derive(Clone, Copy, Debug)]
+pub struct Mark {
+    point: Point,
+    /// Whether it comes after its line's event, and not before.
+    is_after: bool,
+    of: Break,
+}
+
+/// What a slice inherits on one CPU.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CpuState {
+    /// The event that showed the running task, and that task's pid.
+    occupant: Option<Point>,
+    irq: IrqContext,
+}
+
+/// In the order of handling.
+pub fn marks(breaks: &[Break]) -> Vec<Mark> {
+    let ends = |&of: &Break| {
+        [(of.before, true), (of.after, false)].map(|(at, is_after)| Some(Mark { point: at?, is_after, of }))
+    };
+    let mut marks: Vec<Mark> = breaks.iter().flat_map(ends).flatten().collect();
+    marks.sort_by_key(|mark| (mark.point.offset, mark.is_after));
+    marks
+}
+
+/// For each slice, the state of each of `cpus` at its start.
+pub fn inherited(survey: &Survey, marks: &[Mark], cpus: &[u16]) -> Vec<Vec<CpuState>> {
+    let (mut states, mut marks) = (vec![CpuState::default(); cpus.len()], marks.iter().peekable());
+    let has_switches = survey.types.has(Role::Switch);
+    let mut all = Vec::new();
+    for slice in &survey.slices {
+        all.push(states.clone());
+        for (cpu, change) in &slice.changes {
+            if let Ok(position) = cpus.binary_search(cpu) {
+                let state = &mut states[position];
+                *state =
+                    CpuState { occupant: change.switch.or(state.occupant), irq: state.irq.then(change.irq) };
+            }
+        }
+        while let Some(mark) = marks.next_if(|mark| mark.point.offset < slice.range.end) {
+            let Ok(position) = cpus.binary_search(&mark.of.cpu) else { continue };
+            let occupant = &mut states[position].occupant;
+            if occupant.is_none_or(|known| (known.offset, false) < (mark.point.offset, mark.is_after)) {
+                *occupant = (has_switches && !mark.is_after).then_some(mark.point);
+            }
+        }
+    }
+    all
+}
+
+struct Replay<'a, 'sink> {
+    reader: &'a TextReader,
+    interpreter: Interpreter<'a, 'sink>,
+    marks: &'a [Mark],
+    /// By buffer.
+    irq: Vec<IrqContext>,
+}
+
+pub fn replay(reader: &TextReader, slice: usize, sink: &mut Sink) {
+    let (states, slice) = (&reader.inherited[slice], &reader.slices[slice]);
+    let occupant = |(state, &cpu): (&CpuState, &u16)| {
+        state.occupant.map(|point| Occupant { pid: point.pid, cpu, since: reader.time(point.time) })
+    };
+    let occupants: Vec<_> = states.iter().zip(&reader.cpus).map(occupant).collect();
+    let mut replay = Replay {
+        reader,
+        interpreter: Interpreter::new(sink, &reader.tracks.symbols, reader.contents, &occupants),
+        marks: &reader.marks[reader.marks.partition_point(|mark| mark.point.offset < slice.range.start)..],
+        irq: states.iter().map(|state| state.irq).collect(),
+    };
+    let mut decoder = slice.decoder.clone();
+    for (offset, raw) in line::split(reader.text.source.bytes(), slice.range.clone()) {
+        match decoder.decode(raw) {
+            Decoded::Event(event) => replay.event(offset, offset + raw.len() + 1, &event),
+            Decoded::Call(columns, call) => replay.call(offset, &columns, &call),
+            _ => {}
+        }
+    }
+}
+
+impl Replay<'_, '_> {
+    /// `None` only if the file has changed since the scan.
+    #[inline]
+    fn place(&self, offset: usize, columns: &Columns, pid: u32, time: u64) -> Option<Event> {
+        let buffer = self.reader.buffer_of(columns.cpu)?;
+        Some(Event {
+            time: self.reader.time(time),
+            buffer,
+            cpu: columns.cpu,
+            pid,
+            in_interrupt: columns.in_interrupt.unwrap_or_else(|| self.irq[buffer].in_interrupt()),
+            locator: tracks::locator(offset as u64),
+            stack: StackId::NONE,
+            offset,
+        })
+    }
+
+    #[inline]
+    fn event(&mut self, offset: usize, next_line: usize, text: &TextEvent) {
+        let Some(mut event) = self.place(offset, &text.columns, text.pid, text.time) else { return };
+        let number = self.count(&text.body, event.time);
+        let (role, label) = (self.reader.types.all[number].role, self.reader.types.all[number].label);
+        if self.reader.has_stacks && role != Role::Stack {
+            event.stack = self.stack_after(next_line, event.cpu).unwrap_or_default();
+        }
+        self.pass_marks(&event, false);
+        if self.interpret(&event, role, label, &text.body).is_none() {
+            self.interpreter.sink.warnings().at(offset, MALFORMED);
+            self.interpreter.moment(&event, Kind::Instant, label);
+        }
+        self.irq[event.buffer].note(role);
+        self.pass_marks(&event, true);
+    }
+
+    fn call(&mut self, offset: usize, columns: &Columns, call: &CallStep) {
+        let Some(entry) = self.place(offset, columns, call.placed.pid, call.placed.time) else { return };
+        let exit = Event { time: self.reader.time(call.placed.end), ..entry };
+        call.events().for_each(|(body, time)| _ = self.count(&body, self.reader.time(time)));
+        self.pass_marks(&entry, false);
+        let name = if call.placed.function.is_empty() { b"(unknown)" } else { &call.placed.function[..] };
+        let function = self.interpreter.labels.label(name);
+        if call.step != Step::Exit {
+            self.interpreter.call(&entry, Role::CallEntry, function, None);
+        }
+        if call.step != Step::Entry {
+            let duration = call.duration.map(|nanos| nanos.min(MAX_TIME as u64) as Nanos);
+            self.interpreter.call(&exit, Role::CallExit, function, duration);
+        }
+        self.pass_marks(&exit, true);
+    }
+
+    #[inline]
+    fn count(&mut self, body: &Body, time: Nanos) -> usize {
+        let number = self.reader.types.number(body);
+        self.interpreter.sink.count(EventType(self.reader.first_type + number), time);
+        number as usize
+    }
+
+    #[inline]
+    fn interpret(&mut self, event: &Event, role: Role, label: Label, body: &Body) -> Option<()> {
+        let to = &mut self.interpreter;
+        match role {
+            Role::Switch => to.switch(event, &body.switch()?),
+            Role::Wake => to.wake(event, body.woken()?),
+            Role::NewTask => to.rename(event, body.renamed([b" comm=", b" clone_flags="]), label),
+            Role::Rename => to.rename(event, body.renamed([b" newcomm=", b" oom_score_adj="]), label),
+            Role::IrqEntry(Irq::Handler) => to.named_irq_entry(event, Irq::Handler, body.value(b" name=")?),
+            Role::IrqEntry(Irq::Soft) => {
+                to.named_irq_entry(event, Irq::Soft, event::softirq_name(body.number(b"vec=")?))
+            }
+            Role::IrqEntry(Irq::Vector) => to.irq_entry(event, Irq::Vector, label),
+            Role::IrqExit(irq) => to.irq_exit(event, irq),
+            Role::SyscallEntry => to.syscall_entry(event, label),
+            Role::NumberedSyscallEntry => to.numbered_syscall_entry(event, body.syscall_number()?),
+            Role::SyscallExit => to.syscall_exit(event),
+            Role::Marker => to.marker(event, body.message(), label),
+            Role::Message => to.moment(event, Kind::Log, label),
+            Role::Frequency => to.frequency(event, body.number(b"cpu_id=")?, body.number(b"state=")?),
+            Role::Idle => to.idle(event, body.number(b"cpu_id=")?, body.number(b"state=")?),
+            Role::CallEntry | Role::CallExit | Role::Function => {
+                let function = to.labels.label(body.function());
+                to.call(event, role, function, None);
+            }
+            Role::Stack => {}
+            Role::Other => to.moment(event, Kind::Instant, label),
+        }
+        Some(())
+    }
+
+    #[inline]
+    fn pass_marks(&mut self, event: &Event, is_after: bool) {
+        while let [mark, rest @ ..] = self.marks
+            && (mark.point.offset, mark.is_after) <= (event.offset, is_after)
+        {
+            self.marks = rest;
+            self.pass_mark(event, mark);
+        }
+    }
+
+    #[cold]
+    fn pass_mark(&mut self, event: &Event, mark: &Mark) {
+        let Break { before, after, lost, .. } = mark.of;
+        let from = self.reader.time(before.map_or(0, |point| point.time));
+        let until = self.reader.time(after.map_or(u64::MAX, |point| point.time));
+        match lost.map(|(offset, count)| Loss { from, until, count, offset }) {
+            Some(loss) if mark.is_after => return self.interpreter.loss(event, loss),
+            Some(loss) if before.is_none() => self.interpreter.gap(event.cpu, loss),
+            _ => {}
+        }
+        if self.reader.contents.switches {
+            self.interpreter.resume(event, lost.is_some());
+        }
+    }
+
+    /// The stack that is the CPU's next event, if that is one.
+    fn stack_after(&mut self, from: usize, cpu: u16) -> Option<StackId> {
+        let text = &self.reader.text;
+        let range = from.min(text.range.end)..text.range.end.min(from + STACK_BYTES);
+        let lines = line::split(text.source.bytes(), range).take(STACK_LINES);
+        let mut lines = lines.map(|(_, raw)| Line::parse(line::clean(raw, text.quoted)));
+        let next = lines.find_map(|line| match line {
+            Line::Event(columns, body) if columns.cpu == cpu => Some(body),
+            _ => None,
+        });
+        Body::split(next?).filter(|body| body.stem == b"kernel_stack")?;
+        let functions = lines.filter(|line| *line != Line::Filler).map_while(|line| match line {
+            Line::Frame(function) => Some(self.interpreter.labels.label(function)),
+            _ => None,
+        });
+        let frames = functions.take(MOST_FRAMES).map(|function| Frame { function, ..Frame::default() });
+        Some(self.reader.tracks.symbols.stack(&frames.collect::<SmallVec<[Frame; 32]>>()))
+    }
+}

@@ -1,0 +1,281 @@
+//! The scan of a text: its extent, its names, and what each slice must know of those before it.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use memchr::memchr;
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::decode::{BAD_LINE, Decoded, Decoder};
+use super::line::{self, Columns, Line};
+use super::types::Types;
+use super::wrapping::Text;
+use crate::formats::Scan;
+use crate::formats::ftrace::event::{Irq, Role};
+use crate::formats::ftrace::marker;
+use crate::formats::ftrace::tracks::ThreadInfo;
+use crate::model::{Result, Warnings};
+
+const SLICE_BYTES: usize = 4 << 20;
+
+/// Where an event is and whose it is. The time is on the trace's own clock.
+#[derive(Clone, Copy, Debug)]
+pub struct Point {
+    pub offset: usize,
+    pub time: u64,
+    pub pid: u32,
+}
+
+/// Whether a CPU is in a hard and in a soft interrupt, for lines without flags. `None` is unknown.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct IrqContext([Option<bool>; 2]);
+
+impl IrqContext {
+    #[inline]
+    pub fn note(&mut self, role: Role) {
+        match role {
+            Role::IrqEntry(irq) => self.0[usize::from(irq == Irq::Soft)] = Some(true),
+            Role::IrqExit(irq) => self.0[usize::from(irq == Irq::Soft)] = Some(false),
+            Role::Switch | Role::SyscallExit => self.0 = [Some(false); 2],
+            _ => {}
+        }
+    }
+
+    #[inline]
+    pub fn in_interrupt(self) -> bool {
+        self.0.contains(&Some(true))
+    }
+
+    pub fn then(self, later: Self) -> Self {
+        Self([later.0[0].or(self.0[0]), later.0[1].or(self.0[1])])
+    }
+}
+
+/// Where one CPU's events begin, or begin again after a loss.
+#[derive(Clone, Copy, Debug)]
+pub struct Break {
+    pub cpu: u16,
+    pub before: Option<Point>,
+    pub after: Option<Point>,
+    /// The offset of the line that tells of the loss, and the count.
+    pub lost: Option<(usize, u64)>,
+}
+
+/// What a slice does to one CPU.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CpuChange {
+    /// The last switch, with the pid that it switched to.
+    pub switch: Option<Point>,
+    pub irq: IrqContext,
+}
+
+pub struct TextSlice {
+    pub range: Range<usize>,
+    /// As it was at the start.
+    pub decoder: Decoder,
+    pub changes: Vec<(u16, CpuChange)>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct CpuSoFar {
+    last: Option<Point>,
+    lost: Option<(usize, u64)>,
+    change: CpuChange,
+}
+
+/// What a part of the text holds. Surveys of neighbouring parts add up to that of both.
+pub struct Survey {
+    pub slices: Vec<TextSlice>,
+    pub types: Types,
+    pub threads: FxHashMap<u32, ThreadInfo>,
+    pub breaks: Vec<Break>,
+    pub first: u64,
+    pub last: u64,
+    /// A time of the trace, and the time of day then.
+    pub wall_clock: Option<(u64, i64)>,
+    pub overwritten: u64,
+    pub in_ticks: bool,
+    pub is_untimed: bool,
+    pub is_graph: bool,
+    pub warnings: Warnings,
+    cpus: BTreeMap<u16, CpuSoFar>,
+}
+
+impl Survey {
+    pub fn of(text: &Text, scan: &Scan) -> Result<Self> {
+        let ranges = cut(text, scan.slice_bytes.unwrap_or(SLICE_BYTES));
+        let part = |range: &Range<usize>, decoder: &mut Decoder| {
+            scan.progress.check()?;
+            let part = Self::of_slice(text.source.bytes(), range.clone(), decoder);
+            text.source.consumed(range.len());
+            scan.progress.advance(range.len() as u64);
+            Ok(part)
+        };
+        scan.progress.restart(text.range.len() as u64);
+        let (mut all, mut decoder) = (Self::new(), Decoder::new(text.quoted));
+        for round in ranges.chunks(4 * rayon::current_num_threads()) {
+            let mut parts: Vec<Self> = Vec::new();
+            if !decoder.is_graph {
+                let apart = round.par_iter().with_max_len(1).map(|range| part(range, &mut decoder.clone()));
+                parts = apart.collect::<Result<_>>()?;
+            }
+            if decoder.is_graph || parts.iter().any(|part| part.is_graph) {
+                parts = round.iter().map(|range| part(range, &mut decoder)).collect::<Result<_>>()?;
+            }
+            parts.into_iter().for_each(|part| all.absorb(part));
+        }
+        for (&cpu, so_far) in all.cpus.iter().filter(|(_, so_far)| so_far.lost.is_some()) {
+            all.breaks.push(Break { cpu, before: so_far.last, after: None, lost: so_far.lost });
+        }
+        Ok(all)
+    }
+
+    /// Those that have events.
+    pub fn cpus(&self) -> Vec<u16> {
+        self.cpus.iter().filter(|(_, so_far)| so_far.last.is_some()).map(|(cpu, _)| *cpu).collect()
+    }
+
+    fn new() -> Self {
+        let (slices, threads, breaks, wall_clock, overwritten, warnings, cpus) = Default::default();
+        let (in_ticks, is_untimed, is_graph) = Default::default();
+        let (types, first, last) = (Types::new(), u64::MAX, 0);
+        Self {
+            slices,
+            types,
+            threads,
+            breaks,
+            first,
+            last,
+            wall_clock,
+            overwritten,
+            in_ticks,
+            is_untimed,
+            is_graph,
+            warnings,
+            cpus,
+        }
+    }
+
+    fn of_slice(bytes: &[u8], range: Range<usize>, decoder: &mut Decoder) -> Self {
+        let (mut survey, at_start) = (Self::new(), decoder.clone());
+        for (offset, raw) in line::split(bytes, range.clone()) {
+            match decoder.decode(raw) {
+                Decoded::Event(event) => {
+                    let role = survey.types.add(&event.body);
+                    if role == Role::Marker && survey.wall_clock.is_none() {
+                        survey.wall_clock =
+                            marker::wall_clock(event.body.message()).map(|day| (event.time, day));
+                    }
+                    let point = Point { offset, time: event.time, pid: event.pid };
+                    let change = survey.note(&event.columns, point);
+                    change.irq.note(role);
+                    if role == Role::Switch
+                        && let Some(switch) = event.body.switch()
+                    {
+                        change.switch = Some(Point { pid: switch.next.pid, ..point });
+                    }
+                }
+                Decoded::Call(columns, call) => {
+                    call.events().for_each(|(body, _)| _ = survey.types.add(&body));
+                    survey.note(&columns, Point { offset, time: call.placed.time, pid: call.placed.pid });
+                    survey.last = survey.last.max(call.placed.end);
+                }
+                Decoded::TaskSwitch(columns) => survey.note_thread(&columns),
+                Decoded::Lost { cpu, count } => {
+                    add_loss(&mut survey.cpus.entry(cpu).or_default().lost, Some((offset, count)))
+                }
+                Decoded::Header { overwritten } => survey.overwritten = survey.overwritten.max(overwritten),
+                Decoded::Unknown => survey.warnings.at(offset, BAD_LINE),
+                Decoded::Frame(_) | Decoded::Filler => {}
+            }
+        }
+        let changes = survey.cpus.iter().map(|(cpu, so_far)| (*cpu, so_far.change)).collect();
+        survey.slices.push(TextSlice { range, decoder: at_start, changes });
+        Self { is_graph: decoder.is_graph, ..survey }
+    }
+
+    #[inline]
+    fn note(&mut self, columns: &Columns, point: Point) -> &mut CpuChange {
+        (self.first, self.last) = (self.first.min(point.time), self.last.max(point.time));
+        self.in_ticks |= columns.in_ticks;
+        self.is_untimed |= columns.time.is_none();
+        self.note_thread(columns);
+        let so_far = self.cpus.entry(columns.cpu).or_default();
+        let before = so_far.last.replace(point);
+        if before.is_none() || so_far.lost.is_some() {
+            self.breaks.push(Break {
+                cpu: columns.cpu,
+                before,
+                after: Some(point),
+                lost: so_far.lost.take(),
+            });
+        }
+        &mut so_far.change
+    }
+
+    #[inline]
+    fn note_thread(&mut self, columns: &Columns) {
+        let Some(pid @ 1..) = columns.pid else { return };
+        let thread = self.threads.entry(pid).or_default();
+        thread.process = columns.process.or(thread.process);
+        if !columns.task.is_empty() && *thread.name != *columns.task {
+            thread.name = columns.task.into();
+        }
+    }
+
+    fn absorb(&mut self, later: Self) {
+        for mut next in later.breaks {
+            if next.before.is_none()
+                && let Some(so_far) = self.cpus.get_mut(&next.cpu)
+            {
+                add_loss(&mut so_far.lost, next.lost);
+                (next.before, next.lost) = (so_far.last, so_far.lost.take());
+            }
+            if next.before.is_none() || next.lost.is_some() {
+                self.breaks.push(next);
+            }
+        }
+        for (cpu, theirs) in later.cpus {
+            let ours = self.cpus.entry(cpu).or_default();
+            ours.last = theirs.last.or(ours.last);
+            add_loss(&mut ours.lost, theirs.lost);
+        }
+        for (pid, ThreadInfo { name, process }) in later.threads {
+            self.note_thread(&Columns { task: &name, pid: Some(pid), process, ..Columns::default() });
+        }
+        self.slices.extend(later.slices);
+        self.types.absorb(&later.types);
+        (self.first, self.last) = (self.first.min(later.first), self.last.max(later.last));
+        self.wall_clock = self.wall_clock.or(later.wall_clock);
+        self.overwritten = self.overwritten.max(later.overwritten);
+        self.in_ticks |= later.in_ticks;
+        self.is_untimed |= later.is_untimed;
+        self.is_graph |= later.is_graph;
+        self.warnings.merge(later.warnings);
+    }
+}
+
+/// Losses with no event between them are one.
+fn add_loss(loss: &mut Option<(usize, u64)>, more: Option<(usize, u64)>) {
+    if let Some((offset, count)) = more {
+        let (_, sum) = loss.get_or_insert((offset, 0));
+        *sum = sum.saturating_add(count);
+    }
+}
+
+/// Runs of whole lines, from the first that belongs to the trace.
+fn cut(text: &Text, slice_bytes: usize) -> Vec<Range<usize>> {
+    let (bytes, end) = (text.source.bytes(), text.range.end);
+    let mut lines = line::split(bytes, text.range.clone());
+    let opening = lines.find(|(_, raw)| Line::parse(line::clean(raw, text.quoted)).opens_trace());
+    let (mut ranges, mut start) = (Vec::new(), opening.map_or(end, |(offset, _)| offset));
+    while start < end {
+        let least = start.saturating_add(slice_bytes).min(end);
+        let stop = memchr(b'\n', &bytes[least..end]).map_or(end, |feed| least + feed + 1);
+        text.source.consumed(slice_bytes.min(1 << 20));
+        ranges.push(start..stop);
+        start = stop;
+    }
+    ranges
+}

@@ -1,0 +1,152 @@
+//! Finds the trace's text inside what people save: a shell session, atrace's output, a web page.
+
+use std::io::{self, BufRead, Read};
+use std::ops::Range;
+use std::sync::Arc;
+
+use memchr::memmem;
+
+use super::line::{self, Line};
+use crate::model::{Error, Result, Warnings};
+use crate::source::Source;
+
+/// How much chatter may come before the trace.
+const HEAD_BYTES: usize = 64 << 10;
+/// How much of a viewer's code may come before the trace in a page.
+const PAGE_HEAD_BYTES: usize = 32 << 20;
+const DATA_BLOCK: &[u8] = br#"<script class="trace-data""#;
+const DATA_STRING: &[u8] = b"var linuxPerfData = \"\\";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wrapping {
+    Plain,
+    /// `atrace -z`. `returns` counts the carriage returns that adb put before each line feed.
+    Zlib {
+        start: usize,
+        returns: usize,
+    },
+    /// A systrace page. `quoted` text is a JavaScript string.
+    Page {
+        start: usize,
+        quoted: bool,
+    },
+}
+
+/// Where the lines are.
+pub struct Text {
+    pub source: Arc<Source>,
+    pub range: Range<usize>,
+    pub quoted: bool,
+}
+
+impl Wrapping {
+    pub fn of(bytes: &[u8]) -> Option<Self> {
+        for (offset, raw) in line::split(bytes, 0..bytes.len().min(HEAD_BYTES)) {
+            let text = line::clean(raw, false);
+            let start = text.trim_ascii_start();
+            let opens =
+                |tag: &[u8]| start.get(..tag.len()).is_some_and(|start| start.eq_ignore_ascii_case(tag));
+            if opens(b"<!DOCTYPE html") || opens(b"<html") {
+                return Self::of_page(bytes);
+            }
+            let after = offset + raw.len() + 1;
+            if text.ends_with(b"TRACE:") && bytes.get(after..).is_some_and(is_zlib) {
+                let returns = raw.iter().rev().take_while(|&&byte| byte == b'\r').count();
+                return Some(Self::Zlib { start: after, returns });
+            }
+            if Line::parse(text).opens_trace() {
+                return Some(Self::Plain);
+            }
+        }
+        None
+    }
+
+    fn of_page(bytes: &[u8]) -> Option<Self> {
+        let head = &bytes[..bytes.len().min(PAGE_HEAD_BYTES)];
+        let blocks = memmem::find_iter(head, DATA_BLOCK).map(|at| (at, false));
+        let strings = memmem::find_iter(head, DATA_STRING).map(|at| (at, true));
+        blocks.chain(strings).take(64).find_map(|(at, quoted)| {
+            let lines = line::split(bytes, at..bytes.len().min(at + HEAD_BYTES)).skip(1);
+            let mut lines = lines.map(|(start, raw)| (start, line::clean(raw, quoted)));
+            let (start, first) = lines.find(|(_, text)| !text.is_empty())?;
+            Line::parse(first).opens_trace().then_some(Self::Page { start, quoted })
+        })
+    }
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Plain => "ftrace text",
+            Self::Zlib { .. } => "atrace",
+            Self::Page { .. } => "systrace",
+        }
+    }
+
+    pub fn unwrap(self, source: Arc<Source>, warnings: &mut Warnings) -> Result<Text> {
+        let bytes = source.bytes();
+        match self {
+            Self::Plain => Ok(Text { range: 0..bytes.len(), source, quoted: false }),
+            Self::Page { start, quoted } => {
+                let end = find_in_pieces(&source, start, b"</script>");
+                Ok(Text { range: start..end.unwrap_or(bytes.len()), source, quoted })
+            }
+            Self::Zlib { start, returns } => {
+                let packed = WithoutReturns { source: &source, at: start, returns };
+                unpack(&mut flate2::read::ZlibDecoder::new(packed), bytes.len(), warnings)
+            }
+        }
+    }
+}
+
+/// Spools compressed text.
+pub fn unpack(stream: &mut dyn Read, packed_bytes: usize, warnings: &mut Warnings) -> Result<Text> {
+    let (source, failure) = Source::spool_unpacked(stream, packed_bytes)?;
+    let length = source.bytes().len();
+    match failure {
+        Some(cause) if length == 0 => return Err(Error::io("cannot unpack it")(cause)),
+        Some(cause) => warnings.note(format!("only the first {length} bytes could be unpacked: {cause}")),
+        None => {}
+    }
+    Ok(Text { source: Arc::new(source), range: 0..length, quoted: false })
+}
+
+fn is_zlib(bytes: &[u8]) -> bool {
+    matches!(bytes, [0x78, flags, ..] if u16::from_be_bytes([0x78, *flags]).is_multiple_of(31) && flags & 32 == 0)
+}
+
+/// Searches without keeping the whole file resident.
+fn find_in_pieces(source: &Source, from: usize, needle: &[u8]) -> Option<usize> {
+    const PIECE: usize = 1 << 20;
+    let bytes = source.bytes();
+    (from..bytes.len()).step_by(PIECE).find_map(|start| {
+        source.consumed(PIECE);
+        Some(start + memmem::find(&bytes[start..bytes.len().min(start + PIECE + needle.len())], needle)?)
+    })
+}
+
+/// Undoes a terminal's translation of line feeds, which does not spare binary output.
+struct WithoutReturns<'a> {
+    source: &'a Source,
+    at: usize,
+    returns: usize,
+}
+
+impl Read for WithoutReturns<'_> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let mut rest = &self.source.bytes()[self.at..];
+        let added = |rest: &[u8]| {
+            rest.get(self.returns) == Some(&b'\n') && rest[..self.returns].iter().all(|&byte| byte == b'\r')
+        };
+        let mut written = 0;
+        while written < out.len() && !rest.is_empty() {
+            if added(rest) {
+                rest.consume(self.returns);
+            }
+            out[written] = rest[0];
+            rest.consume(1);
+            written += 1;
+        }
+        self.at = self.source.bytes().len() - rest.len();
+        self.source.consumed(written);
+        Ok(written)
+    }
+}

@@ -1,0 +1,175 @@
+//! Which tracks a kernel trace has, what they are called, and what they add up to.
+
+use std::collections::BTreeMap;
+use std::hash::{BuildHasher, Hash};
+use std::sync::Arc;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use serde_json::json;
+
+use crate::formats::{Figures, TrackName, Unit};
+use crate::model::{Field, Frame, Kind, Label, Span, Symbols, Track, TrackClass, TrackFacts, Value};
+
+/// Marks the ids that are made up here, so that a format which embeds this one can tell them apart.
+const OWN: u64 = 1 << 55;
+const HASHED: u64 = 1 << 54;
+const IDLE_LEVEL: u64 = 1 << 16;
+
+pub const TICKS: &str = "the trace's clock counts ticks, which are shown as if they were nanoseconds";
+
+/// The functions on every stack of a switch, a wake-up or a stack dump, which say nothing of the cause.
+const PLUMBING: [&str; 14] = [
+    "trace_",
+    "__trace",
+    "ftrace_",
+    "__ftrace_",
+    "schedule",
+    "__schedule",
+    "io_schedule",
+    "preempt_schedule",
+    "try_to_wake_up",
+    "ttwu_",
+    "wake_up_",
+    "__wake_up",
+    "default_wake_function",
+    "autoremove_wake_function",
+];
+
+/// Whether a track's id, or a span's value, was made up by this format.
+pub fn is_own(id: u64) -> bool {
+    id >> 55 == 1
+}
+
+/// A span's value that leads back to its event.
+#[inline]
+pub fn locator(place: u64) -> u64 {
+    OWN | place
+}
+
+pub fn place_of(locator: u64) -> Option<u64> {
+    is_own(locator).then_some(locator ^ OWN)
+}
+
+/// The fields of the events at a span's two ends, given a way to read them.
+pub fn describe(span: &Span, fields_at: impl Fn(u64) -> Option<Vec<Field<'static>>>) -> Vec<Field<'static>> {
+    match span.kind {
+        // A marker's or a call's events say no more than the span itself.
+        Kind::Counter | Kind::Span => Vec::new(),
+        Kind::Task => vec![("cookie".into(), Value::Unsigned(span.value))],
+        Kind::Gap => {
+            (span.value > 0).then(|| ("lost".into(), Value::Unsigned(span.value))).into_iter().collect()
+        }
+        _ => {
+            let mut fields = fields_at(span.value).unwrap_or_default();
+            for field in fields_at(span.end_value).into_iter().flatten() {
+                if fields.iter().all(|(key, _)| *key != field.0) {
+                    fields.push(field);
+                }
+            }
+            fields
+        }
+    }
+}
+
+/// [`Track::NONE`] for pid 0, which is a different task on each CPU.
+pub fn thread_or_none(pid: u32) -> Track {
+    if pid == 0 { Track::NONE } else { Track::thread(pid.into()) }
+}
+
+/// Holds the calls that a CPU makes while idle, or on a thread that the trace does not name.
+#[inline]
+pub fn threadless(cpu: u16) -> Track {
+    Track::thread(OWN | u64::from(cpu))
+}
+
+pub fn frequency(cpu: u16) -> Track {
+    Track::new(TrackClass::Counter, OWN | u64::from(cpu))
+}
+
+pub fn idle_level(cpu: u16) -> Track {
+    Track::new(TrackClass::Counter, OWN | IDLE_LEVEL | u64::from(cpu))
+}
+
+/// A counter or a lane that a process names in its markers.
+#[inline]
+pub fn named(class: TrackClass, process: u32, name: &[u8]) -> Track {
+    Track::new(class, OWN | HASHED | hash((process, name)))
+}
+
+/// The same on every run.
+#[inline]
+pub fn hash(value: impl Hash) -> u64 {
+    FxBuildHasher.hash_one(value)
+}
+
+/// What the file says of a thread outside its events' fields.
+#[derive(Clone, Debug, Default)]
+pub struct ThreadInfo {
+    pub name: Box<[u8]>,
+    pub process: Option<u32>,
+}
+
+pub struct Tracks {
+    pub symbols: Arc<Symbols>,
+    pub threads: FxHashMap<u32, ThreadInfo>,
+    /// How many CPUs have events.
+    pub cpus: usize,
+}
+
+impl Tracks {
+    pub fn name(&self, track: Track, facts: &TrackFacts) -> TrackName {
+        let (id, cpu) = (track.id(), track.id() as u16);
+        let by_name = |name: String, unit| TrackName { id: String::new(), name, unit };
+        match track.class() {
+            Some(TrackClass::Processor) => TrackName { id: format!("CPU{id}"), ..TrackName::default() },
+            Some(TrackClass::Thread) if is_own(id) => by_name(format!("CPU{cpu} (no thread)"), Unit::Count),
+            Some(TrackClass::Thread) => {
+                TrackName { id: id.to_string(), name: self.thread_name(id as u32, facts), unit: Unit::Count }
+            }
+            _ if track == frequency(cpu) => by_name(format!("CPU{cpu} frequency"), Unit::Kilohertz),
+            _ if track == idle_level(cpu) => by_name(format!("CPU{cpu} idle level"), Unit::Count),
+            _ => by_name(self.symbols.text(facts.name).to_string(), Unit::Count),
+        }
+    }
+
+    /// The process where it is known: the replay gives the id that markers name as the group. Other
+    /// threads go by the stem of their names, which puts all `kworker/0:1` together.
+    pub fn group(&self, track: Track, facts: &TrackFacts) -> Label {
+        let pid = u32::try_from(track.id()).ok().filter(|_| track.is(TrackClass::Thread));
+        let listed = pid.and_then(|pid| self.threads.get(&pid)?.process);
+        let process = listed.or_else(|| self.symbols.text(facts.group).parse().ok());
+        match (process, pid) {
+            (Some(process), _) => {
+                let name = self
+                    .thread_name(process, &if pid == Some(process) { *facts } else { TrackFacts::default() });
+                let name = if name.is_empty() { "process" } else { &name };
+                self.symbols.label(&format!("{name} {process}"))
+            }
+            (None, Some(pid)) => {
+                let name = self.thread_name(pid, facts);
+                self.symbols.label(name.split('/').next().unwrap_or_default())
+            }
+            (None, None) => Label::NONE,
+        }
+    }
+
+    pub fn is_user_code(&self, frame: &Frame) -> bool {
+        let function = self.symbols.text(frame.function);
+        !PLUMBING.iter().any(|prefix| function.starts_with(prefix))
+    }
+
+    pub fn summary(&self, figures: &Figures) -> serde_json::Map<String, serde_json::Value> {
+        let running =
+            figures.tally.running().filter(|(track, time)| !is_own(track.id()) && time.finished > 0);
+        let running: BTreeMap<u64, _> = running.map(|(track, time)| (track.id(), time.finished)).collect();
+        [("ftrace".into(), json!({"cpus": self.cpus, "running_ns": running}))].into_iter().collect()
+    }
+
+    /// Scheduler events give the name at the time. The file's own list was made when it was saved.
+    fn thread_name(&self, pid: u32, facts: &TrackFacts) -> String {
+        match self.threads.get(&pid) {
+            Some(listed) if facts.name.is_none() => String::from_utf8_lossy(&listed.name).into(),
+            _ => self.symbols.text(facts.name).to_string(),
+        }
+    }
+}

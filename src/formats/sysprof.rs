@@ -1,0 +1,321 @@
+//! The binary stream of Linux's `sysprof` tracer: records of one size, several to a sample.
+
+use std::io::BufRead;
+use std::ops::{ControlFlow, Range};
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::feed::Feed;
+use super::kallsyms::KernelSymbols;
+use super::sink::Sink;
+use super::{Figures, Format, Index, Reader, Scan, Slice, TrackName, Visit};
+use crate::model::{
+    Error, EventType, Field, Frame, Kind, Label, MAX_TIME, NO_CPU, Nanos, RawEvent, Result, Span, Symbols,
+    Track, TrackFacts, Value, Warnings,
+};
+use crate::source::Source;
+
+const SLICE_BYTES: usize = 4 << 20;
+/// How many records tell the layout.
+const PROBED_RECORDS: usize = 64;
+/// A sample that has not ended after this many further records of any CPU never will.
+const LONGEST_SAMPLE: usize = 1 << 17;
+/// Twice what the kernel writes.
+const MOST_FRAMES: usize = 2048;
+const BAD_RECORD: &str = "a record made no sense, and was skipped";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Part {
+    Begin,
+    KernelFrame,
+    UserFrame,
+    End,
+    StackCut,
+}
+
+/// By [`Part`].
+const EVENT_NAMES: [&str; 5] = ["sample_begin", "kernel_frame", "user_frame", "sample_end", "stack_cut"];
+
+struct Record {
+    part: Part,
+    pid: u32,
+    cpu: u16,
+    time: u64,
+    address: u64,
+    location: u64,
+}
+
+impl Record {
+    fn visit(&self, offset: usize, layout: Layout, origin: u64, visit: Visit) -> ControlFlow<()> {
+        let hex = |number: u64| Value::Text(format!("{number:#x}").into());
+        let mut fields: Vec<Field> = vec![("cpu".into(), Value::Unsigned(self.cpu.into()))];
+        match self.part {
+            Part::KernelFrame => fields.push(("address".into(), hex(self.address))),
+            Part::UserFrame => {
+                fields.extend([("address".into(), hex(self.address)), ("frame".into(), hex(self.location))])
+            }
+            Part::End => fields.push(("frames".into(), Value::Unsigned(self.location))),
+            Part::Begin | Part::StackCut => {}
+        }
+        visit(&RawEvent {
+            offset: offset as u64,
+            bytes: layout.size() as u64,
+            time: Some(self.since(origin)),
+            track: Track::thread(self.pid.into()),
+            name: EVENT_NAMES[self.part as usize],
+            fields: &fields,
+        })
+    }
+
+    fn since(&self, origin: u64) -> Nanos {
+        self.time.saturating_sub(origin).min(MAX_TIME as u64) as Nanos
+    }
+}
+
+/// The widths, in bytes, that differ between kernels.
+#[derive(Clone, Copy)]
+struct Layout {
+    cpu: usize,
+    long: usize,
+}
+
+impl Layout {
+    fn size(self) -> usize {
+        4 + self.cpu + 8 + 3 * self.long
+    }
+
+    /// There is no magic number: nearly all of the first records must make sense, and one must name
+    /// its own pid a second time.
+    fn detect(bytes: &[u8]) -> Option<Self> {
+        let layouts = [(1, 4), (1, 8), (4, 4), (4, 8)].map(|(cpu, long)| Self { cpu, long });
+        layouts.into_iter().find(|layout| {
+            let probed = bytes.chunks_exact(layout.size()).take(PROBED_RECORDS);
+            let total = probed.len();
+            let parts: Vec<Part> = probed.filter_map(|bytes| Some(layout.record(bytes)?.part)).collect();
+            parts.len() * 8 >= total * 7
+                && (total == PROBED_RECORDS
+                    || parts.iter().any(|part| matches!(part, Part::Begin | Part::End)))
+        })
+    }
+
+    /// `bytes` is of this layout's size.
+    #[inline]
+    fn record(self, bytes: &[u8]) -> Option<Record> {
+        let mut rest = bytes;
+        let mut number = |size: usize| {
+            let field = rest.split_off(..size).unwrap_or_default();
+            field.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte))
+        };
+        let (pid, cpu, time) = (number(4), number(self.cpu), number(8));
+        let (code, address, location) = (number(self.long), number(self.long), number(self.long));
+        let part = match code {
+            0 if location == pid => Part::Begin,
+            1 => Part::KernelFrame,
+            2 => Part::UserFrame,
+            3 if address == pid => Part::End,
+            _ if code == u64::MAX >> (64 - 8 * self.long) => Part::StackCut,
+            _ => return None,
+        };
+        let is_sound = (1..1 << 31).contains(&pid) && cpu < NO_CPU.into();
+        is_sound.then_some(Record { part, pid: pid as u32, cpu: cpu as u16, time, address, location })
+    }
+}
+
+pub struct Sysprof;
+
+impl Format for Sysprof {
+    fn name(&self) -> &'static str {
+        "sysprof"
+    }
+
+    fn recognise(&self, bytes: &[u8]) -> bool {
+        Layout::detect(bytes).is_some()
+    }
+
+    fn scan(&self, scan: &Scan) -> Result<(Index, Box<dyn Reader>)> {
+        let bytes = scan.source.bytes();
+        let layout = Layout::detect(bytes).ok_or_else(not_sysprof)?;
+        let size = layout.size();
+        let records = bytes.len() / size;
+        let slice_records = (scan.slice_bytes.unwrap_or(SLICE_BYTES) / size).clamp(1, records.max(1));
+        let extent = |slice: &[u8]| {
+            scan.progress.check()?;
+            let times = slice.chunks_exact(size).filter_map(|bytes| Some(layout.record(bytes)?.time));
+            let extent = times.fold((u64::MAX, 0), |(first, last), time| (time.min(first), time.max(last)));
+            scan.source.consumed(slice.len());
+            scan.progress.advance(slice.len() as u64);
+            Ok(extent)
+        };
+        let (whole, slice_bytes) = (&bytes[..records * size], slice_records * size);
+        let (first, last) = (whole.par_chunks(slice_bytes).map(extent))
+            .try_reduce(|| (u64::MAX, 0), |a, b| Ok::<_, Error>((a.0.min(b.0), a.1.max(b.1))))?;
+        let slice = |slice: &[u8]| Slice { bytes: slice.len() as u64, batches: 1 };
+        let index = Index {
+            version: format!("{size}-byte records"),
+            title: format!("sysprof, {}-bit", 8 * layout.long),
+            duration: last.saturating_sub(first).min(MAX_TIME as u64) as Nanos,
+            slices: whole.chunks(slice_bytes).map(slice).collect(),
+            ..Index::default()
+        };
+        let reader = SampleReader {
+            source: Arc::clone(&scan.source),
+            symbols: Arc::clone(&scan.symbols),
+            kernel: scan.kernel_symbols.map(KernelSymbols::read).transpose()?.unwrap_or_default(),
+            kernel_file: scan.symbols.label("[kernel]"),
+            layout,
+            slice_records,
+            origin: first,
+        };
+        Ok((index, Box::new(reader)))
+    }
+
+    fn can_stream(&self, _head: &[u8]) -> bool {
+        true
+    }
+
+    fn stream(&self, input: &mut dyn BufRead, visit: Visit) -> Result<Warnings> {
+        let mut feed = Feed::new(input);
+        let layout = loop {
+            match Layout::detect(feed.bytes()) {
+                Some(layout) => break layout,
+                None if feed.fill()? => {}
+                None => return Err(not_sysprof()),
+            }
+        };
+        let (mut origin, mut warnings, size) = (None, Warnings::default(), layout.size());
+        loop {
+            for (offset, bytes) in (feed.offset()..).step_by(size).zip(feed.bytes().chunks_exact(size)) {
+                let Some(record) = layout.record(bytes) else {
+                    warnings.at(offset, BAD_RECORD);
+                    continue;
+                };
+                if record.visit(offset, layout, *origin.get_or_insert(record.time), visit).is_break() {
+                    return Ok(warnings);
+                }
+            }
+            feed.advance(feed.bytes().len() / size * size);
+            if !feed.fill()? {
+                return Ok(warnings);
+            }
+        }
+    }
+}
+
+fn not_sysprof() -> Error {
+    Error::Refused("this is not a sysprof stream".into())
+}
+
+struct SampleReader {
+    source: Arc<Source>,
+    symbols: Arc<Symbols>,
+    kernel: KernelSymbols,
+    kernel_file: Label,
+    layout: Layout,
+    slice_records: usize,
+    origin: u64,
+}
+
+struct OpenSample {
+    /// The number of its first record.
+    position: usize,
+    span: Span,
+    frames: Vec<Frame>,
+}
+
+impl SampleReader {
+    /// With their numbers.
+    fn records(&self, numbers: Range<usize>) -> impl Iterator<Item = (usize, Option<Record>)> {
+        let size = self.layout.size();
+        let records = self.source.bytes()[numbers.start * size..].chunks_exact(size);
+        numbers.zip(records.map(|bytes| self.layout.record(bytes)))
+    }
+
+    fn frame(&self, part: Part, address: u64) -> Frame {
+        let (function, file) = match part {
+            Part::KernelFrame => (self.kernel.name(address), self.kernel_file),
+            Part::UserFrame => (format!("{address:#x}").into(), Label::NONE),
+            _ => ("[truncated]".into(), Label::NONE),
+        };
+        Frame { function: self.symbols.label(&function), file, line: 0 }
+    }
+}
+
+impl Reader for SampleReader {
+    /// A sample belongs to the slice that it begins in, which reads on until it has ended.
+    fn replay(&self, slice: usize, sink: &mut Sink) {
+        let (own, size) = (slice * self.slice_records..(slice + 1) * self.slice_records, self.layout.size());
+        let mut open = FxHashMap::<u32, OpenSample>::default();
+        let mut frames = FxHashMap::default();
+        for (position, record) in self.records(own.start..own.end + LONGEST_SAMPLE) {
+            let is_own = own.contains(&position);
+            if !is_own && open.is_empty() {
+                break;
+            }
+            let Some(record) = record else {
+                if is_own {
+                    sink.warnings().at(position * size, BAD_RECORD);
+                }
+                continue;
+            };
+            let time = record.since(self.origin);
+            if is_own {
+                sink.count(EventType(record.part as u32), time);
+            }
+            match record.part {
+                Part::Begin => {
+                    if let Some(unended) = open.remove(&record.pid) {
+                        sink.warnings().at(unended.position * size, "a sample had no end, and was skipped");
+                    }
+                    if is_own {
+                        let track = Track::thread(record.pid.into());
+                        let span = Span { cpu: record.cpu, ..Span::at(Kind::Sample, track, time) };
+                        open.insert(record.pid, OpenSample { position, span, frames: Vec::new() });
+                    }
+                }
+                Part::End => {
+                    let ended = open.remove(&record.pid);
+                    if let Some(sample) = ended.filter(|sample| position - sample.position <= LONGEST_SAMPLE)
+                    {
+                        let slot = sink.slot(sample.span.track);
+                        sink.whole(slot, Span { stack: self.symbols.stack(&sample.frames), ..sample.span });
+                    }
+                }
+                part => {
+                    if let Some(sample) = open.get_mut(&record.pid).filter(|it| it.frames.len() < MOST_FRAMES)
+                    {
+                        let frame = frames.entry((part as u8, record.address));
+                        sample.frames.push(*frame.or_insert_with(|| self.frame(part, record.address)));
+                    }
+                }
+            }
+        }
+    }
+
+    fn raw_events(&self, visit: Visit) {
+        let size = self.layout.size();
+        let _ = self.records(0..usize::MAX).try_for_each(|(position, record)| {
+            self.source.consumed(size);
+            record.map_or(ControlFlow::Continue(()), |it| {
+                it.visit(position * size, self.layout, self.origin, visit)
+            })
+        });
+    }
+
+    fn event_name(&self, event: EventType) -> String {
+        EVENT_NAMES[event.0 as usize].into()
+    }
+
+    fn track_name(&self, track: Track, _facts: &TrackFacts) -> TrackName {
+        TrackName { id: track.id().to_string(), ..TrackName::default() }
+    }
+
+    fn is_user_code(&self, frame: &Frame) -> bool {
+        frame.file != self.kernel_file
+    }
+
+    fn summary(&self, figures: &Figures) -> serde_json::Map<String, serde_json::Value> {
+        [("samples".into(), figures.of_kind(Kind::Sample).count.into())].into_iter().collect()
+    }
+}

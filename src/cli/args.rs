@@ -37,6 +37,8 @@ pub enum Command {
 
     /// Rank spans, threads, waits, system calls and more: count, total, p50, p99 and max
     Top(super::top::Arguments),
+    /// Say where the time of one slow span went, and who held it up
+    Why(super::why::Arguments),
     /// Say what got slower or faster between two traces
     Diff(super::diff::Arguments),
     /// Show a file's format, size, batches and time range, without replaying it

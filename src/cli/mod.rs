@@ -18,6 +18,7 @@ mod status;
 mod summary;
 mod top;
 mod view;
+mod why;
 
 use std::process::ExitCode;
 
@@ -54,6 +55,7 @@ fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         Some(Command::Cut(arguments)) => cut::run(&arguments, &context),
 
         Some(Command::Top(arguments)) => top::run(&arguments, &context),
+        Some(Command::Why(arguments)) => why::run(&arguments, &context),
         Some(Command::Diff(arguments)) => diff::run(&arguments, &context),
         Some(Command::Info(arguments)) => info::run(&arguments, &context),
 

@@ -35,11 +35,15 @@ impl Page {
         for (y, line) in self.lines.iter().skip(self.top).take(canvas.height()).enumerate() {
             canvas.line(0, y, line);
         }
-        let below = self.lines.len().saturating_sub(self.top + canvas.height());
-        if below > 0 {
-            let last = canvas.height().saturating_sub(1);
-            canvas.right(canvas.width(), last, &format!(" ↓ {below} more"), theme::ACCENT);
-        }
+        draw_more(canvas, self.lines.len().saturating_sub(self.top + canvas.height()));
+    }
+}
+
+/// Says how many lines lie below the canvas, if any.
+pub fn draw_more(canvas: &mut Canvas, below: usize) {
+    if below > 0 {
+        let last = canvas.height().saturating_sub(1);
+        canvas.right(canvas.width(), last, &format!(" ↓ {below} more"), theme::ACCENT);
     }
 }
 

@@ -8,6 +8,7 @@ use ratatui::style::{Color, Modifier, Style};
 use rustc_hash::FxBuildHasher;
 use unicode_width::UnicodeWidthStr;
 
+use crate::analysis::findings::Severity;
 use crate::model::Kind;
 
 const GREEN: Color = Color::Indexed(35);
@@ -40,6 +41,14 @@ pub const FOUND: Color = Color::Indexed(178);
 pub const GOOD: Style = Style::new().fg(GREEN);
 pub const WARNING: Style = Style::new().fg(AMBER);
 pub const ALARM: Style = Style::new().fg(RED).add_modifier(Modifier::BOLD);
+
+pub fn severity(severity: Severity) -> Style {
+    match severity {
+        Severity::High => ALARM,
+        Severity::Medium => WARNING,
+        Severity::Low => DIM,
+    }
+}
 
 /// One meaning for each colour.
 pub fn color(kind: Kind) -> Color {

@@ -66,6 +66,12 @@ impl<'a> Case<'a> {
         range.duration() as f64 >= 0.92 * self.trace.covered.duration() as f64
     }
 
+    /// Whether `time` in spans of these kinds may be only that of spans whose ends a damaged file lost.
+    pub fn is_damage(&self, kinds: &[Kind], time: f64) -> bool {
+        let cut = self.keys(kinds).map(|(_, stats, _)| stats.unfinished_total as f64);
+        !self.trace.warnings.is_empty() && cut.sum::<f64>() >= time / 2.0
+    }
+
     pub fn group(&self, track: Track) -> Label {
         self.trace.tracks.facts(track).group
     }
@@ -116,8 +122,11 @@ impl<'a> Case<'a> {
 
     /// Makes the user's code in `stack` the culprit or, in a trace without stacks, the thread.
     pub fn accuse(&self, draft: &mut Draft, stack: StackId, track: Track) {
-        let thread =
-            || (self.trace.symbols().stack_count() <= 1 && track != Track::NONE).then(|| self.who(track));
+        let thread = || {
+            let is_named = track != Track::NONE && !self.trace.track_name(track).name.is_empty();
+            (is_named && stack.is_none() && self.trace.tracks.facts(track).stack.is_none())
+                .then(|| self.who(track))
+        };
         draft.finding.culprit =
             self.trace.user_frame(stack).map(|frame| self.trace.symbols().frame_text(frame)).or_else(thread);
         draft.finding.stack = stack;
@@ -135,18 +144,14 @@ impl<'a> Case<'a> {
     pub fn accuse_root(&self, draft: &mut Draft, blame: &Blame) {
         let mut chain = blame.chain.clone();
         chain.dedup_by_key(|wait| (wait.kind, wait.stack));
+        let mut lead_in = if chain.is_empty() { "Most of the time went to" } else { "It was held up by" };
         for wait in chain.iter().skip(1).take(3) {
-            draft.detail(format!("It was held up by {}.", self.account(wait.track, Some(*wait), wait.stack)));
+            draft.detail(format!("{lead_in} {}.", self.account(wait.track, Some(*wait), wait.stack)));
+            lead_in = "That in turn was held up by";
             draft.finding.tracks.push(wait.track);
         }
         let step = blame.step;
-        let lead_in = if chain.len() > 1 { "That in turn was held up by" } else { "It was held up by" };
-        let account = self.account(step.track, step.state, step.stack);
-        draft.detail(if chain.is_empty() {
-            format!("Most of the time went to {account}.")
-        } else {
-            format!("{lead_in} {account}.")
-        });
+        draft.detail(format!("{lead_in} {}.", self.account(step.track, step.state, step.stack)));
         self.accuse(draft, step.stack, step.track);
     }
 

@@ -20,15 +20,12 @@ pub struct Episode {
 }
 
 /// The worst episode, and those like it.
-#[derive(Clone, Copy, Debug)]
 pub struct Recurrence {
     pub worst: Episode,
-    pub times: usize,
     /// What a finding covers.
     pub range: TimeRange,
-    /// The lengths of them all.
-    lasted: Nanos,
-    another: Option<Nanos>,
+    /// In the order given, with the worst among them.
+    alike: Vec<TimeRange>,
 }
 
 impl Recurrence {
@@ -39,35 +36,40 @@ impl Recurrence {
         };
         let alike: Vec<TimeRange> = episodes.iter().filter(is_alike).map(|episode| episode.range).collect();
         let all = alike.iter().fold(worst.range, |hull, range| hull.hull(*range));
-        Some(Self {
-            worst,
-            times: alike.len(),
-            range: if alike.len() >= REPEATING { all } else { worst.range },
-            lasted: alike.iter().map(|range| range.duration()).sum(),
-            another: alike.iter().find(|range| **range != worst.range).map(|range| range.start),
-        })
+        let is_one_fault = alike.len() >= REPEATING || 2 * lasted(&alike) >= all.duration();
+        Some(Self { worst, range: if is_one_fault { all } else { worst.range }, alike })
     }
 
     pub fn repeats(&self) -> bool {
-        self.times >= REPEATING
+        self.alike.len() >= REPEATING
     }
 
     /// Whether it lasts all of the trace, or comes back from its start to its end.
     pub fn is_throughout(&self, case: &Case) -> bool {
-        let period = if self.repeats() { self.range.duration() / (self.times as Nanos - 1) } else { 0 };
-        case.is_throughout(self.range.padded(period / 2))
+        let period = if self.repeats() { self.range.duration() / (self.alike.len() as Nanos - 1) } else { 0 };
+        case.is_throughout(self.range.padded(period / 2).intersection(case.trace.covered))
     }
 
     /// Adds to a draft about the worst episode how often it happened.
     pub fn tell(&self, draft: &mut Draft) {
-        draft.finding.range = draft.finding.range.hull(self.range);
+        draft.finding.range = self.range;
+        draft.others = self.alike.iter().copied().filter(|range| *range != self.worst.range).collect();
+        if self.range != self.worst.range {
+            draft.finding.cost = lasted(&self.alike);
+        }
         if self.repeats() {
-            draft.finding.cost = self.lasted;
-            draft.finding.title += &format!(" (the worst of {} times)", self.times);
-        } else if let Some(start) = self.another {
-            draft.detail(format!("It also happened at {}.", when::exact(start / MILLISECOND * MILLISECOND)));
+            draft.finding.title += &format!(" (the worst of {} times)", self.alike.len());
+        } else if let Some(other) = draft.others.first() {
+            draft.detail(format!(
+                "It also happened at {}.",
+                when::exact(other.start / MILLISECOND * MILLISECOND)
+            ));
         }
     }
+}
+
+fn lasted(ranges: &[TimeRange]) -> Nanos {
+    ranges.iter().map(|range| range.duration()).sum()
 }
 
 /// Whether the gap between two stretches is small beside them both.
@@ -144,13 +146,13 @@ mod tests {
     fn a_small_episode_elsewhere_does_not_widen_the_range() {
         let crowd = crowd(&[(100, 120), (1000, 1300), (1100, 1301), (2000, 2250)]);
         assert_eq!((milliseconds(crowd.recurrence.range), crowd.tracks().len()), ((1000, 1301), 2));
-        assert_eq!(crowd.recurrence.another, Some(2000 * MILLISECOND));
+        assert_eq!(crowd.recurrence.alike.last().copied().map(milliseconds), Some((2000, 2250)));
     }
 
     #[test]
     fn a_fault_that_repeats_covers_every_time() {
         let crowd = crowd(&[(100, 150), (400, 460), (700, 750), (2000, 2005)]);
         assert_eq!(milliseconds(crowd.range()), (400, 460));
-        assert_eq!((milliseconds(crowd.recurrence.range), crowd.recurrence.times), ((100, 750), 3));
+        assert_eq!((milliseconds(crowd.recurrence.range), crowd.recurrence.alike.len()), ((100, 750), 3));
     }
 }

@@ -6,7 +6,7 @@
 use super::case::Case;
 use super::finding::{Draft, Severity};
 use crate::analysis::why::{Longest, Timelines, is_parked};
-use crate::engine::Fold;
+
 use crate::model::{Kind, Nanos, Progress, Result, Span, Tally, TimeRange};
 
 const MIB: f64 = (1 << 20) as f64;

@@ -2,6 +2,7 @@
 
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
+use crate::analysis::when;
 use crate::model::{Nanos, Span, StackId, TimeRange, Track};
 
 /// The greater is the worse.
@@ -63,6 +64,15 @@ pub struct Finding {
     pub cost: Nanos,
 }
 
+impl Finding {
+    /// Its range to three figures of its length, in a form that `--from` and `--to` take.
+    pub fn when(&self) -> String {
+        let TimeRange { start, end } = self.range;
+        let step = Nanos::pow(10, self.range.duration().max(1).ilog10().saturating_sub(2));
+        format!("{} to {}", when::exact(start / step * step), when::exact((end + step - 1) / step * step))
+    }
+}
+
 impl Serialize for Finding {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut object = serializer.serialize_struct("Finding", 7)?;
@@ -93,6 +103,9 @@ pub(super) enum Standing {
 pub(super) struct Draft {
     pub finding: Finding,
     pub standing: Standing,
+    /// When it was worst, and the other times that it happened.
+    pub worst: TimeRange,
+    pub others: Vec<TimeRange>,
 }
 
 impl Draft {
@@ -100,7 +113,7 @@ impl Draft {
         let (culprit, details, stack, tracks, span) = Default::default();
         let cost = range.duration();
         let finding = Finding { kind, severity, title, range, culprit, details, stack, tracks, span, cost };
-        Self { finding, standing: Standing::Cause }
+        Self { finding, standing: Standing::Cause, worst: range, others: Vec::new() }
     }
 
     /// Selects a span and shows its lane.

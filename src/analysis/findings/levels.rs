@@ -23,6 +23,11 @@ impl Levels {
         &self.0
     }
 
+    pub fn at_most(mut self, limit: &Self) -> Self {
+        self.0.iter_mut().zip(&limit.0).for_each(|((_, level), (_, most))| *level = level.min(*most));
+        self
+    }
+
     /// Averaged over about `width`, for what comes in pulses.
     pub fn smoothed(&self, width: Nanos) -> Self {
         let cell_width = self.0.iter().take(2).map(|(range, _)| range.duration()).max().unwrap_or(0);
@@ -91,7 +96,8 @@ impl Levels {
         episodes
     }
 
-    fn sum(&self, range: TimeRange) -> f64 {
+    /// The time in spans over a range.
+    pub fn sum(&self, range: TimeRange) -> f64 {
         self.0.iter().map(|(cell, level)| cell.intersection(range).duration() as f64 * level).sum()
     }
 }

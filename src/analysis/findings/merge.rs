@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::finding::{Draft, Finding, Severity, Standing};
 use crate::model::text::printable;
-use crate::model::{TimeRange, Track};
+use crate::model::{Nanos, TimeRange, Track};
 
 const MOST_FINDINGS: usize = 12;
 const MOST_EFFECTS_TOLD: usize = 3;
@@ -33,7 +33,7 @@ const PRECEDENCE: [&str; 15] = [
 
 /// Worst first.
 pub fn by_cause(mut drafts: Vec<Draft>) -> Vec<Finding> {
-    drafts.sort_by_key(|Draft { finding, standing }| {
+    drafts.sort_by_key(|Draft { finding, standing, .. }| {
         let precedence = PRECEDENCE.iter().position(|kind| *kind == finding.kind);
         (
             Reverse(finding.severity > Severity::Low),
@@ -45,7 +45,7 @@ pub fn by_cause(mut drafts: Vec<Draft>) -> Vec<Finding> {
     let mut kept = Vec::<(Draft, Vec<&str>)>::new();
     for draft in drafts {
         match kept.iter_mut().find(|(cause, _)| explains(cause, &draft)) {
-            Some((cause, told)) => absorb(&mut cause.finding, told, draft.finding),
+            Some((cause, told)) => absorb(cause, told, draft),
             None => kept.push((draft, Vec::new())),
         }
     }
@@ -53,7 +53,7 @@ pub fn by_cause(mut drafts: Vec<Draft>) -> Vec<Finding> {
     kept.sort_by_key(|(draft, _)| Reverse((draft.finding.severity, draft.finding.cost)));
     let mut findings = Vec::<Draft>::new();
     for (draft, _) in kept {
-        if !findings.iter().any(|great| dwarfs(great, &draft.finding)) {
+        if !findings.iter().any(|great| dwarfs(great, &draft)) {
             findings.push(draft);
         }
     }
@@ -61,29 +61,30 @@ pub fn by_cause(mut drafts: Vec<Draft>) -> Vec<Finding> {
 }
 
 fn explains(cause: &Draft, other: &Draft) -> bool {
-    let (ours, theirs) = (cause.finding.range, other.finding.range);
     if is_same_code(&cause.finding, &other.finding) {
-        return lies_in(theirs, ours) || (other.standing != Standing::Background && lies_in(ours, theirs));
+        return lies_in(other, cause) || (other.standing != Standing::Background && lies_in(cause, other));
     }
     other.standing == Standing::Effect
         && cause.standing != Standing::Background
         && cause.finding.kind != "lost"
-        && lies_in(theirs, ours)
+        && lies_in(other, cause)
 }
 
-fn dwarfs(great: &Draft, other: &Finding) -> bool {
+fn dwarfs(great: &Draft, other: &Draft) -> bool {
     great.standing != Standing::Background
         && !matches!(great.finding.kind, "leak" | "lost")
-        && other.kind != "lost"
-        && other.severity < Severity::High
-        && great.finding.cost / 3 > other.cost
-        && lies_in(other.range, great.finding.range)
+        && other.finding.kind != "lost"
+        && other.finding.severity < Severity::High
+        && great.finding.cost / 3 > other.finding.cost
+        && lies_in(other, great)
 }
 
-/// Whether at least half of `inner` lies in `outer`, or in the catching up that follows it.
-fn lies_in(inner: TimeRange, outer: TimeRange) -> bool {
-    let outer = TimeRange::new(outer.start, outer.end + outer.duration() / 4);
-    inner.touches(outer) && inner.intersection(outer).duration() >= inner.duration() / 2
+/// Whether at least half of the worst of `inner` lies in `outer`, or in the catching up that follows it.
+fn lies_in(inner: &Draft, outer: &Draft) -> bool {
+    let shared = |time: &TimeRange| {
+        inner.worst.intersection(TimeRange::new(time.start, time.end + time.duration() / 4)).duration()
+    };
+    outer.others.iter().chain([&outer.worst]).map(shared).sum::<Nanos>() > inner.worst.duration() / 2
 }
 
 /// Whether the culprits are one function, at whatever line.
@@ -97,13 +98,17 @@ fn is_same_code(one: &Finding, other: &Finding) -> bool {
 }
 
 /// `told` has the kinds of effect that were told so far.
-fn absorb(cause: &mut Finding, told: &mut Vec<&str>, effect: Finding) {
-    cause.severity = cause.severity.max(effect.severity);
-    if !lies_in(effect.range, cause.range)
-        || (is_same_code(cause, &effect) && effect.range.covers(cause.range))
+fn absorb(cause: &mut Draft, told: &mut Vec<&str>, effect: Draft) {
+    // The same code may have been at it for longer than the first finding could see.
+    if is_same_code(&cause.finding, &effect.finding)
+        && effect.worst.duration() > cause.finding.range.duration()
     {
-        (cause.range, cause.cost) = (cause.range.hull(effect.range), cause.cost.max(effect.cost));
+        cause.finding.range = cause.finding.range.hull(effect.worst);
+        cause.finding.cost = cause.finding.cost.max(effect.worst.duration());
+        cause.others.push(effect.worst);
     }
+    let (cause, effect) = (&mut cause.finding, effect.finding);
+    cause.severity = cause.severity.max(effect.severity);
     let is_new = effect.kind != cause.kind && !told.contains(&effect.kind);
     if is_new && told.len() < MOST_EFFECTS_TOLD && effect.severity > Severity::Low {
         told.push(effect.kind);

@@ -66,10 +66,6 @@ impl<'a> Path<'a> {
         }
     }
 
-    pub fn steps(&self) -> &[Step] {
-        &self.steps
-    }
-
     /// The share of the path that was spent in states of these kinds.
     pub fn share(&self, kinds: &[Kind]) -> f64 {
         let time = |wanted: &dyn Fn(&Step) -> bool| {
@@ -78,11 +74,28 @@ impl<'a> Path<'a> {
         time(&|step| step.state.is_some_and(|state| kinds.contains(&state.kind))) / time(&|_| true).max(1.0)
     }
 
+    /// The time of each function or thread in each kind of state, most first, each with its longest state.
+    /// The track is [`Track::NONE`] where several threads had a part.
+    pub fn summed(&self) -> Vec<Step> {
+        let mut sums = FxHashMap::<_, (usize, Step)>::default();
+        for (position, step) in self.steps.iter().enumerate() {
+            let class = (step.state.map(|state| (state.kind, state.label)), self.owner(step));
+            let (_, sum) = sums.entry(class).or_insert((position, Step { time: 0, ..*step }));
+            let length = |step: &Step| step.state.map(|state| state.duration());
+            let track = if sum.track == step.track { step.track } else { Track::NONE };
+            *sum = Step {
+                track,
+                time: sum.time + step.time,
+                ..if length(step) > length(sum) { *step } else { *sum }
+            };
+        }
+        let mut sums: Vec<_> = sums.into_values().collect();
+        sums.sort_by_key(|(position, sum)| (Reverse(sum.time), *position));
+        sums.into_iter().map(|(_, sum)| sum).collect()
+    }
+
     pub fn blame(&self) -> Option<Blame> {
-        let owner = |step: &Step| match self.user_functions.get(&step.stack) {
-            Some(&function) if !function.is_none() => (function, Track::NONE),
-            _ => (Label::NONE, step.track),
-        };
+        let owner = |step: &Step| self.owner(step);
         let owner_of_most = heaviest(self.steps.iter(), owner)?;
         let own = || self.steps.iter().filter(|step| owner(step) == owner_of_most);
         let kind_of = |step: &Step| step.state.map(|state| state.kind);
@@ -92,6 +105,13 @@ impl<'a> Path<'a> {
         let mut chain: Vec<Span> = behind.map(|wait| self.waits[wait].0).collect();
         chain.reverse();
         Some(Blame { step, chain })
+    }
+
+    fn owner(&self, step: &Step) -> (Label, Track) {
+        match self.user_functions.get(&step.stack) {
+            Some(&function) if !function.is_none() => (function, Track::NONE),
+            _ => (Label::NONE, step.track),
+        }
     }
 
     /// Goes through a thread's states from the last to the first.

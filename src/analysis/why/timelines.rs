@@ -3,8 +3,8 @@
 
 use std::cmp::Reverse;
 
-use crate::engine::{Fold, Part};
-use crate::model::{Nanos, Span, TimeRange, Track};
+use crate::engine::Trace;
+use crate::model::{Flags, Nanos, Progress, Result, Span, TimeRange, Track};
 
 const MOST_SPANS: usize = 1 << 16;
 
@@ -27,6 +27,11 @@ impl Longest {
         }
     }
 
+    pub fn merge(&mut self, other: Self) {
+        self.floor = self.floor.max(other.floor);
+        other.spans.iter().for_each(|span| self.offer(span));
+    }
+
     pub fn finish(mut self) -> Timelines {
         self.trim();
         self.spans.sort_unstable_by_key(|span| (order(span), Reverse(span.end), *span));
@@ -43,23 +48,9 @@ impl Longest {
     }
 }
 
-impl Fold for Longest {
-    /// Takes the states alone, without the waits that never end: those wake nobody.
-    fn add(&mut self, _: Part, spans: &[Span]) {
-        spans
-            .iter()
-            .filter(|span| span.kind.is_state() && !is_parked(span))
-            .for_each(|span| self.offer(span));
-    }
-
-    fn merge(&mut self, other: Self) {
-        other.spans.iter().for_each(|span| self.offer(span));
-    }
-}
-
 /// Whether it waits from before the trace until after it.
 pub fn is_parked(span: &Span) -> bool {
-    span.flags.contains(crate::model::Flags::CUT) && span.kind.is_wait()
+    span.flags.contains(Flags::CUT) && span.kind.is_wait()
 }
 
 fn order(span: &Span) -> (Track, bool, Nanos) {
@@ -70,6 +61,34 @@ fn order(span: &Span) -> (Track, bool, Nanos) {
 pub struct Timelines(Vec<Span>);
 
 impl Timelines {
+    /// Several in one pass over `range`. `wanted` says which of them a span is for, if any.
+    pub fn read<const N: usize>(
+        trace: &Trace,
+        range: TimeRange,
+        progress: &Progress,
+        wanted: impl Fn(&Span) -> Option<usize> + Sync,
+    ) -> Result<[Self; N]> {
+        let visit = |all: &mut [Longest; N], part| {
+            trace.read(part, range, &mut |spans| {
+                for span in spans {
+                    if let Some(which) = wanted(span) {
+                        all[which].offer(span);
+                    }
+                }
+            })
+        };
+        let merge = |all: &mut [Longest; N], more: [Longest; N]| {
+            all.iter_mut().zip(more).for_each(|(all, more)| all.merge(more))
+        };
+        let start = || std::array::from_fn(|_| Longest::default());
+        Ok(trace.for_parts(&trace.parts(range), progress, start, visit, merge)?.map(Longest::finish))
+    }
+
+    /// Whether there were so many spans that the shortest had to go.
+    pub fn is_abridged(&self) -> bool {
+        self.0.len() == MOST_SPANS
+    }
+
     /// By track, states first, then by start.
     pub fn all(&self) -> &[Span] {
         &self.0

@@ -5,11 +5,12 @@ use std::io;
 use super::{Summary, totals};
 use crate::analysis::findings::{Finding, Severity};
 use crate::analysis::when;
+use crate::analysis::words::counted;
 use crate::cli::context::file_name;
 use crate::cli::info;
 use crate::cli::output::{Output, Text};
 use crate::formats::Index;
-use crate::model::{Kind, Nanos, TimeRange, text};
+use crate::model::{Kind, text};
 use crate::tui::theme;
 
 const MOST_FINDINGS: usize = 5;
@@ -30,12 +31,7 @@ pub fn print(summary: &Summary, output: &mut Output) -> io::Result<()> {
 }
 
 pub fn badge(severity: Severity) -> Text {
-    let style = match severity {
-        Severity::High => theme::ALARM,
-        Severity::Medium => theme::WARNING,
-        Severity::Low => theme::DIM,
-    };
-    Text::styled(format!("  {:6}", severity.name()), style)
+    Text::styled(format!("  {:6}", severity.name()), theme::severity(severity))
 }
 
 fn header(summary: &Summary, output: &mut Output) -> io::Result<()> {
@@ -106,17 +102,11 @@ fn findings(Summary { trace, findings, .. }: &Summary, output: &mut Output) -> i
 
 /// When it happened, in a form that --from and --to take, and whose doing it was.
 fn place(finding: &Finding, index: &Index) -> Text {
-    let TimeRange { start, end } = finding.range;
-    let step = Nanos::pow(10, finding.range.duration().max(1).ilog10().saturating_sub(2));
-    let (from, to) = (start / step * step, (end + step - 1) / step * step);
-    let clock = when::clock_time(index, start).map(|clock| format!(" ({clock})")).unwrap_or_default();
-    let time = Text::from(format!("{} to {}", when::exact(from), when::exact(to))).and(clock, theme::DIM);
+    let clock =
+        when::clock_time(index, finding.range.start).map(|clock| format!(" ({clock})")).unwrap_or_default();
+    let time = Text::from(finding.when()).and(clock, theme::DIM);
     match &finding.culprit {
         Some(culprit) => time.and(" · look at ", theme::DIM).and(culprit, theme::ACCENT),
         None => time,
     }
-}
-
-fn counted(number: u64, noun: &str) -> String {
-    format!("{} {noun}{}", text::count(number), if number == 1 { "" } else { "s" })
 }

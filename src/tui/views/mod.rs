@@ -1,10 +1,12 @@
 //! The views and overlays, and what the frame needs of each.
 
 mod events;
+mod findings;
 mod flame;
 mod strip;
 pub mod timeline;
 mod top;
+pub mod why;
 
 use super::action::{Action, Scope};
 use super::canvas::{Canvas, Size};
@@ -48,10 +50,18 @@ pub trait View {
 
 /// The tabs after the timeline.
 pub fn tabs() -> Vec<Box<dyn View>> {
-    vec![Box::<top::Top>::default(), Box::<flame::FlameView>::default(), Box::<events::Events>::default()]
+    vec![
+        Box::<findings::Findings>::default(),
+        Box::<top::Top>::default(),
+        Box::<flame::FlameView>::default(),
+        Box::<events::Events>::default(),
+    ]
 }
 
 /// The overlay that an action opens, whichever view is shown.
-pub fn overlay(_action: Action, _context: &mut Context) -> Option<Box<dyn View>> {
-    None
+pub fn overlay(action: Action, context: &mut Context) -> Option<Box<dyn View>> {
+    match action {
+        Action::Why => Some(Box::new(why::Why::of(context.selected, context)?)),
+        _ => None,
+    }
 }

@@ -76,7 +76,9 @@ fn suspect(
                 && case.is_in_main_loop(key.stack)
                 && (is_resting || (usual.is_err() && case.is_long_lived(longest.track)))
         }
-        Kind::Syscall => is_resting && (usual.is_err() || case.is_in_main_loop(key.stack)),
+        // A runtime's own threads wait in calls for signals and profiles.
+        Kind::Syscall if usual.is_err() => is_resting || !has_caller,
+        Kind::Syscall => is_resting && case.is_in_main_loop(key.stack),
         _ => false,
     };
     (!is_listening && !awaits_input).then_some(Suspicion { key, known, usual, is_resting })
@@ -131,7 +133,11 @@ impl Suspicion {
         crowd.recurrence.tell(&mut draft);
         let is_at_work =
             |span: &Span| span.kind == Kind::Span && span.range().covers(caller.range()) && !span.is_cut();
-        let is_sure = self.usual.is_ok() && !self.is_resting && self.key.kind == Kind::Syscall;
+        let is_sure = self.usual.is_ok()
+            && !self.is_resting
+            && self.key.kind == Kind::Syscall
+            && !longest.is_cut()
+            && draft.finding.culprit.is_some();
         if !is_sure && !scene.timelines.others(caller.track).iter().any(is_at_work) {
             draft.at_most(Severity::Medium);
         }

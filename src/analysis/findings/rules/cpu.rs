@@ -21,8 +21,9 @@ pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
     let margin = (case.processors() / 2.0).max(1.5);
     let mut episodes = runnable.surges(margin, case.range);
     if episodes.is_empty() && runnable.quantile(0.25) > 2.0 * margin && case.range.duration() >= SEVERE {
-        episodes.push(Episode { range: case.range, weight: 1.0 });
+        episodes.push(Episode { range: case.range, weight: runnable.sum(case.range) });
     }
+    episodes.retain(|episode| !case.is_damage(&[Kind::Runnable], episode.weight));
     let Some(recurrence) = Recurrence::of(&episodes) else { return Vec::new() };
     let range = recurrence.worst.range;
     let examine = move |scene: &Scene| Some(examine(case, scene, &runnable, &recurrence));

@@ -20,15 +20,18 @@ pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
     if case.keys(&[Kind::GcCycle]).next().is_none() {
         return Vec::new();
     }
-    let work = Levels::of(&case.trace.activity, &WORK);
+    // An assist lasts on while its thread waits, so the sum may be more than all that ran.
+    let running = Levels::of(&case.trace.activity, &[Series::Of(Kind::Running)]);
+    let work = Levels::of(&case.trace.activity, &WORK).at_most(&running);
     let heavy = HEAVY * case.processors();
     // Cycles come in pulses, and the pulses grow further apart as the heap does.
     let mut episodes = work.smoothed(2 * COSTLY).surges(heavy / 2.0, case.range);
     episodes.iter_mut().for_each(|episode| episode.range = trimmed(&work, episode.range));
     episodes.retain(|episode| episode.range.duration() >= COSTLY && work.mean(episode.range) >= heavy / 2.0);
     if episodes.is_empty() && work.mean(case.range) >= heavy && case.range.duration() >= SEVERE {
-        episodes.push(Episode { range: case.range, weight: 1.0 });
+        episodes.push(Episode { range: case.range, weight: work.sum(case.range) });
     }
+    episodes.retain(|episode| !case.is_damage(&[Kind::Assist], episode.weight));
     let Some(recurrence) = Recurrence::of(&episodes) else { return Vec::new() };
     let range = recurrence.worst.range;
     let examine = move |scene: &Scene| examine(case, scene, &work, &recurrence);
@@ -51,13 +54,14 @@ fn examine(case: &Case, scene: &Scene, work: &Levels, recurrence: &Recurrence) -
     let (share, assists) = (work.mean(range) / case.processors(), level(&[Kind::Assist]));
     let drafted = assists.max(level(&[Kind::WaitGc]));
     let title = format!(
-        "GC took {} of the CPU for {}, with {} of assists",
-        percent(share.min(1.0)),
+        "GC took about {} of the CPU for {}, with {} of assists",
+        percent(share),
         duration(range.duration()),
         time(assists)
     );
     let mut draft = Draft::new("gc", Severity::of_delay(range.duration()), range, title);
-    if drafted < DRAFTED || share < HEAVY {
+    let elsewhere = work.mean_outside(range) / case.processors();
+    if drafted < DRAFTED || share < HEAVY.max(5.0 * elsewhere) {
         draft.at_most(Severity::Medium);
     }
     let cycles = scene.timelines.others(Track::GLOBAL).iter().filter(|span| span.kind == Kind::GcCycle);
@@ -70,8 +74,7 @@ fn examine(case: &Case, scene: &Scene, work: &Levels, recurrence: &Recurrence) -
         sentence += &format!(" in {}", counted(cycles as u64, "cycle"));
     }
     if !case.is_throughout(range) {
-        sentence +=
-            &format!("; elsewhere GC takes {}", percent(work.mean_outside(range) / case.processors()));
+        sentence += &format!("; elsewhere GC takes {}", percent(elsewhere));
     }
     draft.detail(sentence + ".");
 

@@ -1,5 +1,7 @@
 //! One thread keeps a processor to itself without ever blocking.
 
+use std::cmp::Reverse;
+
 use rustc_hash::FxHashMap;
 
 use crate::analysis::findings::case::{Case, by_length};
@@ -12,6 +14,8 @@ use crate::model::{Flags, Kind, Nanos, RunTime, Span, Track, text::duration};
 const LONG_RUN: Nanos = 3 * MILLISECOND;
 /// Time off the processor, other than waiting for it, that does not end the stretch.
 const BRIEF: Nanos = 2 * MILLISECOND;
+
+const MOST_HOGS: usize = 3;
 
 fn is_long_run(span: &Span) -> bool {
     span.kind == Kind::Running && span.duration() >= LONG_RUN && !span.flags.contains(Flags::COLLECTOR)
@@ -33,7 +37,10 @@ pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
         let severity = Severity::of_delay(near.map(Span::duration).sum()).min(Severity::Medium);
         Some(Lead::new(severity, focus, move |scene| examine(case, scene, track)))
     };
-    case.tally.running().filter_map(lead).collect()
+    let mut busiest: Vec<_> = case.tally.running().filter(|(track, _)| runs.contains_key(track)).collect();
+    busiest
+        .sort_by_key(|(track, _)| (Reverse(runs[track].iter().map(Span::duration).sum::<Nanos>()), *track));
+    busiest.into_iter().filter_map(lead).take(MOST_HOGS).collect()
 }
 
 fn examine(case: &Case, scene: &Scene, track: Track) -> Option<Draft> {
@@ -84,6 +91,10 @@ fn examine(case: &Case, scene: &Scene, track: Track) -> Option<Draft> {
     ));
     let code = case.heaviest_code(runs().map(|run| (run.stack, run.duration())));
     case.accuse(&mut draft, code.map_or(case.trace.tracks.facts(track).stack, |(stack, _)| stack), track);
+    // The runtime's own threads are no code that anyone could change.
+    if draft.finding.culprit.is_none() && !draft.finding.stack.is_none() {
+        draft.at_most(Severity::Low);
+    }
     recurrence.tell(&mut draft);
     if recurrence.is_throughout(case) {
         draft.make_background();

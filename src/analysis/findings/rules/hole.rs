@@ -9,7 +9,7 @@ use crate::analysis::words;
 use crate::engine::Series;
 use crate::model::{Flags, Kind, Nanos, Span, TimeRange, text::duration};
 
-/// Below this share of the mean, a cell counts as empty: a ticker does not end a hole.
+/// Below this share of the mean, a cell counts as empty.
 const EMPTY: f64 = 0.1;
 /// How many times as long as the trace's ordinary lulls a hole is.
 const FAR: Nanos = 5;
@@ -18,9 +18,19 @@ pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
     let has_states = case.keys(&[Kind::Running]).next().is_some();
     let busy =
         Levels::of(&case.trace.activity, &[Series::Of(if has_states { Kind::Running } else { Kind::Span })]);
-    let empty = EMPTY * busy.mean(case.trace.covered).min(busy.quantile(0.75));
+    let empty = EMPTY * busy.mean(case.trace.covered).min(busy.quantile(0.9));
     let runs = busy.cells().chunk_by(|a, b| (a.1 <= empty) == (b.1 <= empty)).filter(|run| run[0].1 <= empty);
-    let mut lulls: Vec<TimeRange> = runs.map(|run| run[0].0.hull(run[run.len() - 1].0)).collect();
+    let mut lulls = Vec::<TimeRange>::new();
+    for lull in runs.map(|run| run[0].0.hull(run[run.len() - 1].0)) {
+        // A ticker does not end a hole.
+        let goes_on = |last: &mut TimeRange| {
+            last.duration().max(lull.duration()) >= COSTLY
+                && lull.start - last.end <= last.duration().min(lull.duration()) / 4
+                && busy.mean(last.hull(lull)) <= empty
+        };
+        let last = lulls.pop_if(goes_on);
+        lulls.push(last.map_or(lull, |last| last.hull(lull)));
+    }
     // Before a program starts work and after it is done, nothing is missing.
     lulls.retain(|lull| lull.start > case.trace.covered.start && lull.end < case.trace.covered.end);
     lulls.sort_by_key(|lull| -lull.duration());

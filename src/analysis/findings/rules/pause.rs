@@ -7,7 +7,7 @@ use crate::analysis::findings::finding::{COSTLY, Draft, NOTICEABLE, Severity};
 use crate::analysis::findings::levels::Levels;
 use crate::analysis::words::{self, percent};
 use crate::engine::Series;
-use crate::model::{Kind, Nanos, Span, Track, text::duration};
+use crate::model::{Kind, Nanos, Span, StackId, Stats, Track, text::duration};
 
 /// The share of the time from which many short pauses are a finding.
 const OFTEN: f64 = 0.15;
@@ -37,7 +37,7 @@ fn long_pause(case: &Case, scene: &Scene, longest: Span) -> Option<Draft> {
         Crowd::of(scene.timelines.others(Track::GLOBAL).iter().filter(is_long).copied().chain([longest]))?;
     let pause = crowd.longest();
     let title = format!(
-        "The world was stopped for {} ({})",
+        "The world was stopped for {}: {}",
         duration(pause.duration()),
         words::reason(case.trace, &pause)
     );
@@ -57,7 +57,7 @@ fn long_pause(case: &Case, scene: &Scene, longest: Span) -> Option<Draft> {
             draft.detail(format!("{} was slow to stop{}.", case.who(late.track), case.within(late.stack)));
             case.accuse(&mut draft, late.stack, late.track);
         }
-        None => case.accuse(&mut draft, pause.stack.or(pause.peer_stack), pause.peer),
+        None => case.accuse(&mut draft, asked_at(scene, &pause), pause.peer),
     }
     crowd.recurrence.tell(&mut draft);
     Some(draft)
@@ -81,7 +81,8 @@ fn many_pauses(case: &Case, scene: &Scene, stopped: &Levels, recurrence: &Recurr
         ));
         draft.show(*pause);
     }
-    if let Some((stack, _)) = case.heaviest_code(pauses().map(|(key, stats)| (key.stack, stats.time()))) {
+    let place = |stats: &Stats| stats.worst.first().map_or(StackId::NONE, |pause| asked_at(scene, pause));
+    if let Some((stack, _)) = case.heaviest_code(pauses().map(|(_, stats)| (place(stats), stats.time()))) {
         case.accuse(&mut draft, stack, longest.map_or(Track::NONE, |pause| pause.peer));
     }
     recurrence.tell(&mut draft);
@@ -89,4 +90,10 @@ fn many_pauses(case: &Case, scene: &Scene, stopped: &Levels, recurrence: &Recurr
         draft.make_background();
     }
     draft
+}
+
+/// Where a pause was asked for or, if the trace does not say, where the asker next stopped.
+fn asked_at(scene: &Scene, pause: &Span) -> StackId {
+    let run = scene.timelines.states(pause.peer, pause.range()).last();
+    pause.stack.or(pause.peer_stack).or(run.map_or(StackId::NONE, |run| run.stack))
 }

@@ -192,9 +192,12 @@ impl Suspicion {
         let (longest, lasted) = (crowd.longest(), crowd.range().duration());
         let queued = |least, depth| lasted >= least && crowd.depth() >= depth;
         let is_one_holder = blame.is_some_and(|blame| blame.step.time >= longest.duration() / 2);
+        let is_computing =
+            blame.and_then(|blame| blame.step.state).is_none_or(|state| state.kind == Kind::Running);
         let is_sure = match self.want {
             Want::Mutex => true,
-            Want::Room => self.far_above.is_some() || is_one_holder,
+            // Many short computations in turn are what a limit on parallel work is for.
+            Want::Room => is_one_holder || (self.far_above.is_some() && !is_computing),
             Want::Unknown => {
                 self.far_above.is_some()
                     && longest.kind == Kind::WaitChannel

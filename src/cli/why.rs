@@ -1,0 +1,127 @@
+//! `tracedive why`.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use serde_json::{Value, json};
+
+use super::args::RangeArguments;
+use super::output::Text;
+use super::{Context, UsageError};
+use crate::analysis::when::{self, When};
+use crate::analysis::why::{self, Explanation, thread_of};
+use crate::analysis::{select, words};
+use crate::engine::Trace;
+use crate::model::{Kind, Span, StackId, Track};
+use crate::tui::views::why::report;
+
+#[derive(Debug, clap::Args)]
+pub struct Arguments {
+    /// The trace
+    #[arg(value_name = "FILE")]
+    file: PathBuf,
+    /// A task, region or span by name, a reason for waiting, or a thread: order, sync.Mutex, g41
+    #[arg(long, value_name = "WHAT")]
+    select: String,
+    /// Take the one at this time, not the slowest
+    #[arg(long, value_name = "T", conflicts_with_all = ["from", "to"])]
+    at: Option<When>,
+    #[command(flatten)]
+    range: RangeArguments,
+    /// Print one line of JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode> {
+    let Arguments { file, select, .. } = arguments;
+    let trace = context.load(file)?;
+    let range = arguments.range.resolve(trace.index())?;
+    let at = arguments.at.map(|at| at.resolve(trace.index())).transpose().map_err(UsageError)?;
+    let selected = select::resolve(&trace, select).map_err(UsageError)?;
+    let Some(span) =
+        context.job(file, "searching", |progress| why::choose(&trace, selected, range, at, progress))?
+    else {
+        let place = at.map_or("in that range".into(), |at| format!("at {}", when::exact(at)));
+        let advice = "without --at, --from and --to the slowest is taken";
+        return Err(UsageError(format!("`{select}` has no span {place}; {advice}")).into());
+    };
+    let explanation = context.job(file, "explaining", |progress| why::explain(&trace, span, progress))?;
+    let mut output = context.output();
+    if arguments.json {
+        output.json(&Json(&trace).of(&explanation))?;
+    } else {
+        for row in report::rows(&trace, &explanation) {
+            output.line(
+                row.line.iter().fold(Text::default(), |text, piece| text.and(&*piece.content, piece.style)),
+            )?;
+        }
+    }
+    output.flush()?;
+    context.warn(file, &trace.warnings);
+    Ok(ExitCode::SUCCESS)
+}
+
+struct Json<'a>(&'a Trace);
+
+impl Json<'_> {
+    fn of(&self, Explanation { span, others, split, path, blame, inside, links }: &Explanation) -> Value {
+        let text = |label| self.0.symbols().text(label).to_string();
+        let state = |kind: Option<Kind>| kind.map_or("unknown", Kind::name);
+        let split = split.iter().map(
+            |share| json!({"state": state(share.kind), "reason": text(share.label), "time_ns": share.time}),
+        );
+        let path = path.iter().map(|step| {
+            let kind = step.state.map(|state| state.kind);
+            json!({"thread": self.thread(step.track), "state": state(kind), "time_ns": step.time, "stack": self.stack(step.stack)})
+        });
+        let waits = blame.iter().flat_map(|blame| &blame.chain).map(|wait| {
+            let mut link = self.span(wait);
+            link["woken_by"] =
+                json!({"thread": self.thread(wait.peer), "stack": self.stack(wait.peer_stack)});
+            link
+        });
+        let root = blame.as_ref().and_then(|blame| blame.step.state);
+        let culprit = blame.as_ref().and_then(|blame| self.0.user_frame(blame.step.stack));
+        let children = inside.children.iter().map(|child| {
+            json!({"name": text(child.longest.label), "count": child.count, "total_ns": child.time, "max_ns": child.longest.duration()})
+        });
+        let links = links.iter().map(|link| {
+            let direction = if link.kind == Kind::LinkIn { "in" } else { "out" };
+            json!({"direction": direction, "name": text(link.label), "at_ns": link.start, "thread": self.thread(link.peer)})
+        });
+        json!({
+            "span": self.span(span),
+            "others": {"count": others.count, "p50_ns": others.quantile(0.5), "max_ns": others.max},
+            "split": split.collect::<Value>(),
+            "chain": waits.chain(root.map(|root| self.span(&root))).collect::<Value>(),
+            "culprit": culprit.map(|frame| self.0.symbols().frame_text(frame)),
+            "critical_path": path.collect::<Value>(),
+            "children": children.collect::<Value>(),
+            "self_ns": inside.own,
+            "links": links.collect::<Value>(),
+        })
+    }
+
+    fn span(&self, span: &Span) -> Value {
+        json!({
+            "kind": span.kind.name(),
+            "name": words::reason(self.0, span),
+            "thread": self.thread(thread_of(span)),
+            "from_ns": span.start,
+            "to_ns": span.end,
+            "unfinished": span.is_cut(),
+            "stack": self.stack(span.stack),
+        })
+    }
+
+    fn thread(&self, track: Track) -> Option<String> {
+        (track != Track::NONE).then(|| words::who(self.0, track))
+    }
+
+    /// Innermost first.
+    fn stack(&self, stack: StackId) -> Vec<String> {
+        self.0.symbols().frames(stack).iter().map(|&frame| self.0.symbols().frame_text(frame)).collect()
+    }
+}

@@ -1,0 +1,162 @@
+//! The Findings view: what stands out in the whole trace, worst first. It also marks the minimap
+//! and offers the worst on the opening screen.
+
+use std::sync::Arc;
+
+use ratatui::style::Style;
+
+use super::why::Why;
+use super::{Hint, View, strip};
+use crate::analysis::findings::{self, Finding, Severity};
+use crate::analysis::when;
+use crate::tui::action::{Action, Scope};
+use crate::tui::canvas::{self, Canvas, Size};
+use crate::tui::context::{Context, Jump, Marker, Offer};
+use crate::tui::jobs::Job;
+use crate::tui::scroll::Scroll;
+use crate::tui::theme;
+
+/// Where the text of a row begins, after the mark and the severity.
+const INDENT: usize = 10;
+const LINES_A_ROW: usize = 2;
+
+pub struct Findings {
+    job: Job<(), Vec<Finding>>,
+    scroll: Scroll,
+}
+
+impl Default for Findings {
+    fn default() -> Self {
+        Self { job: Job::new("looking for trouble"), scroll: Scroll::default() }
+    }
+}
+
+fn jump(finding: &Finding) -> Jump {
+    Jump { range: finding.range, span: finding.span, tracks: finding.tracks.clone() }
+}
+
+fn offer(findings: &[Finding]) -> Offer {
+    let Some(worst) = findings.first().filter(|worst| worst.severity > Severity::Low) else {
+        let text = if findings.is_empty() { "Nothing stands out" } else { "Nothing much stands out" };
+        return Offer { text: text.into(), style: theme::GOOD, jump: None };
+    };
+    let culprit = worst.culprit.as_ref().map(|culprit| format!(" · {culprit}")).unwrap_or_default();
+    Offer {
+        text: format!("{}{culprit}", worst.title),
+        style: theme::severity(worst.severity),
+        jump: Some(jump(worst)),
+    }
+}
+
+impl Findings {
+    fn all(&self) -> &[Finding] {
+        self.job.latest().map_or(&[], Vec::as_slice)
+    }
+
+    /// The list takes what it needs of the upper half.
+    fn rows(&self, height: usize) -> usize {
+        self.all().len().min((height / 2 / LINES_A_ROW).max(1))
+    }
+}
+
+impl View for Findings {
+    fn title(&self) -> String {
+        "Findings".into()
+    }
+
+    fn scope(&self) -> Scope {
+        Scope::Findings
+    }
+
+    fn hints(&self) -> &'static [Hint] {
+        &[(&[Action::Enter], "timeline"), (&[Action::Why], "why"), (&[Action::Down, Action::Up], "move")]
+    }
+
+    fn update(&mut self, size: Size, context: &mut Context) {
+        self.update_hidden(context);
+        self.scroll.fit(self.all().len(), self.rows(size.height));
+    }
+
+    fn update_hidden(&mut self, context: &mut Context) {
+        let trace = Arc::clone(&context.trace);
+        if self.job.want(&context.jobs, (), move |progress| findings::find(&trace, trace.extent(), progress))
+        {
+            let marker =
+                |finding: &Finding| Marker { range: finding.range, style: theme::severity(finding.severity) };
+            context.markers = self.all().iter().map(marker).collect();
+            context.offer = Some(offer(self.all()));
+        }
+    }
+
+    fn act(&mut self, action: Action, context: &mut Context) {
+        match (action, self.all().get(self.scroll.selected)) {
+            (Action::Enter, Some(finding)) => context.jump(jump(finding)),
+            (Action::Why, Some(finding)) => {
+                Why::of(finding.span, context).into_iter().for_each(|why| context.open(why))
+            }
+            _ => drop(self.scroll.act(action)),
+        }
+    }
+
+    fn draw(&self, canvas: &mut Canvas, context: &Context) {
+        let Some(selected) = self.all().get(self.scroll.selected) else {
+            return match self.job.latest() {
+                Some(_) => canvas.remark("Nothing stands out from this trace's own normal"),
+                None => strip::draw_waiting(canvas, context),
+            };
+        };
+        for (line, row) in (0..).step_by(LINES_A_ROW).zip(self.scroll.visible()) {
+            draw_row(canvas, line, &self.all()[row], context);
+            if row == self.scroll.selected {
+                strip::draw_selected(canvas, line);
+            }
+        }
+        let y = self.scroll.visible().len() * LINES_A_ROW;
+        canvas.rule(y);
+        let position = format!(" {} of {} ", self.scroll.selected + 1, self.all().len());
+        canvas.right(canvas.width().saturating_sub(1), y, &position, theme::DIM);
+        draw_details(
+            &mut canvas.part(2, y + 1, canvas.width().saturating_sub(3), usize::MAX),
+            selected,
+            context,
+        );
+    }
+}
+
+fn draw_row(canvas: &mut Canvas, y: usize, finding: &Finding, context: &Context) {
+    canvas.text(2, y, finding.severity.name(), theme::severity(finding.severity));
+    canvas.text(INDENT, y, &finding.title, theme::STRONG);
+    let mut x = canvas.text(INDENT, y + 1, &finding.when(), theme::DIM);
+    if let Some(culprit) = &finding.culprit {
+        x = canvas.text(x, y + 1, " · look at ", theme::DIM);
+        x = canvas.text(x, y + 1, culprit, theme::ACCENT);
+    }
+    let clock = when::clock_time(context.trace.index(), finding.range.start).unwrap_or_default();
+    if x + 2 + clock.len() < canvas.width() {
+        canvas.right(canvas.width() - 1, y + 1, &clock, theme::DIM);
+    }
+}
+
+fn draw_details(canvas: &mut Canvas, finding: &Finding, context: &Context) {
+    let is_clipped = INDENT + canvas::width(&finding.title) > canvas.width() + 3;
+    let mut y = if is_clipped { draw_wrapped(canvas, 0, &finding.title, theme::STRONG) } else { 0 };
+    for sentence in &finding.details {
+        y = draw_wrapped(canvas, y, sentence, theme::PLAIN);
+    }
+    if !finding.stack.is_none() && y + 2 < canvas.height() {
+        canvas.text(0, y + 1, "The culprit's stack", theme::ACCENT);
+        strip::draw_stack(&mut canvas.part(2, y + 2, usize::MAX, usize::MAX), &context.trace, finding.stack);
+    }
+}
+
+/// Later lines hang. Returns the line after them.
+fn draw_wrapped(canvas: &mut Canvas, mut y: usize, sentence: &str, style: Style) -> usize {
+    let mut x = 0;
+    for word in sentence.split(' ') {
+        if x > 2 && x + canvas::width(word) > canvas.width() {
+            (x, y) = (2, y + 1);
+        }
+        x = canvas.text(x, y, word, style) + 1;
+    }
+    y + 1
+}

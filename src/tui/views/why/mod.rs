@@ -1,0 +1,95 @@
+//! The overlay that says why the selected span was slow. Enter on a row goes to what it tells of.
+
+pub mod report;
+
+use std::sync::Arc;
+
+use super::{Hint, View, strip};
+use crate::analysis::why::explain;
+use crate::model::{Kind, Span};
+use crate::tui::action::Action;
+use crate::tui::canvas::{Canvas, Size};
+use crate::tui::context::{Context, Jump};
+use crate::tui::jobs::Job;
+use crate::tui::page;
+use crate::tui::scroll::Scroll;
+use report::Row;
+
+pub struct Why {
+    span: Span,
+    job: Job<Span, Vec<Row>>,
+    scroll: Scroll,
+}
+
+impl Why {
+    /// `None`, with a word in the status line, if there is nothing to explain.
+    pub fn of(span: Option<Span>, context: &mut Context) -> Option<Self> {
+        let span = span.filter(|span| !span.kind.is_moment() && span.kind != Kind::Counter);
+        if span.is_none() {
+            context.complain("select a task, a span or a wait first");
+        }
+        Some(Self { span: span?, job: Job::new("explaining"), scroll: Scroll::default() })
+    }
+
+    fn rows(&self) -> &[Row] {
+        self.job.latest().map_or(&[], Vec::as_slice)
+    }
+
+    /// A stack belongs to the state above it.
+    fn selected(&self) -> Option<Span> {
+        self.rows().iter().take(self.scroll.selected + 1).rev().find_map(|row| row.span)
+    }
+}
+
+impl View for Why {
+    fn title(&self) -> String {
+        "Why was this slow?".into()
+    }
+
+    fn hints(&self) -> &'static [Hint] {
+        &[
+            (&[Action::Down, Action::Up], "move"),
+            (&[Action::Enter], "timeline"),
+            (&[Action::Why], "explain that"),
+        ]
+    }
+
+    fn update(&mut self, size: Size, context: &mut Context) {
+        let (trace, span) = (Arc::clone(&context.trace), self.span);
+        self.job.want(&context.jobs, span, move |progress| {
+            Ok(report::rows(&trace, &explain(&trace, span, progress)?))
+        });
+        self.scroll.fit(self.rows().len(), size.height);
+    }
+
+    fn act(&mut self, action: Action, context: &mut Context) {
+        let is_telling = |row: &Row| row.span.is_some();
+        let (rows, at) = (self.rows(), self.scroll.selected);
+        let next = match action {
+            Action::Down => (at + 1..rows.len()).find(|&row| is_telling(&rows[row])),
+            Action::Up => (0..at.min(rows.len())).rfind(|&row| is_telling(&rows[row])),
+            _ => None,
+        };
+        match (action, next) {
+            (_, Some(row)) => self.scroll.selected = row,
+            (Action::Enter, _) => self.selected().into_iter().for_each(|span| context.jump(Jump::to(span))),
+            (Action::Why, _) => {
+                Self::of(self.selected(), context).into_iter().for_each(|why| context.open(why))
+            }
+            _ => drop(self.scroll.act(action)),
+        }
+    }
+
+    fn draw(&self, canvas: &mut Canvas, context: &Context) {
+        if self.rows().is_empty() {
+            return strip::draw_waiting(canvas, context);
+        }
+        for (y, row) in self.scroll.visible().enumerate() {
+            canvas.line(2, y, &self.rows()[row].line);
+            if row == self.scroll.selected {
+                strip::draw_selected(canvas, y);
+            }
+        }
+        page::draw_more(canvas, self.rows().len() - self.scroll.visible().end);
+    }
+}

@@ -103,7 +103,7 @@ pub fn has(trace: &Trace, wanted: impl Fn(Kind) -> bool) -> bool {
 
 /// Whether stacks tell these spans apart. Runs are not asked, since one that ends with its thread
 /// has no stack in any format.
-fn has_stacks(trace: &Trace, wanted: impl Fn(Kind) -> bool) -> bool {
+pub fn has_stacks(trace: &Trace, wanted: impl Fn(Kind) -> bool) -> bool {
     let is_asked = |kind: Kind| kind != Kind::Running && (wanted(kind) || kind.is_state());
     let (mut with, mut without) = (0, 0);
     for (key, stats) in trace.tally.iter().filter(|(key, _)| is_asked(key.kind)) {

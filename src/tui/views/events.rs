@@ -286,6 +286,12 @@ fn joined(parts: impl IntoIterator<Item = String>) -> String {
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("  ")
 }
 
+/// Empty where it would only repeat the kind.
+fn label(trace: &Trace, span: &Span) -> String {
+    let label = trace.symbols().text(span.label);
+    if *label == *span.kind.name() { String::new() } else { label.to_string() }
+}
+
 /// Its name and, where it is there to carry one, its message or value.
 fn headline(trace: &Trace, span: &Span) -> String {
     let content = match (span.kind, trace.track_name(span.track).unit) {
@@ -294,7 +300,7 @@ fn headline(trace: &Trace, span: &Span) -> String {
         (Kind::Log, _) => listing::arguments(trace, span),
         _ => String::new(),
     };
-    joined([trace.symbols().text(span.label).to_string(), content])
+    joined([label(trace, span), content])
 }
 
 fn non_log_arguments(trace: &Trace, span: &Span) -> String {
@@ -325,11 +331,13 @@ fn draw_detail(canvas: &mut Canvas, trace: &Trace, span: &Span) {
     let clock = when::clock_time(trace.index(), span.start).map(|time| format!(" {time} "));
     let end = canvas.right(canvas.width().saturating_sub(1), 0, &clock.unwrap_or_default(), theme::DIM);
     let (track, kind) = (trace.track_name(span.track).to_string(), listing::kind_name(trace, span.kind));
-    let title =
-        joined([track, kind.into(), trace.symbols().text(span.label).to_string(), parties(trace, span)]);
+    let title = joined([track, kind.into(), label(trace, span), parties(trace, span)]);
     canvas.part(1, 0, end.saturating_sub(2), 1).text(0, 0, &format!(" {title} "), theme::STRONG);
 
-    let arguments: Vec<char> = text::printable(&listing::arguments(trace, span)).chars().collect();
+    let until = (!span.kind.is_moment()).then(|| format!("until {}", time_text(span.end)));
+    let arguments = joined([until.unwrap_or_default(), listing::arguments(trace, span)]);
+    let arguments: Vec<char> =
+        text::printable(&arguments).chars().take(canvas.width() * canvas.height()).collect();
     let lines =
         arguments.chunks(canvas.width().saturating_sub(3).max(1)).take(canvas.height().saturating_sub(1));
     let mut y = 1;

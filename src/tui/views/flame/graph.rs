@@ -136,6 +136,15 @@ pub fn draw(canvas: &mut Canvas, trace: &Trace, flame: &Flame, focus: &Focus, fo
             continue;
         }
         paint(canvas, bar, columns(bar));
+        let parent = flame.bars[bar];
+        let end = column(parent.offset.saturating_add(parent.total - parent.own));
+        if parent.own < parent.total
+            && end < columns(bar).end
+            && let Some(y) = row(bar + 1)
+        {
+            // Without colours, nothing else would show where the last callee ends.
+            canvas.put(end, y, theme::BAR_EDGE, theme::DIM);
+        }
         for child in flame.children(bar) {
             if flame.bars[child].total as f64 * width as f64 >= zoomed.total as f64
                 && !columns(child).is_empty()
@@ -144,8 +153,7 @@ pub fn draw(canvas: &mut Canvas, trace: &Trace, flame: &Flame, focus: &Focus, fo
                 continue;
             }
             // This one and the lighter ones after it are each narrower than a cell.
-            let (parent, start) = (flame.bars[bar], columns(child).start);
-            let end = column(parent.offset.saturating_add(parent.total - parent.own));
+            let start = columns(child).start;
             let style = if has_match(child..parent.end) { theme::MATCH } else { theme::DIM };
             row(child).into_iter().for_each(|y| canvas.fill(start, y, end.saturating_sub(start), '·', style));
             break;

@@ -12,6 +12,7 @@ use super::strip::{self, Strip};
 use super::{Hint, View};
 use crate::analysis::flame::{Flame, Matches};
 use crate::analysis::profile::{Profile, ProfileKind};
+use crate::analysis::sums;
 use crate::engine::Trace;
 use crate::model::{TimeRange, text};
 use crate::tui::action::{Action, Scope};
@@ -47,15 +48,13 @@ impl Default for FlameView {
     }
 }
 
-/// Each profile once, under the first name that leads to it.
+/// Stand-ins go by their own names here, so that a wait inside a span is never called CPU time.
 fn profiles(trace: &Trace) -> Strip<ProfileKind> {
-    let mut kinds: Vec<ProfileKind> = Vec::new();
-    for kind in ProfileKind::ALL.into_iter().filter(|kind| kind.is_in(trace)) {
-        if kinds.iter().all(|listed| listed.resolve(trace) != kind.resolve(trace)) {
-            kinds.push(kind);
-        }
-    }
-    Strip::new(kinds.into_iter().map(|kind| (kind, kind.name())), ProfileKind::Cpu)
+    use ProfileKind::*;
+    let on_cpu = if sums::has_stacks(trace, |_| false) { [Cpu, Runs, Spans] } else { [Cpu, Spans, Runs] };
+    let kinds = on_cpu.into_iter().chain([OffCpu, Sync, Net, Syscall, Sched, Wall]);
+    let own = kinds.filter(|&kind| kind.is_in(trace) && kind.resolve(trace) == kind);
+    Strip::new(own.map(|kind| (kind, kind.name())), Cpu)
 }
 
 impl FlameView {

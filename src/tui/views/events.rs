@@ -274,7 +274,7 @@ impl Layout {
         let place = trace.user_frame(span.stack).map(|frame| trace.symbols().frame_text(frame));
         let detail =
             joined([parties(trace, span), place.unwrap_or_default(), non_log_arguments(trace, span)]);
-        strip::draw_named(&mut canvas.part(self.what, y, usize::MAX, 1), 0, &headline(trace, span), &detail);
+        strip::draw_named(&mut canvas.part(self.what, y, usize::MAX, 1), &headline(trace, span), &detail);
     }
 }
 

@@ -83,10 +83,10 @@ pub fn share_bar(share: f64, width: usize) -> String {
     "█".repeat(halves / 2) + ["", "▌"][halves % 2]
 }
 
-/// Draws a name and, dimmed, what qualifies it. Returns the column after them.
-pub fn draw_named(canvas: &mut Canvas, y: usize, name: &str, detail: &str) -> usize {
-    let x = canvas.text(0, y, name, theme::PLAIN);
-    canvas.text(x + usize::from(canvas::width(name) > 0) * 2, y, detail, theme::DIM)
+/// Draws a name and, dimmed, what qualifies it.
+pub fn draw_named(line: &mut Canvas, name: &str, detail: &str) {
+    let x = line.text(0, 0, name, theme::PLAIN);
+    line.text(if x > 0 { x + 2 } else { 0 }, 0, detail, theme::DIM);
 }
 
 /// Marks a list's selected line, with a glyph too so that it shows in plain text.
@@ -96,11 +96,11 @@ pub fn draw_selected(canvas: &mut Canvas, y: usize) {
 }
 
 /// Innermost first, with the user's own code standing out. Where the room is short it begins at
-/// that code.
+/// that code, or shows the outer end if there is none.
 pub fn draw_stack(canvas: &mut Canvas, trace: &Trace, stack: StackId) {
     let (symbols, frames) = (trace.symbols(), trace.symbols().frames(stack));
     let is_users = |frame| trace.reader().is_user_code(frame);
-    let first_own = frames.iter().position(is_users).unwrap_or(0);
+    let first_own = frames.iter().position(is_users).unwrap_or(frames.len());
     let skipped = first_own.saturating_sub(1).min(frames.len().saturating_sub(canvas.height()));
     for (y, frame) in frames.iter().skip(skipped).take(canvas.height()).enumerate() {
         let style = if is_users(frame) { theme::PLAIN } else { theme::DIM };
@@ -112,4 +112,34 @@ pub fn draw_stack(canvas: &mut Canvas, trace: &Trace, stack: StackId) {
 /// Marked as a lower bound where the trace cuts the span off.
 pub fn length_text(span: &Span) -> String {
     format!("{}{}", if span.is_cut() { "≥" } else { "" }, text::duration(span.duration()))
+}
+
+/// Drops the signature, then the packages one by one, until a name fits.
+pub fn shortened(name: &str, width: usize) -> &str {
+    if canvas::width(name) <= width {
+        return name;
+    }
+    let mut short = name.split_once(" (").map_or(name, |(before, _)| before);
+    while canvas::width(short) > width
+        && let Some((dropped, rest)) = short.split_once(['/', '.'])
+        && !dropped.contains([' ', '[', '<'])
+        && rest.starts_with(|first: char| first.is_alphabetic() || "(_<".contains(first))
+    {
+        short = rest;
+    }
+    short
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_short_name_keeps_its_end() {
+        assert_eq!(shortened("net/http.(*conn).serve", 18), "http.(*conn).serve");
+        assert_eq!(shortened("net/http.(*conn).serve", 3), "serve");
+        assert_eq!(shortened("android.view.View.draw (Landroid/graphics/Canvas;)V", 10), "View.draw");
+        assert_eq!(shortened("[sync.Mutex]", 5), "[sync.Mutex]");
+        assert_eq!(shortened("load v1.2 of a.b", 5), "load v1.2 of a.b");
+    }
 }

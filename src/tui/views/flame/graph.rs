@@ -6,8 +6,9 @@ use std::sync::Arc;
 use crate::analysis::flame::Flame;
 use crate::engine::Trace;
 use crate::tui::action::Action;
-use crate::tui::canvas::{self, Canvas};
+use crate::tui::canvas::Canvas;
 use crate::tui::theme;
+use crate::tui::views::strip;
 
 /// Which bar is selected, which fills the width, and which depth is on the first line.
 #[derive(Clone, Copy, Debug, Default)]
@@ -24,13 +25,12 @@ impl Focus {
         Self { selected, zoomed, ..self }
     }
 
-    /// Zooms out as far as it takes to have the bar in the picture.
-    pub fn select(&mut self, flame: &Flame, bar: usize) {
+    /// Selects a bar and zooms as little as leaves it wide enough to read.
+    pub fn reveal(&mut self, flame: &Flame, bar: usize) {
+        const LEAST_SHARE: i64 = 10;
+        let is_narrow_enough = |&up: &usize| flame.bars[up].total / LEAST_SHARE <= flame.bars[bar].total;
+        self.zoomed = flame.ancestry(bar).take_while(is_narrow_enough).last().unwrap_or(bar);
         self.selected = bar;
-        if !flame.subtree(bar).contains(&self.zoomed) {
-            self.zoomed =
-                flame.ancestry(self.zoomed).find(|&up| flame.subtree(up).contains(&bar)).unwrap_or(0);
-        }
     }
 
     /// Scrolls to keep the selection in view, with some of its callees.
@@ -82,22 +82,6 @@ pub fn name(trace: &Trace, flame: &Flame, bar: usize) -> Arc<str> {
     }
 }
 
-/// Drops the signature, then the packages one by one, until a name fits.
-pub fn shortened(name: &str, width: usize) -> &str {
-    if canvas::width(name) <= width {
-        return name;
-    }
-    let mut short = name.split_once(" (").map_or(name, |(before, _)| before);
-    while canvas::width(short) > width
-        && let Some((dropped, rest)) = short.split_once(['/', '.'])
-        && !dropped.contains([' ', '[', '<'])
-        && rest.starts_with(|first: char| first.is_alphabetic() || "(_<".contains(first))
-    {
-        short = rest;
-    }
-    short
-}
-
 /// `found` is in order.
 pub fn draw(canvas: &mut Canvas, trace: &Trace, flame: &Flame, focus: &Focus, found: &[usize]) {
     let (zoomed, width) = (flame.bars[focus.zoomed], canvas.width());
@@ -125,7 +109,12 @@ pub fn draw(canvas: &mut Canvas, trace: &Trace, flame: &Flame, focus: &Focus, fo
         canvas.fill(at.start, y, at.len(), ' ', style);
         canvas.put(at.start, y, edge, style);
         if at.len() > 2 {
-            canvas.part(at.start + 1, y, at.len() - 1, 1).text(0, 0, shortened(&name, at.len() - 1), style);
+            canvas.part(at.start + 1, y, at.len() - 1, 1).text(
+                0,
+                0,
+                strip::shortened(&name, at.len() - 1),
+                style,
+            );
         }
     };
 
@@ -171,19 +160,5 @@ pub fn draw(canvas: &mut Canvas, trace: &Trace, flame: &Flame, focus: &Focus, fo
         if is_more {
             canvas.right(width, y, arrow, theme::ACCENT);
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_short_name_keeps_its_end() {
-        assert_eq!(shortened("net/http.(*conn).serve", 18), "http.(*conn).serve");
-        assert_eq!(shortened("net/http.(*conn).serve", 3), "serve");
-        assert_eq!(shortened("android.view.View.draw (Landroid/graphics/Canvas;)V", 10), "View.draw");
-        assert_eq!(shortened("[sync.Mutex]", 5), "[sync.Mutex]");
-        assert_eq!(shortened("load v1.2 of a.b", 5), "load v1.2 of a.b");
     }
 }

@@ -93,7 +93,7 @@ impl FlameView {
             true => bars.partition_point(|&bar| bar <= self.focus.selected),
             false => bars.partition_point(|&bar| bar < self.focus.selected) + bars.len() - 1,
         };
-        self.focus.select(flame, bars[at % bars.len()]);
+        self.focus.reveal(flame, bars[at % bars.len()]);
     }
 
     fn about(&self, kind: ProfileKind, context: &Context) -> String {
@@ -177,7 +177,10 @@ impl View for FlameView {
             && let Some(found) = self.found()
         {
             let heaviest = found.bars.iter().copied().rev().max_by_key(|&bar| flame.bars[bar].total);
-            self.focus.select(&flame, heaviest.unwrap_or(self.focus.selected));
+            if let Some(bar) = heaviest {
+                // All matches stay in sight until the next one is asked for.
+                (self.focus.selected, self.focus.zoomed) = (bar, 0);
+            }
             self.seeks_match = false;
         }
         let (graph, below) = self.split(size.height);
@@ -211,7 +214,7 @@ impl View for FlameView {
             (Action::Escape, None) if !self.search.is_empty() => self.search.clear(),
             (_, Some(sandwich)) => {
                 if let Some(bar) = sandwich.act(action).and_then(|function| flame.heaviest_of(function)) {
-                    self.focus.select(&flame, bar);
+                    self.focus.reveal(&flame, bar);
                 }
             }
             (_, None) => self.focus.act(action, &flame, self.height),

@@ -90,10 +90,10 @@ impl Sandwich {
                 let name =
                     if function.is_none() { "(nothing)".into() } else { trace.symbols().text(function) };
                 let mut rest = pane.part(10, y, usize::MAX, 1);
-                let name = graph::shortened(&name, rest.width());
+                let name = strip::shortened(&name, rest.width());
                 let weight = flame.unit.text(weight);
                 let has_room = name.len() + weight.len() + 2 <= rest.width();
-                strip::draw_named(&mut rest, 0, name, if has_room { &weight } else { "" });
+                strip::draw_named(&mut rest, name, if has_room { &weight } else { "" });
                 if side == self.side && position == scroll.selected {
                     strip::draw_selected(&mut pane, y);
                 }

@@ -64,13 +64,21 @@ fn draw_histogram(canvas: &mut Canvas, row: &Row, stats: &Stats, worst: &Span) {
         }
     }
     canvas.rule(height);
-    let mut free = canvas.width();
-    for (name, duration) in [("p99", row.p99), ("p50", row.p50)] {
+    let mut free = 0;
+    for (name, duration) in [("p50", row.p50), ("p99", row.p99)] {
         let x = spread.step_of(duration);
         canvas.put(x, height, '▴', theme::ACCENT);
-        if x >= name.len() && x < free {
-            free = canvas.right(x, height, name, theme::ACCENT);
+        if x >= free + name.len() {
+            canvas.right(x, height, name, theme::ACCENT);
+        } else if x >= free && name == "p99" {
+            canvas.text(
+                x + 1,
+                height,
+                if x + name.len() < canvas.width() { name } else { "" },
+                theme::ACCENT,
+            );
         }
+        free = x + 1;
     }
     let (least, greatest) = (text::duration(spread.least), text::duration(row.max));
     let middle = text::duration((((spread.least + 1) as f64) * spread.greatest as f64).sqrt() as i64);

@@ -5,7 +5,7 @@ use crate::analysis::mmu::Mmu;
 use crate::analysis::tables::{self, Cell, Column};
 use crate::engine::Trace;
 use crate::model::text;
-use crate::tui::canvas::Canvas;
+use crate::tui::canvas::{self, Canvas};
 use crate::tui::scroll::Scroll;
 use crate::tui::theme;
 use crate::tui::views::strip;
@@ -58,7 +58,10 @@ pub fn draw(canvas: &mut Canvas, trace: &Trace, listed: &Listed, scroll: &Scroll
             let kind = listed.table.stats(row).worst.first().map(|span| span.kind);
             canvas.text(figures_end + 2, y, &bar, kind.map_or(theme::DIM, theme::of));
         }
-        strip::draw_named(&mut canvas.part(name_start, y, usize::MAX, 1), 0, &row.name, &row.place(trace));
+        let mut rest = canvas.part(name_start, y, usize::MAX, 1);
+        let (name, place) = (strip::shortened(&row.name, rest.width()), row.place(trace));
+        let place = strip::shortened(&place, rest.width().saturating_sub(canvas::width(name) + 2));
+        strip::draw_named(&mut rest, name, place);
         if position == scroll.selected {
             strip::draw_selected(canvas, y);
         }

@@ -251,7 +251,7 @@ impl Tally {
 
     /// One thread's time on a processor.
     pub fn run_time(&self, track: Track) -> Nanos {
-        self.running.get(&track).map_or(0, |time| time.finished.saturating_add(time.unfinished))
+        self.running.get(track).map_or(0, |time| time.finished.saturating_add(time.unfinished))
     }
 
     /// In no particular order.

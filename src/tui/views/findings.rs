@@ -14,7 +14,7 @@ use crate::tui::canvas::{self, Canvas, Size};
 use crate::tui::context::{Context, Jump, Marker, Offer};
 use crate::tui::jobs::Job;
 use crate::tui::scroll::Scroll;
-use crate::tui::theme;
+use crate::tui::{help, theme};
 
 /// Where the text of a row begins, after the mark and the severity.
 const INDENT: usize = 10;
@@ -150,13 +150,10 @@ fn draw_details(canvas: &mut Canvas, finding: &Finding, context: &Context) {
 }
 
 /// Later lines hang. Returns the line after them.
-fn draw_wrapped(canvas: &mut Canvas, mut y: usize, sentence: &str, style: Style) -> usize {
-    let mut x = 0;
-    for word in sentence.split(' ') {
-        if x > 2 && x + canvas::width(word) > canvas.width() {
-            (x, y) = (2, y + 1);
-        }
-        x = canvas.text(x, y, word, style) + 1;
+fn draw_wrapped(canvas: &mut Canvas, y: usize, sentence: &str, style: Style) -> usize {
+    let lines = help::wrapped(sentence, canvas.width().saturating_sub(2));
+    for (number, line) in lines.iter().enumerate() {
+        canvas.text(if number == 0 { 0 } else { 2 }, y + number, line, style);
     }
-    y + 1
+    y + lines.len()
 }

@@ -16,6 +16,8 @@ const FAR: (Nanos, Nanos) = (20, 10);
 /// It is high only among this many, and with several slow at once.
 const WELL_KNOWN: u64 = 100;
 
+const WAITING: [&str; 7] = ["wait", "park", "sleep", "poll", "idle", "accept", "socketread"];
+
 struct Suspicion {
     /// The longest, first.
     known: Vec<Span>,
@@ -88,7 +90,13 @@ impl Suspicion {
             }
         } else {
             draft.at_most(Severity::Medium);
-            accuse_innermost(case, scene, slowest, &mut draft);
+            let innermost = accuse_innermost(case, scene, slowest, &mut draft);
+            if is_named_as_waiting(case, &slowest) {
+                return None;
+            }
+            if is_named_as_waiting(case, &innermost) {
+                draft.at_most(Severity::Low);
+            }
         }
         crowd.recurrence.tell(&mut draft);
         if crowd.recurrence.is_throughout(case) {
@@ -100,18 +108,28 @@ impl Suspicion {
 }
 
 /// Where there are no states, the cause is the deepest span that still has most of the time.
-fn accuse_innermost(case: &Case, scene: &Scene, slowest: Span, draft: &mut Draft) {
+fn accuse_innermost(case: &Case, scene: &Scene, slowest: Span, draft: &mut Draft) -> Span {
     let is_most = |span: &&Span| {
         span.kind == Kind::Span
             && slowest.range().covers(span.range())
             && span.duration() > slowest.duration() / 2
     };
-    let nested: Vec<&Span> = scene.timelines.others(slowest.track).iter().filter(is_most).collect();
-    if let Some(innermost) = nested.last().filter(|innermost| innermost.label != slowest.label) {
-        let name = words::reason(case.trace, innermost);
-        draft.detail(format!("{} of it went to {name}.", duration(innermost.duration())));
-    }
+    let nested = scene.timelines.others(slowest.track).iter().filter(is_most);
+    let mut innermost = slowest;
     for span in [&slowest].into_iter().chain(nested) {
         case.accuse_function(draft, span.label);
+        innermost = *span;
     }
+    if innermost.label != slowest.label {
+        let name = words::reason(case.trace, &innermost);
+        draft.detail(format!("{} of it went to {name}.", duration(innermost.duration())));
+    }
+    innermost
+}
+
+/// Without states, only its name tells a parked thread from a slow one.
+fn is_named_as_waiting(case: &Case, span: &Span) -> bool {
+    let name = case.trace.symbols().text(span.label).to_lowercase();
+    let last_part = name.rsplit(['.', ':']).next().unwrap_or_default();
+    WAITING.iter().any(|word| last_part.contains(word))
 }

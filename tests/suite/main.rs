@@ -5,6 +5,7 @@ mod commands;
 mod cut;
 mod events;
 mod export;
+mod go;
 mod input;
 mod support;
 mod tables;

@@ -8,5 +8,6 @@ mod export;
 mod go;
 mod input;
 mod support;
+mod table_views;
 mod tables;
 mod top;

@@ -48,7 +48,7 @@ impl<T: Copy + PartialEq> Strip<T> {
         let mut line = canvas.part(1, 1, end.saturating_sub(3), 1);
         let mut x = 0;
         if !search.is_empty() {
-            x = line.text(0, 0, &format!("{}{search}", Action::Search.key()), theme::MATCH) + 1;
+            x = line.text(0, 0, &format!("{}{search}", Action::Search.key()), theme::MATCH) + 2;
         }
         line.text(x, 0, about, theme::DIM);
     }

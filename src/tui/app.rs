@@ -386,7 +386,7 @@ impl App {
                 (_, Stage::Ready(session)) => (session.front().hints(), session.has_overlay()),
             };
             let last: Hint =
-                if is_overlay { (&[Action::Escape], "close") } else { (&[Action::Help], "keys") };
+                if is_overlay { (&[Action::Escape], "close") } else { (&[Action::Help], "help") };
             chrome::hints(&mut canvas.part(0, y, room, 1), hints, last);
         }
         if self.prompt.is_none() || room >= width / 2 {

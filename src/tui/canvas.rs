@@ -92,6 +92,10 @@ impl<'a> Canvas<'a> {
         line.spans.iter().fold(x, |x, span| self.text(x, y, &span.content, line.style.patch(span.style)))
     }
 
+    pub fn symbol(&self, x: usize, y: usize) -> &str {
+        self.position(x, y).map_or("", |at| self.buffer[at].symbol())
+    }
+
     pub fn is_blank(&self, x: usize, y: usize) -> bool {
         let is_empty =
             |at| self.buffer[at].symbol() == " " && self.buffer[at].bg == ratatui::style::Color::Reset;

@@ -7,10 +7,8 @@ use super::action::Action;
 use crate::analysis::lanes::Grid;
 use crate::model::{Nanos, TimeRange};
 
-/// The widths of a cell in each decade, in hundredths. Fitting picks among all; a zoom step is
-/// about a factor of two.
-const WIDTHS: [Nanos; 12] = [100, 125, 150, 175, 200, 250, 300, 400, 500, 600, 700, 800];
-const ZOOM_WIDTHS: [Nanos; 3] = [100, 200, 500];
+/// The widths that zooming steps through in each decade.
+const ZOOM_STEPS: [Nanos; 3] = [1, 2, 5];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Viewport {
@@ -33,9 +31,16 @@ enum Mark {
     Fixed(TimeRange),
 }
 
-fn widths(steps: &'static [Nanos]) -> impl DoubleEndedIterator<Item = Nanos> {
-    let decade = move |power| steps.iter().map(move |&step| i128::from(step) * 10i128.pow(power) / 100);
-    (0..19).flat_map(decade).filter_map(|width| Nanos::try_from(width).ok())
+fn zoom_widths() -> impl DoubleEndedIterator<Item = Nanos> {
+    (0..19).flat_map(|power| ZOOM_STEPS.map(|step| step * 10i64.pow(power)))
+}
+
+/// The widths from `least` up that a range is fitted with: within 4% of each other, and round
+/// enough to divide into finer cells.
+fn fitting_widths(least: Nanos) -> impl Iterator<Item = Nanos> {
+    let grain = |width: Nanos| width.max(1).ilog10().checked_sub(2).map_or(1, |power| 4 * 10i64.pow(power));
+    let round_up = move |width: Nanos| (width + grain(width) - 1) / grain(width) * grain(width);
+    std::iter::successors(Some(round_up(least.max(1))), move |&width| Some(round_up(width + 1)))
 }
 
 impl Viewport {
@@ -117,7 +122,8 @@ impl Viewport {
         let range = TimeRange::new(range.start.clamp(0, self.duration), range.end.clamp(0, self.duration));
         let columns = self.columns as Nanos;
         let needed = |cell: Nanos| (range.end - 1).max(range.start) / cell - range.start / cell + 1;
-        self.cell = widths(&WIDTHS).find(|&cell| needed(cell) <= columns).unwrap_or(1);
+        self.cell =
+            fitting_widths(range.duration() / columns).find(|&cell| needed(cell) <= columns).unwrap_or(1);
         self.place((range.start / self.cell - (columns - needed(self.cell)) / 2) * self.cell);
         if !range.contains(self.cursor) {
             self.cursor = range.start.midpoint(range.end);
@@ -153,11 +159,9 @@ impl Viewport {
             Action::FarRight => self.step(10),
             Action::PanLeft => self.pan(-quarter),
             Action::PanRight => self.pan(quarter),
-            Action::ZoomIn => {
-                self.zoom(widths(&ZOOM_WIDTHS).rfind(|&cell| cell <= self.cell / 3 * 2).unwrap_or(1))
-            }
+            Action::ZoomIn => self.zoom(zoom_widths().rfind(|&cell| cell <= self.cell / 3 * 2).unwrap_or(1)),
             Action::ZoomOut => {
-                let wider = widths(&ZOOM_WIDTHS).find(|&cell| cell > self.cell + self.cell / 3);
+                let wider = zoom_widths().find(|&cell| cell > self.cell + self.cell / 3);
                 match wider.filter(|&cell| cell <= self.duration / self.columns as Nanos) {
                     Some(cell) => self.zoom(cell),
                     None => self.fit(self.extent()),

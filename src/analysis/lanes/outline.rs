@@ -1,4 +1,4 @@
-//! Which lanes a trace has, in sections, the most telling first. It takes eight bytes a thread.
+//! Which lanes a trace has, in sections, the most telling first. It takes twelve bytes a thread.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::Lane;
 use crate::engine::{Trace, TrackInfo};
-use crate::model::{Frame, Kind, Label, Nanos, Track, TrackClass};
+use crate::model::{Frame, Kind, Label, Nanos, TimeRange, Track, TrackClass};
 
 /// A group of more threads than this is sorted by running time, not by id.
 const CROWD: usize = 32;
@@ -84,7 +84,20 @@ pub enum SectionKind {
 #[derive(Clone, Debug)]
 enum Members {
     Items(Vec<Item>),
-    Tracks(Arc<[Track]>),
+    Tracks(Arc<[Member]>),
+}
+
+#[derive(Clone, Copy, Debug)]
+#[repr(Rust, packed(4))]
+struct Member {
+    track: Track,
+    /// When it begins and ends, roughly, so that a crowd is sifted without a look-up for each.
+    life: [u16; 2],
+}
+
+fn roughly(trace: &Trace, range: TimeRange) -> [u16; 2] {
+    let step = (trace.extent().end >> u16::BITS) + 1;
+    [range.start, range.end].map(|time| (time / step).clamp(0, u16::MAX.into()) as u16)
 }
 
 #[derive(Clone, Debug)]
@@ -103,7 +116,13 @@ impl Section {
         Self { kind, is_background: false, has_states: false, running: 0, members: Members::Items(items) }
     }
 
-    fn of_tracks(kind: SectionKind, tracks: impl Iterator<Item = Track>) -> Self {
+    fn of_tracks<'a>(
+        trace: &Trace,
+        kind: SectionKind,
+        tracks: impl IntoIterator<Item = &'a TrackInfo>,
+    ) -> Self {
+        let tracks =
+            tracks.into_iter().map(|&(track, facts)| Member { track, life: roughly(trace, facts.life) });
         let is_background = kind == SectionKind::Carriers;
         Self {
             kind,
@@ -128,7 +147,7 @@ impl Section {
     pub fn item(&self, index: usize) -> Item {
         match &self.members {
             Members::Items(items) => items[index],
-            Members::Tracks(tracks) => Item::Track(tracks[index]),
+            Members::Tracks(tracks) => Item::Track(tracks[index].track),
         }
     }
 
@@ -139,6 +158,19 @@ impl Section {
     /// Whether it has so many threads that the busiest come first.
     pub fn is_crowd(&self) -> bool {
         matches!(self.kind, SectionKind::Threads(_)) && self.len() > CROWD
+    }
+
+    /// Tells by its index whether a member is worth a row: any is, but in a crowd only those that
+    /// exist at some time in `range`.
+    pub fn listed_in<'a>(&'a self, trace: &'a Trace, range: TimeRange) -> impl Fn(usize) -> bool + 'a {
+        let [from, to] = roughly(trace, range);
+        move |index| match &self.members {
+            Members::Tracks(tracks) if self.is_crowd() => {
+                let Member { track, life: [start, end] } = tracks[index];
+                start <= to && from <= end && trace.tracks.facts(track).life.touches(range)
+            }
+            _ => true,
+        }
     }
 
     /// The entry function, process or the like that its members share.
@@ -182,19 +214,20 @@ impl Outline {
         processors.extend(tracks.of_class(TrackClass::Processor).iter().map(|(track, _)| *track));
         processors.sort_unstable();
         processors.dedup();
+        let processors: Vec<TrackInfo> =
+            processors.into_iter().map(|track| (track, tracks.facts(track))).collect();
 
         let (background, threads) =
             thread_groups(trace).into_iter().partition::<Vec<_>, _>(|group| group.is_background);
         let mut sections = vec![
             Section::of_items(SectionKind::Program, program),
-            Section::of_tracks(SectionKind::Processors, processors.into_iter()),
+            Section::of_tracks(trace, SectionKind::Processors, &processors),
         ];
         sections.extend(threads);
         sections.extend(named_groups(trace, TrackClass::Tasks, SectionKind::Tasks));
         sections.extend(named_groups(trace, TrackClass::Counter, SectionKind::Counters));
         sections.extend(background);
-        let carriers = tracks.of_class(TrackClass::Carrier).iter().map(|(track, _)| *track);
-        sections.push(Section::of_tracks(SectionKind::Carriers, carriers));
+        sections.push(Section::of_tracks(trace, SectionKind::Carriers, tracks.of_class(TrackClass::Carrier)));
         sections.retain(|section| !section.is_empty());
         Self(sections)
     }
@@ -205,7 +238,8 @@ impl Outline {
         let matches = |name: &str| name.to_lowercase().contains(&text);
         let narrow = |section: &Section| match &section.members {
             Members::Tracks(tracks) if !matches(&trace.symbols().text(section.group())) => {
-                let kept = tracks.par_iter().filter(|&&track| matches(&trace.track_name(track).to_string()));
+                let kept =
+                    tracks.par_iter().filter(|member| matches(&trace.track_name(member.track).to_string()));
                 Section {
                     members: Members::Tracks(kept.copied().collect::<Vec<_>>().into()),
                     ..section.clone()
@@ -229,7 +263,7 @@ fn named_groups(trace: &Trace, class: TrackClass, kind: fn(Label) -> SectionKind
         members.sort_by_cached_key(|(track, _)| {
             (trace.reader().track_rank(*track), trace.track_name(*track).name)
         });
-        Section::of_tracks(kind(group), members.iter().map(|(track, _)| *track))
+        Section::of_tracks(trace, kind(group), members)
     };
     let mut sections: Vec<Section> = grouped(tracks).into_iter().map(section).collect();
     sections.sort_by_cached_key(|section| trace.symbols().text(section.group()));
@@ -253,7 +287,7 @@ fn thread_groups(trace: &Trace) -> Vec<Section> {
                 && !reader.is_user_code(&Frame { function: group, ..Frame::default() }),
             has_states: members.iter().any(|(_, facts)| facts.has_states()),
             running: members.iter().map(|(track, _)| running(*track)).fold(0, Nanos::saturating_add),
-            ..Section::of_tracks(SectionKind::Threads(group), members.iter().map(|(track, _)| *track))
+            ..Section::of_tracks(trace, SectionKind::Threads(group), members.iter().copied())
         }
     };
     let groups = grouped(trace.tracks.of_class(TrackClass::Thread).iter());

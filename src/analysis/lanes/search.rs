@@ -31,8 +31,10 @@ impl Pattern {
             let is_meant = |label: Label| labels.get(label.0 as usize) == Some(&true);
             symbols.frames(StackId(stack)).iter().any(|frame| is_meant(frame.function))
         };
-        let stacks = (0..symbols.stack_count()).map(stack_matches).collect();
         let kinds = Kind::ALL.map(|kind| kind.name().to_lowercase() == text);
+        // `lock` means the state, and not every stack with an `unlock` on it.
+        let searched = if kinds.contains(&true) { 0 } else { symbols.stack_count() };
+        let stacks = (0..searched).map(stack_matches).collect();
         let mut pattern = Self { text, shortest, labels, stacks, kinds, reads_instants: false };
         pattern.reads_instants = !pattern.names_anything(trace);
         pattern
@@ -41,9 +43,7 @@ impl Pattern {
     /// Whether a span matches by what is quick to check, which leaves out messages and arguments.
     #[inline]
     pub fn highlights(&self, span: &Span) -> bool {
-        span.duration() >= self.shortest
-            && span.kind != Kind::Counter
-            && self.names(span.kind, span.label, span.stack)
+        span.duration() >= self.shortest && self.names(span.kind, span.label, span.stack)
     }
 
     /// The next match after `current`, or from `time`, going round at the end of the trace.
@@ -77,6 +77,10 @@ impl Pattern {
 
     #[inline]
     fn names(&self, kind: Kind, label: Label, stack: StackId) -> bool {
+        // A search by length alone is for what took long, not for what had nothing to do.
+        if kind == Kind::Counter || kind == Kind::WaitIdle && self.text.is_empty() {
+            return false;
+        }
         self.kinds[kind as usize]
             || self.labels.get(label.0 as usize) == Some(&true)
             || self.stacks.get(stack.0 as usize) == Some(&true)

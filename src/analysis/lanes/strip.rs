@@ -64,6 +64,11 @@ impl Strip {
         self.kept.len()
     }
 
+    /// Without the last row, if that only shades what lies inside the spans above it.
+    pub fn solid_rows(&self) -> usize {
+        self.rows() - usize::from(self.rows() > 1 && self.kept.last().is_some_and(Vec::is_empty))
+    }
+
     pub fn depths(&self) -> &[usize] {
         &self.depths
     }

@@ -10,7 +10,7 @@ use crate::model::{Flags, Frame, Kind, NO_CPU, Span, StackId, Track, TrackClass,
 use crate::tui::action::Action;
 use crate::tui::canvas::Canvas;
 use crate::tui::page::Page;
-use crate::tui::views::strip::length_text;
+use crate::tui::views::strip::{draw_stack, length_text};
 use crate::tui::{help, theme};
 
 const NAME_WIDTH: usize = 11;
@@ -101,15 +101,17 @@ impl Details {
     pub fn draw(&self, canvas: &mut Canvas, trace: &Trace) {
         canvas.line(1, 0, &self.headline);
         let columns = (canvas.width() / COLUMN).clamp(1, self.stacks.len() + 1);
-        let (width, height) = (canvas.width() / columns, canvas.height().saturating_sub(1));
-        let stacks = self.stacks.iter().map(|(title, stack)| stack_lines(trace, title, *stack, height + 1));
-        for (column, lines) in
-            [self.fact_lines(usize::MAX)].into_iter().chain(stacks).take(columns).enumerate()
-        {
-            let mut part = canvas.part(column * width + 1, 1, width.saturating_sub(2), height);
-            for (y, line) in lines.iter().take(height).enumerate() {
-                part.line(0, y, line);
-            }
+        let (width, height) = (
+            (canvas.width() / columns).min(if columns > 1 { 2 * COLUMN } else { usize::MAX }),
+            canvas.height().saturating_sub(1),
+        );
+        for (y, line) in self.fact_lines(usize::MAX).iter().take(height).enumerate() {
+            canvas.part(1, 1, width.saturating_sub(2), height).line(0, y, line);
+        }
+        for (column, (title, stack)) in (1..columns).zip(&self.stacks) {
+            let mut part = canvas.part(column * width, 1, width.saturating_sub(1), height);
+            part.text(0, 0, title, theme::of(Kind::Span));
+            draw_stack(&mut part.part(0, 1, width, height), trace, *stack);
         }
     }
 
@@ -118,7 +120,8 @@ impl Details {
         lines.extend(self.fact_lines(width.saturating_sub(NAME_WIDTH + 8)));
         for (title, stack) in &self.stacks {
             lines.push(Line::default());
-            lines.extend(stack_lines(trace, title, *stack, usize::MAX));
+            lines.push(Line::styled(title.clone(), theme::of(Kind::Span)));
+            lines.extend(trace.symbols().frames(*stack).iter().map(|&frame| frame_line(trace, frame)));
         }
         Page::new("Details", lines)
     }
@@ -154,17 +157,17 @@ impl Details {
             kind if kind.is_state() => "woken by",
             _ => "begun by",
         };
-        let mut line = Line::from(names::track(trace, span.peer, 40));
-        if let Some(frame) = telling_frame(trace, span.peer_stack) {
-            let mut place = frame_line(trace, frame);
-            if line.to_string().ends_with(&*place.spans[0].content) {
-                place.spans.remove(0);
-            } else {
-                line.push_span(Piece::styled(" at ", theme::DIM));
+        let mut line = match telling_frame(trace, span.peer_stack) {
+            Some(frame) => {
+                // With no room for both, where it was says more than what it is called.
+                let (id, name) = names::id_and_name(trace, span.peer);
+                let is_named = *name != *trace.symbols().text(trace.tracks.facts(span.peer).group);
+                let who = if is_named || id.is_empty() { names::track(trace, span.peer, 24) } else { id };
+                self.stacks.push((format!("{relation} {who}"), span.peer_stack));
+                Line::from_iter([Piece::raw(who + " ")].into_iter().chain(frame_line(trace, frame)))
             }
-            line.extend(place.spans);
-            self.stacks.push((format!("{relation} {}", trace.track_name(span.peer)), span.peer_stack));
-        }
+            None => Line::from(names::track(trace, span.peer, 40)),
+        };
         line.push_span(Piece::styled(format!("  {}", Action::Follow.key()), theme::ACCENT));
         line.push_span(Piece::styled(" follows", theme::DIM));
         self.facts.push((relation.into(), line));
@@ -183,13 +186,8 @@ fn headline(trace: &Trace, span: &Span, as_clock: bool) -> Line<'static> {
         Kind::WaitLock | Kind::WaitChannel => format!("blocked on {label}"),
         kind => format!("{}: {label}", kind.name()),
     };
-    let owner = match trace.track_name(span.track) {
-        _ if span.track == Track::GLOBAL => String::new(),
-        name if name.id.is_empty() || span.kind == Kind::Running || name.name.len() <= 16 => {
-            names::track(trace, span.track, 32) + "  "
-        }
-        name => name.id + "  ",
-    };
+    let owner =
+        if span.track == Track::GLOBAL { String::new() } else { names::track(trace, span.track, 32) + "  " };
     let length = if span.kind.is_moment() { String::new() } else { format!("  {}", length_text(span)) };
     Line::from(vec![
         Piece::styled(owner, theme::STRONG),
@@ -209,11 +207,4 @@ fn frame_line(trace: &Trace, frame: Frame) -> Line<'static> {
         (trace.symbols().text(frame.function), format!("  {}", trace.symbols().file_and_line(frame)));
     let style = if trace.reader().is_user_code(&frame) { theme::PLAIN } else { theme::DIM };
     Line::from(vec![Piece::styled(function.to_string(), style), Piece::styled(place, theme::DIM)])
-}
-
-/// A title and the frames, innermost first.
-fn stack_lines(trace: &Trace, title: &str, stack: StackId, most: usize) -> Vec<Line<'static>> {
-    let frames = trace.symbols().frames(stack);
-    let lines = frames.iter().take(most).map(|&frame| frame_line(trace, frame));
-    [Line::styled(title.to_string(), theme::of(Kind::Span))].into_iter().chain(lines).collect()
 }

@@ -26,7 +26,7 @@ pub fn draw_preview(canvas: &mut Canvas, viewport: &Viewport, activity: &Activit
     {
         canvas.part(0, y, left, 1).text(1, 0, kind.name(), theme::PLAIN);
         let counts: Vec<f64> = times.iter().map(|&time| time as f64 / screen.cell as f64).collect();
-        paint::levels(&mut canvas.part(left, y, viewport.columns(), 1), &counts, 1.0, theme::of(*kind));
+        paint::levels(&mut canvas.part(left, y, viewport.columns(), 1), &counts, 0.0, theme::of(*kind));
     }
 }
 
@@ -62,7 +62,11 @@ impl Timeline {
                 lanes.paint(0, y, left.saturating_sub(1), theme::SELECTED);
             }
             if is_selected && row.lane.is_some() {
-                lanes.put(left + viewport.cursor_column(), y, '┃', theme::MATCH);
+                let x = left + viewport.cursor_column();
+                match lanes.symbol(x, y).chars().all(|glyph| glyph.is_ascii_graphic()) {
+                    true => lanes.paint(x, y, 1, theme::MATCH),
+                    false => lanes.put(x, y, '│', theme::MATCH),
+                }
             }
         }
         if self.layout.rows.is_empty() {
@@ -144,6 +148,7 @@ impl Timeline {
                 // The heading says the rest.
                 Item::Track(track)
                     if indent > 1
+                        && y > 0
                         && names::id_and_name(trace, track).1 == names::section(trace, section)
                         && track.is(TrackClass::Thread) =>
                 {
@@ -224,7 +229,7 @@ impl Timeline {
                 (Kind::WaitLock, waiting),
             ]
         };
-        let percent = |share: f64| format!("{:.*}%", usize::from(share < 0.1), share * 100.0);
+        let percent = |share: f64| average(share * 100.0) + "%";
         let is_mixed =
             context.selected.is_none_or(|span| !span.range().covers(painter.screen.cell_range(column)));
         let in_cell = match lane {
@@ -253,9 +258,10 @@ impl Timeline {
 }
 
 fn average(count: f64) -> String {
-    if count < 9.95 && count.fract() != 0.0 {
-        format!("{count:.1}")
-    } else {
-        text::count(count.round() as u64)
+    match count {
+        _ if count >= 9.95 || count.fract() == 0.0 => text::count(count.round() as u64),
+        ..0.005 => "<0.01".into(),
+        ..0.995 => format!("{count:.2}"),
+        _ => format!("{count:.1}"),
     }
 }

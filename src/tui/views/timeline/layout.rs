@@ -2,17 +2,18 @@
 //! where it is when lanes grow or shrink.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::list::{List, Position};
 use super::pictures::Pictures;
 use crate::analysis::lanes::{Cell, Item, Lane, SectionKind};
 use crate::engine::Trace;
-use crate::model::{Span, TimeRange};
+use crate::model::{Span, TimeRange, TrackClass};
 use crate::tui::context::Context;
 
 /// How near the selection comes to an edge before the list scrolls.
 const MARGIN: usize = 2;
-/// The most that a lane of calls gets at first, beside states, and at the least.
+/// The rows that calls get at first under a thread's states, and the least that they get alone.
 const FEW_ROWS: usize = 3;
 
 /// How many of its rows an item shows.
@@ -36,7 +37,7 @@ pub struct Row {
     pub spot: Spot,
     /// `None` on a heading that shows no activity.
     pub lane: Option<Lane>,
-    /// Whether it carries the item's name, and whether it is the first of its lane.
+    /// Whether it carries the item's name.
     pub is_first: bool,
     /// On the row that stands for all that are left out: how many of those each column has.
     pub deeper: Option<Vec<usize>>,
@@ -53,6 +54,7 @@ pub struct Layout {
     pub y: usize,
     pub depths: FxHashMap<Item, Depth>,
     height: usize,
+    shows_top: bool,
     /// Rows that lanes had when they last had a picture, so that nothing jumps while one is computed.
     remembered: FxHashMap<Lane, usize>,
     most_rows: usize,
@@ -71,7 +73,7 @@ impl Scene<'_> {
     }
 }
 
-pub fn lanes_at(list: &List, position: Position, trace: &Trace) -> smallvec::SmallVec<[Lane; 4]> {
+pub fn lanes_at(list: &List, position: Position, trace: &Trace) -> SmallVec<[Lane; 4]> {
     let section = list.section(position);
     match (list.item(position), section.kind) {
         (Some(item), _) => item.lanes(trace),
@@ -112,7 +114,7 @@ impl Layout {
     /// Lays out `height` rows. If `chosen` is in the selected item, its row is selected.
     pub fn arrange(&mut self, scene: &mut Scene, height: usize, chosen: Option<&Span>) {
         let trace = &scene.context.trace;
-        let threads = trace.tracks.of_class(crate::model::TrackClass::Thread).len();
+        let threads = trace.tracks.of_class(TrackClass::Thread).len();
         (self.height, self.most_rows) =
             (height, (height / threads.clamp(1, 3)).saturating_sub(2).max(FEW_ROWS));
         self.rows.clear();
@@ -139,7 +141,11 @@ impl Layout {
             .y
             .saturating_sub(pinned.len())
             .clamp(margin.min(last), last.saturating_sub(margin).max(margin.min(last)));
-        let y = y.max(last.saturating_sub(below.len())).min(above.len());
+        // Lanes that grow push the selection down rather than the top of the list out of sight.
+        let keeps_top = self.shows_top && above.len() + margin <= last;
+        let y =
+            if keeps_top { above.len() } else { y.max(last.saturating_sub(below.len())).min(above.len()) };
+        self.shows_top = y == above.len();
         self.y = pinned.len() + y;
         self.rows = pinned;
         self.rows.extend(above.into_iter().take(y).rev().chain([block[own].clone()]).chain(below));
@@ -222,7 +228,7 @@ impl Layout {
         };
         let mut rows = Vec::new();
         for (index, &lane) in lanes.iter().enumerate() {
-            let count = self.row_count(scene, lane);
+            let count = self.row_count(scene, lane, index > 0 && shown.is_none());
             let most = match shown {
                 Some(Depth::All) => count,
                 _ if index > 0 => FEW_ROWS,
@@ -243,12 +249,12 @@ impl Layout {
         rows
     }
 
-    fn row_count(&mut self, scene: &mut Scene, lane: Lane) -> usize {
+    fn row_count(&mut self, scene: &mut Scene, lane: Lane, is_brief: bool) -> usize {
         if !matches!(lane, Lane::Spans(_) | Lane::Moments(_)) {
             return 1;
         }
         if let Some(strip) = scene.pictures.strip(lane, &scene.context.trace) {
-            self.remembered.insert(lane, strip.rows());
+            self.remembered.insert(lane, if is_brief { strip.solid_rows() } else { strip.rows() });
         }
         self.remembered.get(&lane).copied().unwrap_or(0)
     }

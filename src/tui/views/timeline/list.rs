@@ -193,12 +193,9 @@ impl List {
                 let slot = from.index.map_or(0, |index| index + 1);
                 slots = if down { slot + 1..slots.end } else { slots.start..slot.min(slots.end) };
             }
-            let exists = move |index| {
-                !members.is_crowd() || trace.tracks.facts(members.item(index).track()).life.touches(visible)
-            };
-            slots
-                .map(move |slot| Position { section, index: slot.checked_sub(1) })
-                .filter(move |at| at.index.is_none_or(exists))
+            let is_listed = members.listed_in(trace, visible);
+            let positions = slots.map(move |slot| Position { section, index: slot.checked_sub(1) });
+            positions.filter(move |position| position.index.is_none_or(&is_listed))
         };
         match down {
             true => Box::new((from.map_or(0, |from| from.section)..self.sections.len()).flat_map(slots)),

@@ -314,7 +314,7 @@ impl View for Timeline {
         self.lanes_top = 2 + usize::from(context.offer.is_some());
         let room = size.height.saturating_sub(self.lanes_top);
         let pane =
-            if self.shows_details && room >= 8 { (room / 6 + 2).min(13) } else { usize::from(room >= 4) };
+            if self.shows_details && room >= 8 { (room / 6 + 2).min(11) } else { usize::from(room >= 4) };
 
         self.pictures.refresh(context);
         let scene = &mut Scene { list: &self.list, pictures: &mut self.pictures, context };

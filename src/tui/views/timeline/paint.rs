@@ -8,13 +8,17 @@ use ratatui::style::{Color, Style};
 use super::names;
 use crate::analysis::lanes::{Cell, Grid, Lane, Pattern};
 use crate::engine::Trace;
-use crate::model::{Flags, Kind, NO_CPU, Span, TimeRange, Track};
+use crate::model::{Flags, Kind, NO_CPU, Span, Track};
 use crate::tui::canvas::{self, Canvas};
 use crate::tui::theme;
 use crate::tui::views::strip::length_text;
 
 /// A span gets a cell to itself if it covers this share of it.
 const FILLING_SHARE: f64 = 0.75;
+/// It takes at least this many moments to fill a cell.
+const DENSE_MOMENTS: i64 = 64;
+/// Waiting for a processor or the kernel colours a cell that also has a run only from this share on.
+const NOTABLE_SHARE: f64 = 0.125;
 
 pub struct Painter<'a> {
     pub trace: &'a Trace,
@@ -41,27 +45,36 @@ impl Painter<'_> {
             Lane::Census(kind) => self.census(canvas, cells, kind),
             Lane::Group(_) => self.group(canvas, cells),
             Lane::Counter(_) => counter(canvas, cells, ceiling),
-            Lane::Moments(_) => {
-                for (column, span) in
-                    cells.iter().enumerate().filter_map(|(column, cell)| Some((column, cell.longest()?)))
-                {
-                    canvas.put(column, 0, theme::glyph(span.kind), Style::new().fg(self.color(span)));
-                }
-            }
+            Lane::Moments(_) => self.moments(canvas, cells),
             _ => self.spans(canvas, lane, cells, selected),
         }
     }
 
-    pub fn census(&self, canvas: &mut Canvas, cells: &[Cell], kind: Kind) {
+    fn census(&self, canvas: &mut Canvas, cells: &[Cell], kind: Kind) {
         let shares: Vec<f64> = (0..cells.len()).map(|column| self.share(cells, column, kind)).collect();
-        levels(canvas, &shares, self.trace.processors.len() as f64, theme::of(kind));
+        levels(canvas, &shares, 0.0, theme::of(kind));
+    }
+
+    /// A moment that has a cell to itself shows its glyph. A cell of several shows how many.
+    fn moments(&self, canvas: &mut Canvas, cells: &[Cell]) {
+        let count = |cell: &Cell| cell.time(Kind::Instant);
+        let peak = cells.iter().map(count).fold(DENSE_MOMENTS, i64::max);
+        for (column, cell) in cells.iter().enumerate() {
+            let Some(span) = cell.longest() else { continue };
+            let glyph = if count(cell) > 1 {
+                theme::level(count(cell) as f64 / peak as f64)
+            } else {
+                theme::glyph(span.kind)
+            };
+            canvas.put(column, 0, glyph, Style::new().fg(self.color(span)));
+        }
     }
 
     /// How many members are not idle, in the colour of what most of those do.
     fn group(&self, canvas: &mut Canvas, cells: &[Cell]) {
         const KINDS: [Kind; 4] = [Kind::Running, Kind::Runnable, Kind::Syscall, Kind::WaitLock];
         let total = |column| KINDS.iter().map(|&kind| self.share(cells, column, kind)).sum::<f64>();
-        let peak = (0..cells.len()).map(total).fold(1.0, f64::max);
+        let peak = (0..cells.len()).map(total).fold(0.0, f64::max);
         for (column, cell) in cells.iter().enumerate().filter(|(column, _)| total(*column) > 0.0) {
             canvas.put(column, 0, theme::level(total(column) / peak), theme::of(commonest(cell, &KINDS)));
         }
@@ -85,6 +98,12 @@ impl Painter<'_> {
             };
             let end = (column..cells.len()).find(|&next| filler(next) != Some(span)).unwrap_or(cells.len());
             self.stretch(canvas, lane, span, column..end, selected == Some(span));
+            // A sliver of a gap keeps a bar apart from what follows.
+            let is_followed =
+                end < cells.len() && (cells[end].longest() != Some(span) || self.busy(cells, end) > 0.9);
+            if is_followed && canvas.symbol(end - 1, 0) == "█" {
+                canvas.put(end - 1, 0, '▉', Style::new().fg(self.color(span)));
+            }
             column = end;
         }
     }
@@ -102,7 +121,12 @@ impl Painter<'_> {
             return canvas.put(column, 0, theme::level(busy), theme::of(Kind::Span));
         };
         let block = theme::level(busy.max(f64::MIN_POSITIVE));
-        let mostly = commonest(cell, &[Kind::Running, Kind::Runnable, Kind::Syscall]);
+        let is_slight = busy < NOTABLE_SHARE && cell.time(Kind::Running) > 0;
+        let mostly = if is_slight {
+            Kind::Running
+        } else {
+            commonest(cell, &[Kind::Running, Kind::Runnable, Kind::Syscall])
+        };
         let is_stuck = matches!(longest.kind, Kind::WaitLock | Kind::WaitDisk)
             && self.share(cells, column, longest.kind) > 0.5;
         let (glyph, color) = match lane {
@@ -128,26 +152,23 @@ impl Painter<'_> {
     ) {
         let mut canvas = canvas.part(columns.start, 0, columns.len(), 1);
         let (width, color) = (columns.len(), self.color(span));
-        let ink = if is_selected { theme::SELECTED } else { Style::new().fg(color) };
-        if span.kind.is_state() && span.kind != Kind::Running || span.kind == Kind::Gap {
-            canvas.fill(0, 0, width, theme::glyph(span.kind), ink);
-            let caption = self.caption(lane, span, width.saturating_sub(6));
-            if width >= 9 && canvas::width(&caption) + 4 <= width {
-                canvas.text((width - canvas::width(&caption) - 2) / 2, 0, &format!(" {caption} "), ink);
-            }
-            return;
-        }
-        canvas.fill(0, 0, width, if is_selected { '━' } else { '█' }, ink);
-        // A sliver of a gap keeps neighbours apart.
-        if !is_selected
-            && self.screen.cells_of(TimeRange::at(span.end)).start <= columns.end
-            && span.end < self.screen.range().end
-        {
-            canvas.put(width - 1, 0, '▉', ink);
-        }
-        if width >= 4 {
-            let style = if is_selected { theme::SELECTED } else { theme::bar(color) };
-            canvas.part(0, 0, width - 1, 1).text(0, 0, &self.caption(lane, span, width - 1), style);
+        let is_bar = !(span.kind.is_state() && span.kind != Kind::Running || span.kind == Kind::Gap);
+        let caption = self.caption(lane, span, width.saturating_sub(if is_bar { 1 } else { 6 }));
+        let has_caption =
+            if is_bar { width >= 4 } else { width >= 9 && canvas::width(&caption) + 4 <= width };
+        // The selection shows on the caption where there is one, so that the span keeps its colour.
+        let (glyph, ink) = match (is_selected && !has_caption, is_bar) {
+            (true, true) => ('━', theme::SELECTED),
+            (true, false) => (theme::glyph(span.kind), theme::SELECTED),
+            (false, true) => ('█', Style::new().fg(color)),
+            (false, false) => (theme::glyph(span.kind), Style::new().fg(color)),
+        };
+        canvas.fill(0, 0, width, glyph, ink);
+        let style = |usual| if is_selected { theme::SELECTED } else { usual };
+        if has_caption && is_bar {
+            canvas.part(0, 0, width - 1, 1).text(0, 0, &caption, style(theme::bar(color)));
+        } else if has_caption {
+            canvas.text((width - canvas::width(&caption) - 2) / 2, 0, &format!(" {caption} "), style(ink));
         }
     }
 

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use crate::analysis::lanes::{Cell, Grid, Lane, Raster, Strip};
 use crate::engine::Trace;
 use crate::model::{Nanos, TimeRange};
-use crate::source::lower_thread_priority;
+
 use crate::tui::context::Context;
 use crate::tui::jobs::Job;
 
@@ -23,11 +23,10 @@ const RASTER_SHARE: usize = 16;
 const KEPT_SHARE: usize = 16;
 const MOST_KEPT: usize = 12;
 
-/// Workers of its own, so that a narrow view never queues behind a pass over the whole file.
-static EXPRESS: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
-    let pool = ThreadPoolBuilder::new().num_threads(rayon::current_num_threads().min(4));
-    pool.start_handler(|_| lower_thread_priority()).build().ok()
-});
+/// Workers of its own, so that a narrow view never queues behind a pass over the whole file. Their
+/// work is brief and a key waits for it, so they keep the priority of the thread that starts them.
+static EXPRESS: LazyLock<Option<ThreadPool>> =
+    LazyLock::new(|| ThreadPoolBuilder::new().num_threads(rayon::current_num_threads().min(4)).build().ok());
 
 pub fn without_queueing<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     match &*EXPRESS {
@@ -85,6 +84,7 @@ pub struct Pictures {
 
 impl Pictures {
     pub fn new() -> Self {
+        LazyLock::force(&EXPRESS);
         let (rasters, last_plan, need, strips, is_exact) = Default::default();
         Self {
             narrow: Job::new("drawing"),

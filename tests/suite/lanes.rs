@@ -1,0 +1,93 @@
+//! The timeline's queries against the plain list of a trace's spans.
+
+use std::sync::LazyLock;
+
+use proptest::prelude::*;
+use tracedive::analysis::lanes::{self, Direction, Grid, Item, Lane, Outline, Pattern, Raster, Strip};
+use tracedive::engine::Trace;
+use tracedive::model::{Kind, Nanos, Progress, Span, TimeRange, Track, TrackClass};
+
+use crate::binary::DEMO;
+use crate::support::{on_threads, seeded, try_open};
+
+static DEMO_SPANS: LazyLock<(Trace, Vec<Span>)> = LazyLock::new(|| {
+    let trace = try_open(DEMO, Some(40_000)).unwrap();
+    let mut spans = trace.window(TimeRange::ALL, &Progress::default(), |_| true).unwrap();
+    spans.sort();
+    (trace, spans)
+});
+
+const LANES: [Lane; 4] = [
+    Lane::States(Track::thread(6)),
+    Lane::Runs(Track::processor(1)),
+    Lane::Census(Kind::Runnable),
+    Lane::Global(Kind::Pause),
+];
+
+proptest! {
+    #![proptest_config(seeded(8))]
+
+    #[test]
+    fn cells_hold_exactly_the_time_of_their_spans(start in 0..2_900_000_000i64, power in 3..8u32, threads in 1..4usize) {
+        let (trace, spans) = &*DEMO_SPANS;
+        let (cell, end) = (4 * 10i64.pow(power), trace.extent().end);
+        let screen = Grid::over(TimeRange::new(start, start + 40 * cell), cell, end);
+        let fine = Grid::over(screen.range().padded(cell), cell / 4, end);
+        let raster = on_threads(threads, || Raster::new(trace, &LANES, fine, &Progress::default()).unwrap());
+        for lane in LANES {
+            let held: Vec<&Span> = spans.iter().filter(|span| lane.holds(span) && span.range().touches(screen.range())).collect();
+            for (column, found) in Strip::new(&raster, lane, screen).unwrap().row(0, screen).iter().enumerate() {
+                let inside = |span: &Span| span.range().intersection(screen.cell_range(column)).duration();
+                let time: Nanos = [Kind::Running, Kind::Runnable, Kind::Syscall, Kind::WaitOther].iter().map(|&kind| found.time(kind)).sum();
+                prop_assert_eq!(time, held.iter().map(|span| inside(span)).sum::<Nanos>(), "{:?} column {}", lane, column);
+                let longest = held.iter().filter(|span| inside(span) > 0).map(|span| span.duration()).max();
+                prop_assert_eq!(found.longest().map(Span::duration).filter(|&length| length > 0), longest);
+            }
+        }
+    }
+
+    #[test]
+    fn stepping_through_a_lane_misses_no_span(share in 0.0..1.0f64, lane in prop::sample::select(&LANES[..])) {
+        let (trace, spans) = &*DEMO_SPANS;
+        let held: Vec<Span> = spans.iter().copied().filter(|span| lane.holds(span)).collect();
+        let at = (share * held.len() as f64) as usize;
+        let step = |direction| lanes::neighbour(trace, lane, (Some(held[at]), 0), direction, &Progress::default()).unwrap();
+        prop_assert_eq!(step(Direction::Forward), held.get(at + 1).copied());
+        prop_assert_eq!(step(Direction::Backward), at.checked_sub(1).map(|before| held[before]));
+    }
+}
+
+#[test]
+fn a_search_visits_every_match_and_goes_round() {
+    let (trace, spans) = &*DEMO_SPANS;
+    let expected: Vec<Span> = spans
+        .iter()
+        .copied()
+        .filter(|span| span.kind == Kind::WaitLock && span.duration() >= 100_000_000)
+        .collect();
+    assert!(expected.len() >= 6);
+    let (pattern, mut current) = (Pattern::new(trace, "Lock >100ms"), None);
+    for (round, span) in expected.iter().map(|span| (false, span)).chain([(true, &expected[0])]) {
+        let found = pattern.find(trace, (current, 0), Direction::Forward, &Progress::default()).unwrap();
+        assert_eq!(found, Some((*span, round)));
+        current = Some(*span);
+    }
+}
+
+#[test]
+fn the_outline_lists_every_thread_once_and_the_runtime_last() {
+    let trace = &DEMO_SPANS.0;
+    let Outline(sections) = Outline::new(trace);
+    let mut listed: Vec<Track> = sections
+        .iter()
+        .flat_map(|section| section.items())
+        .map(Item::track)
+        .filter(|track| track.is(TrackClass::Thread))
+        .collect();
+    listed.sort();
+    assert!(listed.iter().eq(trace.tracks.of_class(TrackClass::Thread).iter().map(|(track, _)| track)));
+    assert!(sections.is_sorted_by_key(|section| section.is_background));
+    let collector =
+        sections.iter().find(|section| &*trace.symbols().text(section.group()) == "runtime.gcBgMarkWorker");
+    assert!(collector.unwrap().is_background);
+}

@@ -1,0 +1,155 @@
+//! The real binary on a pseudo-terminal: what only that level can show.
+
+use std::io::{Read, Write};
+use std::num::NonZero;
+use std::process::Command;
+use std::sync::mpsc::{self, Receiver};
+use std::time::Duration;
+
+use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
+
+use crate::binary::{DEMO, Scratch};
+
+/// Only a broken viewer makes a test wait this long.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+fn cells(count: u16) -> NonZero<u16> {
+    NonZero::new(count).unwrap()
+}
+
+/// A shell script on a terminal of 100x30. `$0` is the binary, and `orders.trace` is at hand.
+struct Session {
+    shell: Box<dyn Child + Send + Sync>,
+    master: Box<dyn MasterPty + Send>,
+    keyboard: Box<dyn Write + Send>,
+    output: Receiver<Vec<u8>>,
+    parser: vt100::Parser,
+    scratch: Scratch,
+}
+
+impl Session {
+    fn run(script: &str) -> Self {
+        let scratch = Scratch::new();
+        scratch.write("orders.trace", DEMO);
+        let pair =
+            native_pty_system().openpty(PtySize { rows: 30, cols: 100, ..PtySize::default() }).unwrap();
+        let mut command = CommandBuilder::new("sh");
+        command.args([
+            "-c",
+            &format!("{script}; echo \"ended with $?\"; stty -a; read -r _"),
+            env!("CARGO_BIN_EXE_tracedive"),
+        ]);
+        command.cwd(scratch.path(""));
+        command.env("TERM", "xterm-256color");
+        command.env("LC_ALL", "C.UTF-8");
+        command.env_remove("NO_COLOR");
+        let shell = pair.slave.spawn_command(command).unwrap();
+        let (mut reader, (sender, output)) = (pair.master.try_clone_reader().unwrap(), mpsc::channel());
+        std::thread::spawn(move || {
+            let mut buffer = [0; 4096];
+            while let Ok(count @ 1..) = reader.read(&mut buffer) {
+                let _ = sender.send(buffer[..count].to_vec());
+            }
+        });
+        let keyboard = pair.master.take_writer().unwrap();
+        Self {
+            shell,
+            master: pair.master,
+            keyboard,
+            output,
+            parser: vt100::Parser::new(cells(30), cells(100), 0),
+            scratch,
+        }
+    }
+
+    fn send(&mut self, keys: &str) {
+        self.keyboard.write_all(keys.as_bytes()).unwrap();
+    }
+
+    #[track_caller]
+    fn until(&mut self, holds: impl Fn(&vt100::Screen) -> bool) {
+        while !holds(self.parser.screen()) {
+            let Ok(bytes) = self.output.recv_timeout(PATIENCE) else {
+                panic!("{}", self.parser.screen().contents())
+            };
+            self.parser.process(&bytes);
+        }
+    }
+
+    #[track_caller]
+    fn until_shown(&mut self, text: &str) {
+        self.until(|screen| screen.contents().contains(text));
+    }
+
+    #[track_caller]
+    fn until_restored(&mut self, status: u8) {
+        self.until_shown(&format!("ended with {status}\n"));
+        self.until_shown(" icanon ");
+        self.until_shown(" echo ");
+        let screen = self.parser.screen();
+        assert!(!screen.alternate_screen() && !screen.hide_cursor());
+        assert_eq!(screen.mouse_protocol_mode(), vt100::MouseProtocolMode::None);
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        let _ = self.shell.kill();
+        let _ = self.shell.wait();
+    }
+}
+
+#[test]
+fn it_follows_a_resize_and_the_mouse_and_restores_the_terminal() {
+    let mut session = Session::run("$0 orders.trace --mouse");
+    session.until_shown("exact");
+    session.parser.screen_mut().set_size(cells(40), cells(150));
+    session.master.resize(PtySize { rows: 40, cols: 150, ..PtySize::default() }).unwrap();
+    session.until(|screen| screen.rows(0, 150).nth(39).unwrap().contains("batches"));
+    session.send("\x1b[<0;60;12M\x1b[<32;90;12M");
+    session.until_shown("marked");
+    session.send("q");
+    session.until_restored(0);
+}
+
+#[test]
+fn sigterm_restores_the_terminal() {
+    let mut session = Session::run(r#"sh -c 'echo $$ >pid; exec "$0" --demo' "$0""#);
+    session.until_shown("exact");
+    let kill =
+        Command::new("sh").args(["-c", "kill $(cat pid)"]).current_dir(session.scratch.path("")).status();
+    assert!(kill.unwrap().success());
+    session.until_restored(143);
+}
+
+#[test]
+fn ctrl_z_gives_the_terminal_back_until_fg() {
+    let mut session = Session::run("set -m; $0 --demo; echo in the shell; read -r _; fg");
+    session.until_shown("exact");
+    session.send("\x1a");
+    session.until_shown("in the shell");
+    assert!(!session.parser.screen().alternate_screen());
+    session.send("\n");
+    session.until_shown("exact");
+    session.send("q");
+    session.until_restored(0);
+}
+
+#[test]
+fn an_open_pipe_is_stopped_by_a_key_and_saved() {
+    let mut session =
+        Session::run("mkfifo pipe; exec 3<>pipe; cat orders.trace >pipe & $0 - --save kept.trace <pipe");
+    session.until_shown("660 kB has arrived");
+    session.send("\r");
+    session.until_shown("exact");
+    session.send("q");
+    session.until_restored(0);
+    assert!(std::fs::read(session.scratch.path("kept.trace")).unwrap() == DEMO);
+}
+
+#[test]
+fn a_file_that_is_no_trace_leaves_its_error_on_the_screen() {
+    let mut session = Session::run("echo hello >notes.txt; $0 notes.txt");
+    session.until_restored(1);
+    session.until_shown("tracedive: notes.txt: ");
+}

@@ -1,0 +1,275 @@
+//! The viewer: keys in, screen out.
+
+use std::path::{Path, PathBuf};
+
+use proptest::prelude::*;
+use tracedive::tui::action::{Action, SECTIONS};
+use tracedive::tui::app::{App, Effect};
+use tracedive::tui::canvas::Size;
+use tracedive::tui::loading::Launch;
+use tracedive::tui::run::replay_keys;
+use tracedive::tui::theme::{Colors, Look};
+use tracedive::tui::{keys, screen};
+
+use crate::binary::{DEMO, Scratch};
+use crate::support::seeded;
+
+const PLAIN: Look = Look { colors: Colors::None, ascii: false };
+const SMALL: Size = Size { width: 80, height: 24 };
+/// From the opening screen to the demo's stall, by the timeline's own keys.
+const TO_THE_STALL: &str = "<Esc>/lock >100ms<Enter>f<Esc>";
+
+/// Nested calls, an overlap, a link, a counter, a task, and names that would harm a terminal.
+const CALLS: &str = r#"[
+{"ph":"M","pid":1,"tid":1,"name":"thread_name","args":{"name":"main"}},
+{"ph":"M","pid":1,"tid":2,"name":"thread_name","args":{"name":"it's $(worker)"}},
+{"ph":"X","pid":1,"tid":1,"ts":0,"dur":600,"name":"request","args":{"path":"/cart"}},
+{"ph":"X","pid":1,"tid":1,"ts":50,"dur":200,"name":"parse"},
+{"ph":"X","pid":1,"tid":1,"ts":300,"dur":250,"name":"submit"},
+{"ph":"X","pid":1,"tid":1,"ts":500,"dur":300,"name":"overlap"},
+{"ph":"s","pid":1,"tid":1,"ts":400,"id":7,"cat":"c","name":"hand over"},
+{"ph":"f","pid":1,"tid":2,"ts":710,"id":7,"cat":"c","name":"hand over","bp":"e"},
+{"ph":"X","pid":1,"tid":2,"ts":700,"dur":300,"name":"store"},
+{"ph":"X","pid":1,"tid":2,"ts":100,"dur":500,"name":"\u001b[2J\u202e日本語"},
+{"ph":"i","pid":1,"tid":2,"ts":650,"name":"woke","args":{"why":"a needle"}},
+{"ph":"C","pid":1,"ts":0,"name":"queue","args":{"depth":1}},
+{"ph":"C","pid":1,"ts":500,"name":"queue","args":{"depth":4}},
+{"ph":"b","pid":1,"tid":1,"ts":100,"id":1,"cat":"c","name":"fetch"},
+{"ph":"e","pid":1,"tid":1,"ts":900,"id":1,"cat":"c","name":"fetch"}
+]"#;
+
+/// An interrupt wakes a thread from the disk, which then wakes another.
+const KERNEL: &str = "# tracer: nop
+ dd-10 [000] d... 1.000000: sched_switch: prev_comm=dd prev_pid=10 prev_prio=120 prev_state=D ==> next_comm=sh next_pid=11 next_prio=120
+ sh-11 [000] d... 1.000100: sched_switch: prev_comm=sh prev_pid=11 prev_prio=120 prev_state=S ==> next_comm=swapper/0 next_pid=0 next_prio=120
+ <idle>-0 [000] d.h. 1.000400: irq_handler_entry: irq=9 name=nvme
+ <idle>-0 [000] d.h. 1.000450: sched_wakeup: comm=dd pid=10 prio=120 target_cpu=000
+ <idle>-0 [000] d.h. 1.000500: irq_handler_exit: irq=9 ret=handled
+ <idle>-0 [000] d... 1.000600: sched_switch: prev_comm=swapper/0 prev_pid=0 prev_prio=120 prev_state=R ==> next_comm=dd next_pid=10 next_prio=120
+ dd-10 [000] d... 1.000800: sched_wakeup: comm=sh pid=11 prio=120 target_cpu=000
+ dd-10 [000] d... 1.001000: sched_switch: prev_comm=dd prev_pid=10 prev_prio=120 prev_state=S ==> next_comm=sh next_pid=11 next_prio=120
+";
+
+fn open(input: Option<&Path>, size: Size, keys: &str) -> App {
+    let launch = Launch { input: input.map(PathBuf::from), ..Launch::default() };
+    replay_keys(launch, size, &keys::parse(keys).unwrap()).unwrap()
+}
+
+fn press(app: &mut App, keys: &str) -> String {
+    for key in keys::parse(keys).unwrap() {
+        app.press(key);
+        app.settle().unwrap();
+    }
+    screen::as_text(&app.picture(), PLAIN)
+}
+
+/// The screen that the real binary renders, in a fixed time zone.
+fn rendered(name: &str, bytes: &[u8], more: &[&str]) -> String {
+    let scratch = Scratch::new();
+    scratch.write(name, bytes);
+    scratch.run(&[&["render", name, "--width=80", "--height=24"], more].concat()).text().to_string()
+}
+
+/// The first line of the pane under the lanes.
+fn selection(screen: &str) -> &str {
+    screen.lines().skip_while(|line| !line.contains(" in view ")).nth(1).unwrap().trim()
+}
+
+#[track_caller]
+fn assert_selects(app: &mut App, keys: &str, start: &str) {
+    let screen = press(app, keys);
+    assert!(selection(&screen).starts_with(start), "{screen}");
+}
+
+#[test]
+fn the_demo_opens_on_the_whole_trace() {
+    insta::assert_snapshot!(rendered("orders.trace", DEMO, &["--keys=<Esc>"]));
+}
+
+#[test]
+fn the_stall_and_its_cause_are_seen_together() {
+    insta::assert_snapshot!(rendered("orders.trace", DEMO, &[&format!("--keys={TO_THE_STALL}u")]));
+}
+
+#[test]
+fn ascii_loses_no_state() {
+    let screen = rendered(
+        "orders.trace",
+        DEMO,
+        &["--ascii", "--from=1.8014s", "--to=1.8019s", "--select=g6", "--keys=<Esc>"],
+    );
+    assert!(screen.is_ascii());
+    insta::assert_snapshot!(screen);
+}
+
+#[test]
+fn calls_nest_overlap_and_stay_text() {
+    insta::assert_snapshot!(rendered("calls.json", CALLS.as_bytes(), &["--keys=<Esc>j"]));
+}
+
+#[test]
+fn a_kernel_trace_has_processors_interrupts_and_states() {
+    insta::assert_snapshot!(rendered(
+        "sched.txt",
+        KERNEL.as_bytes(),
+        &["--select=uninterruptible", "--keys=<Esc>"]
+    ));
+}
+
+#[test]
+fn wakers_are_followed_there_and_back() {
+    let mut app = open(None, SMALL, TO_THE_STALL);
+    let stall = press(&mut app, "");
+    assert!(
+        selection(&stall).starts_with("g6 net/http.(*conn).serve  blocked on sync.Mutex  297 ms"),
+        "{stall}"
+    );
+    assert_selects(&mut app, "u", "g2173 main.rebuildIndex  running");
+    assert_selects(&mut app, ",,", "g2173 main.rebuildIndex  sleep  301 ms");
+    assert_selects(&mut app, "..U", "g6 net/http.(*conn).serve  blocked on sync.Mutex  297 ms");
+    assert_eq!(selection(&press(&mut app, "<Backspace><Backspace>")), selection(&stall));
+    assert!(!press(&mut app, "").contains("Related"));
+}
+
+#[test]
+fn links_are_followed_both_ways_and_siblings_in_order() {
+    let scratch = Scratch::new();
+    let mut app = open(Some(&scratch.write("calls.json", CALLS.as_bytes())), SMALL, "/store<Enter>");
+    assert_selects(&mut app, "u", "1 main  submit  250 µs");
+    assert_selects(&mut app, ",", "1 main  parse");
+    assert_selects(&mut app, ".u", "2 it's $(worker)  store");
+    assert_selects(&mut app, "/NEEDLE<Enter>", "2 it's $(worker)  instant: woke");
+    assert!(press(&mut app, "/haystack<Enter>").contains("nothing matches `haystack`"));
+}
+
+#[test]
+fn a_mark_measures_and_a_typed_range_is_copied_as_typed() {
+    let mut app = open(None, SMALL, "g1s<Enter>mg1.25s<Enter>m");
+    assert!(press(&mut app, "").contains("marked 250 ms"));
+    press(&mut app, "<Esc>g1.5s..1.9s<Enter>/g13<Enter>y");
+    assert_eq!(
+        app.take_effects(),
+        [Effect::Copy("tracedive --demo --from 1.5s --to 1.9s --select g13".into())]
+    );
+    assert!(press(&mut app, "g9s<Enter>").contains("lies outside the trace"));
+}
+
+#[test]
+fn lanes_are_filtered_folded_and_pinned() {
+    let mut app = open(None, SMALL, "<Esc>Frebuild<Enter>");
+    let filtered = press(&mut app, "");
+    assert!(filtered.contains("›g2173") && !filtered.contains("Processors"), "{filtered}");
+    let pinned = press(&mut app, "p<Esc><End>");
+    assert!(pinned.lines().nth(3).unwrap().contains("g2173") && pinned.contains("OS threads"), "{pinned}");
+    let folded = press(&mut app, "<Home>z");
+    assert!(folded.contains("▸ Processors") && !folded.contains("P0  "), "{folded}");
+}
+
+#[test]
+fn a_file_that_has_grown_is_read_again_at_the_same_place() {
+    let scratch = Scratch::new();
+    let path = scratch.write("live.trace", &DEMO[..DEMO.len() / 2]);
+    let mut app = open(Some(&path), SMALL, "g500ms..600ms<Enter>/g13<Enter>");
+    let before = press(&mut app, "");
+    let mut file = std::fs::OpenOptions::new().append(true).open(&path).unwrap();
+    std::io::Write::write_all(&mut file, &DEMO[DEMO.len() / 2..]).unwrap();
+    assert!(press(&mut app, "<C-l>").contains("has grown"));
+    let after = press(&mut app, "r");
+    assert!(after.contains("3.00 s") && !before.contains("3.00 s"), "{after}");
+    assert_eq!(selection(&after), selection(&before));
+}
+
+#[test]
+fn wrong_arguments_and_files_are_errors() {
+    let scratch = Scratch::new();
+    scratch.run(&["render", "--demo", "--keys=<Dwon>"]).failed_with(2, "no key is called <Dwon>");
+    scratch.run(&["render", "--demo", "--from=9s"]).failed_with(2, "outside the trace");
+    scratch.run(&["render", "--demo", "--select=nobody"]).failed_with(2, "`nobody`");
+    scratch.run(&["render", "missing.trace"]).failed_with(1, "missing.trace: no such file");
+    scratch.run(&["--from=1s", "summary", "a.trace"]).failed_with(2, "put the command first");
+}
+
+#[test]
+fn without_a_terminal_the_summary_is_printed() {
+    let scratch = Scratch::new();
+    scratch.write("demo.trace", DEMO);
+    assert_eq!(scratch.run(&["--demo"]).text(), scratch.run(&["summary", "demo.trace"]).text());
+}
+
+#[derive(Clone, Debug)]
+enum Step {
+    Keys(String),
+    Resize(Size),
+}
+
+fn steps() -> impl Strategy<Value = Vec<Step>> {
+    // Export would write files into the working folder.
+    let bindings = SECTIONS
+        .iter()
+        .flat_map(|section| section.bindings)
+        .filter(|(action, keys, _)| *action != Action::Quit && *keys != "x");
+    let bound: Vec<String> = bindings.map(|(_, keys, _)| first_key(keys).into()).collect();
+    let typed = [
+        "/e<Enter>",
+        "/>1us<Enter>",
+        "g100%<Enter>",
+        "g0..3ns<Enter>",
+        "F1<Enter>",
+        "jjjjjj",
+        "wwwwwwww",
+        "<Esc>1",
+        "<Esc>1",
+    ];
+    let length = || prop_oneof![1..12usize, 1..130usize];
+    let step = prop_oneof![
+        8 => prop::sample::select(bound).prop_map(Step::Keys),
+        3 => prop::sample::select(typed.to_vec()).prop_map(|keys| Step::Keys(keys.into())),
+        1 => (length(), length()).prop_map(|(width, height)| Step::Resize(Size { width, height: height / 3 + 1 })),
+    ];
+    prop::collection::vec(step, 60)
+}
+
+fn first_key(keys: &str) -> &str {
+    &keys[..=if keys.starts_with('<') { keys.find('>').unwrap() } else { 0 }]
+}
+
+/// The traces above, and every small one in tests/data: put one there, and it gets random keys.
+fn samples() -> Vec<Vec<u8>> {
+    let data = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data")).unwrap();
+    let mut files: Vec<PathBuf> = data.map(|entry| entry.unwrap().path()).collect();
+    files.retain(|path| path.is_file() && path.extension().is_some_and(|ending| ending != "md"));
+    files.sort();
+    let kept = files.iter().map(|path| std::fs::read(path).unwrap()).filter(|bytes| bytes.len() < 50_000);
+    let instant = br#"[{"ph":"i","pid":1,"tid":1,"ts":5,"name":"alone"}]"#;
+    [&DEMO[..100_000], CALLS.as_bytes(), KERNEL.as_bytes(), instant]
+        .map(Vec::from)
+        .into_iter()
+        .chain(kept)
+        .collect()
+}
+
+proptest! {
+    #![proptest_config(seeded(3))]
+
+    #[test]
+    fn random_keys_at_any_size_keep_the_screen_whole(scripts in prop::collection::vec(steps(), 16)) {
+        let scratch = Scratch::new();
+        for (bytes, steps) in samples().iter().zip(scripts.iter().cycle()) {
+            let (mut app, mut size) = (open(Some(&scratch.write("sample", bytes)), SMALL, ""), SMALL);
+            for step in steps {
+                match step {
+                    Step::Keys(keys) => drop(press(&mut app, keys)),
+                    Step::Resize(new) => {
+                        size = *new;
+                        app.resize(size);
+                        app.settle().unwrap();
+                    }
+                }
+                let screen = screen::as_text(&app.picture(), Look { ascii: true, ..PLAIN });
+                prop_assert_eq!(screen.lines().count(), size.height);
+                let is_whole = |line: &str| line.len() <= size.width && line.bytes().all(|byte| (b' '..=b'~').contains(&byte));
+                prop_assert!(screen.lines().all(is_whole), "{}", screen);
+            }
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! The sysprof stream.
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    tracedive_fuzz::read_as("sysprof", bytes);
+});

@@ -1,0 +1,6 @@
+//! Trace Event JSON.
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    tracedive_fuzz::read_as("trace-event", bytes);
+});

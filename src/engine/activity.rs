@@ -35,11 +35,13 @@ struct Cell {
 }
 
 /// Cells are a power of two wide, and aligned to multiples of their width.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Activity {
     range: TimeRange,
     shift: u32,
     cells: Vec<[Cell; SERIES]>,
+    /// The first and the last cell that hold anything.
+    used: Option<(usize, usize)>,
 }
 
 impl Activity {
@@ -47,7 +49,12 @@ impl Activity {
     pub fn new(range: TimeRange) -> Self {
         let cells = |shift| (range.end >> shift) - (range.start >> shift) + 1;
         let shift = (0..62).find(|&shift| cells(shift) <= MOST_CELLS).unwrap_or(62);
-        Self { range, shift, cells: vec![[Cell::default(); SERIES]; cells(shift).max(1) as usize] }
+        Self {
+            range,
+            shift,
+            cells: vec![[Cell::default(); SERIES]; cells(shift).max(1) as usize],
+            used: None,
+        }
     }
 
     pub fn range(&self) -> TimeRange {
@@ -104,12 +111,22 @@ impl Activity {
             let spare = span.flags.contains(Flags::SPARE_TIME);
             self.add_to(if spare { Series::SpareCollector } else { Series::Collector }.index(), range, false);
         }
-        Some(((range.end >> self.shift) - (self.range.start >> self.shift)) as usize)
+        let [first, last] = [range.start, range.end]
+            .map(|time| ((time >> self.shift) - (self.range.start >> self.shift)) as usize);
+        self.mark_used(first, last);
+        Some(last)
+    }
+
+    fn mark_used(&mut self, first: usize, last: usize) {
+        self.used = Some(self.used.map_or((first, last), |used| (used.0.min(first), used.1.max(last))));
     }
 
     /// Moves everything out of `other`, which is of the same range.
     pub fn drain(&mut self, other: &mut Self) {
-        for (ours, theirs) in self.cells.as_flattened_mut().iter_mut().zip(other.cells.as_flattened_mut()) {
+        let Some((first, last)) = other.used.take() else { return };
+        self.mark_used(first, last);
+        let theirs = other.cells[first..=last].as_flattened_mut();
+        for (ours, theirs) in self.cells[first..=last].as_flattened_mut().iter_mut().zip(theirs) {
             let theirs = std::mem::take(theirs);
             ours.partial = ours.partial.wrapping_add(theirs.partial);
             ours.covering_step += theirs.covering_step;

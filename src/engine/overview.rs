@@ -17,6 +17,9 @@ use super::{Activity, Scanned, Trace, Tracks};
 use crate::formats::sink::{Edges, Sink};
 use crate::model::{Progress, Result, Span, Tally, TimeRange, Warnings};
 
+/// Past this a worker hands in its tally, so that memory does not grow with workers times names.
+const MOST_KEYS_A_WORKER: usize = 8192;
+
 /// The activity of the slices that have been replayed so far.
 pub struct Preview(Mutex<Activity>);
 
@@ -111,10 +114,14 @@ impl Pass<'_> {
             let edges = sink.finish();
             let bytes = self.scanned.index.slices[slice].bytes;
             self.scanned.source.consumed(bytes as usize);
-            self.hand_in(&mut gathered);
+            self.preview.0.lock().drain(&mut gathered.activity);
+            if gathered.tally.keys() > MOST_KEYS_A_WORKER {
+                self.hand_in(&mut gathered.tally);
+            }
             self.stitch_in_turn(slice, edges);
             self.progress.advance(bytes);
         }
+        self.hand_in(&mut gathered.tally);
     }
 
     /// Waits rather than run further ahead than `lead`, since edges hold memory until their turn.
@@ -128,10 +135,9 @@ impl Pass<'_> {
         (!line.abandoned).then_some(slice)
     }
 
-    fn hand_in(&self, gathered: &mut Gathered) {
-        let tally = std::mem::replace(&mut gathered.tally, Tally::new(TimeRange::ALL));
+    fn hand_in(&self, tally: &mut Tally) {
+        let tally = std::mem::replace(tally, Tally::new(TimeRange::ALL));
         self.tally.lock().merge(tally);
-        self.preview.0.lock().drain(&mut gathered.activity);
     }
 
     /// `next` moves on only after its slice is stitched, so one worker at a time finds it waiting.

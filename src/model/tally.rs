@@ -224,6 +224,10 @@ impl Tally {
         self.stats.entries().iter().map(|(key, stats)| (*key, stats))
     }
 
+    pub fn keys(&self) -> usize {
+        self.stats.entries().len()
+    }
+
     pub fn get(&self, key: Key) -> Option<&Stats> {
         self.stats.get(key)
     }

@@ -96,14 +96,14 @@ pub struct Names<'a> {
 
 impl<'a> Names<'a> {
     /// With the reason that the text stands for.
-    #[inline]
+    #[inline(always)]
     pub fn string(&self, id: u64) -> (Label, Known) {
         let (label, reason) = self.tables.strings.resolve(id, |offset| self.intern_string(offset));
         (Label(label), reason)
     }
 
     /// With the reason for waiting that it shows.
-    #[inline]
+    #[inline(always)]
     pub fn stack(&self, id: u64) -> (StackId, Known) {
         let (stack, reason) = self.tables.stacks.resolve(id, |offset| self.intern_stack(offset));
         (StackId(stack), reason)

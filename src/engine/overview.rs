@@ -56,6 +56,7 @@ struct Ordered {
     gathered: Gathered,
     store: SpanStore,
     reaches: Vec<TimeRange>,
+    counted: Vec<TimeRange>,
     counts: Vec<u64>,
     warnings: Warnings,
 }
@@ -63,6 +64,7 @@ struct Ordered {
 impl Ordered {
     fn take(&mut self, mut edges: Edges) {
         self.reaches.push(edges.reach);
+        self.counted.push(edges.counted);
         add_counts(&mut self.counts, &edges.counts);
         self.warnings.merge(std::mem::take(&mut edges.warnings));
         self.stitcher.take(edges, &mut |span| {
@@ -174,6 +176,7 @@ pub fn build(
             gathered: Gathered::new(covered),
             store: SpanStore::new(memory / 8),
             reaches: Vec::new(),
+            counted: Vec::new(),
             counts: Vec::new(),
             warnings: index.warnings.clone(),
         }),
@@ -185,7 +188,7 @@ pub fn build(
     (0..workers).into_par_iter().with_max_len(1).for_each(|_| pass.work(covered, workers));
     progress.check()?;
 
-    let Ordered { stitcher, mut gathered, mut store, reaches, counts, mut warnings } =
+    let Ordered { stitcher, mut gathered, mut store, reaches, counted, counts, mut warnings } =
         pass.ordered.into_inner();
     let facts = stitcher.finish(&mut warnings, &mut |span| {
         gathered.add(&[span]);
@@ -209,6 +212,7 @@ pub fn build(
         counts,
         slices,
         reaches,
+        counted,
         store,
         cache: SliceCache::new(memory / 4),
     })

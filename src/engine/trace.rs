@@ -26,8 +26,10 @@ pub struct Trace {
     pub warnings: Warnings,
     pub(super) counts: Vec<u64>,
     pub(super) slices: Range<usize>,
-    /// For each of `slices`, the time that its own events and spans lie in.
+    /// For each of `slices`, the time that its own spans lie in.
     pub(super) reaches: Vec<TimeRange>,
+    /// The same for its raw events, among which are those of the spans that it keeps apart.
+    pub(super) counted: Vec<TimeRange>,
     pub(super) store: SpanStore,
     pub(super) cache: SliceCache,
 }
@@ -88,13 +90,12 @@ impl Trace {
             (Arc::clone(&self.tally), self.counts.clone())
         } else {
             let start = || CountingTally { trace: self, tally: Tally::new(range), counts: Vec::new() };
-            let sum = self.for_parts(
-                &self.parts(range),
-                progress,
-                start,
-                CountingTally::read,
-                CountingTally::merge,
-            )?;
+            let counted = self.slices.clone().zip(&self.counted).filter(|(_, times)| times.touches(range));
+            let mut parts = self.parts(range);
+            parts.extend(counted.map(|(slice, _)| Part::Slice(slice)));
+            parts.sort_unstable();
+            parts.dedup();
+            let sum = self.for_parts(&parts, progress, start, CountingTally::read, CountingTally::merge)?;
             (Arc::new(sum.tally), sum.counts)
         };
         let mut event_counts = BTreeMap::new();

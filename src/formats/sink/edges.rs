@@ -49,8 +49,10 @@ pub struct Edges {
     /// In order, for any one track or key.
     pub list: Vec<Edge>,
     pub tracks: Vec<(Track, TrackFacts)>,
-    /// Holds every event that was counted and every span that was passed on.
+    /// Holds every span that was passed on.
     pub reach: TimeRange,
+    /// Holds every event that was counted.
+    pub counted: TimeRange,
     /// By event type.
     pub counts: Vec<u64>,
     pub warnings: Warnings,
@@ -59,6 +61,6 @@ pub struct Edges {
 impl Default for Edges {
     fn default() -> Self {
         let (list, tracks, counts, warnings) = Default::default();
-        Self { list, tracks, reach: TimeRange::NOWHERE, counts, warnings }
+        Self { list, tracks, reach: TimeRange::NOWHERE, counted: TimeRange::NOWHERE, counts, warnings }
     }
 }

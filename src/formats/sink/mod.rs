@@ -85,7 +85,7 @@ impl<'a> Sink<'a> {
     /// Counts a raw event.
     #[inline]
     pub fn count(&mut self, event: EventType, time: Nanos) {
-        self.edges.reach = self.edges.reach.hull(TimeRange::at(time));
+        self.edges.counted = self.edges.counted.hull(TimeRange::at(time));
         if self.counting.contains(time) {
             self.add_count(event, 1);
         }

@@ -1,6 +1,9 @@
 //! The integration tests, as one program so that they link once.
 
+mod art;
+mod art_scenario;
 mod binary;
+mod calls;
 mod commands;
 mod cut;
 mod events;
@@ -10,6 +13,7 @@ mod input;
 mod lanes;
 mod support;
 mod table_views;
+mod trace_event;
 mod tables;
 mod terminal;
 mod top;

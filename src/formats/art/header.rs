@@ -5,7 +5,7 @@ use std::ops::Range;
 use memchr::memmem;
 
 use super::clock::Unit;
-use super::items::{Decoder, Encoding, Framing};
+use super::items::{Decoder, Encoding, Framing, Records};
 use crate::model::{Error, Result};
 
 const MAGIC: &[u8] = b"SLOW";
@@ -87,10 +87,10 @@ impl Header {
         let short = |at| u16::from_le_bytes([fields[at], fields[at + 1]]);
         let is_streaming = short(4) & STREAMING == STREAMING;
         let version = if is_streaming { short(4) - STREAMING } else { short(4) };
-        let (thread_bytes, record_bytes) = match version {
-            1 => (1, 9),
-            2 => (2, 10),
-            3 if short(16) >= 10 => (2, usize::from(short(16))),
+        let size = match version {
+            1 => 9,
+            2 => 10,
+            3 if short(16) >= 10 => usize::from(short(16)),
             3 => {
                 return Err(Error::malformed(format!("records cannot be {} bytes long", short(16)), at + 16));
             }
@@ -105,14 +105,14 @@ impl Header {
         if first_item < at + 16 {
             return Err(Error::malformed("the header puts the first record inside itself", at + 6));
         }
-        let framing = Framing::Records { thread_bytes, record_bytes, has_definitions: is_streaming };
+        let framing = Framing::Records(Records { size, has_definitions: is_streaming });
         Ok((first_item <= bytes.len()).then(|| Self {
             version,
             is_streaming,
             text,
             start_time: number::<8>(fields, 8).unwrap_or(0),
             first_item,
-            decoder: Decoder { framing, has_two_clocks: record_bytes >= 14 },
+            decoder: Decoder { framing, has_two_clocks: size >= 14 },
             unit: Unit::Micros,
         }))
     }

@@ -115,9 +115,56 @@ pub enum Encoding {
     B,
 }
 
+/// Versions 1 to 3, whose records are all of one size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Records {
+    pub size: usize,
+    pub has_definitions: bool,
+}
+
+impl Records {
+    /// The first `KNOWN` bytes of a record are the thread, the method, maybe the CPU time, and the time.
+    #[inline(never)]
+    fn walk<const THREAD: usize, const KNOWN: usize>(
+        self,
+        bytes: &[u8],
+        range: Range<usize>,
+        visitor: &mut impl Visitor,
+    ) -> Stop {
+        let mut at = range.start;
+        while at < range.end {
+            let (end, flow) = if self.has_definitions && number::<2>(bytes, at) == Some(0) {
+                match definition(bytes, at) {
+                    Ok((definition, end)) => (end, visitor.definition(at..end, definition)),
+                    Err(stop) => return stop,
+                }
+            } else {
+                let end = at + self.size;
+                let Some(fields) = bytes.get(at..end).and_then(<[u8]>::first_chunk::<KNOWN>) else {
+                    return Stop::Cut(at);
+                };
+                let word = |at| number::<4>(fields, at).unwrap_or(0);
+                let record = Record {
+                    thread: number::<THREAD>(fields, 0).unwrap_or(0) as u32,
+                    action: Action::in_low_bits(word(THREAD)),
+                    method: Some(word(THREAD) & !3),
+                    time: word(KNOWN - 4),
+                    cpu: if KNOWN > THREAD + 8 { word(THREAD + 4) } else { 0 },
+                };
+                (end, visitor.record(at..end, record))
+            };
+            at = end;
+            if flow.is_break() {
+                break;
+            }
+        }
+        Stop::Before(at)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Framing {
-    Records { thread_bytes: usize, record_bytes: usize, has_definitions: bool },
+    Records(Records),
     Packets(Encoding),
 }
 
@@ -129,52 +176,22 @@ pub struct Decoder {
 
 impl Decoder {
     /// Visits the items that start within `range`, which starts with one.
-    #[inline(always)]
     pub fn walk(&self, bytes: &[u8], range: Range<usize>, visitor: &mut impl Visitor) -> Stop {
-        let (thread_bytes, record_bytes, has_definitions) = match self.framing {
-            Framing::Records { thread_bytes, record_bytes, has_definitions } => {
-                (thread_bytes, record_bytes, has_definitions)
-            }
-            Framing::Packets(encoding) => {
-                return packets::walk(bytes, range, encoding, self.has_two_clocks, visitor);
-            }
-        };
-        let thread_mask = if thread_bytes == 1 { 0xff } else { 0xffff };
-        let time_at = thread_bytes + if self.has_two_clocks { 8 } else { 4 };
-        let mut at = range.start;
-        while at < range.end {
-            let (end, flow) = if has_definitions && number::<2>(bytes, at) == Some(0) {
-                match definition(bytes, at) {
-                    Ok((definition, end)) => (end, visitor.definition(at..end, definition)),
-                    Err(stop) => return stop,
-                }
-            } else {
-                let Some(fields) = bytes.get(at..at + record_bytes) else { return Stop::Cut(at) };
-                let word = |at| number::<4>(fields, at).unwrap_or(0);
-                let record = Record {
-                    thread: word(0) as u32 & thread_mask,
-                    action: Action::in_low_bits(word(thread_bytes)),
-                    method: Some(word(thread_bytes) & !3),
-                    time: word(time_at),
-                    cpu: if self.has_two_clocks { word(thread_bytes + 4) } else { 0 },
-                };
-                (at + record_bytes, visitor.record(at..at + record_bytes, record))
-            };
-            at = end;
-            if flow.is_break() {
-                break;
-            }
+        match (self.framing, self.has_two_clocks) {
+            (Framing::Records(records), true) => records.walk::<2, 14>(bytes, range, visitor),
+            (Framing::Records(records), _) if records.size == 9 => records.walk::<1, 9>(bytes, range, visitor),
+            (Framing::Records(records), _) => records.walk::<2, 10>(bytes, range, visitor),
+            (Framing::Packets(encoding), two) => packets::walk(bytes, range, encoding, two, visitor),
         }
-        Stop::Before(at)
     }
 
     /// Where the first record in `range` seems to start, in a file whose first is at `first`.
     pub fn guess(&self, bytes: &[u8], first: usize, range: Range<usize>) -> Option<usize> {
-        let Framing::Records { record_bytes, has_definitions, .. } = self.framing else { return None };
+        let Framing::Records(Records { size, has_definitions }) = self.framing else { return None };
         if !has_definitions {
-            return Some(first + (range.start - first).next_multiple_of(record_bytes));
+            return Some(first + (range.start - first).next_multiple_of(size));
         }
-        range.take(256).find(|&at| self.looks_aligned(bytes, at..bytes.len().min(at + 64 * record_bytes)))
+        range.take(256).find(|&at| self.looks_aligned(bytes, at..bytes.len().min(at + 64 * size)))
     }
 
     /// Read from a wrong start, the actions are all alike or the times leap about.

@@ -88,7 +88,7 @@ impl Layout {
         }
         let slice_bytes = scan.slice_bytes.unwrap_or(SLICE_BYTES);
         let (mut all, stop) = match layout.header.decoder.framing {
-            Framing::Records { .. } => layout.survey_records(scan, slice_bytes)?,
+            Framing::Records(_) => layout.survey_records(scan, slice_bytes)?,
             Framing::Packets(_) => layout.survey_packets(scan, slice_bytes)?,
         };
         if layout.may_wrap(all.latest) {
@@ -222,7 +222,7 @@ impl Layout {
     /// Returns the least and greatest time. Each depends on all records before it, so this is serial.
     fn unwrap(&mut self, scan: &Scan) -> Result<(u64, u64)> {
         let is_one_clock =
-            matches!(self.header.decoder.framing, Framing::Records { .. }) && !self.has_cpu_clock();
+            matches!(self.header.decoder.framing, Framing::Records(_)) && !self.has_cpu_clock();
         let (mut is_interleaved, mut previous) = (is_one_clock, None::<Record>);
         for slice in self.slices.iter().filter(|_| is_one_clock) {
             self.revisit(scan, slice, |record| {

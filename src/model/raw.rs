@@ -19,6 +19,17 @@ pub enum Value<'a> {
     Json(serde_json::Value),
 }
 
+impl Value<'_> {
+    pub fn into_owned(self) -> Value<'static> {
+        match self {
+            Value::Signed(number) => Value::Signed(number),
+            Value::Unsigned(number) => Value::Unsigned(number),
+            Value::Text(text) => Value::Text(text.into_owned().into()),
+            Value::Json(json) => Value::Json(json),
+        }
+    }
+}
+
 impl fmt::Display for Value<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

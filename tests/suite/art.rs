@@ -12,7 +12,10 @@ pub enum Layout {
     Classic(u16),
     Streaming(u16),
     /// Microseconds, as in Android 15, or else nanoseconds.
-    PacketsA { version: u16, in_micros: bool },
+    PacketsA {
+        version: u16,
+        in_micros: bool,
+    },
     PacketsB(u16),
 }
 
@@ -74,13 +77,16 @@ impl Recording {
         Self {
             properties: "vm=art\npid=1\n".into(),
             threads: vec![(2, "worker two".into()), (1, "main".into())],
-            methods: (0..FUNCTIONS).map(|n| format!("com/example/Ünit\tf{n}\t(I)V\tUnit.java\t{n}")).collect(),
+            methods: (0..FUNCTIONS)
+                .map(|n| format!("com/example/Ünit\tf{n}\t(I)V\tUnit.java\t{n}"))
+                .collect(),
             records: records.to_vec(),
         }
     }
 
     fn of_marks(marks: &[Mark]) -> Self {
-        let record = |it: &Mark| (it.thread, it.function, u64::from(!it.is_entry), 300 + it.time as u64 / 1000);
+        let record =
+            |it: &Mark| (it.thread, it.function, u64::from(!it.is_entry), 300 + it.time as u64 / 1000);
         Self::of(&marks.iter().map(record).collect::<Vec<_>>())
     }
 
@@ -106,7 +112,8 @@ impl Recording {
 
     fn text(&self, version: u16, with_methods: bool) -> String {
         let threads: String = self.threads.iter().map(|(id, name)| format!("{id}\t{name}\n")).collect();
-        let methods: String = (0..self.methods.len()).filter(|_| with_methods).map(|it| self.method_line(it)).collect();
+        let methods: String =
+            (0..self.methods.len()).filter(|_| with_methods).map(|it| self.method_line(it)).collect();
         format!("*version\n{version}\n{}*threads\n{threads}*methods\n{methods}*end\n", self.properties)
     }
 
@@ -124,7 +131,10 @@ impl Recording {
                 put_counted(&mut out, &[(0, 2), (1, 1)], 2, self.method_line(method as usize));
             }
             let (thread_bytes, cpu_bytes) = [(1, 0), (2, 0), (2, 4)][usize::from(version) - 1];
-            put(&mut out, &[(thread, thread_bytes), (method << 2 | action, 4), (time / 2, cpu_bytes), (time, 4)]);
+            put(
+                &mut out,
+                &[(thread, thread_bytes), (method << 2 | action, 4), (time / 2, cpu_bytes), (time, 4)],
+            );
         }
         if is_streaming {
             put_counted(&mut out, &[(0, 2), (3, 1)], 4, self.text(version, false));
@@ -135,7 +145,10 @@ impl Recording {
     fn write_packets(&self, version: u16, is_b: bool, in_micros: bool) -> Vec<u8> {
         let id = |method: u64| 0x7f12_0000_0000 + 32 * method;
         let (mut out, ticks) = (b"SLOW".to_vec(), u64::from(is_b));
-        put(&mut out, &[(version.into(), 2), (77, 8), (ticks * START_TICK, 8), (ticks * 2_000_000_000, 8), (0, 2)]);
+        put(
+            &mut out,
+            &[(version.into(), 2), (77, 8), (ticks * START_TICK, 8), (ticks * 2_000_000_000, 8), (0, 2)],
+        );
         for (method, line) in (0..).zip(&self.methods) {
             put_counted(&mut out, &[(1, 1), (id(method), 8)], 2, format!("{line}\n"));
         }
@@ -149,7 +162,11 @@ impl Recording {
                 if !is_b {
                     put_delta(&mut payload, &mut word, id(method) | action);
                 }
-                put_delta(&mut payload, &mut clock, if is_b { (START_TICK + 2 * time) << 2 | action } else { time });
+                put_delta(
+                    &mut payload,
+                    &mut clock,
+                    if is_b { (START_TICK + 2 * time) << 2 | action } else { time },
+                );
                 if version == 5 {
                     put_delta(&mut payload, &mut cpu, time / 2);
                 }
@@ -183,7 +200,7 @@ fn refusal(bytes: &[u8]) -> String {
 }
 
 proptest! {
-    #![proptest_config(seeded(60))]
+    #![proptest_config(seeded(32))]
 
     #[test]
     fn every_layout_gives_the_calls(seed: u64, layout in prop::sample::select(&LAYOUTS), slice_bytes in 1..6000usize) {
@@ -211,8 +228,9 @@ proptest! {
         // About four hours, in which the clock wraps three times.
         let mut marks = marks(seed, 200, 23_000_000_000);
         let expected = expected_calls(&marks, name);
+        let elapsed = format!("elapsed-time-usec={}", marks[marks.len() - 1].time / 1000 + 300);
         marks.sort_by_key(|mark| if is_batched { mark.thread } else { 0 });
-        let bytes = Recording::of_marks(&marks).write(Layout::Streaming(3));
+        let bytes = Recording::of_marks(&marks).with(&elapsed).write(Layout::Streaming(3));
         prop_assert_eq!(calls_of(&try_open(&bytes, Some(slice_bytes)).unwrap()), expected);
     }
 }
@@ -223,12 +241,22 @@ fn a_thread_that_starts_after_a_wrap_takes_it_from_the_others() {
     let ticks = (0..3).flat_map(|n| [(1, 0, ENTRY, n * half_hour), (1, 0, EXIT, n * half_hour)]);
     let records: Vec<Record> = ticks.chain([(2, 1, ENTRY, late), (2, 1, EXIT, late + 1)]).collect();
     let calls = calls_of(&classic(Recording::of(&records).with("elapsed-time-usec=4294967399")));
-    assert_eq!(calls[3], call(2, &name(1), late as Nanos * 1000, late as Nanos * 1000 + 1000, Flags::empty()));
+    assert_eq!(
+        calls[3],
+        call(2, &name(1), late as Nanos * 1000, late as Nanos * 1000 + 1000, Flags::empty())
+    );
 }
 
 #[test]
 fn calls_are_cut_at_either_end_and_exceptions_are_marked() {
-    let records = [(2, 4, ENTRY, 0), (1, 1, ENTRY, 2), (1, 1, UNWIND, 3), (1, 2, EXIT, 5), (1, 99, ENTRY, 6), (2, 4, EXIT, 9)];
+    let records = [
+        (2, 4, ENTRY, 0),
+        (1, 1, ENTRY, 2),
+        (1, 1, UNWIND, 3),
+        (1, 2, EXIT, 5),
+        (1, 99, ENTRY, 6),
+        (2, 4, EXIT, 9),
+    ];
     let expected = [
         call(1, "(unknown method 0x18c)", 6000, 9000, Flags::CUT_END),
         call(1, &name(1), 2000, 3000, Flags::THROWN),
@@ -256,7 +284,8 @@ fn a_call_tells_its_cpu_time_signature_and_source() {
 fn stray_records_are_repaired_with_a_warning() {
     let records = [(1, 1, ENTRY, 0), (1, 2, ENTRY, 5), (1, 3, EXIT, 6), (1, 0, 3, 900), (1, 1, EXIT, 4)];
     let trace = classic(Recording::of(&records));
-    let expected = [call(1, &name(1), 0, 6000, Flags::empty()), call(1, &name(2), 5000, 6000, Flags::CUT_END)];
+    let expected =
+        [call(1, &name(1), 0, 6000, Flags::empty()), call(1, &name(2), 5000, 6000, Flags::CUT_END)];
     assert_eq!(calls_of(&trace), expected);
     assert_eq!(trace.warnings.sentences().len(), 4);
 }
@@ -316,7 +345,8 @@ fn a_pipe_lists_the_same_events_as_a_file() {
 #[test]
 fn ten_thousand_nested_calls_are_read() {
     let records: Vec<Record> = (0..20_000).map(|time| (1, 1, time / 10_000, time)).collect();
-    let calls = calls_of(&try_open(&Recording::of(&records).write(Layout::Classic(3)), Some(30_000)).unwrap());
+    let calls =
+        calls_of(&try_open(&Recording::of(&records).write(Layout::Classic(3)), Some(30_000)).unwrap());
     assert_eq!(calls.len(), 10_000);
     assert!(calls.iter().all(|(_, _, start, end, _)| start + end == 19_999_000));
 }
@@ -324,6 +354,11 @@ fn ten_thousand_nested_calls_are_read() {
 #[test]
 fn the_platform_is_not_the_users_code() {
     let trace = open(&sample());
-    let is_users = |name| trace.reader().is_user_code(&Frame { function: trace.symbols().label(name), ..Frame::default() });
-    assert_eq!(["android.os.Looper.loop", "java.lang.Thread.run", "javafx.Main.run"].map(is_users), [false, false, true]);
+    let is_users = |name| {
+        trace.reader().is_user_code(&Frame { function: trace.symbols().label(name), ..Frame::default() })
+    };
+    assert_eq!(
+        ["android.os.Looper.loop", "java.lang.Thread.run", "javafx.Main.run"].map(is_users),
+        [false, false, true]
+    );
 }

@@ -92,7 +92,8 @@ impl Script {
 }
 
 fn scenario() -> Vec<u8> {
-    let threads = [(8120, "main"), (8163, "feed-network"), (8171, "image-decode-1"), (8172, "image-decode-2")];
+    let threads =
+        [(8120, "main"), (8163, "feed-network"), (8171, "image-decode-1"), (8172, "image-decode-2")];
     let recording = Recording {
         properties: "data-file-overflow=false\nclock=wall\nvm=art\npid=8120\n".into(),
         threads: threads.map(|(id, name)| (id, name.into())).into(),

@@ -43,7 +43,13 @@ pub fn marks(seed: u64, calls: usize, tick: Nanos) -> Vec<Mark> {
         let stack = &mut stacks[thread as usize - 1];
         if entered < calls && random.below(8) >= stack.len() as u64 {
             stack.push(marks.len());
-            marks.push(Mark { thread, function: random.below(FUNCTIONS), is_entry: true, time, other_time: 0 });
+            marks.push(Mark {
+                thread,
+                function: random.below(FUNCTIONS),
+                is_entry: true,
+                time,
+                other_time: 0,
+            });
             entered += 1;
         } else if let Some(entry) = stack.pop() {
             marks[entry].other_time = time;
@@ -73,7 +79,8 @@ pub fn expected_calls(marks: &[Mark], name: impl Fn(u64) -> String) -> Vec<Call>
 /// Sorted.
 pub fn calls_of(trace: &Trace) -> Vec<Call> {
     let spans = spans_of(trace, Kind::Span).into_iter();
-    let mut calls: Vec<Call> = spans.map(|it| (it.track.id(), it.label, it.start, it.end, it.flags)).collect();
+    let mut calls: Vec<Call> =
+        spans.map(|it| (it.track.id(), it.label, it.start, it.end, it.flags)).collect();
     calls.sort();
     calls
 }
@@ -100,7 +107,8 @@ pub fn assert_streams_alike(bytes: &[u8]) {
     assert!(format.can_stream(bytes) && !listed.is_empty());
     for piece in [13, 4096] {
         let mut streamed = Vec::new();
-        let warnings = format.stream(&mut BufReader::with_capacity(piece, bytes), &mut list_into(&mut streamed));
+        let warnings =
+            format.stream(&mut BufReader::with_capacity(piece, bytes), &mut list_into(&mut streamed));
         assert_eq!(warnings.unwrap().sentences(), trace.index().warnings.sentences());
         assert_eq!(streamed, listed);
     }

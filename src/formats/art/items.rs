@@ -179,7 +179,9 @@ impl Decoder {
     pub fn walk(&self, bytes: &[u8], range: Range<usize>, visitor: &mut impl Visitor) -> Stop {
         match (self.framing, self.has_two_clocks) {
             (Framing::Records(records), true) => records.walk::<2, 14>(bytes, range, visitor),
-            (Framing::Records(records), _) if records.size == 9 => records.walk::<1, 9>(bytes, range, visitor),
+            (Framing::Records(records), _) if records.size == 9 => {
+                records.walk::<1, 9>(bytes, range, visitor)
+            }
             (Framing::Records(records), _) => records.walk::<2, 10>(bytes, range, visitor),
             (Framing::Packets(encoding), two) => packets::walk(bytes, range, encoding, two, visitor),
         }

@@ -124,6 +124,7 @@ impl Reader for ArtReader {
         let (layout, resolve) = (&self.layout, |id| self.resolve(id));
         let mut replay = Replay::new(layout, slice, &resolve, sink);
         layout.header.decoder.walk(self.source.bytes(), layout.slices[slice].clone(), &mut replay);
+        replay.finish();
     }
 
     fn raw_events(&self, visit: Visit) {

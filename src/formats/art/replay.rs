@@ -22,6 +22,30 @@ pub struct Resolved {
     pub number: u32,
 }
 
+/// An entry, in a third of the room of a span.
+#[derive(Clone, Copy)]
+struct Call {
+    time: Nanos,
+    value: u64,
+    label: Label,
+}
+
+impl Call {
+    #[inline(always)]
+    fn span(self, thread: u32) -> Span {
+        let Self { time, value, label } = self;
+        Span { label, value, ..Span::at(Kind::Span, Track::thread(thread.into()), time) }
+    }
+}
+
+struct Thread {
+    id: u32,
+    /// The time of its last record.
+    latest: Nanos,
+    /// Nearly every call ends in its own slice, and is paired here without the sink.
+    open: Vec<Call>,
+}
+
 pub struct Replay<'a, 's> {
     sink: &'a mut Sink<'s>,
     resolve: &'a dyn Fn(Option<u64>) -> Resolved,
@@ -30,8 +54,8 @@ pub struct Replay<'a, 's> {
     unwrapper: Option<Unwrapper>,
     /// Spares nearly every call of `resolve`.
     recent: Vec<(u64, Resolved)>,
-    /// By slot: the time of the thread's last record.
-    latest: Vec<Nanos>,
+    /// By slot.
+    threads: Vec<Thread>,
     thread: Option<(u32, Slot)>,
 }
 
@@ -49,8 +73,29 @@ impl<'a, 's> Replay<'a, 's> {
             extent: layout.extent,
             unwrapper: layout.unwrappers.get(slice).cloned(),
             recent: vec![(u64::MAX, resolve(None)); RECENT_METHODS],
-            latest: Vec::new(),
+            threads: Vec::new(),
             thread: None,
+        }
+    }
+
+    pub fn finish(mut self) {
+        (0..self.threads.len() as u32).for_each(|slot| self.hand_over(Slot(slot)));
+    }
+
+    /// Leaves a thread's open calls to the sink.
+    fn hand_over(&mut self, slot: Slot) {
+        let Thread { id, open, .. } = &mut self.threads[slot.0 as usize];
+        open.drain(..).for_each(|call| self.sink.begin(slot, call.span(*id)));
+    }
+
+    /// An exit that is not that of the slice's innermost call.
+    #[cold]
+    fn end_elsewhere(&mut self, slot: Slot, closer: Span, is_named: bool) {
+        self.hand_over(slot);
+        if is_named {
+            self.sink.end_named(slot, closer, Orphan::FromTrackStart);
+        } else {
+            self.sink.end(slot, closer, Orphan::FromTrackStart);
         }
     }
 
@@ -70,7 +115,9 @@ impl<'a, 's> Replay<'a, 's> {
             Some((last, slot)) if last == thread => slot,
             _ => {
                 let slot = self.sink.slot(Track::thread(thread.into()));
-                self.latest.resize(self.latest.len().max(slot.0 as usize + 1), 0);
+                if slot.0 as usize == self.threads.len() {
+                    self.threads.push(Thread { id: thread, latest: 0, open: Vec::new() });
+                }
                 self.thread.insert((thread, slot)).1
             }
         }
@@ -87,26 +134,26 @@ impl Visitor for Replay<'_, '_> {
         let written = self.unwrapper.as_mut().map_or(record.time, |unwrapper| unwrapper.unwrap(&record));
         let mut time = self.unit.nanos(written).min(self.extent.end) - self.extent.start;
         self.sink.count(EventType(record.action as u32), time.max(0));
-        let slot = self.slot(record.thread);
-        let latest = &mut self.latest[slot.0 as usize];
-        if time < *latest {
-            time = *latest;
-            self.sink.warnings().at(place.start, "a thread's clock ran backwards, and was held still");
-        }
-        *latest = time;
-
         let Resolved { label, number } = self.method(record.method);
         let value = u64::from(number) << CPU_BITS | record.cpu & CPU_MASK;
-        let span = Span { label, value, ..Span::at(Kind::Span, Track::thread(record.thread.into()), time) };
+        let slot = self.slot(record.thread);
+        let thread = &mut self.threads[slot.0 as usize];
+        if time < thread.latest {
+            time = thread.latest;
+            self.sink.warnings().at(place.start, "a thread's clock ran backwards, and was held still");
+        }
+        thread.latest = time;
+
+        let call = Call { time, value, label };
         if record.action == Action::Entry {
-            self.sink.begin(slot, span);
+            thread.open.push(call);
             return ControlFlow::Continue(());
         }
         let flags = if record.action == Action::Unwind { Flags::THROWN } else { Flags::empty() };
-        let closer = Span { end_value: value, flags, ..span };
-        match record.method {
-            Some(_) => self.sink.end_named(slot, closer, Orphan::FromTrackStart),
-            None => self.sink.end(slot, closer, Orphan::FromTrackStart),
+        let ended = |call: Call| Span { end: time, end_value: value, flags, ..call.span(record.thread) };
+        match thread.open.pop_if(|open| open.label == label || record.method.is_none()) {
+            Some(open) => self.sink.whole(slot, ended(open)),
+            None => self.end_elsewhere(slot, ended(call), record.method.is_some()),
         }
         ControlFlow::Continue(())
     }

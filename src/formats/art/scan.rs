@@ -213,14 +213,29 @@ impl Layout {
         Ok(())
     }
 
+    fn elapsed_micros(&self) -> Option<u64> {
+        self.tables.property("elapsed-time-usec")?.parse().ok()
+    }
+
     fn may_wrap(&self, latest: u64) -> bool {
-        let elapsed = self.tables.property("elapsed-time-usec").and_then(|micros| micros.parse::<u64>().ok());
-        self.header.unit == Unit::Micros
-            && elapsed.map_or(latest >= HALF_WRAP, |micros| micros >= 2 * HALF_WRAP)
+        let is_long = self.elapsed_micros().map_or(latest >= HALF_WRAP, |micros| micros >= 2 * HALF_WRAP);
+        self.header.unit == Unit::Micros && is_long
     }
 
     /// Returns the least and greatest time. Each depends on all records before it, so this is serial.
     fn unwrap(&mut self, scan: &Scan) -> Result<(u64, u64)> {
+        if self.seems_interleaved(scan)? {
+            let (earliest, latest) = self.unwrap_with(scan, Unwrapper::new(true))?;
+            // Batches of one thread each can pass for interleaved, but then come out too long.
+            if self.elapsed_micros().is_none_or(|micros| latest <= micros.saturating_add(INTERLEAVING_SLACK))
+            {
+                return Ok((earliest, latest));
+            }
+        }
+        self.unwrap_with(scan, Unwrapper::new(false))
+    }
+
+    fn seems_interleaved(&self, scan: &Scan) -> Result<bool> {
         let is_one_clock =
             matches!(self.header.decoder.framing, Framing::Records(_)) && !self.has_cpu_clock();
         let (mut is_interleaved, mut previous) = (is_one_clock, None::<Record>);
@@ -231,7 +246,12 @@ impl Layout {
                 is_interleaved &= !(INTERLEAVING_SLACK..HALF_WRAP).contains(&fall.into());
             })?;
         }
-        let (mut unwrapper, mut earliest, mut latest) = (Unwrapper::new(is_interleaved), u64::MAX, 0);
+        Ok(is_interleaved)
+    }
+
+    fn unwrap_with(&mut self, scan: &Scan, mut unwrapper: Unwrapper) -> Result<(u64, u64)> {
+        let (mut earliest, mut latest) = (u64::MAX, 0);
+        self.unwrappers.clear();
         for slice in &self.slices {
             self.unwrappers.push(unwrapper.clone());
             self.revisit(scan, slice, |record| {

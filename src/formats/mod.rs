@@ -4,7 +4,7 @@ mod art;
 mod feed;
 mod figures;
 mod foreign;
-pub mod ftrace;
+mod ftrace;
 mod go;
 mod kallsyms;
 mod reader;

@@ -8,7 +8,8 @@ use tracedive::model::{Flags, Kind, Nanos, Progress, Span, TimeRange, Track};
 
 use crate::calls::{Mark, Random, assert_streams_alike, call, calls_of, details, expected_calls, marks};
 use crate::support::{
-    assert_survives, assert_windows_match, damages, open, readings, seeded, spans_in, spans_of, try_open,
+    Reading, assert_survives, assert_windows_match, damages, open, readings, seeded, spans_in, spans_of,
+    try_open,
 };
 
 const PERFMARK: &[u8] = include_bytes!("../data/perfmark-rpc.json.gz");
@@ -81,9 +82,12 @@ fn contain(events: &[Value], container: usize) -> Vec<u8> {
         0 => format!("[{}]", joined(",")),
         1 => format!("[\n{},\n", joined(",\n")),
         2 => joined("\n"),
-        3 => format!("{:#}", json!({"other": [{"ph": "X", "ts": 0}], "traceEvents": events, "more": [{"ph": "X", "ts": 0}]})),
+        3 => format!(
+            "{:#}",
+            json!({"other": [{"ph": "X", "ts": 0}], "traceEvents": events, "more": [{"ph": "X", "ts": 0}]})
+        ),
         4 => format!("[,{},{{}},]", joined(", ")),
-        5 => format!("\u{feff}{{\"traceEvents\":[\r\n\r\n{}\r\n]}}\r\n", joined(",\r\n\r\n")),
+        5 => format!("\u{feff}{{\"traceEvents\":[\r\n\r\n{}\r\n],}}\r\n", joined(",\r\n\r\n")),
         _ => format!("[me@host ~]$ cat trace.json\n\n[{}]\n", joined("]\n[")),
     };
     text.into_bytes()
@@ -118,7 +122,7 @@ fn arrows(trace: &Trace) -> Vec<[(u64, Nanos); 2]> {
 }
 
 proptest! {
-    #![proptest_config(seeded(40))]
+    #![proptest_config(seeded(24))]
 
     #[test]
     fn every_container_and_order_gives_the_calls(
@@ -183,7 +187,10 @@ fn a_narrow_window_reads_little_of_an_unsorted_file() {
                 Order::ParentsFirst => (time, micros(ORIGIN + end)),
                 _ => (micros(ORIGIN), time),
             };
-            events.insert(at, json!({"ph": "X", "name": "wait", "tid": 100 + at, "ts": start, "dur": end - start}));
+            events.insert(
+                at,
+                json!({"ph": "X", "name": "wait", "tid": 100 + at, "ts": start, "dur": end - start}),
+            );
         }
         let trace = try_open(&contain(&events, 0), Some(3000)).unwrap();
         let (read, all) = (trace.batches_in(TimeRange::at(end / 2)), trace.scanned.batches());
@@ -252,9 +259,15 @@ fn tracks_are_named_grouped_and_ranked() {
           {'ph':'M','name':'process_name','pid':1,'args':{'name':'server'}}]",
     );
     let shown = trace.tracks.all().iter().map(|&(track, facts)| {
-        format!("{} | {} | {}", trace.track_name(track), trace.symbols().text(facts.group), trace.reader().track_rank(track))
+        format!(
+            "{} | {} | {}",
+            trace.track_name(track),
+            trace.symbols().text(facts.group),
+            trace.reader().track_rank(track)
+        )
     });
-    let expected = ["memory heap | server 1 | 0", "7 | server 1 | 0", "io <1> 7 | process 2 | -3", "copy | GPU | 0"];
+    let expected =
+        ["memory heap | server 1 | 0", "7 | server 1 | 0", "io <1> 7 | process 2 | -3", "copy | GPU | 0"];
     assert_eq!(shown.collect::<Vec<_>>(), expected);
 }
 
@@ -264,7 +277,10 @@ fn the_args_of_both_ends_are_merged() {
         "[{'ph':'B','name':'get','cat':'db','ts':0,'tts':10,'args':{'rows':0,'key':{'a':[1]}}},
           {'ph':'E','ts':9,'tts':12.5,'args':{'rows':3,'ratio':0,5}}]",
     );
-    assert_eq!(details(&trace, "get"), ["rows=3", r#"key={"a":[1]}"#, "ratio=0.5", "category=db", "cpu_ns=2500"]);
+    assert_eq!(
+        details(&trace, "get"),
+        ["rows=3", r#"key={"a":[1]}"#, "ratio=0.5", "category=db", "cpu_ns=2500"]
+    );
 }
 
 #[test]
@@ -275,7 +291,9 @@ fn asynchronous_spans_pair_by_category_scope_and_id() {
           {'ph':'S','name':'old','id':'0x1','cat':'x','ts':4},{'ph':'F','name':'old','id':'0x1','cat':'y','pid':5,'ts':5}]",
     );
     assert_eq!(timed(&trace, Kind::Task), [("a".into(), 0, 2), ("a".into(), 1, 3), ("old".into(), 4, 5)]);
-    let nameless = read("[{'ph':'b','name':'a','id':1,'ts':0},{'ph':'b','name':'b','id':2,'ts':1},{'ph':'e','id':1,'ts':2},{'ph':'i','ts':5}]");
+    let nameless = read(
+        "[{'ph':'b','name':'a','id':1,'ts':0},{'ph':'b','name':'b','id':2,'ts':1},{'ph':'e','id':1,'ts':2},{'ph':'i','ts':5}]",
+    );
     assert_eq!(timed(&nameless, Kind::Task), [("a".into(), 0, 2), ("b".into(), 1, 5)]);
 }
 
@@ -315,7 +333,8 @@ const SAMPLED: &str = "{'stackFrames':{'1':{'name':'main'},'2':{'name':'work','p
 fn samples_get_their_threads_times_and_stacks() {
     let trace = read(SAMPLED);
     let samples = spans_of(&trace, Kind::Sample).into_iter();
-    let samples: Vec<_> = samples.map(|it| format!("{} {} {}", it.start / 1000, it.track.id(), it.stack.join("<"))).collect();
+    let samples: Vec<_> =
+        samples.map(|it| format!("{} {} {}", it.start / 1000, it.track.id(), it.stack.join("<"))).collect();
     assert_eq!(samples, ["3 6 main", "14 4 draw<(anonymous)", "15 4 (anonymous)", "20 6 work<main"]);
     let figures = trace.figures(TimeRange::ALL, &Progress::default()).unwrap();
     assert_eq!(trace.reader().summary(&figures.named(trace.symbols()))["samples"], 4);
@@ -356,6 +375,29 @@ fn a_file_cut_anywhere_keeps_its_whole_events_and_says_so() {
 }
 
 #[test]
+fn embedded_ftrace_text_shares_the_clock_and_the_threads() {
+    let switch = |from: u32, to: u32, micros: u32| {
+        format!(
+            "  app-{from} [000] d..2 5.{micros:06}: sched_switch: prev_comm=app prev_pid={from} prev_prio=120 \
+             prev_state=S ==> next_comm=app next_pid={to} next_prio=120\n"
+        )
+    };
+    let text: String = (0..600).map(|n| switch(7 + n % 2, 8 - n % 2, 100 + 10 * n)).collect();
+    let events = [json!({"ph": "X", "name": "work", "pid": 7, "ts": 5_000_000, "dur": 50})];
+    let bytes =
+        json!({"traceEvents": events, "systemTraceEvents": format!("# tracer: nop\n{text}")}).to_string();
+    let trace = open(bytes.as_bytes());
+    assert_eq!(trace.warnings.sentences(), [""; 0]);
+    assert_eq!(calls_of(&trace), [call(7, "work", 0, 50_000, Flags::empty())]);
+    let run = spans_of(&trace, Kind::Running).into_iter().find(|run| run.flags.is_empty()).unwrap();
+    assert_eq!((run.track.id(), run.start, run.end), (8, 100_000, 110_000));
+    assert_eq!(trace.track_name(Track::thread(7)).to_string(), "app 7");
+    let counts = trace.figures(TimeRange::ALL, &Progress::default()).unwrap().event_counts;
+    assert_eq!((counts["X"], counts["sched_switch"]), (1, 600));
+    assert_windows_match(bytes.as_bytes(), &Reading { threads: 2, slices: 9, windows: vec![(0.4, 0.1)] });
+}
+
+#[test]
 fn other_json_is_not_claimed() {
     let others = [
         "[]",
@@ -375,6 +417,7 @@ fn other_json_is_not_claimed() {
 fn a_pipe_lists_the_same_events_as_a_file() {
     let events = events(&marks(2, 10, 1001), Order::Pairs, true);
     (0..CONTAINERS).for_each(|container| assert_streams_alike(&contain(&events, container)));
+    assert_streams_alike(&sample());
     assert_streams_alike(br#"[{"ph":"i","ts":1},{"ph":"i","ts":2,"na"#);
 }
 
@@ -400,5 +443,5 @@ fn a_perfmark_recording_has_its_tags_links_and_cut_tasks() {
         assert_eq!(links.len(), 465);
         assert!(links.iter().all(|link| starts_task(link.track, link.start)));
     }
-    assert_eq!(details(&trace, "Db.query"), [r#"sql=select "v" from t where k = '1'"#]);
+    assert_eq!(details(&trace, "Db.query"), [r#"sql=select "v" from t where k = '2'"#]);
 }

@@ -49,9 +49,7 @@ impl Container {
             let (opener, at) = json::token(bytes, line).ok()?;
             let next = json::token(bytes, at + 1).ok()?.0;
             match (opener, next) {
-                (b'{', b'"') => {
-                    return Self::object(bytes, at).or_else(|| Self::list(bytes, at, Form::Lines));
-                }
+                (b'{', b'"') => return Self::object_or_lines(bytes, at),
                 (b'[', b'{' | b',') => return Self::list(bytes, at + 1, Form::Array),
                 // Other JSON, or a web page, may well hold something like an event further down.
                 (b'[', b'"' | b'[') | (b'<', b'!' | b'h') => return None,
@@ -71,12 +69,15 @@ impl Container {
         found.then(|| Self { form, events: Some(start), members: Vec::new() })
     }
 
-    fn object(bytes: &[u8], brace: usize) -> Option<Self> {
+    fn object_or_lines(bytes: &[u8], brace: usize) -> Option<Self> {
         let mut container = Self { form: Form::Object, events: None, members: Vec::new() };
         let read = container.read_members(bytes, brace + 1);
         let is_telltale = |(key, _): &(Range<usize>, _)| TELLTALE_KEYS.contains(&&bytes[key.clone()]);
-        let may_follow = read == Err(Fault::Cut) && container.members.iter().any(is_telltale);
-        (container.events.is_some() || may_follow).then_some(container)
+        match read {
+            _ if container.events.is_some() => Some(container),
+            Err(Fault::Cut) => container.members.iter().any(is_telltale).then_some(container),
+            _ => Self::list(bytes, brace, Form::Lines),
+        }
     }
 
     /// Reads up to the start of the events or past the object's end, and returns where that is. A
@@ -85,7 +86,10 @@ impl Container {
         loop {
             let quote = match json::token(bytes, at)? {
                 (b'}', brace) => return Ok(brace + 1),
-                (b',', comma) => json::token(bytes, comma + 1)?.1,
+                (b',', comma) => {
+                    at = comma + 1;
+                    continue;
+                }
                 (_, quote) => quote,
             };
             let (key, start) = json::key(bytes, quote)?;

@@ -111,24 +111,30 @@ const fn top_bytes(text: &[u8]) -> u64 {
 
 impl<'a> Event<'a> {
     /// Parses the object whose brace is at `offset`.
-    #[inline(always)]
     pub fn parse(bytes: &'a [u8], offset: usize) -> Parsed<Self> {
-        let mut event = Self { offset, pid: Id::ABSENT, tid: Id::ABSENT, ..Self::default() };
+        let mut event = Self::default();
+        event.read(bytes, offset).map(|()| event)
+    }
+
+    /// The same in place, which spares a hot loop the copy.
+    #[inline(always)]
+    pub fn read(&mut self, bytes: &'a [u8], offset: usize) -> Parsed<()> {
+        *self = Self { offset, pid: Id::ABSENT, tid: Id::ABSENT, ..Self::default() };
         let end = json::list_end(
             bytes,
             offset,
             b'}',
             #[inline(always)]
-            |at| event.read_member(bytes, at),
+            |at| self.read_member(bytes, at),
         )?;
-        event.bytes = &bytes[offset..end];
-        if event.pid == Id::ABSENT {
-            event.pid = Id(0);
+        self.bytes = &bytes[offset..end];
+        if self.pid == Id::ABSENT {
+            self.pid = Id(0);
         }
-        if event.tid == Id::ABSENT {
-            event.tid = event.pid;
+        if self.tid == Id::ABSENT {
+            self.tid = self.pid;
         }
-        Ok(event)
+        Ok(())
     }
 
     #[inline(always)]
@@ -154,6 +160,7 @@ impl<'a> Event<'a> {
         Ok(end)
     }
 
+    #[inline]
     pub fn end_offset(&self) -> usize {
         self.offset + self.bytes.len()
     }

@@ -26,13 +26,15 @@ pub enum Stop {
 pub struct Items<'a> {
     pub bytes: &'a [u8],
     pub base: usize,
+    /// False while more bytes may yet arrive.
+    pub is_whole: bool,
     /// An event that reaches outside this loses its time.
     pub believable: TimeRange,
 }
 
 impl<'a> Items<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, base: 0, believable: ANY_TIME }
+        Self { bytes, base: 0, is_whole: true, believable: ANY_TIME }
     }
 
     /// Visits the events that start within `range`, which starts between two of them.
@@ -43,10 +45,10 @@ impl<'a> Items<'a> {
         warnings: &mut Warnings,
         mut visit: impl FnMut(&Event<'a>) -> ControlFlow<()>,
     ) -> Stop {
-        let mut at = self.skip_separators(range.start);
+        let (mut at, mut event) = (self.skip_separators(range.start), Event::default());
         while at < range.end {
             let parsed = match self.bytes[at] {
-                b'{' => Event::parse(self.bytes, at),
+                b'{' => event.read(self.bytes, at),
                 // One array may follow another, as when two files were joined.
                 b']' if self.bytes.get(self.skip_separators(at + 1)) == Some(&b'{') => {
                     at = self.skip_separators(at + 1);
@@ -55,16 +57,11 @@ impl<'a> Items<'a> {
                 b']' => return Stop::Closed(at + 1),
                 _ => Err(Fault::Malformed),
             };
-            let mut event = match parsed {
-                Ok(event) => event,
-                Err(fault) => match self.recover(at, fault, warnings) {
-                    Some(next) => {
-                        at = next;
-                        continue;
-                    }
-                    None => return Stop::Cut(at),
-                },
-            };
+            if let Err(fault) = parsed {
+                let Some(next) = self.recover(at, fault, warnings) else { return Stop::Cut(at) };
+                at = next;
+                continue;
+            }
             at = self.skip_separators(event.end_offset());
             let length = event.length();
             event.time.take_if(|time| !self.believable.covers(TimeRange::new(*time, *time + length)));
@@ -126,6 +123,9 @@ impl<'a> Items<'a> {
             Ok(event) => event.is_convincing(),
             Err(next_fault) => next_fault != Fault::Cut && fault != Fault::Cut && self.follows_object(at),
         };
+        if fault == Fault::Cut && !self.is_whole {
+            return None;
+        }
         let next = self.braces(faulty + 1).find(is_next)?;
         let cause = match fault {
             Fault::TooDeep => "an event is nested too deeply, and was skipped",

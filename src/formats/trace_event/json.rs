@@ -35,6 +35,8 @@ pub fn word_at(bytes: &[u8], at: usize) -> u64 {
 pub fn token(bytes: &[u8], mut at: usize) -> Parsed<(u8, usize)> {
     loop {
         match *bytes.get(at).ok_or(Fault::Cut)? {
+            // Most tokens come at once, or after one space.
+            byte @ b'!'.. => return Ok((byte, at)),
             b' ' | b'\n' | b'\r' | b'\t' => at += 1,
             byte => return Ok((byte, at)),
         }

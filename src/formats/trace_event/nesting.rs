@@ -1,5 +1,7 @@
 //! Tells which spans may enclose one of another slice, in a file of any order.
 
+use std::ops::Range;
+
 use crate::model::Nanos;
 
 /// What a span has to reach over to enclose any of those that one slice has on one thread.
@@ -53,10 +55,21 @@ impl Neighbours {
         }
     }
 
-    /// Whether a span may enclose one of any slice but `own`.
-    #[inline]
-    pub fn may_enclose(&self, own: Option<usize>, start: Nanos, end: Nanos) -> bool {
-        let first = self.0.get(self.0.partition_point(|entry| entry.latest_start < start));
-        first.is_some_and(|it| end >= if Some(it.slice) == own { it.runner_up } else { it.earliest_end })
+    /// For a span of slice `own` that starts at `start`.
+    pub fn threshold(&self, own: Option<usize>, start: Nanos) -> Threshold {
+        let (before, after) = self.0.split_at(self.0.partition_point(|entry| entry.latest_start < start));
+        let from = before.last().map_or(Nanos::MIN, |entry| entry.latest_start + 1);
+        let Some(next) = after.first() else {
+            return Threshold { starts: from..Nanos::MAX, end: Nanos::MAX };
+        };
+        let end = if Some(next.slice) == own { next.runner_up } else { next.earliest_end };
+        Threshold { starts: from..next.latest_start + 1, end }
     }
+}
+
+/// A span that starts within `starts` may enclose one of another slice if it reaches `end`.
+#[derive(Debug, Default)]
+pub struct Threshold {
+    pub starts: Range<Nanos>,
+    pub end: Nanos,
 }

@@ -1,5 +1,6 @@
 //! Plays one slice's steps and `X` events into the sink.
 
+use super::nesting::Threshold;
 use super::steps::{Op, Step};
 use super::tracks::{Thread, Tracks};
 use crate::formats::sink::{Orphan, Sink, Slot, rules};
@@ -25,6 +26,8 @@ struct TrackState<'a> {
     open: Vec<Span>,
     /// The latest `X` events, which all have the same start and end.
     equals: Vec<Span>,
+    /// The last one looked up, which nearly always holds for the next span too.
+    threshold: Threshold,
 }
 
 pub struct Player<'a, 's> {
@@ -115,11 +118,16 @@ impl<'a, 's> Player<'a, 's> {
     fn pass_on(&mut self, slot: Slot, span: Span) {
         let Stage { extent, slice, longest, .. } = self.stage;
         // Pairs alone nest in the order of their events, so only the stitched ones reach other slices.
-        let thread = self.states[slot.0 as usize].thread.filter(|thread| thread.has_complete);
-        let may_enclose = |thread: &Thread| {
+        let TrackState { thread, threshold, .. } = &mut self.states[slot.0 as usize];
+        let thread = thread.filter(|thread| thread.has_complete);
+        let mut may_enclose = |thread: &Thread| {
             // Pairs that were sorted have left the slice that the scan saw them in.
             let own = (!thread.order.is_broken).then_some(slice);
-            thread.neighbours.may_enclose(own, extent.start + span.start, extent.start + span.end)
+            let start = extent.start + span.start;
+            if !threshold.starts.contains(&start) {
+                *threshold = thread.neighbours.threshold(own, start);
+            }
+            extent.start + span.end >= threshold.end
         };
         // What is left open is cut at the trace's end, so a span that ends there may enclose it.
         let is_far_reaching = span.duration() > longest || span.end == extent.duration();

@@ -1,6 +1,5 @@
 //! Events with their members spelt out: for `events`, from a file or a pipe, and for the detail pane.
 
-use std::borrow::Cow;
 use std::io::BufRead;
 use std::ops::ControlFlow;
 
@@ -52,8 +51,9 @@ pub fn stream(input: &mut dyn BufRead, visit: Visit) -> Result<Warnings> {
         }
     }
     let (mut tracks, mut origin, mut flow) = (Tracks::default(), None, ControlFlow::Continue(()));
+    let mut is_whole = false;
     loop {
-        let items = Items { base: feed.offset(), ..Items::new(feed.bytes()) };
+        let items = Items { base: feed.offset(), is_whole, ..Items::new(feed.bytes()) };
         let stop = items.walk(0..items.bytes.len(), &mut warnings, |event| {
             origin = origin.or(event.moment());
             let thread = has_thread(event).then(|| tracks.meet((event.pid, event.tid), event.bytes).track);
@@ -63,17 +63,17 @@ pub fn stream(input: &mut dyn BufRead, visit: Visit) -> Result<Warnings> {
         let read = match stop {
             _ if flow.is_break() => return Ok(warnings),
             Stop::Closed(end) if items.skip_separators(end) < items.bytes.len() => return Ok(warnings),
+            Stop::Cut(at) if is_whole => {
+                warn_of_cut(&mut warnings, items.base + at, items.base + items.bytes.len());
+                return Ok(warnings);
+            }
+            _ if is_whole => return Ok(warnings),
             // Another array may yet follow.
             Stop::Closed(end) => end - 1,
             Stop::Before(at) | Stop::Cut(at) => at,
         };
         feed.advance(read);
-        if !feed.fill()? {
-            if let Stop::Cut(_) = stop {
-                warn_of_cut(&mut warnings, feed.offset(), feed.offset() + feed.bytes().len());
-            }
-            return Ok(warnings);
-        }
+        is_whole = !feed.fill()?;
     }
 }
 
@@ -98,7 +98,7 @@ pub fn describe(opener: Option<Event>, closer: Option<Event>) -> Vec<Field<'stat
     add("category", uncut.map(|event| event.categories).find(|list| !list.is_empty()).map(text));
     add("id", events().map(|event| event.id).find(|id| !id.is_empty()).map(text));
     add("cpu_ns", cpu_time(opener, closer).map(Value::Signed));
-    fields.into_iter().map(into_owned).collect()
+    fields.into_iter().map(|(key, value)| (key.into_owned().into(), value.into_owned())).collect()
 }
 
 fn cpu_time(opener: Option<Event>, closer: Option<Event>) -> Option<Nanos> {
@@ -108,14 +108,4 @@ fn cpu_time(opener: Option<Event>, closer: Option<Event>) -> Option<Nanos> {
         b'B' => Some(clock(closer?, "tts")? - clock(opener?, "tts")?),
         _ => None,
     }
-}
-
-fn into_owned((key, value): Field) -> Field<'static> {
-    let value = match value {
-        Value::Signed(number) => Value::Signed(number),
-        Value::Unsigned(number) => Value::Unsigned(number),
-        Value::Text(text) => Value::Text(Cow::Owned(text.into_owned())),
-        Value::Json(json) => Value::Json(json),
-    };
-    (Cow::Owned(key.into_owned()), value)
 }

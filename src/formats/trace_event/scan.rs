@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::container::Container;
+use super::container::{Container, Form};
 use super::event::Event;
 use super::items::{ANY_TIME, Items, Stop, warn_of_cut};
 use super::json;
@@ -18,7 +18,7 @@ use super::tracks::Tracks;
 use crate::formats::{Scan, split};
 use crate::model::{Error, MAX_TIME, Nanos, Result, TimeRange, Track, Warnings};
 
-const SLICE_BYTES: usize = 1 << 20;
+const SLICE_BYTES: usize = 2 << 20;
 /// Slices grow instead in a larger file, since each costs memory for every thread in it.
 const MOST_SLICES: usize = 2048;
 
@@ -58,7 +58,7 @@ impl Layout {
         match stop {
             Stop::Closed(end) => container.read_tail(scan.source.bytes(), end, &mut layout.warnings),
             Stop::Cut(offset) => warn_of_cut(&mut layout.warnings, offset, length),
-            Stop::Before(_) if container.form == super::container::Form::Object => {
+            Stop::Before(_) if container.form == Form::Object => {
                 layout.warnings.note("the file ends before its list of events does");
             }
             Stop::Before(_) => {}

@@ -115,9 +115,16 @@ impl<'a> Translator<'a> {
         self.last_thread.map(|(_, thread)| thread)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn label(&mut self, name: &'a [u8]) -> Label {
-        *self.labels.entry(name).or_insert_with(|| self.symbols.label(&json::text(name)))
+        self.labels.get(name).copied().unwrap_or_else(|| self.new_label(name))
+    }
+
+    #[inline(never)]
+    fn new_label(&mut self, name: &'a [u8]) -> Label {
+        let label = self.symbols.label(&json::text(name));
+        self.labels.insert(name, label);
+        label
     }
 
     /// Passes on the wanted steps of an event at `time`. The span of an `X` is not among them.

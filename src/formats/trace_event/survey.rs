@@ -8,8 +8,10 @@ use rustc_hash::FxHashMap;
 
 use super::event::{Event, Id};
 use super::items::{Items, Stop};
+use super::json;
 use super::nesting::Bounds;
-use super::tracks::{counter_series, task_lane};
+use super::steps::is_loose_flow_end;
+use super::tracks::{counter_series, has_thread, task_lane};
 use crate::model::{Nanos, TimeRange, Warnings};
 
 /// The identity of [`TimeRange::hull`] on the file's own clock.
@@ -150,7 +152,7 @@ impl Survey {
         if event.phase == b'M' {
             self.metadata.push(event.offset);
         }
-        if !super::tracks::has_thread(event) {
+        if !has_thread(event) {
             return;
         }
         let thread = self.threads.meet((event.pid, event.tid), || ThreadSurvey {
@@ -186,7 +188,7 @@ impl Survey {
                 self.has_ordered = true;
             }
             b's' | b't' | b'f' | b'P' => {
-                thread.has_loose_flow |= super::steps::is_loose_flow_end(event);
+                thread.has_loose_flow |= is_loose_flow_end(event);
                 self.has_flows_or_samples = true;
             }
             b'C' | b'b' | b'e' | b'S' | b'F' => self.add_to_lanes(event, time),
@@ -209,7 +211,7 @@ impl Survey {
         } else if event.name.is_empty() && matches!(event.phase, b'e' | b'F') {
             self.has_nameless_end = true;
         } else {
-            add(&mut self.tasks, task_lane(event), &|| super::json::text(event.name).into_owned());
+            add(&mut self.tasks, task_lane(event), &|| json::text(event.name).into_owned());
         }
     }
 }

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use super::sums;
 use super::tables::Cell;
 use crate::engine::{Part, Trace};
-use crate::model::{Flags, Kind, Nanos, Progress, Result, Span, TimeRange, text};
+use crate::model::{Flags, Kind, Nanos, Progress, Result, Span, TimeRange, Track, text};
 
 /// The range is measured in at most this many cells, each a power of ten long.
 const MOST_CELLS: Nanos = 1 << 20;
@@ -81,8 +81,8 @@ impl Mmu {
 struct Work {
     pauses: Vec<TimeRange>,
     collecting: Vec<TimeRange>,
-    /// The program's own, on the threads that ever assist.
-    runs: Vec<Span>,
+    /// The program's own, if the trace has assists.
+    runs: Vec<(Track, TimeRange)>,
     /// By track and time.
     assists: Vec<Span>,
     processor_limit: u32,
@@ -97,7 +97,7 @@ impl Work {
             Kind::Assist => work.assists.push(*span),
             Kind::Running if span.flags.contains(Flags::SPARE_TIME) => {}
             Kind::Running if span.flags.contains(Flags::COLLECTOR) => work.collecting.push(span.range()),
-            Kind::Running if has_assists => work.runs.push(*span),
+            Kind::Running if has_assists => work.runs.push((span.track, span.range())),
             Kind::Counter if span.track == limit => {
                 work.processor_limit = work.processor_limit.max(span.level() as u32);
             }
@@ -112,11 +112,11 @@ impl Work {
 
     /// The parts of our runs that lie in the assists of `other`.
     fn assisting<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = TimeRange> + 'a {
-        self.runs.iter().flat_map(|run| {
-            let first = other.assists.partition_point(|it| (it.track, it.end) <= (run.track, run.start));
+        self.runs.iter().flat_map(|&(track, run)| {
+            let first = other.assists.partition_point(|it| (it.track, it.end) <= (track, run.start));
             let during =
-                other.assists[first..].iter().take_while(|it| it.track == run.track && it.start < run.end);
-            during.map(|assist| assist.range().intersection(run.range()))
+                other.assists[first..].iter().take_while(move |it| it.track == track && it.start < run.end);
+            during.map(move |assist| assist.range().intersection(run))
         })
     }
 }

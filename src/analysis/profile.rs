@@ -8,7 +8,7 @@ use super::call_tree::{self, CallTree, Node, ROOT};
 use super::nesting::{self, Nested, Parent, Visitor};
 use super::sums::{self, Owner, Sums};
 use crate::engine::Trace;
-use crate::model::{Frame, Kind, Label, Nanos, Progress, Result, TimeRange, text};
+use crate::model::{Frame, Kind, Label, Nanos, Progress, Result, StackId, TimeRange, text};
 
 /// How many bytes of the memory budget there are for each call path of nested spans.
 const BUDGET_PER_PATH: usize = 256;
@@ -186,11 +186,14 @@ fn of_stacks(trace: &Trace, profile: ProfileKind, range: TimeRange, progress: &P
             Owner::Named(name) if !name.is_none() => tree.child(ROOT, frame_of(name)),
             _ => ROOT,
         };
-        for &frame in symbols.frames(key.stack).iter().rev() {
+        // Only a wait for a processor is its waker's doing.
+        let is_borrowed = profile != ProfileKind::Sched && sums::is_wakers_stack(stats);
+        let stack = if is_borrowed { StackId::NONE } else { key.stack };
+        for &frame in symbols.frames(stack).iter().rev() {
             node = tree.child(node, frame);
         }
         // A last frame says what the thread was doing, where the stack would not.
-        if key.stack.is_none() || matches!(profile, ProfileKind::Wall | ProfileKind::OffCpu) {
+        if stack.is_none() || matches!(profile, ProfileKind::Wall | ProfileKind::OffCpu) {
             let reason = if key.label.is_none() { key.kind.name().into() } else { symbols.text(key.label) };
             node = tree.child(node, frame_of(symbols.label(&format!("[{reason}]"))));
         }

@@ -101,6 +101,11 @@ pub fn has(trace: &Trace, wanted: impl Fn(Kind) -> bool) -> bool {
     trace.tally.iter().any(|(key, _)| wanted(key.kind))
 }
 
+/// Whether these spans have no stack of their own, so that their [`Key`] has their waker's, if any.
+pub fn is_wakers_stack(stats: &Stats) -> bool {
+    stats.worst.iter().all(|span| span.stack.is_none())
+}
+
 /// Whether stacks tell these spans apart. Runs are not asked, since one that ends with its thread
 /// has no stack in any format.
 pub fn has_stacks(trace: &Trace, wanted: impl Fn(Kind) -> bool) -> bool {

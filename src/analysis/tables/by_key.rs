@@ -47,12 +47,12 @@ pub fn rows(
         };
         let mut row = Row::new(name(trace, key), source, Some(&sums));
         row.stack = if is_by_name { StackId::NONE } else { key.stack };
+        row.relation = relation(key, stats);
         row.detail = if let Owner::Named(name) = owner { name } else { Label::NONE };
         if matches!(key.kind, Kind::Running | Kind::Runnable) {
             // Here it matters most who it was.
             let owner = trace.symbols().text(std::mem::replace(&mut row.detail, key.label));
             row.name = if owner.is_empty() { key.kind.name().into() } else { owner };
-            row.relation = stats.worst.first().map_or("", relation);
         }
         row
     };
@@ -69,13 +69,14 @@ fn name(trace: &Trace, key: Key) -> Arc<str> {
     }
 }
 
-/// How a run or a wait for a processor relates to the stack that it is filed under.
-fn relation(span: &Span) -> &'static str {
-    match span.kind {
+/// How spans relate to the stack that they are filed under, unless they are simply at it.
+fn relation(key: Key, stats: &Stats) -> &'static str {
+    match key.kind {
         Kind::Running => "up to",
-        _ if span.stack.is_none() => "woken by",
-        _ if span.peer != Track::NONE => "starting at",
-        _ => "at",
+        _ if sums::is_wakers_stack(stats) => "woken by",
+        Kind::Runnable if stats.worst.iter().all(|span| span.peer != Track::NONE) => "starting at",
+        Kind::Runnable => "at",
+        _ => "",
     }
 }
 

@@ -264,11 +264,7 @@ impl Layout {
         if !span.kind.is_moment() {
             canvas.right(self.length_end, y, &strip::length_text(span), theme::PLAIN);
         }
-        let (name, mut track) =
-            (trace.track_name(span.track), canvas.part(self.track, y, self.kind - self.track - 1, 1));
-        let x = track.text(0, 0, &name.id, theme::PLAIN);
-        let style = if name.id.is_empty() { theme::PLAIN } else { theme::DIM };
-        track.text(x + x.min(1), 0, &name.name, style);
+        strip::draw_track(&mut canvas.part(self.track, y, self.kind - self.track - 1, 1), trace, span.track);
         let kind = listing::kind_name(trace, span.kind);
         canvas.part(self.kind, y, self.what - self.kind - 1, 1).text(0, 0, kind, theme::of(span.kind));
         let place = trace.user_frame(span.stack).map(|frame| trace.symbols().frame_text(frame));

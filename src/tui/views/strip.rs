@@ -2,7 +2,8 @@
 
 use crate::analysis::tables::Cell;
 use crate::engine::Trace;
-use crate::model::{Span, StackId, TimeRange, text};
+use crate::formats::TrackName;
+use crate::model::{Span, StackId, TimeRange, Track, text};
 use crate::tui::action::Action;
 use crate::tui::canvas::{self, Canvas};
 use crate::tui::context::Context;
@@ -107,6 +108,16 @@ pub fn draw_stack(canvas: &mut Canvas, trace: &Trace, stack: StackId) {
         let x = canvas.text(0, y, &symbols.text(frame.function), style);
         canvas.text(x + 2, y, &symbols.file_and_line(*frame), theme::DIM);
     }
+}
+
+/// A track's id and, dimmed, its name or else its group.
+pub fn draw_track(line: &mut Canvas, trace: &Trace, track: Track) {
+    let TrackName { id, name, .. } = trace.track_name(track);
+    let name =
+        if name.is_empty() { trace.symbols().text(trace.tracks.facts(track).group) } else { name.into() };
+    let x = line.text(0, 0, &id, theme::PLAIN);
+    let (x, style) = if x > 0 { (x + 1, theme::DIM) } else { (0, theme::PLAIN) };
+    line.text(x, 0, shortened(&name, line.width().saturating_sub(x)), style);
 }
 
 /// Marked as a lower bound where the trace cuts the span off.

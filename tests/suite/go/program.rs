@@ -121,7 +121,9 @@ impl Simulation {
             (_, 16) => Some(Op::EnterSyscall),
             (_, 17) => Some(Op::BeginRegion(["parse", "store"][pick % 2])),
             (_, 18 | 19) => innermost.map(Op::EndRegion),
-            (_, 20) if pick.is_multiple_of(2) || self.tasks.is_empty() => Some(Op::BeginTask(self.last_id + 1)),
+            (_, 20) if pick.is_multiple_of(2) || self.tasks.is_empty() => {
+                Some(Op::BeginTask(self.last_id + 1))
+            }
             (_, 20) => Some(Op::EndTask(self.tasks[pick % self.tasks.len()].whose)),
             (_, 21) => Some(Op::Log),
             (_, 22) => Some(Op::Heap(pick as u64 * 1000)),

@@ -45,7 +45,7 @@ fn draw_instances(canvas: &mut Canvas, trace: &Trace, stats: &Stats, worst: &Spa
         let style = if y == 0 { theme::STRONG } else { theme::PLAIN };
         canvas.right(8, y, &strip::length_text(span), style);
         let x = canvas.text(9, y, &format!("at {}", Cell::Moment(span.start).text()), theme::DIM);
-        canvas.text(x + 2, y, &trace.track_name(span.track).to_string(), style);
+        strip::draw_track(&mut canvas.part(x + 2, y, usize::MAX, 1), trace, span.track);
     }
 }
 

@@ -74,7 +74,7 @@ pub fn walk(
         let visit = |(): &mut (), slice| {
             if !visitor.has_enough() {
                 let mut spans = Vec::new();
-                trace.read(slice, window, &mut |run| spans.extend(run.iter().filter(|span| nests(span))))?;
+                trace.read(slice, window, &mut |run| gather(&mut spans, run))?;
                 visitor.visit(&settle(nester.nest(spans, &apart, &taken)));
             }
             Ok(())
@@ -88,8 +88,11 @@ pub fn walk(
     Ok(())
 }
 
-fn nests(span: &Span) -> bool {
-    span.kind == Kind::Span
+/// Until they are nested, `own` holds the order in which the spans came.
+fn gather(spans: &mut Vec<Nested>, run: &[Span]) {
+    for &span in run.iter().filter(|span| span.kind == Kind::Span) {
+        spans.push(Nested { span, own: spans.len() as Nanos, is_first: false, parent: Parent::None });
+    }
 }
 
 fn settle(mut spans: Vec<Nested>) -> Vec<Nested> {
@@ -103,18 +106,16 @@ fn read_apart(
     blocks: &[Part],
     window: TimeRange,
     progress: &Progress,
-) -> Result<Option<Vec<Span>>> {
-    let most = trace.scanned.options.memory / APART_SHARE / (size_of::<Span>() + size_of::<Nested>());
+) -> Result<Option<Vec<Nested>>> {
+    let most = trace.scanned.options.memory / APART_SHARE / size_of::<Nested>();
     let is_inside = |time| window.start < time && time < window.end;
     let (mut spans, mut avoidable) = (Vec::new(), 0);
     for &block in blocks {
         progress.check()?;
-        trace.read(block, window, &mut |run| {
-            for span in run.iter().filter(|span| nests(span)) {
-                avoidable += usize::from(is_inside(span.start) || is_inside(span.end));
-                spans.push(*span);
-            }
-        })?;
+        let before = spans.len();
+        trace.read(block, window, &mut |run| gather(&mut spans, run))?;
+        avoidable +=
+            spans[before..].iter().filter(|it| is_inside(it.span.start) || is_inside(it.span.end)).count();
         if avoidable > most {
             return Ok(None);
         }
@@ -139,17 +140,15 @@ struct Nester {
 }
 
 impl Nester {
-    /// `spans` are in closing order. What they take from a parent in `apart` is added to `taken`.
-    fn nest(&self, spans: Vec<Span>, apart: &[Nested], taken: &[AtomicI64]) -> Vec<Nested> {
-        let mut order: Vec<_> =
-            (spans.iter().zip(0u32..)).map(|(s, at)| (position(s), Reverse(at))).collect();
-        order.sort_unstable();
-        let mut nested = Vec::<Nested>::with_capacity(spans.len());
+    /// Nests gathered spans in place. What they take from a parent in `apart` is added to `taken`.
+    fn nest(&self, mut nested: Vec<Nested>, apart: &[Nested], taken: &[AtomicI64]) -> Vec<Nested> {
+        nested.sort_unstable_by_key(|gathered| (position(&gathered.span), Reverse(gathered.own)));
         // The latest entry of each list that may still enclose what comes.
         let (mut here, mut outer) = (None, None);
-        let mut passed = 0;
-        for (at, Reverse(index)) in order {
-            let span = spans[index as usize];
+        let (mut passed, mut kept) = (0, 0);
+        for index in 0..nested.len() {
+            let span = nested[index].span;
+            let at = position(&span);
             if apart.get(passed).is_some_and(|next| position(&next.span) <= at) {
                 passed += apart[passed..].partition_point(|next| position(&next.span) <= at);
                 outer = Some(passed - 1);
@@ -175,9 +174,10 @@ impl Nester {
             let is_first = self.window.start == self.range.start
                 || span.start > self.window.start
                 || (span.start == self.window.start && span.duration() > 0);
-            here = Some(nested.len());
-            nested.push(Nested { span, own: time, is_first, parent });
+            nested[kept] = Nested { span, own: time, is_first, parent };
+            (here, kept) = (Some(kept), kept + 1);
         }
+        nested.truncate(kept);
         nested
     }
 }

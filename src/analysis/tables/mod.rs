@@ -5,8 +5,6 @@ mod by_thread;
 mod column;
 mod row;
 
-use rayon::prelude::*;
-
 pub use column::{Cell, Column, fitting};
 pub use row::{Row, Spread, StateTimes, quantile, worst};
 
@@ -191,7 +189,8 @@ impl Table {
             TableKind::Groups | TableKind::Threads => (by_thread::rows(trace, kind, range, progress)?, None),
             _ => by_key::rows(trace, kind, range, progress).map(|(rows, sums)| (rows, Some(sums)))?,
         };
-        rows.par_sort_unstable_by(|a, b| a.compare_text(b, trace));
+        // Not in parallel: the workers may be busy for seconds, and this would queue behind them.
+        rows.sort_unstable_by(|a, b| a.compare_text(b, trace));
         Ok(Self { kind, range, columns: kind.columns(trace), rows, sums })
     }
 

@@ -20,6 +20,8 @@ use crate::tui::theme;
 
 /// How many entries a page has on each side of the place that it was fetched for.
 const PAGE_REACH: usize = 2000;
+/// The same for the first page from a place, which has only the screen to fill.
+const FIRST_REACH: usize = 100;
 const SECOND: Nanos = 1_000_000_000;
 
 pub struct Events {
@@ -57,8 +59,9 @@ impl Events {
 
     fn request(&mut self, place: Span, context: &Context) {
         let (trace, query) = (Arc::clone(&context.trace), self.query(context));
+        let reach = if self.wanted.is_some() { FIRST_REACH } else { PAGE_REACH };
         self.fetch.want(&context.jobs, (query.clone(), place), move |progress| {
-            listing::page(&trace, &query, place, PAGE_REACH, progress).map(|page| (query, page))
+            listing::page(&trace, &query, place, reach, progress).map(|page| (query, page))
         });
     }
 
@@ -166,6 +169,7 @@ impl View for Events {
             Action::FitAll => strip::widen(context),
             Action::Escape => self.search.clear(),
             Action::First | Action::Last => {
+                self.fetch.cancel();
                 let range = context.range();
                 self.move_cursor(if action == Action::First { range.start } else { range.end }, context);
                 self.wanted =
@@ -203,7 +207,7 @@ impl View for Events {
         let page = self.shown(context).filter(|_| self.wanted.is_none());
         let about = match page {
             Some(page) if page.has_earlier || page.has_later => {
-                format!("over {}", text::count(PAGE_REACH as u64))
+                format!("over {}", text::count(page.spans.len() as u64))
             }
             Some(page) => format!("{} in all", text::count(page.spans.len() as u64)),
             None => String::new(),

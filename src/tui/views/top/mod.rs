@@ -55,14 +55,24 @@ pub struct Top {
     order: Option<Order>,
     filter: String,
     scroll: Scroll,
+    /// The tables that have been added up for the range, so that coming back to one is free.
+    known: Vec<Arc<Table>>,
     listed: Job<(TableKind, TimeRange, String, Order), Listed>,
     mmu: Job<TimeRange, Mmu>,
 }
 
 impl Default for Top {
     fn default() -> Self {
-        let (strip, order, filter, scroll) = Default::default();
-        Self { strip, order, filter, scroll, listed: Job::new("adding up"), mmu: Job::new("measuring") }
+        let (strip, order, filter, scroll, known) = Default::default();
+        Self {
+            strip,
+            order,
+            filter,
+            scroll,
+            known,
+            listed: Job::new("adding up"),
+            mmu: Job::new("measuring"),
+        }
     }
 }
 
@@ -83,7 +93,12 @@ impl Top {
         self.listed.poll();
         let (trace, range) = (Arc::clone(&context.trace), context.range());
         let (filter, order) = (self.filter.clone(), self.order.unwrap_or(kind.default_order()));
-        let known = self.shown(context).map(|listed| Arc::clone(&listed.table));
+        if let Some(Listed { table, .. }) = self.listed.latest() {
+            self.known.retain(|known| known.kind != table.kind);
+            self.known.push(Arc::clone(table));
+        }
+        self.known.retain(|known| known.range == range);
+        let known = self.known.iter().find(|known| known.kind == kind).cloned();
         self.listed.want(&context.jobs, (kind, range, filter.clone(), order), move |progress| {
             let table = known.map_or_else(|| Table::new(&trace, kind, range, progress).map(Arc::new), Ok)?;
             Ok(Listed::new(&trace, table, &filter, order))

@@ -1,6 +1,5 @@
 //! The figures of a range, from which a format writes its own part of the summary.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::model::{Kind, Nanos, Stats, Symbols, Tally};
@@ -41,11 +40,24 @@ impl Figures<'_> {
         sum
     }
 
-    pub fn by_name(&self, kind: Kind) -> BTreeMap<String, SpanFigures> {
-        let mut sums = BTreeMap::<Arc<str>, SpanFigures>::new();
-        for (key, stats) in self.stats(kind) {
-            sums.entry(self.symbols.text(key.label)).or_default().add(stats);
-        }
-        sums.into_iter().map(|(name, sum)| (name.to_string(), sum)).collect()
+    pub fn by_name(&self, kind: Kind) -> ByName<'_> {
+        let mut named: Vec<_> =
+            self.stats(kind).map(|(key, stats)| (self.symbols.text(key.label), stats)).collect();
+        named.sort_unstable_by(|one, other| one.0.cmp(&other.0));
+        ByName(named)
+    }
+}
+
+/// Serialises as [`SpanFigures`] by name, in order. They are summed on the way out, since there may
+/// be a million names.
+pub struct ByName<'a>(Vec<(Arc<str>, &'a Stats)>);
+
+impl serde::Serialize for ByName<'_> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.chunk_by(|one, other| one.0 == other.0).map(|same| {
+            let mut sum = SpanFigures::default();
+            same.iter().for_each(|(_, stats)| sum.add(stats));
+            (&*same[0].0, sum)
+        }))
     }
 }

@@ -11,11 +11,14 @@ use crate::cli::output::{Align, Output, Table, Text};
 use crate::model::Nanos;
 use crate::tui::theme;
 
+/// Severity, file, finding and culprit.
+type Row = [Text; 4];
+
 #[derive(Default)]
 pub struct Ranking {
     /// Each with the severity and cost of its worst finding.
-    read: Vec<(Option<(Severity, Nanos)>, [Text; 4])>,
-    unread: Vec<[Text; 4]>,
+    read: Vec<(Option<(Severity, Nanos)>, Row)>,
+    unread: Vec<Row>,
 }
 
 impl Ranking {

@@ -67,7 +67,7 @@ impl Totals<'_> {
         ranked.sort_unstable_by(|one, other| (one.0, &one.1).cmp(&(other.0, &other.1)));
         match ranked.len() {
             0 => return,
-            ..=MOST_NAMES => self.heading(title, ""),
+            1..=MOST_NAMES => self.heading(title, ""),
             names => self.heading(title, &format!(" {MOST_NAMES} of {}", text::count(names as u64))),
         }
         for (_, name, label) in ranked.into_iter().take(MOST_NAMES) {

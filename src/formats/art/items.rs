@@ -20,12 +20,8 @@ impl Action {
 
     #[inline(always)]
     pub fn in_low_bits(word: u64) -> Self {
-        match word & 3 {
-            0 => Self::Entry,
-            1 => Self::Exit,
-            2 => Self::Unwind,
-            _ => Self::Unused,
-        }
+        // A match here becomes an indirect jump, which the processor guesses badly.
+        Self::ALL[word as usize & 3]
     }
 
     pub fn name(self) -> &'static str {

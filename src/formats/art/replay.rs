@@ -9,8 +9,10 @@ use crate::formats::sink::{Orphan, Sink, Slot};
 use crate::model::{EventType, Field, Flags, Kind, Label, Nanos, Span, TimeRange, Track, Value};
 
 const RECENT_METHODS: usize = 4096;
+/// Stands for the method of a record that has none.
+const UNNAMED: u64 = u64::MAX;
 /// A span's `value` and `end_value` hold the thread's CPU clock in this many low bits. The rest
-/// hold the method's place in the table plus one, which tells overloads apart.
+/// of `value` holds the method's place in the table plus one, which tells overloads apart.
 const CPU_BITS: u32 = 40;
 const CPU_MASK: u64 = (1 << CPU_BITS) - 1;
 
@@ -22,10 +24,11 @@ pub struct Resolved {
     pub number: u32,
 }
 
-/// An entry, in a third of the room of a span.
+/// An entry, in half the room of a span.
 #[derive(Clone, Copy)]
 struct Call {
     time: Nanos,
+    method: u64,
     value: u64,
     label: Label,
 }
@@ -33,7 +36,7 @@ struct Call {
 impl Call {
     #[inline(always)]
     fn span(self, thread: u32) -> Span {
-        let Self { time, value, label } = self;
+        let Self { time, value, label, .. } = self;
         Span { label, value, ..Span::at(Kind::Span, Track::thread(thread.into()), time) }
     }
 }
@@ -56,7 +59,9 @@ pub struct Replay<'a, 's> {
     recent: Vec<(u64, Resolved)>,
     /// By slot.
     threads: Vec<Thread>,
-    thread: Option<(u32, Slot)>,
+    counting: TimeRange,
+    /// By action.
+    counts: [u64; 4],
 }
 
 impl<'a, 's> Replay<'a, 's> {
@@ -67,19 +72,21 @@ impl<'a, 's> Replay<'a, 's> {
         sink: &'a mut Sink<'s>,
     ) -> Self {
         Self {
+            counting: sink.counting(),
+            counts: [0; 4],
             sink,
             resolve,
             unit: layout.header.unit,
             extent: layout.extent,
             unwrapper: layout.unwrappers.get(slice).cloned(),
-            recent: vec![(u64::MAX, resolve(None)); RECENT_METHODS],
+            recent: vec![(UNNAMED, resolve(None)); RECENT_METHODS],
             threads: Vec::new(),
-            thread: None,
         }
     }
 
     pub fn finish(mut self) {
         (0..self.threads.len() as u32).for_each(|slot| self.hand_over(Slot(slot)));
+        (0..).zip(self.counts).for_each(|(action, count)| self.sink.add_counted(EventType(action), count));
     }
 
     /// Leaves a thread's open calls to the sink.
@@ -100,27 +107,23 @@ impl<'a, 's> Replay<'a, 's> {
     }
 
     #[inline(always)]
-    fn method(&mut self, id: Option<u64>) -> Resolved {
-        let key = id.unwrap_or(u64::MAX);
-        let recent = &mut self.recent[(key >> 2 ^ key >> 14) as usize % RECENT_METHODS];
-        if recent.0 != key {
-            *recent = (key, (self.resolve)(id));
+    fn call(&mut self, record: &Record, time: Nanos) -> Call {
+        let method = record.method.unwrap_or(UNNAMED);
+        let recent = &mut self.recent[(method >> 2 ^ method >> 14) as usize % RECENT_METHODS];
+        if recent.0 != method {
+            *recent = (method, (self.resolve)(record.method));
         }
-        recent.1
+        let Resolved { label, number } = recent.1;
+        Call { time, method, value: u64::from(number) << CPU_BITS | record.cpu & CPU_MASK, label }
     }
 
     #[inline(always)]
     fn slot(&mut self, thread: u32) -> Slot {
-        match self.thread {
-            Some((last, slot)) if last == thread => slot,
-            _ => {
-                let slot = self.sink.slot(Track::thread(thread.into()));
-                if slot.0 as usize == self.threads.len() {
-                    self.threads.push(Thread { id: thread, latest: 0, open: Vec::new() });
-                }
-                self.thread.insert((thread, slot)).1
-            }
+        let slot = self.sink.slot(Track::thread(thread.into()));
+        if slot.0 as usize == self.threads.len() {
+            self.threads.push(Thread { id: thread, latest: 0, open: Vec::new() });
         }
+        slot
     }
 }
 
@@ -133,9 +136,6 @@ impl Visitor for Replay<'_, '_> {
         }
         let written = self.unwrapper.as_mut().map_or(record.time, |unwrapper| unwrapper.unwrap(&record));
         let mut time = self.unit.nanos(written).min(self.extent.end) - self.extent.start;
-        self.sink.count(EventType(record.action as u32), time.max(0));
-        let Resolved { label, number } = self.method(record.method);
-        let value = u64::from(number) << CPU_BITS | record.cpu & CPU_MASK;
         let slot = self.slot(record.thread);
         let thread = &mut self.threads[slot.0 as usize];
         if time < thread.latest {
@@ -143,17 +143,21 @@ impl Visitor for Replay<'_, '_> {
             self.sink.warnings().at(place.start, "a thread's clock ran backwards, and was held still");
         }
         thread.latest = time;
-
-        let call = Call { time, value, label };
+        self.counts[record.action as usize] += u64::from(self.counting.contains(time));
         if record.action == Action::Entry {
-            thread.open.push(call);
+            let call = self.call(&record, time);
+            self.threads[slot.0 as usize].open.push(call);
             return ControlFlow::Continue(());
         }
         let flags = if record.action == Action::Unwind { Flags::THROWN } else { Flags::empty() };
-        let ended = |call: Call| Span { end: time, end_value: value, flags, ..call.span(record.thread) };
-        match thread.open.pop_if(|open| open.label == label || record.method.is_none()) {
+        let end_value = record.cpu & CPU_MASK;
+        let ended = |call: Call| Span { end: time, end_value, flags, ..call.span(record.thread) };
+        match thread.open.pop_if(|open| record.method.is_none_or(|method| method == open.method)) {
             Some(open) => self.sink.whole(slot, ended(open)),
-            None => self.end_elsewhere(slot, ended(call), record.method.is_some()),
+            None => {
+                let closer = ended(self.call(&record, time));
+                self.end_elsewhere(slot, closer, record.method.is_some());
+            }
         }
         ControlFlow::Continue(())
     }

@@ -279,8 +279,10 @@ impl App {
     /// The old trace goes first, so that two are never in memory.
     fn reload(&mut self) {
         let Some(launch) = self.launch.again() else {
-            self.message =
-                Some(("a pipe cannot be read again; --save FILE keeps what it gives".into(), theme::WARNING));
+            self.message = Some((
+                "there is no file to read again; --save FILE keeps what a pipe gives".into(),
+                theme::WARNING,
+            ));
             return;
         };
         let (viewport, keepsake) = match &mut self.stage {

@@ -3,7 +3,7 @@
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
-use ratatui::style::Style;
+use ratatui::style::{Color, Style};
 use ratatui::text::Line;
 use unicode_width::UnicodeWidthStr;
 
@@ -97,8 +97,7 @@ impl<'a> Canvas<'a> {
     }
 
     pub fn is_blank(&self, x: usize, y: usize) -> bool {
-        let is_empty =
-            |at| self.buffer[at].symbol() == " " && self.buffer[at].bg == ratatui::style::Color::Reset;
+        let is_empty = |at| self.buffer[at].symbol() == " " && self.buffer[at].bg == Color::Reset;
         self.position(x, y).is_some_and(is_empty)
     }
 

@@ -115,7 +115,9 @@ impl Loading {
 
     /// Returns whether the action could be done already.
     pub fn act(&mut self, action: Action) -> bool {
-        if self.launch.capture.is_arriving() && action == Action::Enter {
+        if self.launch.capture.is_arriving()
+            && matches!(action, Action::Enter | Action::Fold | Action::Escape)
+        {
             self.launch.capture.stop();
             return true;
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::list::{Bookmark, Position};
+use super::list::{Bookmark, MOST_RELATED, Position};
 use super::pictures::without_queueing;
 use super::{Timeline, names};
 use crate::analysis::lanes::{self, Direction, Item, Lane, Lead, Outline, Pattern, SectionKind};
@@ -13,7 +13,7 @@ use crate::tui::context::{Context, Jump};
 use crate::tui::viewport::Viewport;
 
 const MOST_PLACES: usize = 200;
-/// A span is shown at the present zoom if it takes from a cell up to this many screens.
+/// Going to a span longer than this many screens stops at its near end, not in its middle.
 const MOST_SCREENS: i64 = 4;
 
 pub enum Outcome {
@@ -191,7 +191,7 @@ impl Timeline {
                 let first =
                     related.or(program).map_or(self.list.first(), |top| self.list.section_beside(top, true));
                 self.layout.select(first.or(self.list.first()));
-                (self.layout.y, self.chosen) = (usize::MAX / 2, None);
+                (self.layout.y, self.chosen) = (self.layout.height(), None);
             }
             Outcome::Nothing(why) => context.complain(why),
         }
@@ -205,7 +205,7 @@ impl Timeline {
         let mut chain: Vec<Item> =
             if is_chain { self.list.related().to_vec() } else { origin.into_iter().collect() };
         if !chain.contains(&Item::Track(lead.track)) {
-            chain.drain(..chain.len().saturating_sub(super::list::MOST_RELATED - 1));
+            chain.drain(..chain.len().saturating_sub(MOST_RELATED - 1));
             chain.push(Item::Track(lead.track));
         }
         self.gather(chain, Item::Track(lead.track));
@@ -232,7 +232,7 @@ impl Timeline {
         let tracks: Vec<Item> = tracks.into_iter().map(Item::Track).collect();
         match own.or(tracks.first().copied()) {
             Some(item) if !tracks.is_empty() => {
-                let is_listed = tracks.iter().take(super::list::MOST_RELATED).any(|track| *track == item);
+                let is_listed = tracks.iter().take(MOST_RELATED).any(|track| *track == item);
                 self.gather(
                     Some(item)
                         .filter(|item| !is_listed && matches!(item, Item::Track(_)))
@@ -302,7 +302,7 @@ impl Timeline {
         }
     }
 
-    /// Selects a span and brings the cursor into it. The zoom stays unless the span would fill many screens.
+    /// Selects a span and brings the cursor into it, at the same zoom.
     fn choose(&mut self, span: Span, context: &mut Context) {
         let viewport = &mut context.viewport;
         let seen = span.range().intersection(viewport.visible());

@@ -6,13 +6,12 @@ mod draw;
 mod errands;
 mod layout;
 mod list;
+mod mouse;
 mod names;
 mod paint;
 mod pictures;
 
 use std::sync::Arc;
-
-use crossterm::event::{MouseButton, MouseEventKind};
 
 use details::Details;
 pub use draw::draw_preview;
@@ -32,6 +31,8 @@ use crate::tui::context::{Context, Jump};
 use crate::tui::jobs::Job;
 
 pub const GO_TO: &str = "go to a time or FROM..TO";
+/// The lowest that a lane named on the command line starts out.
+const OPENING_ROW: usize = 12;
 
 /// The columns that the names of lanes take.
 fn label_width(width: usize) -> usize {
@@ -113,7 +114,7 @@ impl Timeline {
         timeline.layout.select(timeline.list.first());
         kept.selected.into_iter().for_each(|item| timeline.reveal(item));
         selected.into_iter().for_each(|selected| timeline.show_named(selected, context));
-        timeline.layout.y = if selected.is_some() { 12 } else { kept.y };
+        timeline.layout.y = if selected.is_some() { OPENING_ROW } else { kept.y };
         timeline
     }
 
@@ -139,44 +140,6 @@ impl Timeline {
             false => "overview".into(),
             true if width < 120 || all == 0 => "exact".into(),
             true => format!("exact · {} of {} batches", text::count(read), text::count(all)),
-        }
-    }
-
-    /// `x` and `y` count from the view's own corner.
-    pub fn point(&mut self, kind: MouseEventKind, (x, y): (usize, usize), context: &mut Context) {
-        let (column, viewport) = (x.checked_sub(label_width(self.size.width)), &mut context.viewport);
-        let time =
-            column.map(|column| (viewport.time_of(column) + viewport.cell() / 2).min(viewport.visible().end));
-        match (kind, column, time) {
-            (MouseEventKind::ScrollUp, None, _) => self.act(Action::Up, context),
-            (MouseEventKind::ScrollDown, None, _) => self.act(Action::Down, context),
-            (MouseEventKind::ScrollLeft, ..) => viewport.pan(-4),
-            (MouseEventKind::ScrollRight, ..) => viewport.pan(4),
-            (MouseEventKind::ScrollUp | MouseEventKind::ScrollDown, _, Some(time)) => {
-                viewport.go_to(time);
-                viewport.act(if kind == MouseEventKind::ScrollUp { Action::ZoomIn } else { Action::ZoomOut });
-            }
-            (MouseEventKind::Down(MouseButton::Left), Some(column), _) if y + 2 == self.lanes_top => {
-                viewport.go_to(axis::whole(viewport, context.trace.index().duration).time_of(column));
-                self.chosen = None;
-            }
-            (MouseEventKind::Down(MouseButton::Left), ..) => {
-                viewport.go_to(time.unwrap_or(viewport.cursor));
-                (self.drag_start, self.chosen) = (viewport.cursor, None);
-                if let Some((y, row)) =
-                    y.checked_sub(self.lanes_top).and_then(|y| Some((y, self.layout.rows.get(y)?)))
-                {
-                    (self.layout.selected, self.layout.y) = (Some(row.spot), y);
-                    if column.is_none() && row.spot.position.index.is_none() {
-                        self.fold();
-                    }
-                }
-            }
-            (MouseEventKind::Drag(MouseButton::Left), _, Some(time)) => {
-                viewport.go_to(time);
-                viewport.set_mark(Some(TimeRange::at(self.drag_start).hull(TimeRange::at(time))));
-            }
-            _ => {}
         }
     }
 
@@ -336,7 +299,7 @@ impl View for Timeline {
         self.details = self.describe(context);
     }
 
-    /// Another view may move the cursor, or run for long: the workers are its own meanwhile.
+    /// The view that is shown gets the workers, and may move the cursor off the chosen span.
     fn update_hidden(&mut self, context: &mut Context) {
         self.pictures.rest();
         self.chosen

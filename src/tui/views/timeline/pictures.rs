@@ -4,7 +4,7 @@
 use std::sync::{Arc, LazyLock};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::lanes::{Cell, Grid, Lane, Raster, Strip};
 use crate::engine::Trace;
@@ -16,7 +16,7 @@ use crate::tui::jobs::Job;
 /// A view that decodes no more than this is computed afresh at each zoom, in some tens of
 /// milliseconds. A wider one is resampled from a raster with finer cells.
 const NARROW_BYTES: u64 = 24 << 20;
-/// Reading this much is as good as free, so a narrow raster reaches a screen further on each side.
+/// Reading this much is as good as free, so a narrow raster reaches half a screen further on each side.
 const CHEAP_BYTES: u64 = 2 << 20;
 /// The shares of the memory budget for the cells of one raster, and for those kept for later.
 const RASTER_SHARE: usize = 16;
@@ -35,7 +35,7 @@ pub fn without_queueing<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     }
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 struct Plan {
     lanes: Vec<Lane>,
     grid: Grid,
@@ -73,8 +73,9 @@ fn finer(cell: Nanos, most: usize) -> Nanos {
 pub struct Pictures {
     /// Newest last.
     rasters: Vec<Raster>,
-    narrow: Job<Plan, Raster>,
-    wide: Job<Plan, Raster>,
+    /// Apart, so that a narrow view does not wait for a cancelled wide one to notice.
+    narrow: Job<(), Raster>,
+    wide: Job<(), Raster>,
     /// What was last asked for, so that a request that failed is not made again and again.
     last_plan: Option<Plan>,
     need: Option<Need>,
@@ -164,19 +165,19 @@ impl Pictures {
     }
 
     fn start(&mut self, mut lanes: Vec<Lane>, need: Need, context: &Context) {
-        let mut seen = rustc_hash::FxHashSet::default();
+        let mut seen = FxHashSet::default();
         lanes.retain(|lane| seen.insert(*lane));
         let plan = Plan { grid: plan_grid(&context.trace, need, &lanes), lanes };
         let (trace, Plan { lanes, grid }) = (Arc::clone(&context.trace), plan.clone());
-        self.last_plan = Some(plan.clone());
+        self.last_plan = Some(plan);
         if need.is_narrow {
             self.wide.cancel();
-            self.narrow.start(&context.jobs, plan, move |progress| {
+            self.narrow.start(&context.jobs, (), move |progress| {
                 without_queueing(|| Raster::new(&trace, &lanes, grid, progress))
             });
         } else {
             self.narrow.cancel();
-            self.wide.start(&context.jobs, plan, move |progress| Raster::new(&trace, &lanes, grid, progress));
+            self.wide.start(&context.jobs, (), move |progress| Raster::new(&trace, &lanes, grid, progress));
         }
     }
 

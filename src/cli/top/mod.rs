@@ -174,7 +174,7 @@ fn print_mmu(
     {
         return Err(UsageError("--sort, --reverse, --filter and --limit do not apply to mmu".into()).into());
     }
-    if trace.processors.is_empty() {
+    if !Mmu::is_in(trace) {
         return Err(UsageError("mmu needs a trace with processors and a garbage collector".into()).into());
     }
     let mmu = context.job(&arguments.file, "measuring", |progress| Mmu::new(trace, range, progress))?;

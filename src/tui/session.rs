@@ -55,7 +55,7 @@ impl Session {
             Action::Back if self.is_timeline_in_front() => {
                 self.tab = self.timeline.go_back(&mut self.context)
             }
-            _ => match views::overlay(action, &mut self.context) {
+            _ => match views::overlay(action, self.front().subject(&self.context), &mut self.context) {
                 Some(overlay) => self.open(overlay),
                 None => self.with_front(|view, context| view.act(action, context)),
             },

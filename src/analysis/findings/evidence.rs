@@ -3,8 +3,8 @@
 //! The budget is reckoned from the size of the file and not from its slices, so that findings are
 //! the same however it was cut.
 
-use super::case::Case;
-use super::finding::{Draft, Severity};
+use super::case::{Case, by_length};
+use super::finding::{Draft, MILLISECOND, Severity};
 use crate::analysis::why::{Longest, Timelines, is_parked};
 
 use crate::model::{Kind, Nanos, Progress, Result, Span, Tally, TimeRange};
@@ -98,11 +98,9 @@ impl Evidence {
         let tally =
             |(lead, window): (&Lead, &Option<TimeRange>)| window.filter(|_| lead.tallied).map(Tally::new);
         let tallies: Vec<Option<Tally>> = leads.iter().zip(&windows).map(tally).collect();
-        let Gathered { mut longest, tallies } = read(case, &reading, &tallies, progress)?;
-        if !is_whole && !leads.is_empty() {
-            add_from_overview(case, &mut longest);
-        }
-        Ok(Self { timelines: longest.finish(), windows, tallies, is_whole })
+        let Gathered { longest, tallies } = read(case, &reading, &tallies, progress)?;
+        let known = if is_whole || leads.is_empty() { Vec::new() } else { from_overview(case) };
+        Ok(Self { timelines: longest.finish(&known), windows, tallies, is_whole })
     }
 
     pub fn scene(&self, lead: usize) -> Scene<'_> {
@@ -154,6 +152,7 @@ fn read(
     let visit = |gathered: &mut Gathered, part| {
         let here =
             windows.iter().map(|(window, _)| *window).filter(|window| window.touches(trace.reach(part)));
+        gathered.longest.begin(part);
         trace.read(part, here.fold(TimeRange::NOWHERE, TimeRange::hull), &mut |spans| {
             spans.iter().filter(is_wanted).for_each(|span| gathered.longest.offer(span));
             for tally in gathered.tallies.iter_mut().flatten() {
@@ -178,12 +177,13 @@ fn is_telling(span: &Span) -> bool {
 }
 
 /// A lead without a window can often still be explained from the longest spans of each key.
-fn add_from_overview(case: &Case, longest: &mut Longest) {
-    let mut known: Vec<&Span> = case.tally.iter().flat_map(|(_, stats)| &stats.worst).collect();
-    known.retain(|span| span.duration() >= super::finding::MILLISECOND && is_telling(span));
+fn from_overview(case: &Case) -> Vec<Span> {
+    let worst = case.tally.iter().flat_map(|(_, stats)| &stats.worst);
+    let mut known: Vec<Span> =
+        worst.filter(|span| span.duration() >= MILLISECOND && is_telling(span)).copied().collect();
     if known.len() > MOST_FROM_OVERVIEW {
-        known.select_nth_unstable_by_key(MOST_FROM_OVERVIEW, |span| super::case::by_length(span));
+        known.select_nth_unstable_by_key(MOST_FROM_OVERVIEW, by_length);
         known.truncate(MOST_FROM_OVERVIEW);
     }
-    known.into_iter().for_each(|span| longest.offer(span));
+    known
 }

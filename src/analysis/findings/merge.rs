@@ -33,10 +33,21 @@ const PRECEDENCE: [&str; 15] = [
 
 /// Worst first.
 pub fn by_cause(mut drafts: Vec<Draft>) -> Vec<Finding> {
+    // What seems to have waited or stood still across a gap may only have lost its events.
+    let gaps: Vec<TimeRange> = drafts
+        .iter()
+        .filter(|draft| draft.finding.kind == "lost")
+        .flat_map(|lost| lost.others.clone())
+        .collect();
+    drafts.retain(|draft| {
+        draft.standing != Standing::Effect
+            || !gaps.iter().any(|gap| gap.intersection(draft.worst).duration() > draft.worst.duration() / 8)
+    });
     drafts.sort_by_key(|Draft { finding, standing, .. }| {
         let precedence = PRECEDENCE.iter().position(|kind| *kind == finding.kind);
         (
             Reverse(finding.severity > Severity::Low),
+            finding.kind == "hole",
             *standing,
             precedence,
             Reverse((finding.severity, finding.cost)),
@@ -64,7 +75,8 @@ fn explains(cause: &Draft, other: &Draft) -> bool {
     if is_same_code(&cause.finding, &other.finding) {
         return lies_in(other, cause) || (other.standing != Standing::Background && lies_in(cause, other));
     }
-    other.standing == Standing::Effect
+    let is_hole_made = other.finding.kind == "hole" && cause.standing == Standing::Cause;
+    (other.standing == Standing::Effect || is_hole_made)
         && cause.standing != Standing::Background
         && cause.finding.kind != "lost"
         && lies_in(other, cause)

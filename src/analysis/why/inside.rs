@@ -22,7 +22,7 @@ pub struct Inside {
     pub own: Nanos,
     /// Whether children were left out as too short and too many, so that `own` includes them.
     pub is_abridged: bool,
-    /// The line of spans that each have most of the time of the one before.
+    /// See [`descent`].
     pub descent: Vec<Span>,
 }
 
@@ -31,17 +31,7 @@ impl Inside {
     pub fn of(parent: &Span, nested: &Timelines) -> Self {
         let mut names = FxHashMap::<Label, Child>::default();
         let (mut own, mut covered_to) = (parent.duration(), parent.start);
-        let mut descent = Vec::<Span>::new();
-        // Of two spans with the same ends, nothing here says which is the outer.
-        let is_inside = |span: &&Span| {
-            parent.range().covers(span.range())
-                && (span.range() != parent.range() || parent.kind == Kind::Task)
-        };
-        for span in nested.all().iter().filter(is_inside) {
-            let outer = descent.last().unwrap_or(parent);
-            if outer.range().covers(span.range()) && span.duration() > outer.duration() / 2 {
-                descent.push(*span);
-            }
+        for span in within(parent, nested.all()) {
             if span.end > covered_to {
                 own -= span.end - span.start.max(covered_to);
                 covered_to = span.end;
@@ -53,6 +43,24 @@ impl Inside {
         }
         let mut children: Vec<Child> = names.into_values().collect();
         children.sort_by_key(|child| (Reverse(child.time), child.longest.start));
-        Self { children, own, is_abridged: nested.is_abridged(), descent }
+        Self { children, own, is_abridged: nested.is_abridged(), descent: descent(parent, nested.all()) }
     }
+}
+
+/// The line of spans inside `parent` that each have most of the time of the one before.
+pub fn descent(parent: &Span, track: &[Span]) -> Vec<Span> {
+    let mut descent = Vec::<Span>::new();
+    for span in within(parent, track) {
+        let outer = descent.last().unwrap_or(parent);
+        if outer.range().covers(span.range()) && span.duration() > outer.duration() / 2 {
+            descent.push(*span);
+        }
+    }
+    descent
+}
+
+/// A span with the same ends as `parent` is inside it if it comes after it.
+fn within<'a>(parent: &'a Span, track: &'a [Span]) -> impl Iterator<Item = &'a Span> {
+    let after = track.iter().position(|span| span == parent).map_or(0, |at| at + 1);
+    track[after..].iter().filter(|span| span.kind == Kind::Span && parent.range().covers(span.range()))
 }

@@ -135,7 +135,7 @@ impl<'a> Path<'a> {
                 if explained.is_some_and(|wait| (wait.kind, wait.stack) == (state.kind, state.stack)) {
                     part.start = range.start;
                 }
-                let stack = self.first_of_user([state.peer_stack, visit.stack, state.stack]);
+                let stack = self.first_of_user([state.peer_stack, state.stack, visit.stack]);
                 self.waits.push((*state, behind));
                 let behind = Some(self.waits.len() - 1);
                 pending.push(Visit { track: state.peer, range: part, stack, behind });

@@ -3,46 +3,71 @@
 
 use std::cmp::Reverse;
 
-use crate::engine::Trace;
+use rustc_hash::FxHashSet;
+
+use crate::engine::{Part, Trace};
 use crate::model::{Flags, Nanos, Progress, Result, Span, TimeRange, Track};
 
 const MOST_SPANS: usize = 1 << 16;
 
-/// Keeps the same spans in whatever order they come.
+/// Keeps the same spans in whatever order the parts come.
 #[derive(Default)]
 pub struct Longest {
-    spans: Vec<Span>,
+    /// Each with its place in the order of closing, which tells the outer of two with the same ends.
+    spans: Vec<(Span, u64)>,
+    closed: u64,
     /// Nothing shorter can be among them.
     floor: Nanos,
 }
 
 impl Longest {
+    /// The spans offered from now on are this part's.
+    pub fn begin(&mut self, part: Part) {
+        self.closed = match part {
+            Part::Slice(slice) => (slice as u64) << 32,
+            Part::Apart(block) => 1 << 63 | (block as u64) << 32,
+        };
+    }
+
     #[inline]
     pub fn offer(&mut self, span: &Span) {
+        self.closed += 1;
+        self.keep(span, self.closed);
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.floor = self.floor.max(other.floor);
+        other.spans.iter().for_each(|(span, closed)| self.keep(span, *closed));
+    }
+
+    /// `known` are added, if they are not there yet.
+    pub fn finish(mut self, known: &[Span]) -> Timelines {
+        self.trim();
+        let known: FxHashSet<&Span> = known.iter().collect();
+        let seen: FxHashSet<Span> =
+            self.spans.iter().map(|kept| kept.0).filter(|span| known.contains(span)).collect();
+        self.spans.extend(known.into_iter().filter(|span| !seen.contains(span)).map(|span| (*span, 0)));
+        self.spans
+            .sort_unstable_by_key(|(span, closed)| (order(span), Reverse((span.end, *closed)), span.value));
+        Timelines(self.spans.into_iter().map(|(span, _)| span).collect())
+    }
+
+    #[inline]
+    fn keep(&mut self, span: &Span, closed: u64) {
         if span.duration() >= self.floor {
-            self.spans.push(*span);
-            if self.spans.len() == 2 * MOST_SPANS {
+            self.spans.push((*span, closed));
+            if self.spans.len() == MOST_SPANS + MOST_SPANS / 2 {
                 self.trim();
             }
         }
     }
 
-    pub fn merge(&mut self, other: Self) {
-        self.floor = self.floor.max(other.floor);
-        other.spans.iter().for_each(|span| self.offer(span));
-    }
-
-    pub fn finish(mut self) -> Timelines {
-        self.trim();
-        self.spans.sort_unstable_by_key(|span| (order(span), Reverse(span.end), *span));
-        self.spans.dedup();
-        Timelines(self.spans)
-    }
-
     fn trim(&mut self) {
         if self.spans.len() > MOST_SPANS {
-            let rank = |span: &Span| (Reverse(span.duration()), span.start, span.track, span.kind);
-            self.floor = self.spans.select_nth_unstable_by_key(MOST_SPANS, rank).1.duration();
+            let rank = |(span, closed): &(Span, u64)| {
+                (Reverse(span.duration()), span.start, span.track, Reverse(*closed))
+            };
+            self.floor = self.spans.select_nth_unstable_by_key(MOST_SPANS, rank).1.0.duration();
             self.spans.truncate(MOST_SPANS);
         }
     }
@@ -69,6 +94,7 @@ impl Timelines {
         wanted: impl Fn(&Span) -> Option<usize> + Sync,
     ) -> Result<[Self; N]> {
         let visit = |all: &mut [Longest; N], part| {
+            all.iter_mut().for_each(|longest| longest.begin(part));
             trace.read(part, range, &mut |spans| {
                 for span in spans {
                     if let Some(which) = wanted(span) {
@@ -81,12 +107,14 @@ impl Timelines {
             all.iter_mut().zip(more).for_each(|(all, more)| all.merge(more))
         };
         let start = || std::array::from_fn(|_| Longest::default());
-        Ok(trace.for_parts(&trace.parts(range), progress, start, visit, merge)?.map(Longest::finish))
+        Ok(trace
+            .for_parts(&trace.parts(range), progress, start, visit, merge)?
+            .map(|longest| longest.finish(&[])))
     }
 
     /// Whether there were so many spans that the shortest had to go.
     pub fn is_abridged(&self) -> bool {
-        self.0.len() == MOST_SPANS
+        self.0.len() >= MOST_SPANS
     }
 
     /// By track, states first, then by start.
@@ -122,7 +150,7 @@ mod tests {
         let keep = |numbers: &mut dyn Iterator<Item = i64>| {
             let mut longest = Longest::default();
             numbers.for_each(|n| longest.offer(&span(n)));
-            longest.finish().0
+            longest.finish(&[]).0
         };
         let forward = keep(&mut (0..200_000));
         assert_eq!(forward.len(), MOST_SPANS);

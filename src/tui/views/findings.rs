@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use ratatui::style::Style;
 
-use super::why::Why;
 use super::{Hint, View, strip};
 use crate::analysis::findings::{self, Finding, Severity};
 use crate::analysis::when;
+use crate::model::Span;
 use crate::tui::action::{Action, Scope};
 use crate::tui::canvas::{self, Canvas, Size};
 use crate::tui::context::{Context, Jump, Marker, Offer};
@@ -91,11 +91,12 @@ impl View for Findings {
     fn act(&mut self, action: Action, context: &mut Context) {
         match (action, self.all().get(self.scroll.selected)) {
             (Action::Enter, Some(finding)) => context.jump(jump(finding)),
-            (Action::Why, Some(finding)) => {
-                Why::of(finding.span, context).into_iter().for_each(|why| context.open(why))
-            }
             _ => drop(self.scroll.act(action)),
         }
+    }
+
+    fn subject(&self, _: &Context) -> Option<Span> {
+        self.all().get(self.scroll.selected)?.span
     }
 
     fn draw(&self, canvas: &mut Canvas, context: &Context) {

@@ -11,6 +11,7 @@ pub mod why;
 use super::action::{Action, Scope};
 use super::canvas::{Canvas, Size};
 use super::context::Context;
+use crate::model::Span;
 
 /// Actions whose keys the status line shows, and a word for them.
 pub type Hint = (&'static [Action], &'static str);
@@ -42,6 +43,11 @@ pub trait View {
 
     fn act(&mut self, action: Action, context: &mut Context);
 
+    /// The span that [`Action::Why`] explains while this view is in front.
+    fn subject(&self, context: &Context) -> Option<Span> {
+        context.selected
+    }
+
     /// What was typed at the prompt that [`Context::ask`] opened.
     fn answer(&mut self, _action: Action, _typed: &str, _context: &mut Context) {}
 
@@ -59,9 +65,9 @@ pub fn tabs() -> Vec<Box<dyn View>> {
 }
 
 /// The overlay that an action opens, whichever view is shown.
-pub fn overlay(action: Action, context: &mut Context) -> Option<Box<dyn View>> {
+pub fn overlay(action: Action, subject: Option<Span>, context: &mut Context) -> Option<Box<dyn View>> {
     match action {
-        Action::Why => Some(Box::new(why::Why::of(context.selected, context)?)),
+        Action::Why => Some(Box::new(why::Why::of(subject, context)?)),
         _ => None,
     }
 }

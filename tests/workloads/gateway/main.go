@@ -27,17 +27,11 @@ var (
 	slowBackend, slowSessions, leaking, quiet atomic.Int64
 )
 
-func during(period *atomic.Int64) bool { return time.Now().UnixNano() < period.Load() }
-
-func setting(period *atomic.Int64) func(time.Time) {
-	return func(until time.Time) { period.Store(until.UnixNano()) }
-}
-
 func acceptRequests() {
 	for {
 		time.Sleep(time.Duration(rand.ExpFloat64() * float64(5*time.Millisecond)))
-		if during(&quiet) {
-			time.Sleep(time.Until(time.Unix(0, quiet.Load())))
+		if plant.Left(&quiet) > 0 {
+			time.Sleep(plant.Left(&quiet))
 		}
 		go serveRequest()
 	}
@@ -47,7 +41,7 @@ func serveRequest() {
 	lookUpRoute()
 	touchSession()
 	queryBackend()
-	if during(&leaking) {
+	if plant.Left(&leaking) > 0 {
 		go func() { publishMetrics(make(chan int)) }()
 	}
 }
@@ -60,7 +54,7 @@ func lookUpRoute() {
 
 func touchSession() {
 	sessions.Lock()
-	if during(&slowSessions) {
+	if plant.Left(&slowSessions) > 0 {
 		persistSession()
 	}
 	sessions.Unlock()
@@ -86,7 +80,7 @@ func answer(connection net.Conn) {
 			return
 		}
 		delay := time.Duration(message[0]) * 10 * time.Millisecond
-		time.Sleep(max(delay, time.Until(time.Unix(0, slowBackend.Load()))))
+		time.Sleep(max(delay, plant.Left(&slowBackend)))
 		connection.Write(message)
 	}
 }
@@ -207,16 +201,16 @@ func dumpStacks(until time.Time) {
 func main() {
 	plant.Record(start, map[string]plant.Fault{
 		"healthy":      {},
-		"healthy-lull": {Run: setting(&quiet), Start: 0.4, Length: 0.2},
+		"healthy-lull": {Run: plant.Setting(&quiet), Start: 0.4, Length: 0.2},
 		"writer":       {Run: reloadRoutes, Culprits: []string{"reloadRoutes"}, Start: 0.2, Length: 0.1},
 		"reader":       {Run: dumpRoutes, Culprits: []string{"dumpRoutes"}, Start: 0.7, Length: 0.04},
 		"semaphore":    {Run: vacuumTables, Culprits: []string{"vacuumTables"}, Start: 0.3, Length: 0.25},
 		"third-party":  {Run: rotateKeys, Culprits: []string{"signKeys"}, Start: 0.1, Length: 0.75},
 		"lock-network": {Run: fetchCertificate, Culprits: []string{"fetchCertificate"}, Start: 0.5, Length: 0.12},
-		"backend":      {Run: setting(&slowBackend), Culprits: []string{"queryBackend"}, Start: 0.6, Length: 0.15},
+		"backend":      {Run: plant.Setting(&slowBackend), Culprits: []string{"queryBackend"}, Start: 0.6, Length: 0.15},
 		"repeating":    {Run: expireSessions, Culprits: []string{"expireSessions"}, Start: 0.2, Length: 0.6},
-		"convoy":       {Run: setting(&slowSessions), Culprits: []string{"persistSession"}, Start: 0.1, Length: 0.8},
-		"leak":         {Run: setting(&leaking), Culprits: []string{"publishMetrics"}, Start: 0.3, Length: 0.7},
+		"convoy":       {Run: plant.Setting(&slowSessions), Culprits: []string{"persistSession"}, Start: 0.1, Length: 0.8},
+		"leak":         {Run: plant.Setting(&leaking), Culprits: []string{"publishMetrics"}, Start: 0.3, Length: 0.7},
 		"deadlock":     {Run: migrateSessions, Culprits: []string{"migrateSessions"}, Start: 0.7, Length: 0.3},
 		"pauses":       {Run: dumpStacks, Culprits: []string{"dumpStacks"}, Start: 0.4, Length: 0.2},
 	})

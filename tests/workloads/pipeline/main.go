@@ -23,12 +23,6 @@ var (
 	slowLookups, stuckDisk, bursts atomic.Int64
 )
 
-func left(period *atomic.Int64) time.Duration { return time.Until(time.Unix(0, period.Load())) }
-
-func setting(period *atomic.Int64) func(time.Time) {
-	return func(until time.Time) { period.Store(until.UnixNano()) }
-}
-
 type queue struct {
 	sync.Mutex
 	filled *sync.Cond
@@ -63,7 +57,7 @@ func readDocuments() {
 	for count := 1; ; count++ {
 		documents <- make([]byte, 16<<10)
 		time.Sleep(6 * time.Millisecond)
-		if left(&bursts) > 0 && count%25 == 0 {
+		if plant.Left(&bursts) > 0 && count%25 == 0 {
 			time.Sleep(250 * time.Millisecond)
 		}
 	}
@@ -72,7 +66,7 @@ func readDocuments() {
 func indexDocuments() {
 	for document := range documents {
 		trace.WithRegion(context.Background(), "index", func() {
-			if left(&slowLookups) > 0 {
+			if plant.Left(&slowLookups) > 0 {
 				resolveLinks()
 			}
 			results.push(sha256.Sum256(document))
@@ -94,7 +88,7 @@ func writeResults() {
 
 // syncIndex stands in for fsync: a system call that is usually quick.
 func syncIndex() {
-	wait := syscall.NsecToTimespec(int64(max(left(&stuckDisk), 20*time.Microsecond)))
+	wait := syscall.NsecToTimespec(int64(max(plant.Left(&stuckDisk), 20*time.Microsecond)))
 	for syscall.Nanosleep(&wait, &wait) == syscall.EINTR {
 	}
 }
@@ -143,10 +137,10 @@ func growPool(time.Time) {
 func main() {
 	plant.Record(start, map[string]plant.Fault{
 		"healthy":        {},
-		"healthy-bursts": {Run: setting(&bursts), Length: 1},
+		"healthy-bursts": {Run: plant.Setting(&bursts), Length: 1},
 		"healthy-growth": {Run: growPool, Start: 0.5},
-		"pool":           {Run: setting(&slowLookups), Culprits: []string{"resolveLinks"}, Start: 0.3, Length: 0.4},
-		"syscall":        {Run: setting(&stuckDisk), Culprits: []string{"syncIndex"}, Start: 0.8, Length: 0.06},
+		"pool":           {Run: plant.Setting(&slowLookups), Culprits: []string{"resolveLinks"}, Start: 0.3, Length: 0.4},
+		"syscall":        {Run: plant.Setting(&stuckDisk), Culprits: []string{"syncIndex"}, Start: 0.8, Length: 0.06},
 		"hog":            {Run: mergeSegments, Culprits: []string{"mergeSegments"}, Start: 0.25, Length: 0.3},
 		"cpu":            {Run: mergeAll, Culprits: []string{"mergeSegments"}, Start: 0.6, Length: 0.08},
 		"cpu-long":       {Run: mergeAll, Culprits: []string{"mergeSegments"}, Start: 0.15, Length: 0.8},

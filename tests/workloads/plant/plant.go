@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"runtime/trace"
 	"sort"
+	"sync/atomic"
 	"time"
 )
 
@@ -66,6 +67,14 @@ func Record(start func(), faults map[string]Fault) {
 	Check(err)
 	Check(os.WriteFile(*output+".json", append(expected, '\n'), 0o644))
 }
+
+// Setting is a fault that only notes until when some part of the program is to misbehave.
+func Setting(period *atomic.Int64) func(time.Time) {
+	return func(until time.Time) { period.Store(until.UnixNano()) }
+}
+
+// Left is how much of a period that Setting noted is still to come.
+func Left(period *atomic.Int64) time.Duration { return time.Until(time.Unix(0, period.Load())) }
 
 // Check ends the program on an error.
 func Check(err error) {

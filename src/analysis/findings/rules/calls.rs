@@ -14,21 +14,37 @@ const FAR: Nanos = 10;
 /// Threads that spend this share of a normal life in one call are waiting there for input.
 const RESTING: f64 = 0.3;
 
+/// The length that a call is compared with.
+#[derive(Clone, Copy)]
+enum Usual {
+    ForStack(Nanos),
+    ForKind(Nanos),
+    Unknown,
+}
+
+impl Usual {
+    fn is_own(self) -> bool {
+        matches!(self, Usual::ForStack(_))
+    }
+}
+
 struct Suspicion {
     key: Key,
     /// The longest, first.
     known: Vec<Span>,
-    /// The usual length for the stack, or else for the kind.
-    usual: Result<Nanos, Option<Nanos>>,
+    usual: Usual,
     is_resting: bool,
 }
 
 pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
     let mut leads = Vec::new();
     for kind in KINDS {
-        let usual_for_kind = usual(&case.trace.tally.sum(|other| other == kind));
+        let all = case.trace.tally.sum(|other| other == kind);
+        let usual_for_kind = usual(&all);
         for (key, stats, normal) in case.keys(&[kind]) {
-            if let Some(suspicion) = suspect(case, key, stats, normal, usual_for_kind) {
+            // A stack that makes up most of its kind has nothing to be compared with.
+            let for_kind = usual_for_kind.filter(|_| normal.count < all.count / 2);
+            if let Some(suspicion) = suspect(case, key, stats, normal, for_kind) {
                 let longest = suspicion.known[0];
                 let most = if kind == Kind::Syscall { Severity::High } else { Severity::Medium };
                 let severity = Severity::of_delay(longest.duration()).min(most);
@@ -54,16 +70,15 @@ fn suspect(
     let longest = *known.first().filter(|longest| longest.duration() >= NOTICEABLE)?;
     let is_far = |usual: &Nanos| longest.duration() >= usual.saturating_mul(FAR);
     let usual = match for_stack {
-        Some(usual) if is_far(&usual) => Ok(usual),
-        // Slow every time, which the examination holds against it only in a part of the trace.
-        Some(_) if key.kind == Kind::Syscall => Err(Some(for_kind.filter(is_far)?)),
-        Some(_) => return None,
-        None if for_kind.is_some_and(|usual| !is_far(&usual)) => return None,
-        None => Err(for_kind),
+        Some(usual) if is_far(&usual) => Usual::ForStack(usual),
+        // A syscall that is slow every time still counts, if it is made only in a part of the trace.
+        Some(_) if key.kind != Kind::Syscall => return None,
+        _ if for_kind.is_some_and(|usual| !is_far(&usual)) => return None,
+        _ => for_kind.map_or(Usual::Unknown, Usual::ForKind),
     };
-    let floor = if usual.is_ok() { longest.duration() / 4 } else { Nanos::MAX };
+    let floor = if usual.is_own() { longest.duration() / 4 } else { Nanos::MAX };
     let is_resting = case.is_long_lived(longest.track)
-        && case.share_of_life(longest.track, normal, floor) >= if usual.is_ok() { RESTING } else { 0.85 };
+        && case.share_of_life(longest.track, normal, floor) >= if usual.is_own() { RESTING } else { 0.85 };
     let frames = case.trace.symbols().frames(key.stack);
     let library = frames.iter().take_while(|frame| !case.trace.reader().is_user_code(frame));
     let is_listening = library
@@ -74,10 +89,10 @@ fn suspect(
         Kind::WaitNetwork => {
             has_caller
                 && case.is_in_main_loop(key.stack)
-                && (is_resting || (usual.is_err() && case.is_long_lived(longest.track)))
+                && (is_resting || (!usual.is_own() && case.is_long_lived(longest.track)))
         }
         // A runtime's own threads wait in calls for signals and profiles.
-        Kind::Syscall if usual.is_err() => is_resting || !has_caller,
+        Kind::Syscall if !usual.is_own() => is_resting || !has_caller,
         Kind::Syscall => is_resting && case.is_in_main_loop(key.stack),
         _ => false,
     };
@@ -86,7 +101,8 @@ fn suspect(
 
 impl Suspicion {
     fn examine(&self, case: &Case, scene: &Scene) -> Option<Draft> {
-        let floor = self.usual.map_or(0, |usual| usual * FAR / 2).max(self.known[0].duration() / 8);
+        let least = if let Usual::ForStack(usual) = self.usual { usual * FAR / 2 } else { 0 };
+        let floor = least.max(self.known[0].duration() / 8);
         let seen = scene.timelines.all().iter().filter(|call| Key::of(call) == self.key && !call.is_cut());
         let crowd = Crowd::of(seen.chain(&self.known).filter(|call| call.duration() >= floor).copied())?;
         let longest = crowd.longest();
@@ -95,7 +111,7 @@ impl Suspicion {
             Kind::WaitNetwork if is_throughout => return None,
             Kind::WaitNetwork => crowd.spans.iter().take(8).find_map(|wait| caller(case, scene, wait))?,
             Kind::KernelCall if slept_through(scene, &longest) => return None,
-            _ if is_throughout && self.usual.is_err() => return None,
+            _ if is_throughout && !self.usual.is_own() => return None,
             _ => longest,
         };
         let (kind, noun) = match self.key.kind {
@@ -110,8 +126,10 @@ impl Suspicion {
             (calls, time) => format!("{} took up to {time}", counted(calls, noun)),
         };
         let usually = match self.usual {
-            Ok(usual) | Err(Some(usual)) => format!(", against the usual {}", duration(usual)),
-            Err(None) => String::new(),
+            Usual::ForStack(usual) | Usual::ForKind(usual) => {
+                format!(", against the usual {}", duration(usual))
+            }
+            Usual::Unknown => String::new(),
         };
         let lasted =
             longest.duration().max(crowd.range().duration().min(crowd.recurrence.worst.weight as Nanos) / 2);
@@ -123,9 +141,9 @@ impl Suspicion {
             |frame| case.trace.symbols().text(frame.function).to_string(),
         );
         let compared = match self.usual {
-            Ok(_) => " The usual is that of the same stack.",
-            Err(Some(_)) => " The usual is that of all stacks together.",
-            Err(None) => "",
+            Usual::ForStack(_) => " The usual is that of the same stack.",
+            Usual::ForKind(_) => " The usual is that of all stacks together.",
+            Usual::Unknown => "",
         };
         draft.detail(format!("{} was in {name}.{compared}", case.who(longest.track)));
         case.accuse(&mut draft, caller.stack, caller.track);
@@ -133,7 +151,7 @@ impl Suspicion {
         crowd.recurrence.tell(&mut draft);
         let is_at_work =
             |span: &Span| span.kind == Kind::Span && span.range().covers(caller.range()) && !span.is_cut();
-        let is_sure = self.usual.is_ok()
+        let is_sure = self.usual.is_own()
             && !self.is_resting
             && self.key.kind == Kind::Syscall
             && !longest.is_cut()

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use crate::analysis::findings::case::{Case, by_length};
 use crate::analysis::findings::episodes::{Episode, Recurrence};
 use crate::analysis::findings::evidence::{Lead, Scene};
-use crate::analysis::findings::finding::{Draft, MILLISECOND, SEVERE, Severity, Standing};
+use crate::analysis::findings::finding::{COSTLY, Draft, MILLISECOND, SEVERE, Severity, Standing};
 use crate::analysis::findings::levels::Levels;
 use crate::analysis::words::{counted, percent};
 use crate::engine::Series;
@@ -20,6 +20,7 @@ pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
     let runnable = Levels::of(&case.trace.activity, &[Series::Of(Kind::Runnable)]);
     let margin = (case.processors() / 2.0).max(1.5);
     let mut episodes = runnable.surges(margin, case.range);
+    episodes.retain(|episode| episode.range.duration() >= COSTLY);
     if episodes.is_empty() && runnable.quantile(0.25) > 2.0 * margin && case.range.duration() >= SEVERE {
         episodes.push(Episode { range: case.range, weight: runnable.sum(case.range) });
     }

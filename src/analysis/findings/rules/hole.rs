@@ -1,13 +1,14 @@
 //! A stretch in which nothing ran, in a trace that is otherwise always doing something.
 
-use crate::analysis::findings::case::Case;
+use crate::analysis::findings::case::{Case, usual};
 use crate::analysis::findings::episodes::{Episode, Recurrence};
 use crate::analysis::findings::evidence::{Lead, Scene};
 use crate::analysis::findings::finding::{COSTLY, Draft, SEVERE, Severity, Standing};
 use crate::analysis::findings::levels::Levels;
+use crate::analysis::why::has_waker;
 use crate::analysis::words;
 use crate::engine::Series;
-use crate::model::{Flags, Kind, Nanos, Span, TimeRange, text::duration};
+use crate::model::{Key, Kind, Nanos, Span, TimeRange, text::duration};
 
 /// Below this share of the mean, a cell counts as empty.
 const EMPTY: f64 = 0.1;
@@ -24,7 +25,7 @@ pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
     for lull in runs.map(|run| run[0].0.hull(run[run.len() - 1].0)) {
         // A ticker does not end a hole.
         let goes_on = |last: &mut TimeRange| {
-            last.duration().max(lull.duration()) >= COSTLY
+            last.duration().min(lull.duration()) >= COSTLY
                 && lull.start - last.end <= last.duration().min(lull.duration()) / 4
                 && busy.mean(last.hull(lull)) <= empty
         };
@@ -54,7 +55,7 @@ pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
         );
         let mut draft = Draft::new("hole", severity, range, title);
         draft.standing = Standing::Effect;
-        if let Some(state) = first_to_resume(scene, range) {
+        if let Some(state) = first_to_resume(case, scene, range) {
             let (who, did) = (case.who(state.track), words::did(case.trace, &state));
             draft.detail(format!(
                 "It ended with {who}, which {did} for {}{}.",
@@ -62,6 +63,10 @@ pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
                 case.within(state.stack)
             ));
             draft.show(state);
+            // A sleep that began with the hole is a reason of its own.
+            if state.kind == Kind::WaitSleep && state.duration() < range.duration() / 4 * 5 {
+                draft.standing = Standing::Cause;
+            }
             case.accuse(&mut draft, state.stack, state.track);
         }
         recurrence.tell(&mut draft);
@@ -70,12 +75,15 @@ pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
     vec![Lead::new(severity, range.padded(case.trace.activity.cell_width()), examine)]
 }
 
-fn first_to_resume(scene: &Scene, hole: TimeRange) -> Option<Span> {
+/// Of the states that last through the hole and are not always so long, the first to end.
+fn first_to_resume(case: &Case, scene: &Scene, hole: TimeRange) -> Option<Span> {
     let spans_it = |state: &&Span| {
+        let usual = || case.trace.tally.get(Key::of(state)).and_then(usual);
         state.kind.is_state()
-            && !state.flags.intersects(Flags::CUT)
-            && state.end >= hole.end
+            && !state.is_cut()
             && state.range().intersection(hole).duration() >= hole.duration() / 4 * 3
+            && (state.kind != Kind::WaitChannel || has_waker(state))
+            && usual().is_none_or(|usual| state.duration() / FAR > usual)
     };
     scene.timelines.all().iter().filter(spans_it).min_by_key(|state| state.end).copied()
 }

@@ -31,7 +31,7 @@ fn examine(case: &Case, scene: &Scene, longest: Span, usual: Nanos) -> Option<Dr
         .timelines
         .all()
         .iter()
-        .filter(|wait| is_wake_up(wait) && wait.duration() >= longest.duration() / 2);
+        .filter(|wait| is_wake_up(wait) && wait.duration() >= NOTICEABLE.max(longest.duration() / 2));
     let crowd = Crowd::of(alike.copied().chain([longest]))?;
     let wait = crowd.longest();
     let (who, processor) = (case.who(wait.track), case.trace.index().vocabulary.processor);

@@ -112,6 +112,9 @@ fn draft(case: &Case, pile: &Pile) -> Option<Draft> {
         draft.detail(format!("They were still coming when the trace ended, about {rate:.0} a second."));
     }
     case.accuse(&mut draft, wait.stack, wait.track);
+    if draft.finding.culprit.is_none() {
+        draft.detail(format!("They began in {}.", case.trace.symbols().text(case.group(wait.track))));
+    }
     // Behind a stalled lock or queue they pile up as well.
     draft.standing = Standing::Effect;
     Some(draft)

@@ -4,7 +4,7 @@ use crate::analysis::findings::case::Case;
 use crate::analysis::findings::evidence::Lead;
 use crate::analysis::findings::finding::{Draft, Severity};
 use crate::analysis::words::counted;
-use crate::model::{Kind, text::duration};
+use crate::model::{Kind, Span, text::duration};
 
 /// From this share of the range on, too much is missing to trust the totals.
 const MUCH: f64 = 0.01;
@@ -19,13 +19,16 @@ pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
         _ if places > gaps.worst.len() as u64 => format!("At least {} were", counted(events, "event")),
         _ => format!("{} {}", counted(events, "event"), if events == 1 { "was" } else { "were" }),
     };
-    let title =
-        format!("{lost} lost in {}, the longest of {}", counted(places, "gap"), duration(longest.duration()));
+    let title = match (places, duration(longest.duration())) {
+        (1, time) => format!("{lost} lost in a gap of {time}"),
+        (_, time) => format!("{lost} lost in {}, the longest of {time}", counted(places, "gap")),
+    };
     let is_much = gaps.time() as f64 >= MUCH * case.range.duration() as f64;
     let mut draft =
         Draft::new("lost", if is_much { Severity::Medium } else { Severity::Low }, longest.range(), title);
     draft
         .detail("Totals leave out what happened there. Record with a larger buffer, or fewer events.".into());
     draft.show(longest);
+    draft.others = gaps.worst.iter().map(Span::range).collect();
     vec![Lead::settled(draft)]
 }

@@ -6,7 +6,7 @@ use crate::analysis::findings::case::{Case, by_length, usual};
 use crate::analysis::findings::episodes::Crowd;
 use crate::analysis::findings::evidence::{Lead, Scene};
 use crate::analysis::findings::finding::{Draft, NOTICEABLE, SEVERE, Severity, Standing};
-use crate::analysis::why::{Path, thread_of};
+use crate::analysis::why::{Path, descent, thread_of};
 use crate::analysis::words::{self, counted};
 use crate::model::{Kind, Label, Nanos, Span, Stats, text::duration};
 
@@ -87,14 +87,20 @@ impl Suspicion {
                 path.blame().filter(|blame| blame.step.state.is_some() || !blame.chain.is_empty())
             {
                 case.accuse_root(&mut draft, &blame);
+                if blame.step.state.is_some_and(|state| {
+                    matches!(state.kind, Kind::WaitSleep | Kind::Syscall | Kind::WaitDisk)
+                }) {
+                    draft.standing = Standing::Cause;
+                }
             }
         } else {
             draft.at_most(Severity::Medium);
-            let innermost = accuse_innermost(case, scene, slowest, &mut draft);
+            let descent = descent(&slowest, scene.timelines.others(slowest.track));
+            accuse_innermost(case, slowest, &descent, &mut draft);
             if is_named_as_waiting(case, &slowest) {
                 return None;
             }
-            if is_named_as_waiting(case, &innermost) {
+            if descent.iter().any(|span| is_named_as_waiting(case, span)) {
                 draft.at_most(Severity::Low);
             }
         }
@@ -108,23 +114,12 @@ impl Suspicion {
 }
 
 /// Where there are no states, the cause is the deepest span that still has most of the time.
-fn accuse_innermost(case: &Case, scene: &Scene, slowest: Span, draft: &mut Draft) -> Span {
-    let is_most = |span: &&Span| {
-        span.kind == Kind::Span
-            && slowest.range().covers(span.range())
-            && span.duration() > slowest.duration() / 2
-    };
-    let nested = scene.timelines.others(slowest.track).iter().filter(is_most);
-    let mut innermost = slowest;
-    for span in [&slowest].into_iter().chain(nested) {
-        case.accuse_function(draft, span.label);
-        innermost = *span;
-    }
-    if innermost.label != slowest.label {
-        let name = words::reason(case.trace, &innermost);
+fn accuse_innermost(case: &Case, slowest: Span, descent: &[Span], draft: &mut Draft) {
+    [slowest].iter().chain(descent).for_each(|span| case.accuse_function(draft, span.label));
+    if let Some(innermost) = descent.last().filter(|innermost| innermost.label != slowest.label) {
+        let name = words::reason(case.trace, innermost);
         draft.detail(format!("{} of it went to {name}.", duration(innermost.duration())));
     }
-    innermost
 }
 
 /// Without states, only its name tells a parked thread from a slow one.

@@ -37,6 +37,8 @@ struct Suspicion {
     floor: Nanos,
     /// The usual length, if these are far above it.
     far_above: Option<Nanos>,
+    /// Whether the waiters are there for much of a normal life too.
+    is_habit: bool,
 }
 
 pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
@@ -76,14 +78,23 @@ fn suspect(case: &Case, key: Key, stats: &Stats, normal: &Stats) -> Vec<Suspicio
             && case.is_long_lived(longest.track)
             && case.share_of_life(longest.track, normal, floor) >= share
     };
-    let suspicion =
-        |floor, far_above| Suspicion { keys: vec![key], want, known: known.clone(), floor, far_above };
+    let suspicion = |floor, far_above, is_habit| Suspicion {
+        keys: vec![key],
+        want,
+        known: known.clone(),
+        floor,
+        far_above,
+        is_habit,
+    };
     let mut found = Vec::new();
     let far_above =
         usual(normal).filter(|usual| longest.duration() >= NOTICEABLE.max(usual.saturating_mul(FAR)));
     if let Some(usual) = far_above {
         let floor = (usual * FAR / 2).max(longest.duration() / 16);
-        found.extend((!at_rest(floor, RESTING)).then(|| suspicion(floor, far_above)));
+        let is_habit = at_rest(floor, RESTING);
+        if !is_habit || (key.kind == Kind::WaitChannel && !case.is_in_main_loop(key.stack)) {
+            found.push(suspicion(floor, far_above, is_habit));
+        }
     }
     // Where all waits are long, they are the trouble if they are confined to a part of the trace.
     let spread = known.iter().fold(TimeRange::NOWHERE, |hull, wait| hull.hull(wait.range()));
@@ -97,7 +108,7 @@ fn suspect(case: &Case, key: Key, stats: &Stats, normal: &Stats) -> Vec<Suspicio
     };
     if is_suspect {
         let floor = usual(normal).map_or(Nanos::MAX, |usual| usual / 2).min(longest.duration() / 16);
-        found.push(suspicion(floor, None));
+        found.push(suspicion(floor, None, false));
     }
     found
 }
@@ -144,13 +155,14 @@ impl Suspicion {
         let (longest, waiters) = (crowd.longest(), crowd.tracks());
         let is_throughout = crowd.recurrence.is_throughout(case);
         let is_stall = self.far_above.is_some() || self.want == Want::Mutex;
-        if (is_throughout && self.want != Want::Mutex) || (!is_stall && waiters.len() < 2) {
+        let is_rhythm = is_throughout || (self.is_habit && crowd.recurrence.repeats());
+        if (is_rhythm && self.want != Want::Mutex) || (!is_stall && waiters.len() < 2) {
             return None;
         }
         let path = witnesses(case, scene, &crowd);
         let blame = path.blame().filter(|blame| !blame.chain.is_empty());
         let is_starved = path.share(&[Kind::Runnable, Kind::WaitGc]) > 0.5;
-        let is_pacing = blame.as_ref().is_none_or(|blame| is_pacing(case, &longest, blame));
+        let is_pacing = blame.as_ref().is_none_or(|blame| is_pacing(case, &crowd, blame));
         if (is_starved && self.want != Want::Mutex) || (is_pacing && self.want == Want::Unknown) {
             return None;
         }
@@ -175,6 +187,7 @@ impl Suspicion {
         crowd.recurrence.tell(&mut draft);
         // A culprit that is only the waiter's own call says that the reason lies beyond the path.
         if is_starved
+            || self.is_habit
             || (self.want != Want::Mutex && blame.is_none_or(|blame| blame.step.stack == longest.stack))
         {
             draft.standing = Standing::Effect;
@@ -200,6 +213,7 @@ impl Suspicion {
             Want::Room => is_one_holder || (self.far_above.is_some() && !is_computing),
             Want::Unknown => {
                 self.far_above.is_some()
+                    && !self.is_habit
                     && longest.kind == Kind::WaitChannel
                     && !case.is_in_main_loop(longest.stack)
             }
@@ -228,14 +242,17 @@ fn witnesses<'a>(case: &Case<'a>, scene: &Scene<'a>, crowd: &Crowd) -> Path<'a> 
 }
 
 /// Whether the waiter merely had nothing to do, because whoever feeds it rested as it usually does.
-fn is_pacing(case: &Case, waiter: &Span, blame: &Blame) -> bool {
+fn is_pacing(case: &Case, crowd: &Crowd, blame: &Blame) -> bool {
     let Some(state) = blame.step.state.filter(|state| state.kind.is_wait()) else {
         return blame.step.state.is_none() && blame.step.stack.is_none();
     };
-    let usual = case.trace.tally.get(Key::of(&state)).and_then(usual);
-    let is_usual = usual.is_some_and(|usual| state.duration() < usual.saturating_mul(FAR));
+    let lasted = crowd.recurrence.range.padded(state.duration());
+    let is_usual = case.trace.tally.get(Key::of(&state)).is_some_and(|stats| {
+        usual(stats).is_some_and(|usual| state.duration() < usual.saturating_mul(FAR))
+            && stats.worst.iter().any(|other| !other.range().overlaps(lasted))
+    });
     let awaits_input = state.kind != Kind::WaitSleep && case.is_in_main_loop(state.stack);
-    is_usual || state.is_cut() || (awaits_input && case.is_in_main_loop(waiter.stack))
+    is_usual || state.is_cut() || (awaits_input && case.is_in_main_loop(crowd.longest().stack))
 }
 
 fn title(case: &Case, scene: &Scene, crowd: &Crowd) -> String {

@@ -34,11 +34,6 @@ impl Why {
     fn rows(&self) -> &[Row] {
         self.job.latest().map_or(&[], Vec::as_slice)
     }
-
-    /// A stack belongs to the state above it.
-    fn selected(&self) -> Option<Span> {
-        self.rows().iter().take(self.scroll.selected + 1).rev().find_map(|row| row.span)
-    }
 }
 
 impl View for Why {
@@ -72,12 +67,16 @@ impl View for Why {
         };
         match (action, next) {
             (_, Some(row)) => self.scroll.selected = row,
-            (Action::Enter, _) => self.selected().into_iter().for_each(|span| context.jump(Jump::to(span))),
-            (Action::Why, _) => {
-                Self::of(self.selected(), context).into_iter().for_each(|why| context.open(why))
+            (Action::Enter, _) => {
+                self.subject(context).into_iter().for_each(|span| context.jump(Jump::to(span)))
             }
             _ => drop(self.scroll.act(action)),
         }
+    }
+
+    /// A stack belongs to the state above it.
+    fn subject(&self, _: &Context) -> Option<Span> {
+        self.rows().iter().take(self.scroll.selected + 1).rev().find_map(|row| row.span)
     }
 
     fn draw(&self, canvas: &mut Canvas, context: &Context) {

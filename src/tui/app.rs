@@ -256,7 +256,7 @@ impl App {
             (Action::CopyCommand, _, Stage::Ready(session)) => {
                 let Context { viewport, trace, track, .. } = &session.context;
                 let range = Some(viewport.range()).filter(|range| *range != trace.extent());
-                let name = (*track != Track::NONE).then(|| trace.track_name(*track)).unwrap_or_default();
+                let name = if *track == Track::NONE { Default::default() } else { trace.track_name(*track) };
                 let file = self.launch.input.as_deref().map(|input| self.launch.file().unwrap_or(input));
                 let line = command_line::reopening(
                     file,

@@ -3,7 +3,7 @@
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
-use ratatui::style::{Color, Style};
+use ratatui::style::Style;
 use ratatui::text::Line;
 use unicode_width::UnicodeWidthStr;
 
@@ -94,11 +94,6 @@ impl<'a> Canvas<'a> {
 
     pub fn symbol(&self, x: usize, y: usize) -> &str {
         self.position(x, y).map_or("", |at| self.buffer[at].symbol())
-    }
-
-    pub fn is_blank(&self, x: usize, y: usize) -> bool {
-        let is_empty = |at| self.buffer[at].symbol() == " " && self.buffer[at].bg == Color::Reset;
-        self.position(x, y).is_some_and(is_empty)
     }
 
     pub fn rule(&mut self, y: usize) {

@@ -200,7 +200,7 @@ pub fn basic(color: Color) -> Color {
             let bits = channels
                 .iter()
                 .rev()
-                .fold(0, |bits, &level| bits * 2 + usize::from(level * 4 >= strongest * 3 + 1));
+                .fold(0, |bits, &level| bits * 2 + usize::from(level * 4 > strongest * 3));
             [Black, Red, Green, Yellow, Blue, Magenta, Cyan, Gray][bits]
         }
         Indexed(_) => Reset,

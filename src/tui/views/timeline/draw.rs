@@ -108,7 +108,8 @@ impl Timeline {
             }
         }
         let column = viewport.cursor_column();
-        if canvas.is_blank(column, 0) {
+        let is_empty = |cells: &Vec<Cell>| cells[column].longest().is_none();
+        if canvas.symbol(column, 0) == " " && row.cells.as_ref().is_none_or(is_empty) {
             canvas.put(column, 0, '┊', theme::DIM);
         }
     }

@@ -231,7 +231,7 @@ impl Timeline {
         let own = span.map(|span| Item::of(Lane::of(&span)));
         let tracks: Vec<Item> = tracks.into_iter().map(Item::Track).collect();
         match own.or(tracks.first().copied()) {
-            Some(item) if !tracks.is_empty() => {
+            Some(item) if tracks.iter().any(|track| *track != item) => {
                 let is_listed = tracks.iter().take(MOST_RELATED).any(|track| *track == item);
                 self.gather(
                     Some(item)

@@ -116,7 +116,7 @@ impl Layout {
         let trace = &scene.context.trace;
         let threads = trace.tracks.of_class(TrackClass::Thread).len();
         (self.height, self.most_rows) =
-            (height, (height / threads.clamp(1, 3)).saturating_sub(2).max(FEW_ROWS));
+            (height, (height / threads.clamp(1, 2)).saturating_sub(2).max(FEW_ROWS));
         self.rows.clear();
         let Some(wanted) = self.selected else { return };
         let aimed = chosen.and_then(|span| self.spot_of(scene, wanted.position, span)).unwrap_or(wanted);

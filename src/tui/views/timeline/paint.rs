@@ -154,8 +154,8 @@ impl Painter<'_> {
         let (width, color) = (columns.len(), self.color(span));
         let is_bar = !(span.kind.is_state() && span.kind != Kind::Running || span.kind == Kind::Gap);
         let caption = self.caption(lane, span, width.saturating_sub(if is_bar { 1 } else { 6 }));
-        let has_caption =
-            if is_bar { width >= 4 } else { width >= 9 && canvas::width(&caption) + 4 <= width };
+        let has_room = if is_bar { width >= 4 } else { width >= 9 && canvas::width(&caption) + 4 <= width };
+        let has_caption = has_room && !caption.is_empty();
         // The selection shows on the caption where there is one, so that the span keeps its colour.
         let (glyph, ink) = match (is_selected && !has_caption, is_bar) {
             (true, true) => ('━', theme::SELECTED),
@@ -182,7 +182,14 @@ impl Painter<'_> {
             _ => names::shortened(&names::span(self.trace, span), room).into(),
         };
         let full = format!("{name} {}", length_text(span));
-        if canvas::width(&full) <= room { full } else { name }
+        // A number that is cut short would read as another.
+        let fits = |caption: &String| canvas::width(caption) <= room;
+        let last_resort = match lane {
+            Lane::Runs(_) => Some(self.trace.track_name(span.track).id).filter(fits).unwrap_or_default(),
+            _ if span.kind == Kind::Running => String::new(),
+            _ => name.clone(),
+        };
+        [full, name].into_iter().find(fits).unwrap_or(last_resort)
     }
 
     fn is_found(&self, span: &Span) -> bool {

@@ -7,6 +7,7 @@ pub mod canvas;
 mod chrome;
 mod command_line;
 pub mod context;
+mod export;
 mod help;
 pub mod jobs;
 pub mod keys;

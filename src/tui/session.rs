@@ -3,6 +3,7 @@
 use super::action::{Action, Scope};
 use super::canvas::{Canvas, Size};
 use super::context::{Context, Jump};
+use super::export::Export;
 use super::views::timeline::Timeline;
 use super::views::{self, View};
 use super::{chrome, help};
@@ -12,6 +13,7 @@ pub struct Session {
     pub timeline: Timeline,
     others: Vec<Box<dyn View>>,
     overlays: Vec<Box<dyn View>>,
+    export: Export,
     /// Zero is the timeline.
     tab: usize,
 }
@@ -20,7 +22,7 @@ impl Session {
     pub fn new(context: Context, timeline: Timeline) -> Self {
         let mut others = views::tabs();
         others.sort_by_key(|view| view.scope() as usize);
-        Self { context, timeline, others, overlays: Vec::new(), tab: 0 }
+        Self { context, timeline, others, overlays: Vec::new(), export: Export::new(), tab: 0 }
     }
 
     pub fn tab(&self) -> usize {
@@ -51,6 +53,7 @@ impl Session {
             Action::NextView => self.show((self.tab + 1) % tabs),
             Action::PreviousView => self.show((self.tab + tabs - 1) % tabs),
             Action::Escape if self.has_overlay() => self.close(),
+            Action::Export => self.export.toggle(&mut self.context),
             Action::About => self.open(Box::new(help::about(&self.context.trace))),
             Action::Back if self.is_timeline_in_front() => {
                 self.tab = self.timeline.go_back(&mut self.context)
@@ -83,6 +86,7 @@ impl Session {
 
     /// The timeline goes first, as the others follow its range and selection.
     pub fn update(&mut self, size: Size) {
+        self.export.update(&mut self.context);
         let timeline: &mut dyn View = &mut self.timeline;
         let others = self.others.iter_mut().map(|view| &mut **view);
         for (tab, view) in [timeline].into_iter().chain(others).enumerate() {

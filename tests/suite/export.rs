@@ -290,3 +290,13 @@ fn a_closed_pipe_is_quiet() {
         assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
     }
 }
+
+#[test]
+fn a_key_in_the_viewer_exports_the_range() {
+    let scratch = with("demo.trace", DEMO);
+    let screen = scratch.run(&["render", "demo.trace", "--keys", "g1s..1010ms<Enter>mLmx"]).text();
+    assert!(screen.contains("wrote the marked") && screen.contains("demo-001.json.gz"), "{screen}");
+    let events = events(&gunzipped(scratch.path("demo-001.json.gz")));
+    let starts: Vec<_> = of_phase(&events, "X").map(|event| nanos(&event["ts"])).collect();
+    assert!(!starts.is_empty() && starts.iter().all(|start| (990_000_000..1_020_000_000).contains(start)));
+}

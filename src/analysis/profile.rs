@@ -15,7 +15,7 @@ const BUDGET_PER_PATH: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ProfileKind {
-    /// Samples, or else `Spans`, or else `Runs`.
+    /// Samples, or else `Runs` if they have stacks, or else `Spans`.
     Cpu,
     /// Every wait of the `waits` table.
     OffCpu,
@@ -76,6 +76,12 @@ impl ProfileKind {
     /// What stands in for it in this trace. `Cpu` then means samples.
     pub fn resolve(self, trace: &Trace) -> Self {
         let stand_ins: &[Self] = match self {
+            // Spans hold waits too, so they say less about the CPU than runs that have stacks.
+            Self::Cpu
+                if trace.tally.iter().any(|(key, _)| key.kind == Kind::Running && !key.stack.is_none()) =>
+            {
+                &[Self::Cpu, Self::Runs]
+            }
             Self::Cpu => &[Self::Cpu, Self::Spans, Self::Runs],
             Self::Wall => &[Self::Wall, Self::Spans],
             _ => &[],

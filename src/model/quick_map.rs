@@ -4,7 +4,7 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
-const GUESSES: usize = 1024;
+const GUESSES: usize = 8192;
 
 pub trait QuickKey: Copy + Eq + Hash {
     /// Cheap to compute, and different for most keys.

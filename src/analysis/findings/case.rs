@@ -16,7 +16,7 @@ use crate::model::{
 };
 
 /// With fewer spans than this, a key has no normal of its own.
-const COMMON: u64 = 10;
+pub const COMMON: u64 = 10;
 
 pub struct Case<'a> {
     pub trace: &'a Trace,

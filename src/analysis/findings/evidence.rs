@@ -16,7 +16,7 @@ const SMALL_TRACE: f64 = 16.0 * MIB;
 const OPENING_COST: f64 = 4.0 * MIB;
 const WIDEST_WINDOW: f64 = 2.0 * MIB;
 const LEAST_BUDGET: f64 = 11.0 * MIB;
-const BUDGET_SHARE: f64 = 0.06;
+const BUDGET_SHARE: f64 = 0.03;
 /// In a window, spans shorter than this share of its width are passed over.
 const GRAIN_SHARE: Nanos = 512;
 /// How many of the overview's longest spans are added to the windows, at most.

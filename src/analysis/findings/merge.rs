@@ -61,7 +61,12 @@ pub fn by_cause(mut drafts: Vec<Draft>) -> Vec<Finding> {
         }
     }
     // A brief cause within a great one is part of it, whatever their precedence.
-    kept.sort_by_key(|(draft, _)| Reverse((draft.finding.severity, draft.finding.cost)));
+    kept.sort_by_key(|(Draft { finding, standing, .. }, _)| {
+        Reverse((
+            finding.severity,
+            if *standing == Standing::Effect { finding.cost / 2 } else { finding.cost },
+        ))
+    });
     let mut findings = Vec::<Draft>::new();
     for (draft, _) in kept {
         if !findings.iter().any(|great| dwarfs(great, &draft)) {
@@ -72,6 +77,13 @@ pub fn by_cause(mut drafts: Vec<Draft>) -> Vec<Finding> {
 }
 
 fn explains(cause: &Draft, other: &Draft) -> bool {
+    // One busy processor is too little to account for anything grave.
+    if cause.finding.kind == "hog"
+        && other.finding.severity == Severity::High
+        && !is_same_code(&cause.finding, &other.finding)
+    {
+        return false;
+    }
     if is_same_code(&cause.finding, &other.finding) {
         return lies_in(other, cause) || (other.standing != Standing::Background && lies_in(cause, other));
     }

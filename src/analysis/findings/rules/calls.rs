@@ -1,7 +1,7 @@
 //! A syscall, a network wait or an uninterruptible sleep far outside the usual for its stack or,
 //! where the stack is rare, for its kind.
 
-use crate::analysis::findings::case::{Case, longest_begun, usual};
+use crate::analysis::findings::case::{COMMON, Case, longest_begun, usual};
 use crate::analysis::findings::episodes::Crowd;
 use crate::analysis::findings::evidence::{Lead, Scene};
 use crate::analysis::findings::finding::{Draft, NOTICEABLE, Severity, Standing};
@@ -40,11 +40,8 @@ pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
     let mut leads = Vec::new();
     for kind in KINDS {
         let all = case.trace.tally.sum(|other| other == kind);
-        let usual_for_kind = usual(&all);
         for (key, stats, normal) in case.keys(&[kind]) {
-            // A stack that makes up most of its kind has nothing to be compared with.
-            let for_kind = usual_for_kind.filter(|_| normal.count < all.count / 2);
-            if let Some(suspicion) = suspect(case, key, stats, normal, for_kind) {
+            if let Some(suspicion) = suspect(case, key, stats, normal, &all) {
                 let longest = suspicion.known[0];
                 let most = if kind == Kind::Syscall { Severity::High } else { Severity::Medium };
                 let severity = Severity::of_delay(longest.duration()).min(most);
@@ -55,15 +52,13 @@ pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
     leads
 }
 
-fn suspect(
-    case: &Case,
-    key: Key,
-    stats: &Stats,
-    normal: &Stats,
-    for_kind: Option<Nanos>,
-) -> Option<Suspicion> {
+fn suspect(case: &Case, key: Key, stats: &Stats, normal: &Stats, all_of_kind: &Stats) -> Option<Suspicion> {
     stats.worst.first().filter(|worst| worst.duration() >= NOTICEABLE)?;
     let for_stack = usual(normal);
+    // The median of the other stacks, if this one's calls are the slower.
+    let others = all_of_kind.count.saturating_sub(normal.count);
+    let for_kind =
+        (others >= COMMON).then(|| all_of_kind.quantile(0.5 * others as f64 / all_of_kind.count as f64));
     let may_be_stuck = for_stack.is_some() && matches!(key.kind, Kind::Syscall | Kind::WaitDisk);
     let known: Vec<Span> =
         longest_begun(stats).filter(|call| !call.is_cut() || may_be_stuck).copied().collect();
@@ -142,7 +137,7 @@ impl Suspicion {
         );
         let compared = match self.usual {
             Usual::ForStack(_) => " The usual is that of the same stack.",
-            Usual::ForKind(_) => " The usual is that of all stacks together.",
+            Usual::ForKind(_) => " The usual is that of other stacks.",
             Usual::Unknown => "",
         };
         draft.detail(format!("{} was in {name}.{compared}", case.who(longest.track)));

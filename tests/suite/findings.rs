@@ -3,12 +3,13 @@
 use std::fmt::Write;
 use std::io::Read;
 
+use proptest::prelude::*;
 use tracedive::analysis::findings::{Finding, Severity, find};
 use tracedive::engine::Trace;
 use tracedive::model::{Nanos, Progress, TimeRange};
 
 use crate::binary::Scratch;
-use crate::support::{on_threads, open, try_open};
+use crate::support::{damages, on_threads, open, seeded, try_open};
 
 const MS: Nanos = 1_000_000;
 
@@ -83,6 +84,19 @@ fn findings_depend_on_neither_threads_nor_slices() {
         };
         assert_eq!(json(1, None), json(3, Some(4096)), "{name}");
     }
+}
+
+#[test]
+fn findings_in_a_damaged_trace_lie_within_it() {
+    let whole = recording("gateway-third-party");
+    proptest!(seeded(24), |((changes, cut) in damages())| {
+        let (mut bytes, length) = (whole.clone(), whole.len() as f64);
+        changes.iter().for_each(|&(place, byte)| bytes[(length * place) as usize] = byte);
+        bytes.truncate((length * cut.unwrap_or(1.0)) as usize);
+        if let Ok(trace) = try_open(&bytes, None) {
+            prop_assert!(findings_in(&trace, TimeRange::ALL).iter().all(|found| trace.extent().covers(found.range)));
+        }
+    });
 }
 
 #[test]

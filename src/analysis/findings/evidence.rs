@@ -22,6 +22,8 @@ const GRAIN_SHARE: Nanos = 512;
 /// How many of the overview's longest spans are added to the windows, at most.
 const MOST_FROM_OVERVIEW: usize = 1 << 14;
 
+type Examine<'a> = Box<dyn Fn(&Scene) -> Option<Draft> + 'a>;
+
 /// Something that the overview suggests, and the way to make a finding of it.
 pub struct Lead<'a> {
     /// The most that it could come to.
@@ -30,7 +32,7 @@ pub struct Lead<'a> {
     pub focus: TimeRange,
     /// Whether its scene is to have a tally.
     pub tallied: bool,
-    pub examine: Box<dyn Fn(&Scene) -> Option<Draft> + 'a>,
+    pub examine: Examine<'a>,
 }
 
 impl<'a> Lead<'a> {

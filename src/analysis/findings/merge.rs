@@ -108,7 +108,8 @@ fn lies_in(inner: &Draft, outer: &Draft) -> bool {
     let shared = |time: &TimeRange| {
         inner.worst.intersection(TimeRange::new(time.start, time.end + time.duration() / 4)).duration()
     };
-    outer.others.iter().chain([&outer.worst]).map(shared).sum::<Nanos>() > inner.worst.duration() / 2
+    outer.others.iter().chain([&outer.worst]).map(shared).fold(0, Nanos::saturating_add)
+        > inner.worst.duration() / 2
 }
 
 /// Whether the culprits are one function, at whatever line.

@@ -27,16 +27,21 @@ pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
     episodes.retain(|episode| !case.is_damage(&[Kind::Runnable], episode.weight));
     let Some(recurrence) = Recurrence::of(&episodes) else { return Vec::new() };
     let range = recurrence.worst.range;
-    let examine = move |scene: &Scene| Some(examine(case, scene, &runnable, &recurrence));
+    let in_use =
+        Levels::of(&case.trace.activity, &[Series::Of(Kind::Running)]).mean(range) / case.processors();
+    // Threads that hand work to one another always have a few ready.
+    if in_use < FULL && recurrence.is_throughout(case) {
+        return Vec::new();
+    }
+    let examine = move |scene: &Scene| Some(examine(case, scene, &runnable, &recurrence, in_use));
     // Its end is the backlog being worked off, so a narrow window is better spent before that.
     let focus = TimeRange::new(range.start, range.end - range.duration() / 4);
     vec![Lead::new(Severity::of_delay(range.duration()), focus, examine).with_tally()]
 }
 
-fn examine(case: &Case, scene: &Scene, runnable: &Levels, recurrence: &Recurrence) -> Draft {
+fn examine(case: &Case, scene: &Scene, runnable: &Levels, recurrence: &Recurrence, in_use: f64) -> Draft {
     let range = recurrence.worst.range;
-    let level = |series: &[Series]| Levels::of(&case.trace.activity, series).mean(range);
-    let in_use = level(&[Series::Of(Kind::Running)]) / case.processors();
+
     let vocabulary = case.trace.index().vocabulary;
     let (queue, processors) = (runnable.mean(range), counted(case.processors() as u64, vocabulary.processor));
     let (threads, lasted) = (format!("{queue:.0} {}s", vocabulary.thread), duration(range.duration()));
@@ -72,7 +77,8 @@ fn examine(case: &Case, scene: &Scene, runnable: &Levels, recurrence: &Recurrenc
     if in_use < FULL {
         draft.detail("The host, a CPU quota or affinity may have kept them from running.".into());
     }
-    let collecting = level(&[Series::Collector, Series::Of(Kind::Assist), Series::Of(Kind::Pause)]);
+    let collecting = [Series::Collector, Series::Of(Kind::Assist), Series::Of(Kind::Pause)];
+    let collecting = Levels::of(&case.trace.activity, &collecting).mean(range);
     if in_use < FULL || collecting / case.processors() >= super::gc::HEAVY {
         draft.standing = Standing::Effect;
     }

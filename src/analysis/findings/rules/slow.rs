@@ -54,7 +54,7 @@ pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
 impl Suspicion {
     fn examine(&self, case: &Case, scene: &Scene) -> Option<Draft> {
         let first = self.known[0];
-        let floor = (self.usual * FAR.0 / 2).max(first.duration() / 4);
+        let floor = (self.usual * FAR.0 / 2).max(first.duration() / 4).max(NOTICEABLE);
         let seen =
             scene.timelines.all().iter().filter(|span| (span.kind, span.label) == (first.kind, first.label));
         let crowd = Crowd::of(

@@ -9,7 +9,7 @@ use tracedive::engine::Trace;
 use tracedive::model::{Nanos, Progress, TimeRange};
 
 use crate::binary::Scratch;
-use crate::support::{damages, on_threads, open, seeded, try_open};
+use crate::support::{damaged, damages, on_threads, open, seeded, try_open};
 
 const MS: Nanos = 1_000_000;
 
@@ -89,12 +89,10 @@ fn findings_depend_on_neither_threads_nor_slices() {
 #[test]
 fn findings_in_a_damaged_trace_lie_within_it() {
     let whole = recording("gateway-third-party");
-    proptest!(seeded(24), |((changes, cut) in damages())| {
-        let (mut bytes, length) = (whole.clone(), whole.len() as f64);
-        changes.iter().for_each(|&(place, byte)| bytes[(length * place) as usize] = byte);
-        bytes.truncate((length * cut.unwrap_or(1.0)) as usize);
-        if let Ok(trace) = try_open(&bytes, None) {
-            prop_assert!(findings_in(&trace, TimeRange::ALL).iter().all(|found| trace.extent().covers(found.range)));
+    proptest!(seeded(24), |(damage in damages())| {
+        if let Ok(trace) = try_open(&damaged(&whole, &damage), None) {
+            let found = findings_in(&trace, TimeRange::ALL);
+            prop_assert!(found.iter().all(|finding| trace.extent().covers(finding.range)));
         }
     });
 }

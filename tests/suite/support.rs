@@ -144,14 +144,19 @@ pub fn damages() -> impl Strategy<Value = Damage> {
     (prop::collection::vec((0.0..1.0f64, byte), 0..8), prop::option::of(0.0..1.0f64))
 }
 
-/// A damaged file is refused or read, and what is read lies within the trace.
-pub fn assert_survives(bytes: &[u8], (changes, cut): &Damage) {
+pub fn damaged(bytes: &[u8], (changes, cut): &Damage) -> Vec<u8> {
     let mut bytes = bytes.to_vec();
     let length = bytes.len() as f64;
     for &(place, byte) in changes {
         bytes[(length * place) as usize] = byte;
     }
     bytes.truncate((length * cut.unwrap_or(1.0)) as usize);
+    bytes
+}
+
+/// A damaged file is refused or read, and what is read lies within the trace.
+pub fn assert_survives(bytes: &[u8], damage: &Damage) {
+    let bytes = damaged(bytes, damage);
     let Ok(trace) = try_open(&bytes, Some(bytes.len() / 7 + 1)) else { return };
     for span in trace.window(TimeRange::ALL, &Progress::default(), |_| true).unwrap() {
         assert!(

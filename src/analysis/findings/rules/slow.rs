@@ -48,7 +48,10 @@ pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
         (longest.duration() >= least.max(NOTICEABLE))
             .then(|| Lead::new(severity, longest.range(), move |scene| suspicion.examine(case, scene)))
     };
-    names.into_values().filter_map(lead).collect()
+    // Nested spans often have the same ends, and then the order of their leads decides.
+    let mut names: Vec<_> = names.into_iter().collect();
+    names.sort_by_cached_key(|((kind, label), _)| (*kind, case.trace.symbols().text(*label)));
+    names.into_iter().filter_map(|(_, name)| lead(name)).collect()
 }
 
 impl Suspicion {

@@ -1,12 +1,30 @@
 //! The kernel events that mean more than an instant, and what they say.
 
-use crate::model::Kind;
+use crate::model::{Field, Kind, Value};
 
 /// Above any kernel's `NR_CPUS`.
 pub const MOST_CPUS: u16 = 8192;
 /// Frames beyond these are dropped.
 pub const MOST_FRAMES: usize = 1024;
 pub const MALFORMED: &str = "an event's fields could not be read, so it is shown as an instant";
+
+/// An event's own fields after those that tell where it was recorded. One of its own that has the
+/// same name as those gets an underscore.
+pub fn listed_fields<'a>(
+    cpu: u16,
+    instance: &[u8],
+    own: impl IntoIterator<Item = Field<'a>>,
+) -> Vec<Field<'a>> {
+    let mut fields = vec![("cpu".into(), Value::Unsigned(cpu.into()))];
+    if !instance.is_empty() {
+        fields.push(("instance".into(), Value::Text(String::from_utf8_lossy(instance).into_owned().into())));
+    }
+    fields.extend(own.into_iter().map(|(key, value)| match &*key {
+        "cpu" | "instance" => (format!("{key}_").into(), value),
+        _ => (key, value),
+    }));
+    fields
+}
 
 /// The kinds of interrupt. They nest in each other, and each has one open at a time on a CPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -258,7 +258,7 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
         self.sink.open(track.id(), Span { stack: event.stack, ..event.span(Kind::KernelCall, track, name) });
     }
 
-    /// The name is left out because it depends on an architecture that the trace need not tell.
+    /// It goes by its number, because the name depends on an architecture that the trace need not tell.
     pub fn numbered_syscall_entry(&mut self, event: &Event, number: i64) {
         use std::io::Write;
         let mut name = std::io::Cursor::new([0; 32]);

@@ -208,35 +208,34 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     fn read(&mut self) -> Option<Entry> {
-        let mut record = match self.walk.next(&self.pages, self.buffer.layout) {
-            Some(record) => record,
-            None => self.read_next_batch()?,
+        // The cold paths neither take nor return the record, so that it can stay in registers.
+        let mut record = loop {
+            match self.walk.next(&self.pages, self.buffer.layout) {
+                Some(record) => break record,
+                None => self.turn_batch()?,
+            }
         };
         if self.walk.damage.is_some() || !(self.ticks..=self.latest).contains(&record.ticks) {
-            self.mend(&mut record);
+            record.ticks = self.mend(record.ticks, record.offset);
         }
         self.ticks = record.ticks;
         Some(Entry { record, batch: self.batch })
     }
 
     #[cold]
-    fn read_next_batch(&mut self) -> Option<Record> {
+    fn turn_batch(&mut self) -> Option<()> {
         self.report_damage();
-        if self.batch + 1 == self.buffer.batches.len() {
-            return None;
-        }
-        self.load(self.batch + 1);
-        self.walk.next(&self.pages, self.buffer.layout)
+        (self.batch + 1 < self.buffer.batches.len()).then(|| self.load(self.batch + 1))
     }
 
     #[cold]
-    fn mend(&mut self, record: &mut Record) {
+    fn mend(&mut self, ticks: u64, within: usize) -> u64 {
         self.report_damage();
-        let ticks = record.ticks.clamp(self.ticks, self.latest);
-        if std::mem::replace(&mut record.ticks, ticks) != ticks {
-            let offset = self.offset(self.batch, record.offset);
+        if !(self.ticks..=self.latest).contains(&ticks) {
+            let offset = self.offset(self.batch, within);
             self.warnings.at(offset, "an event's time was out of order, and was moved to its neighbour's");
         }
+        ticks.clamp(self.ticks, self.latest)
     }
 
     fn report_damage(&mut self) {

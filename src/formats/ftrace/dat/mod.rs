@@ -24,14 +24,13 @@ use self::bytes::Endian;
 use self::format::{EventFormats, Layout};
 use self::header::{Header, Table};
 use self::ring::Common;
+use super::event::listed_fields;
 use super::interpret::Contents;
 use super::tracks::{self, Tracks};
 use crate::formats::kallsyms::KernelSymbols;
 use crate::formats::sink::Sink;
 use crate::formats::{Figures, Reader, TrackName, Visit};
-use crate::model::{
-    EventType, Field, Frame, Label, MAX_TIME, Nanos, RawEvent, Span, Track, TrackFacts, Value,
-};
+use crate::model::{EventType, Field, Frame, Label, MAX_TIME, Nanos, RawEvent, Span, Track, TrackFacts};
 use crate::source::Source;
 
 pub const MAGIC: &[u8] = b"\x17\x08\x44tracing";
@@ -113,11 +112,8 @@ impl DatReader {
         while let Some(entry) = cursor.take() {
             let (payload, record) = (cursor.payload(&entry), &entry.record);
             let Common { id, pid, .. } = Common::of(payload, self.endian);
-            let mut fields = vec![("cpu".into(), Value::Unsigned(buffer.place.cpu.into()))];
-            if !buffer.place.instance.is_empty() {
-                fields.push(("instance".into(), Value::Text(buffer.place.instance.as_str().into())));
-            }
-            fields.extend(self.layout(id).into_iter().flat_map(|layout| self.fields(layout, payload)));
+            let own = self.layout(id).into_iter().flat_map(|layout| self.fields(layout, payload));
+            let fields = listed_fields(buffer.place.cpu, buffer.place.instance.as_bytes(), own);
             let bytes = record.payload.end - record.offset;
             self.source.consumed(bytes);
             visit(&RawEvent {

@@ -28,8 +28,7 @@ use super::tracks::{self, Tracks};
 use crate::formats::sink::Sink;
 use crate::formats::{Figures, Index, Reader, Scan, Slice, TrackName, Visit};
 use crate::model::{
-    Error, EventType, Field, Frame, Label, MAX_TIME, Nanos, Result, Span, Track, TrackFacts, Value, Warnings,
-    text,
+    Error, EventType, Field, Frame, Label, MAX_TIME, Nanos, Result, Span, Track, TrackFacts, Warnings, text,
 };
 use crate::source::Source;
 
@@ -138,15 +137,7 @@ impl TextReader {
             usize::try_from(tracks::place_of(locator)?).ok().filter(|at| self.text.range.contains(at))?;
         let (_, raw) = line::split(self.text.source.bytes(), offset..self.text.range.end).next()?;
         let Decoded::Event(event) = Decoder::new(self.text.quoted).decode(raw) else { return None };
-        let owned = |(key, value): Field| {
-            let value = match value {
-                Value::Text(text) => Value::Text(text.into_owned().into()),
-                Value::Signed(number) => Value::Signed(number),
-                Value::Unsigned(number) => Value::Unsigned(number),
-                Value::Json(json) => Value::Json(json),
-            };
-            (key.into_owned().into(), value)
-        };
+        let owned = |(key, value): Field| (key.into_owned().into(), value.into_owned());
         Some(event.body.fields().into_iter().map(owned).collect())
     }
 }

@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use super::decode::{BAD_LINE, CallStep, Decoded, Decoder};
 use super::line::{self, Columns, Line};
 use crate::formats::Visit;
-use crate::formats::ftrace::event::MOST_FRAMES;
+use crate::formats::ftrace::event::{MOST_FRAMES, listed_fields};
 use crate::formats::ftrace::tracks;
 use crate::model::{Error, Field, MAX_TIME, Nanos, RawEvent, Result, Track, Value, Warnings};
 
@@ -49,19 +49,19 @@ impl<'a> Lister<'a> {
         match decoded {
             Decoded::Event(event) => {
                 let (time, track) = (self.since_origin(event.time), tracks::thread_or_none(event.pid));
-                let (name, fields) = (event.body.name(), column_fields(&event.columns));
+                let (name, Columns { cpu, instance, .. }) = (event.body.name(), event.columns);
                 if let Some(name) = ["kernel_stack", "user_stack"].into_iter().find(|stack| *stack == name) {
                     let event = RawEvent { time, track, name, ..blank };
+                    let fields = listed_fields(cpu, instance, []);
                     self.pending = Some(PendingStack { event, fields, frames: Vec::new() });
                     return ControlFlow::Continue(());
                 }
-                let mut fields: Vec<Field> = fields;
-                fields.extend(event.body.fields());
+                let fields = listed_fields(cpu, instance, event.body.fields());
                 (self.visit)(&RawEvent { time, track, name: &name, fields: &fields, ..blank })?;
             }
             Decoded::Call(columns, call) => {
-                let (track, mut fields) = (tracks::thread_or_none(call.placed.pid), column_fields(&columns));
-                fields.extend(call_fields(&call));
+                let track = tracks::thread_or_none(call.placed.pid);
+                let fields = listed_fields(columns.cpu, columns.instance, call_fields(&call));
                 let mut bytes = bytes;
                 for (body, time) in call.events() {
                     let (time, bytes) = (self.since_origin(time), std::mem::take(&mut bytes));
@@ -97,17 +97,6 @@ impl<'a> Lister<'a> {
         let origin = *self.origin.get_or_insert(time.into());
         Some((i128::from(time) - origin).clamp(0, MAX_TIME.into()) as Nanos)
     }
-}
-
-fn column_fields(columns: &Columns) -> Vec<Field<'static>> {
-    let mut fields = vec![("cpu".into(), Value::Unsigned(columns.cpu.into()))];
-    if !columns.instance.is_empty() {
-        fields.push((
-            "instance".into(),
-            Value::Text(String::from_utf8_lossy(columns.instance).into_owned().into()),
-        ));
-    }
-    fields
 }
 
 fn call_fields(call: &CallStep) -> impl Iterator<Item = Field<'_>> {

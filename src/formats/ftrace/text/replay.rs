@@ -221,10 +221,11 @@ impl Replay<'_, '_> {
         let lines = line::split(text.source.bytes(), range).take(STACK_LINES);
         let mut lines = lines.map(|(_, raw)| Line::parse(line::clean(raw, text.quoted)));
         let next = lines.find_map(|line| match line {
-            Line::Event(columns, body) if columns.cpu == cpu => Some(body),
+            Line::Event(columns, body) if columns.cpu == cpu => Some(Some(body)),
+            Line::Lost { cpu: losing, .. } if losing == cpu => Some(None),
             _ => None,
         });
-        Body::split(next?).filter(|body| body.stem == b"kernel_stack")?;
+        Body::split(next??).filter(|body| body.stem == b"kernel_stack")?;
         let functions = lines.filter(|line| *line != Line::Filler).map_while(|line| match line {
             Line::Frame(function) => Some(self.interpreter.labels.label(function)),
             _ => None,

@@ -20,6 +20,8 @@ const DATA_STRING: &[u8] = b"var linuxPerfData = \"\\";
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Wrapping {
     Plain,
+    /// Lines that end in a carriage return alone, as some serial consoles log them.
+    Returns,
     /// `atrace -z`. `returns` counts the carriage returns that adb put before each line feed.
     Zlib {
         start: usize,
@@ -41,7 +43,12 @@ pub struct Text {
 
 impl Wrapping {
     pub fn of(bytes: &[u8]) -> Option<Self> {
-        for (offset, raw) in line::split(bytes, 0..bytes.len().min(HEAD_BYTES)) {
+        let head = &bytes[..bytes.len().min(HEAD_BYTES)];
+        if !head.contains(&b'\n') && head.trim_ascii().contains(&b'\r') {
+            let mut lines = head.split(|&byte| byte == b'\r').map(|raw| Line::parse(line::clean(raw, false)));
+            return lines.any(|line| line.opens_trace()).then_some(Self::Returns);
+        }
+        for (offset, raw) in line::split(bytes, 0..head.len()) {
             let text = line::clean(raw, false);
             let start = text.trim_ascii_start();
             let opens =
@@ -75,7 +82,7 @@ impl Wrapping {
 
     pub fn title(self) -> &'static str {
         match self {
-            Self::Plain => "ftrace text",
+            Self::Plain | Self::Returns => "ftrace text",
             Self::Zlib { .. } => "atrace",
             Self::Page { .. } => "systrace",
         }
@@ -85,6 +92,7 @@ impl Wrapping {
         let bytes = source.bytes();
         match self {
             Self::Plain => Ok(Text { range: 0..bytes.len(), source, quoted: false }),
+            Self::Returns => unpack(&mut ReturnsAsFeeds(&source, bytes), bytes.len(), warnings),
             Self::Page { start, quoted } => {
                 let end = find_in_pieces(&source, start, b"</script>");
                 Ok(Text { range: start..end.unwrap_or(bytes.len()), source, quoted })
@@ -121,6 +129,18 @@ fn find_in_pieces(source: &Source, from: usize, needle: &[u8]) -> Option<usize> 
         source.consumed(PIECE);
         Some(start + memmem::find(&bytes[start..bytes.len().min(start + PIECE + needle.len())], needle)?)
     })
+}
+
+/// A source, and what is left of it.
+struct ReturnsAsFeeds<'a>(&'a Source, &'a [u8]);
+
+impl Read for ReturnsAsFeeds<'_> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let length = self.1.read(out)?;
+        out[..length].iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+        self.0.consumed(length);
+        Ok(length)
+    }
 }
 
 /// Undoes a terminal's translation of line feeds, which does not spare binary output.

@@ -1,0 +1,66 @@
+//! Writes events as the kernel prints them, or as `trace-cmd report -t` does.
+
+use std::fmt::Write;
+
+use super::machine::{CPUS, Event, FUNCTIONS, What, name};
+
+pub fn kernel(events: &[Event]) -> String {
+    let mut text = String::from("# tracer: nop\n#\n#   TASK-PID     CPU#  |||||  TIMESTAMP  FUNCTION\n");
+    for event in events {
+        if event.lost > 0 {
+            writeln!(text, "CPU:{} [LOST {} EVENTS]", event.cpu, event.lost).unwrap();
+        }
+        let body = match &event.what {
+            &What::Switch { prev, state, next } => format!(
+                "sched_switch: prev_comm={} prev_pid={prev} prev_prio=120 prev_state={state} ==> {}",
+                name(prev),
+                format_args!("next_comm={} next_pid={next} next_prio=120", name(next))
+            ),
+            What::SyscallEntry => "sys_read(fd: 3)".into(),
+            What::SyscallExit => "sys_read -> 0x4".into(),
+            What::Marker(text) => format!("tracing_mark_write: {text}"),
+            What::Stack => format!("<stack trace>\n => {}", FUNCTIONS.join("\n => ")),
+            what => common_body(event, what),
+        };
+        line(&mut text, event, if event.in_irq { "d.h1." } else { "....." }, &body);
+    }
+    text
+}
+
+pub fn report(events: &[Event]) -> String {
+    let mut text = format!("cpus={CPUS}\n");
+    for event in events {
+        if event.lost > 0 {
+            writeln!(text, "CPU:{} [{} EVENTS DROPPED]", event.cpu, event.lost).unwrap();
+        }
+        let body = match &event.what {
+            &What::Switch { prev, state, next } => {
+                format!("sched_switch:   {}:{prev} [120] {state} ==> {}:{next} [120]", name(prev), name(next))
+            }
+            What::SyscallEntry => "sys_enter_read:   fd: 0x00000003".into(),
+            What::SyscallExit => "sys_exit_read:   0x4".into(),
+            What::Marker(text) => format!("print:   tracing_mark_write: {text}"),
+            What::Stack => {
+                format!("kernel_stack:   <stack trace >\n=> {} (c01)", FUNCTIONS.join(" (c01)\n=> "))
+            }
+            what => common_body(event, what),
+        };
+        line(&mut text, event, "", &body);
+    }
+    text
+}
+
+fn common_body(event: &Event, what: &What) -> String {
+    match what {
+        &What::Waking(pid) => format!("sched_waking: comm={} pid={pid} prio=120 target_cpu=000", name(pid)),
+        What::IrqEntry => "irq_handler_entry: irq=9 name=eth0".into(),
+        What::IrqExit => "irq_handler_exit: irq=9 ret=handled".into(),
+        What::Frequency(state) => format!("cpu_frequency: state={state} cpu_id={}", event.cpu),
+        _ => unreachable!(),
+    }
+}
+
+fn line(text: &mut String, Event { time, cpu, pid, .. }: &Event, flags: &str, body: &str) {
+    let (seconds, nanos) = (time / 1_000_000_000, time % 1_000_000_000);
+    writeln!(text, "{:>16}-{pid:<7} [{cpu:03}] {flags} {seconds:5}.{nanos:09}: {body}", name(*pid)).unwrap();
+}

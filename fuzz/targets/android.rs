@@ -1,6 +1,6 @@
 //! Android method traces.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    tracedive_fuzz::read_as("art", bytes);
-});
+use libfuzzer_sys::{Corpus, fuzz_target};
+
+fuzz_target!(|bytes: &[u8]| -> Corpus { tracedive_fuzz::read_as("android", bytes) });

@@ -1,8 +1,6 @@
 //! trace.dat.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    if tracedive_fuzz::is_trace_dat(bytes) {
-        tracedive_fuzz::read_as("ftrace", bytes);
-    }
-});
+use libfuzzer_sys::{Corpus, fuzz_target};
+
+fuzz_target!(|bytes: &[u8]| -> Corpus { tracedive_fuzz::read_as("ftrace_binary", bytes) });

@@ -1,8 +1,6 @@
 //! Go traces up to 1.21.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    if !tracedive_fuzz::is_new_go(bytes) {
-        tracedive_fuzz::read_as("go", bytes);
-    }
-});
+use libfuzzer_sys::{Corpus, fuzz_target};
+
+fuzz_target!(|bytes: &[u8]| -> Corpus { tracedive_fuzz::read_as("go_old", bytes) });

@@ -191,6 +191,11 @@ pub fn sample() -> Vec<u8> {
     Recording::of_marks(&marks(1, 300, 1000)).write(Layout::Classic(3))
 }
 
+/// Small traces in each layout, for fuzzing to start from.
+pub fn seeds() -> Vec<Vec<u8>> {
+    LAYOUTS.map(|layout| Recording::of_marks(&marks(5, 8, 1000)).write(layout)).into()
+}
+
 fn classic(recording: Recording) -> Trace {
     open(&recording.write(Layout::Classic(3)))
 }

@@ -10,6 +10,7 @@ mod events;
 mod export;
 mod findings;
 mod ftrace;
+mod fuzzed;
 mod go;
 mod input;
 mod lanes;

@@ -45,6 +45,12 @@ pub fn sample() -> Vec<u8> {
     write(&[0, 1, 2].map(|cpu| (0..30).map(|at| ((at + cpu) % 3, at % 5, at == 7)).collect()), LAYOUTS[0]).0
 }
 
+/// Small traces in each layout, for fuzzing to start from.
+pub fn seeds() -> Vec<Vec<u8>> {
+    let samples = [vec![(2, 0, false)], vec![(1, 2, true), (0, 1, false)], Vec::new()];
+    LAYOUTS.map(|layout| write(&samples, layout).0).into()
+}
+
 proptest! {
     #![proptest_config(seeded(24))]
 

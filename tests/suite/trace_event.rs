@@ -101,6 +101,12 @@ pub fn sample() -> Vec<u8> {
     contain(&events, 1)
 }
 
+/// Small traces in each layout, for fuzzing to start from.
+pub fn seeds() -> Vec<Vec<u8>> {
+    let events = |order| events(&marks(1, 3, 1001), order, true);
+    (0..CONTAINERS).map(|form| contain(&events([Order::Pairs, Order::Shuffled][form % 2]), form)).collect()
+}
+
 /// Events may leave out `pid` and `tid`, and write their quotes as apostrophes.
 fn read(events: &str) -> Trace {
     open(events.replace('\'', "\"").as_bytes())

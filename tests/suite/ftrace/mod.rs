@@ -37,6 +37,15 @@ pub fn text_sample() -> Vec<u8> {
     text::kernel(&machine().events).into()
 }
 
+/// Small traces in each layout, for fuzzing to start from.
+pub fn seeds() -> Vec<Vec<u8>> {
+    let events = &machine().events[..40];
+    let plain = Style { compression: None, ..ZSTD };
+    let small = Style { compression: Some("none"), big_endian: true, long: 4 };
+    let binary = [ZSTD, Style { compression: Some("zlib"), ..ZSTD }, plain, small].map(|it| it.write(events));
+    binary.into_iter().chain([text::kernel(events).into(), text::report(events).into()]).collect()
+}
+
 fn finished(trace: &Trace) -> Vec<Truth> {
     let spans = spans_in(trace, TimeRange::ALL).into_iter();
     let spans = spans.filter(|span| !span.flags.intersects(Flags::CUT) && span.kind != Kind::Counter);

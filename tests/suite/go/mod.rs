@@ -24,6 +24,12 @@ fn new_sample() -> Vec<u8> {
     writer::new_layout(&Program::typical().steps, 400, 500)
 }
 
+/// Small traces in each layout, for fuzzing to start from.
+pub fn seeds() -> Vec<Vec<u8>> {
+    let steps = &Program::typical().steps[..120];
+    vec![writer::old_layout(steps, 200, 0), writer::new_layout(steps, 200, 50)]
+}
+
 fn recording(name: &str) -> Vec<u8> {
     let packed =
         std::fs::File::open(format!("{}/tests/data/{name}.trace.gz", env!("CARGO_MANIFEST_DIR"))).unwrap();

@@ -1,0 +1,79 @@
+//! What is done with an input: by the fuzz targets, and by the tests with those that once failed.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use tracedive::analysis::{findings, when};
+use tracedive::engine::{Options, Scanned};
+use tracedive::formats::{self, Index};
+use tracedive::model::{MAX_TIME, Progress, TimeRange};
+use tracedive::source::{Capture, Source};
+
+/// The target for the parser that these bytes would go to.
+pub fn target_of(bytes: &[u8]) -> Option<&'static str> {
+    Some(match (formats::detect(bytes).ok()?.name(), bytes) {
+        ("go", [_, _, _, _, _, b'2', b'2'..=b'9', ..] | [_, _, _, _, _, b'3'..=b'9', b'0'..=b'9', ..]) => "go_new",
+        ("go", _) => "go_old",
+        ("ftrace", [0x17, 0x08, 0x44, ..]) => "ftrace_binary",
+        ("ftrace", _) => "ftrace_text",
+        ("art", _) => "android",
+        ("trace-event", _) => "trace_event",
+        (name, _) => name,
+    })
+}
+
+/// Reads a trace in every way that a command does.
+pub fn read(bytes: &[u8]) {
+    if let Some(format) = formats::detect(bytes).ok().filter(|format| format.can_stream(bytes)) {
+        let _ = format.stream(&mut &*bytes, &mut |_| ControlFlow::Continue(()));
+    }
+    let progress = Progress::default();
+    let options =
+        Options { slice_bytes: Some(bytes.len() / (1 + bytes.len() % 3) + 1), ..Options::default() };
+    let Ok(scanned) = Scanned::new(Arc::new(Source::from_bytes(bytes.to_vec())), &options, &progress) else {
+        return;
+    };
+    let trace = scanned.replay(&progress).unwrap();
+    for span in trace.window(TimeRange::ALL, &progress, |_| true).unwrap() {
+        assert!(
+            span.start <= span.end && trace.extent().covers(span.range()),
+            "{span:?} in {:?}",
+            trace.extent()
+        );
+        trace.reader().describe(&span);
+    }
+    for (track, _) in trace.tracks.all() {
+        trace.track_name(*track);
+    }
+    trace.reader().raw_events(&mut |_| ControlFlow::Continue(()));
+    trace.reader().summary(&trace.figures(trace.extent(), &progress).unwrap().named(trace.symbols()));
+    findings::find(&trace, trace.extent(), &progress).unwrap();
+
+    let middle = TimeRange::new(trace.extent().end / 3, trace.extent().end / 2);
+    trace.reader().self_contained(middle);
+    let range = if bytes.len().is_multiple_of(2) { middle } else { trace.extent() };
+    let _ = trace.reader().rewrite(range, true, &mut std::io::sink(), &progress);
+}
+
+/// Opens a file, which unpacks it, and names what it is.
+pub fn unpack(bytes: &[u8]) {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(file.path(), bytes).unwrap();
+    if let Ok(source) = formats::open(file.path(), &Capture::new(None)) {
+        let _ = formats::detect(source.bytes());
+    }
+}
+
+/// Parses keys, and a range of time, which must mean the same when it is printed and typed again.
+pub fn parse_typed(bytes: &[u8]) {
+    let typed = String::from_utf8_lossy(bytes);
+    let _ = tracedive::tui::keys::parse(&typed);
+    for (duration, wall_clock) in [(0, None), (3_000_000_000, Some(1 << 60)), (MAX_TIME, Some(i64::MIN))] {
+        let index = Index { duration, wall_clock, ..Index::default() };
+        if let Ok(range) = when::parse_range(&typed, &index) {
+            assert!(range.start <= range.end && TimeRange::new(0, duration).covers(range));
+            let again = format!("{}..{}", when::exact(range.start), when::exact(range.end));
+            assert_eq!(when::parse_range(&again, &index), Ok(range));
+        }
+    }
+}

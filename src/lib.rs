@@ -9,4 +9,5 @@ pub mod export;
 pub mod formats;
 pub mod model;
 pub mod source;
+mod spill;
 pub mod tui;

@@ -12,7 +12,9 @@ use tracedive::source::{Capture, Source};
 /// The target for the parser that these bytes would go to.
 pub fn target_of(bytes: &[u8]) -> Option<&'static str> {
     Some(match (formats::detect(bytes).ok()?.name(), bytes) {
-        ("go", [_, _, _, _, _, b'2', b'2'..=b'9', ..] | [_, _, _, _, _, b'3'..=b'9', b'0'..=b'9', ..]) => "go_new",
+        ("go", [_, _, _, _, _, b'2', b'2'..=b'9', ..] | [_, _, _, _, _, b'3'..=b'9', b'0'..=b'9', ..]) => {
+            "go_new"
+        }
         ("go", _) => "go_old",
         ("ftrace", [0x17, 0x08, 0x44, ..]) => "ftrace_binary",
         ("ftrace", _) => "ftrace_text",

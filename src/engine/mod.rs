@@ -9,9 +9,7 @@ mod cache;
 mod overview;
 mod query;
 mod scanned;
-mod sorted;
 mod stitch;
-mod store;
 mod trace;
 mod tracks;
 
@@ -19,6 +17,5 @@ pub use activity::{Activity, Series};
 pub use overview::Preview;
 pub use query::{Fold, Part};
 pub use scanned::{Options, Scanned};
-pub use sorted::{Sorted, Sorter};
 pub use trace::{RangeFigures, Trace};
 pub use tracks::{TrackInfo, Tracks};

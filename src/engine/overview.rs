@@ -11,11 +11,11 @@ use rayon::prelude::*;
 
 use super::cache::SliceCache;
 use super::stitch::Stitcher;
-use super::store::SpanStore;
 use super::trace::add_counts;
 use super::{Activity, Scanned, Trace, Tracks};
 use crate::formats::sink::{Edges, Sink};
 use crate::model::{Progress, Result, Span, Tally, TimeRange, Warnings};
+use crate::spill::SpanStore;
 
 /// Past this a worker hands in its tally, so that memory does not grow with workers times names.
 const MOST_KEYS_A_WORKER: usize = 8192;

@@ -44,6 +44,7 @@ impl Scanned {
         let scanned = format.scan(&Scan {
             source: Arc::clone(&source),
             symbols: Arc::clone(&symbols),
+            memory: options.memory,
             slice_bytes: options.slice_bytes,
             kernel_symbols: options.kernel_symbols.as_deref(),
             progress,

@@ -5,12 +5,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::cache::SliceCache;
-use super::store::SpanStore;
 use super::{Activity, Fold, Part, Scanned, Tracks};
 use crate::formats::{Figures, Index, Reader, TrackName};
 use crate::model::{
     EventType, Frame, Progress, Result, Span, StackId, Symbols, Tally, TimeRange, Track, TrackClass, Warnings,
 };
+use crate::spill::SpanStore;
 
 pub struct Trace {
     pub scanned: Arc<Scanned>,

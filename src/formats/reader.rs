@@ -49,6 +49,8 @@ pub struct Scan<'a> {
     /// Report reading to [`Source::consumed`], so that it does not all stay resident.
     pub source: Arc<Source>,
     pub symbols: Arc<Symbols>,
+    /// The whole program's budget for resident memory, in bytes.
+    pub memory: usize,
     /// About how many bytes to put in a slice, when the format's own choice is overridden.
     pub slice_bytes: Option<usize>,
     /// A kallsyms or System.map file that names kernel addresses.

@@ -15,8 +15,9 @@ use std::io::Write;
 use lanes::Lanes;
 use writer::Writer;
 
-use crate::engine::{Sorted, Sorter, Trace};
+use crate::engine::Trace;
 use crate::model::{Kind, Progress, Result, Span, TimeRange};
+use crate::spill::{Sorted, Sorter};
 
 /// Of a numbered name.
 pub const EXTENSION: &str = "json.gz";

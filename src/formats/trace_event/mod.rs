@@ -16,7 +16,6 @@ mod reader;
 mod reorder;
 mod samples;
 mod scan;
-mod sorter;
 mod steps;
 mod survey;
 mod system;

@@ -7,7 +7,6 @@ use super::container::Container;
 use super::event::Event;
 use super::player::{Player, Stage};
 use super::scan::Layout;
-use super::sorter::STEP_BYTES;
 use super::steps::{self, Translator, Wanted};
 use super::system::{FIRST_EVENT_TYPE, System};
 use super::{number, raw, tracks};
@@ -31,7 +30,7 @@ impl JsonReader {
     pub fn index(&self, container: &Container, warnings: Warnings) -> Index {
         let Layout { chunks, tracks, extent, .. } = &self.layout;
         let in_place = chunks.iter().map(|chunk| chunk.bytes.len());
-        let sorted = self.sorted_slices().map(|steps| steps.len() * STEP_BYTES);
+        let sorted = self.layout.sorted.slice_sizes();
         let own = in_place.chain(sorted).map(|bytes| Slice { bytes: bytes as u64, batches: 1 });
         let system = self.system.iter().map(|system| &system.index);
         let counts = [("processes", tracks.process_count()), ("threads", tracks.threads().count())];
@@ -59,12 +58,6 @@ impl JsonReader {
             .start
             .checked_add(base.unwrap_or(0))
             .filter(|date| YEARS_2001_TO_2096.contains(date))
-    }
-
-    /// The stretches of the sorted steps that make the slices after those of the file.
-    fn sorted_slices(&self) -> impl ExactSizeIterator<Item = Range<usize>> {
-        let (length, steps) = (self.layout.sorted.len(), self.layout.slice_bytes.div_ceil(STEP_BYTES).max(1));
-        (0..length).step_by(steps).map(move |start| start..length.min(start + steps))
     }
 
     fn replay_events(&self, chunk: Range<usize>, player: &mut Player) {
@@ -108,7 +101,7 @@ impl Reader for JsonReader {
     fn replay(&self, slice: usize, sink: &mut Sink) {
         let &Layout { ref chunks, ref tracks, ref sorted, extent, parents_first, .. } = &self.layout;
         if let Some((kernel, slice)) =
-            self.kernel().zip(slice.checked_sub(chunks.len() + self.sorted_slices().len()))
+            self.kernel().zip(slice.checked_sub(chunks.len() + sorted.slice_sizes().len()))
         {
             return kernel.replay(slice, sink);
         }
@@ -116,13 +109,8 @@ impl Reader for JsonReader {
         let mut player = Player::new(Stage { tracks, extent, slice, longest, parents_first }, sink);
         if let Some(chunk) = chunks.get(slice) {
             self.replay_events(chunk.bytes.clone(), &mut player);
-        } else if let Some(steps) = self.sorted_slices().nth(slice - chunks.len()) {
-            match sorted.read(steps) {
-                Ok(steps) => steps.into_iter().for_each(|step| player.play(step)),
-                Err(cause) => {
-                    player.sink.warnings().note(format!("cannot read back a temporary file: {cause}"))
-                }
-            }
+        } else if let Err(error) = sorted.read(slice - chunks.len(), |step| player.play(step)) {
+            player.sink.warnings().note(error.to_string());
         }
         player.finish();
     }

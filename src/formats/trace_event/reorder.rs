@@ -1,79 +1,141 @@
 //! Puts in time order the steps that cannot be played in the file's, and turns flows into arrows.
 
-use std::io;
+use std::ops::Range;
 
-use super::sorter::{Sorter, StepList};
 use super::steps::{Op, Step};
-use crate::model::{Flags, Nanos, Track};
+use crate::model::{Flags, Nanos, Result, Span, Track};
+use crate::spill::{Sorter, SpanStore};
 
 /// How many points may wait for the span or the start that they belong to.
 const MOST_WAITING: usize = 1 << 12;
+/// The sorted steps may keep this share of the budget for as long as the trace is open.
+const KEPT_SHARE: usize = 32;
+
+/// Steps of equal rank keep their order.
+type StepSorter<Rank> = Sorter<fn(&Span) -> Rank>;
 
 pub struct Reorder {
-    timeline: Sorter<Nanos>,
-    flows: Sorter<(u64, Nanos, Op)>,
+    timeline: StepSorter<Nanos>,
+    flows: StepSorter<(u64, Nanos, Op)>,
     /// Loose ends of flows, among the starts of the spans of their threads.
-    loose: Sorter<(Track, Nanos, Op)>,
+    loose: StepSorter<(Track, Nanos, Op)>,
+    memory: usize,
 }
 
 impl Reorder {
-    pub fn new() -> Self {
+    pub fn new(memory: usize) -> Self {
         Self {
-            timeline: Sorter::by(|step| step.time),
-            flows: Sorter::by(|step| (step.key, step.time, step.op)),
-            loose: Sorter::by(|step| (step.track, step.time, step.op)),
+            timeline: Sorter::new(memory / 3, |stored| Step::from(stored).time),
+            flows: Sorter::new(memory / 3, |stored| {
+                let step = Step::from(stored);
+                (step.key, step.time, step.op)
+            }),
+            loose: Sorter::new(memory / 3, |stored| {
+                let step = Step::from(stored);
+                (step.track, step.time, step.op)
+            }),
+            memory,
         }
     }
 
-    pub fn push(&mut self, step: Step) -> io::Result<()> {
+    pub fn push(&mut self, step: Step) {
         match step.op {
-            Op::LooseFlowEnd => self.loose.push(step),
-            Op::FlowStart | Op::FlowStep | Op::FlowTarget | Op::FlowEnd => self.flows.push(step),
-            _ => self.timeline.push(step),
+            Op::LooseFlowEnd => self.loose.push(step.into()),
+            Op::FlowStart | Op::FlowStep | Op::FlowTarget | Op::FlowEnd => self.flows.push(step.into()),
+            _ => self.timeline.push(step.into()),
         }
     }
 
     /// Tells of a span that a loose end of a flow may belong to.
-    pub fn offer_span(&mut self, track: Track, start: Nanos) -> io::Result<()> {
-        self.loose.push(Step::new(Op::Begin, track, start))
+    pub fn offer_span(&mut self, track: Track, start: Nanos) {
+        self.loose.push(Step::new(Op::Begin, track, start).into());
     }
 
-    pub fn finish(self) -> io::Result<StepList> {
-        let Self { mut timeline, mut flows, loose } = self;
-        bind_loose_ends(loose, |end| flows.push(end))?;
+    pub fn finish(self, slice_bytes: usize) -> Result<SortedSteps> {
+        let Self { mut timeline, mut flows, loose, memory } = self;
+        bind_loose_ends(loose, |end| flows.push(end.into()))?;
         let mut arrows =
             Arrows { timeline: &mut timeline, key: None, tail: None, early: Vec::new(), count: 0 };
-        flows.drain(|point| arrows.add(point))?;
-        let mut sorted = StepList::default();
-        timeline.drain(|step| sorted.push(step))?;
+        drain(flows, |point| arrows.add(point))?;
+
+        let mut sorted = SortedSteps { store: SpanStore::new(memory / KEPT_SHARE), slices: Vec::new() };
+        let mut slice = Vec::new();
+        drain(timeline, |step| {
+            slice.push(step.into());
+            if size_of_val(&slice[..]) >= slice_bytes {
+                sorted.add_slice(&mut slice);
+            }
+        })?;
+        sorted.add_slice(&mut slice);
+        sorted.store.finish()?;
         Ok(sorted)
     }
 }
 
+fn drain<Rank: Ord>(sorter: StepSorter<Rank>, mut take: impl FnMut(Step)) -> Result<()> {
+    sorter.finish()?.for_each(|stored| {
+        take(stored.into());
+        Ok(())
+    })
+}
+
+/// Steps in time order, cut into slices.
+pub struct SortedSteps {
+    store: SpanStore,
+    /// The blocks of each, and its unpacked bytes.
+    slices: Vec<(Range<usize>, usize)>,
+}
+
+impl Default for SortedSteps {
+    fn default() -> Self {
+        Self { store: SpanStore::new(0), slices: Vec::new() }
+    }
+}
+
+impl SortedSteps {
+    pub fn slice_sizes(&self) -> impl ExactSizeIterator<Item = usize> {
+        self.slices.iter().map(|(_, bytes)| *bytes)
+    }
+
+    pub fn read(&self, slice: usize, mut take: impl FnMut(Step)) -> Result<()> {
+        for block in self.slices[slice].0.clone() {
+            self.store.read(block)?.iter().for_each(|stored| take(stored.into()));
+        }
+        Ok(())
+    }
+
+    fn add_slice(&mut self, steps: &mut Vec<Span>) {
+        if !steps.is_empty() {
+            self.slices.push((self.store.push_run(steps), size_of_val(&steps[..])));
+            steps.clear();
+        }
+    }
+}
+
 /// Moves each loose end to the start of the next span of its thread. With none, it stays put.
-fn bind_loose_ends<K: Ord>(loose: Sorter<K>, mut emit: impl FnMut(Step) -> io::Result<()>) -> io::Result<()> {
+fn bind_loose_ends(loose: StepSorter<impl Ord>, mut emit: impl FnMut(Step)) -> Result<()> {
     let mut waiting: Vec<Step> = Vec::new();
     let mut release = |waiting: &mut Vec<Step>, start: Option<Nanos>| {
-        waiting
-            .drain(..)
-            .try_for_each(|end| emit(Step { op: Op::FlowEnd, time: start.unwrap_or(end.time), ..end }))
+        for end in waiting.drain(..) {
+            emit(Step { op: Op::FlowEnd, time: start.unwrap_or(end.time), ..end });
+        }
     };
-    loose.drain(|step| {
+    drain(loose, |step| {
         if waiting.len() == MOST_WAITING || waiting.last().is_some_and(|end| end.track != step.track) {
-            release(&mut waiting, None)?;
+            release(&mut waiting, None);
         }
-        if step.op == Op::Begin {
-            return release(&mut waiting, Some(step.time));
+        match step.op {
+            Op::Begin => release(&mut waiting, Some(step.time)),
+            _ => waiting.push(step),
         }
-        waiting.push(step);
-        Ok(())
     })?;
-    release(&mut waiting, None)
+    release(&mut waiting, None);
+    Ok(())
 }
 
 /// Takes the points of one flow after another, each in time order.
 struct Arrows<'a> {
-    timeline: &'a mut Sorter<Nanos>,
+    timeline: &'a mut StepSorter<Nanos>,
     key: Option<u64>,
     /// Where the next arrow starts, and its number once one has started there.
     tail: Option<(Step, Option<u64>)>,
@@ -84,41 +146,40 @@ struct Arrows<'a> {
 }
 
 impl Arrows<'_> {
-    fn add(&mut self, point: Step) -> io::Result<()> {
+    fn add(&mut self, point: Step) {
         if self.key.replace(point.key) != Some(point.key) {
             self.tail = None;
             self.early.clear();
         }
         if point.op == Op::FlowStart {
             self.tail = Some((point, None));
-            return std::mem::take(&mut self.early).into_iter().try_for_each(|head| self.draw_to(head));
+            return std::mem::take(&mut self.early).into_iter().for_each(|head| self.draw_to(head));
         }
         match self.tail {
             Some(_) => self.early.clear(),
             None if point.op != Op::FlowEnd && self.early.len() < MOST_WAITING => self.early.push(point),
             None => {}
         }
-        self.draw_to(point)?;
+        self.draw_to(point);
         match point.op {
             Op::FlowStep => self.tail = Some((point, None)),
             Op::FlowEnd => self.tail = None,
             _ => {}
         }
-        Ok(())
     }
 
-    fn draw_to(&mut self, head: Step) -> io::Result<()> {
-        let Some((tail, number)) = &mut self.tail else { return Ok(()) };
+    fn draw_to(&mut self, head: Step) {
+        let Some((tail, number)) = &mut self.tail else { return };
         let link =
             |op, key, at: Step, other: Step| Step { op, key, peer: other.track, flags: Flags::empty(), ..at };
         let key = match *number {
             Some(key) => key,
             None => {
                 self.count += 1;
-                self.timeline.push(link(Op::LinkOut, self.count, *tail, head))?;
+                self.timeline.push(link(Op::LinkOut, self.count, *tail, head).into());
                 *number.insert(self.count)
             }
         };
-        self.timeline.push(link(Op::LinkIn, key, head, *tail))
+        self.timeline.push(link(Op::LinkIn, key, head, *tail).into());
     }
 }

@@ -1,6 +1,5 @@
 //! The scan: one parallel pass over the events, and a second over those that have to be sorted.
 
-use std::io;
 use std::ops::Range;
 
 use rayon::prelude::*;
@@ -9,14 +8,13 @@ use super::container::{Container, Form};
 use super::event::Event;
 use super::items::{ANY_TIME, Items, Stop, warn_of_cut};
 use super::json;
-use super::reorder::Reorder;
+use super::reorder::{Reorder, SortedSteps};
 use super::samples::Sampler;
-use super::sorter::StepList;
 use super::steps::{Step, Translator, Wanted};
 use super::survey::{NO_TIME, Survey};
 use super::tracks::Tracks;
 use crate::formats::{Scan, split};
-use crate::model::{Error, MAX_TIME, Nanos, Result, TimeRange, Track, Warnings};
+use crate::model::{MAX_TIME, Nanos, Result, TimeRange, Track, Warnings};
 
 const SLICE_BYTES: usize = 2 << 20;
 /// Slices grow instead in a larger file, since each costs memory for every thread in it.
@@ -40,8 +38,8 @@ pub struct Layout {
     pub believable: TimeRange,
     pub parents_first: bool,
     /// The steps that are not played where the file has them, in time order.
-    pub sorted: StepList,
-    pub slice_bytes: usize,
+    pub sorted: SortedSteps,
+    slice_bytes: usize,
     pub warnings: Warnings,
 }
 
@@ -90,7 +88,7 @@ impl Layout {
             extent: NO_TIME,
             believable,
             parents_first: true,
-            sorted: StepList::default(),
+            sorted: SortedSteps::default(),
             slice_bytes: scan.slice_bytes.unwrap_or(SLICE_BYTES.max(bytes.len() / MOST_SLICES)),
             warnings: Warnings::default(),
         };
@@ -131,10 +129,10 @@ impl Layout {
     }
 
     fn sort(&mut self, scan: &Scan, container: &Container) -> Result<()> {
-        let failed = || Error::io("cannot sort events in the temporary folder (set TMPDIR)");
         let bytes = scan.source.bytes();
         let member = |key| container.member(bytes, key).map_or(&[][..], |value| &bytes[value]);
-        let (mut reorder, mut sampler) = (Reorder::new(), Sampler::new(&scan.symbols, member("stackFrames")));
+        let (mut reorder, mut sampler) =
+            (Reorder::new(scan.memory), Sampler::new(&scan.symbols, member("stackFrames")));
 
         let has_disorder = self.tracks.has_disorder();
         let has_loose_flow = self.tracks.threads().any(|thread| thread.has_loose_flow);
@@ -148,12 +146,10 @@ impl Layout {
             scan.progress.check()?;
             let gathered: Vec<_> = round.par_iter().map(|chunk| self.gather(scan, chunk.clone())).collect();
             for Gathered { steps, span_starts, samples } in gathered {
-                let steps = steps.into_iter().try_for_each(|step| reorder.push(step));
-                let starts =
-                    span_starts.into_iter().try_for_each(|(track, at)| reorder.offer_span(track, at));
-                steps.and(starts).map_err(failed())?;
+                steps.into_iter().for_each(|step| reorder.push(step));
+                span_starts.into_iter().for_each(|(track, at)| reorder.offer_span(track, at));
                 for (event, track) in samples {
-                    self.add_samples(&event, track, &mut sampler, &mut reorder).map_err(failed())?;
+                    self.add_samples(&event, track, &mut sampler, &mut reorder);
                 }
             }
         }
@@ -164,12 +160,12 @@ impl Layout {
             match Event::parse(bytes, offset).ok().filter(|sample| sample.time.is_some()) {
                 Some(sample) => {
                     let track = self.sample_track(&sample);
-                    self.add_samples(&sample, track, &mut sampler, &mut reorder).map_err(failed())?;
+                    self.add_samples(&sample, track, &mut sampler, &mut reorder);
                 }
                 None => self.warnings.at(offset, "a sample could not be parsed, and was skipped"),
             }
         }
-        self.sorted = reorder.finish().map_err(failed())?;
+        self.sorted = reorder.finish(self.slice_bytes)?;
         Ok(())
     }
 
@@ -199,21 +195,14 @@ impl Layout {
         self.tracks.meet((sample.pid, sample.tid), sample.bytes).track
     }
 
-    fn add_samples(
-        &mut self,
-        event: &Event,
-        track: Track,
-        sampler: &mut Sampler,
-        reorder: &mut Reorder,
-    ) -> io::Result<()> {
+    fn add_samples(&mut self, event: &Event, track: Track, sampler: &mut Sampler, reorder: &mut Reorder) {
         for sample in event.time.map_or_else(Vec::new, |time| sampler.read(event, track, time)) {
             if self.admit(TimeRange::at(sample.time)) {
-                reorder.push(sample)?;
+                reorder.push(sample);
             } else {
                 self.warnings.at(event.offset, "a sample has no believable time, and was skipped");
             }
         }
-        Ok(())
     }
 }
 

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::event::{Event, Id, fingerprint};
 use super::json;
 use super::tracks::{Thread, Tracks, counter_series, task_lane};
-use crate::model::{Flags, Label, Nanos, StackId, Symbols, Track, TrackClass};
+use crate::model::{Flags, Kind, Label, Nanos, Span, StackId, Symbols, Track, TrackClass};
 
 /// Points of a flow at one time go in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,7 +29,7 @@ pub enum Op {
 }
 
 impl Op {
-    pub const ALL: [Op; 14] = {
+    const ALL: [Op; 14] = {
         use Op::*;
         [
             FlowStart,
@@ -70,6 +70,23 @@ impl Step {
     pub fn new(op: Op, track: Track, time: Nanos) -> Self {
         let (peer, event, key, label, stack, flags) = Default::default();
         Self { op, time, track, peer, event, key, label, stack, flags }
+    }
+}
+
+/// A step is sorted and stored in the shape of a span, which has room for it.
+impl From<Step> for Span {
+    #[inline]
+    fn from(Step { op, time, track, peer, event, key, label, stack, flags }: Step) -> Self {
+        let blank = Span::at(Kind::Instant, track, time);
+        Span { cpu: op as u16, peer, value: event, end_value: key, label, stack, flags, ..blank }
+    }
+}
+
+impl From<&Span> for Step {
+    #[inline]
+    fn from(&Span { cpu, start, track, peer, value, end_value, label, stack, flags, .. }: &Span) -> Self {
+        let op = Op::ALL[usize::from(cpu)];
+        Self { op, time: start, track, peer, event: value, key: end_value, label, stack, flags }
     }
 }
 

@@ -1,4 +1,4 @@
-//! The interval index of the spans that no single slice yields.
+//! An interval index, which the engine fills with the spans that no single slice yields.
 //!
 //! They arrive roughly in order of their ends. Sorted into blocks by length, the spans of one block
 //! lie close together, so a window unpacks few blocks in vain. Blocks are packed to about a quarter,

@@ -20,7 +20,7 @@ struct Run {
 }
 
 /// Spans of equal keys keep their order, except for [`Kind::Span`]. Of those the later comes first,
-/// because it is the outer: see [`Part`](super::Part).
+/// because the engine yields a span after those inside it.
 pub struct Sorter<K> {
     filling: Vec<Span>,
     run_length: usize,

@@ -1,30 +1,56 @@
 //! Joins what one slice left open to what a later one closed.
 
+use std::mem::take;
+
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::formats::sink::{Edge, Edges, Orphan, PairKey, rules};
-use crate::model::{Flags, Label, Nanos, Span, TimeRange, Track, TrackFacts, Warnings};
+use crate::model::{Flags, Label, Nanos, QuickMap, Span, TimeRange, Track, TrackFacts, Warnings};
 
 /// How many ends wait for a beginning that a file out of time order may yet bring.
 const MOST_EARLY_ENDS: usize = 1 << 18;
 
 type Emit<'a> = &'a mut dyn FnMut(Span);
 
-/// Columns by track, so that the facts can be handed on without a copy.
+#[derive(Default)]
+struct Known {
+    facts: TrackFacts,
+    /// Where its state is in `TrackTable::states`, if it is in one.
+    state: Option<u32>,
+}
+
+/// There may be millions of tracks, most of which have ended, so their states are kept apart.
 #[derive(Default)]
 struct TrackTable {
-    positions: FxHashMap<Track, u32>,
-    facts: Vec<(Track, TrackFacts)>,
+    known: QuickMap<Track, Known>,
+    states: Vec<Span>,
+    vacant: Vec<u32>,
 }
 
 impl TrackTable {
     fn facts(&mut self, track: Track) -> &mut TrackFacts {
-        let position = *self.positions.entry(track).or_insert_with(|| {
-            self.facts.push((track, TrackFacts::default()));
-            (self.facts.len() - 1) as u32
+        &mut self.known.entry(track).facts
+    }
+
+    fn state(&mut self, track: Track) -> Option<&mut Span> {
+        self.known.entry(track).state.map(|position| &mut self.states[position as usize])
+    }
+
+    fn take_state(&mut self, track: Track) -> Option<Span> {
+        let position = self.known.entry(track).state.take()?;
+        self.vacant.push(position);
+        Some(self.states[position as usize])
+    }
+
+    fn set_state(&mut self, state: Span) {
+        let position = *self.known.entry(state.track).state.get_or_insert_with(|| {
+            self.vacant.pop().unwrap_or_else(|| {
+                self.states.push(state);
+                self.states.len() as u32 - 1
+            })
         });
-        &mut self.facts[position as usize].1
+        self.states[position as usize] = state;
     }
 
     fn emit(&mut self, span: Span, emit: Emit) {
@@ -37,7 +63,6 @@ pub struct Stitcher {
     covered: TimeRange,
     clock_per_track: bool,
     tracks: TrackTable,
-    states: FxHashMap<Track, Box<Span>>,
     nested: FxHashMap<Track, Vec<Span>>,
     keyed: FxHashMap<PairKey, SmallVec<[Span; 1]>>,
     early_ends: Vec<(PairKey, Span, Orphan)>,
@@ -47,8 +72,8 @@ pub struct Stitcher {
 
 impl Stitcher {
     pub fn new(covered: TimeRange, clock_per_track: bool) -> Self {
-        let (tracks, states, nested, keyed, early_ends, last_loss, warnings) = Default::default();
-        Self { covered, clock_per_track, tracks, states, nested, keyed, early_ends, last_loss, warnings }
+        let (tracks, nested, keyed, early_ends, last_loss, warnings) = Default::default();
+        Self { covered, clock_per_track, tracks, nested, keyed, early_ends, last_loss, warnings }
     }
 
     /// Takes the edges of the next slice.
@@ -68,46 +93,64 @@ impl Stitcher {
 
     /// Cuts whatever is still open, and returns what is known of each track.
     pub fn finish(mut self, warnings: &mut Warnings, emit: Emit) -> Vec<(Track, TrackFacts)> {
-        let mut early_ends = std::mem::take(&mut self.early_ends);
-        early_ends.sort_by_key(|(_, closer, _)| closer.end);
-        for (key, closer, orphan) in early_ends {
-            let open = self.keyed.get_mut(&key).and_then(|open| {
-                let latest = (0..open.len())
-                    .filter(|&at| open[at].start <= closer.end)
-                    .max_by_key(|&at| open[at].start)?;
-                Some(open.remove(latest))
-            });
-            self.close(open, closer, orphan, emit);
+        self.match_early_ends(emit);
+        for position in 0..self.tracks.known.entries().len() {
+            if let Some(state) = self.tracks.take_state(self.tracks.known.entries()[position].0) {
+                self.cut_at_the_end(state, emit);
+            }
         }
-        let states = self.states.into_values().map(|state| *state);
-        let nested = self.nested.into_values().flat_map(|open| open.into_iter().rev());
-        for open in states.chain(nested).chain(self.keyed.into_values().flatten()) {
-            let end =
-                if self.clock_per_track { self.tracks.facts(open.track).life.end } else { self.covered.end };
-            self.tracks.emit(rules::cut(open, end), emit);
+        let nested = take(&mut self.nested).into_values().flat_map(|open| open.into_iter().rev());
+        for open in nested.chain(take(&mut self.keyed).into_values().flatten()) {
+            self.cut_at_the_end(open, emit);
         }
         warnings.merge(self.warnings);
-        self.tracks.facts
+        drop(self.tracks.states);
+        self.tracks.known.into_entries().into_iter().map(|(track, known)| (track, known.facts)).collect()
+    }
+
+    /// Pairs what is left of each key in order of time.
+    fn match_early_ends(&mut self, emit: Emit) {
+        let mut early_ends = take(&mut self.early_ends);
+        early_ends.sort_by_key(|(PairKey(kind, key), closer, _)| (*kind, *key, closer.end));
+        for ends in early_ends.chunk_by(|one, other| one.0 == other.0) {
+            let mut later = self.keyed.remove(&ends[0].0).unwrap_or_default();
+            later.sort_by_key(|open| open.start);
+            let (mut later, mut begun) = (later.into_iter().peekable(), SmallVec::new());
+            for &(_, closer, orphan) in ends {
+                begun.extend(std::iter::from_fn(|| later.next_if(|open| open.start <= closer.end)));
+                self.close(begun.pop(), closer, orphan, emit);
+            }
+            begun.extend(later);
+            if !begun.is_empty() {
+                self.keyed.insert(ends[0].0, begun);
+            }
+        }
+    }
+
+    fn cut_at_the_end(&mut self, open: Span, emit: Emit) {
+        let end =
+            if self.clock_per_track { self.tracks.facts(open.track).life.end } else { self.covered.end };
+        self.tracks.emit(rules::cut(open, end), emit);
     }
 
     fn apply(&mut self, edge: Edge, emit: Emit) {
         match edge {
             Edge::Enter(next) => drop(self.end_state(next, emit)),
-            Edge::Remain(state) => drop(self.states.insert(state.track, Box::new(state))),
+            Edge::Remain(state) => self.tracks.set_state(state),
             Edge::Wake(next) => {
-                if self.states.get(&next.track).is_none_or(|state| state.kind.is_wait()) {
+                if self.tracks.state(next.track).is_none_or(|state| state.kind.is_wait()) {
                     self.change_state(next, emit);
                 }
             }
             Edge::Restate(state) => self.restate(state, emit),
             Edge::Relabel(with) => {
-                if let Some(state) = self.states.get_mut(&with.track) {
+                if let Some(state) = self.tracks.state(with.track) {
                     rules::relabel(state, &with);
                 }
             }
             Edge::Leave { track, time, lost } => {
-                if let Some(state) = self.states.remove(&track) {
-                    self.tracks.emit(rules::leave_state(*state, time, lost), emit);
+                if let Some(state) = self.tracks.take_state(track) {
+                    self.tracks.emit(rules::leave_state(state, time, lost), emit);
                 }
                 self.cut_nested(track, 0, time, emit);
                 if lost {
@@ -138,7 +181,7 @@ impl Stitcher {
 
     /// Returns `next`, moved to no earlier than the state that it ends.
     fn end_state(&mut self, mut next: Span, emit: Emit) -> Span {
-        if let Some(state) = self.states.remove(&next.track) {
+        if let Some(state) = self.tracks.take_state(next.track) {
             self.tracks.emit(rules::change_state(&state, &mut next), emit);
         }
         next
@@ -146,11 +189,11 @@ impl Stitcher {
 
     fn change_state(&mut self, next: Span, emit: Emit) {
         let next = self.end_state(next, emit);
-        self.states.insert(next.track, Box::new(next));
+        self.tracks.set_state(next);
     }
 
     fn restate(&mut self, said: Span, emit: Emit) {
-        if let Some(known) = self.states.get_mut(&said.track) {
+        if let Some(known) = self.tracks.state(said.track) {
             if known.kind == said.kind || (known.kind.is_wait() && said.kind.is_wait()) {
                 if known.flags.contains(Flags::CUT_START) && known.stack.is_none() {
                     (known.kind, known.label, known.stack) =

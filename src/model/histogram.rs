@@ -1,6 +1,8 @@
 //! Durations counted in buckets that are at most 1/32 as wide as the values in them, so that the
 //! middle of a bucket is within 1.6% of each.
 
+use smallvec::SmallVec;
+
 use super::Nanos;
 
 const STEPS_PER_OCTAVE_LOG2: u32 = 5;
@@ -9,7 +11,7 @@ const MOST_LISTED: usize = 64;
 
 #[derive(Clone, Debug, Default)]
 pub struct Histogram {
-    listed: Vec<u16>,
+    listed: SmallVec<[u16; 8]>,
     /// Counts for the buckets from `first` on.
     dense: Vec<u64>,
     first: usize,

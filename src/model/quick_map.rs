@@ -1,8 +1,9 @@
 //! A map for hot loops whose keys mostly repeat.
 
-use std::hash::Hash;
+use std::hash::{BuildHasher, Hash};
 
-use rustc_hash::FxHashMap;
+use hashbrown::HashTable;
+use rustc_hash::FxBuildHasher;
 
 const GUESSES: usize = 8192;
 
@@ -15,20 +16,23 @@ pub trait QuickKey: Copy + Eq + Hash {
 #[derive(Clone, Debug)]
 pub struct QuickMap<K, V> {
     entries: Vec<(K, V)>,
-    positions: FxHashMap<K, u32>,
+    positions: HashTable<u32>,
     /// A guess at each key's position, which spares nearly every lookup in `positions`.
     guesses: Box<[u32; GUESSES]>,
 }
 
 impl<K, V> Default for QuickMap<K, V> {
     fn default() -> Self {
-        Self { entries: Vec::new(), positions: FxHashMap::default(), guesses: Box::new([0; GUESSES]) }
+        Self { entries: Vec::new(), positions: HashTable::new(), guesses: Box::new([0; GUESSES]) }
     }
 }
 
 impl<K: QuickKey, V: Default> QuickMap<K, V> {
     pub fn get(&self, key: K) -> Option<&V> {
-        self.positions.get(&key).map(|&position| &self.entries[position as usize].1)
+        let is_key = |&position: &u32| self.entries[position as usize].0 == key;
+        self.positions
+            .find(FxBuildHasher.hash_one(key), is_key)
+            .map(|&position| &self.entries[position as usize].1)
     }
 
     /// Inserts a default value for a new key.
@@ -51,10 +55,16 @@ impl<K: QuickKey, V: Default> QuickMap<K, V> {
 
     #[cold]
     fn find_or_insert(&mut self, key: K) -> &mut V {
-        let position = *self.positions.entry(key).or_insert_with(|| {
+        let key_at = |&position: &u32| self.entries[position as usize].0;
+        let found = self.positions.entry(
+            FxBuildHasher.hash_one(key),
+            |at| key_at(at) == key,
+            |at| FxBuildHasher.hash_one(key_at(at)),
+        );
+        let position = *found.or_insert(self.entries.len() as u32).get();
+        if position as usize == self.entries.len() {
             self.entries.push((key, V::default()));
-            (self.entries.len() - 1) as u32
-        });
+        }
         self.guesses[guess_index(key)] = position;
         &mut self.entries[position as usize].1
     }

@@ -3,12 +3,12 @@
 //! Workers intern in whatever order they run, so handles differ from run to run: sort output by
 //! text, never by handle. Text is as the trace had it; see [`super::text`] before showing it.
 
-use std::borrow::Borrow;
-use std::hash::Hash;
+use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
 
+use hashbrown::HashTable;
 use parking_lot::RwLock;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 macro_rules! handle {
     ($(#[$doc:meta])* $name:ident) => {
@@ -52,28 +52,37 @@ pub struct Frame {
 
 struct Interner<T: ?Sized> {
     values: Vec<Arc<T>>,
-    handles: FxHashMap<Arc<T>, u32>,
+    handles: HashTable<u32>,
 }
 
 impl<T: ?Sized + Hash + Eq> Interner<T>
 where
-    for<'a> Arc<T>: From<&'a T> + Borrow<T>,
+    for<'a> Arc<T>: From<&'a T>,
 {
     fn starting_with(empty: &T) -> RwLock<Self> {
-        let table = RwLock::new(Self { values: Vec::new(), handles: FxHashMap::default() });
+        let table = RwLock::new(Self { values: Vec::new(), handles: HashTable::new() });
         Self::intern(&table, empty);
         table
     }
 
     fn intern(table: &RwLock<Self>, value: &T) -> u32 {
-        if let Some(&handle) = table.read().handles.get(value) {
-            return handle;
-        }
-        let value = Arc::from(value);
-        let Self { values, handles } = &mut *table.write();
-        *handles.entry(Arc::clone(&value)).or_insert_with(|| {
-            values.push(value);
-            (values.len() - 1) as u32
+        let hash = FxBuildHasher.hash_one(value);
+        let known = table.read().find(hash, value);
+        known.unwrap_or_else(|| table.write().insert(hash, value))
+    }
+
+    fn find(&self, hash: u64, value: &T) -> Option<u32> {
+        self.handles.find(hash, |&handle| *self.values[handle as usize] == *value).copied()
+    }
+
+    /// Another thread may have got there first.
+    fn insert(&mut self, hash: u64, value: &T) -> u32 {
+        self.find(hash, value).unwrap_or_else(|| {
+            let handle = self.values.len() as u32;
+            self.values.push(value.into());
+            self.handles
+                .insert_unique(hash, handle, |&other| FxBuildHasher.hash_one(&*self.values[other as usize]));
+            handle
         })
     }
 }

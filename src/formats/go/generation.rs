@@ -41,6 +41,12 @@ impl Batch {
     pub fn new(owner: u64, base: u64, body: Range<usize>) -> Self {
         Self { owner, body, base, least: base, greatest: u64::MAX, ending: OnceLock::new() }
     }
+
+    /// Its bytes, as slices are measured out. A batch of no owner's restates idle goroutines, and
+    /// each of those takes several times its bytes until it is stitched.
+    fn weight(&self) -> usize {
+        self.body.len() * if self.owner == NOBODY { 4 } else { 1 }
+    }
 }
 
 #[derive(Debug)]
@@ -142,7 +148,7 @@ impl Generation {
         };
         let skipped: usize = self.streams.iter().map(largest).sum();
         let slice_bytes = slice_bytes.unwrap_or(SLICE_BYTES.max(skipped * LEAST_SLICE_TO_SKIPPED)).max(1);
-        let bytes: usize = self.batches.iter().map(|batch| batch.body.len()).sum();
+        let bytes: usize = self.batches.iter().map(Batch::weight).sum();
         let cuts = self.cuts(bytes, bytes.div_ceil(slice_bytes));
 
         let count = cuts.len() as u64 + 1;
@@ -169,7 +175,7 @@ impl Generation {
         for batch in &self.batches {
             let end = batch.ending.get().and_then(|ending| ending.ticks).unwrap_or(self.latest_base);
             let end = end.min(batch.greatest).max(batch.least.saturating_add(1));
-            let rate = batch.body.len() as f64 / (end - batch.least).max(1) as f64;
+            let rate = batch.weight() as f64 / (end - batch.least).max(1) as f64;
             rate_changes.extend([(batch.least, rate), (end, -rate)]);
         }
         rate_changes.sort_by_key(|&(ticks, _)| ticks);

@@ -1,12 +1,84 @@
-//! The kernel events that mean more than an instant, and what they say.
+//! What kernel events say, whether they came as text or as binary.
 
-use crate::model::{Field, Kind, Value};
+use super::tracks;
+use crate::model::{Field, Kind, Label, Nanos, Span, StackId, Track, Value};
 
 /// Above any kernel's `NR_CPUS`.
 pub const MOST_CPUS: u16 = 8192;
 /// Frames beyond these are dropped.
 pub const MOST_FRAMES: usize = 1024;
 pub const MALFORMED: &str = "an event's fields could not be read, so it is shown as an instant";
+
+/// What every event has.
+#[derive(Clone, Copy, Debug)]
+pub struct Event {
+    pub time: Nanos,
+    /// Numbers the per-CPU buffers of all instances from zero.
+    pub buffer: usize,
+    pub cpu: u16,
+    pub pid: u32,
+    pub in_interrupt: bool,
+    /// The format's way back to the event.
+    pub locator: u64,
+    pub stack: StackId,
+    /// For warnings.
+    pub offset: usize,
+}
+
+impl Event {
+    /// Whose doing the event is: an interrupt only borrows the thread that it finds on the CPU.
+    #[inline]
+    pub fn actor(&self) -> Track {
+        if self.in_interrupt || self.pid == 0 { Track::processor(self.cpu) } else { self.thread() }
+    }
+
+    #[inline]
+    pub fn thread(&self) -> Track {
+        if self.pid == 0 { tracks::threadless(self.cpu) } else { Track::thread(self.pid.into()) }
+    }
+
+    #[inline]
+    pub fn span(&self, kind: Kind, track: Track, label: Label) -> Span {
+        Span { label, value: self.locator, cpu: self.cpu, ..Span::at(kind, track, self.time) }
+    }
+
+    #[inline]
+    pub fn closer(&self, kind: Kind, track: Track) -> Span {
+        Span { end_value: self.locator, cpu: self.cpu, ..Span::at(kind, track, self.time) }
+    }
+
+    #[inline]
+    pub fn irq_key(&self, irq: Irq) -> u64 {
+        (self.buffer as u64) << 2 | irq as u64
+    }
+}
+
+/// The task on a CPU, as far as one buffer tells.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Occupant {
+    pub pid: u32,
+    pub cpu: u16,
+    pub since: Nanos,
+}
+
+/// Events that a buffer dropped.
+#[derive(Clone, Copy, Debug)]
+pub struct Loss {
+    pub from: Nanos,
+    pub until: Nanos,
+    /// Zero if unknown.
+    pub count: u64,
+    pub offset: usize,
+}
+
+/// What a whole trace is known to hold.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Contents {
+    pub switches: bool,
+    /// Kernel calls take a thread's stack of spans. Markers are written from inside such calls and
+    /// outlast them, so they are then paired by key.
+    pub calls: bool,
+}
 
 /// An event's own fields after those that tell where it was recorded. One of its own that has the
 /// same name as those gets an underscore.
@@ -117,6 +189,10 @@ impl Role {
             "funcgraph_exit" => Self::CallExit,
             "function" => Self::Function,
             "kernel_stack" => Self::Stack,
+            // The writing function, with a compiler's suffix or the offset that `sym-offset` adds.
+            _ if name.strip_prefix("tracing_mark_write").is_some_and(|rest| rest.starts_with(['.', '+'])) => {
+                return (Self::Marker, "marker");
+            }
             _ if let Some(call) = name.strip_prefix("sys_enter_") => return (Self::SyscallEntry, call),
             _ if name.starts_with("sys_exit_") => Self::SyscallExit,
             _ if let Some(vector) = vector("_entry") => return (Self::IrqEntry(Irq::Vector), vector),

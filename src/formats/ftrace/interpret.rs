@@ -5,86 +5,15 @@
 
 use smallvec::SmallVec;
 
-use super::event::{Irq, MOST_CPUS, Role, Switch, Task, TaskState};
-use super::marker::{Async, Marker, number};
+use super::event::{Contents, Event, Irq, Loss, MOST_CPUS, Occupant, Role, Switch, Task, TaskState};
+use super::marker::{Async, Marker};
 use super::tracks;
 use crate::formats::sink::{Orphan, Sink, Slot};
-use crate::model::{Flags, Kind, Label, LabelCache, Nanos, Span, StackId, Symbols, Track, TrackClass};
+use crate::model::{Flags, Kind, Label, LabelCache, Nanos, Span, Symbols, Track, TrackClass};
 
 /// Cuts a span where it began, for when its end could have been at any time.
 const AT_ITS_START: Nanos = 0;
 const LEAVING_IDLE: u32 = u32::MAX;
-
-/// What every event has.
-#[derive(Clone, Copy, Debug)]
-pub struct Event {
-    pub time: Nanos,
-    /// Numbers the per-CPU buffers of all instances from zero.
-    pub buffer: usize,
-    pub cpu: u16,
-    pub pid: u32,
-    pub in_interrupt: bool,
-    /// The format's way back to the event.
-    pub locator: u64,
-    pub stack: StackId,
-    /// For warnings.
-    pub offset: usize,
-}
-
-impl Event {
-    /// Whose doing the event is: an interrupt only borrows the thread that it finds on the CPU.
-    #[inline]
-    fn actor(&self) -> Track {
-        if self.in_interrupt || self.pid == 0 { Track::processor(self.cpu) } else { self.thread() }
-    }
-
-    #[inline]
-    fn thread(&self) -> Track {
-        if self.pid == 0 { tracks::threadless(self.cpu) } else { Track::thread(self.pid.into()) }
-    }
-
-    #[inline]
-    fn span(&self, kind: Kind, track: Track, label: Label) -> Span {
-        Span { label, value: self.locator, cpu: self.cpu, ..Span::at(kind, track, self.time) }
-    }
-
-    #[inline]
-    fn closer(&self, kind: Kind, track: Track) -> Span {
-        Span { end_value: self.locator, cpu: self.cpu, ..Span::at(kind, track, self.time) }
-    }
-
-    #[inline]
-    fn irq_key(&self, irq: Irq) -> u64 {
-        (self.buffer as u64) << 2 | irq as u64
-    }
-}
-
-/// The task on a CPU, as far as one buffer tells.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Occupant {
-    pub pid: u32,
-    pub cpu: u16,
-    pub since: Nanos,
-}
-
-/// Events that a buffer dropped.
-#[derive(Clone, Copy, Debug)]
-pub struct Loss {
-    pub from: Nanos,
-    pub until: Nanos,
-    /// Zero if unknown.
-    pub count: u64,
-    pub offset: usize,
-}
-
-/// What a whole trace is known to hold.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Contents {
-    pub switches: bool,
-    /// Kernel calls take a thread's stack of spans. Markers are written from inside such calls and
-    /// outlast them, so they are then paired by key.
-    pub calls: bool,
-}
 
 #[derive(Clone, Default)]
 struct TrackState {
@@ -328,7 +257,7 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
             Marker::Start(work) => {
                 let (track, _) = self.named_track(TrackClass::Tasks, work.process, work.lane);
                 let span = event.span(Kind::Task, track, self.labels.label(work.name));
-                let value = number(work.cookie).unwrap_or(0);
+                let value = work.number().unwrap_or(0) as u64;
                 self.sink.open(async_key(work), Span { peer: thread, value, ..span });
             }
             Marker::Finish(work) => {

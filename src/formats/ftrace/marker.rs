@@ -33,6 +33,13 @@ pub struct Async<'a> {
     pub cookie: &'a [u8],
 }
 
+impl Async<'_> {
+    /// The cookie, which is often a Java hash code and so may be negative.
+    pub fn number(&self) -> Option<i64> {
+        str::from_utf8(self.cookie).ok()?.parse().ok()
+    }
+}
+
 impl<'a> Marker<'a> {
     #[inline]
     pub fn parse(text: &'a [u8]) -> Self {

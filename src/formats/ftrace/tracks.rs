@@ -55,7 +55,7 @@ pub fn describe(span: &Span, fields_at: impl Fn(u64) -> Option<Vec<Field<'static
     match span.kind {
         // A marker's or a call's events say no more than the span itself.
         Kind::Counter | Kind::Span => Vec::new(),
-        Kind::Task => vec![("cookie".into(), Value::Unsigned(span.value))],
+        Kind::Task => vec![("cookie".into(), Value::Signed(span.value as i64))],
         Kind::Gap => {
             (span.value > 0).then(|| ("lost".into(), Value::Unsigned(span.value))).into_iter().collect()
         }
@@ -66,9 +66,25 @@ pub fn describe(span: &Span, fields_at: impl Fn(u64) -> Option<Vec<Field<'static
                     fields.push(field);
                 }
             }
-            fields
+            let is_switch = span.kind != Kind::Instant && fields.iter().any(|(key, _)| key == "prev_state");
+            if is_switch { of_switch(span, &fields) } else { fields }
         }
     }
+}
+
+/// What a switch says of the state that it began, from the side of that state's thread.
+fn of_switch(span: &Span, fields: &[Field<'static>]) -> Vec<Field<'static>> {
+    let get = |wanted: &str| fields.iter().find(|(key, _)| key == wanted).map(|(_, value)| value.clone());
+    let task = |name, pid| Some(Value::Text(format!("{} {}", get(name)?, get(pid)?).into()));
+    let told = match span.kind {
+        Kind::Running => vec![("priority", get("next_prio")), ("after", task("prev_comm", "prev_pid"))],
+        _ => vec![
+            ("priority", get("prev_prio")),
+            ("left_as", get("prev_state")),
+            ("then", task("next_comm", "next_pid")),
+        ],
+    };
+    told.into_iter().filter_map(|(key, value)| Some((key.into(), value?))).collect()
 }
 
 /// [`Track::NONE`] for pid 0, which is a different task on each CPU.

@@ -162,6 +162,47 @@ fn a_function_graph_follows_tasks_between_cpus() {
 }
 
 #[test]
+fn calls_are_read_whatever_is_printed_beside_them() {
+    let reported = |lines: [&str; 3]| {
+        let line = |(at, text)| format!("sh-7 [000] ..... 1.00000{at}: funcgraph_{text}\n");
+        (0..).zip(lines).map(line).collect::<String>()
+    };
+    let forms = [
+        reported([
+            "entry: |  f(a=0x1) { (0)",
+            "entry: 1.000 us |    g(); (1) (ret=-2)",
+            "exit: 2.000 us |  } (ret=0x0)",
+        ]),
+        [
+            "0 us |   1)  sh-7 | d..1 |  |  f() {",
+            "1 us |   1)  sh-7 | d..1 | 1.000 us |    g(); /* ret=0x0 */",
+        ]
+        .join("\n")
+            + "\n2 us |   1)  sh-7 | d..1 | 2.000 us |  } /* f ret=0x0 */",
+    ];
+    for (cpu, form) in (0..).zip(forms) {
+        let trace = open(form.as_bytes());
+        assert_eq!(brief(&trace, Kind::Span), ["sh 7 f 0..2000", "sh 7 g 1000..2000"]);
+        assert_eq!((trace.warnings.sentences(), &trace.index().processors), (vec![], &vec![cpu]));
+    }
+    let raw =
+        open(reported(["entry: --> f (0)", "entry: 1.0 us | ?", "exit: <-- f (0) (start: 1)"]).as_bytes());
+    assert_eq!(brief(&raw, Kind::Span), ["sh 7 f 0..2000"]);
+    assert!(raw.warnings.sentences()[0].contains("could not be read"));
+}
+
+#[test]
+fn joined_files_are_warned_of() {
+    let text = "a-1 [000] 1.000: tick: n\na-1 [000] 2.000: tick: n\nb-2 [001] 1.999: tick: n\n".repeat(2);
+    for slice_bytes in [None, Some(1)] {
+        let warnings = try_open(text.as_bytes(), slice_bytes).unwrap().warnings.sentences();
+        assert!(
+            matches!(&warnings[..], [only] if only.contains("backwards") && only.ends_with("(at byte 75)"))
+        );
+    }
+}
+
+#[test]
 fn a_loss_cuts_what_was_open_and_shows_as_a_gap() {
     let switch = |prev, next| format!("sched_switch: t:{prev} [120] S ==> t:{next} [120]");
     let lines = [
@@ -183,13 +224,15 @@ fn a_loss_cuts_what_was_open_and_shows_as_a_gap() {
 #[test]
 fn markers_give_counters_async_spans_notes_and_the_time_of_day() {
     let markers =
-        ["C|7|depth|3", "S|7|get|1", "S|7|get|2", "F|7|get|1", "trace_event_clock_sync: realtime_ts=5000"];
-    let line = |(at, text)| format!("app-8 (7) [000] .... 2.00{at}: tracing_mark_write: {text}\n");
+        ["C|7|depth|3", "S|7|get|-1", "S|7|get|2", "F|7|get|-1", "trace_event_clock_sync: realtime_ts=5000"];
+    let line = |(at, text)| format!("app-8 (7) [000] .... 2.00{at}: tracing_mark_write+0x8/0x1a0: {text}\n");
     let trace = open((0..).zip(markers).map(line).collect::<String>().as_bytes());
     assert_eq!(brief(&trace, Kind::Task), ["get get 1000000..3000000", "get get 2000000..4000000 cut"]);
     assert_eq!(brief(&trace, Kind::Counter), ["depth  0..4000000 cut"]);
     assert_eq!(trace.index().wall_clock, Some(4_996_000_000));
     assert_eq!(&*trace.symbols().text(trace.tracks.facts(Track::thread(8)).group), "process 7");
+    let tasks = trace.window(TimeRange::ALL, &Progress::default(), |span| span.kind == Kind::Task).unwrap();
+    assert!(tasks.iter().any(|task| trace.reader().describe(task)[0].1.to_string() == "-1"));
     let notes = trace.window(TimeRange::ALL, &Progress::default(), |span| span.kind == Kind::Log).unwrap();
     assert_eq!(trace.reader().describe(&notes[0])[0].1.to_string(), markers[4]);
 }

@@ -9,7 +9,7 @@ use super::bytes::{Block, Input};
 use super::header::{BufferPlace, Header};
 use super::ring::{PageLayout, Record, Walk};
 use crate::formats::Scan;
-use crate::formats::ftrace::interpret::Occupant;
+use crate::formats::ftrace::event::Occupant;
 use crate::model::{Error, Result, Warnings};
 
 /// About the size of trace-cmd's own chunks.

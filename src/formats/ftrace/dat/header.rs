@@ -71,6 +71,10 @@ pub struct Header {
     pub warnings: Warnings,
     page_size: usize,
     cpus: u64,
+    /// How many buffers the file has listed, the empty ones too.
+    listed: usize,
+    /// How many more bytes of options may be read. Sections could overlap, or each unpack to the limit.
+    options_left: usize,
     tables: [Block; 6],
 }
 
@@ -95,6 +99,8 @@ impl Header {
             endian: input.endian,
             page_size: input.number(4)? as usize,
             cpus: 0,
+            listed: 0,
+            options_left: LARGEST_TABLE,
             codec: None,
             ticks_to_nanos: None,
             date: None,
@@ -209,6 +215,9 @@ impl Header {
     /// Returns the offset of the next one, and where this one ends.
     fn options_section(&mut self, file: Input, offset: u64) -> Result<(u64, usize)> {
         let section = self.section(file, offset, option::DONE)?;
+        let too_large =
+            || Error::Refused(format!("the file has over {} MiB of options", LARGEST_TABLE >> 20));
+        self.options_left = self.options_left.checked_sub(section.unpacked_size()).ok_or_else(too_large)?;
         let bytes = section.read(file.bytes, LARGEST_TABLE)?;
         let mut input = match section.packing {
             None => file.within(section.range.clone()),
@@ -220,7 +229,7 @@ impl Header {
             match id {
                 option::DONE => return Ok((body.number(8)?, section.range.end)),
                 option::BUFFER => self.instance(file, body)?,
-                option::TEXT => self.latency_text(file, body.number(8)?)?,
+                option::TEXT if self.text.is_empty() => self.latency_text(file, body.number(8)?)?,
                 option::FIRST_TABLE..=option::LAST_TABLE => {
                     self.tables[(id - option::FIRST_TABLE) as usize] =
                         self.section(file, body.number(8)?, id)?;
@@ -311,7 +320,8 @@ impl Header {
     }
 
     fn add_buffer(&mut self, cpu: u64, place: BufferPlace) -> Result<()> {
-        if cpu >= MOST_CPUS.into() || self.buffers.len() == MOST_BUFFERS {
+        self.listed += 1;
+        if cpu >= MOST_CPUS.into() || self.listed > MOST_BUFFERS {
             let limits = format!("{MOST_CPUS} CPUs and {MOST_BUFFERS} per-CPU buffers");
             return Err(Error::Refused(format!("the file goes past the limits of {limits}")));
         }

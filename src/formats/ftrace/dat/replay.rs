@@ -13,8 +13,10 @@ use super::buffer::{Buffer, Cursor, Entry};
 use super::bytes::signed;
 use super::format::Layout;
 use super::ring::Common;
-use crate::formats::ftrace::event::{self, Irq, MALFORMED, Role, Switch, Task, TaskState};
-use crate::formats::ftrace::interpret::{Event, Interpreter, Loss, Occupant};
+use crate::formats::ftrace::event::{
+    self, Event, Irq, Loss, MALFORMED, Occupant, Role, Switch, Task, TaskState,
+};
+use crate::formats::ftrace::interpret::Interpreter;
 use crate::formats::sink::Sink;
 use crate::model::{EventType, Frame, Kind, Label, MAX_TIME, Nanos, StackId};
 

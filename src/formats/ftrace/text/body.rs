@@ -126,10 +126,12 @@ impl<'a> Body<'a> {
         rest.number::<i64>().map(|number| sign * number)
     }
 
-    /// The callee of `callee <-caller`, or of `ip=callee parent_ip=caller`.
-    pub fn function(&self) -> &'a [u8] {
-        let text = self.text.strip_prefix(b"ip=").or_else(|| self.text.strip_prefix(b"func="));
-        Rest(text.unwrap_or(self.text)).take_while(|byte| byte != b' ')
+    /// The callee of `callee <-caller`, of `ip=callee parent_ip=caller`, or of a call's raw entry or exit.
+    pub fn function(&self, role: Role) -> Option<&'a [u8]> {
+        let leads: [&[u8]; 4] = [b"ip=", b"func=", b"--> ", b"<-- "];
+        let led = leads.into_iter().find_map(|lead| self.text.strip_prefix(lead));
+        let text = led.or((role == Role::Function).then_some(self.text))?;
+        Some(Rest(text).take_while(|byte| byte != b' ' && byte != b'('))
     }
 
     /// What was written, without the writing function that trace-cmd puts first.
@@ -139,7 +141,7 @@ impl<'a> Body<'a> {
             _ if self.stem != b"print" => None,
             [b'i', b'p', b'=', ..] => self.value(b" buf="),
             [b'0', b'x', ..] => memchr(b' ', self.text).map(|space| &self.text[space + 1..]),
-            _ => self.text.strip_prefix(b"tracing_mark_write: "),
+            _ => self.text.strip_prefix(b"tracing_mark_write").and_then(|rest| after(rest, b": ")),
         };
         written.unwrap_or(self.text)
     }

@@ -31,11 +31,8 @@ pub struct Call<'a> {
 pub fn parse(line: &[u8]) -> Option<Line<'_>> {
     let (mut columns, mut duration) = (Columns::default(), None);
     let mut rest = line;
-    let mut probe = Rest(line.trim_ascii_start());
-    if let Some((time, true)) = probe.decimal(9)
-        && probe.spaces().and_then(|()| probe.take(b"|")).is_some()
-    {
-        (columns.time, rest) = (Some(time), probe.0);
+    if let Some((time, after)) = leading_time(line) {
+        (columns.time, rest) = (Some(time), after);
     }
     let mut probe = Rest(rest.trim_ascii_start());
     if let Some(cpu) = probe.cpu().filter(|_| probe.take(b")").is_some()) {
@@ -69,6 +66,20 @@ pub fn parse(line: &[u8]) -> Option<Line<'_>> {
     })
 }
 
+/// Seconds, or the whole microseconds that the latency tracers put before the CPU.
+fn leading_time(line: &[u8]) -> Option<(u64, &[u8])> {
+    let mut rest = Rest(line.trim_ascii_start());
+    let (time, is_seconds) = rest.decimal(9)?;
+    rest.spaces()?;
+    if is_seconds {
+        return rest.take(b"|").map(|()| (time, rest.0));
+    }
+    rest.take(b"us |")?;
+    let mut next = Rest(rest.0.trim_ascii_start());
+    next.cpu().and_then(|_| next.take(b")"))?;
+    Some((time.checked_mul(1000)?, rest.0))
+}
+
 /// `trace-cmd report` prints the same after the usual columns, or with `-R` the raw fields.
 pub fn reported<'a>(columns: Columns<'a>, body: &'a [u8]) -> Line<'a> {
     let call = || {
@@ -83,7 +94,7 @@ fn call(indented: &[u8], duration: Option<u64>) -> Option<Call<'_>> {
     let text = indented.trim_ascii_start();
     let indent = indented.len() - text.len();
     let (code, comment) = text.split_at(memmem::find(text, b" /*").unwrap_or(text.len()));
-    let (step, function) = match code.trim_ascii_end() {
+    let (step, function) = match without_notes(code) {
         b"}" => {
             let word = comment.split(|&byte| byte == b' ').nth(2);
             (Step::Exit, word.filter(|word| !word.contains(&b'=')).unwrap_or_default())
@@ -93,6 +104,15 @@ fn call(indented: &[u8], duration: Option<u64>) -> Option<Call<'_>> {
         _ => return None,
     };
     Some(Call { step, function, indent, duration })
+}
+
+/// trace-cmd may add a call's depth and its result: `f(); (3) (ret=0x0)`.
+fn without_notes(code: &[u8]) -> &[u8] {
+    let mut code = code.trim_ascii_end();
+    while let Some(note) = code.strip_suffix(b")").and_then(|rest| memrchr(b'(', rest)) {
+        code = code[..note].trim_ascii_end();
+    }
+    code
 }
 
 /// `+ 19.654 us`, in nanoseconds.

@@ -1,22 +1,18 @@
 //! Feeds a slice of text to the interpreter.
 
-use smallvec::SmallVec;
+use rustc_hash::FxHashMap;
 
-use super::TextReader;
 use super::body::Body;
 use super::decode::{CallStep, Decoded, TextEvent};
 use super::graph::Step;
-use super::line::{self, Columns, Line};
+use super::line::{self, Columns};
 use super::survey::{Break, IrqContext, Point, Survey};
-use crate::formats::ftrace::event::{self, Irq, MALFORMED, MOST_FRAMES, Role};
-use crate::formats::ftrace::interpret::{Event, Interpreter, Loss, Occupant};
+use super::{TextReader, stacks};
+use crate::formats::ftrace::event::{self, Event, Irq, Loss, MALFORMED, Occupant, Role};
+use crate::formats::ftrace::interpret::Interpreter;
 use crate::formats::ftrace::tracks;
 use crate::formats::sink::Sink;
-use crate::model::{EventType, Frame, Kind, Label, MAX_TIME, Nanos, StackId};
-
-/// How far after an event its stack may be, behind the lines of other CPUs.
-const STACK_LINES: usize = 2 * MOST_FRAMES;
-const STACK_BYTES: usize = 256 << 10;
+use crate::model::{EventType, Kind, Label, MAX_TIME, Nanos, StackId};
 
 /// One end of a [`Break`], at the line that it is to be handled with.
 #[derive(Clone, Copy, Debug)]
@@ -76,6 +72,8 @@ struct Replay<'a, 'sink> {
     marks: &'a [Mark],
     /// By buffer.
     irq: Vec<IrqContext>,
+    /// By the offsets of their events.
+    stacks: FxHashMap<usize, StackId>,
 }
 
 pub fn replay(reader: &TextReader, slice: usize, sink: &mut Sink) {
@@ -89,11 +87,15 @@ pub fn replay(reader: &TextReader, slice: usize, sink: &mut Sink) {
         interpreter: Interpreter::new(sink, &reader.tracks.symbols, reader.contents, &occupants),
         marks: &reader.marks[reader.marks.partition_point(|mark| mark.point.offset < slice.range.start)..],
         irq: states.iter().map(|state| state.irq).collect(),
+        stacks: FxHashMap::default(),
     };
+    if reader.has_stacks {
+        replay.stacks = stacks::find(reader, slice.range.clone(), &mut replay.interpreter.labels);
+    }
     let mut decoder = slice.decoder.clone();
     for (offset, raw) in line::split(reader.text.source.bytes(), slice.range.clone()) {
         match decoder.decode(raw) {
-            Decoded::Event(event) => replay.event(offset, offset + raw.len() + 1, &event),
+            Decoded::Event(event) => replay.event(offset, &event),
             Decoded::Call(columns, call) => replay.call(offset, &columns, &call),
             _ => {}
         }
@@ -118,12 +120,12 @@ impl Replay<'_, '_> {
     }
 
     #[inline]
-    fn event(&mut self, offset: usize, next_line: usize, text: &TextEvent) {
+    fn event(&mut self, offset: usize, text: &TextEvent) {
         let Some(mut event) = self.place(offset, &text.columns, text.pid, text.time) else { return };
         let number = self.count(&text.body, event.time);
         let (role, label) = (self.reader.types.all[number].role, self.reader.types.all[number].label);
-        if self.reader.has_stacks && role != Role::Stack {
-            event.stack = self.stack_after(next_line, event.cpu).unwrap_or_default();
+        if self.reader.has_stacks {
+            event.stack = self.stacks.get(&offset).copied().unwrap_or_default();
         }
         self.pass_marks(&event, false);
         if self.interpret(&event, role, label, &text.body).is_none() {
@@ -180,7 +182,7 @@ impl Replay<'_, '_> {
             Role::Frequency => to.frequency(event, body.number(b"cpu_id=")?, body.number(b"state=")?),
             Role::Idle => to.idle(event, body.number(b"cpu_id=")?, body.number(b"state=")?),
             Role::CallEntry | Role::CallExit | Role::Function => {
-                let function = to.labels.label(body.function());
+                let function = to.labels.label(body.function(role)?);
                 to.call(event, role, function, None);
             }
             Role::Stack => {}
@@ -212,25 +214,5 @@ impl Replay<'_, '_> {
         if self.reader.contents.switches {
             self.interpreter.resume(event, lost.is_some());
         }
-    }
-
-    /// The stack that is the CPU's next event, if that is one.
-    fn stack_after(&mut self, from: usize, cpu: u16) -> Option<StackId> {
-        let text = &self.reader.text;
-        let range = from.min(text.range.end)..text.range.end.min(from + STACK_BYTES);
-        let lines = line::split(text.source.bytes(), range).take(STACK_LINES);
-        let mut lines = lines.map(|(_, raw)| Line::parse(line::clean(raw, text.quoted)));
-        let next = lines.find_map(|line| match line {
-            Line::Event(columns, body) if columns.cpu == cpu => Some(Some(body)),
-            Line::Lost { cpu: losing, .. } if losing == cpu => Some(None),
-            _ => None,
-        });
-        Body::split(next??).filter(|body| body.stem == b"kernel_stack")?;
-        let functions = lines.filter(|line| *line != Line::Filler).map_while(|line| match line {
-            Line::Frame(function) => Some(self.interpreter.labels.label(function)),
-            _ => None,
-        });
-        let frames = functions.take(MOST_FRAMES).map(|function| Frame { function, ..Frame::default() });
-        Some(self.reader.tracks.symbols.stack(&frames.collect::<SmallVec<[Frame; 32]>>()))
     }
 }

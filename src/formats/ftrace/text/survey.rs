@@ -18,6 +18,10 @@ use crate::formats::ftrace::tracks::ThreadInfo;
 use crate::model::{Result, Warnings};
 
 const SLICE_BYTES: usize = 4 << 20;
+/// The clocks of two CPUs may differ a little, but not by this many nanoseconds.
+const DISORDER: u64 = 10_000_000;
+const OUT_OF_ORDER: &str =
+    "time runs backwards, as where files were joined, so states and spans may be wrong";
 
 /// Where an event is and whose it is. The time is on the trace's own clock.
 #[derive(Clone, Copy, Debug)]
@@ -97,9 +101,11 @@ pub struct Survey {
     pub overwritten: u64,
     pub in_ticks: bool,
     pub is_untimed: bool,
-    pub is_graph: bool,
+    is_graph: bool,
     pub warnings: Warnings,
     cpus: BTreeMap<u16, CpuSoFar>,
+    /// The offset and time of the first line that has a time, and the time of the last.
+    stamps: Option<(usize, u64, u64)>,
 }
 
 impl Survey {
@@ -154,6 +160,7 @@ impl Survey {
             is_graph,
             warnings,
             cpus,
+            stamps: None,
         }
     }
 
@@ -199,7 +206,10 @@ impl Survey {
     fn note(&mut self, columns: &Columns, point: Point) -> &mut CpuChange {
         (self.first, self.last) = (self.first.min(point.time), self.last.max(point.time));
         self.in_ticks |= columns.in_ticks;
-        self.is_untimed |= columns.time.is_none();
+        match columns.time {
+            Some(time) => self.note_stamps((point.offset, time, time)),
+            None => self.is_untimed = true,
+        }
         self.note_thread(columns);
         let so_far = self.cpus.entry(columns.cpu).or_default();
         let before = so_far.last.replace(point);
@@ -212,6 +222,14 @@ impl Survey {
             });
         }
         &mut so_far.change
+    }
+
+    #[inline]
+    fn note_stamps(&mut self, (offset, first, last): (usize, u64, u64)) {
+        let (.., before) = self.stamps.get_or_insert((offset, first, first));
+        if std::mem::replace(before, last).saturating_sub(first) > DISORDER {
+            self.warnings.at(offset, OUT_OF_ORDER);
+        }
     }
 
     #[inline]
@@ -244,6 +262,7 @@ impl Survey {
         for (pid, ThreadInfo { name, process }) in later.threads {
             self.note_thread(&Columns { task: &name, pid: Some(pid), process, ..Columns::default() });
         }
+        later.stamps.into_iter().for_each(|stamps| self.note_stamps(stamps));
         self.slices.extend(later.slices);
         self.types.absorb(&later.types);
         (self.first, self.last) = (self.first.min(later.first), self.last.max(later.last));

@@ -1,0 +1,49 @@
+//! Finds whose the kernel stacks in a text are.
+//!
+//! A stack belongs to the event before it on its CPU, and lines of other CPUs may lie between. One
+//! pass ahead of the replay spares each event a search through those.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::TextReader;
+use super::body::Body;
+use super::line::{self, Line};
+use crate::formats::ftrace::event::MOST_FRAMES;
+use crate::model::{Frame, LabelCache, StackId};
+
+/// How far after its event a stack may begin, and how long it may be.
+const STACK_BYTES: usize = 256 << 10;
+
+/// The stacks of the events in `slice`, by the offsets of those events.
+pub fn find(reader: &TextReader, slice: Range<usize>, labels: &mut LabelCache) -> FxHashMap<usize, StackId> {
+    let text = &reader.text;
+    let lines = |from: usize, until: usize| {
+        let lines = line::split(text.source.bytes(), from..text.range.end);
+        let near = lines.take_while(move |(offset, _)| *offset < until + STACK_BYTES);
+        near.map(|(offset, raw)| (offset, Line::parse(line::clean(raw, text.quoted))))
+    };
+    let (mut stacks, mut latest) = (FxHashMap::default(), vec![None; reader.cpus.len()]);
+    for (offset, line) in lines(slice.start, slice.end) {
+        let (cpu, body) = match line {
+            Line::Event(columns, body) => (columns.cpu, Body::split(body)),
+            Line::Lost { cpu, .. } => (cpu, None),
+            _ => continue,
+        };
+        let Some(buffer) = reader.buffer_of(cpu) else { continue };
+        let is_stack = body.is_some_and(|body| body.stem == b"kernel_stack");
+        let may_own = body.is_some() && !is_stack && offset < slice.end;
+        let owner = std::mem::replace(&mut latest[buffer], may_own.then_some(offset));
+        if let Some(owner) = owner.filter(|owner| is_stack && offset - owner < STACK_BYTES) {
+            let below = lines(offset, offset).skip(1).filter(|(_, line)| *line != Line::Filler);
+            let frames = below.take(MOST_FRAMES).map_while(|(_, line)| match line {
+                Line::Frame(function) => Some(Frame { function: labels.label(function), ..Frame::default() }),
+                _ => None,
+            });
+            stacks.insert(owner, reader.tracks.symbols.stack(&frames.collect::<SmallVec<[Frame; 32]>>()));
+        }
+    }
+    stacks
+}

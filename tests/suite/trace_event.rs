@@ -347,6 +347,41 @@ fn samples_get_their_threads_times_and_stacks() {
 }
 
 #[test]
+fn the_parts_of_a_profile_may_come_in_any_order() {
+    let part = |ts, tid, data: &str| {
+        format!("{{'ph':'P','id':1,'pid':1,'tid':{tid},'ts':{ts},'args':{{'data':{data}}}}}")
+    };
+    let nodes = "'nodes':[{'id':2,'callFrame':{'functionName':'f'}}]";
+    let parts = [
+        part(30, 4, "{'cpuProfile':{'samples':[2]},'timeDeltas':[7]}"),
+        part(20, 5, &format!("{{'cpuProfile':{{{nodes},'samples':[2]}},'timeDeltas':[5]}}")),
+        part(10, 4, "{'startTime':10}"),
+    ];
+    let samples = spans_of(&read(&parts.join("\n")), Kind::Sample).into_iter();
+    let samples: Vec<_> = samples.map(|it| (it.start, it.track.id(), it.stack.concat())).collect();
+    assert_eq!(samples, [(5000, 4, "f".into()), (12_000, 4, "f".into())]);
+}
+
+#[test]
+fn a_cycle_of_frames_is_cut_with_a_warning() {
+    let trace =
+        read("{'traceEvents':[{'ph':'P','ts':1,'sf':1}],'stackFrames':{'1':{'name':'f','parent':1}}}");
+    assert_eq!(spans_of(&trace, Kind::Sample)[0].stack.len(), 1024);
+    assert!(trace.warnings.sentences()[0].contains("too many frames"));
+}
+
+#[test]
+fn a_damaged_member_does_not_hide_the_events_after_it() {
+    let padding = "x".repeat(5000);
+    let trace = read(&format!(
+        "{{'host':'a 'b'','p':'{padding}','traceEvents':[{{'ph':'X','name':'f','ts':1,'dur':2}}]}}"
+    ));
+    assert_eq!(timed(&trace, Kind::Span), [("f".into(), 0, 2)]);
+    let warning = "the members before the events are damaged, and some were skipped (at byte 1)";
+    assert_eq!(trace.warnings.sentences(), [warning]);
+}
+
+#[test]
 fn faulty_events_are_skipped_and_counted_and_the_rest_are_read() {
     let good = r#"{"ph":"X","name":"good","ts":1,"dur":1}"#;
     let faulty = [

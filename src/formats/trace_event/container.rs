@@ -2,6 +2,7 @@
 
 use std::ops::{ControlFlow, Range};
 
+use super::RECOGNISED_BYTES;
 use super::items::Items;
 use super::json::{self, Fault, Parsed};
 use crate::model::Warnings;
@@ -38,6 +39,8 @@ pub struct Container {
     pub events: Option<usize>,
     /// The keys and values of the object form, `traceEvents` aside.
     members: Vec<(Range<usize>, Range<usize>)>,
+    /// Where the members before the events stop making sense.
+    pub damage: Option<usize>,
 }
 
 impl Container {
@@ -45,8 +48,13 @@ impl Container {
     pub fn find(bytes: &[u8]) -> Option<Self> {
         let first = if bytes.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
         let breaks = memchr::memchr2_iter(b'\n', b'\r', &bytes[..bytes.len().min(MOST_PREAMBLE)]);
+        let mut unseen = 0;
         for line in std::iter::once(first).chain(breaks.map(|at| at + 1)) {
+            if line < unseen {
+                continue;
+            }
             let (opener, at) = json::token(bytes, line).ok()?;
+            unseen = at + 1;
             let next = json::token(bytes, at + 1).ok()?.0;
             match (opener, next) {
                 (b'{', b'"') => return Self::object_or_lines(bytes, at),
@@ -66,18 +74,27 @@ impl Container {
             found = event.is_convincing();
             if found { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
-        found.then(|| Self { form, events: Some(start), members: Vec::new() })
+        found.then(|| Self { form, events: Some(start), members: Vec::new(), damage: None })
     }
 
     fn object_or_lines(bytes: &[u8], brace: usize) -> Option<Self> {
-        let mut container = Self { form: Form::Object, events: None, members: Vec::new() };
+        let mut container = Self { form: Form::Object, events: None, members: Vec::new(), damage: None };
         let read = container.read_members(bytes, brace + 1);
         let is_telltale = |(key, _): &(Range<usize>, _)| TELLTALE_KEYS.contains(&&bytes[key.clone()]);
         match read {
             _ if container.events.is_some() => Some(container),
             Err(Fault::Cut) => container.members.iter().any(is_telltale).then_some(container),
-            _ => Self::list(bytes, brace, Form::Lines),
+            Err(_) => container.past_damage(bytes, brace).or_else(|| Self::list(bytes, brace, Form::Lines)),
+            Ok(_) => Self::list(bytes, brace, Form::Lines),
         }
+    }
+
+    /// Finds the events by their key alone, when a member before them cannot be parsed.
+    fn past_damage(self, bytes: &[u8], brace: usize) -> Option<Self> {
+        let near = bytes.get(brace..bytes.len().min(RECOGNISED_BYTES))?;
+        let (_, start) = json::key(bytes, brace + memchr::memmem::find(near, br#""traceEvents""#)?).ok()?;
+        let damage = Some(self.members.last().map_or(brace, |(key, _)| key.start - 1));
+        (bytes[start] == b'[').then(|| Self { events: Some(start + 1), damage, ..self })
     }
 
     /// Reads up to the start of the events or past the object's end, and returns where that is. A

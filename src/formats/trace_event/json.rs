@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 
 /// How deep arrays and objects may nest within one event.
-pub const MOST_NESTING: usize = 256;
+const MOST_NESTING: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {

@@ -60,6 +60,7 @@ pub fn stream(input: &mut dyn BufRead, visit: Visit) -> Result<Warnings> {
             flow = visit_event(event, items.base, origin.unwrap_or(0), thread.unwrap_or_default(), visit);
             flow
         });
+        tracks.check()?;
         let read = match stop {
             _ if flow.is_break() => return Ok(warnings),
             Stop::Closed(end) if items.skip_separators(end) < items.bytes.len() => return Ok(warnings),

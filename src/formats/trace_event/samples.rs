@@ -9,6 +9,27 @@ use crate::model::{Frame, Label, Nanos, StackId, Symbols, Track};
 
 /// A sample keeps its innermost frames up to this many, which also ends a cycle of parents.
 const MOST_FRAMES: usize = 1024;
+/// A short entry of a tree can stand for a long stack. So once the distinct stacks have this many
+/// frames, and one more for every two bytes of the file, further ones keep only a few.
+const FRAMES_OF_ANY_FILE: usize = 1 << 23;
+const FEW_FRAMES: usize = 16;
+
+/// Interns stacks, within the limits.
+struct Stacks<'a> {
+    symbols: &'a Symbols,
+    frames_left: usize,
+    has_cut: bool,
+}
+
+impl Stacks<'_> {
+    fn intern<'n>(&mut self, mut callers: impl Iterator<Item = &'n Node>) -> StackId {
+        let depth = if self.frames_left > 0 { MOST_FRAMES } else { FEW_FRAMES };
+        let frames: Vec<Frame> = callers.by_ref().take(depth).filter_map(|node| node.frame).collect();
+        self.has_cut |= callers.next().is_some_and(|node| node.frame.is_some());
+        self.frames_left = self.frames_left.saturating_sub(frames.len());
+        self.symbols.stack(&frames)
+    }
+}
 
 struct Node {
     /// `None` for the root that V8 puts under every stack.
@@ -31,15 +52,13 @@ impl Tree {
         self.0.insert(node_key(id), Node { frame, parent, stack: StackId::NONE });
     }
 
-    fn stack(&mut self, leaf: &[u8], symbols: &Symbols) -> StackId {
+    fn stack(&mut self, leaf: &[u8], stacks: &mut Stacks) -> StackId {
         let key = node_key(leaf);
         let Some(node) = self.0.get(&key) else { return StackId::NONE };
         if !node.stack.is_none() {
             return node.stack;
         }
-        let callers = std::iter::successors(Some(node), |node| self.0.get(&node.parent?));
-        let frames: Vec<Frame> = callers.take(MOST_FRAMES).filter_map(|node| node.frame).collect();
-        let stack = symbols.stack(&frames);
+        let stack = stacks.intern(std::iter::successors(Some(node), |node| self.0.get(&node.parent?)));
         self.0.entry(key).and_modify(|node| node.stack = stack);
         stack
     }
@@ -54,27 +73,32 @@ struct Profile {
 }
 
 pub struct Sampler<'a> {
-    symbols: &'a Symbols,
+    stacks: Stacks<'a>,
     stack_frames: Tree,
     profiles: FxHashMap<(Id, u64), Profile>,
 }
 
 impl<'a> Sampler<'a> {
     /// `stack_frames` is the value of that member, or empty.
-    pub fn new(symbols: &'a Symbols, stack_frames: &[u8]) -> Self {
+    pub fn new(symbols: &'a Symbols, stack_frames: &[u8], file_bytes: usize) -> Self {
         let mut tree = Tree::default();
         for (id, object) in json::members(stack_frames) {
             let frame = Frame { function: label(symbols, object, "name"), ..Frame::default() };
             tree.insert(id, Some(frame), object);
         }
-        Self { symbols, stack_frames: tree, profiles: FxHashMap::default() }
+        let stacks = Stacks { symbols, frames_left: FRAMES_OF_ANY_FILE + file_bytes / 2, has_cut: false };
+        Self { stacks, stack_frames: tree, profiles: FxHashMap::default() }
     }
 
-    /// The samples in a `P` event or in an element of `samples`, which come in file order.
+    pub fn has_cut_stacks(&self) -> bool {
+        self.stacks.has_cut
+    }
+
+    /// The samples in a `P` event or in an element of `samples`. Those of a V8 profile come in time order.
     pub fn read(&mut self, event: &Event, track: Track, time: Nanos) -> Vec<Step> {
         let sample = |track, time, stack| Step { stack, ..Step::new(Op::Sample, track, time) };
         if let Some(leaf) = event.rare("sf") {
-            return vec![sample(track, time, self.stack_frames.stack(leaf, self.symbols))];
+            return vec![sample(track, time, self.stack_frames.stack(leaf, &mut self.stacks))];
         }
         let Some(data) = json::member(event.args, "data") else { return Vec::new() };
         let new = || Profile { track, time, nodes: Tree::default() };
@@ -85,12 +109,12 @@ impl<'a> Sampler<'a> {
         let list = |object, key| json::elements(json::member(object, key).unwrap_or_default());
         let chunk = json::member(data, "cpuProfile").unwrap_or_default();
         for node in list(chunk, "nodes") {
-            let frame = call_frame(self.symbols, json::member(node, "callFrame").unwrap_or_default());
+            let frame = call_frame(self.stacks.symbols, json::member(node, "callFrame").unwrap_or_default());
             profile.nodes.insert(json::member(node, "id").unwrap_or_default(), frame, node);
         }
         let samples = list(chunk, "samples").zip(list(data, "timeDeltas")).map(|(leaf, delta)| {
             profile.time = profile.time.saturating_add(number::nanos(delta).unwrap_or(0));
-            sample(profile.track, profile.time, profile.nodes.stack(leaf, self.symbols))
+            sample(profile.track, profile.time, profile.nodes.stack(leaf, &mut self.stacks))
         });
         samples.collect()
     }

@@ -1,6 +1,7 @@
 //! The scan: one parallel pass over the events, and a second over those that have to be sorted.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
@@ -53,6 +54,9 @@ impl Layout {
             scan.progress.restart(length as u64);
             (layout, stop, _) = Self::survey(scan, start, around_typical)?;
         }
+        if let Some(offset) = container.damage {
+            layout.warnings.at(offset, "the members before the events are damaged, and some were skipped");
+        }
         match stop {
             Stop::Closed(end) => container.read_tail(scan.source.bytes(), end, &mut layout.warnings),
             Stop::Cut(offset) => warn_of_cut(&mut layout.warnings, offset, length),
@@ -94,7 +98,11 @@ impl Layout {
         };
         let items = layout.items(bytes);
         let (mut stop, mut times, mut parents_first) = (Stop::Before(start), Vec::new(), 0);
-        let parse = |range| {
+        let is_refused = AtomicBool::new(false);
+        let parse = |range: Range<usize>| {
+            if is_refused.load(Relaxed) {
+                return (Survey::of(&items, 0..0), bytes.len());
+            }
             let survey = Survey::of(&items, range);
             let next = if let Stop::Before(next) = survey.stop { next } else { bytes.len() };
             (survey, next)
@@ -107,6 +115,9 @@ impl Layout {
             |range| items.guess(range),
             parse,
             |mut survey| {
+                if layout.tracks.check().is_err() {
+                    return is_refused.store(true, Relaxed);
+                }
                 layout.tracks.absorb(bytes, layout.chunks.len(), &mut survey);
                 layout.extent = layout.extent.hull(survey.starts).hull(survey.ends);
                 layout.warnings.merge(survey.warnings);
@@ -122,6 +133,7 @@ impl Layout {
                 stop = survey.stop;
             },
         )?;
+        layout.tracks.check()?;
         layout.tracks.seal();
         layout.parents_first = parents_first >= 0;
         times.sort_unstable();
@@ -132,7 +144,7 @@ impl Layout {
         let bytes = scan.source.bytes();
         let member = |key| container.member(bytes, key).map_or(&[][..], |value| &bytes[value]);
         let (mut reorder, mut sampler) =
-            (Reorder::new(scan.memory), Sampler::new(&scan.symbols, member("stackFrames")));
+            (Reorder::new(scan.memory), Sampler::new(&scan.symbols, member("stackFrames"), bytes.len()));
 
         let has_disorder = self.tracks.has_disorder();
         let has_loose_flow = self.tracks.threads().any(|thread| thread.has_loose_flow);
@@ -142,6 +154,7 @@ impl Layout {
         if !chunks.is_empty() {
             scan.progress.restart(chunks.iter().map(|chunk| chunk.len() as u64).sum());
         }
+        let mut profile_parts = Vec::new();
         for round in chunks.chunks(2 * rayon::current_num_threads()) {
             scan.progress.check()?;
             let gathered: Vec<_> = round.par_iter().map(|chunk| self.gather(scan, chunk.clone())).collect();
@@ -149,8 +162,21 @@ impl Layout {
                 steps.into_iter().for_each(|step| reorder.push(step));
                 span_starts.into_iter().for_each(|(track, at)| reorder.offer_span(track, at));
                 for (event, track) in samples {
-                    self.add_samples(&event, track, &mut sampler, &mut reorder);
+                    if event.rare("sf").is_some() {
+                        self.add_samples(&event, track, &mut sampler, &mut reorder);
+                    } else {
+                        profile_parts.push((event.time, event.offset, track));
+                    }
                 }
+            }
+        }
+        // Each part of a V8 profile builds on those before it, but they come from several threads.
+        profile_parts.sort_unstable();
+        for (_, offset, track) in profile_parts {
+            scan.progress.check()?;
+            if let Ok(event) = Event::parse(bytes, offset) {
+                scan.source.consumed(event.bytes.len());
+                self.add_samples(&event, track, &mut sampler, &mut reorder);
             }
         }
         for element in json::elements(member("samples")) {
@@ -160,10 +186,14 @@ impl Layout {
             match Event::parse(bytes, offset).ok().filter(|sample| sample.time.is_some()) {
                 Some(sample) => {
                     let track = self.sample_track(&sample);
+                    self.tracks.check()?;
                     self.add_samples(&sample, track, &mut sampler, &mut reorder);
                 }
                 None => self.warnings.at(offset, "a sample could not be parsed, and was skipped"),
             }
+        }
+        if sampler.has_cut_stacks() {
+            self.warnings.note("some samples have too many frames, and lost the outermost");
         }
         self.sorted = reorder.finish(self.slice_bytes)?;
         Ok(())

@@ -7,10 +7,15 @@ use super::nesting::Neighbours;
 use super::survey::{Lane, Met, Order, Survey};
 use super::{json, number};
 use crate::formats::TrackName;
-use crate::model::{Track, TrackClass};
+use crate::model::{Error, Result, Track, TrackClass, text};
 
 /// A thread's track has its `tid` for an id, unless that is taken or no such number: then one from here on.
 const FIRST_SPARE_ID: u64 = 1 << 40;
+/// Of threads, processes and counters together.
+const MOST_TRACKS: usize = 1 << 20;
+/// A writer may give each asynchronous span a name of its own. Further names share one lane.
+const MOST_TASK_LANES: usize = 1 << 16;
+const SHARED_LANE: u64 = 0;
 
 #[derive(Debug, Default)]
 pub struct Thread {
@@ -54,19 +59,29 @@ impl Tracks {
             thread.has_complete |= found.has_complete;
             thread.has_loose_flow |= found.has_loose_flow;
         }
-        for (lanes, found) in
-            [(&mut self.counters, &mut survey.counters), (&mut self.tasks, &mut survey.tasks)]
-        {
-            for (key, Lane { name, process, order }) in found.list.drain(..) {
-                let lane = lanes.meet(key, || Lane { name, process, order: Order::default() });
-                lane.process.take_if(|known| Some(*known) != process);
-                lane.order.append(order);
+        for (key, found) in survey.counters.list.drain(..) {
+            absorb_lane(&mut self.counters, key, found);
+        }
+        for (key, found) in survey.tasks.list.drain(..) {
+            if self.tasks.list.len() < MOST_TASK_LANES || self.tasks.position(key).is_some() {
+                absorb_lane(&mut self.tasks, key, found);
+            } else {
+                let shared = || Lane { name: "(other names)".into(), process: None, order: Order::default() };
+                self.tasks.meet(SHARED_LANE, shared).order.is_broken = true;
             }
         }
         for event in survey.metadata.iter().filter_map(|&offset| Event::parse(bytes, offset).ok()) {
             self.read_metadata(&event);
         }
         self.has_nameless_end |= survey.has_nameless_end;
+    }
+
+    pub fn check(&self) -> Result<()> {
+        if self.threads.list.len() + self.processes.len() + self.counters.list.len() <= MOST_TRACKS {
+            return Ok(());
+        }
+        let limit = text::count(MOST_TRACKS as u64);
+        Err(Error::Refused(format!("the trace has more than {limit} threads, processes and counters")))
     }
 
     pub fn seal(&mut self) {
@@ -129,7 +144,7 @@ impl Tracks {
     /// The track of a lane, and whether its events are out of order.
     pub fn lane(&self, class: TrackClass, key: u64) -> Option<(Track, bool)> {
         let lanes = self.lanes(class);
-        let position = lanes.position(key)?;
+        let position = lanes.position(key).or_else(|| lanes.position(SHARED_LANE))?;
         Some((Track::new(class, position as u64), lanes.list[position].1.order.is_broken))
     }
 
@@ -184,6 +199,12 @@ impl Tracks {
     }
 }
 
+fn absorb_lane(lanes: &mut Met<u64, Lane>, key: u64, Lane { name, process, order }: Lane) {
+    let lane = lanes.meet(key, || Lane { name, process, order: Order::default() });
+    lane.process.take_if(|known| Some(*known) != process);
+    lane.order.append(order);
+}
+
 fn meet_process<'a>(processes: &'a mut FxHashMap<Id, Process>, pid: Id, object: &[u8]) -> &'a mut Process {
     let id = || spelling(object, "pid").unwrap_or_else(|| pid.0.to_string().into());
     processes.entry(pid).or_insert_with(|| Process { id: id(), ..Process::default() })
@@ -231,4 +252,28 @@ pub fn counter_series<'a>(event: &Event<'a>) -> impl Iterator<Item = Series<'a>>
     json::members(event.args).filter_map(move |(arg, value)| {
         Some(Series { key: fingerprint((counter, arg)), level: number::real(value)?, arg })
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::formats::trace_event::items::Items;
+
+    #[test]
+    fn names_past_the_limit_share_a_lane_that_is_sorted() {
+        let mut survey = Survey::of(&Items::new(b""), 0..0);
+        let keys = 1..=MOST_TASK_LANES as u64 + 2;
+        for key in keys.clone() {
+            survey.tasks.meet(key, || Lane { name: "n".into(), process: None, order: Order::default() });
+        }
+        let mut tracks = Tracks::default();
+        tracks.absorb(b"", 0, &mut survey);
+        let lanes = keys.rev().take(3).map(|key| tracks.lane(TrackClass::Tasks, key).unwrap());
+        let lanes: Vec<_> =
+            lanes.map(|(track, is_sorted)| (tracks.name(track).unwrap().name, is_sorted)).collect();
+        assert_eq!(
+            lanes,
+            [("(other names)".into(), true), ("(other names)".into(), true), ("n".into(), false)]
+        );
+    }
 }

@@ -7,14 +7,17 @@ use super::Nanos;
 
 const STEPS_PER_OCTAVE_LOG2: u32 = 5;
 /// Up to this many values are listed one by one: most names in a trace are rare.
-const MOST_LISTED: usize = 64;
+const MOST_LISTED: usize = 32;
+const CARRY: u64 = 1 << u16::BITS;
 
+/// Small counters keep thousands of histograms in the processor's cache.
 #[derive(Clone, Debug, Default)]
 pub struct Histogram {
-    listed: SmallVec<[u16; 8]>,
-    /// Counts for the buckets from `first` on.
-    dense: Vec<u64>,
+    /// The low bits of the counts for the buckets from `first` on.
+    dense: Vec<u16>,
     first: usize,
+    /// The bucket of each value while `dense` is empty; after that, of each carry out of `dense`.
+    listed: SmallVec<[u16; 8]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,28 +44,25 @@ impl Histogram {
     pub fn add(&mut self, value: Nanos) {
         let bucket = bucket_of(value);
         match self.dense.get_mut(bucket.wrapping_sub(self.first)) {
-            Some(count) => *count += 1,
-            None => self.add_to_bucket(bucket, 1),
+            Some(count) if *count < u16::MAX => *count += 1,
+            _ => self.add_to_bucket(bucket, 1),
         }
     }
 
     pub fn merge(&mut self, other: &Self) {
-        for &bucket in &other.listed {
-            self.add_to_bucket(bucket.into(), 1);
-        }
-        for (bucket, &count) in (other.first..).zip(&other.dense).filter(|(_, count)| **count > 0) {
-            self.add_to_bucket(bucket, count);
-        }
+        other.counts().for_each(|(bucket, count)| self.add_to_bucket(bucket, count));
     }
 
     /// Those that hold anything, shortest first.
     pub fn buckets(&self) -> Vec<Bucket> {
-        let mut listed = self.listed.clone();
-        listed.sort_unstable();
-        let listed = listed.chunk_by(|a, b| a == b).map(|run| (run[0].into(), run.len() as u64));
-        let dense = (self.first..).zip(self.dense.iter().copied()).filter(|&(_, count)| count > 0);
-        let bucket = |(at, count)| Bucket { least: least_in(at), greatest: least_in(at + 1) - 1, count };
-        listed.chain(dense).map(bucket).collect()
+        let mut counts: Vec<_> = self.counts().collect();
+        counts.sort_by_key(|&(bucket, _)| bucket);
+        let bucket = |same: &[(usize, u64)]| Bucket {
+            least: least_in(same[0].0),
+            greatest: least_in(same[0].0 + 1) - 1,
+            count: same.iter().map(|(_, count)| count).sum(),
+        };
+        counts.chunk_by(|one, other| one.0 == other.0).map(bucket).collect()
     }
 
     /// The least value that at least this share of all are no greater than. Zero when empty.
@@ -77,6 +77,15 @@ impl Histogram {
         holder.map_or(0, |bucket| bucket.least.midpoint(bucket.greatest))
     }
 
+    /// A bucket may come several times.
+    fn counts(&self) -> impl Iterator<Item = (usize, u64)> {
+        let weight = if self.dense.is_empty() { 1 } else { CARRY };
+        let dense = (self.first..).zip(self.dense.iter().map(|&count| count.into()));
+        dense
+            .filter(|&(_, count)| count > 0)
+            .chain(self.listed.iter().map(move |&bucket| (bucket.into(), weight)))
+    }
+
     #[inline(never)]
     fn add_to_bucket(&mut self, bucket: usize, count: u64) {
         if self.dense.is_empty() {
@@ -84,10 +93,11 @@ impl Histogram {
                 self.listed.extend((0..count).map(|_| bucket as u16));
                 return;
             }
-            (self.first, self.dense) = (bucket, vec![0]);
-            for listed in std::mem::take(&mut self.listed) {
-                self.add_to_bucket(listed.into(), 1);
-            }
+            let listed = std::mem::take(&mut self.listed);
+            let buckets = || listed.iter().map(|&listed| usize::from(listed));
+            self.first = buckets().fold(bucket, usize::min);
+            self.dense = vec![0; buckets().fold(bucket, usize::max) - self.first + 1];
+            buckets().for_each(|listed| self.dense[listed - self.first] += 1);
         }
         if bucket < self.first {
             self.dense.splice(..0, (bucket..self.first).map(|_| 0));
@@ -95,7 +105,9 @@ impl Histogram {
         }
         let index = bucket - self.first;
         self.dense.resize(self.dense.len().max(index + 1), 0);
-        self.dense[index] += count;
+        let sum = u64::from(self.dense[index]) + count;
+        self.dense[index] = sum as u16;
+        self.listed.extend((0..sum / CARRY).map(|_| bucket as u16));
     }
 }
 
@@ -104,6 +116,15 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn counts_outgrow_the_small_counters() {
+        let mut histogram = Histogram::default();
+        (0..300_000).for_each(|n| histogram.add(if n % 3 == 0 { 5 } else { 9 }));
+        histogram.merge(&histogram.clone());
+        let counts: Vec<_> = histogram.buckets().iter().map(|bucket| (bucket.least, bucket.count)).collect();
+        assert_eq!(counts, [(5, 200_000), (9, 400_000)]);
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]

@@ -19,11 +19,13 @@ pub struct QuickMap<K, V> {
     positions: HashTable<u32>,
     /// A guess at each key's position, which spares nearly every lookup in `positions`.
     guesses: Box<[u32; GUESSES]>,
+    /// Just after the last key that was not guessed. Many keys tend to come again in the same order.
+    next: usize,
 }
 
 impl<K, V> Default for QuickMap<K, V> {
     fn default() -> Self {
-        Self { entries: Vec::new(), positions: HashTable::new(), guesses: Box::new([0; GUESSES]) }
+        Self { entries: Vec::new(), positions: HashTable::new(), guesses: Box::new([0; GUESSES]), next: 0 }
     }
 }
 
@@ -55,6 +57,13 @@ impl<K: QuickKey, V: Default> QuickMap<K, V> {
 
     #[cold]
     fn find_or_insert(&mut self, key: K) -> &mut V {
+        let is_next = self.entries.get(self.next).is_some_and(|entry| entry.0 == key);
+        let position = if is_next { self.next } else { self.position(key) };
+        (self.guesses[guess_index(key)], self.next) = (position as u32, position + 1);
+        &mut self.entries[position].1
+    }
+
+    fn position(&mut self, key: K) -> usize {
         let key_at = |&position: &u32| self.entries[position as usize].0;
         let found = self.positions.entry(
             FxBuildHasher.hash_one(key),
@@ -65,8 +74,7 @@ impl<K: QuickKey, V: Default> QuickMap<K, V> {
         if position as usize == self.entries.len() {
             self.entries.push((key, V::default()));
         }
-        self.guesses[guess_index(key)] = position;
-        &mut self.entries[position as usize].1
+        position as usize
     }
 }
 

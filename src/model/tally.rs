@@ -49,8 +49,20 @@ pub struct Stats {
     pub carried_in: u64,
     /// The longest few of either sort, longest first.
     pub worst: Vec<Span>,
-    /// A span shorter than this is not among the worst.
-    worst_floor: Nanos,
+    worst_floor: Floor,
+}
+
+/// The last of the worst, which a span must outrank to join them.
+#[derive(Clone, Copy, Debug)]
+struct Floor {
+    length: Nanos,
+    start: Nanos,
+}
+
+impl Default for Floor {
+    fn default() -> Self {
+        Self { length: -1, start: 0 }
+    }
 }
 
 impl Stats {
@@ -67,7 +79,8 @@ impl Stats {
     #[inline(always)]
     fn add_whole(&mut self, span: &Span) {
         self.add_finished(span.duration(), span.duration());
-        if span.duration() >= self.worst_floor {
+        let Floor { length, start } = self.worst_floor;
+        if span.duration() >= length && (span.duration() > length || span.start <= start) {
             self.offer(span);
         }
     }
@@ -127,9 +140,13 @@ impl Stats {
             return;
         }
         self.worst.truncate(WORST_KEPT - 1);
-        self.worst.reserve_exact(1);
+        // Most names in a trace of very many come only once.
+        self.worst.reserve_exact(if self.worst.is_empty() { 1 } else { WORST_KEPT - self.worst.len() });
         self.worst.insert(self.worst.partition_point(|kept| rank(kept) <= rank(span)), *span);
-        self.worst_floor = self.worst.get(WORST_KEPT - 1).map_or(0, Span::duration);
+        self.worst_floor = self
+            .worst
+            .get(WORST_KEPT - 1)
+            .map_or_else(Floor::default, |last| Floor { length: last.duration(), start: last.start });
     }
 }
 

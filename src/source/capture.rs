@@ -3,8 +3,8 @@
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -22,6 +22,8 @@ pub struct Capture {
     pipe_is_open: AtomicBool,
     stopped: AtomicBool,
     notice: Mutex<Option<String>>,
+    /// The file that the stream is being copied to.
+    pub(super) spool: Mutex<Weak<File>>,
 }
 
 impl Capture {

@@ -121,7 +121,7 @@ impl Input {
         let file = self.file.take();
         let mut warnings = self.finish()?;
         cut.into_iter().for_each(|reason| warnings.note(reason));
-        Source::map_copy(&spool.finish()?, Origin { file, stored_bytes, packings, warnings })
+        Source::map_copy(&*spool.finish()?, Origin { file, stored_bytes, packings, warnings })
     }
 
     fn take_off_packings(&mut self) -> Result<()> {

@@ -59,13 +59,19 @@ impl Source {
         let mut spool = Spool::create(&capture)?;
         match spool.fill(stream).err() {
             Some(failure) if Bomb::caused(&failure) => Err(Error::Refused(failure.to_string())),
-            failure => Ok((Self::map_copy(&spool.finish()?, Origin::default())?, failure)),
+            failure => Ok((Self::map_copy(&*spool.finish()?, Origin::default())?, failure)),
         }
     }
 
     /// [`spool`](Self::spool) for a stream that unpacks `packed_bytes`. A bomb is refused.
     pub fn spool_unpacked(stream: &mut dyn Read, packed_bytes: usize) -> Result<(Self, Option<io::Error>)> {
         Self::spool(&mut InProportion::new(stream, || packed_bytes as u64))
+    }
+
+    /// What has come of a stream that is still being spooled.
+    pub fn so_far(capture: &Capture) -> Option<Self> {
+        let spool = capture.spool.lock().upgrade()?;
+        Self::map_copy(&spool, Origin::default()).ok()
     }
 
     /// If the file shrinks, these turn to zeros: see [`verify`](Self::verify).

@@ -4,6 +4,7 @@ use std::fs::{File, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use tempfile::TempPath;
@@ -28,7 +29,7 @@ pub fn set_spool_limit(bytes: u64) {
 }
 
 pub struct Spool<'a> {
-    file: File,
+    file: Arc<File>,
     folder: PathBuf,
     capture: &'a Capture,
     /// The name that a file to be saved has until it is whole.
@@ -43,7 +44,7 @@ impl<'a> Spool<'a> {
             let action =
                 format!("cannot create a temporary file in {} (TMPDIR picks the folder)", folder.display());
             let file = tempfile::tempfile_in(&folder).map_err(Error::io(action))?;
-            return Ok(Self { file, folder, capture, partial: None, written: 0 });
+            return Ok(Self::new(file, folder, capture, None));
         };
         let folder = save.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
         let (file, partial) = tempfile::Builder::new()
@@ -53,7 +54,13 @@ impl<'a> Spool<'a> {
             .tempfile_in(folder)
             .map_err(Error::io(cannot_save(save)))?
             .into_parts();
-        Ok(Self { file, folder: folder.into(), capture, partial: Some(partial), written: 0 })
+        Ok(Self::new(file, folder.into(), capture, Some(partial)))
+    }
+
+    fn new(file: File, folder: PathBuf, capture: &'a Capture, partial: Option<TempPath>) -> Self {
+        let file = Arc::new(file);
+        *capture.spool.lock() = Arc::downgrade(&file);
+        Self { file, folder, capture, partial, written: 0 }
     }
 
     /// Copies until the stream ends. An error says why the rest is missing; what came before is kept.
@@ -86,7 +93,7 @@ impl<'a> Spool<'a> {
     }
 
     /// Gives a file that is to be saved its name.
-    pub fn finish(self) -> Result<File> {
+    pub fn finish(self) -> Result<Arc<File>> {
         if let Some((partial, save)) = self.partial.zip(self.capture.save()) {
             partial.persist(save).map_err(|failure| Error::io(cannot_save(save))(failure.error))?;
         }

@@ -29,7 +29,6 @@ pub struct Side {
 
 /// All that a comparison needs of a trace, so that the two need not be open at once.
 pub struct Digest {
-    pub duration: Nanos,
     tables: Vec<(TableKind, BTreeMap<Identity, Side>)>,
 }
 
@@ -61,7 +60,7 @@ impl Digest {
             let table = Table::without_self_time(trace, kind, range, progress)?;
             Ok((kind, sides(trace, &table, duration)))
         };
-        Ok(Self { duration, tables: tables.iter().map(digest).collect::<Result<_>>()? })
+        Ok(Self { tables: tables.iter().map(digest).collect::<Result<_>>()? })
     }
 
     /// For each table that either trace has rows for, the changes, greatest first.

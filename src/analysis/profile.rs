@@ -69,10 +69,6 @@ impl ProfileKind {
         }
     }
 
-    pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|kind| kind.name() == name)
-    }
-
     /// What stands in for it in this trace. `Cpu` then means samples.
     pub fn resolve(self, trace: &Trace) -> Self {
         let stand_ins: &[Self] = match self {

@@ -1,11 +1,16 @@
 //! The arguments that commands share. Each command's own are in its file.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::{UsageError, size};
-use crate::analysis::when::{self, When};
-use crate::formats::Index;
-use crate::model::TimeRange;
+use clap::error::{ContextKind, ErrorKind};
+use clap::{Args, Parser, Subcommand};
+
+use super::size;
+use crate::analysis::when::When;
+
+const USAGE: &str = "\
+tracedive [OPTIONS] <FILE>
+       tracedive [OPTIONS] <COMMAND>";
 
 const EXAMPLES: &str = "\
 FILE may be gzip or zstd, a pipe, or - for standard input. Its format is told from its content.
@@ -16,10 +21,10 @@ Examples:
   curl -s 'localhost:6060/debug/pprof/trace?seconds=5' | tracedive - --save orders.trace
   tracedive summary *.trace --fail-on high
 
-Exit status: 0 done, 1 a file could not be read, 2 wrong arguments, 3 --fail-on matched.";
+Exit status: 0 done, 1 a file could not be read or written, 2 wrong arguments, 3 --fail-on matched.";
 
 #[derive(Debug, clap::Parser)]
-#[command(version, about, max_term_width = 110, after_help = EXAMPLES)]
+#[command(version, about, max_term_width = 110, override_usage = USAGE, after_help = EXAMPLES)]
 #[command(arg_required_else_help = true, subcommand_negates_reqs = true)]
 pub struct Arguments {
     #[command(subcommand)]
@@ -30,11 +35,28 @@ pub struct Arguments {
     pub global: Global,
 }
 
+impl Arguments {
+    /// Exits with help or with an error where that is the answer.
+    pub fn from_command_line() -> Self {
+        Self::try_parse().unwrap_or_else(|error| match error.kind() {
+            ErrorKind::UnknownArgument => misspelt_command().unwrap_or(error).exit(),
+            _ => error.exit(),
+        })
+    }
+}
+
+/// A misspelt command passes for the viewer's file, and the next argument gets the blame.
+fn misspelt_command() -> Option<clap::Error> {
+    let without_viewer = Command::augment_subcommands(Global::augment_args(clap::Command::new("tracedive")));
+    let error = without_viewer.try_get_matches().err()?;
+    let typed = error.get(ContextKind::InvalidSubcommand)?.to_string();
+    (error.get(ContextKind::SuggestedSubcommand).is_some() && !Path::new(&typed).exists()).then_some(error)
+}
+
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
     /// Say what stands out in each file, then give its totals
     Summary(super::summary::Arguments),
-
     /// Rank spans, threads, waits, system calls and more: count, total, p50, p99 and max
     Top(super::top::Arguments),
     /// Say where the time of one slow span went, and who held it up
@@ -43,17 +65,14 @@ pub enum Command {
     Diff(super::diff::Arguments),
     /// Show a file's format, size, batches and time range, without replaying it
     Info(super::info::Arguments),
-
     /// List the raw events in file order, with their byte offsets
     Events(super::events::Arguments),
     /// Write a range for Perfetto, pprof or flame-graph tools
     Export(super::export::Arguments),
     /// Write a smaller or an anonymous Go trace that Go's own tools open
     Cut(super::cut::Arguments),
-
     /// Print the viewer's screen as text, after some keys
     Render(super::render::Arguments),
-
     /// Print a completion script for a shell
     Completions(super::completions::Arguments),
     /// Print the manual page, as roff: try `tracedive man | man -l -`
@@ -63,6 +82,12 @@ pub enum Command {
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Options for every command")]
 pub struct Global {
+    /// Start here: 1.5s, 250ms, 80us, 1m30s, 25%, or a time of day such as 14:03:07.250
+    #[arg(long, global = true, value_name = "T")]
+    pub from: Option<When>,
+    /// End here
+    #[arg(long, global = true, value_name = "T")]
+    pub to: Option<When>,
     /// When to use colour; `auto` honours NO_COLOR
     #[arg(long, global = true, value_name = "WHEN", default_value = "auto")]
     pub color: clap::ColorChoice,
@@ -84,20 +109,4 @@ pub struct Global {
     /// Name kernel addresses from this kallsyms or System.map file
     #[arg(long, global = true, value_name = "FILE")]
     pub symbols: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, Debug, Default, clap::Args)]
-pub struct RangeArguments {
-    /// Start here: 1.5s, 250ms, 80us, 1m30s, 25%, or a time of day such as 14:03:07.250
-    #[arg(long, value_name = "T")]
-    pub from: Option<When>,
-    /// End here
-    #[arg(long, value_name = "T")]
-    pub to: Option<When>,
-}
-
-impl RangeArguments {
-    pub fn resolve(self, index: &Index) -> Result<TimeRange, UsageError> {
-        when::resolve_range(self.from, self.to, index).map_err(UsageError)
-    }
 }

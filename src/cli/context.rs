@@ -11,9 +11,10 @@ use parking_lot::Mutex;
 use super::args::Global;
 use super::output::{self, Output};
 use super::{interrupt, status};
+use crate::analysis::when::{self, When};
 use crate::engine::{Options, Scanned, Trace};
 use crate::formats;
-use crate::model::{self, Progress, Warnings, text};
+use crate::model::{self, Progress, TimeRange, Warnings, text};
 use crate::source::{self, Capture, Source};
 use crate::tui::theme::Look;
 
@@ -25,10 +26,19 @@ const MEMORY_PER_THREAD: u64 = 8 << 20;
 #[error("{0}")]
 pub struct UsageError(pub String);
 
+impl UsageError {
+    /// For `map_err`: names the file that does not suit the arguments.
+    pub fn about(path: &Path) -> impl Fn(String) -> Self {
+        move |cause| Self(format!("{}: {cause}", file_name(path)))
+    }
+}
+
 pub struct Context {
     pub options: Options,
     /// What standard output can show.
     pub look: Look,
+    pub from: Option<When>,
+    pub to: Option<When>,
     save: Mutex<Option<PathBuf>>,
     /// Kept so that a file that changes under a command makes it fail.
     open: Mutex<Vec<(PathBuf, Arc<Source>)>>,
@@ -36,6 +46,9 @@ pub struct Context {
 
 impl Context {
     pub fn new(global: Global) -> anyhow::Result<Self> {
+        if global.save.as_deref().is_some_and(is_standard_input) {
+            return Err(UsageError("--save takes the name of a new file, not -".into()).into());
+        }
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let affordable = (global.memory / MEMORY_PER_THREAD).max(1) as usize;
         rayon::ThreadPoolBuilder::new()
@@ -53,6 +66,8 @@ impl Context {
                 kernel_symbols: global.symbols,
             },
             look: output::look(global.color, global.ascii, io::stdout().is_terminal(), variable),
+            from: global.from,
+            to: global.to,
             save: Mutex::new(global.save),
             open: Mutex::default(),
         })
@@ -67,8 +82,24 @@ impl Context {
         Capture::new(self.save.lock().take())
     }
 
-    pub fn will_save(&self) -> bool {
-        self.save.lock().is_some()
+    /// Refuses what cannot be done with several inputs.
+    pub fn check_inputs(&self, paths: &[impl AsRef<Path>]) -> Result<(), UsageError> {
+        if paths.len() > 1 && self.save.lock().is_some() {
+            return Err(UsageError("--save keeps one capture, so name one file".into()));
+        }
+        if paths.iter().filter(|path| is_standard_input(path.as_ref())).count() > 1 {
+            return Err(UsageError("standard input can be read only once".into()));
+        }
+        Ok(())
+    }
+
+    pub fn has_range(&self) -> bool {
+        self.from.or(self.to).is_some()
+    }
+
+    /// The part of a file that `--from` and `--to` mean.
+    pub fn range(&self, path: &Path, scanned: &Scanned) -> Result<TimeRange, UsageError> {
+        when::resolve_range(self.from, self.to, &scanned.index).map_err(UsageError::about(path))
     }
 
     /// Runs a long job on a file, showing its progress on a terminal and naming the file in its errors.
@@ -130,17 +161,21 @@ impl Context {
         self.job(path, "scanning", |progress| Scanned::new(source, options, progress))
     }
 
-    /// Scans and replays a whole file.
-    pub fn load(&self, path: &Path) -> anyhow::Result<Trace> {
+    /// Scans and replays a whole file. A wrong range is refused before the replay.
+    pub fn load(&self, path: &Path) -> anyhow::Result<(Trace, TimeRange)> {
         let scanned = self.scan(path)?;
-        self.job(path, "indexing", |progress| scanned.replay(progress))
+        let range = self.range(path, &scanned)?;
+        Ok((self.job(path, "indexing", |progress| scanned.replay(progress))?, range))
     }
 
     /// Says on standard error what was lost, for a command whose output has no place for it.
     pub fn warn(&self, path: &Path, warnings: &Warnings) {
-        for sentence in warnings.sentences() {
-            status::say(&format!("{}: warning: {sentence}", file_name(path)));
-        }
+        warnings.sentences().iter().for_each(|sentence| self.note(path, sentence));
+    }
+
+    /// Says on standard error why the output is not what the user may expect.
+    pub fn note(&self, path: &Path, sentence: &str) {
+        status::say(&format!("{}: warning: {sentence}", file_name(path)));
     }
 
     /// Lets go of the files that no command holds any longer.
@@ -158,5 +193,9 @@ impl Context {
 
 /// What messages call an input.
 pub fn file_name(path: &Path) -> String {
-    if path == Path::new("-") { "standard input".into() } else { path.display().to_string() }
+    if is_standard_input(path) { "standard input".into() } else { path.display().to_string() }
+}
+
+fn is_standard_input(path: &Path) -> bool {
+    path == Path::new("-")
 }

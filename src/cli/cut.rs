@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::args::RangeArguments;
-use super::export::OutputArguments;
+use super::destination::OutputArguments;
 use super::{Context, status};
 use crate::analysis::when;
 use crate::export::Content;
@@ -19,8 +18,6 @@ pub struct Arguments {
     #[arg(long)]
     anonymize: bool,
     #[command(flatten)]
-    range: RangeArguments,
-    #[command(flatten)]
     output: OutputArguments,
 }
 
@@ -28,7 +25,7 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
     let path = &arguments.file;
     let plan = arguments.output.plan(path, Content::Binary, "trace")?;
     let scanned = context.scan(path)?;
-    let range = arguments.range.resolve(&scanned.index)?;
+    let range = context.range(path, &scanned)?;
     let doing = if arguments.anonymize { "anonymizing" } else { "cutting" };
     let (kept, warnings) = arguments.output.write(plan, context, |out| {
         context.job(path, doing, |progress| scanned.reader.rewrite(range, arguments.anonymize, out, progress))

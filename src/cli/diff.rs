@@ -4,13 +4,12 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::args::RangeArguments;
+use super::choices::{limited, one_of, table_name};
 use super::context::file_name;
 use super::output::{Align, Output, Table, Text};
-use super::{Context, UsageError, top};
+use super::{Context, identity};
 use crate::analysis::diff::{Change, Digest, Side};
 use crate::analysis::tables::TableKind;
 use crate::model::{Nanos, text};
@@ -28,36 +27,25 @@ pub struct Arguments {
     /// The trace from after
     new: PathBuf,
     /// Compare only these tables [default: all but threads, whose ids differ from run to run]
-    #[arg(long, value_name = "TABLE", value_delimiter = ',', value_parser = table_parser())]
+    #[arg(long, value_name = "TABLE", value_delimiter = ',')]
+    #[arg(value_parser = one_of(TableKind::ALL, table_name))]
     by: Vec<TableKind>,
     /// Print at most this many rows of each table; 0 is all [default: 5; 20 with --by; all with --json]
     #[arg(short = 'n', long, value_name = "N")]
     limit: Option<usize>,
-    #[command(flatten)]
-    range: RangeArguments,
     /// Print one line of JSON
     #[arg(long)]
     json: bool,
 }
 
-fn table_parser() -> impl TypedValueParser<Value = TableKind> {
-    PossibleValuesParser::new(top::table_names()).try_map(|name| top::table_named(&name).ok_or("unknown"))
-}
-
-/// One of the two files.
-#[derive(serde::Serialize)]
+/// What is said of one of the two files, as text and in JSON.
 struct Input {
-    file: String,
-    format: &'static str,
-    /// Of the range that was compared.
-    duration_ns: Nanos,
-    warnings: Vec<String>,
+    line: Text,
+    keys: Map<String, Value>,
 }
 
 pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode> {
-    if [&arguments.old, &arguments.new] == [Path::new("-"); 2] {
-        return Err(UsageError("only one of the two traces can come from standard input".into()).into());
-    }
+    context.check_inputs(&[&arguments.old, &arguments.new])?;
     let is_wanted = |table: &TableKind| match arguments.by[..] {
         [] => *table != TableKind::Threads,
         _ => arguments.by.contains(table),
@@ -65,25 +53,25 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
     let tables: Vec<TableKind> = TableKind::ALL.into_iter().filter(is_wanted).collect();
     let read = |path: &Path| -> anyhow::Result<(Input, Digest)> {
         context.close_unused();
-        let scanned = context.scan(path)?;
-        let range = arguments.range.resolve(&scanned.index);
-        let range = range.map_err(|cause| UsageError(format!("{}: {cause}", file_name(path))))?;
-        let trace = context.job(path, "indexing", |progress| scanned.replay(progress))?;
+        let (trace, range) = context.load(path)?;
         let digest =
             context.job(path, "adding up", |progress| Digest::new(&trace, &tables, range, progress))?;
         context.warn(path, &trace.warnings);
-        let (file, warnings) = (path.to_string_lossy().into(), trace.warnings.sentences());
-        Ok((Input { file, format: scanned.format, duration_ns: digest.duration, warnings }, digest))
+        let mut keys = identity::keys(path, &trace.scanned, range);
+        keys.insert("warnings".into(), json!(trace.warnings.sentences()));
+        let about = format!(" · {} · {}", trace.index().title, text::duration(range.duration()));
+        Ok((Input { line: Text::from(file_name(path)).and(about, theme::DIM), keys }, digest))
     };
     let ((old, before), (new, after)) = (read(&arguments.old)?, read(&arguments.new)?);
     let (changes, mut out) = (before.compare(after), context.output());
     if arguments.json {
-        let rows = |changes| top::limited(changes, arguments.limit, 0).iter().map(record).collect::<Value>();
+        let rows =
+            |changes| limited(changes, arguments.limit.unwrap_or(0)).iter().map(record).collect::<Value>();
         let tables: Value = changes.iter().map(|(table, changes)| (table.name(), rows(changes))).collect();
-        out.json(&json!({"old": old, "new": new, "tables": tables}))?;
+        out.json(&json!({"old": old.keys, "new": new.keys, "tables": tables}))?;
     } else {
         let default = if arguments.by.is_empty() { ROWS_A_TABLE } else { ROWS_OF_ONE_TABLE };
-        write_text(&mut out, [&old, &new], &changes, arguments.limit.unwrap_or(default))?;
+        write_text(&mut out, [old.line, new.line], &changes, arguments.limit.unwrap_or(default))?;
     }
     out.flush()?;
     Ok(ExitCode::SUCCESS)
@@ -96,13 +84,12 @@ fn record(change: &Change) -> Value {
 
 fn write_text(
     out: &mut Output,
-    inputs: [&Input; 2],
+    inputs: [Text; 2],
     tables: &[(TableKind, Vec<Change>)],
     limit: usize,
 ) -> io::Result<()> {
     for (side, input) in ["old", "new"].into_iter().zip(inputs) {
-        let about = format!(" · {} · {}", input.format, text::duration(input.duration_ns));
-        out.line(Text::styled(side, theme::DIM).then(format!("  {}", input.file)).and(about, theme::DIM))?;
+        out.line(Text::styled(side, theme::DIM).then("  ").then(input))?;
     }
     if tables.is_empty() {
         return out.line("Neither trace has anything to compare.");
@@ -114,7 +101,7 @@ fn write_text(
     let mut lines = Table::new(figures.into_iter().chain([("", Align::Left)]));
     for (table, changes) in tables {
         let differing = &changes[..changes.partition_point(|change| change.ns_per_s() != 0.0)];
-        let shown = top::limited(differing, Some(limit), 0);
+        let shown = limited(differing, limit);
         let remark = match shown.len() {
             0 => " no change".into(),
             rows if rows < differing.len() => format!(" {rows} of {}", text::count(differing.len() as u64)),

@@ -8,15 +8,13 @@ use std::process::ExitCode;
 
 use anyhow::Context as _;
 
-use super::args::RangeArguments;
+use super::Context;
 use super::context::file_name;
 use super::status::Stdout;
-use super::{Context, UsageError};
-use crate::analysis::when::{self, When};
 use crate::engine::Scanned;
 use crate::export::events;
-use crate::formats::{self, Format, Index};
-use crate::model::{self, MAX_TIME, Progress, RawEvent, TimeRange, Track, TrackClass, TrackFacts, Warnings};
+use crate::formats::{self, Format};
+use crate::model::{self, Progress, RawEvent, TimeRange, Track, TrackClass, TrackFacts, Warnings};
 use crate::source::Input;
 
 const BUFFER_BYTES: usize = 64 << 10;
@@ -34,8 +32,6 @@ pub struct Arguments {
     /// Only events of these goroutines or threads: g41, 1234
     #[arg(long = "thread", visible_aliases = ["goroutine", "select"], value_name = "ID", value_delimiter = ',')]
     thread_ids: Vec<String>,
-    #[command(flatten)]
-    range: RangeArguments,
     /// Print one line of JSON for each event
     #[arg(long)]
     json: bool,
@@ -45,16 +41,16 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
     let (path, name) = (&arguments.file, || file_name(&arguments.file));
     let capture = context.capture();
     let mut input = Input::open(path, &capture).with_context(name)?;
-    let mut printer = Printer::new(arguments);
-    let mut warnings = match arguments.streaming_format(&mut input).with_context(name)? {
-        Some(format) => {
-            printer.range = arguments.range(&Index { duration: MAX_TIME, ..Index::default() })?;
-            print_stream(format, input, &mut printer).with_context(name)?
-        }
+    let mut printer = Printer::new(arguments, context.look.ascii);
+    // A range counts from the earliest event, which may be the last to come.
+    let needs_whole = input.is_file() || context.has_range() || capture.save().is_some();
+    let format = if needs_whole { None } else { streaming_format(&mut input).with_context(name)? };
+    let mut warnings = match format {
+        Some(format) => print_stream(format, input, &mut printer).with_context(name)?,
         None => {
-            let source = context.receive(path, &capture, || input.into_source())?;
+            let source = context.receive(path, &capture, || formats::source_of(input))?;
             let scanned = context.scan_source(path, source, &context.options)?;
-            printer.range = arguments.range(&scanned.index)?;
+            printer.range = Some(context.range(path, &scanned)?).filter(|_| context.has_range());
             print_file(&scanned, &mut printer, context)?;
             scanned.index.warnings.clone()
         }
@@ -68,25 +64,10 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
     Ok(ExitCode::SUCCESS)
 }
 
-impl Arguments {
-    fn range(&self, index: &Index) -> Result<Option<TimeRange>, UsageError> {
-        let RangeArguments { from, to } = self.range;
-        from.or(to).map(|_| when::resolve_range(from, to, index).map_err(UsageError)).transpose()
-    }
-
-    /// The format of a pipe, if it can be decoded as it arrives.
-    fn streaming_format(&self, input: &mut Input) -> model::Result<Option<&'static dyn Format>> {
-        if input.is_file() {
-            return Ok(None);
-        }
-        let head = input.head(|head| formats::detect(head).is_ok())?;
-        let format = formats::detect(head)?;
-        let needs_extent = [self.range.from, self.range.to]
-            .iter()
-            .flatten()
-            .any(|when| !matches!(when, When::SinceStart(_)));
-        Ok((format.can_stream(head) && !needs_extent).then_some(format))
-    }
+/// The format of a pipe, if it can be decoded as it arrives.
+fn streaming_format(input: &mut Input) -> model::Result<Option<&'static dyn Format>> {
+    let head = input.head(|head| formats::detect(head).is_ok())?;
+    Ok(Some(formats::detect(head)?).filter(|format| format.can_stream(head)))
 }
 
 fn print_stream(format: &dyn Format, mut input: Input, printer: &mut Printer) -> model::Result<Warnings> {
@@ -133,6 +114,7 @@ struct KnownTrack {
 
 struct Printer<'a> {
     arguments: &'a Arguments,
+    ascii: bool,
     range: Option<TimeRange>,
     recent: Vec<KnownTrack>,
     pending: Vec<u8>,
@@ -142,12 +124,13 @@ struct Printer<'a> {
 }
 
 impl<'a> Printer<'a> {
-    fn new(arguments: &'a Arguments) -> Self {
+    fn new(arguments: &'a Arguments, ascii: bool) -> Self {
         let none =
             KnownTrack { track: Track::NONE, id: String::new(), is_wanted: arguments.thread_ids.is_empty() };
         let recent = vec![none; RECENT_TRACKS];
         Self {
             arguments,
+            ascii,
             range: None,
             recent,
             pending: Vec::new(),
@@ -180,6 +163,9 @@ impl<'a> Printer<'a> {
 
     fn flush(&mut self) -> ControlFlow<()> {
         if self.outcome.is_ok() && !self.pending.is_empty() {
+            if self.ascii {
+                events::make_ascii(&mut self.pending);
+            }
             self.outcome = self.stdout.write_all(&self.pending);
         }
         self.pending.clear();

@@ -1,13 +1,15 @@
 //! Arguments, and one file for each command.
 
 mod args;
+mod choices;
 mod completions;
-mod contents;
 mod context;
 mod cut;
+mod destination;
 mod diff;
 mod events;
 mod export;
+mod identity;
 mod info;
 mod interrupt;
 mod man;
@@ -22,15 +24,13 @@ mod why;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 use args::{Arguments, Command};
 use context::{Context, UsageError};
 
 pub fn main() -> ExitCode {
-    match run(Arguments::parse()) {
+    match run(Arguments::from_command_line()) {
         Ok(status) => status,
-        Err(error) if status::reader_has_left() || export::is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) if status::reader_has_left() || destination::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => ExitCode::from(report(&error)),
     }
 }
@@ -42,6 +42,7 @@ fn report(error: &anyhow::Error) -> u8 {
 }
 
 fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
+    crate::source::survive_file_size_limit();
     let context = Context::new(arguments.global)?;
     if arguments.command.is_some() {
         arguments.view.refuse_before_command()?;
@@ -53,15 +54,12 @@ fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         Some(Command::Events(arguments)) => events::run(&arguments, &context),
         Some(Command::Export(arguments)) => export::run(&arguments, &context),
         Some(Command::Cut(arguments)) => cut::run(&arguments, &context),
-
         Some(Command::Top(arguments)) => top::run(&arguments, &context),
         Some(Command::Why(arguments)) => why::run(&arguments, &context),
         Some(Command::Diff(arguments)) => diff::run(&arguments, &context),
         Some(Command::Info(arguments)) => info::run(&arguments, &context),
-
         Some(Command::Completions(arguments)) => completions::run(&arguments, &context),
         Some(Command::Man) => man::run(&context),
-
         Some(Command::Render(arguments)) => render::run(&arguments, &context),
         None => view::run(&arguments.view, &context),
     };

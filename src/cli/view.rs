@@ -4,7 +4,6 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use super::args::RangeArguments;
 use super::context::file_name;
 use super::{Context, UsageError, summary};
 use crate::source::Source;
@@ -21,8 +20,6 @@ pub struct Opening {
     /// Open a small Go trace that is built in
     #[arg(long, conflicts_with = "file")]
     demo: bool,
-    #[command(flatten)]
-    range: RangeArguments,
     /// Select a lane (g41, a thread's id or name), or the longest span of a name
     #[arg(long, value_name = "WHAT")]
     select: Option<String>,
@@ -41,9 +38,9 @@ pub struct Arguments {
 impl Arguments {
     /// They would be ignored in silence.
     pub fn refuse_before_command(&self) -> Result<(), UsageError> {
-        let Opening { file, demo, range, select } = &self.opening;
-        if file.is_some() || *demo || range.from.or(range.to).is_some() || select.is_some() || self.mouse {
-            return Err(UsageError("put the command first, as in `tracedive summary FILE --from 1s`".into()));
+        let Opening { file, demo, select } = &self.opening;
+        if file.is_some() || *demo || select.is_some() || self.mouse {
+            return Err(UsageError("put the command first, as in `tracedive why FILE --select g41`".into()));
         }
         Ok(())
     }
@@ -55,8 +52,8 @@ impl Opening {
             input: self.file.clone(),
             capture: context.capture(),
             options: context.options.clone(),
-            from: self.range.from,
-            to: self.range.to,
+            from: context.from,
+            to: context.to,
             select: self.select.clone(),
         }
     }
@@ -78,7 +75,7 @@ pub fn run(Arguments { opening, mouse }: &Arguments, context: &Context) -> anyho
     if !io::stdout().is_terminal() || std::env::var_os("TERM").is_some_and(|term| term == "dumb") {
         let source =
             if opening.demo { Source::from_bytes(DEMO.to_vec()) } else { context.open(opening.path())? };
-        return summary::print(opening.path(), source, opening.range, context);
+        return summary::print(opening.path(), source, context);
     }
     let status = interact(opening.launch(context), context.look, *mouse)
         .map_err(|failure| opening.explain(failure))?;

@@ -6,9 +6,8 @@ use std::process::ExitCode;
 
 use serde_json::{Value, json};
 
-use super::args::RangeArguments;
 use super::output::Text;
-use super::{Context, UsageError};
+use super::{Context, UsageError, identity};
 use crate::analysis::when::{self, When};
 use crate::analysis::why::{self, Explanation, thread_of};
 use crate::analysis::{select, words};
@@ -25,10 +24,8 @@ pub struct Arguments {
     #[arg(long, value_name = "WHAT")]
     select: String,
     /// Take the one at this time, not the slowest
-    #[arg(long, value_name = "T", conflicts_with_all = ["from", "to"])]
+    #[arg(long, value_name = "T")]
     at: Option<When>,
-    #[command(flatten)]
-    range: RangeArguments,
     /// Print one line of JSON
     #[arg(long)]
     json: bool,
@@ -36,21 +33,25 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode> {
     let Arguments { file, select, .. } = arguments;
-    let trace = context.load(file)?;
-    let range = arguments.range.resolve(trace.index())?;
-    let at = arguments.at.map(|at| at.resolve(trace.index())).transpose().map_err(UsageError)?;
-    let selected = select::resolve(&trace, select).map_err(UsageError)?;
+    if arguments.at.is_some() && context.has_range() {
+        return Err(UsageError("give either --at, or --from and --to".into()).into());
+    }
+    let ((trace, range), wrong) = (context.load(file)?, UsageError::about(file));
+    let at = arguments.at.map(|at| at.resolve(trace.index())).transpose().map_err(&wrong)?;
+    let selected = select::resolve(&trace, select).map_err(&wrong)?;
     let Some(span) =
         context.job(file, "searching", |progress| why::choose(&trace, selected, range, at, progress))?
     else {
         let place = at.map_or("in that range".into(), |at| format!("at {}", when::exact(at)));
         let advice = "without --at, --from and --to the slowest is taken";
-        return Err(UsageError(format!("`{select}` has no span {place}; {advice}")).into());
+        return Err(wrong(format!("`{select}` has no span {place}; {advice}")).into());
     };
     let explanation = context.job(file, "explaining", |progress| why::explain(&trace, span, progress))?;
     let mut output = context.output();
     if arguments.json {
-        output.json(&Json(&trace).of(&explanation))?;
+        let mut object = identity::keys(file, &trace.scanned, range);
+        object.extend(Json(&trace).of(&explanation).map(|(key, value)| (key.into(), value)));
+        output.json(&object)?;
     } else {
         for row in report::rows(&trace, &explanation) {
             output.line(
@@ -66,7 +67,10 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
 struct Json<'a>(&'a Trace);
 
 impl Json<'_> {
-    fn of(&self, Explanation { span, others, split, path, blame, inside, links }: &Explanation) -> Value {
+    fn of(
+        &self,
+        Explanation { span, others, split, path, blame, inside, links }: &Explanation,
+    ) -> impl Iterator<Item = (&'static str, Value)> {
         let text = |label| self.0.symbols().text(label).to_string();
         let state = |kind: Option<Kind>| kind.map_or("unknown", Kind::name);
         let split = split.iter().map(
@@ -91,17 +95,19 @@ impl Json<'_> {
             let direction = if link.kind == Kind::LinkIn { "in" } else { "out" };
             json!({"direction": direction, "name": text(link.label), "at_ns": link.start, "thread": self.thread(link.peer)})
         });
-        json!({
-            "span": self.span(span),
-            "others": {"count": others.count, "p50_ns": others.quantile(0.5), "max_ns": others.max},
-            "split": split.collect::<Value>(),
-            "chain": waits.chain(root.map(|root| self.span(&root))).collect::<Value>(),
-            "culprit": culprit.map(|frame| self.0.symbols().frame_text(frame)),
-            "critical_path": path.collect::<Value>(),
-            "children": children.collect::<Value>(),
-            "self_ns": inside.own,
-            "links": links.collect::<Value>(),
-        })
+        [
+            ("span", self.span(span)),
+            ("others", json!({"count": others.count, "p50_ns": others.quantile(0.5), "max_ns": others.max})),
+            ("split", split.collect()),
+            ("chain", waits.chain(root.map(|root| self.span(&root))).collect()),
+            ("culprit", json!(culprit.map(|frame| self.0.symbols().frame_text(frame)))),
+            ("critical_path", path.collect()),
+            ("children", children.collect()),
+            ("self_ns", json!(inside.own)),
+            ("links", links.collect()),
+            ("warnings", json!(self.0.warnings.sentences())),
+        ]
+        .into_iter()
     }
 
     fn span(&self, span: &Span) -> Value {

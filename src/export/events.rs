@@ -52,6 +52,20 @@ pub fn text_line(out: &mut Vec<u8>, event: &RawEvent, thread: &str) {
     out.push(b'\n');
 }
 
+/// Escapes the other characters of some lines as JSON does.
+pub fn make_ascii(lines: &mut Vec<u8>) {
+    if lines.is_ascii() {
+        return;
+    }
+    for character in String::from_utf8_lossy(&std::mem::take(lines)).chars() {
+        match character.is_ascii() {
+            true => lines.push(character as u8),
+            // A buffer cannot fail.
+            false => drop(json::escape(lines, character)),
+        }
+    }
+}
+
 fn right_aligned(out: &mut Vec<u8>, text: &str, width: usize) {
     out.resize(out.len() + width.saturating_sub(text.len()), b' ');
     out.extend_from_slice(text.as_bytes());

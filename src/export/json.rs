@@ -63,6 +63,10 @@ pub fn object(out: &mut Vec<u8>, fields: &[Field]) {
     out.push(b'}');
 }
 
+pub(super) fn escape(out: &mut (impl Write + ?Sized), character: char) -> io::Result<()> {
+    character.encode_utf16(&mut [0; 2]).iter().try_for_each(|unit| write!(out, "\\u{unit:04x}"))
+}
+
 /// JSON itself escapes only the first 32 control characters.
 struct Escaping {
     ascii: bool,
@@ -75,7 +79,7 @@ impl Formatter for Escaping {
         }
         fragment.chars().try_for_each(|character| {
             if is_active(character) || (self.ascii && !character.is_ascii()) {
-                character.encode_utf16(&mut [0; 2]).iter().try_for_each(|unit| write!(out, "\\u{unit:04x}"))
+                escape(out, character)
             } else {
                 write!(out, "{character}")
             }

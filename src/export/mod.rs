@@ -8,5 +8,6 @@ mod output;
 pub mod pprof;
 mod unfinished;
 
-pub use output::{Content, Destination, Output, Plan, write_failed};
+use output::write_failed;
+pub use output::{Content, Destination, Output, Plan};
 pub use unfinished::{remove_unfinished, remove_unfinished_on_signals};

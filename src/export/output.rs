@@ -39,6 +39,8 @@ pub enum Destination<'a> {
 /// A destination that was not refused. Nothing is there until it is [`create`](Self::create)d.
 pub struct Plan {
     place: Place,
+    /// What errors call it.
+    called: String,
     is_gzipped: bool,
 }
 
@@ -62,11 +64,17 @@ enum Stream {
 pub struct Output {
     stream: BufWriter<Stream>,
     renaming: Option<(Unfinished, Name)>,
+    called: String,
+    failure: Option<io::Error>,
 }
 
 /// For `map_err`.
-pub fn write_failed(cause: io::Error) -> Error {
+pub(super) fn write_failed(cause: io::Error) -> Error {
     Error::io("cannot write the output")(cause)
+}
+
+fn cannot_write(called: &str, cause: io::Error) -> Error {
+    Error::io(format!("cannot write to {called}"))(cause)
 }
 
 impl Plan {
@@ -79,6 +87,11 @@ impl Plan {
                 (Place::File(name), extension.as_ref())
             }
         };
+        let called = match destination {
+            Destination::Named { path, .. } if is_standard(path) => "standard output".into(),
+            Destination::Named { path, .. } => path.display().to_string(),
+            Destination::Numbered { .. } => "the working folder".into(),
+        };
         let is_gzipped = content == Content::Gzipped || name.as_encoded_bytes().ends_with(b".gz");
         match &place {
             Place::Open(file) if file.is_terminal() && (is_gzipped || content != Content::Text) => {
@@ -90,7 +103,7 @@ impl Plan {
             // A folder that takes no file is better found now than after the trace has been read.
             Place::File(name) => drop(name.create_beside()?),
         }
-        Ok(Self { place, is_gzipped })
+        Ok(Self { place, called, is_gzipped })
     }
 
     pub fn create(self) -> Result<Output> {
@@ -105,7 +118,8 @@ impl Plan {
             true => Stream::Gzipped(Box::new(GzEncoder::new(file, Compression::new(GZIP_LEVEL)))),
             false => Stream::Plain(file),
         };
-        Ok(Output { stream: BufWriter::with_capacity(BUFFER_BYTES, stream), renaming })
+        let stream = BufWriter::with_capacity(BUFFER_BYTES, stream);
+        Ok(Output { stream, renaming, called: self.called, failure: None })
     }
 }
 
@@ -149,15 +163,21 @@ impl Name {
 }
 
 impl Output {
+    /// Why a write failed, if one did, with the output's name.
+    pub fn take_failure(&mut self) -> Option<Error> {
+        self.failure.take().map(|cause| cannot_write(&self.called, cause))
+    }
+
     /// Returns the name of the file that has appeared, if one has.
     pub fn finish(self) -> Result<Option<PathBuf>> {
-        let file = match self.stream.into_inner().map_err(|error| write_failed(error.into_error()))? {
+        let failed = |cause| cannot_write(&self.called, cause);
+        let file = match self.stream.into_inner().map_err(|error| failed(error.into_error()))? {
             Stream::Plain(file) => file,
-            Stream::Gzipped(encoder) => encoder.finish().map_err(write_failed)?,
+            Stream::Gzipped(encoder) => encoder.finish().map_err(failed)?,
         };
         let Some((unfinished, name)) = self.renaming else { return Ok(None) };
         // Some file systems report a full disk only now.
-        file.sync_data().map_err(write_failed)?;
+        file.sync_data().map_err(failed)?;
         name.give_to(&unfinished).map(Some)
     }
 }
@@ -165,7 +185,9 @@ impl Output {
 impl Write for Output {
     #[inline]
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.stream.write(bytes)
+        self.stream.write(bytes).inspect_err(|cause| {
+            self.failure = Some(io::Error::new(cause.kind(), cause.to_string()));
+        })
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -199,6 +221,9 @@ fn place_of(path: &Path, force: bool, input: &Path) -> Result<Place> {
     let place = match metadata(path, io::stdout().as_fd()) {
         Ok(output) if is_input(&output) => return refuse("is the input itself; choose another name"),
         Ok(output) if output.is_dir() => return refuse("is a folder; name a file in it"),
+        _ if path.extension().is_some_and(|ending| ending == "zst") => {
+            return refuse("would not be zstd; end it in .gz, or pipe `-o -` through zstd");
+        }
         _ if is_standard(path) || path == Path::new("/dev/stdout") => {
             io::stdout().as_fd().try_clone_to_owned().map(|stdout| Place::Open(stdout.into()))
         }
@@ -210,7 +235,7 @@ fn place_of(path: &Path, force: bool, input: &Path) -> Result<Place> {
         }
         _ => Ok(Place::File(Name::Given { path: path.into(), replace: force })),
     };
-    place.map_err(Error::io(format!("cannot write to {}", path.display())))
+    place.map_err(|cause| cannot_write(&path.to_string_lossy(), cause))
 }
 
 fn is_standard(path: &Path) -> bool {

@@ -6,9 +6,11 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 use tempfile::TempPath;
+
+use crate::source::is_signal_ignored;
 
 static LISTED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
@@ -53,22 +55,13 @@ pub fn remove_unfinished() {
 
 /// Makes the signals that end a process remove its unfinished outputs first.
 pub fn remove_unfinished_on_signals() -> io::Result<()> {
-    let fatal = [SIGINT, SIGTERM, SIGHUP, SIGQUIT].into_iter().filter(|&signal| !is_ignored(signal));
-    let mut signals = Signals::new(fatal.chain([SIGXFSZ]))?;
+    let fatal = [SIGINT, SIGTERM, SIGHUP, SIGQUIT].into_iter().filter(|&signal| !is_signal_ignored(signal));
+    let mut signals = Signals::new(fatal)?;
     std::thread::Builder::new().name("signals".into()).spawn(move || {
-        // With SIGXFSZ caught, a write past the limit on a file's size fails like any other.
-        if let Some(signal) = signals.forever().find(|&signal| signal != SIGXFSZ) {
+        if let Some(signal) = signals.forever().next() {
             remove_unfinished();
             let _ = signal_hook::low_level::emulate_default_handler(signal);
         }
     })?;
     Ok(())
-}
-
-/// Whether the caller, `nohup` for one, wants the process to outlive this signal. Only Linux tells.
-fn is_ignored(signal: i32) -> bool {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let mask =
-        status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
-    mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
 }

@@ -38,7 +38,11 @@ pub fn detect(bytes: &[u8]) -> Result<&'static dyn Format> {
 
 /// Opens a file, a pipe or `-`. A stream is spooled only once its first bytes show it to be a trace.
 pub fn open(path: &Path, capture: &Arc<Capture>) -> Result<Source> {
-    let mut input = Input::open(path, capture)?;
+    source_of(Input::open(path, capture)?)
+}
+
+/// The rest of [`open`], for a caller that has looked at the input first.
+pub fn source_of(mut input: Input) -> Result<Source> {
     if !input.is_plain_file() {
         detect(input.head(|head| detect(head).is_ok())?)?;
     }

@@ -106,9 +106,11 @@ impl Stats {
         self.count + self.unfinished - self.carried_in
     }
 
-    /// Within 2%, and never above the maximum.
+    /// Within 2%, and exact where it is one of the longest few, so that a lone span's median is its length.
     pub fn quantile(&self, share: f64) -> Nanos {
-        self.histogram.quantile(share).min(self.max)
+        let longer = self.count.saturating_sub((self.count as f64 * share).ceil() as u64);
+        let kept = self.worst.iter().filter(|span| !span.is_cut()).nth(longer as usize);
+        kept.map_or_else(|| self.histogram.quantile(share).min(self.max), Span::duration)
     }
 
     #[inline]

@@ -11,7 +11,7 @@ use super::capture::{Capture, Tap};
 use super::change::Watched;
 use super::mapped::{Origin, Source};
 use super::spool::Spool;
-use super::unpack::{Bomb, InProportion, Packing, Stream};
+use super::unpack::{Bomb, InProportion, Packing, Stream, wants_larger_window};
 use crate::model::{Error, Result, Warnings, text};
 
 /// A stream that shows no known format within this many bytes is refused without being read on.
@@ -169,6 +169,9 @@ impl Input {
             }
             (Some(Err(error)), Some(packing)) if error.kind() == ErrorKind::UnexpectedEof => {
                 format!("the {packing} stream is cut short at byte {arrived}; {taken} could be unpacked")
+            }
+            (Some(Err(error)), _) if wants_larger_window(error) => {
+                "it was packed with a zstd window of over 128 MiB; try `zstd -dc --long=31 FILE | tracedive -`".into()
             }
             (Some(Err(error)), Some(packing)) => {
                 format!(

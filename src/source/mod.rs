@@ -18,4 +18,4 @@ pub use change::Change;
 pub use input::Input;
 pub use mapped::Source;
 pub use spool::set_spool_limit;
-pub use system::lower_thread_priority;
+pub use system::{is_signal_ignored, lower_thread_priority, survive_file_size_limit};

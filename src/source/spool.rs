@@ -52,7 +52,8 @@ impl<'a> Spool<'a> {
             .suffix(".partial")
             .permissions(Permissions::from_mode(0o666))
             .tempfile_in(folder)
-            .map_err(Error::io(cannot_save(save)))?
+            // The cause's own text would name the temporary file.
+            .map_err(|cause| Error::io(cannot_save(save))(cause.kind().into()))?
             .into_parts();
         Ok(Self::new(file, folder.into(), capture, Some(partial)))
     }
@@ -79,9 +80,11 @@ impl<'a> Spool<'a> {
                     allowed += self.room()?;
                 }
                 let (now, later) = rest.split_at(rest.len().min((allowed - self.written) as usize));
-                self.file
-                    .write_all(now)
-                    .map_err(|cause| self.cut_short(&format!("writing failed: {cause}")))?;
+                if let Err(cause) = self.file.write_all(now) {
+                    // Some of it may have been written.
+                    self.written = self.file.metadata().map_or(self.written, |file| file.len());
+                    return Err(self.cut_short(&format!("writing failed: {cause}")));
+                }
                 self.written += now.len() as u64;
                 rest = later;
             }
@@ -94,8 +97,11 @@ impl<'a> Spool<'a> {
 
     /// Gives a file that is to be saved its name.
     pub fn finish(self) -> Result<Arc<File>> {
-        if let Some((partial, save)) = self.partial.zip(self.capture.save()) {
-            partial.persist(save).map_err(|failure| Error::io(cannot_save(save))(failure.error))?;
+        if let Some((mut partial, save)) = self.partial.zip(self.capture.save()) {
+            // A capture cannot be made again, so it stays even if its name was taken meanwhile.
+            partial.disable_cleanup(true);
+            let action = format!("{} (it is kept as {})", cannot_save(save), partial.display());
+            partial.persist_noclobber(save).map_err(|failure| Error::io(action)(failure.error))?;
         }
         Ok(self.file)
     }

@@ -42,3 +42,18 @@ pub fn lower_thread_priority() {
         unsafe { libc::nice(5) };
     }
 }
+
+/// Makes a write past `ulimit -f` fail like any other, instead of ending the process.
+pub fn survive_file_size_limit() {
+    // SAFETY: ignoring a signal installs no handler.
+    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+}
+
+/// Whether the caller, `nohup` for one, wants the process to outlive this signal.
+pub fn is_signal_ignored(signal: libc::c_int) -> bool {
+    // SAFETY: all zeros is a valid `sigaction`, and without a new action the call only reads.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
+}

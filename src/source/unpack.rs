@@ -52,6 +52,11 @@ impl fmt::Display for Packing {
     }
 }
 
+/// Whether zstd refused a frame for the memory that it asks for. The crate tells only by its text.
+pub fn wants_larger_window(error: &io::Error) -> bool {
+    error.to_string().contains("requires too much memory")
+}
+
 /// The failure of a stream that has grown out of all proportion.
 #[derive(Debug, thiserror::Error)]
 #[error(

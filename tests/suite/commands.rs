@@ -92,6 +92,44 @@ fn wrong_arguments_exit_with_2() {
 }
 
 #[test]
+fn shared_options_may_come_before_the_command() {
+    let (scratch, range) = (with_demo(), ["--from", "1s", "--to", "2s"]);
+    let command = ["top", "orders.trace", "--json"];
+    let before = scratch.run(&[&range[..], &command].concat()).json();
+    assert_eq!(before, scratch.run(&[&command[..], &range].concat()).json());
+    assert_eq!(before["from_ns"], 1_000_000_000);
+}
+
+#[test]
+fn a_misspelt_command_is_not_taken_for_a_file() {
+    with_demo().run(&["sumary", "orders.trace", "--json"]).failed_with(2, "'summary'");
+}
+
+#[test]
+fn every_report_begins_with_the_same_keys() {
+    let scratch = with_demo();
+    let run =
+        |command: &[&str]| scratch.run(&[command, &["orders.trace", "--json", "--to", "2s"]].concat()).json();
+    let head = |report: &Value| -> Vec<_> {
+        assert!(report["warnings"].is_array());
+        report.as_object().unwrap().clone().into_iter().take(8).collect()
+    };
+    let expected = head(&run(&["info"]));
+    for command in [&["summary"][..], &["top"], &["why", "--select", "reserve"]] {
+        assert_eq!(head(&run(command)), expected, "{command:?}");
+    }
+    assert_eq!(head(&run(&["diff", "orders.trace"])["new"]), expected);
+}
+
+#[test]
+fn a_closed_pipe_does_not_change_the_verdict() {
+    let (scratch, (_, writer)) = (with_demo(), std::io::pipe().unwrap());
+    scratch.write("calm.json", br#"[{"ph":"X","name":"a","ts":1,"dur":1}]"#);
+    let mut command = scratch.command(&["summary", "calm.json", "orders.trace", "--fail-on", "high"]);
+    assert_eq!(command.stdout(writer).status().unwrap().code(), Some(3));
+}
+
+#[test]
 fn colour_and_glyphs_follow_the_options_and_the_locale() {
     let scratch = with_demo();
     let summary = |more: &[&str], locale| {

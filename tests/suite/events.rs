@@ -66,6 +66,24 @@ fn filters_pick_by_goroutine_and_time() {
 }
 
 #[test]
+fn a_pipe_is_kept_whole_for_a_range_or_to_be_saved() {
+    let scratch = Scratch::new();
+    let unsorted = br#"[{"ph":"i","name":"late","ts":900},{"ph":"i","name":"early","ts":100}]"#;
+    let first = lines(&scratch.pipe(&unsorted[..], &["events", "-", "--json", "--to", "1us"]).text());
+    assert_eq!(first.iter().map(|event| &event["args"]["name"]).collect::<Vec<_>>(), ["early"]);
+    scratch.pipe(&unsorted[..], &["events", "-", "--save", "kept"]).text();
+    assert_eq!(std::fs::read(scratch.path("kept")).unwrap(), unsorted);
+}
+
+#[test]
+fn ascii_json_says_the_same() {
+    let scratch = Scratch::new();
+    scratch.write("json", r#"[{"ph":"i","name":"é🦀","ts":1}]"#.as_bytes());
+    let output = scratch.run(&["events", "json", "--json", "--ascii"]).text();
+    assert!(output.is_ascii() && lines(&output)[0]["args"]["name"] == "é🦀", "{output}");
+}
+
+#[test]
 fn the_breakdown_accounts_for_every_byte() {
     let breakdown = with_demo().run(&["info", "demo", "--breakdown", "--json"]).json();
     let header = 16;

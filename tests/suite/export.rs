@@ -252,7 +252,7 @@ fn a_failed_write_leaves_nothing() {
     limited.args(["-c", r#"ulimit -f 8; exec "$0" cut demo -o out"#, env!("CARGO_BIN_EXE_tracedive")]);
     scratch
         .finish(limited.current_dir(scratch.path("")), std::io::empty())
-        .failed_with(1, "cannot write the output");
+        .failed_with(1, "tracedive: cannot write to");
     assert_eq!(scratch.names(), ["demo"]);
 }
 

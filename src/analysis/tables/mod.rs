@@ -6,7 +6,7 @@ mod column;
 mod row;
 
 pub use column::{Cell, Column, fitting};
-pub use row::{Row, Spread, StateTimes, quantile, worst};
+pub use row::{Row, Spread, StateTimes, worst};
 
 use super::profile::ProfileKind;
 use super::sums::{self, Sums};

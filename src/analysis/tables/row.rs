@@ -66,8 +66,8 @@ impl Row {
             count: stats.count,
             total: stats.total,
             own: 0,
-            p50: quantile(stats, 0.5),
-            p99: quantile(stats, 0.99),
+            p50: stats.quantile(0.5),
+            p99: stats.quantile(0.99),
             max: stats.max,
             unfinished: stats.unfinished,
             unfinished_total: stats.unfinished_total,
@@ -151,13 +151,6 @@ impl Source {
 /// The instance behind the maximum, or else the longest of the unfinished.
 pub fn worst(stats: &Stats) -> Option<&Span> {
     stats.worst.iter().find(|span| !span.is_cut()).or(stats.worst.first())
-}
-
-/// Exact where it is one of the longest few, so that a lone span's median is its length.
-pub fn quantile(stats: &Stats, share: f64) -> Nanos {
-    let longer = stats.count.saturating_sub((stats.count as f64 * share).ceil() as u64);
-    let kept = stats.worst.iter().filter(|span| !span.is_cut()).nth(longer as usize);
-    kept.map_or_else(|| stats.quantile(share), Span::duration)
 }
 
 /// Durations in equal steps of their logarithm.

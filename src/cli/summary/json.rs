@@ -4,7 +4,7 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::json;
 
 use super::Summary;
-use crate::cli::info;
+use crate::cli::identity;
 use crate::model::Kind;
 
 impl Serialize for Summary<'_> {
@@ -12,7 +12,7 @@ impl Serialize for Summary<'_> {
         let Self { path, trace, range, figures, findings } = self;
         let named = figures.named(trace.symbols());
         let mut object = serializer.serialize_map(None)?;
-        for (key, value) in info::identity(path, &trace.scanned, *range) {
+        for (key, value) in identity::keys(path, &trace.scanned, *range) {
             object.serialize_entry(&key, &value)?;
         }
         object.serialize_entry("partial", &trace.is_partial())?;

@@ -6,17 +6,16 @@ mod screenful;
 mod totals;
 
 use std::collections::VecDeque;
-use std::io::Write;
+use std::io::{self, Write};
 use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Context as _;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use super::args::RangeArguments;
-use super::context::file_name;
-use super::{Context, UsageError};
+use super::choices::one_of;
+use super::output::Output;
+use super::{Context, status};
 use crate::analysis::findings::{self, Finding, Severity};
 use crate::engine::{Options, RangeFigures, Trace};
 use crate::model::TimeRange;
@@ -32,8 +31,6 @@ pub struct Arguments {
     /// The traces. Several are read in parallel, and ranked at the end
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    #[command(flatten)]
-    range: RangeArguments,
     /// Print one line of JSON for each file
     #[arg(long)]
     json: bool,
@@ -41,14 +38,8 @@ pub struct Arguments {
     #[arg(long)]
     whole: bool,
     /// Exit with status 3 if there is a finding this severe, or worse
-    #[arg(long, value_name = "SEVERITY", value_parser = severity())]
+    #[arg(long, value_name = "SEVERITY", value_parser = one_of(Severity::ALL, Severity::name))]
     fail_on: Option<Severity>,
-}
-
-fn severity() -> impl TypedValueParser<Value = Severity> {
-    let named =
-        |name: String| Severity::ALL.into_iter().find(|severity| severity.name() == name).ok_or("unknown");
-    PossibleValuesParser::new(Severity::ALL.map(Severity::name)).try_map(named)
 }
 
 /// All that is printed about one file.
@@ -64,12 +55,12 @@ impl<'a> Summary<'a> {
     fn new(
         path: &'a Path,
         source: Source,
-        (range, whole): (RangeArguments, bool),
+        whole: bool,
         options: &Options,
         context: &Context,
     ) -> anyhow::Result<Self> {
         let scanned = context.scan_source(path, source, options)?;
-        let range = range.resolve(&scanned.index).with_context(|| file_name(path))?;
+        let range = context.range(path, &scanned)?;
         let trace = context.job(path, "indexing", |progress| {
             if whole { scanned.replay(progress) } else { scanned.replay_around(range, progress) }
         })?;
@@ -77,43 +68,45 @@ impl<'a> Summary<'a> {
         let findings = context.job(path, "examining", |progress| findings::find(&trace, range, progress))?;
         Ok(Self { path, trace, range, figures, findings })
     }
+
+    fn print(&self, arguments: &Arguments, output: &mut Output) -> io::Result<()> {
+        if arguments.json {
+            output.json(self)?;
+        } else {
+            screenful::print(self, output)?;
+            if arguments.files.len() > 1 {
+                output.blank()?;
+            }
+        }
+        output.flush()
+    }
 }
 
 /// What the viewer prints when it has no terminal to draw on.
-pub fn print(
-    path: &Path,
-    source: Source,
-    range: RangeArguments,
-    context: &Context,
-) -> anyhow::Result<ExitCode> {
+pub fn print(path: &Path, source: Source, context: &Context) -> anyhow::Result<ExitCode> {
     let mut output = context.output();
-    screenful::print(&Summary::new(path, source, (range, false), &context.options, context)?, &mut output)?;
+    screenful::print(&Summary::new(path, source, false, &context.options, context)?, &mut output)?;
     output.flush()?;
     Ok(ExitCode::SUCCESS)
 }
 
 pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode> {
     let files = &arguments.files;
-    if files.len() > 1 && context.will_save() {
-        return Err(UsageError("--save keeps one capture, so name one file".into()).into());
-    }
-    if files.iter().filter(|path| *path == Path::new("-")).count() > 1 {
-        return Err(UsageError("standard input can be read only once".into()).into());
-    }
+    context.check_inputs(files)?;
     let mut output = context.output();
     let mut ranking = Ranking::default();
     let mut failure = None;
+    // A verdict that was asked for must not hang on whether the report is read to its end.
+    let settle = |printed: io::Result<()>| {
+        printed.or_else(|error| match arguments.fail_on.is_some() && status::reader_has_left() {
+            true => Ok(()),
+            false => Err(error),
+        })
+    };
     in_order(arguments, context, |path, result| {
         match result {
             Ok(summary) => {
-                if arguments.json {
-                    output.json(&summary)?;
-                } else {
-                    screenful::print(&summary, &mut output)?;
-                    if files.len() > 1 {
-                        output.blank()?;
-                    }
-                }
+                settle(summary.print(arguments, &mut output))?;
                 ranking.add(path, summary.findings.into_iter().next());
             }
             Err(error) => {
@@ -122,12 +115,11 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
             }
         }
         context.close_unused();
-        output.flush()
+        Ok(())
     })?;
     let has_matched = arguments.fail_on.is_some_and(|least| ranking.worst() >= Some(least));
     if files.len() > 1 && !arguments.json {
-        ranking.print(&mut output)?;
-        output.flush()?;
+        settle(ranking.print(&mut output).and_then(|()| output.flush()))?;
     }
     Ok(ExitCode::from(if has_matched { 3 } else { failure.unwrap_or(0) }))
 }
@@ -137,7 +129,7 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
 fn in_order<'a>(
     arguments: &'a Arguments,
     context: &Context,
-    mut take: impl FnMut(&'a Path, anyhow::Result<Summary<'a>>) -> std::io::Result<()>,
+    mut take: impl FnMut(&'a Path, anyhow::Result<Summary<'a>>) -> io::Result<()>,
 ) -> anyhow::Result<()> {
     let budget = context.options.memory;
     let share = |path: &Path| match path.metadata() {
@@ -148,7 +140,7 @@ fn in_order<'a>(
     };
     let summarise = |path: &'a Path, memory| {
         let options = Options { memory, ..context.options.clone() };
-        Summary::new(path, context.open(path)?, (arguments.range, arguments.whole), &options, context)
+        Summary::new(path, context.open(path)?, arguments.whole, &options, context)
     };
     std::thread::scope(|scope| {
         let mut waiting = arguments.files.iter().map(|path| (path.as_path(), share(path))).peekable();

@@ -7,7 +7,7 @@ use crate::analysis::findings::{Finding, Severity};
 use crate::analysis::when;
 use crate::analysis::words::counted;
 use crate::cli::context::file_name;
-use crate::cli::info;
+use crate::cli::identity;
 use crate::cli::output::{Output, Text};
 use crate::formats::Index;
 use crate::model::{Kind, text};
@@ -37,7 +37,7 @@ pub fn badge(severity: Severity) -> Text {
 fn header(summary: &Summary, output: &mut Output) -> io::Result<()> {
     let Summary { path, trace, range, .. } = summary;
     let index = trace.index();
-    let mut facts = vec![index.title.clone(), text::duration(index.duration), info::size(&trace.scanned)];
+    let mut facts = vec![index.title.clone(), text::duration(index.duration), identity::size(&trace.scanned)];
     facts.extend(when::date_time(index, 0));
     output.paragraph(
         "",

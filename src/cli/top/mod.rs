@@ -7,11 +7,11 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use serde_json::json;
+use clap::builder::{PossibleValue, TypedValueParser};
+use serde_json::{Map, Value, json};
 
-use super::args::RangeArguments;
-use super::{Context, UsageError};
+use super::choices::{limited, one_of, table_name};
+use super::{Context, UsageError, identity};
 use crate::analysis::mmu::Mmu;
 use crate::analysis::tables::{Column, Order, Row, Table, TableKind};
 use crate::engine::Trace;
@@ -28,7 +28,7 @@ pub struct Arguments {
     #[arg(long, value_name = "TABLE", value_parser = choice_parser())]
     by: Option<Choice>,
     /// Rank by this column [default: self for spans, max for runs and pauses, else total]
-    #[arg(long, value_name = "COLUMN", value_parser = column_parser())]
+    #[arg(long, value_name = "COLUMN", value_parser = one_of(Column::ALL, Column::name))]
     sort: Option<Column>,
     /// Turn the order round
     #[arg(long)]
@@ -39,8 +39,6 @@ pub struct Arguments {
     /// Print at most this many rows; 0 is all [default: 20, but all with --json and --csv]
     #[arg(short = 'n', long, value_name = "N")]
     limit: Option<usize>,
-    #[command(flatten)]
-    range: RangeArguments,
     /// Print one line of JSON
     #[arg(long)]
     json: bool,
@@ -55,35 +53,11 @@ enum Choice {
     Mmu,
 }
 
-/// The names of the tables, with what Go calls two of them.
-pub fn table_names() -> impl Iterator<Item = PossibleValue> {
-    TableKind::ALL.into_iter().map(|table| match table {
-        TableKind::Spans => PossibleValue::new(table.name()).alias("regions"),
-        TableKind::Threads => PossibleValue::new(table.name()).alias("goroutines"),
-        _ => PossibleValue::new(table.name()),
-    })
-}
-
-pub fn table_named(name: &str) -> Option<TableKind> {
-    table_names().zip(TableKind::ALL).find(|(value, _)| value.matches(name, false)).map(|(_, table)| table)
-}
-
 fn choice_parser() -> impl TypedValueParser<Value = Choice> {
-    PossibleValuesParser::new(table_names().chain([Mmu::NAME.into()]))
-        .map(|name| table_named(&name).map_or(Choice::Mmu, Choice::Table))
-}
-
-fn column_parser() -> impl TypedValueParser<Value = Column> {
-    let named = |name: String| Column::ALL.into_iter().find(|column| column.name() == name).ok_or("unknown");
-    PossibleValuesParser::new(Column::ALL.map(Column::name)).try_map(named)
-}
-
-/// The first `limit` of some rows, where 0 means all and `None` what suits the output.
-pub fn limited<T>(rows: &[T], limit: Option<usize>, default: usize) -> &[T] {
-    match limit.unwrap_or(default) {
-        0 => rows,
-        limit => &rows[..limit.min(rows.len())],
-    }
+    one_of(TableKind::ALL.map(Choice::Table).into_iter().chain([Choice::Mmu]), |choice| match choice {
+        Choice::Table(table) => table_name(table),
+        Choice::Mmu => PossibleValue::new(Mmu::NAME),
+    })
 }
 
 /// A table, and what of it was asked for.
@@ -105,9 +79,7 @@ impl Chosen<'_> {
 
 pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode> {
     let path = &arguments.file;
-    let scanned = context.scan(path)?;
-    let range = arguments.range.resolve(&scanned.index)?;
-    let trace = context.job(path, "indexing", |progress| scanned.replay(progress))?;
+    let (trace, range) = context.load(path)?;
     match arguments.by.unwrap_or(Choice::Table(TableKind::first_in(&trace))) {
         Choice::Table(kind) => print_table(arguments, context, &trace, kind, range)?,
         Choice::Mmu => print_mmu(arguments, context, &trace, range)?,
@@ -117,14 +89,10 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
 }
 
 /// The keys that every table's JSON begins with.
-fn head(arguments: &Arguments, trace: &Trace, table: &str, range: TimeRange) -> serde_json::Value {
-    json!({
-        "file": arguments.file.to_string_lossy(),
-        "table": table,
-        "from_ns": range.start,
-        "to_ns": range.end,
-        "warnings": trace.warnings.sentences(),
-    })
+fn head(arguments: &Arguments, trace: &Trace, table: &str, range: TimeRange) -> Map<String, Value> {
+    let mut head = identity::keys(&arguments.file, &trace.scanned, range);
+    head.extend([("table".into(), table.into()), ("warnings".into(), json!(trace.warnings.sentences()))]);
+    head
 }
 
 fn print_table(
@@ -146,8 +114,11 @@ fn print_table(
     let table =
         &context.job(&arguments.file, "adding up", |progress| Table::new(trace, kind, range, progress))?;
     let matching = &table.select(trace, &arguments.filter, order);
-    let shown =
-        limited(matching, arguments.limit, if arguments.json || arguments.csv { 0 } else { ROWS_IN_TEXT });
+    let is_text = !arguments.json && !arguments.csv;
+    if !is_text && table.rows.is_empty() && !TableKind::all_in(trace).contains(&kind) {
+        context.note(&arguments.file, &format!("the trace has nothing for the {} table", kind.name()));
+    }
+    let shown = limited(matching, arguments.limit.unwrap_or(if is_text { ROWS_IN_TEXT } else { 0 }));
     let all = &table.merged(matching.iter().copied());
     let chosen = Chosen { trace, table, order, matching: matching.len(), all, shown };
     let mut out = context.output();
@@ -175,12 +146,13 @@ fn print_mmu(
         return Err(UsageError("--sort, --reverse, --filter and --limit do not apply to mmu".into()).into());
     }
     if !Mmu::is_in(trace) {
-        return Err(UsageError("mmu needs a trace with processors and a garbage collector".into()).into());
+        let cause = "mmu needs a trace with processors and a garbage collector";
+        return Err(UsageError::about(&arguments.file)(cause.into()).into());
     }
     let mmu = context.job(&arguments.file, "measuring", |progress| Mmu::new(trace, range, progress))?;
     let mut out = context.output();
     if arguments.json {
-        let mut all = head(arguments, trace, Mmu::NAME, range);
+        let mut all = Value::from(head(arguments, trace, Mmu::NAME, range));
         (all["processors"], all["resolution_ns"]) = (mmu.processors.into(), mmu.resolution.into());
         all["rows"] = json!(records::of_mmu(&mmu));
         out.json(&all)?;

@@ -6,7 +6,7 @@ use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
 use super::Chosen;
-use crate::analysis::mmu::Mmu;
+use crate::analysis::mmu::{Mmu, Window};
 use crate::analysis::tables::{self, Cell, Column, Row};
 use crate::cli::output::Output;
 use crate::model::{Nanos, text};
@@ -36,11 +36,11 @@ fn fields<'a>(&Chosen { trace, table, .. }: &'a Chosen) -> Vec<Field<'a>> {
     fields
 }
 
-pub fn write_json(out: &mut Output, head: Value, chosen: &Chosen) -> io::Result<()> {
+pub fn write_json(out: &mut Output, head: Map<String, Value>, chosen: &Chosen) -> io::Result<()> {
     #[derive(Serialize)]
     struct Whole<'a> {
         #[serde(flatten)]
-        head: Value,
+        head: Map<String, Value>,
         matching_rows: usize,
         all: Map<String, Value>,
         #[serde(serialize_with = "one_by_one")]
@@ -96,7 +96,7 @@ pub struct MmuRecord {
 }
 
 pub fn of_mmu(mmu: &Mmu) -> Vec<MmuRecord> {
-    let record = |window: &crate::analysis::mmu::Window| MmuRecord {
+    let record = |window: &Window| MmuRecord {
         window_ns: window.range.duration(),
         utilisation: (window.utilisation * 1e4).round() / 1e4,
         worst_start_ns: window.range.start,

@@ -1,20 +1,21 @@
 //! `tracedive info`: what the scan alone can tell.
 
+mod contents;
+
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use serde_json::{Map, Value, json};
 
-use super::Context;
-use super::args::RangeArguments;
-use super::contents::{Contents, Listing};
 use super::context::file_name;
 use super::output::{Output, Text};
+use super::{Context, identity};
 use crate::analysis::when;
 use crate::engine::Scanned;
 use crate::model::{TimeRange, text};
 use crate::tui::theme;
+use contents::{Contents, Listing};
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
@@ -22,17 +23,15 @@ pub struct Arguments {
     #[arg(value_name = "FILE")]
     file: PathBuf,
     #[command(flatten)]
-    range: RangeArguments,
-    #[command(flatten)]
     contents: Contents,
-    /// Print one line of JSON
+    /// Print JSON: one line, or one for each string or stack
     #[arg(long)]
     json: bool,
 }
 
 pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode> {
     let scanned = context.scan(&arguments.file)?;
-    let range = arguments.range.resolve(&scanned.index)?;
+    let range = context.range(&arguments.file, &scanned)?;
     let mut output = context.output();
     if arguments.contents.is_wanted() {
         let listing = Listing { path: &arguments.file, scanned: &scanned, range, json: arguments.json };
@@ -44,32 +43,6 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
     }
     output.flush()?;
     Ok(ExitCode::SUCCESS)
-}
-
-/// The keys that `info --json` and `summary --json` both begin with.
-pub fn identity(path: &Path, scanned: &Scanned, range: TimeRange) -> Map<String, Value> {
-    let keys = [
-        ("file", json!(path.to_string_lossy())),
-        ("format", json!(scanned.format)),
-        ("version", json!(scanned.index.version)),
-        ("bytes", json!(scanned.source.stored_bytes())),
-        ("start_time", json!(when::date_time(&scanned.index, 0))),
-        ("duration_ns", json!(scanned.index.duration)),
-        ("from_ns", json!(range.start)),
-        ("to_ns", json!(range.end)),
-    ];
-    keys.into_iter().map(|(key, value)| (key.into(), value)).collect()
-}
-
-/// `660 kB`, or `82.1 kB gzip, 660 kB unpacked`.
-pub fn size(scanned: &Scanned) -> String {
-    let (source, stored) = (&scanned.source, text::size(scanned.source.stored_bytes()));
-    match source.packings() {
-        [] => stored,
-        packings => {
-            format!("{stored} {}, {} unpacked", packings.join("+"), text::size(source.bytes().len() as u64))
-        }
-    }
 }
 
 /// How many batches a summary of `range` decodes.
@@ -91,7 +64,7 @@ fn as_json(path: &Path, scanned: &Scanned, range: TimeRange) -> Map<String, Valu
         ("properties", properties.into()),
         ("warnings", json!(index.warnings.sentences())),
     ];
-    let mut object = identity(path, scanned, range);
+    let mut object = identity::keys(path, scanned, range);
     object.extend(more.map(|(key, value)| (key.into(), value)));
     object
 }
@@ -104,7 +77,7 @@ fn print(path: &Path, scanned: &Scanned, range: TimeRange, output: &mut Output) 
     let mut rows = vec![
         ("file", file_name(path)),
         ("format", index.title.clone()),
-        ("size", size(scanned)),
+        ("size", identity::size(scanned)),
         (
             "duration",
             format!("{} ({} ns)", text::duration(index.duration), text::count(index.duration as u64)),

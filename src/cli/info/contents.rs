@@ -9,8 +9,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use serde_json::json;
 
-use super::Context;
-use super::output::{Align, Output, Table, Text};
+use crate::cli::output::{Align, Output, Table, Text};
+use crate::cli::{Context, identity};
 use crate::engine::Scanned;
 use crate::formats::Tabled;
 use crate::model::{Frame, Label, Progress, StackId, Symbols, TimeRange, text};
@@ -54,29 +54,32 @@ impl Contents {
         let (reader, symbols) = (&scanned.reader, &*scanned.symbols);
         // A format without tables of its own has those that reading it fills.
         let replay = || context.job(path, "indexing", |progress| scanned.replay(progress));
+        let mut is_empty = true;
         if self.breakdown {
             let shares = context.job(path, "counting", |progress| Ok(breakdown(scanned, range, progress)))?;
+            is_empty = shares.is_empty();
             listing.breakdown(&shares, output)?;
         } else if self.strings {
+            let mut print = |id, text: &str| {
+                is_empty = false;
+                listing.string(id, text, output)
+            };
             match reader.strings(range) {
-                Some(mut strings) => {
-                    strings.try_for_each(|(id, text)| listing.string(Some(id), &text, output))?
-                }
-                None => replay()
-                    .map(|_| all_strings(symbols))?
-                    .iter()
-                    .try_for_each(|text| listing.string(None, text, output))?,
+                Some(mut strings) => strings.try_for_each(|(id, text)| print(Some(id), &text))?,
+                None => replay().map(|_| all_strings(symbols))?.iter().try_for_each(|it| print(None, it))?,
             }
         } else {
+            let mut print = |id, stack| {
+                is_empty = false;
+                listing.stack(id, stack, output)
+            };
             match reader.stacks(range) {
-                Some(mut stacks) => {
-                    stacks.try_for_each(|(id, stack)| listing.stack(Some(id), stack, output))?
-                }
-                None => replay()
-                    .map(|_| all_stacks(symbols))?
-                    .into_iter()
-                    .try_for_each(|stack| listing.stack(None, stack, output))?,
+                Some(mut stacks) => stacks.try_for_each(|(id, stack)| print(Some(id), stack))?,
+                None => replay().map(|_| all_stacks(symbols))?.iter().try_for_each(|&it| print(None, it))?,
             }
+        }
+        if is_empty {
+            context.note(path, "there are none to list");
         }
         context.warn(path, &scanned.index.warnings);
         Ok(())
@@ -126,7 +129,7 @@ impl Listing<'_> {
         if self.json {
             let types: serde_json::Map<_, _> =
                 shares.iter().map(|(name, share)| (name.clone(), json!(share))).collect();
-            let mut object = super::info::identity(self.path, self.scanned, self.range);
+            let mut object = identity::keys(self.path, self.scanned, self.range);
             object.extend([("total".into(), json!(total)), ("breakdown".into(), types.into())]);
             return output.json(&object);
         }

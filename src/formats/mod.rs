@@ -9,7 +9,7 @@ mod go;
 mod kallsyms;
 mod reader;
 pub mod sink;
-pub mod split;
+mod split;
 mod sysprof;
 mod trace_event;
 

@@ -10,6 +10,9 @@ use hashbrown::HashTable;
 use parking_lot::RwLock;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+/// Bytes past these are dropped, since a name may be drawn or written once for every span.
+const LONGEST_LABEL: usize = 64 << 10;
+
 macro_rules! handle {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
@@ -101,7 +104,7 @@ impl Default for Symbols {
 
 impl Symbols {
     pub fn label(&self, text: &str) -> Label {
-        Label(Interner::intern(&self.labels, text))
+        Label(Interner::intern(&self.labels, &text[..text.floor_char_boundary(LONGEST_LABEL)]))
     }
 
     pub fn label_lossy(&self, bytes: &[u8]) -> Label {

@@ -363,6 +363,16 @@ fn the_parts_of_a_profile_may_come_in_any_order() {
 }
 
 #[test]
+fn long_names_are_cut() {
+    let name = "é".repeat(40_000);
+    let trace = read(&format!(
+        "[{{'ph':'X','name':'x{name}','ts':1,'dur':1}},{{'ph':'C','name':'{name}','ts':1,'args':{{'value':1}}}}]"
+    ));
+    assert_eq!(spans_of(&trace, Kind::Span)[0].label.len(), (64 << 10) - 1);
+    assert_eq!(trace.track_name(spans_of(&trace, Kind::Counter)[0].track).name.len(), 1024);
+}
+
+#[test]
 fn a_cycle_of_frames_is_cut_with_a_warning() {
     let trace =
         read("{'traceEvents':[{'ph':'P','ts':1,'sf':1}],'stackFrames':{'1':{'name':'f','parent':1}}}");

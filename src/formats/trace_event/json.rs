@@ -5,6 +5,7 @@ use std::borrow::Cow;
 
 /// How deep arrays and objects may nest within one event.
 const MOST_NESTING: usize = 256;
+const LONGEST_TRACK_NAME: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
@@ -165,6 +166,11 @@ pub fn text(contents: &[u8]) -> Cow<'_, str> {
     let mut decoded = Vec::with_capacity(contents.len());
     unescape(contents, &mut decoded);
     Cow::Owned(String::from_utf8_lossy(&decoded).into_owned())
+}
+
+/// Decodes the start of a string that names a track, and so may be copied for each of many.
+pub fn short_text(contents: &[u8]) -> Cow<'_, str> {
+    text(&contents[..contents.len().min(LONGEST_TRACK_NAME)])
 }
 
 /// Appends a string's contents without their escapes. A backslash that escapes nothing stays.

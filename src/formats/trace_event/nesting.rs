@@ -7,8 +7,8 @@ use crate::model::Nanos;
 /// What a span has to reach over to enclose any of those that one slice has on one thread.
 #[derive(Clone, Copy, Debug)]
 pub struct Bounds {
-    pub latest_start: Nanos,
-    pub earliest_end: Nanos,
+    latest_start: Nanos,
+    earliest_end: Nanos,
 }
 
 impl Bounds {

@@ -211,7 +211,7 @@ impl Survey {
         } else if event.name.is_empty() && matches!(event.phase, b'e' | b'F') {
             self.has_nameless_end = true;
         } else {
-            add(&mut self.tasks, task_lane(event), &|| json::text(event.name).into_owned());
+            add(&mut self.tasks, task_lane(event), &|| json::short_text(event.name).into_owned());
         }
     }
 }

@@ -103,7 +103,8 @@ impl Tracks {
     }
 
     fn read_metadata(&mut self, event: &Event) {
-        let text = |key| json::member(event.args, key).map(|value| json::text(json::unquoted(value)).into());
+        let text =
+            |key| json::member(event.args, key).map(|value| json::short_text(json::unquoted(value)).into());
         let index = json::member(event.args, "sort_index").and_then(number::real);
         let rank = index.unwrap_or(0.0) as i32;
         if has_thread(event) {
@@ -212,7 +213,7 @@ fn meet_process<'a>(processes: &'a mut FxHashMap<Id, Process>, pid: Id, object: 
 
 fn spelling(object: &[u8], key: &str) -> Option<Box<str>> {
     let value = json::member(object, key).filter(|value| value != b"null")?;
-    Some(json::text(json::unquoted(value)).into())
+    Some(json::short_text(json::unquoted(value)).into())
 }
 
 /// Whether an event's `tid` means anything.
@@ -236,12 +237,12 @@ pub struct Series<'a> {
 
 impl Series<'_> {
     pub fn name(&self, event: &Event) -> String {
-        let mut name = json::text(event.name).into_owned();
+        let mut name = json::short_text(event.name).into_owned();
         if !matches!(event.id, b"" | b"0" | b"0x0") {
-            name += &format!("[{}]", json::text(event.id));
+            name += &format!("[{}]", json::short_text(event.id));
         }
         if name.is_empty() || (self.arg != b"value" && self.arg != event.name) {
-            name += &format!(" {}", json::text(self.arg));
+            name += &format!(" {}", json::short_text(self.arg));
         }
         name.trim().into()
     }

@@ -293,6 +293,10 @@ fn a_bad_line_is_skipped_and_named() {
         trace.warnings.sentences(),
         ["a line could not be parsed, and was skipped (2 times, first at byte 25)"]
     );
+    let endless = format!("# tracer: nop\n{}{}", good.trim_end(), "0".repeat(128 << 10));
+    assert!(
+        try_open(endless.as_bytes(), None).is_err_and(|error| error.to_string().ends_with("(at byte 14)"))
+    );
     assert!(
         try_open(b"# tracer: nop\n#\n", None).is_err_and(|error| error.to_string().contains("no events"))
     );

@@ -20,8 +20,8 @@ pub struct CallStep {
     pub duration: Option<u64>,
 }
 
-pub const CALL_ENTRY: Body = Body::named("funcgraph_entry", b"");
-pub const CALL_EXIT: Body = Body::named("funcgraph_exit", b"");
+const CALL_ENTRY: Body = Body::named("funcgraph_entry", b"");
+const CALL_EXIT: Body = Body::named("funcgraph_exit", b"");
 
 impl CallStep {
     /// The events that the line stands for, with their times.

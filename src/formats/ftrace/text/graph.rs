@@ -3,6 +3,8 @@
 //! A line's time is to the microsecond, if it has one at all, while durations are to the
 //! nanosecond. So each CPU's calls are laid end to end, and never earlier than their lines say.
 
+use std::sync::Arc;
+
 use memchr::{memchr, memmem, memrchr};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -156,8 +158,8 @@ pub struct PlacedCall {
 #[derive(Clone, Debug, Default)]
 pub struct GraphClock {
     cpus: FxHashMap<u16, Cpu>,
-    /// By pid, and by CPU for pid 0.
-    open: FxHashMap<(u32, u16), Vec<OpenCall>>,
+    /// By pid, and by CPU for pid 0. Each slice keeps a copy, which shares the stacks of sleeping tasks.
+    open: FxHashMap<(u32, u16), Arc<Vec<OpenCall>>>,
 }
 
 impl GraphClock {
@@ -175,7 +177,7 @@ impl GraphClock {
         let cpu = self.cpus.entry(columns.cpu).or_default();
         let pid = columns.pid.unwrap_or(cpu.pid);
         let key = (pid, if pid == 0 { columns.cpu } else { 0 });
-        let open = self.open.entry(key).or_default();
+        let open = Arc::make_mut(self.open.entry(key).or_default());
         // Calls that are indented further have lost their exits.
         open.truncate(open.partition_point(|outer| outer.indent <= call.indent));
         let same_depth = open.pop_if(|last| last.indent == call.indent);

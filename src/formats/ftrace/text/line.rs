@@ -11,6 +11,8 @@ use crate::formats::ftrace::marker::number;
 /// A task's name has at most 15 bytes, but padding and an instance's name come before it.
 const WIDEST_TASK_COLUMN: usize = 96;
 const NAME_WIDTH: usize = 16;
+/// A line this long is skipped. The kernel's own are at most a page.
+pub const LONGEST_LINE: usize = 128 << 10;
 
 /// The lines of a range with their offsets, without line feeds.
 pub fn split(bytes: &[u8], range: Range<usize>) -> impl Iterator<Item = (usize, &[u8])> {
@@ -78,6 +80,9 @@ pub enum Line<'a> {
 impl<'a> Line<'a> {
     #[inline]
     pub fn parse(line: &'a [u8]) -> Self {
+        if line.len() >= LONGEST_LINE {
+            return Self::Unknown;
+        }
         let head = &line[..line.len().min(WIDEST_TASK_COLUMN)];
         match memchr_iter(b'-', head).find_map(|dash| event(line, dash)) {
             // Old systrace pages end with a made-up event.
@@ -148,18 +153,14 @@ fn event(line: &[u8], dash: usize) -> Option<(Columns<'_>, &[u8])> {
     let mut rest = Rest(&line[dash + 1..]);
     let mut columns = Columns { pid: Some(rest.number()?), ..Columns::default() };
     rest.spaces()?;
-    if rest.take(b"(").is_some() {
-        let _ = rest.spaces();
-        columns.process = rest.number();
-        rest.take_while(|byte| byte == b'-');
-        rest.take(b")")?;
-        rest.spaces()?;
-    }
+    columns.process = rest.process()?;
     let is_bracketed = rest.take(b"[").is_some();
     columns.cpu = rest.cpu()?;
     if is_bracketed {
         rest.take(b"]")?;
         rest.spaces()?;
+        // Where the first kernels to have this column put it.
+        columns.process = rest.process()?.or(columns.process);
     }
     if rest.0.first().is_some_and(|byte| !byte.is_ascii_digit()) {
         columns.in_interrupt = in_interrupt(rest.take_while(|byte| byte > b' '));
@@ -185,6 +186,11 @@ fn event(line: &[u8], dash: usize) -> Option<(Columns<'_>, &[u8])> {
         (columns.instance, task) = (task[..colon].trim_ascii_start(), &task[colon + 1..]);
     }
     columns.task = known_name(task);
+    let _ = rest.spaces();
+    // The time since the line before, from `trace-cmd report --ts-diff`.
+    if rest.take(b"(+").is_some() {
+        rest.number::<u64>().and_then(|_| rest.take(b")"))?;
+    }
     Some((columns, rest.0.trim_ascii_start()))
 }
 
@@ -238,6 +244,19 @@ impl<'a> Rest<'a> {
         self.number().filter(|&cpu| cpu < MOST_CPUS)
     }
 
+    /// The column `(  123) ` or `(-----) `, if it comes next. `None` if it is malformed.
+    #[inline]
+    fn process(&mut self) -> Option<Option<u32>> {
+        if self.take(b"(").is_none() {
+            return Some(None);
+        }
+        let _ = self.spaces();
+        let process = self.number();
+        self.take_while(|byte| byte == b'-');
+        self.take(b")")?;
+        self.spaces().map(|()| process)
+    }
+
     /// A number with a decimal point or comma, times ten to the `places`, and true. Or else a whole
     /// number as it is, and false.
     #[inline]
@@ -273,6 +292,7 @@ mod tests {
             ),
             ("  <idle>-0  (-------) [001] d.h1.  3,5: x: y", (" 0", None, 1, Some(true), 3_500_000_000)),
             ("sh-7 (  5) [012] 1.000000001: x: y", ("sh 7", Some(5), 12, None, 1_000_000_001)),
+            ("sh-7 [012] (  5) .... 1.5: (+97)   x: y", ("sh 7", Some(5), 12, Some(false), 1_500_000_000)),
             ("    init-1         0d.s3. 139916us+: x: y", ("init 1", None, 0, Some(true), 139_916_000)),
             ("    init-1         3....     2us : x: y", ("init 1", None, 3, Some(false), 2000)),
             (" sys:        load-161   [000]    1234: x: y", ("sysload 161", None, 0, None, 1234)),

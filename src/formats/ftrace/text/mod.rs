@@ -67,7 +67,10 @@ impl TextReader {
         let mut survey = Survey::of(&text, scan)?;
         let (cpus, marks) = (survey.cpus(), replay::marks(&survey.breaks));
         if cpus.is_empty() {
-            return Err(no_events());
+            let damage = survey.warnings.sentences().into_iter().next();
+            let refusal =
+                |cause| Error::Refused(format!("this ftrace text has no events that can be read: {cause}"));
+            return Err(damage.map_or_else(no_events, refusal));
         }
         warn(&mut survey, &mut warnings);
         survey.types.intern_labels(&scan.symbols);

@@ -4,14 +4,11 @@ use std::io::{BufRead, Read};
 use std::ops::ControlFlow;
 
 use super::decode::{BAD_LINE, CallStep, Decoded, Decoder};
-use super::line::{self, Columns, Line};
+use super::line::{self, Columns, LONGEST_LINE, Line};
 use crate::formats::Visit;
 use crate::formats::ftrace::event::{MOST_FRAMES, listed_fields};
 use crate::formats::ftrace::tracks;
 use crate::model::{Error, Field, MAX_TIME, Nanos, RawEvent, Result, Track, Value, Warnings};
-
-/// In a stream, a longer line is skipped. The kernel's own are at most a page.
-const LONGEST_LINE: u64 = 1 << 20;
 
 /// A stack's event waits for the lines of its frames.
 struct PendingStack {
@@ -109,14 +106,14 @@ pub fn stream(input: &mut dyn BufRead, visit: Visit) -> Result<Warnings> {
     let (mut buffer, mut offset, mut has_begun) = (Vec::new(), 0, false);
     loop {
         buffer.clear();
-        let read = input.take(LONGEST_LINE).read_until(b'\n', &mut buffer);
+        let read = input.take(LONGEST_LINE as u64).read_until(b'\n', &mut buffer);
         let mut length = read.map_err(Error::io("cannot read it"))?;
         let raw = buffer.strip_suffix(b"\n").unwrap_or(&buffer);
         has_begun = has_begun || Line::parse(line::clean(raw, false)).opens_trace();
         if length == 0 {
             let _ = lister.flush();
             return Ok(lister.warnings);
-        } else if raw.len() as u64 == LONGEST_LINE {
+        } else if raw.len() == LONGEST_LINE {
             lister.warnings.at(offset, BAD_LINE);
             length += input.skip_until(b'\n').map_err(Error::io("cannot read it"))?;
         } else if has_begun && lister.line(offset, raw).is_break() {

@@ -3,6 +3,9 @@
 use crate::engine::Trace;
 use crate::model::{Kind, Span, Track, text};
 
+/// What a table calls the spans that have no name.
+pub const UNNAMED: &str = "(unnamed)";
+
 pub fn who(trace: &Trace, track: Track) -> String {
     trace.track_name(track).to_string()
 }

@@ -42,7 +42,7 @@ pub struct Source {
 }
 
 impl Source {
-    /// Opens whatever `path` names, trace or not. [`formats::open`](crate::formats::open) looks first.
+    /// Opens whatever `path` names, trace or not.
     pub fn open(path: &Path) -> Result<Self> {
         Input::open(path, &Capture::new(None))?.into_source()
     }

@@ -101,6 +101,32 @@ fn shared_options_may_come_before_the_command() {
 }
 
 #[test]
+fn every_command_takes_a_range_of_every_format_from_a_pipe() {
+    let samples: [Vec<u8>; 5] = [
+        crate::art::sample(),
+        crate::ftrace::sample(),
+        crate::ftrace::text_sample(),
+        crate::sysprof::sample(),
+        crate::trace_event::sample(),
+    ];
+    let commands = ["summary", "info --breakdown", "top", "diff trace", "events", "export -o -", "render"];
+    for sample in samples {
+        let scratch = Scratch::new();
+        scratch.write("trace", &sample);
+        let run = |command: &str| {
+            let line = format!("{command} - --from 10% --to 90%");
+            scratch.pipe(&sample[..], &line.split(' ').collect::<Vec<_>>())
+        };
+        for command in commands {
+            assert_ne!(run(command).text(), "", "{command}");
+        }
+        run("cut").failed_with(1, "standard input: only Go traces can be cut");
+        run("why --select nobody").failed_with(2, "standard input: no thread");
+        assert_eq!(scratch.names(), ["trace"]);
+    }
+}
+
+#[test]
 fn a_misspelt_command_is_not_taken_for_a_file() {
     with_demo().run(&["sumary", "orders.trace", "--json"]).failed_with(2, "'summary'");
 }

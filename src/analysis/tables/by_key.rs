@@ -9,6 +9,7 @@ use super::row::Source;
 use super::{Row, TableKind};
 use crate::analysis::nesting::{self, Nested, Visitor};
 use crate::analysis::sums::{self, Entry, Owner, Sums};
+use crate::analysis::words;
 use crate::engine::Trace;
 use crate::model::{Key, Kind, Label, Nanos, Progress, Result, Span, StackId, Stats, TimeRange, Track};
 
@@ -65,6 +66,7 @@ fn name(trace: &Trace, key: Key) -> Arc<str> {
     match symbols.frames(key.stack).first() {
         _ if !key.label.is_none() => symbols.text(key.label),
         Some(innermost) if key.kind == Kind::Syscall => symbols.text(innermost.function),
+        _ if matches!(key.kind, Kind::Span | Kind::Task) => words::UNNAMED.into(),
         _ => key.kind.name().into(),
     }
 }

@@ -79,7 +79,14 @@ impl Contents {
             }
         }
         if is_empty {
-            context.note(path, "there are none to list");
+            let what = if self.breakdown {
+                "events"
+            } else if self.strings {
+                "strings"
+            } else {
+                "stacks"
+            };
+            context.note(path, &format!("there are no {what} to list"));
         }
         context.warn(path, &scanned.index.warnings);
         Ok(())

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 
 use super::Summary;
+use crate::analysis::words::UNNAMED;
 use crate::cli::output::{Align, Table, Text};
 use crate::model::{Kind, Label, Nanos, Stats, text};
 use crate::tui::theme;
@@ -73,7 +74,7 @@ impl Totals<'_> {
         for (_, name, label) in ranked.into_iter().take(MOST_NAMES) {
             let mut sum = Stats::default();
             of_kind().filter(|(key, _)| key.label == label).for_each(|(_, stats)| sum.merge(stats));
-            self.row(if name.is_empty() { "(unnamed)" } else { &name }.into(), kind, &sum);
+            self.row(if name.is_empty() { UNNAMED } else { &name }.into(), kind, &sum);
         }
     }
 

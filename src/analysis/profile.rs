@@ -152,10 +152,6 @@ impl Profile {
         Ok(Self { unit, nodes, merged_below })
     }
 
-    pub fn total(&self) -> i64 {
-        self.nodes.iter().fold(0, |sum, node| node.weight.saturating_add(sum))
-    }
-
     /// The nodes that end a stack of some span or sample.
     pub fn stacks(&self) -> impl Iterator<Item = &Node> {
         self.nodes.iter().filter(|node| node.count > 0 || node.weight > 0)

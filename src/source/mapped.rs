@@ -3,16 +3,15 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use memmap2::{Mmap, MmapOptions, UncheckedAdvice};
 
+use super::Capture;
 use super::change::{Change, Watched};
 use super::guard::Guard;
 use super::spool::Spool;
 use super::unpack::{Bomb, InProportion};
-use super::{Capture, Input};
 use crate::model::{Error, Result, Warnings};
 
 /// How many bytes may be read between two releases of the map's pages.
@@ -42,11 +41,6 @@ pub struct Source {
 }
 
 impl Source {
-    /// Opens whatever `path` names, trace or not.
-    pub fn open(path: &Path) -> Result<Self> {
-        Input::open(path, &Capture::new(None))?.into_source()
-    }
-
     pub fn from_bytes(bytes: Vec<u8>) -> Self {
         let origin = Origin { stored_bytes: bytes.len() as u64, ..Origin::default() };
         Self::new(Backing::Owned(bytes), origin)

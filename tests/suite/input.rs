@@ -2,13 +2,14 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
+use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 
 use serde_json::Value;
 use tracedive::engine::{Options, Scanned};
 use tracedive::formats;
-use tracedive::model::Progress;
+use tracedive::model::{Progress, Result};
 use tracedive::source::{Capture, Change, Input, Source};
 
 use crate::binary::{DEMO, Scratch};
@@ -27,13 +28,18 @@ fn warns(summary: &Value, text: &str) -> bool {
     summary["warnings"].as_array().unwrap().iter().any(|warning| warning.as_str().unwrap().contains(text))
 }
 
+/// Whatever `path` names, trace or not.
+fn open(path: &Path) -> Result<Source> {
+    Input::open(path, &Capture::new(None))?.into_source()
+}
+
 #[test]
 fn packing_is_taken_off_a_file_and_a_pipe() {
     let scratch = Scratch::new();
     let (front, back) = DEMO.split_at(100_000);
     let packed = [[gzip(front), gzip(back)].concat(), [zstd(front), zstd(back)].concat(), gzip(&zstd(DEMO))];
     for bytes in &packed {
-        let source = Source::open(&scratch.write("packed", bytes)).unwrap();
+        let source = open(&scratch.write("packed", bytes)).unwrap();
         assert!(source.bytes() == DEMO && source.warnings().is_empty());
         assert_eq!(source.stored_bytes(), bytes.len() as u64);
     }
@@ -55,7 +61,7 @@ fn a_cut_or_damaged_stream_gives_what_came() {
         (&[&gzipped[..], b"and then some rubbish"].concat(), "gzip stream fails before byte"),
     ];
     for (bytes, warning) in cases {
-        let source = Source::open(&scratch.write("cut", bytes)).unwrap();
+        let source = open(&scratch.write("cut", bytes)).unwrap();
         assert!(source.bytes().len() > DEMO.len() / 2 && DEMO.starts_with(source.bytes()));
         assert!(warns(&scratch.run(&["summary", "cut", "--json"]).json(), warning), "{warning}");
     }
@@ -163,14 +169,13 @@ fn a_silent_pipe_can_be_watched_and_stopped() {
 #[test]
 fn a_file_that_changes_says_how() {
     let scratch = Scratch::new();
-    let after = |change: &dyn Fn(&std::path::Path)| {
-        let source = Source::open(&scratch.write("live", DEMO)).unwrap();
+    let after = |change: &dyn Fn(&Path)| {
+        let source = open(&scratch.write("live", DEMO)).unwrap();
         assert_eq!(source.change(), None);
         change(&scratch.path("live"));
         (source.change().unwrap(), source.verify().is_ok())
     };
-    let append =
-        |path: &std::path::Path| File::options().append(true).open(path).unwrap().write_all(b"more").unwrap();
+    let append = |path: &Path| File::options().append(true).open(path).unwrap().write_all(b"more").unwrap();
     assert_eq!(after(&append), (Change::Grown, true));
     assert_eq!(
         after(&|path| fs::rename(scratch.write("new", DEMO), path).unwrap()),
@@ -183,7 +188,7 @@ fn a_file_that_changes_says_how() {
 #[test]
 fn a_file_that_is_truncated_while_open_reads_as_zeros() {
     let (scratch, progress) = (Scratch::new(), Progress::default());
-    let source = Arc::new(Source::open(&scratch.write("live", DEMO)).unwrap());
+    let source = Arc::new(open(&scratch.write("live", DEMO)).unwrap());
     let scanned = Scanned::new(Arc::clone(&source), &Options::default(), &progress).unwrap();
     scratch.write("live", &DEMO[..100_000]);
     let _ = scanned.replay(&progress);

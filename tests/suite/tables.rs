@@ -32,6 +32,10 @@ fn table(trace: &Trace, kind: TableKind, range: TimeRange) -> Table {
     Table::new(trace, kind, range, &Progress::default()).unwrap()
 }
 
+fn total(profile: &Profile) -> i64 {
+    profile.stacks().map(|node| node.weight).sum()
+}
+
 fn profile(trace: &Trace, kind: ProfileKind, range: TimeRange) -> Profile {
     Profile::new(trace, kind, range, &Progress::default()).unwrap()
 }
@@ -256,7 +260,7 @@ fn too_many_call_paths_are_merged_into_their_callers() {
         profile(&trace, ProfileKind::Spans, trace.extent())
     });
     assert_eq!((exact.stacks().count(), exact.merged_below), (930, None));
-    assert_eq!((merged.stacks().count(), merged.total()), (30, exact.total()));
+    assert_eq!((merged.stacks().count(), total(&merged)), (30, total(&exact)));
     assert!(merged.merged_below.is_some_and(|shortest| shortest > 2000));
 }
 
@@ -268,7 +272,7 @@ fn profiles_weigh_what_the_tables_total() {
         let table = table(trace, kind, range);
         table.merged(0..table.rows.len())
     };
-    let weight = |kind| profile(trace, kind, range).total();
+    let weight = |kind| total(&profile(trace, kind, range));
     assert_eq!(weight(ProfileKind::OffCpu), all(TableKind::Waits).total);
     assert_eq!(weight(ProfileKind::Sched), all(TableKind::Sched).total);
     assert_eq!(weight(ProfileKind::Syscall), all(TableKind::Syscalls).total);

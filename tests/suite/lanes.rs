@@ -58,6 +58,16 @@ proptest! {
 }
 
 #[test]
+fn a_short_span_beside_a_long_one_is_not_drawn_below_it() {
+    let events = br#"[{"ph":"X","pid":1,"tid":1,"ts":0,"dur":58,"name":"long"},
+        {"ph":"X","pid":1,"tid":1,"ts":58.5,"dur":1,"name":"beside"}]"#;
+    let (trace, lane) = (try_open(events, None).unwrap(), Lane::Spans(Track::thread(1)));
+    let grid = Grid::over(trace.extent(), 10_000, trace.extent().end);
+    let raster = Raster::new(&trace, &[lane], grid, &Progress::default()).unwrap();
+    assert_eq!(Strip::new(&raster, lane, grid).unwrap().rows(), 1);
+}
+
+#[test]
 fn a_search_visits_every_match_and_goes_round() {
     let (trace, spans) = &*DEMO_SPANS;
     let expected: Vec<Span> = spans

@@ -86,7 +86,10 @@ struct Gathering<'a> {
 impl Fold for Gathering<'_> {
     fn add(&mut self, part: Part, spans: &[Span]) {
         if self.part.replace(part) != Some(part) {
-            self.lanes.iter_mut().for_each(|lane| lane.outermost.clear());
+            for lane in &mut self.lanes {
+                lane.outermost.clear();
+                lane.turn = (part, 0);
+            }
         }
         // Spans come roughly in order of time, so most lie in the cell of the one before.
         let (mut index, mut cell) = (0, TimeRange::NOWHERE);
@@ -105,11 +108,15 @@ impl Fold for Gathering<'_> {
     }
 }
 
+/// Where a span came among the rest. Of two with the same ends, the later encloses the earlier.
+type Turn = (Part, usize);
+
 struct Gatherer {
     lane: Lane,
     grid: Grid,
     tiles: Vec<Option<Box<[Cell; TILE]>>>,
-    kept: Vec<Span>,
+    kept: Vec<(Span, Turn)>,
+    turn: Turn,
     most_kept: usize,
     /// A span shorter than this is not kept.
     floor: Nanos,
@@ -130,7 +137,17 @@ impl Gatherer {
         };
         let (kept, covering_steps, outermost) = Default::default();
         let tiles = vec![None; grid.count.div_ceil(TILE)];
-        Self { lane, grid, tiles, kept, most_kept, floor, covering_steps, outermost }
+        Self {
+            lane,
+            grid,
+            tiles,
+            kept,
+            turn: (Part::Slice(0), 0),
+            most_kept,
+            floor,
+            covering_steps,
+            outermost,
+        }
     }
 
     /// `within` is the cell that holds all of the span, if one is known to.
@@ -150,7 +167,8 @@ impl Gatherer {
     fn add_slowly(&mut self, span: &Span) {
         let is_long = span.duration() >= self.floor;
         if is_long {
-            self.kept.push(*span);
+            self.turn.1 += 1;
+            self.kept.push((*span, self.turn));
         }
         if !is_long || matches!(self.lane, Lane::Census(_)) {
             self.blend(span);
@@ -165,13 +183,13 @@ impl Gatherer {
         if self.kept.len() <= self.most_kept {
             return;
         }
-        self.kept.select_nth_unstable_by_key(self.most_kept, by_length);
-        self.floor = self.floor.max(self.kept[self.most_kept].duration());
+        self.kept.select_nth_unstable_by_key(self.most_kept, |(span, _)| by_length(span));
+        self.floor = self.floor.max(self.kept[self.most_kept].0.duration());
         let mut shed = self.kept.split_off(self.most_kept);
         if !matches!(self.lane, Lane::Census(_)) {
-            shed.sort_unstable_by_key(|span| (span.start, Reverse(span.end)));
+            shed.sort_unstable_by_key(|(span, _)| (span.start, Reverse(span.end)));
             self.outermost.clear();
-            shed.iter().for_each(|span| self.blend(span));
+            shed.iter().for_each(|(span, _)| self.blend(span));
         }
     }
 
@@ -245,10 +263,11 @@ impl Gatherer {
                 }
             }
         }
-        self.kept.sort_unstable_by_key(|span| (span.start, Reverse(span.end), *span));
+        self.kept.sort_unstable_by_key(|&(span, turn)| (span.start, Reverse(span.end), Reverse(turn)));
+        let spans = self.kept.into_iter().map(|(span, _)| span);
         let kept = match self.lane {
-            Lane::Spans(_) => arrange(self.kept),
-            _ => self.kept.into_iter().map(|span| (span, 0)).collect(),
+            Lane::Spans(_) => arrange(spans),
+            _ => spans.map(|span| (span, 0)).collect(),
         };
         LaneRaster { tiles: self.tiles, kept }
     }
@@ -261,7 +280,7 @@ fn empty_tile() -> Box<[Cell; TILE]> {
 
 /// Gives each span the first free row below the one that encloses it. Tasks do not nest, and take
 /// any free row. `spans` is by start, an enclosing span first.
-fn arrange(spans: Vec<Span>) -> Vec<(Span, usize)> {
+fn arrange(spans: impl IntoIterator<Item = Span>) -> Vec<(Span, usize)> {
     let (mut free, mut taken) = (BTreeSet::new(), BinaryHeap::<Reverse<(Nanos, usize)>>::new());
     let mut enclosing: Vec<(Nanos, usize)> = Vec::new();
     let place = |span: Span| {
@@ -295,6 +314,15 @@ mod tests {
             vec![span(0, 100), span(10, 50), span(40, 70), span(55, 60), span(80, 90), span(100, 110)];
         let rows: Vec<usize> = arrange(spans).iter().map(|(_, row)| *row).collect();
         assert_eq!(rows, [0, 1, 2, 3, 1, 0]);
+    }
+
+    #[test]
+    fn of_spans_with_the_same_ends_the_last_to_close_is_on_top() {
+        let grid = Grid::over(TimeRange::new(0, 100), 1, 100);
+        let mut gatherer = Gatherer::new(Lane::Spans(Track::thread(1)), grid, 10);
+        [7, 2, 9].into_iter().for_each(|value| gatherer.add(&Span { value, ..span(0, 100) }, None));
+        let rows: Vec<_> = gatherer.finish().kept.iter().map(|(span, row)| (span.value, *row)).collect();
+        assert_eq!(rows, [(9, 0), (2, 1), (7, 2)]);
     }
 
     #[test]

@@ -1,5 +1,8 @@
 //! One lane as the screen needs it: a raster laid onto the screen's own cells.
 
+use std::ops::Range;
+
+use super::raster::LaneRaster;
 use super::{Cell, Grid, Lane, Raster};
 use crate::engine::{Activity, Series};
 use crate::model::{Kind, Span, TimeRange};
@@ -21,7 +24,7 @@ impl Strip {
         let stored = raster.lane(lane)?;
         let mut strip = Self { is_counted: matches!(lane, Lane::Census(_)), ..Self::default() };
         let fine = raster.grid;
-        // Short spans are drawn below the deepest span that holds the middle of their cell.
+        // Short spans are drawn below the deepest span that encloses the longest in their cell.
         let mut below = vec![0; fine.count];
         strip.depths = vec![0; screen.count];
         for &(span, row) in &stored.kept {
@@ -30,7 +33,7 @@ impl Strip {
                 strip.grow(row + 1);
                 strip.kept[row].push(span);
                 deepen(&mut strip.depths[columns], row + 1);
-                deepen(&mut below[fine.cells_of(span.range().padded(-(fine.cell - 1) / 2))], row + 1);
+                deepen(&mut below[cells_inside(&span, stored, fine)], row + 1);
             }
         }
         for (index, cell) in stored.cells(fine.cells_of(screen.range())) {
@@ -101,6 +104,18 @@ impl Strip {
         self.kept.resize(rows, Vec::new());
         self.blended.resize(rows, Vec::new());
     }
+}
+
+/// The cells of a span, less one at either end whose longest short span lies outside it.
+fn cells_inside(span: &Span, stored: &LaneRaster, grid: Grid) -> Range<usize> {
+    let is_outside = |index: usize| {
+        let mut longest = stored.cells(index..index + 1).filter_map(|(_, cell)| cell.longest());
+        longest.any(|short| !span.range().covers(short.range()))
+    };
+    let mut cells = grid.cells_of(span.range());
+    cells.start += usize::from(!cells.is_empty() && is_outside(cells.start));
+    cells.end -= usize::from(!cells.is_empty() && is_outside(cells.end - 1));
+    cells
 }
 
 fn deepen(depths: &mut [usize], depth: usize) {

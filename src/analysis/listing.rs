@@ -65,7 +65,7 @@ impl Class {
 pub struct Query {
     pub range: TimeRange,
     pub class: Class,
-    /// To find, in any case, in the kind, name, track, stack or message.
+    /// To find, in any case, in the kind, name, track, stack, message or arguments.
     pub text: String,
 }
 
@@ -233,7 +233,7 @@ impl<'a> Search<'a> {
             || *self.labels.entry(span.label).or_insert_with(|| holds(&symbols.text(span.label)))
             || *self.stacks.entry(span.stack).or_insert_with(in_stack)
             || *self.tracks.entry(span.track).or_insert_with(in_track)
-            || (Class::Logs.holds(span.kind) && holds(&arguments(trace, span)))
+            || (!span.kind.is_state() && holds(&arguments(trace, span)))
     }
 }
 

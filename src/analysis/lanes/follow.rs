@@ -14,7 +14,8 @@ pub struct Lead {
 }
 
 /// To whoever ended a wait, made a thread runnable or began a task, or along a link. A span with no
-/// link into it is left by a link out. Of several links, the one nearest to `cursor` is taken.
+/// link into it is left by a link out, or else by the link into a span around it.
+/// Of several links, the one nearest to `cursor` is taken.
 pub fn follow_back(trace: &Trace, span: &Span, cursor: Nanos, progress: &Progress) -> Result<Option<Lead>> {
     if span.kind == Kind::Running {
         let is_before = |other: &Span| other.track == span.track && other.kind == Kind::Runnable;
@@ -29,6 +30,9 @@ pub fn follow_back(trace: &Trace, span: &Span, cursor: Nanos, progress: &Progres
             if let Some(lead) = follow_link(trace, span, kind, cursor, progress)? {
                 return Ok(Some(lead));
             }
+        }
+        if span.peer == Track::NONE {
+            return follow_inherited(trace, span, progress);
         }
     }
     if span.peer == Track::NONE || span.peer.is(TrackClass::Carrier) {
@@ -93,15 +97,39 @@ fn follow_link(
         |other: &Span| (other.kind == opposite && other.value == link.value).then_some((other.start, ()));
     for (range, direction) in ways {
         if let Some(end) = nearest(trace, range, direction, progress, place)? {
-            let holds = |other: &Span| {
-                other.track == end.track
-                    && matches!(other.kind, Kind::Span | Kind::Task)
-                    && other.range().contains(end.start)
-            };
-            let rank = |other: &Span| holds(other).then(|| (other.end == end.start, other.duration()));
-            let owner = best(trace, end.range().padded(1), progress, rank)?;
+            let owner = owner_of(trace, &end, progress)?;
             return Ok(Some(Lead { track: end.track, time: end.start, span: owner.or(Some(end)) }));
         }
     }
     Ok(None)
+}
+
+/// Along the thread's latest link in, if `span` lies inside the span that it led to.
+fn follow_inherited(trace: &Trace, span: &Span, progress: &Progress) -> Result<Option<Lead>> {
+    let facts = trace.tracks.facts(span.track);
+    if !facts.has(Kind::LinkIn) {
+        return Ok(None);
+    }
+    let place =
+        |other: &Span| (other.kind == Kind::LinkIn && other.track == span.track).then_some((other.start, ()));
+    match nearest(trace, TimeRange::new(facts.life.start, span.start), Direction::Backward, progress, place)?
+    {
+        Some(link)
+            if owner_of(trace, &link, progress)?.is_some_and(|owner| owner.range().covers(span.range())) =>
+        {
+            follow_link(trace, &link, Kind::LinkIn, link.start, progress)
+        }
+        _ => Ok(None),
+    }
+}
+
+/// The innermost span around an end of a link.
+fn owner_of(trace: &Trace, end: &Span, progress: &Progress) -> Result<Option<Span>> {
+    let holds = |other: &Span| {
+        other.track == end.track
+            && matches!(other.kind, Kind::Span | Kind::Task)
+            && other.range().contains(end.start)
+    };
+    let rank = |other: &Span| holds(other).then(|| (other.end == end.start, other.duration()));
+    best(trace, end.range().padded(1), progress, rank)
 }

@@ -1,9 +1,9 @@
-//! Searching the whole file for spans, by name, stack, message and length.
+//! Searching the whole file for spans, by name, stack, message, arguments and length.
 
 use super::seek::{self, Direction};
 use crate::analysis::when::When;
 use crate::engine::Trace;
-use crate::model::{Kind, Label, Nanos, Progress, Result, Span, StackId};
+use crate::model::{Key, Kind, Label, Nanos, Progress, Result, Span, StackId};
 
 /// Some text, a least length such as `>10ms`, or both.
 pub struct Pattern {
@@ -13,8 +13,8 @@ pub struct Pattern {
     labels: Vec<bool>,
     stacks: Vec<bool>,
     kinds: [bool; Kind::ALL.len()],
-    /// The arguments of instants are slow to get at, so they are searched when no name matches.
-    reads_instants: bool,
+    /// Arguments are slow to get at, so they are searched when no name matches.
+    reads_arguments: bool,
 }
 
 impl Pattern {
@@ -35,9 +35,15 @@ impl Pattern {
         // `lock` means the state, and not every stack with an `unlock` on it.
         let searched = if kinds.contains(&true) { 0 } else { symbols.stack_count() };
         let stacks = (0..searched).map(stack_matches).collect();
-        let mut pattern = Self { text, shortest, labels, stacks, kinds, reads_instants: false };
-        pattern.reads_instants = !pattern.names_anything(trace);
+        let mut pattern = Self { text, shortest, labels, stacks, kinds, reads_arguments: false };
+        let names_any = pattern.long_enough(trace).any(|key| pattern.names(key.kind, key.label, key.stack));
+        pattern.reads_arguments = !names_any;
         pattern
+    }
+
+    /// Whether it matches no name, so that only messages and arguments are left to search.
+    pub fn reads_arguments(&self) -> bool {
+        self.reads_arguments
     }
 
     /// Whether a span matches by what is quick to check, which leaves out messages and arguments.
@@ -55,12 +61,13 @@ impl Pattern {
         direction: Direction,
         progress: &Progress,
     ) -> Result<Option<(Span, bool)>> {
-        let has_text = trace.tally.iter().any(|(key, _)| self.reads(key.kind));
-        if !has_text && !self.names_anything(trace) {
+        if self.reads_arguments && !self.long_enough(trace).any(|key| self.reads(key.kind)) {
             return Ok(None);
         }
-        let accept =
-            |span: &Span| self.highlights(span) || self.reads(span.kind) && self.is_said_by(trace, span);
+        let accept = |span: &Span| {
+            self.highlights(span)
+                || span.duration() >= self.shortest && self.reads(span.kind) && self.is_said_by(trace, span)
+        };
         let (mut rest, extent) = (trace.extent(), trace.extent());
         if let Some(span) = seek::in_order(trace, extent, (current, time), direction, progress, accept)? {
             return Ok(Some((span, false)));
@@ -86,14 +93,15 @@ impl Pattern {
             || self.stacks.get(stack.0 as usize) == Some(&true)
     }
 
-    fn names_anything(&self, trace: &Trace) -> bool {
+    /// The sorts of span of which some are long enough.
+    fn long_enough(&self, trace: &Trace) -> impl Iterator<Item = Key> {
         let is_long = |longest: &Span| longest.duration() >= self.shortest;
-        let mut keys = trace.tally.iter().filter(|(_, stats)| stats.worst.first().is_some_and(is_long));
-        keys.any(|(key, _)| self.names(key.kind, key.label, key.stack))
+        let long = trace.tally.iter().filter(move |(_, stats)| stats.worst.first().is_some_and(is_long));
+        long.map(|(key, _)| key)
     }
 
     fn reads(&self, kind: Kind) -> bool {
-        self.shortest == 0 && (kind == Kind::Log || kind == Kind::Instant && self.reads_instants)
+        kind == Kind::Log || self.reads_arguments && matches!(kind, Kind::Instant | Kind::Span | Kind::Task)
     }
 
     fn is_said_by(&self, trace: &Trace, span: &Span) -> bool {

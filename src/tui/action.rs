@@ -195,7 +195,7 @@ pub const SECTIONS: &[Section] = {
                 (ShowView(4), "5", "Events"),
                 (NextView, "<Tab>", "Next view"),
                 (PreviousView, "<S-Tab>", "Previous view"),
-                (Why, "W", "Why was the selected span slow?"),
+                (Why, "W", "Why was the selected span or row slow?"),
                 (CopyCommand, "y", "Copy the command line that reopens this view"),
                 (Export, "x", "Export the marked or visible range for Perfetto"),
                 (Reload, "r", "Read the file again, keeping the view"),

@@ -9,7 +9,7 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 
 use super::action::{Action, Scope};
-use super::canvas::{self, Canvas, Size};
+use super::canvas::{Canvas, Size};
 use super::context::{Context, Request};
 use super::jobs::Jobs;
 use super::keys::Key;
@@ -17,8 +17,9 @@ use super::loading::{Launch, Loaded, Loading};
 use super::page::Page;
 use super::prompt::{Prompt, Typing};
 use super::session::Session;
+use super::status::{self, Content};
 use super::viewport::Viewport;
-use super::views::timeline::{GO_TO, Timeline};
+use super::views::timeline::GO_TO;
 use super::views::{Hint, View};
 use super::{chrome, command_line, help, theme};
 use crate::model::Track;
@@ -26,8 +27,6 @@ use crate::source::Change;
 
 /// Work that ends sooner than this is not worth the flicker of a progress figure.
 const QUICK: Duration = Duration::from_millis(150);
-const LOADING_HINTS: &[Hint] =
-    &[(&[Action::ZoomIn, Action::ZoomOut], "zoom"), (&[Action::GoTo], "go to"), (&[Action::Quit], "quit")];
 
 #[derive(Debug)]
 pub enum Failure {
@@ -60,7 +59,7 @@ pub struct App {
     help: Option<Page>,
     prompt: Option<Prompt>,
     message: Option<(String, Style)>,
-    /// What has happened to the file, as of the last key.
+    /// What has happened to the file, as of the last look.
     change: Option<Change>,
     busy_since: Option<Instant>,
     effects: Vec<Effect>,
@@ -71,20 +70,19 @@ pub struct App {
 impl App {
     pub fn new(launch: Launch, size: Size, jobs: Jobs) -> Self {
         let stage = Stage::Loading(Box::new(Loading::start(launch.clone(), &jobs)));
-        let (help, prompt, message, change, busy_since, effects, failure) = Default::default();
         Self {
             name: launch.name(),
             launch,
             size,
             jobs,
             stage,
-            help,
-            prompt,
-            message,
-            change,
-            busy_since,
-            effects,
-            failure,
+            help: None,
+            prompt: None,
+            message: None,
+            change: None,
+            busy_since: None,
+            effects: Vec::new(),
+            failure: None,
         }
     }
 
@@ -144,9 +142,14 @@ impl App {
         } else if let Some(action) = Action::of(key, self.scope()) {
             self.act(action);
         }
-        if let Stage::Ready(session) = &self.stage {
-            self.change = session.context.trace.scanned.source.change();
-        }
+        self.look_at_file();
+    }
+
+    /// Returns whether something new has happened to it.
+    pub fn look_at_file(&mut self) -> bool {
+        let Stage::Ready(session) = &self.stage else { return false };
+        let change = session.context.trace.scanned.source.change();
+        std::mem::replace(&mut self.change, change) != change
     }
 
     pub fn point(&mut self, mouse: MouseEvent) {
@@ -254,15 +257,8 @@ impl App {
             (Action::Help, ..) => self.help = Some(help::keys(self.scope(), self.size.width)),
             (Action::Reload, ..) => self.reload(),
             (Action::CopyCommand, _, Stage::Ready(session)) => {
-                let Context { viewport, trace, track, .. } = &session.context;
-                let range = Some(viewport.range()).filter(|range| *range != trace.extent());
-                let name = if *track == Track::NONE { Default::default() } else { trace.track_name(*track) };
                 let file = self.launch.input.as_deref().map(|input| self.launch.file().unwrap_or(input));
-                let line = command_line::reopening(
-                    file,
-                    range,
-                    if name.id.is_empty() { &name.name } else { &name.id },
-                );
+                let line = command_line::of_view(file, &session.context);
                 self.message = Some((format!("copied: {line}"), theme::STRONG));
                 self.effects.push(Effect::Copy(line));
             }
@@ -286,7 +282,7 @@ impl App {
             return;
         };
         let (viewport, keepsake) = match &mut self.stage {
-            Stage::Ready(session) => (Some(session.context.viewport), session.timeline.keepsake()),
+            Stage::Ready(session) => (Some(session.context.viewport), session.keepsake()),
             Stage::Loading(loading) => match loading.keepsake.take() {
                 Some(keepsake) => (loading.viewport, keepsake),
                 None => return,
@@ -299,20 +295,19 @@ impl App {
 
     fn begin(&mut self, Loaded { trace, outline, selected }: Loaded) {
         let Stage::Loading(loading) = &mut self.stage else { return };
-        let (selected_span, track, markers, offer, requests) = Default::default();
-        let mut context = Context {
+        let context = Context {
             viewport: loading.viewport.unwrap_or_else(|| Viewport::new(trace.index().duration)),
             path: self.launch.file().map(Path::to_path_buf),
             jobs: self.jobs.clone(),
-            selected: selected_span,
             trace,
-            track,
-            markers,
-            offer,
-            requests,
+            selected: None,
+            track: Track::NONE,
+            markers: Vec::new(),
+            offer: None,
+            requests: Vec::new(),
         };
-        let timeline = Timeline::new(outline, selected, loading.keepsake.take(), &mut context);
-        self.stage = Stage::Ready(Box::new(Session::new(context, timeline)));
+        self.stage =
+            Stage::Ready(Box::new(Session::new(context, outline, selected, loading.keepsake.take())));
         self.message.take_if(|(_, style)| *style == theme::DIM);
     }
 
@@ -354,45 +349,35 @@ impl App {
             Stage::Ready(session) => {
                 let quality =
                     (session.tab() == 0).then(|| session.timeline.quality(&session.context, self.size.width));
-                [progress.filter(|_| is_slow), quality].into_iter().flatten().collect::<Vec<_>>().join(" · ")
+                let news = match self.change {
+                    Some(Change::Grown) => Some("has grown"),
+                    Some(Change::Replaced) => Some("was replaced"),
+                    _ => None,
+                };
+                let news = news.map(|news| format!("the file {news}: {} reloads", Action::Reload.key()));
+                let parts = [news, progress.filter(|_| is_slow), quality];
+                parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
             }
         }
     }
 
     fn draw_status(&self, canvas: &mut Canvas) {
-        let (width, Some(y @ 1..)) = (canvas.width(), canvas.height().checked_sub(1)) else { return };
-        let change = self.change.map(|change| {
-            let style = if change.spoils_reading() { theme::ALARM } else { theme::WARNING };
-            (format!("{}; {} reads it again", change.sentence(), Action::Reload.key()), style)
-        });
-        let state = self.state();
-        let room = width.saturating_sub(canvas::width(&state) + 2);
-        if let Some((text, style)) =
-            self.message.as_ref().or(change.as_ref()).filter(|_| self.prompt.is_none())
-        {
-            // A long message, such as a command to copy by hand, spreads upwards.
-            let lines = help::wrapped(text, width.saturating_sub(2));
-            for (line, y) in lines.iter().rev().zip((1..=y).rev()) {
-                canvas.fill(0, y, width, ' ', theme::PLAIN);
-                canvas.text(1, y, line, *style);
-            }
-            if canvas::width(text) >= room {
-                return;
-            }
-        } else if let Some(prompt) = &self.prompt {
-            prompt.draw(&mut canvas.part(0, y, room.max(width / 2), 1));
-        } else {
-            let (hints, is_overlay) = match (&self.help, &self.stage) {
-                (Some(help), _) => (help.hints(), true),
-                (_, Stage::Loading(_)) => (LOADING_HINTS, false),
-                (_, Stage::Ready(session)) => (session.front().hints(), session.has_overlay()),
-            };
-            let last: Hint =
-                if is_overlay { (&[Action::Escape], "close") } else { (&[Action::Help], "help") };
-            chrome::hints(&mut canvas.part(0, y, room, 1), hints, last);
-        }
-        if self.prompt.is_none() || room >= width / 2 {
-            canvas.right(width.saturating_sub(1), y, &state, theme::DIM);
-        }
+        let spoilt = self.change.filter(|change| change.spoils_reading());
+        let alarm =
+            spoilt.map(|change| format!("{}; {} reads it again", change.sentence(), Action::Reload.key()));
+        let (close, help): (Hint, Hint) = ((&[Action::Escape], "close"), (&[Action::Help], "help"));
+        let content = match (&self.prompt, &self.message, &alarm) {
+            (Some(prompt), ..) => Content::Prompt(prompt),
+            (_, Some((text, style)), _) => Content::Message(text, *style),
+            (_, _, Some(alarm)) => Content::Message(alarm, theme::ALARM),
+            _ => match (&self.help, &self.stage) {
+                (Some(page), _) => Content::Hints(page.hints(), close),
+                (_, Stage::Loading(loading)) => Content::Hints(loading.hints(), help),
+                (_, Stage::Ready(session)) => {
+                    Content::Hints(session.front().hints(), if session.has_overlay() { close } else { help })
+                }
+            },
+        };
+        status::draw(canvas, content, &self.state());
     }
 }

@@ -1,11 +1,11 @@
-//! What surrounds the views: the title line with its tabs, the hints, and the frames of overlays.
+//! What surrounds the views: the title line with its tabs, and the frames of overlays.
 
 use std::ops::Range;
 
 use super::action::Action;
 use super::canvas::{self, Canvas, Size};
 use super::theme;
-use super::views::{Hint, View};
+use super::views::View;
 use crate::engine::Scanned;
 use crate::model::text;
 
@@ -63,19 +63,6 @@ pub fn title(
             break;
         }
         x = room.text(x, 0, &fact, style);
-    }
-}
-
-/// As many of `hints` as fit, and then `last`.
-pub fn hints(canvas: &mut Canvas, hints: &[Hint], last: Hint) {
-    let keys = |(actions, _): &Hint| actions.iter().map(|action| action.key()).collect::<Vec<_>>().join("/");
-    let width = |hint: &Hint| canvas::width(&keys(hint)) + canvas::width(hint.1) + 3;
-    let mut room = (canvas.width() + 1).saturating_sub(width(&last));
-    let mut fits = |hint: &&Hint| room.checked_sub(width(hint)).map(|left| room = left).is_some();
-    let mut x = 1;
-    for hint in hints.iter().filter(|hint| hint.0 != last.0).take_while(&mut fits).chain([&last]) {
-        x = canvas.text(x, 0, &keys(hint), theme::ACCENT);
-        x = canvas.text(x + 1, 0, hint.1, theme::DIM) + 2;
     }
 }
 

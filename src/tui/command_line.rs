@@ -4,11 +4,18 @@ use std::fmt::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use super::context::Context;
 use crate::analysis::when;
-use crate::model::{TimeRange, text};
+use crate::model::{TimeRange, Track, text};
 
 /// `file` is `None` for the demo.
-pub fn reopening(file: Option<&Path>, range: Option<TimeRange>, select: &str) -> String {
+pub fn of_view(file: Option<&Path>, Context { viewport, trace, track, .. }: &Context) -> String {
+    let range = Some(viewport.range()).filter(|range| *range != trace.extent());
+    let name = if *track == Track::NONE { Default::default() } else { trace.track_name(*track) };
+    reopening(file, range, if name.id.is_empty() { &name.name } else { &name.id })
+}
+
+fn reopening(file: Option<&Path>, range: Option<TimeRange>, select: &str) -> String {
     let mut line = match file {
         // A bare word could be taken for an option or a command.
         Some(file) if file != Path::new("-") && !looks_like_a_path(file) => {

@@ -37,10 +37,11 @@ pub struct Marker {
     pub style: Style,
 }
 
-/// A line at the top of the timeline, until [`Action::TakeOffer`] takes the jump or Esc dismisses it.
+/// A line or two at the top of the timeline, until [`Action::TakeOffer`] takes the jump or Esc dismisses it.
 #[derive(Clone, Debug)]
 pub struct Offer {
     pub text: String,
+    pub culprit: Option<String>,
     pub style: Style,
     pub jump: Option<Jump>,
 }

@@ -4,7 +4,7 @@ use ratatui::text::{Line, Span as Piece};
 
 use super::action::{self, Scope, Section};
 use super::page::Page;
-use super::theme;
+use super::{theme, wrap};
 use crate::analysis::when;
 use crate::engine::Trace;
 use crate::model::{Kind, TrackClass, text};
@@ -91,23 +91,7 @@ pub fn about(trace: &Trace) -> Page {
     let mut lines: Vec<Line> = facts.into_iter().map(fact).collect();
     for warning in trace.warnings.sentences() {
         lines.push(Line::default());
-        lines.extend(wrapped(&warning, PROSE).into_iter().map(|line| Line::styled(line, theme::WARNING)));
+        lines.extend(wrap::text(&warning, theme::WARNING, PROSE));
     }
     Page::new("About this file", lines)
-}
-
-/// Breaks at spaces, and inside a word that is longer than a line.
-pub fn wrapped(prose: &str, width: usize) -> Vec<String> {
-    let letters: Vec<char> = text::printable(prose).chars().collect();
-    let (mut rest, mut lines) = (&letters[..], Vec::new());
-    while rest.len() > width.max(1) {
-        let end = rest[..width.max(1)]
-            .iter()
-            .rposition(|&letter| letter == ' ')
-            .map_or(width.max(1), |space| space + 1);
-        lines.push(rest[..end].iter().collect());
-        rest = &rest[end..];
-    }
-    lines.push(rest.iter().collect());
-    lines
 }

@@ -7,9 +7,10 @@ use super::action::Action;
 use super::app::Failure;
 use super::canvas::{Canvas, Size};
 use super::jobs::{Job, Jobs};
+use super::session::Keepsake;
 use super::theme;
 use super::viewport::Viewport;
-use super::views::timeline::{self, Keepsake};
+use super::views::{Hint, timeline};
 use crate::analysis::lanes::Outline;
 use crate::analysis::select::{self, Selected};
 use crate::analysis::when::{self, When};
@@ -55,13 +56,13 @@ impl Launch {
     }
 }
 
-pub struct Loaded {
+pub(super) struct Loaded {
     pub trace: Arc<Trace>,
     pub outline: Outline,
     pub selected: Option<Selected>,
 }
 
-pub struct Loading {
+pub(super) struct Loading {
     launch: Launch,
     scan: Job<(), Arc<Scanned>>,
     replay: Job<(), Result<Loaded, String>>,
@@ -124,6 +125,18 @@ impl Loading {
         self.viewport.as_mut().is_some_and(|viewport| viewport.act(action))
     }
 
+    pub fn hints(&self) -> &'static [Hint] {
+        if self.launch.capture.is_arriving() {
+            &[(&[Action::Enter], "stop and open"), (&[Action::Quit], "quit")]
+        } else {
+            &[
+                (&[Action::ZoomIn, Action::ZoomOut], "zoom"),
+                (&[Action::GoTo], "go to"),
+                (&[Action::Quit], "quit"),
+            ]
+        }
+    }
+
     pub fn head_for(&mut self, typed: String) {
         self.destination = Some(typed);
     }
@@ -139,7 +152,7 @@ impl Loading {
         if let (Some(preview), Some(viewport), Some(scanned)) =
             (&self.preview, &self.viewport, self.scanned())
         {
-            timeline::draw_preview(canvas, viewport, &preview.activity(), scanned);
+            timeline::draw_preview(canvas, viewport, &preview.activity(), &scanned.index);
         } else if capture.is_arriving() {
             canvas.remark(&format!(
                 "{} has arrived, and the pipe is still open",

@@ -27,7 +27,7 @@ impl Page {
     }
 
     pub fn scroll(&mut self, action: Action) {
-        self.top = scroll::step(action, self.top, self.height).unwrap_or(self.top);
+        self.top = scroll::step(action, self.top, self.height.saturating_sub(1)).unwrap_or(self.top);
         self.fit(self.height);
     }
 
@@ -39,11 +39,11 @@ impl Page {
     }
 }
 
-/// Says how many lines lie below the canvas, if any.
+/// If lines lie below the canvas, its last one gives way to say how many.
 pub fn draw_more(canvas: &mut Canvas, below: usize) {
-    if below > 0 {
-        let last = canvas.height().saturating_sub(1);
-        canvas.right(canvas.width(), last, &format!(" ↓ {below} more"), theme::ACCENT);
+    if let (1.., last @ 2..) = (below, canvas.height().saturating_sub(1)) {
+        canvas.fill(0, last, usize::MAX, ' ', theme::PLAIN);
+        canvas.right(canvas.width(), last, &format!("↓ {} more", below + 1), theme::ACCENT);
     }
 }
 

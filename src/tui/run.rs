@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use crossterm::event::{Event as Input, KeyEventKind};
@@ -16,8 +16,10 @@ use super::screen::Screen;
 use super::terminal::{Event, Terminal};
 use super::theme::Look;
 
-/// How often progress is redrawn. With no job running, nothing wakes the viewer but an event.
+/// How often progress is redrawn.
 const PROGRESS_TICK: Duration = Duration::from_millis(100);
+/// How often an idle viewer asks whether its file has changed. Unlike notifications, asking works on NFS.
+const FILE_TICK: Duration = Duration::from_secs(1);
 /// How long a key that was typed ahead waits for the move that the key before it began.
 const TYPE_AHEAD: Duration = Duration::from_millis(300);
 
@@ -39,7 +41,6 @@ pub fn interact(launch: Launch, look: Look, mouse: bool) -> Result<u8, Failure> 
     let mut app = App::new(launch, terminal.size(), Jobs::new(move || drop(sender.send(Event::Wake))));
     let outcome = serve(&mut app, &terminal, &events, Screen::new(look));
     drop(terminal);
-    crate::export::remove_unfinished();
     app.close()?;
     outcome.map_err(Failure::Terminal)
 }
@@ -67,7 +68,7 @@ fn serve(app: &mut App, terminal: &Terminal, events: &Receiver<Event>, mut scree
         terminal.send(&screen.changes(app.picture()))?;
 
         let is_waiting = app.is_busy() || !typed.is_empty();
-        let first = if is_waiting { events.recv_timeout(PROGRESS_TICK).ok() } else { events.recv().ok() };
+        let first = if is_waiting { events.recv_timeout(PROGRESS_TICK).ok() } else { idle(app, events) };
         // Everything that is waiting is dealt with before the next picture is sent.
         for event in first.into_iter().chain(events.try_iter()) {
             match event {
@@ -88,6 +89,16 @@ fn serve(app: &mut App, terminal: &Terminal, events: &Receiver<Event>, mut scree
                 Event::End(signal) => return Ok(128 + signal as u8),
                 Event::Input(_) | Event::Wake => {}
             }
+        }
+    }
+}
+
+/// Waits for an event, or for the file to change.
+fn idle(app: &mut App, events: &Receiver<Event>) -> Option<Event> {
+    loop {
+        match events.recv_timeout(FILE_TICK) {
+            Err(RecvTimeoutError::Timeout) if !app.look_at_file() => {}
+            received => return received.ok(),
         }
     }
 }

@@ -31,14 +31,6 @@ impl Scroll {
         true
     }
 
-    /// Selects a row and, if it is out of view, scrolls it to near the top.
-    pub fn reveal(&mut self, row: usize) {
-        if !self.visible().contains(&row) {
-            self.top = row.saturating_sub(self.height / 3);
-        }
-        self.selected = row;
-    }
-
     /// Selects a row and puts it on this line of the view.
     pub fn show_at(&mut self, row: usize, line: usize) {
         (self.selected, self.top) = (row, row.saturating_sub(line));

@@ -4,9 +4,12 @@ use super::action::{Action, Scope};
 use super::canvas::{Canvas, Size};
 use super::context::{Context, Jump};
 use super::export::Export;
-use super::views::timeline::Timeline;
+use super::views::timeline::{self, Timeline};
+use super::views::why::Why;
 use super::views::{self, View};
 use super::{chrome, help};
+use crate::analysis::lanes::Outline;
+use crate::analysis::select::Selected;
 
 pub struct Session {
     pub context: Context,
@@ -18,11 +21,32 @@ pub struct Session {
     tab: usize,
 }
 
+/// What outlasts reading the file again.
+pub struct Keepsake {
+    tab: usize,
+    timeline: timeline::Keepsake,
+}
+
 impl Session {
-    pub fn new(context: Context, timeline: Timeline) -> Self {
-        let mut others = views::tabs();
-        others.sort_by_key(|view| view.scope() as usize);
-        Self { context, timeline, others, overlays: Vec::new(), export: Export::new(), tab: 0 }
+    pub fn new(
+        mut context: Context,
+        outline: Outline,
+        selected: Option<Selected>,
+        kept: Option<Keepsake>,
+    ) -> Self {
+        let mut timeline = Timeline::new(outline);
+        let tab = kept.as_ref().map_or(0, |kept| kept.tab);
+        if let Some(kept) = kept {
+            timeline.restore(kept.timeline, &context.trace);
+        }
+        if let Some(selected) = selected {
+            timeline.open_on(selected, &mut context);
+        }
+        Self { context, timeline, others: views::tabs(), overlays: Vec::new(), export: Export::new(), tab }
+    }
+
+    pub fn keepsake(&self) -> Keepsake {
+        Keepsake { tab: self.tab, timeline: self.timeline.keepsake(&self.context.trace) }
     }
 
     pub fn tab(&self) -> usize {
@@ -58,10 +82,12 @@ impl Session {
             Action::Back if self.is_timeline_in_front() => {
                 self.tab = self.timeline.go_back(&mut self.context)
             }
-            _ => match views::overlay(action, self.front().subject(&self.context), &mut self.context) {
-                Some(overlay) => self.open(overlay),
-                None => self.with_front(|view, context| view.act(action, context)),
-            },
+            Action::Why => {
+                if let Some(why) = Why::of(self.front().subject(&self.context), &mut self.context) {
+                    self.open(Box::new(why));
+                }
+            }
+            _ => self.with_front(|view, context| view.act(action, context)),
         }
     }
 

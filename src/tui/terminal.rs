@@ -105,6 +105,7 @@ impl Terminal {
 impl Drop for Terminal {
     fn drop(&mut self) {
         give_back();
+        crate::export::remove_unfinished();
         for words in LAST_WORDS.lock().drain(..) {
             let _ = writeln!(io::stderr(), "tracedive: a worker {words}");
         }

@@ -7,6 +7,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
+use tracedive::tui::terminal::Terminal;
 
 use crate::binary::{DEMO, Scratch};
 
@@ -120,6 +121,44 @@ fn sigterm_restores_the_terminal() {
         Command::new("sh").args(["-c", "kill $(cat pid)"]).current_dir(session.scratch.path("")).status();
     assert!(kill.unwrap().success());
     session.until_restored(143);
+}
+
+/// Set for the copy of this test program that is to panic.
+const PANICKING: &str = "TRACEDIVE_TEST_PANICS";
+
+#[test]
+fn a_panic_restores_the_terminal_and_stays_on_the_screen() {
+    if std::env::var_os(PANICKING).is_some() {
+        let (sender, events) = mpsc::channel();
+        let terminal = Terminal::take(true, &sender).unwrap();
+        std::thread::spawn(|| panic!("trouble in a job")).join().unwrap_err();
+        terminal.send("waiting for a key").unwrap();
+        events.recv().unwrap();
+        panic!("trouble on the screen");
+    }
+    let (program, test) = (std::env::current_exe().unwrap(), "a_panic_restores_the_terminal");
+    let program = program.to_str().unwrap().replace('\'', r"'\''");
+    let mut session = Session::run(&format!("{PANICKING}=1 RUST_BACKTRACE=0 '{program}' --nocapture {test}"));
+    session.until_shown("waiting for a key");
+    assert!(
+        session.parser.screen().alternate_screen() && !session.parser.screen().contents().contains("trouble")
+    );
+    // Room for all that the test harness and `stty` have to say.
+    session.parser.screen_mut().set_size(cells(80), cells(100));
+    session.send("k");
+    session.until_restored(101);
+    session.until_shown("trouble on the screen");
+    session.until_shown("trouble in a job");
+}
+
+#[test]
+fn a_change_to_the_file_is_noticed_without_a_key() {
+    let mut session = Session::run("$0 orders.trace");
+    session.until_shown("exact");
+    std::fs::write(session.scratch.path("orders.trace"), &DEMO[..100_000]).unwrap();
+    session.until_shown("the file was truncated while it was open; r reads it again");
+    session.send("r");
+    session.until_shown("100 kB");
 }
 
 #[test]

@@ -13,6 +13,7 @@ use tracedive::tui::{keys, screen};
 
 use crate::binary::{DEMO, Scratch};
 use crate::support::seeded;
+use crate::{art, ftrace, go, sysprof, trace_event};
 
 const PLAIN: Look = Look { colors: Colors::None, ascii: false };
 const SMALL: Size = Size { width: 80, height: 24 };
@@ -23,13 +24,14 @@ const TO_THE_STALL: &str = "<Esc>/lock >100ms<Enter>f<Esc>";
 const CALLS: &str = r#"[
 {"ph":"M","pid":1,"tid":1,"name":"thread_name","args":{"name":"main"}},
 {"ph":"M","pid":1,"tid":2,"name":"thread_name","args":{"name":"it's $(worker)"}},
-{"ph":"X","pid":1,"tid":1,"ts":0,"dur":600,"name":"request","args":{"path":"/cart"}},
+{"ph":"X","pid":1,"tid":1,"ts":0,"dur":600,"name":"request","args":{"path":"/cart\n/pay"}},
 {"ph":"X","pid":1,"tid":1,"ts":50,"dur":200,"name":"parse"},
 {"ph":"X","pid":1,"tid":1,"ts":300,"dur":250,"name":"submit"},
 {"ph":"X","pid":1,"tid":1,"ts":500,"dur":300,"name":"overlap"},
 {"ph":"s","pid":1,"tid":1,"ts":400,"id":7,"cat":"c","name":"hand over"},
 {"ph":"f","pid":1,"tid":2,"ts":710,"id":7,"cat":"c","name":"hand over","bp":"e"},
 {"ph":"X","pid":1,"tid":2,"ts":700,"dur":300,"name":"store"},
+{"ph":"X","pid":1,"tid":2,"ts":850,"dur":100,"name":"flush"},
 {"ph":"X","pid":1,"tid":2,"ts":100,"dur":500,"name":"\u001b[2J\u202e日本語"},
 {"ph":"i","pid":1,"tid":2,"ts":650,"name":"woke","args":{"why":"a needle"}},
 {"ph":"C","pid":1,"ts":0,"name":"queue","args":{"depth":1}},
@@ -55,11 +57,15 @@ fn open(input: Option<&Path>, size: Size, keys: &str) -> App {
     replay_keys(launch, size, &keys::parse(keys).unwrap()).unwrap()
 }
 
-fn press(app: &mut App, keys: &str) -> String {
+fn type_in(app: &mut App, keys: &str) {
     for key in keys::parse(keys).unwrap() {
         app.press(key);
         app.settle().unwrap();
     }
+}
+
+fn press(app: &mut App, keys: &str) -> String {
+    type_in(app, keys);
     screen::as_text(&app.picture(), PLAIN)
 }
 
@@ -104,7 +110,7 @@ fn ascii_loses_no_state() {
 
 #[test]
 fn calls_nest_overlap_and_stay_text() {
-    insta::assert_snapshot!(rendered("calls.json", CALLS.as_bytes(), &["--keys=<Esc>j"]));
+    insta::assert_snapshot!(rendered("calls.json", CALLS.as_bytes(), &["--keys=<Esc>"]));
 }
 
 #[test]
@@ -114,6 +120,21 @@ fn a_kernel_trace_has_processors_interrupts_and_states() {
         KERNEL.as_bytes(),
         &["--select=uninterruptible", "--keys=<Esc>"]
     ));
+}
+
+#[test]
+fn the_hints_lead_a_stranger_to_the_cause() {
+    let mut app = open(None, SMALL, "");
+    for (keys, hint) in [("", "main.go:114  ! goes there"), ("!", "W why"), ("W", "g2173 slept for 301 ms")] {
+        let screen = press(&mut app, keys);
+        assert!(screen.contains(hint), "{screen}");
+    }
+}
+
+#[test]
+fn why_explains_the_selected_row_of_a_list() {
+    assert!(press(&mut open(None, SMALL, "3/rebuild<Enter>"), "W").contains("on g2173 took"));
+    assert!(press(&mut open(None, SMALL, "5/g2173<Enter>"), "W").contains("on g2173 took"));
 }
 
 #[test]
@@ -139,6 +160,8 @@ fn links_are_followed_both_ways_and_siblings_in_order() {
     assert_selects(&mut app, ",", "1 main  parse");
     assert_selects(&mut app, ".u", "2 it's $(worker)  store");
     assert_selects(&mut app, "/NEEDLE<Enter>", "2 it's $(worker)  instant: woke");
+    assert_selects(&mut app, "/flush<Enter>u", "1 main  submit");
+    assert_selects(&mut app, "/cart<Enter>", "1 main  request");
     assert!(press(&mut app, "/haystack<Enter>").contains("nothing matches `haystack`"));
 }
 
@@ -169,7 +192,7 @@ fn lanes_are_filtered_folded_and_pinned() {
 fn a_file_that_has_grown_is_read_again_at_the_same_place() {
     let scratch = Scratch::new();
     let path = scratch.write("live.trace", &DEMO[..DEMO.len() / 2]);
-    let mut app = open(Some(&path), SMALL, "g500ms..600ms<Enter>/g13<Enter>");
+    let mut app = open(Some(&path), SMALL, "g500ms..600ms<Enter>J<Space>/g13<Enter>");
     let before = press(&mut app, "");
     let mut file = std::fs::OpenOptions::new().append(true).open(&path).unwrap();
     std::io::Write::write_all(&mut file, &DEMO[DEMO.len() / 2..]).unwrap();
@@ -177,6 +200,8 @@ fn a_file_that_has_grown_is_read_again_at_the_same_place() {
     let after = press(&mut app, "r");
     assert!(after.contains("3.00 s") && !before.contains("3.00 s"), "{after}");
     assert_eq!(selection(&after), selection(&before));
+    assert!(press(&mut app, "<Home>").contains("▸ Processors"));
+    assert!(press(&mut app, "3r").contains("visible: 100 ms from 0.5"));
 }
 
 #[test]
@@ -203,11 +228,13 @@ enum Step {
 }
 
 fn steps() -> impl Strategy<Value = Vec<Step>> {
-    // Export would write files into the working folder.
-    let bindings = SECTIONS
-        .iter()
-        .flat_map(|section| section.bindings)
-        .filter(|(action, keys, _)| *action != Action::Quit && *keys != "x");
+    // Export would write files into the working folder, and the test itself picks the view.
+    let is_fair = |action| {
+        use Action::*;
+        !matches!(action, Quit | Export | ShowView(_) | NextView | PreviousView)
+    };
+    let bindings =
+        SECTIONS.iter().flat_map(|section| section.bindings).filter(|(action, ..)| is_fair(*action));
     let bound: Vec<String> = bindings.map(|(_, keys, _)| first_key(keys).into()).collect();
     let typed = [
         "/e<Enter>",
@@ -217,8 +244,7 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
         "F1<Enter>",
         "jjjjjj",
         "wwwwwwww",
-        "<Esc>1",
-        "<Esc>1",
+        "lll",
     ];
     let length = || prop_oneof![1..12usize, 1..130usize];
     let step = prop_oneof![
@@ -226,49 +252,56 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
         3 => prop::sample::select(typed.to_vec()).prop_map(|keys| Step::Keys(keys.into())),
         1 => (length(), length()).prop_map(|(width, height)| Step::Resize(Size { width, height: height / 3 + 1 })),
     ];
-    prop::collection::vec(step, 60)
+    prop::collection::vec(step, 20)
 }
 
 fn first_key(keys: &str) -> &str {
     &keys[..=if keys.starts_with('<') { keys.find('>').unwrap() } else { 0 }]
 }
 
-/// The traces above, and every small one in tests/data: put one there, and it gets random keys.
+/// One of each format and layout, and the least that is a trace.
 fn samples() -> Vec<Vec<u8>> {
-    let data = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data")).unwrap();
-    let mut files: Vec<PathBuf> = data.map(|entry| entry.unwrap().path()).collect();
-    files.retain(|path| path.is_file() && path.extension().is_some_and(|ending| ending != "md"));
-    files.sort();
-    let kept = files.iter().map(|path| std::fs::read(path).unwrap()).filter(|bytes| bytes.len() < 50_000);
-    let instant = br#"[{"ph":"i","pid":1,"tid":1,"ts":5,"name":"alone"}]"#;
-    [&DEMO[..100_000], CALLS.as_bytes(), KERNEL.as_bytes(), instant]
-        .map(Vec::from)
-        .into_iter()
-        .chain(kept)
-        .collect()
+    vec![
+        DEMO[..100_000].into(),
+        go::old_sample(),
+        art::sample(),
+        ftrace::sample(),
+        ftrace::text_sample(),
+        sysprof::sample(),
+        trace_event::sample(),
+        CALLS.into(),
+        br#"[{"ph":"i","pid":1,"tid":1,"ts":5,"name":"alone"}]"#.into(),
+    ]
 }
 
+/// Each view and overlay, from wherever the keys before have led.
+const VIEWS: [&str; 7] = ["1", "2", "3", "4", "5", "5W", "1.<Enter>"];
+
 proptest! {
-    #![proptest_config(seeded(3))]
+    #![proptest_config(seeded(1))]
 
     #[test]
-    fn random_keys_at_any_size_keep_the_screen_whole(scripts in prop::collection::vec(steps(), 16)) {
+    fn random_keys_in_any_view_at_any_size_keep_the_screen_whole(
+        scripts in prop::collection::vec(steps(), samples().len() * VIEWS.len()),
+    ) {
         let scratch = Scratch::new();
-        for (bytes, steps) in samples().iter().zip(scripts.iter().cycle()) {
+        for (bytes, scripts) in samples().iter().zip(scripts.chunks(VIEWS.len())) {
             let (mut app, mut size) = (open(Some(&scratch.write("sample", bytes)), SMALL, ""), SMALL);
-            for step in steps {
-                match step {
-                    Step::Keys(keys) => drop(press(&mut app, keys)),
-                    Step::Resize(new) => {
-                        size = *new;
-                        app.resize(size);
-                        app.settle().unwrap();
+            for (view, steps) in VIEWS.iter().zip(scripts) {
+                for step in [&Step::Keys(format!("<Esc><Esc>{view}"))].into_iter().chain(steps) {
+                    match step {
+                        Step::Keys(keys) => type_in(&mut app, keys),
+                        Step::Resize(new) => {
+                            size = *new;
+                            app.resize(size);
+                            app.settle().unwrap();
+                        }
                     }
+                    let screen = screen::as_text(&app.picture(), Look { ascii: true, ..PLAIN });
+                    prop_assert_eq!(screen.lines().count(), size.height);
+                    let is_whole = |line: &str| line.len() <= size.width && line.bytes().all(|byte| (b' '..=b'~').contains(&byte));
+                    prop_assert!(screen.lines().all(is_whole), "{}", screen);
                 }
-                let screen = screen::as_text(&app.picture(), Look { ascii: true, ..PLAIN });
-                prop_assert_eq!(screen.lines().count(), size.height);
-                let is_whole = |line: &str| line.len() <= size.width && line.bytes().all(|byte| (b' '..=b'~').contains(&byte));
-                prop_assert!(screen.lines().all(is_whole), "{}", screen);
             }
         }
     }

@@ -98,7 +98,8 @@ fn why_explains_the_selected_finding() {
 
 #[test]
 fn the_opening_screen_offers_the_worst_finding_or_says_that_there_is_none() {
-    assert!(screen("gateway-writer", "").contains("on sync.RWMutex · main.reload"));
+    let opening = screen("gateway-writer", "");
+    assert!(opening.contains("on sync.RWMutex") && opening.contains("main.reload"), "{opening}");
     assert!(screen("pipeline-healthy-bursts", "").contains("Nothing stands out"));
 }
 

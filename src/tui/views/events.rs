@@ -4,8 +4,8 @@
 
 use std::sync::Arc;
 
-use super::strip::{self, Strip};
-use super::{Hint, View};
+use super::choices::{self, Choices};
+use super::{Hint, View, parts};
 use crate::analysis::listing::{self, Class, Page, Query};
 use crate::analysis::when;
 use crate::engine::Trace;
@@ -16,7 +16,7 @@ use crate::tui::canvas::{Canvas, Size};
 use crate::tui::context::{Context, Jump};
 use crate::tui::jobs::Job;
 use crate::tui::scroll::Scroll;
-use crate::tui::theme;
+use crate::tui::{theme, wrap};
 
 /// How many entries a page has on each side of the place that it was fetched for.
 const PAGE_REACH: usize = 2000;
@@ -25,7 +25,7 @@ const FIRST_REACH: usize = 100;
 const SECOND: Nanos = 1_000_000_000;
 
 pub struct Events {
-    strip: Option<Strip<Class>>,
+    choices: Option<Choices<Class>>,
     search: String,
     fetch: Job<(Query, Span), (Query, Page)>,
     page: Option<(Query, Page)>,
@@ -38,14 +38,14 @@ pub struct Events {
 
 impl Default for Events {
     fn default() -> Self {
-        let (strip, search, page, wanted, scroll, cursor) = Default::default();
-        Self { strip, search, fetch: Job::new("listing"), page, wanted, scroll, cursor }
+        let (choices, search, page, wanted, scroll, cursor) = Default::default();
+        Self { choices, search, fetch: Job::new("listing"), page, wanted, scroll, cursor }
     }
 }
 
 impl Events {
     fn query(&self, context: &Context) -> Query {
-        let class = self.strip.as_ref().and_then(Strip::chosen).unwrap_or(Class::All);
+        let class = self.choices.as_ref().and_then(Choices::chosen).unwrap_or(Class::All);
         Query { range: context.range(), class, text: self.search.clone() }
     }
 
@@ -99,7 +99,7 @@ impl Events {
 
 /// The heights of the list and of the pane below it.
 fn split(height: usize) -> (usize, usize) {
-    let room = height.saturating_sub(strip::HEIGHT + 1);
+    let room = height.saturating_sub(choices::HEIGHT + 1);
     let detail = if room < 12 { 0 } else { (room / 4).clamp(6, 14) };
     (room - detail, detail)
 }
@@ -118,14 +118,15 @@ impl View for Events {
             (&[Action::Left, Action::Right], "kind"),
             (&[Action::Search], "search"),
             (&[Action::Enter], "timeline"),
+            (&[Action::Why], "why"),
             (&[Action::GoTo], "go to"),
             (&[Action::Down, Action::Up], "move"),
         ]
     }
 
     fn update(&mut self, size: Size, context: &mut Context) {
-        self.strip.get_or_insert_with(|| {
-            Strip::new(
+        self.choices.get_or_insert_with(|| {
+            Choices::new(
                 Class::all_in(&context.trace).into_iter().map(|class| (class, class.name())),
                 Class::All,
             )
@@ -162,11 +163,11 @@ impl View for Events {
         };
         match action {
             Action::Left | Action::Right => {
-                self.strip.iter_mut().for_each(|strip| strip.step(action == Action::Right));
+                self.choices.iter_mut().for_each(|choices| choices.step(action == Action::Right));
             }
             Action::Search => context.ask(action, "search", &self.search),
             Action::GoTo => context.ask(action, "go to", ""),
-            Action::FitAll => strip::widen(context),
+            Action::FitAll => choices::widen(context),
             Action::Escape => self.search.clear(),
             Action::First | Action::Last => {
                 self.fetch.cancel();
@@ -187,6 +188,10 @@ impl View for Events {
         }
     }
 
+    fn subject(&self, _: &Context) -> Option<Span> {
+        self.selected().filter(|_| self.wanted.is_none())
+    }
+
     fn answer(&mut self, action: Action, typed: &str, context: &mut Context) {
         if action == Action::Search {
             return self.search = typed.into();
@@ -203,7 +208,7 @@ impl View for Events {
     }
 
     fn draw(&self, canvas: &mut Canvas, context: &Context) {
-        let (Some(strip), trace) = (&self.strip, &*context.trace) else { return };
+        let (Some(choices), trace) = (&self.choices, &*context.trace) else { return };
         let page = self.shown(context).filter(|_| self.wanted.is_none());
         let about = match page {
             Some(page) if page.has_earlier || page.has_later => {
@@ -212,10 +217,10 @@ impl View for Events {
             Some(page) => format!("{} in all", text::count(page.spans.len() as u64)),
             None => String::new(),
         };
-        strip.draw(canvas, &about, &self.search, context);
+        choices.draw(canvas, &about, &self.search, context);
         let (height, _) = split(canvas.height());
-        let mut body = canvas.part(0, strip::HEIGHT, usize::MAX, usize::MAX);
-        let Some(page) = page else { return strip::draw_waiting(&mut body, context) };
+        let mut body = canvas.part(0, choices::HEIGHT, usize::MAX, usize::MAX);
+        let Some(page) = page else { return parts::draw_waiting(&mut body, context) };
         let Some(selected) = self.selected() else {
             let is_plain = self.search.is_empty();
             return body.remark(if is_plain {
@@ -229,7 +234,7 @@ impl View for Events {
         for (y, position) in (1..).zip(self.scroll.visible()) {
             layout.draw_entry(&mut body, y, trace, &page.spans[position]);
             if position == self.scroll.selected {
-                strip::draw_selected(&mut body, y);
+                parts::draw_selected(&mut body, y);
             }
         }
         draw_detail(&mut body.part(0, height + 1, usize::MAX, usize::MAX), trace, &selected);
@@ -266,15 +271,14 @@ impl Layout {
     fn draw_entry(&self, canvas: &mut Canvas, y: usize, trace: &Trace, span: &Span) {
         canvas.right(self.time_end, y, &time_text(span.start), theme::DIM);
         if !span.kind.is_moment() {
-            canvas.right(self.length_end, y, &strip::length_text(span), theme::PLAIN);
+            canvas.right(self.length_end, y, &parts::length_text(span), theme::PLAIN);
         }
-        strip::draw_track(&mut canvas.part(self.track, y, self.kind - self.track - 1, 1), trace, span.track);
+        parts::draw_track(&mut canvas.part(self.track, y, self.kind - self.track - 1, 1), trace, span.track);
         let kind = listing::kind_name(trace, span.kind);
         canvas.part(self.kind, y, self.what - self.kind - 1, 1).text(0, 0, kind, theme::of(span.kind));
         let place = trace.user_frame(span.stack).map(|frame| trace.symbols().frame_text(frame));
-        let detail =
-            joined([parties(trace, span), place.unwrap_or_default(), non_log_arguments(trace, span)]);
-        strip::draw_named(&mut canvas.part(self.what, y, usize::MAX, 1), &headline(trace, span), &detail);
+        let detail = joined([parties(trace, span), place.unwrap_or_default(), other_arguments(trace, span)]);
+        parts::draw_named(&mut canvas.part(self.what, y, usize::MAX, 1), &headline(trace, span), &detail);
     }
 }
 
@@ -303,7 +307,8 @@ fn headline(trace: &Trace, span: &Span) -> String {
     joined([label(trace, span), content])
 }
 
-fn non_log_arguments(trace: &Trace, span: &Span) -> String {
+/// The headline has those of a log or a counter.
+fn other_arguments(trace: &Trace, span: &Span) -> String {
     if matches!(span.kind, Kind::Log | Kind::Counter) {
         String::new()
     } else {
@@ -336,18 +341,15 @@ fn draw_detail(canvas: &mut Canvas, trace: &Trace, span: &Span) {
 
     let until = (!span.kind.is_moment()).then(|| format!("until {}", time_text(span.end)));
     let arguments = joined([until.unwrap_or_default(), listing::arguments(trace, span)]);
-    let arguments: Vec<char> =
-        text::printable(&arguments).chars().take(canvas.width() * canvas.height()).collect();
-    let lines =
-        arguments.chunks(canvas.width().saturating_sub(3).max(1)).take(canvas.height().saturating_sub(1));
+    let arguments: String = arguments.chars().take(canvas.width() * canvas.height()).collect();
     let mut y = 1;
-    for line in lines {
-        canvas.text(2, y, &line.iter().collect::<String>(), theme::PLAIN);
+    for line in wrap::text(&arguments, theme::PLAIN, canvas.width().saturating_sub(3)) {
+        canvas.line(2, y, &line);
         y += 1;
     }
     if span.stack.is_none() && !span.peer_stack.is_none() {
         canvas.text(2, y, &format!("{} was at:", trace.track_name(span.peer)), theme::DIM);
         y += 1;
     }
-    strip::draw_stack(&mut canvas.part(2, y, usize::MAX, usize::MAX), trace, Key::of(span).stack);
+    parts::draw_stack(&mut canvas.part(2, y, usize::MAX, usize::MAX), trace, Key::of(span).stack);
 }

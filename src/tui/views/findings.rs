@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ratatui::style::Style;
 
-use super::{Hint, View, strip};
+use super::{Hint, View, parts};
 use crate::analysis::findings::{self, Finding, Severity};
 use crate::analysis::when;
 use crate::model::Span;
@@ -14,7 +14,7 @@ use crate::tui::canvas::{self, Canvas, Size};
 use crate::tui::context::{Context, Jump, Marker, Offer};
 use crate::tui::jobs::Job;
 use crate::tui::scroll::Scroll;
-use crate::tui::{help, theme};
+use crate::tui::{theme, wrap};
 
 /// Where the text of a row begins, after the mark and the severity.
 const INDENT: usize = 10;
@@ -38,11 +38,11 @@ fn jump(finding: &Finding) -> Jump {
 fn offer(findings: &[Finding]) -> Offer {
     let Some(worst) = findings.first().filter(|worst| worst.severity > Severity::Low) else {
         let text = if findings.is_empty() { "Nothing stands out" } else { "Nothing much stands out" };
-        return Offer { text: text.into(), style: theme::GOOD, jump: None };
+        return Offer { text: text.into(), culprit: None, style: theme::GOOD, jump: None };
     };
-    let culprit = worst.culprit.as_ref().map(|culprit| format!(" · {culprit}")).unwrap_or_default();
     Offer {
-        text: format!("{}{culprit}", worst.title),
+        text: worst.title.clone(),
+        culprit: worst.culprit.clone(),
         style: theme::severity(worst.severity),
         jump: Some(jump(worst)),
     }
@@ -103,13 +103,13 @@ impl View for Findings {
         let Some(selected) = self.all().get(self.scroll.selected) else {
             return match self.job.latest() {
                 Some(_) => canvas.remark("Nothing stands out from this trace's own normal"),
-                None => strip::draw_waiting(canvas, context),
+                None => parts::draw_waiting(canvas, context),
             };
         };
         for (line, row) in (0..).step_by(LINES_A_ROW).zip(self.scroll.visible()) {
             draw_row(canvas, line, &self.all()[row], context);
             if row == self.scroll.selected {
-                strip::draw_selected(canvas, line);
+                parts::draw_selected(canvas, line);
             }
         }
         let y = self.scroll.visible().len() * LINES_A_ROW;
@@ -146,15 +146,15 @@ fn draw_details(canvas: &mut Canvas, finding: &Finding, context: &Context) {
     }
     if !finding.stack.is_none() && y + 2 < canvas.height() {
         canvas.text(0, y + 1, "The culprit's stack", theme::ACCENT);
-        strip::draw_stack(&mut canvas.part(2, y + 2, usize::MAX, usize::MAX), &context.trace, finding.stack);
+        parts::draw_stack(&mut canvas.part(2, y + 2, usize::MAX, usize::MAX), &context.trace, finding.stack);
     }
 }
 
 /// Later lines hang. Returns the line after them.
 fn draw_wrapped(canvas: &mut Canvas, y: usize, sentence: &str, style: Style) -> usize {
-    let lines = help::wrapped(sentence, canvas.width().saturating_sub(2));
+    let lines = wrap::text(sentence, style, canvas.width().saturating_sub(2));
     for (number, line) in lines.iter().enumerate() {
-        canvas.text(if number == 0 { 0 } else { 2 }, y + number, line, style);
+        canvas.line(if number == 0 { 0 } else { 2 }, y + number, line);
     }
     y + lines.len()
 }

@@ -1,10 +1,12 @@
 //! The views and overlays, and what the frame needs of each.
 
+mod choices;
 mod events;
 mod findings;
 mod flame;
-mod strip;
-pub mod timeline;
+mod names;
+mod parts;
+pub(super) mod timeline;
 mod top;
 pub mod why;
 
@@ -21,7 +23,7 @@ pub trait View {
     /// On its tab or its border.
     fn title(&self) -> String;
 
-    /// Which keys apply beside those that do everywhere. A tab's scope also sets its place.
+    /// Which keys apply beside those that do everywhere.
     fn scope(&self) -> Scope {
         Scope::Everywhere
     }
@@ -62,12 +64,4 @@ pub fn tabs() -> Vec<Box<dyn View>> {
         Box::<flame::FlameView>::default(),
         Box::<events::Events>::default(),
     ]
-}
-
-/// The overlay that an action opens, whichever view is shown.
-pub fn overlay(action: Action, subject: Option<Span>, context: &mut Context) -> Option<Box<dyn View>> {
-    match action {
-        Action::Why => Some(Box::new(why::Why::of(subject, context)?)),
-        _ => None,
-    }
 }

@@ -8,7 +8,7 @@ use crate::engine::Trace;
 use crate::tui::action::Action;
 use crate::tui::canvas::Canvas;
 use crate::tui::theme;
-use crate::tui::views::strip;
+use crate::tui::views::names;
 
 /// Which bar is selected, which fills the width, and which depth is on the first line.
 #[derive(Clone, Copy, Debug, Default)]
@@ -112,7 +112,7 @@ pub fn draw(canvas: &mut Canvas, trace: &Trace, flame: &Flame, focus: &Focus, fo
             canvas.part(at.start + 1, y, at.len() - 1, 1).text(
                 0,
                 0,
-                strip::shortened(&name, at.len() - 1),
+                names::shortened(&name, at.len() - 1),
                 style,
             );
         }

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use graph::Focus;
 use sandwich::Sandwich;
 
-use super::strip::{self, Strip};
-use super::{Hint, View};
+use super::choices::{self, Choices};
+use super::{Hint, View, parts};
 use crate::analysis::flame::{Flame, Matches};
 use crate::analysis::profile::{Profile, ProfileKind};
 use crate::analysis::sums;
@@ -27,7 +27,7 @@ const FOOT_HEIGHT: usize = 3;
 type Subject = (ProfileKind, TimeRange);
 
 pub struct FlameView {
-    strip: Option<Strip<ProfileKind>>,
+    choices: Option<Choices<ProfileKind>>,
     building: Job<Subject, (Subject, Flame)>,
     /// The graph that `focus` points into. It may be of an earlier subject.
     built: Option<(Subject, Arc<Flame>)>,
@@ -42,24 +42,24 @@ pub struct FlameView {
 
 impl Default for FlameView {
     fn default() -> Self {
-        let (strip, built, focus, search, seeks_match, sandwich, height) = Default::default();
+        let (choices, built, focus, search, seeks_match, sandwich, height) = Default::default();
         let (building, matches) = (Job::new("stacking"), Job::new("searching"));
-        Self { strip, building, built, focus, search, matches, seeks_match, sandwich, height }
+        Self { choices, building, built, focus, search, matches, seeks_match, sandwich, height }
     }
 }
 
 /// Stand-ins go by their own names here, so that a wait inside a span is never called CPU time.
-fn profiles(trace: &Trace) -> Strip<ProfileKind> {
+fn profiles(trace: &Trace) -> Choices<ProfileKind> {
     use ProfileKind::*;
     let on_cpu = if sums::has_stacks(trace, |_| false) { [Cpu, Runs, Spans] } else { [Cpu, Spans, Runs] };
     let kinds = on_cpu.into_iter().chain([OffCpu, Sync, Net, Syscall, Sched, Wall]);
     let own = kinds.filter(|&kind| kind.is_in(trace) && kind.resolve(trace) == kind);
-    Strip::new(own.map(|kind| (kind, kind.name())), Cpu)
+    Choices::new(own.map(|kind| (kind, kind.name())), Cpu)
 }
 
 impl FlameView {
     fn subject(&self, context: &Context) -> Option<Subject> {
-        Some((self.strip.as_ref()?.chosen()?, context.range()))
+        Some((self.choices.as_ref()?.chosen()?, context.range()))
     }
 
     fn flame(&self, context: &Context) -> Option<&Arc<Flame>> {
@@ -126,7 +126,7 @@ impl FlameView {
 
     /// The heights of the graph and of the lists of callers and callees.
     fn split(&self, height: usize) -> (usize, usize) {
-        let room = height.saturating_sub(strip::HEIGHT);
+        let room = height.saturating_sub(choices::HEIGHT);
         let below = if self.sandwich.is_some() { (room / 2).min(24) } else { FOOT_HEIGHT };
         (room.saturating_sub(below), below)
     }
@@ -164,7 +164,7 @@ impl View for FlameView {
     }
 
     fn update(&mut self, size: Size, context: &mut Context) {
-        self.strip.get_or_insert_with(|| profiles(&context.trace));
+        self.choices.get_or_insert_with(|| profiles(&context.trace));
         let Some(subject) = self.subject(context) else { return };
         self.build(subject, context);
         let Some(flame) = self.flame(context).cloned() else { return };
@@ -197,11 +197,11 @@ impl View for FlameView {
 
     fn act(&mut self, action: Action, context: &mut Context) {
         if matches!(action, Action::PreviousProfile | Action::NextProfile) {
-            self.strip.iter_mut().for_each(|strip| strip.step(action == Action::NextProfile));
+            self.choices.iter_mut().for_each(|choices| choices.step(action == Action::NextProfile));
             return self.sandwich = None;
         }
         if action == Action::FitAll && self.focus.zoomed == 0 {
-            return strip::widen(context);
+            return choices::widen(context);
         }
         let Some(flame) = self.flame(context).cloned() else { return };
         match (action, &mut self.sandwich) {
@@ -226,13 +226,13 @@ impl View for FlameView {
     }
 
     fn draw(&self, canvas: &mut Canvas, context: &Context) {
-        let (Some(strip), Some((kind, _))) = (&self.strip, self.subject(context)) else {
+        let (Some(choices), Some((kind, _))) = (&self.choices, self.subject(context)) else {
             return canvas.remark("This trace has no samples, nested spans or states.");
         };
-        strip.draw(canvas, &self.about(kind, context), &self.search, context);
+        choices.draw(canvas, &self.about(kind, context), &self.search, context);
         let (height, _) = self.split(canvas.height());
-        let mut body = canvas.part(0, strip::HEIGHT, usize::MAX, usize::MAX);
-        let Some(flame) = self.flame(context) else { return strip::draw_waiting(&mut body, context) };
+        let mut body = canvas.part(0, choices::HEIGHT, usize::MAX, usize::MAX);
+        let Some(flame) = self.flame(context) else { return parts::draw_waiting(&mut body, context) };
         if flame.total() == 0 {
             return body.remark("None in this range.");
         }

@@ -12,7 +12,7 @@ use crate::tui::context::Context;
 use crate::tui::jobs::Job;
 use crate::tui::scroll::Scroll;
 use crate::tui::theme;
-use crate::tui::views::strip;
+use crate::tui::views::{names, parts};
 
 /// The rule with the function's name, its figures, and the headings.
 const HEAD_HEIGHT: usize = 3;
@@ -90,12 +90,12 @@ impl Sandwich {
                 let name =
                     if function.is_none() { "(nothing)".into() } else { trace.symbols().text(function) };
                 let mut rest = pane.part(10, y, usize::MAX, 1);
-                let name = strip::shortened(&name, rest.width());
+                let name = names::shortened(&name, rest.width());
                 let weight = flame.unit.text(weight);
                 let has_room = name.len() + weight.len() + 2 <= rest.width();
-                strip::draw_named(&mut rest, name, if has_room { &weight } else { "" });
+                parts::draw_named(&mut rest, name, if has_room { &weight } else { "" });
                 if side == self.side && position == scroll.selected {
-                    strip::draw_selected(&mut pane, y);
+                    parts::draw_selected(&mut pane, y);
                 }
             }
         }

@@ -13,8 +13,10 @@ use crate::tui::viewport::Viewport;
 const MILLISECOND: Nanos = 1_000_000;
 const SECOND: Nanos = 1000 * MILLISECOND;
 /// The minimap shows the first of these that the trace has.
-const MEASURES: [Kind; 7] =
-    [Kind::Running, Kind::Span, Kind::Sample, Kind::Task, Kind::Instant, Kind::KernelCall, Kind::Interrupt];
+const MEASURES: [&[Kind]; 7] = {
+    use Kind::*;
+    [&[Running], &[Span], &[Sample], &[Task], &[Instant, Log], &[KernelCall], &[Interrupt]]
+};
 
 /// The minimap has the same cells as the view of the whole trace, so that the two line up.
 pub fn whole(viewport: &Viewport, duration: Nanos) -> Viewport {
@@ -28,9 +30,13 @@ pub fn minimap(canvas: &mut Canvas, viewport: &Viewport, activity: &Activity, ma
     canvas.part(0, 0, left.saturating_sub(1), 1).text(1, 0, "whole trace", theme::DIM);
     let mut canvas = canvas.part(left, 0, viewport.columns(), 1);
     let grid = whole(viewport, end).grid();
-    let series = MEASURES.iter().map(|&kind| grid.resample(activity, Series::Of(kind)));
-    let sums = series
+    let sum_of = |kinds: &[Kind]| {
+        let each = kinds.iter().map(|&kind| grid.resample(activity, Series::Of(kind)));
+        each.reduce(|sums, more| sums.into_iter().zip(more).map(|(a, b)| a.saturating_add(b)).collect())
+    };
+    let sums = MEASURES
         .into_iter()
+        .filter_map(sum_of)
         .find(|sums| sums.iter().any(|&sum| sum > 0))
         .unwrap_or_else(|| vec![0; grid.count]);
     let peak = sums.iter().copied().max().unwrap_or(0).max(1) as f64;

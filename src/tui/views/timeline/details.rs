@@ -2,18 +2,21 @@
 
 use ratatui::text::{Line, Span as Piece};
 
-use super::{axis, names};
+use super::axis;
 use crate::analysis::lanes::{Section, SectionKind};
 use crate::analysis::when;
 use crate::engine::Trace;
 use crate::model::{Flags, Frame, Kind, NO_CPU, Span, StackId, Track, TrackClass, text};
 use crate::tui::action::Action;
-use crate::tui::canvas::Canvas;
+use crate::tui::canvas::{self, Canvas};
 use crate::tui::page::Page;
-use crate::tui::views::strip::{draw_stack, length_text};
-use crate::tui::{help, theme};
+use crate::tui::views::names;
+use crate::tui::views::parts::{draw_stack, frame_line, length_text};
+use crate::tui::{theme, wrap};
 
 const NAME_WIDTH: usize = 11;
+/// What the frame of a page and a little air take of the screen.
+const PAGE_MARGINS: usize = 8;
 /// The least width for a column of the pane.
 const COLUMN: usize = 58;
 const FLAGS: [(Flags, &str); 6] = [
@@ -29,6 +32,8 @@ const FLAGS: [(Flags, &str); 6] = [
 pub struct Details {
     headline: Line<'static>,
     facts: Vec<(String, Line<'static>)>,
+    /// Shown after the facts, and dimmed.
+    small_print: Vec<(&'static str, String)>,
     stacks: Vec<(String, StackId)>,
 }
 
@@ -45,18 +50,16 @@ impl Details {
         details.add_peer(trace, span);
         let notes: Vec<&str> =
             FLAGS.iter().filter(|(flag, _)| span.flags.contains(*flag)).map(|(_, note)| *note).collect();
-        for (name, value) in trace.reader().describe(span) {
-            details.add(&name, value.to_string());
+        let fields = trace.reader().describe(span);
+        if span.kind == Kind::Gap && span.value > 0 && fields.is_empty() {
+            details.add("lost", text::count(span.value));
         }
-        if span.kind == Kind::Gap && span.value > 0 {
-            details.add("events", text::count(span.value));
-        }
+        fields.into_iter().for_each(|(name, value)| details.add(&name, value.to_string()));
         if !notes.is_empty() {
             details.add("note", notes.join("; "));
         }
-        if let Some(clock) = when::date_time(trace.index(), span.start).filter(|_| !as_clock) {
-            details.facts.push(("began".into(), Line::styled(clock, theme::DIM)));
-        }
+        let began = when::date_time(trace.index(), span.start).filter(|_| !as_clock);
+        details.small_print.extend(began.map(|clock| ("began", clock)));
         details
     }
 
@@ -73,13 +76,11 @@ impl Details {
         }
         let mut details = Self::titled(names::section(trace, section), about);
         if section.is_crowd() {
-            details.add(
-                "listed",
-                format!("the {}s that exist in the visible range, the busiest first", words.thread),
-            );
+            let order = if section.running > 0 { ", the busiest first" } else { "" };
+            details.add("listed", format!("the {}s that exist in the visible range{order}", words.thread));
         }
         let advice = format!("{} {}folds it", Action::Fold.key(), if is_folded { "un" } else { "" });
-        details.facts.push((String::new(), Line::styled(advice, theme::DIM)));
+        details.small_print.push(("", advice));
         details
     }
 
@@ -94,7 +95,8 @@ impl Details {
     }
 
     pub fn add(&mut self, name: &str, value: String) {
-        self.facts.push((name.into(), Line::raw(value)));
+        // `Line::raw` would drop line breaks, which are to be spelt out.
+        self.facts.push((name.into(), Piece::raw(value).into()));
     }
 
     /// The facts and, beside them where there is room, the stacks.
@@ -105,8 +107,10 @@ impl Details {
             (canvas.width() / columns).min(if columns > 1 { 2 * COLUMN } else { usize::MAX }),
             canvas.height().saturating_sub(1),
         );
-        for (y, line) in self.fact_lines(usize::MAX).iter().take(height).enumerate() {
-            canvas.part(1, 1, width.saturating_sub(2), height).line(0, y, line);
+        let mut part = canvas.part(1, 1, width.saturating_sub(2), height);
+        for (y, (name, value)) in self.all_facts().take(height).enumerate() {
+            let x = part.text(0, y, &padded(name), theme::DIM);
+            part.line(x, y, &value);
         }
         for (column, (title, stack)) in (1..columns).zip(&self.stacks) {
             let mut part = canvas.part(column * width, 1, width.saturating_sub(1), height);
@@ -116,33 +120,29 @@ impl Details {
     }
 
     pub fn page(&self, trace: &Trace, width: usize) -> Page {
-        let mut lines = vec![self.headline.clone()];
-        lines.extend(self.fact_lines(width.saturating_sub(NAME_WIDTH + 8)));
+        let width = width.saturating_sub(PAGE_MARGINS);
+        let mut lines = wrap::line(&self.headline, width);
+        for (name, value) in self.all_facts() {
+            let mut lead = padded(name);
+            for line in wrap::line(&value, width.saturating_sub(canvas::width(&lead)).max(width / 2)) {
+                let blank = " ".repeat(canvas::width(&lead));
+                let lead = Piece::styled(std::mem::replace(&mut lead, blank), theme::DIM);
+                lines.push([lead].into_iter().chain(line).collect());
+            }
+        }
         for (title, stack) in &self.stacks {
             lines.push(Line::default());
-            lines.push(Line::styled(title.clone(), theme::of(Kind::Span)));
-            lines.extend(trace.symbols().frames(*stack).iter().map(|&frame| frame_line(trace, frame)));
+            lines.extend(wrap::text(title, theme::of(Kind::Span), width));
+            let frames = trace.symbols().frames(*stack);
+            lines.extend(frames.iter().flat_map(|&frame| wrap::line(&frame_line(trace, frame), width)));
         }
         Page::new("Details", lines)
     }
 
-    /// Plain values longer than `room` are wrapped.
-    fn fact_lines(&self, room: usize) -> Vec<Line<'static>> {
-        let mut lines = Vec::new();
-        for (name, value) in &self.facts {
-            let values = match &value.spans[..] {
-                [only] if value.width() > room => {
-                    help::wrapped(&only.content, room).into_iter().map(Line::raw).collect()
-                }
-                _ => vec![value.clone()],
-            };
-            for (index, value) in values.into_iter().enumerate() {
-                let name = format!("{:width$} ", if index == 0 { name } else { "" }, width = NAME_WIDTH - 1);
-                let pieces = value.spans.into_iter().map(|piece| piece.patch_style(value.style));
-                lines.push(Line::from_iter([Piece::styled(name, theme::DIM)].into_iter().chain(pieces)));
-            }
-        }
-        lines
+    fn all_facts(&self) -> impl Iterator<Item = (&str, Line<'_>)> {
+        let small =
+            self.small_print.iter().map(|(name, value)| (*name, Piece::styled(value, theme::DIM).into()));
+        self.facts.iter().map(|(name, value)| (&**name, value.clone())).chain(small)
     }
 
     fn add_peer(&mut self, trace: &Trace, span: &Span) {
@@ -166,12 +166,16 @@ impl Details {
                 self.stacks.push((format!("{relation} {who}"), span.peer_stack));
                 Line::from_iter([Piece::raw(who + " ")].into_iter().chain(frame_line(trace, frame)))
             }
-            None => Line::from(names::track(trace, span.peer, 40)),
+            None => Piece::raw(names::track(trace, span.peer, 40)).into(),
         };
         line.push_span(Piece::styled(format!("  {}", Action::Follow.key()), theme::ACCENT));
         line.push_span(Piece::styled(" follows", theme::DIM));
         self.facts.push((relation.into(), line));
     }
+}
+
+fn padded(name: &str) -> String {
+    format!("{name}{}", " ".repeat(NAME_WIDTH.saturating_sub(canvas::width(name)).max(1)))
 }
 
 fn headline(trace: &Trace, span: &Span, as_clock: bool) -> Line<'static> {
@@ -200,11 +204,4 @@ fn headline(trace: &Trace, span: &Span, as_clock: bool) -> Line<'static> {
 /// The user's innermost frame, or else the innermost.
 fn telling_frame(trace: &Trace, stack: StackId) -> Option<Frame> {
     trace.user_frame(stack).or_else(|| trace.symbols().frames(stack).first().copied())
-}
-
-fn frame_line(trace: &Trace, frame: Frame) -> Line<'static> {
-    let (function, place) =
-        (trace.symbols().text(frame.function), format!("  {}", trace.symbols().file_and_line(frame)));
-    let style = if trace.reader().is_user_code(&frame) { theme::PLAIN } else { theme::DIM };
-    Line::from(vec![Piece::styled(function.to_string(), style), Piece::styled(place, theme::DIM)])
 }

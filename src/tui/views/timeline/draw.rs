@@ -2,24 +2,24 @@
 
 use ratatui::style::Style;
 
-use super::details::Details;
 use super::layout::Row;
 use super::paint::{self, Painter};
-use super::{Timeline, axis, label_width, names};
+use super::{Timeline, axis, label_width, offer};
 use crate::analysis::lanes::{Cell, Item, Lane, SectionKind};
-use crate::engine::{Activity, Scanned, Series};
+use crate::engine::{Activity, Series};
+use crate::formats::Index;
 use crate::model::{Kind, Span, TrackClass, text};
-use crate::tui::action::Action;
 use crate::tui::canvas::{self, Canvas};
 use crate::tui::context::Context;
 use crate::tui::theme;
 use crate::tui::viewport::Viewport;
+use crate::tui::views::names;
 
 /// What there is to show while the file is being indexed.
-pub fn draw_preview(canvas: &mut Canvas, viewport: &Viewport, activity: &Activity, scanned: &Scanned) {
+pub fn draw_preview(canvas: &mut Canvas, viewport: &Viewport, activity: &Activity, index: &Index) {
     let (width, left, screen) = (canvas.width(), label_width(canvas.width()), viewport.grid());
     axis::minimap(canvas, viewport, activity, &[]);
-    axis::ruler(&mut canvas.part(0, 1, width, 1), viewport, &scanned.index, false);
+    axis::ruler(&mut canvas.part(0, 1, width, 1), viewport, index, false);
     let counts =
         [Kind::Running, Kind::Runnable].map(|kind| (kind, screen.resample(activity, Series::Of(kind))));
     for (y, (kind, times)) in (2..).zip(counts.iter().filter(|(_, times)| times.iter().any(|&time| time > 0)))
@@ -35,10 +35,7 @@ impl Timeline {
         let Context { trace, viewport, .. } = context;
         let (width, left, top) = (canvas.width(), label_width(canvas.width()), self.lanes_top);
         if let Some(offer) = &context.offer {
-            let invitation = format!("  {} goes there ", Action::TakeOffer.key());
-            let end = if offer.jump.is_some() { width.saturating_sub(invitation.len()) } else { width };
-            let after = canvas.part(0, 0, end, 1).text(1, 0, &offer.text, offer.style);
-            canvas.text(after, 0, if offer.jump.is_some() { &invitation } else { "" }, theme::ACCENT);
+            offer::draw(&mut canvas.part(0, 0, width, top - 2), offer);
         }
         axis::minimap(&mut canvas.part(0, top - 2, width, 1), viewport, &trace.activity, &context.markers);
         axis::ruler(&mut canvas.part(0, top - 1, width, 1), viewport, trace.index(), self.as_clock);
@@ -170,7 +167,7 @@ impl Timeline {
 
     fn value_at_cursor(&self, row: &Row, painter: &Painter, column: usize) -> String {
         match (row.lane, &row.cells) {
-            (Some(Lane::Census(kind)), Some(cells)) => average(painter.share(cells, column, kind)),
+            (Some(Lane::Census(kind)), Some(cells)) => names::average(painter.share(cells, column, kind)),
             (Some(Lane::Counter(track)), Some(cells)) => {
                 let unit = painter.trace.track_name(track).unit;
                 cells[column].longest().map(|span| names::level(span.level(), unit)).unwrap_or_default()
@@ -193,76 +190,5 @@ impl Timeline {
         for note in [marked, filter, search].into_iter().flatten() {
             x = canvas.text(x, 0, &note, theme::MATCH) + 1;
         }
-    }
-
-    /// What the pane should say of the selected row and cell.
-    pub(super) fn describe(&self, context: &Context) -> Details {
-        let Context { trace, viewport, .. } = context;
-        let Some(row) = self.layout.selected_row() else { return Details::default() };
-        let (section, column) = (self.list.section(row.spot.position), viewport.cursor_column());
-        let mut details = match (self.list.item(row.spot.position), &context.selected) {
-            (None, _) => Details::of_section(trace, section, self.list.is_folded(section)),
-            (_, Some(span)) => Details::of_span(trace, span, self.as_clock),
-            (Some(item), None) => {
-                let advice =
-                    format!("  nothing at the cursor; {} goes to the next span", Action::NextSpan.key());
-                Details::titled(
-                    names::item(trace, item, 60),
-                    if row.cells.is_some() { advice } else { String::new() },
-                )
-            }
-        };
-        let (Some(lane), Some(cells)) = (row.lane, &row.cells) else { return details };
-        let painter = Painter { trace, screen: viewport.grid(), pattern: None };
-        let mixture = |kinds: &[(Kind, &str)], show: &dyn Fn(f64) -> String| {
-            let shares = kinds.iter().map(|&(kind, name)| (painter.share(cells, column, kind), name));
-            let parts: Vec<String> = shares
-                .filter(|part| part.0 > 0.0)
-                .map(|(share, name)| format!("{} {name}", show(share)))
-                .collect();
-            Some(parts.join(", ")).filter(|_| !parts.is_empty())
-        };
-        let states = |waiting| {
-            [
-                (Kind::Running, "running"),
-                (Kind::Runnable, "runnable"),
-                (Kind::Syscall, "in syscalls"),
-                (Kind::WaitLock, waiting),
-            ]
-        };
-        let percent = |share: f64| average(share * 100.0) + "%";
-        let is_mixed =
-            context.selected.is_none_or(|span| !span.range().covers(painter.screen.cell_range(column)));
-        let in_cell = match lane {
-            Lane::Census(_) | Lane::Group(_) => {
-                mixture(&states("on locks or disks"), &average).map(|parts| parts + " on average")
-            }
-            Lane::States(_) | Lane::Runs(_) if is_mixed => mixture(&states("waiting"), &percent),
-            Lane::Moments(_) => Some(cells[column].time(Kind::Instant))
-                .filter(|&count| count > 1)
-                .map(|count| format!("{count} events")),
-            _ => None,
-        };
-        if let Some(in_cell) = in_cell {
-            details.add("this cell", in_cell);
-        }
-        let goal = self
-            .goal
-            .get(column)
-            .and_then(Cell::longest)
-            .filter(|_| lane == Lane::Counter(trace.index().heap));
-        if let Some(goal) = goal {
-            details.add("goal", names::level(goal.level(), trace.track_name(goal.track).unit));
-        }
-        details
-    }
-}
-
-fn average(count: f64) -> String {
-    match count {
-        _ if count >= 9.95 || count.fract() == 0.0 => text::count(count.round() as u64),
-        ..0.005 => "<0.01".into(),
-        ..0.995 => format!("{count:.2}"),
-        _ => format!("{count:.1}"),
     }
 }

@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
+use super::Timeline;
 use super::list::{Bookmark, MOST_RELATED, Position};
 use super::pictures::without_queueing;
-use super::{Timeline, names};
 use crate::analysis::lanes::{self, Direction, Item, Lane, Lead, Outline, Pattern, SectionKind};
 use crate::analysis::select::{self, Selected};
 use crate::engine::Trace;
 use crate::model::{Progress, Result, Span, TimeRange};
 use crate::tui::context::{Context, Jump};
 use crate::tui::viewport::Viewport;
+use crate::tui::views::names;
 
 const MOST_PLACES: usize = 200;
 /// Going to a span longer than this many screens stops at its near end, not in its middle.
@@ -96,18 +97,24 @@ impl Timeline {
         });
     }
 
-    /// A lane's id comes first, then spans, then a lane's name. `pattern` is there on a repeat.
+    /// A lane's id comes first, then the names of spans, then a lane's name, then arguments. `pattern` is there on a repeat.
     pub(super) fn search(&mut self, pattern: Option<Arc<Pattern>>, direction: Direction, context: &Context) {
         let (typed, from) = (self.searched.clone(), (self.chosen, context.viewport.cursor));
         self.send(context, move |trace, progress| {
             if let Some(lane) = pattern.is_none().then(|| select::by_id(trace, &typed)).flatten() {
                 return Ok(Outcome::Named(lane));
             }
+            let is_new = pattern.is_none();
             let pattern = pattern.unwrap_or_else(|| Arc::new(Pattern::new(trace, &typed)));
+            if is_new
+                && pattern.reads_arguments()
+                && let Ok(lane) = select::resolve(trace, &typed)
+            {
+                return Ok(Outcome::Named(lane));
+            }
             Ok(match pattern.find(trace, from, direction, progress)? {
                 Some((span, went_round)) => Outcome::Match { pattern, span, went_round },
-                None => select::resolve(trace, &typed)
-                    .map_or_else(|_| Outcome::Nothing(format!("nothing matches `{typed}`")), Outcome::Named),
+                None => Outcome::Nothing(format!("nothing matches `{typed}`")),
             })
         });
     }
@@ -142,10 +149,9 @@ impl Timeline {
             Selected::Group(group) => {
                 self.rearrange(|list| list.set_filter(None));
                 self.list.set_folded(SectionKind::Threads(group), false);
-                self.list
-                    .locate_section(SectionKind::Threads(group))
-                    .into_iter()
-                    .for_each(|top| self.layout.reveal(top));
+                if let Some(top) = self.list.locate_section(SectionKind::Threads(group)) {
+                    self.layout.reveal(top);
+                }
             }
             Selected::Named(kind, label) => {
                 let range = context.range();

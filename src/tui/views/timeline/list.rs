@@ -35,7 +35,7 @@ pub struct List {
 }
 
 impl List {
-    pub fn new(outline: Outline, pinned: Vec<Item>) -> Self {
+    pub fn new(outline: Outline) -> Self {
         let is_threads =
             |section: &&Section| matches!(section.kind, SectionKind::Threads(_)) && !section.is_background;
         let is_alone =
@@ -43,8 +43,14 @@ impl List {
         let starts_folded =
             |section: &&Section| section.is_background || section.len() > MOST_UNFOLDED && !is_alone(section);
         let folded = outline.0.iter().filter(starts_folded).map(|section| (section.kind, true)).collect();
-        let mut list =
-            Self { outline, filter: None, pinned, related: Vec::new(), sections: Vec::new(), folded };
+        let mut list = Self {
+            outline,
+            filter: None,
+            pinned: Vec::new(),
+            related: Vec::new(),
+            sections: Vec::new(),
+            folded,
+        };
         list.arrange();
         list
     }
@@ -73,6 +79,12 @@ impl List {
     pub fn is_folded(&self, section: &Section) -> bool {
         self.has_heading(section)
             && self.folded.get(&section.kind).is_some_and(|&by_default| !by_default || self.filter.is_none())
+    }
+
+    /// Each section that can be folded, and whether it is when no filter opens it.
+    pub fn folds(&self) -> impl Iterator<Item = (&Section, bool)> {
+        let foldable = self.outline.0.iter().filter(|section| self.has_heading(section));
+        foldable.map(|section| (section, self.folded.contains_key(&section.kind)))
     }
 
     pub fn set_folded(&mut self, kind: SectionKind, folded: bool) {

@@ -1,13 +1,15 @@
 //! The timeline: lanes over time, a cursor, and a selection.
 
 mod axis;
+mod describe;
 mod details;
 mod draw;
 mod errands;
+mod keepsake;
 mod layout;
 mod list;
 mod mouse;
-mod names;
+mod offer;
 mod paint;
 mod pictures;
 
@@ -16,6 +18,7 @@ use std::sync::Arc;
 use details::Details;
 pub use draw::draw_preview;
 use errands::{Outcome, Place};
+pub use keepsake::Keepsake;
 use layout::{Depth, Layout, Scene};
 use list::{List, Position};
 use pictures::Pictures;
@@ -44,15 +47,6 @@ pub fn columns(width: usize) -> usize {
     (width - label_width(width)).max(1)
 }
 
-/// What outlasts reading the file again. Labels do not, and tracks do.
-pub struct Keepsake {
-    selected: Option<Item>,
-    pinned: Vec<Item>,
-    y: usize,
-    as_clock: bool,
-    shows_details: bool,
-}
-
 pub struct Timeline {
     list: List,
     layout: Layout,
@@ -78,55 +72,37 @@ pub struct Timeline {
 }
 
 impl Timeline {
-    pub fn new(
-        outline: Outline,
-        selected: Option<Selected>,
-        kept: Option<Keepsake>,
-        context: &mut Context,
-    ) -> Self {
-        let kept = kept.unwrap_or(Keepsake {
-            selected: None,
-            pinned: Vec::new(),
-            y: 0,
+    pub fn new(outline: Outline) -> Self {
+        let (list, mut layout) = (List::new(outline), Layout::default());
+        // A lane has something to say at the cursor, and a heading has not.
+        let is_open = |top: &Position| !list.is_folded(list.section(*top));
+        layout.select(
+            list.first().map(|top| if is_open(&top) { Position { index: Some(0), ..top } } else { top }),
+        );
+        Self {
+            list,
+            layout,
+            pictures: Pictures::new(),
+            goal: Vec::new(),
+            details: Details::default(),
+            chosen: None,
+            errand: Job::new("looking"),
+            history: Vec::new(),
+            offered: None,
+            searched: String::new(),
+            pattern: None,
             as_clock: false,
             shows_details: true,
-        });
-        let (layout, goal, details, chosen, history, offered, searched, pattern, size, drag_start) =
-            Default::default();
-        let mut timeline = Self {
-            list: List::new(outline, kept.pinned),
-            pictures: Pictures::new(),
-            errand: Job::new("looking"),
-            as_clock: kept.as_clock,
-            shows_details: kept.shows_details,
+            size: Size::default(),
             lanes_top: 2,
-            layout,
-            goal,
-            details,
-            chosen,
-            history,
-            offered,
-            searched,
-            pattern,
-            size,
-            drag_start,
-        };
-        timeline.layout.select(timeline.list.first());
-        kept.selected.into_iter().for_each(|item| timeline.reveal(item));
-        selected.into_iter().for_each(|selected| timeline.show_named(selected, context));
-        timeline.layout.y = if selected.is_some() { OPENING_ROW } else { kept.y };
-        timeline
+            drag_start: 0,
+        }
     }
 
-    pub fn keepsake(&self) -> Keepsake {
-        let (as_clock, shows_details) = (self.as_clock, self.shows_details);
-        Keepsake {
-            selected: self.selected_item(),
-            pinned: self.list.pinned().to_vec(),
-            y: self.layout.y,
-            as_clock,
-            shows_details,
-        }
+    /// Selects what the command line named.
+    pub fn open_on(&mut self, selected: Selected, context: &mut Context) {
+        self.show_named(selected, context);
+        self.layout.y = OPENING_ROW;
     }
 
     pub fn is_moving(&self) -> bool {
@@ -204,20 +180,39 @@ impl Timeline {
             Action::Last => self.list.walk(None, false, existing).next(),
             _ => self.list.section_beside(position, action == Action::NextGroup),
         };
-        target.into_iter().for_each(|target| self.layout.reveal(target));
+        if let Some(target) = target {
+            self.layout.reveal(target);
+        }
     }
 
     /// Clears one thing at a time, the most fleeting first.
     fn escape(&mut self, context: &mut Context) {
         if context.viewport.marked().is_some() {
             context.viewport.set_mark(None);
-        } else if self.pattern.take().is_some() {
+        } else if self.pattern.is_some() {
+            self.pattern = None;
         } else if self.list.filter().is_some() {
             self.rearrange(|list| list.set_filter(None));
         } else if self.list.locate_section(SectionKind::Related).is_some() {
             self.rearrange(|list| list.set_related([]));
         } else {
             context.offer = None;
+        }
+    }
+
+    fn fit_selection(&mut self, context: &mut Context) {
+        if let Some(marked) = context.viewport.marked().filter(|marked| marked.duration() > 0) {
+            self.remember(0, context);
+            context.viewport.set_mark(None);
+            context.viewport.fit(marked);
+        } else if let Some(span) = context.selected {
+            self.remember(0, context);
+            self.chosen = Some(span);
+            // A moment has no length to fit, so its surroundings are brought closer.
+            let margin = if span.duration() > 0 { 0 } else { context.viewport.visible().duration() / 20 };
+            context.viewport.frame(span.range().padded(margin));
+        } else {
+            context.complain("select a span or mark a range first");
         }
     }
 
@@ -251,20 +246,27 @@ impl View for Timeline {
     }
 
     fn hints(&self) -> &'static [Hint] {
-        &[
-            (&[Action::ZoomIn, Action::ZoomOut], "zoom"),
-            (&[Action::PanLeft, Action::PanRight], "pan"),
-            (&[Action::Down, Action::Up], "lane"),
-            (&[Action::PreviousSpan, Action::NextSpan], "span"),
-            (&[Action::FitSelection], "fit"),
-            (&[Action::Search], "search"),
-            (&[Action::Follow], "waker"),
-            (&[Action::Mark], "mark"),
-            (&[Action::GoTo], "go to"),
-            (&[Action::Enter], "details"),
-            (&[Action::Fold], "fold"),
-            (&[Action::Quit], "quit"),
-        ]
+        const ZOOM: Hint = (&[Action::ZoomIn, Action::ZoomOut], "zoom");
+        const LANE: Hint = (&[Action::Down, Action::Up], "lane");
+        const SPAN: Hint = (&[Action::PreviousSpan, Action::NextSpan], "span");
+        const FIT: Hint = (&[Action::FitSelection], "fit");
+        const SEARCH: Hint = (&[Action::Search], "search");
+        const WHY: Hint = (&[Action::Why], "why");
+        const FOLLOW: Hint = (&[Action::Follow], "follow");
+        const DETAILS: Hint = (&[Action::Enter], "details");
+        const MARK: Hint = (&[Action::Mark], "mark");
+        const QUIT: Hint = (&[Action::Quit], "quit");
+        const ALL: Hint = (&[Action::FitAll], "whole trace");
+        const BACK: Hint = (&[Action::Back], "back");
+        const PAN: Hint = (&[Action::PanLeft, Action::PanRight], "pan");
+        const GO: Hint = (&[Action::GoTo], "go to");
+        const FOLD: Hint = (&[Action::Fold], "fold");
+        // Whoever has jumped to a span wants to know about it next.
+        if self.chosen.is_some() && !self.history.is_empty() {
+            &[WHY, FOLLOW, DETAILS, ZOOM, BACK, SPAN, LANE, FIT, ALL, SEARCH, MARK, QUIT]
+        } else {
+            &[ZOOM, PAN, LANE, SPAN, SEARCH, WHY, QUIT, FIT, FOLLOW, MARK, GO, DETAILS, FOLD]
+        }
     }
 
     fn update(&mut self, size: Size, context: &mut Context) {
@@ -274,7 +276,7 @@ impl View for Timeline {
         if let Some(offer) = &context.offer {
             self.offered.clone_from(&offer.jump);
         }
-        self.lanes_top = 2 + usize::from(context.offer.is_some());
+        self.lanes_top = 2 + context.offer.as_ref().map_or(0, |offer| offer::height(offer, size));
         let room = size.height.saturating_sub(self.lanes_top);
         let pane =
             if self.shows_details && room >= 8 { (room / 6 + 2).min(11) } else { usize::from(room >= 4) };
@@ -321,24 +323,7 @@ impl View for Timeline {
                 self.chosen = None;
                 self.move_through_lanes(action, context);
             }
-            FitSelection => {
-                match (context.viewport.marked().filter(|marked| marked.duration() > 0), context.selected) {
-                    (Some(marked), _) => {
-                        self.remember(0, context);
-                        context.viewport.set_mark(None);
-                        context.viewport.fit(marked);
-                    }
-                    (None, Some(span)) => {
-                        self.remember(0, context);
-                        self.chosen = Some(span);
-                        // A moment has no length to fit, so its surroundings are brought closer.
-                        let margin =
-                            if span.duration() > 0 { 0 } else { context.viewport.visible().duration() / 20 };
-                        context.viewport.frame(span.range().padded(margin));
-                    }
-                    (None, None) => context.complain("select a span or mark a range first"),
-                }
-            }
+            FitSelection => self.fit_selection(context),
             GoTo => context.ask(action, GO_TO, ""),
             Search => context.ask(action, "search", ""),
             Filter => context.ask(action, "show lanes with", self.list.filter().unwrap_or_default()),

@@ -5,13 +5,13 @@ use std::ops::Range;
 
 use ratatui::style::{Color, Style};
 
-use super::names;
 use crate::analysis::lanes::{Cell, Grid, Lane, Pattern};
 use crate::engine::Trace;
 use crate::model::{Flags, Kind, NO_CPU, Span, Track};
 use crate::tui::canvas::{self, Canvas};
 use crate::tui::theme;
-use crate::tui::views::strip::length_text;
+use crate::tui::views::names;
+use crate::tui::views::parts::length_text;
 
 /// A span gets a cell to itself if it covers this share of it.
 const FILLING_SHARE: f64 = 0.75;

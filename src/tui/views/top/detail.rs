@@ -5,7 +5,7 @@ use crate::engine::Trace;
 use crate::model::{Key, Span, Stats, text};
 use crate::tui::canvas::{self, Canvas};
 use crate::tui::theme;
-use crate::tui::views::strip;
+use crate::tui::views::parts;
 
 /// From this width on, the instances and the stack stand side by side.
 const THREE_PANES: usize = 150;
@@ -29,12 +29,12 @@ pub fn draw(canvas: &mut Canvas, trace: &Trace, row: &Row, stats: &Stats) {
     if is_wide {
         let middle = (rest.width() / 2).min(64);
         draw_instances(&mut rest.part(0, 0, middle - 2, usize::MAX), trace, stats, worst);
-        strip::draw_stack(&mut rest.part(middle, 0, usize::MAX, usize::MAX), trace, stack);
+        parts::draw_stack(&mut rest.part(middle, 0, usize::MAX, usize::MAX), trace, stack);
     } else if stack.is_none() {
         draw_instances(&mut rest, trace, stats, worst);
     } else {
         draw_instances(&mut rest.part(0, 0, usize::MAX, 1), trace, stats, worst);
-        strip::draw_stack(&mut rest.part(0, 1, usize::MAX, usize::MAX), trace, stack);
+        parts::draw_stack(&mut rest.part(0, 1, usize::MAX, usize::MAX), trace, stack);
     }
 }
 
@@ -43,9 +43,9 @@ fn draw_instances(canvas: &mut Canvas, trace: &Trace, stats: &Stats, worst: &Spa
     let others = stats.worst.iter().filter(|span| !std::ptr::eq(*span, worst));
     for (y, span) in [worst].into_iter().chain(others).enumerate() {
         let style = if y == 0 { theme::STRONG } else { theme::PLAIN };
-        canvas.right(8, y, &strip::length_text(span), style);
+        canvas.right(8, y, &parts::length_text(span), style);
         let x = canvas.text(9, y, &format!("at {}", Cell::Moment(span.start).text()), theme::DIM);
-        strip::draw_track(&mut canvas.part(x + 2, y, usize::MAX, 1), trace, span.track);
+        parts::draw_track(&mut canvas.part(x + 2, y, usize::MAX, 1), trace, span.track);
     }
 }
 

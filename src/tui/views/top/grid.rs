@@ -8,7 +8,7 @@ use crate::model::text;
 use crate::tui::canvas::{self, Canvas};
 use crate::tui::scroll::Scroll;
 use crate::tui::theme;
-use crate::tui::views::strip;
+use crate::tui::views::{names, parts};
 
 /// The headings, and the figures of all rows together.
 pub const FIXED_LINES: usize = 2;
@@ -54,16 +54,16 @@ pub fn draw(canvas: &mut Canvas, trace: &Trace, listed: &Listed, scroll: &Scroll
             canvas.right(end, y, &column.text(row), style);
         }
         if has_bars && let Some(Cell::Count(figure) | Cell::Duration(figure)) = order.column.of(row) {
-            let bar = strip::share_bar(figure as f64 / listed.greatest.max(1) as f64, BAR_WIDTH);
+            let bar = parts::share_bar(figure as f64 / listed.greatest.max(1) as f64, BAR_WIDTH);
             let kind = listed.table.stats(row).worst.first().map(|span| span.kind);
             canvas.text(figures_end + 2, y, &bar, kind.map_or(theme::DIM, theme::of));
         }
         let mut rest = canvas.part(name_start, y, usize::MAX, 1);
-        let (name, place) = (strip::shortened(&row.name, rest.width()), row.place(trace));
-        let place = strip::shortened(&place, rest.width().saturating_sub(canvas::width(name) + 2));
-        strip::draw_named(&mut rest, name, place);
+        let (name, place) = (names::shortened(&row.name, rest.width()), row.place(trace));
+        let place = names::shortened(&place, rest.width().saturating_sub(canvas::width(name) + 2));
+        parts::draw_named(&mut rest, name, place);
         if position == scroll.selected {
-            strip::draw_selected(canvas, y);
+            parts::draw_selected(canvas, y);
         }
     }
 }
@@ -81,9 +81,9 @@ pub fn draw_mmu(canvas: &mut Canvas, mmu: &Mmu, scroll: &Scroll) {
             canvas.right(end, y, &cell, theme::PLAIN);
         }
         canvas.fill(bar_start, y, bar_width, '·', theme::DIM);
-        canvas.text(bar_start, y, &strip::share_bar(window.utilisation, bar_width), theme::GOOD);
+        canvas.text(bar_start, y, &parts::share_bar(window.utilisation, bar_width), theme::GOOD);
         if position == scroll.selected {
-            strip::draw_selected(&mut canvas.part(0, 0, bar_start - 1, usize::MAX), y);
+            parts::draw_selected(&mut canvas.part(0, 0, bar_start - 1, usize::MAX), y);
         }
     }
     canvas.text(1, scroll.visible().len() + 2, &mmu.note(), theme::DIM);

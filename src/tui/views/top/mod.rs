@@ -5,12 +5,12 @@ mod grid;
 
 use std::sync::Arc;
 
-use super::strip::{self, Strip};
-use super::{Hint, View};
+use super::choices::{self, Choices};
+use super::{Hint, View, parts};
 use crate::analysis::mmu::Mmu;
 use crate::analysis::tables::{self, Column, Order, Row, Table, TableKind};
 use crate::engine::Trace;
-use crate::model::TimeRange;
+use crate::model::{Span, TimeRange};
 use crate::tui::action::{Action, Scope};
 use crate::tui::canvas::{Canvas, Size};
 use crate::tui::context::{Context, Jump};
@@ -28,7 +28,6 @@ struct Listed {
     table: Arc<Table>,
     order: Order,
     rows: Vec<usize>,
-
     /// The greatest figure in the sorted column.
     greatest: i64,
     /// The rows taken together.
@@ -50,7 +49,7 @@ impl Listed {
 }
 
 pub struct Top {
-    strip: Option<Strip<Choice>>,
+    choices: Option<Choices<Choice>>,
     /// `None` until the user picks one for this table.
     order: Option<Order>,
     filter: String,
@@ -63,9 +62,9 @@ pub struct Top {
 
 impl Default for Top {
     fn default() -> Self {
-        let (strip, order, filter, scroll, known) = Default::default();
+        let (choices, order, filter, scroll, known) = Default::default();
         Self {
-            strip,
+            choices,
             order,
             filter,
             scroll,
@@ -78,7 +77,7 @@ impl Default for Top {
 
 impl Top {
     fn choice(&self) -> Option<Choice> {
-        self.strip.as_ref()?.chosen()
+        self.choices.as_ref()?.chosen()
     }
 
     /// What to show: while only the order or the filter is being redone, the old list will do.
@@ -138,7 +137,7 @@ impl Top {
 
 /// The heights of the rows and of the pane below them.
 fn split(height: usize) -> (usize, usize) {
-    let room = height.saturating_sub(strip::HEIGHT + grid::FIXED_LINES);
+    let room = height.saturating_sub(choices::HEIGHT + grid::FIXED_LINES);
     let detail = if room < 12 { 0 } else { (room / 3).clamp(7, 16) };
     (room - detail, detail)
 }
@@ -156,6 +155,7 @@ impl View for Top {
         &[
             (&[Action::Left, Action::Right], "table"),
             (&[Action::Enter], "worst"),
+            (&[Action::Why], "why"),
             (&[Action::NextSort], "sort"),
             (&[Action::Search], "filter"),
             (&[Action::ReverseSort], "reverse"),
@@ -163,11 +163,11 @@ impl View for Top {
     }
 
     fn update(&mut self, size: Size, context: &mut Context) {
-        self.strip.get_or_insert_with(|| {
+        self.choices.get_or_insert_with(|| {
             let tables = TableKind::all_in(&context.trace).into_iter();
             let mmu = Mmu::is_in(&context.trace).then_some((Choice::Mmu, Mmu::NAME));
             let choices = tables.map(|kind| (Choice::Table(kind), kind.name())).chain(mmu);
-            Strip::new(choices, Choice::Table(TableKind::first_in(&context.trace)))
+            Choices::new(choices, Choice::Table(TableKind::first_in(&context.trace)))
         });
         let rows = match self.choice() {
             Some(Choice::Table(kind)) => {
@@ -195,18 +195,22 @@ impl View for Top {
     fn act(&mut self, action: Action, context: &mut Context) {
         match action {
             Action::Left | Action::Right => {
-                self.strip.iter_mut().for_each(|strip| strip.step(action == Action::Right));
+                self.choices.iter_mut().for_each(|choices| choices.step(action == Action::Right));
                 (self.order, self.scroll) = Default::default();
                 self.listed.pause();
                 self.mmu.pause();
             }
             Action::NextSort | Action::PreviousSort | Action::ReverseSort => self.resort(action, context),
             Action::Search => context.ask(action, "filter", &self.filter),
-            Action::FitAll => strip::widen(context),
+            Action::FitAll => choices::widen(context),
             Action::Escape => self.filter.clear(),
             Action::Enter => self.jump(context).into_iter().for_each(|jump| context.jump(jump)),
             _ => _ = self.scroll.act(action),
         }
+    }
+
+    fn subject(&self, context: &Context) -> Option<Span> {
+        self.jump(context)?.span
     }
 
     fn answer(&mut self, _: Action, typed: &str, _: &mut Context) {
@@ -214,17 +218,17 @@ impl View for Top {
     }
 
     fn draw(&self, canvas: &mut Canvas, context: &Context) {
-        let (Some(strip), Some(choice)) = (&self.strip, self.choice()) else {
+        let (Some(choices), Some(choice)) = (&self.choices, self.choice()) else {
             return canvas.remark("This trace has no spans to add up.");
         };
-        strip.draw(
+        choices.draw(
             canvas,
             &self.about(context),
             if choice == Choice::Mmu { "" } else { &self.filter },
             context,
         );
         let (rows, pane) = split(canvas.height());
-        let mut body = canvas.part(0, strip::HEIGHT, usize::MAX, usize::MAX);
+        let mut body = canvas.part(0, choices::HEIGHT, usize::MAX, usize::MAX);
         match (choice, self.shown(context), self.mmu.current()) {
             (Choice::Mmu, _, Some(mmu)) => grid::draw_mmu(&mut body, mmu, &self.scroll),
             (_, Some(listed), _) => match listed.row(self.scroll.selected) {
@@ -236,7 +240,7 @@ impl View for Top {
                 None if listed.table.rows.is_empty() => body.remark("None in this range."),
                 None => body.remark("No row matches. Esc clears the filter."),
             },
-            _ => strip::draw_waiting(&mut body, context),
+            _ => parts::draw_waiting(&mut body, context),
         }
     }
 }

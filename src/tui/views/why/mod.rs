@@ -4,7 +4,7 @@ pub mod report;
 
 use std::sync::Arc;
 
-use super::{Hint, View, strip};
+use super::{Hint, View, parts};
 use crate::analysis::why::explain;
 use crate::model::{Kind, Span};
 use crate::tui::action::Action;
@@ -81,12 +81,12 @@ impl View for Why {
 
     fn draw(&self, canvas: &mut Canvas, context: &Context) {
         if self.rows().is_empty() {
-            return strip::draw_waiting(canvas, context);
+            return parts::draw_waiting(canvas, context);
         }
         for (y, row) in self.scroll.visible().enumerate() {
             canvas.line(2, y, &self.rows()[row].line);
             if row == self.scroll.selected {
-                strip::draw_selected(canvas, y);
+                parts::draw_selected(canvas, y);
             }
         }
         page::draw_more(canvas, self.rows().len() - self.scroll.visible().end);

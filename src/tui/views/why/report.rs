@@ -8,7 +8,7 @@ use crate::analysis::{when, words};
 use crate::engine::Trace;
 use crate::model::{Kind, Nanos, Span, StackId, Track, TrackClass, text};
 use crate::tui::theme;
-use crate::tui::views::strip::{length_text, share_bar};
+use crate::tui::views::parts::{length_text, share_bar};
 
 const BAR_WIDTH: usize = 8;
 const MOST_ROWS: usize = 8;

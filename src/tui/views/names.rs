@@ -1,4 +1,4 @@
-//! What the timeline calls lanes and spans, shortened to the room there is.
+//! What the views call lanes and spans, shortened to the room there is.
 
 use crate::analysis::lanes::{Item, Lane, Section, SectionKind};
 use crate::engine::Trace;
@@ -111,6 +111,16 @@ pub fn level(value: f64, unit: Unit) -> String {
     }
 }
 
+/// A mean number of things.
+pub fn average(count: f64) -> String {
+    match count {
+        _ if count >= 9.95 || count.fract() == 0.0 => text::count(count.round() as u64),
+        ..0.005 => "<0.01".into(),
+        ..0.995 => format!("{count:.2}"),
+        _ => format!("{count:.1}"),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -122,6 +132,7 @@ mod tests {
             ["net/http.(*conn).serve", "http.(*conn).serve", "(*conn).serve", "serve"]
         );
         assert_eq!(shortened("android/os/Looper.loop ()V", 12), "Looper.loop");
+        assert_eq!(["[sync.Mutex]", "load v1.2 of a.b"].map(|name| shortened(name, 5).len()), [12, 16]);
         assert_eq!(
             ["kworker/0:1", "main.run.func1", "GET /a/b/long"].map(|name| shortened(name, 5)),
             ["kworker/0:1", "run.func1", "GET /a/b/long"]

@@ -1,0 +1,55 @@
+//! The last line of the screen: hints, a message or a prompt, and beside it the viewer's state.
+
+use ratatui::style::Style;
+
+use super::canvas::{self, Canvas};
+use super::prompt::Prompt;
+use super::views::Hint;
+use super::{theme, wrap};
+
+pub enum Content<'a> {
+    Prompt(&'a Prompt),
+    Message(&'a str, Style),
+    /// As many of the first as fit, and then the last.
+    Hints(&'static [Hint], Hint),
+}
+
+/// `canvas` is the whole screen. `state` gives way where room is short.
+pub fn draw(canvas: &mut Canvas, content: Content, state: &str) {
+    let (width, Some(y @ 1..)) = (canvas.width(), canvas.height().checked_sub(1)) else { return };
+    let room = width.saturating_sub(canvas::width(state) + 2);
+    let taken = match content {
+        Content::Prompt(prompt) => {
+            prompt.draw(&mut canvas.part(0, y, room.max(width / 2), 1));
+            width / 2
+        }
+        Content::Message(text, style) => {
+            // A long message, such as a command to copy by hand, spreads upwards.
+            for (line, y) in wrap::text(text, style, width.saturating_sub(2)).iter().rev().zip((1..=y).rev())
+            {
+                canvas.fill(0, y, width, ' ', theme::PLAIN);
+                canvas.line(1, y, line);
+            }
+            canvas::width(text) + 1
+        }
+        Content::Hints(hints, last) => {
+            draw_hints(&mut canvas.part(0, y, room, 1), hints, last);
+            0
+        }
+    };
+    if taken <= room {
+        canvas.right(width.saturating_sub(1), y, state, theme::DIM);
+    }
+}
+
+fn draw_hints(canvas: &mut Canvas, hints: &[Hint], last: Hint) {
+    let keys = |(actions, _): &Hint| actions.iter().map(|action| action.key()).collect::<Vec<_>>().join("/");
+    let width = |hint: &Hint| canvas::width(&keys(hint)) + canvas::width(hint.1) + 3;
+    let mut room = (canvas.width() + 1).saturating_sub(width(&last));
+    let mut fits = |hint: &&Hint| room.checked_sub(width(hint)).map(|left| room = left).is_some();
+    let mut x = 1;
+    for hint in hints.iter().filter(|hint| hint.0 != last.0).take_while(&mut fits).chain([&last]) {
+        x = canvas.text(x, 0, &keys(hint), theme::ACCENT);
+        x = canvas.text(x + 1, 0, hint.1, theme::DIM) + 2;
+    }
+}

@@ -1,0 +1,68 @@
+//! Small things that several views draw alike.
+
+use ratatui::text::{Line, Span as Piece};
+
+use super::names;
+use crate::engine::Trace;
+use crate::model::{Frame, Span, StackId, Track, text};
+use crate::tui::canvas::Canvas;
+use crate::tui::context::Context;
+use crate::tui::theme;
+
+/// In place of a result that is on its way.
+pub fn draw_waiting(canvas: &mut Canvas, context: &Context) {
+    if let Some((doing, fraction)) = context.jobs.busy() {
+        canvas.remark(&format!("{doing}… {:.0}%", fraction * 100.0));
+    }
+}
+
+/// A bar `share` of `width` long, to half a cell.
+pub fn share_bar(share: f64, width: usize) -> String {
+    let halves = (share.clamp(0.0, 1.0) * width as f64 * 2.0).round() as usize;
+    "█".repeat(halves / 2) + ["", "▌"][halves % 2]
+}
+
+/// Draws a name and, dimmed, what qualifies it.
+pub fn draw_named(line: &mut Canvas, name: &str, detail: &str) {
+    let x = line.text(0, 0, name, theme::PLAIN);
+    line.text(if x > 0 { x + 2 } else { 0 }, 0, detail, theme::DIM);
+}
+
+/// Marks a list's selected line, with a glyph too so that it shows in plain text.
+pub fn draw_selected(canvas: &mut Canvas, y: usize) {
+    canvas.put(0, y, '▸', theme::PLAIN);
+    canvas.paint(0, y, usize::MAX, theme::SELECTED);
+}
+
+/// Innermost first, with the user's own code standing out. Where the room is short it begins at
+/// that code, or shows the outer end if there is none.
+pub fn draw_stack(canvas: &mut Canvas, trace: &Trace, stack: StackId) {
+    let frames = trace.symbols().frames(stack);
+    let first_own =
+        frames.iter().position(|frame| trace.reader().is_user_code(frame)).unwrap_or(frames.len());
+    let skipped = first_own.saturating_sub(1).min(frames.len().saturating_sub(canvas.height()));
+    for (y, frame) in frames.iter().skip(skipped).take(canvas.height()).enumerate() {
+        canvas.line(0, y, &frame_line(trace, *frame));
+    }
+}
+
+/// The function, dimmed unless it is the user's own, and its file and line.
+pub fn frame_line(trace: &Trace, frame: Frame) -> Line<'static> {
+    let (function, place) =
+        (trace.symbols().text(frame.function), format!("  {}", trace.symbols().file_and_line(frame)));
+    let style = if trace.reader().is_user_code(&frame) { theme::PLAIN } else { theme::DIM };
+    Line::from(vec![Piece::styled(function.to_string(), style), Piece::styled(place, theme::DIM)])
+}
+
+/// A track's id and, dimmed, its name or else its group.
+pub fn draw_track(line: &mut Canvas, trace: &Trace, track: Track) {
+    let (id, name) = names::id_and_name(trace, track);
+    let x = line.text(0, 0, &id, theme::PLAIN);
+    let (x, style) = if x > 0 { (x + 1, theme::DIM) } else { (0, theme::PLAIN) };
+    line.text(x, 0, names::shortened(&name, line.width().saturating_sub(x)), style);
+}
+
+/// Marked as a lower bound where the trace cuts the span off.
+pub fn length_text(span: &Span) -> String {
+    format!("{}{}", if span.is_cut() { "≥" } else { "" }, text::duration(span.duration()))
+}

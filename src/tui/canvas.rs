@@ -102,7 +102,11 @@ impl<'a> Canvas<'a> {
 
     /// A remark in the middle, for a view with nothing to show.
     pub fn remark(&mut self, text: &str) {
-        self.text(self.width().saturating_sub(width(text)) / 2, self.height() / 3, text, theme::DIM);
+        self.centred(self.height() / 3, text, theme::DIM);
+    }
+
+    pub fn centred(&mut self, y: usize, text: &str, style: Style) {
+        self.text(self.width().saturating_sub(width(text)) / 2, y, text, style);
     }
 
     fn position(&self, x: usize, y: usize) -> Option<(u16, u16)> {

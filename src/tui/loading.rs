@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use super::action::Action;
 use super::app::Failure;
+use super::arrival::Arrival;
 use super::canvas::{Canvas, Size};
 use super::jobs::{Job, Jobs};
 use super::session::Keepsake;
-use super::theme;
 use super::viewport::Viewport;
 use super::views::{Hint, timeline};
 use crate::analysis::lanes::Outline;
@@ -66,6 +66,8 @@ pub(super) struct Loading {
     launch: Launch,
     scan: Job<(), Arc<Scanned>>,
     replay: Job<(), Result<Loaded, String>>,
+    /// While the input is a pipe that has not ended.
+    arrival: Option<Arrival>,
     preview: Option<Arc<Preview>>,
     /// Known once the file is scanned, or from the start when it is being read again.
     pub viewport: Option<Viewport>,
@@ -86,8 +88,16 @@ impl Loading {
             progress.check()?;
             Scanned::new(Arc::new(source), &options, progress)
         });
-        let (preview, viewport, keepsake, destination) = Default::default();
-        Self { launch, scan, replay: Job::new("indexing"), preview, viewport, keepsake, destination }
+        Self {
+            launch,
+            scan,
+            replay: Job::new("indexing"),
+            arrival: None,
+            preview: None,
+            viewport: None,
+            keepsake: None,
+            destination: None,
+        }
     }
 
     pub fn scanned(&self) -> Option<&Scanned> {
@@ -95,6 +105,12 @@ impl Loading {
     }
 
     pub fn update(&mut self, size: Size, jobs: &Jobs) -> Result<Option<Loaded>, Failure> {
+        let Launch { capture, options, .. } = &self.launch;
+        if capture.is_arriving() {
+            self.arrival.get_or_insert_with(|| Arrival::new(capture, options)).update(size, jobs);
+        } else {
+            self.arrival = None;
+        }
         let has_just_scanned = self.scan.poll();
         let Some(scanned) = self.scan.latest().cloned() else { return Ok(None) };
         let viewport = self.viewport.get_or_insert_with(|| Viewport::new(scanned.index.duration));
@@ -153,14 +169,8 @@ impl Loading {
             (&self.preview, &self.viewport, self.scanned())
         {
             timeline::draw_preview(canvas, viewport, &preview.activity(), &scanned.index);
-        } else if capture.is_arriving() {
-            canvas.remark(&format!(
-                "{} has arrived, and the pipe is still open",
-                text::size(capture.arrived())
-            ));
-            let advice = format!("{} stops here and opens it", Action::Enter.key());
-            let (x, y) = (canvas.width().saturating_sub(advice.len()) / 2, canvas.height() / 3 + 2);
-            canvas.text(x, y, &advice, theme::ACCENT);
+        } else if let Some(arrival) = &self.arrival {
+            arrival.draw(canvas);
         } else if capture.arrived() > 1 << 20 {
             canvas.remark(&format!("read {}", text::size(capture.arrived())));
         }

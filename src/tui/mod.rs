@@ -3,6 +3,7 @@
 pub mod action;
 pub mod ansi;
 pub mod app;
+mod arrival;
 pub mod canvas;
 mod chrome;
 mod command_line;

@@ -129,11 +129,13 @@ pub struct Look {
 
 impl Look {
     pub fn adapt(self, buffer: &mut Buffer) {
-        // The cell behind a wide character is blank, and shows once that character is replaced.
+        let mut is_behind_wide = false;
         for cell in &mut buffer.content {
-            if self.ascii && !cell.symbol().is_ascii() {
-                let glyph = cell.symbol().chars().next().filter(|_| cell.symbol().width() == 1);
-                cell.set_char(glyph.map_or('?', ascii));
+            if std::mem::take(&mut is_behind_wide) {
+                cell.set_char('?');
+            } else if self.ascii && !cell.symbol().is_ascii() {
+                is_behind_wide = cell.symbol().width() > 1;
+                cell.set_char(cell.symbol().chars().next().filter(|_| !is_behind_wide).map_or('?', ascii));
             }
             match self.colors {
                 Colors::Indexed => {}

@@ -175,10 +175,12 @@ fn ctrl_z_gives_the_terminal_back_until_fg() {
 }
 
 #[test]
-fn an_open_pipe_is_stopped_by_a_key_and_saved() {
+fn an_open_pipe_is_drawn_stopped_by_a_key_and_saved() {
     let mut session =
         Session::run("mkfifo pipe; exec 3<>pipe; cat orders.trace >pipe & $0 - --save kept.trace <pipe");
     session.until_shown("660 kB has arrived");
+    session.until_shown("Go 1.26, 3.00 s of it so far");
+    session.until_shown("runnable");
     session.send("\r");
     session.until_shown("exact");
     session.send("q");

@@ -177,7 +177,7 @@ impl View for Events {
                     Some(listing::place_at(if action == Action::First { 0 } else { range.end + 1 }));
             }
             _ if self.wanted.is_some() => {}
-            Action::Enter => self.selected().into_iter().for_each(|span| context.jump(Jump::to(span))),
+            Action::Enter if let Some(span) = self.selected() => context.jump(Jump::to(span)),
             _ => {
                 if self.scroll.act(action)
                     && let Some(span) = self.selected()

@@ -26,12 +26,10 @@ impl Timeline {
             (None, _) => Details::of_section(trace, section, self.list.is_folded(section)),
             (_, Some(span)) => Details::of_span(trace, span, self.as_clock),
             (Some(item), None) => {
+                let is_empty = row.cells.is_some() && cell_facts.is_empty();
                 let advice =
                     format!("  nothing at the cursor; {} goes to the next span", Action::NextSpan.key());
-                Details::titled(
-                    names::item(trace, item, 60),
-                    if row.cells.is_some() { advice } else { String::new() },
-                )
+                Details::titled(names::item(trace, item, 60), if is_empty { advice } else { String::new() })
             }
         };
         cell_facts.into_iter().for_each(|(name, value)| details.add(name, value));

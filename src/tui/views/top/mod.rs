@@ -204,7 +204,7 @@ impl View for Top {
             Action::Search => context.ask(action, "filter", &self.filter),
             Action::FitAll => choices::widen(context),
             Action::Escape => self.filter.clear(),
-            Action::Enter => self.jump(context).into_iter().for_each(|jump| context.jump(jump)),
+            Action::Enter if let Some(jump) = self.jump(context) => context.jump(jump),
             _ => _ = self.scroll.act(action),
         }
     }

@@ -67,9 +67,7 @@ impl View for Why {
         };
         match (action, next) {
             (_, Some(row)) => self.scroll.selected = row,
-            (Action::Enter, _) => {
-                self.subject(context).into_iter().for_each(|span| context.jump(Jump::to(span)))
-            }
+            (Action::Enter, _) if let Some(span) = self.subject(context) => context.jump(Jump::to(span)),
             _ => drop(self.scroll.act(action)),
         }
     }

@@ -275,10 +275,11 @@ impl App {
     /// The old trace goes first, so that two are never in memory.
     fn reload(&mut self) {
         let Some(launch) = self.launch.again() else {
-            self.message = Some((
-                "there is no file to read again; --save FILE keeps what a pipe gives".into(),
-                theme::WARNING,
-            ));
+            let cause = match &self.launch.input {
+                Some(input) if input != Path::new("-") && !input.exists() => "the file is no longer there",
+                _ => "there is no file to read again; --save FILE keeps what a pipe gives",
+            };
+            self.message = Some((cause.into(), theme::WARNING));
             return;
         };
         let (viewport, keepsake) = match &mut self.stage {

@@ -202,6 +202,8 @@ fn a_file_that_has_grown_is_read_again_at_the_same_place() {
     assert_eq!(selection(&after), selection(&before));
     assert!(press(&mut app, "<Home>").contains("▸ Processors"));
     assert!(press(&mut app, "3r").contains("visible: 100 ms from 0.5"));
+    std::fs::remove_file(&path).unwrap();
+    assert!(press(&mut app, "r").contains("the file is no longer there"));
 }
 
 #[test]
@@ -211,7 +213,7 @@ fn wrong_arguments_and_files_are_errors() {
     scratch.run(&["render", "--demo", "--from=9s"]).failed_with(2, "outside the trace");
     scratch.run(&["render", "--demo", "--select=nobody"]).failed_with(2, "`nobody`");
     scratch.run(&["render", "missing.trace"]).failed_with(1, "missing.trace: no such file");
-    scratch.run(&["--from=1s", "summary", "a.trace"]).failed_with(2, "put the command first");
+    scratch.run(&["--select=g6", "summary", "a.trace"]).failed_with(2, "put the command first");
 }
 
 #[test]

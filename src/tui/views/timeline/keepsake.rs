@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::Timeline;
 use super::layout::{Depth, Spot};
+use super::list::Bookmark;
 use crate::analysis::lanes::Item;
 use crate::engine::Trace;
 use crate::tui::views::names;
@@ -61,9 +62,9 @@ impl Timeline {
             list.set_related(kept.related);
             list.set_filter(kept.filter.map(|text| (text.clone(), list.outline().filtered(trace, &text))));
         });
-        match (kept.item, heading.and_then(|kind| self.list.locate_section(kind))) {
-            (Some(item), _) => self.reveal(item),
-            (None, Some(top)) => self.layout.reveal(top),
+        match (heading, kept.item) {
+            (Some(kind), item) => self.layout.select(self.list.find(Some(Bookmark(kind, item)))),
+            (None, Some(item)) => self.reveal(item),
             (None, None) => {}
         }
         self.layout.selected = self.position().map(|position| Spot { position, ..kept.spot });

@@ -234,6 +234,8 @@ impl Layout {
                 _ if index > 0 => FEW_ROWS,
                 _ => self.most_rows,
             };
+            // One more row takes no more room than saying that there is one.
+            let most = if count == most + 1 { count } else { most };
             rows.extend((0..count.min(most)).map(|depth| row(index, depth)));
             if count > most {
                 rows.push(Row { deeper: Some(Vec::new()), ..row(index, most) });

@@ -21,7 +21,7 @@ pub struct Position {
 
 /// A place in the list that outlasts changes to it.
 #[derive(Clone, Copy, Debug)]
-pub struct Bookmark(SectionKind, Option<Item>);
+pub struct Bookmark(pub SectionKind, pub Option<Item>);
 
 pub struct List {
     outline: Outline,

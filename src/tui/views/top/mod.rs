@@ -219,7 +219,7 @@ impl View for Top {
 
     fn draw(&self, canvas: &mut Canvas, context: &Context) {
         let (Some(choices), Some(choice)) = (&self.choices, self.choice()) else {
-            return canvas.remark("This trace has no spans to add up.");
+            return canvas.remark("This trace has no spans to add up. Any samples are under Flame.");
         };
         choices.draw(
             canvas,

@@ -11,6 +11,8 @@ use crate::model::text;
 
 /// A border and a space on each side of an overlay.
 const FRAME: Size = Size { width: 4, height: 2 };
+/// Fewer columns than this of what lies beside an overlay are only clutter.
+const LEAST_BESIDE: usize = 10;
 /// The room that the file's name is sure of before the tabs get theirs.
 const NAME_ROOM: usize = 24;
 
@@ -72,11 +74,10 @@ pub fn overlay_size(overlay: &dyn View, screen: Size) -> Size {
         width: screen.width.saturating_sub(FRAME.width),
         height: screen.height.saturating_sub(FRAME.height),
     };
-    let wanted = overlay.wanted_size().unwrap_or(Size { width: most.width.min(160), ..most });
-    Size {
-        width: wanted.width.max(canvas::width(&overlay.title()) + 2).min(most.width),
-        height: wanted.height.min(most.height),
-    }
+    let wanted = overlay.wanted_size();
+    let width = wanted.width.max(canvas::width(&overlay.title()) + 2);
+    let leaves_slivers = most.width.saturating_sub(width) < 2 * LEAST_BESIDE;
+    Size { width: if leaves_slivers { most.width } else { width }, height: wanted.height.min(most.height) }
 }
 
 /// Draws the frame, and returns the room inside it.

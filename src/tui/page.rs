@@ -3,7 +3,7 @@
 use ratatui::text::Line;
 
 use super::action::Action;
-use super::canvas::{Canvas, Size};
+use super::canvas::{self, Canvas, Size};
 use super::context::Context;
 use super::scroll;
 use super::theme;
@@ -39,6 +39,12 @@ impl Page {
     }
 }
 
+/// The room that these lines take.
+pub fn room_for<'a>(lines: impl ExactSizeIterator<Item = &'a Line<'a>>) -> Size {
+    let width = |line: &Line| line.iter().map(|piece| canvas::width(&piece.content)).sum();
+    Size { height: lines.len(), width: lines.map(width).max().unwrap_or(0) }
+}
+
 /// If lines lie below the canvas, its last one gives way to say how many.
 pub fn draw_more(canvas: &mut Canvas, below: usize) {
     if let (1.., last @ 2..) = (below, canvas.height().saturating_sub(1)) {
@@ -56,10 +62,8 @@ impl View for Page {
         &[(&[Action::Down, Action::Up], "scroll")]
     }
 
-    fn wanted_size(&self) -> Option<Size> {
-        let widths =
-            self.lines.iter().map(|line| line.iter().map(|span| super::canvas::width(&span.content)).sum());
-        Some(Size { width: widths.max().unwrap_or(0), height: self.lines.len() })
+    fn wanted_size(&self) -> Size {
+        room_for(self.lines.iter())
     }
 
     fn update(&mut self, size: Size, _: &mut Context) {

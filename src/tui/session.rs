@@ -123,7 +123,13 @@ impl Session {
             }
         }
         for overlay in &mut self.overlays {
-            overlay.update(chrome::overlay_size(&**overlay, size), &mut self.context);
+            let room = chrome::overlay_size(&**overlay, size);
+            overlay.update(room, &mut self.context);
+            // What has just come in may need other room.
+            let needed = chrome::overlay_size(&**overlay, size);
+            if needed != room {
+                overlay.update(needed, &mut self.context);
+            }
         }
     }
 

@@ -17,7 +17,7 @@ pub enum Content<'a> {
 /// `canvas` is the whole screen. `state` gives way where room is short.
 pub fn draw(canvas: &mut Canvas, content: Content, state: &str) {
     let (width, Some(y @ 1..)) = (canvas.width(), canvas.height().checked_sub(1)) else { return };
-    let room = width.saturating_sub(canvas::width(state) + 2);
+    let room = width.saturating_sub(canvas::width(state) + 3);
     let taken = match content {
         Content::Prompt(prompt) => {
             prompt.draw(&mut canvas.part(0, y, room.max(width / 2), 1));

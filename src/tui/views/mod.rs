@@ -31,9 +31,9 @@ pub trait View {
     /// The most useful first: those that do not fit are dropped.
     fn hints(&self) -> &'static [Hint];
 
-    /// The room that an overlay would like. By default it gets nearly the whole screen.
-    fn wanted_size(&self) -> Option<Size> {
-        None
+    /// The room that an overlay would like. By default it gets the whole screen.
+    fn wanted_size(&self) -> Size {
+        Size { width: usize::MAX, height: usize::MAX }
     }
 
     /// Runs before every draw: after keys, a resize, or the end of a job. Here a view asks for the

@@ -15,6 +15,11 @@ use crate::tui::page;
 use crate::tui::scroll::Scroll;
 use report::Row;
 
+/// Room for the mark of the selected row.
+const INDENT: usize = 2;
+/// For the progress, until there are rows.
+const LEAST_ROOM: Size = Size { width: 40, height: 3 };
+
 pub struct Why {
     span: Span,
     job: Job<Span, Vec<Row>>,
@@ -47,6 +52,11 @@ impl View for Why {
             (&[Action::Enter], "timeline"),
             (&[Action::Why], "explain that"),
         ]
+    }
+
+    fn wanted_size(&self) -> Size {
+        let Size { width, height } = page::room_for(self.rows().iter().map(|row| &row.line));
+        Size { width: (width + INDENT).max(LEAST_ROOM.width), height: height.max(LEAST_ROOM.height) }
     }
 
     fn update(&mut self, size: Size, context: &mut Context) {
@@ -82,7 +92,7 @@ impl View for Why {
             return parts::draw_waiting(canvas, context);
         }
         for (y, row) in self.scroll.visible().enumerate() {
-            canvas.line(2, y, &self.rows()[row].line);
+            canvas.line(INDENT, y, &self.rows()[row].line);
             if row == self.scroll.selected {
                 parts::draw_selected(canvas, y);
             }

@@ -50,6 +50,10 @@ fn each_planted_fault_gives_one_finding_with_its_culprit_and_range() {
         ("gateway-pauses", "pause", "main.dumpStacks main.go:", (800, 1200)),
         ("pipeline-pool", "channel", "main.resolveLinks main.go:", (600, 1400)),
         ("pipeline-cpu", "cpu", "main.mergeSegments main.go:", (1200, 1360)),
+        ("relay-straggler", "lock", "main.retryShard main.go:", (600, 900)),
+        ("relay-sink", "channel", "main.reconnectSink main.go:", (800, 1400)),
+        ("relay-bodies", "leak", "main.pingUpstream main.go:", (600, 2000)),
+        ("relay-locked-out", "lock", "main.countVisit main.go:", (1000, 2000)),
     ];
     for (name, kind, culprit, range) in planted {
         assert_only(&findings(&recording(name)), kind, culprit, range);
@@ -59,6 +63,21 @@ fn each_planted_fault_gives_one_finding_with_its_culprit_and_range() {
 #[test]
 fn workers_parked_between_bursts_are_no_finding() {
     assert_eq!(findings(&recording("pipeline-healthy-bursts")), []);
+}
+
+#[test]
+fn a_long_poll_is_no_finding_and_a_rare_job_is_not_high() {
+    let found = findings(&recording("relay-healthy"));
+    let weighty = found.iter().filter(|finding| finding.severity > Severity::Low);
+    let weighty: Vec<_> = weighty.map(|finding| (finding.kind, finding.severity)).collect();
+    assert_eq!(weighty, [("syscall", Severity::Medium)], "{found:#?}");
+}
+
+#[test]
+fn a_slow_reply_names_its_peer_in_the_same_process() {
+    let found = findings(&recording("relay-handler"));
+    assert_only(&found, "channel", "main.fetch main.go:", (600, 900));
+    assert!(found[0].details.iter().any(|sentence| sentence.ends_with("in main.renderPage.")), "{found:#?}");
 }
 
 #[test]

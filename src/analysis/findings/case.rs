@@ -103,6 +103,13 @@ impl<'a> Case<'a> {
         frames.iter().filter(|frame| self.trace.reader().is_user_code(frame)).count() <= 1
     }
 
+    /// The reason for a wait and the function that it is in, in lower case.
+    pub fn waited_on(&self, key: Key) -> String {
+        let symbols = self.trace.symbols();
+        let innermost = symbols.frames(key.stack).first().copied().unwrap_or_default();
+        format!("{} {}", symbols.text(key.label), symbols.text(innermost.function)).to_lowercase()
+    }
+
     /// The user's function that the most weight falls to: the heaviest of its stacks, and its weight.
     pub fn heaviest_code(&self, weights: impl Iterator<Item = (StackId, Nanos)>) -> Option<(StackId, Nanos)> {
         let mut by_function = FxHashMap::<Label, (Nanos, Vec<(Nanos, Frame, StackId)>)>::default();
@@ -151,7 +158,11 @@ impl<'a> Case<'a> {
             draft.finding.tracks.push(wait.track);
         }
         let step = blame.step;
-        draft.detail(format!("{lead_in} {}.", self.account(step.track, step.state, step.stack)));
+        // A thread with none of the user's code is answered for by a waiter, but it was never there.
+        let is_own = step.state.is_some_and(|state| state.stack == step.stack)
+            || blame.chain.last().is_some_and(|wait| wait.peer_stack == step.stack);
+        let place = if is_own { step.stack } else { StackId::NONE };
+        draft.detail(format!("{lead_in} {}.", self.account(step.track, step.state, place)));
         self.accuse(draft, step.stack, step.track);
     }
 
@@ -171,7 +182,7 @@ impl<'a> Case<'a> {
     }
 
     /// `g7, which slept for 300 ms in main.flush`.
-    fn account(&self, track: Track, state: Option<Span>, stack: StackId) -> String {
+    pub fn account(&self, track: Track, state: Option<Span>, stack: StackId) -> String {
         let did = match state {
             Some(state) if state.kind == Kind::Running => "was running".into(),
             Some(state) => {

@@ -60,9 +60,11 @@ impl Recurrence {
         if self.repeats() {
             draft.finding.title += &format!(" (the worst of {} times)", self.alike.len());
         } else if let Some(other) = draft.others.first() {
+            let at = |range: &TimeRange| when::exact(range.start / MILLISECOND * MILLISECOND);
             draft.detail(format!(
-                "It also happened at {}.",
-                when::exact(other.start / MILLISECOND * MILLISECOND)
+                "That was at {}; it also happened at {}.",
+                at(&self.worst.range),
+                at(other)
             ));
         }
     }

@@ -7,7 +7,7 @@ use super::case::{Case, by_length};
 use super::finding::{Draft, MILLISECOND, Severity};
 use crate::analysis::why::{Longest, Timelines, is_parked};
 
-use crate::model::{Kind, Nanos, Progress, Result, Span, Tally, TimeRange};
+use crate::model::{Flags, Kind, Nanos, Progress, Result, Span, Tally, TimeRange};
 
 const MIB: f64 = (1 << 20) as f64;
 /// Up to this size, all of a trace is read again.
@@ -62,6 +62,15 @@ pub struct Scene<'a> {
     pub tally: Option<&'a Tally>,
     /// Whether `timelines` covers all of the range in question.
     pub is_whole: bool,
+}
+
+impl Scene<'_> {
+    /// Whether a state never ends because states were no longer recorded, for any thread.
+    pub fn outlasts_recording(&self, state: &Span) -> bool {
+        let is_later =
+            |other: &Span| other.kind.is_state() && other.start > state.start + state.duration() / 4;
+        self.is_whole && state.flags.contains(Flags::CUT_END) && !self.timelines.all().iter().any(is_later)
+    }
 }
 
 pub struct Evidence {

@@ -106,6 +106,8 @@ pub(super) struct Draft {
     /// When it was worst, and the other times that it happened.
     pub worst: TimeRange,
     pub others: Vec<TimeRange>,
+    /// The gravest trouble in other code that it is enough to account for.
+    pub explains_up_to: Severity,
 }
 
 impl Draft {
@@ -113,7 +115,13 @@ impl Draft {
         let (culprit, details, stack, tracks, span) = Default::default();
         let cost = range.duration();
         let finding = Finding { kind, severity, title, range, culprit, details, stack, tracks, span, cost };
-        Self { finding, standing: Standing::Cause, worst: range, others: Vec::new() }
+        Self {
+            finding,
+            standing: Standing::Cause,
+            worst: range,
+            others: Vec::new(),
+            explains_up_to: Severity::High,
+        }
     }
 
     /// Selects a span and shows its lane.

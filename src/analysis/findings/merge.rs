@@ -12,7 +12,7 @@ const MOST_FINDINGS: usize = 12;
 const MOST_EFFECTS_TOLD: usize = 3;
 const MOST_TRACKS: usize = 12;
 
-/// Of two findings that tell of the same trouble, the one that comes first here explains the other.
+/// Of two like findings that tell of the same trouble, the one that comes first here explains the other.
 const PRECEDENCE: [&str; 15] = [
     "lost",
     "interrupts",
@@ -47,8 +47,9 @@ pub fn by_cause(mut drafts: Vec<Draft>) -> Vec<Finding> {
         let precedence = PRECEDENCE.iter().position(|kind| *kind == finding.kind);
         (
             Reverse(finding.severity > Severity::Low),
-            finding.kind == "hole",
+            finding.kind == "hole" && finding.culprit.is_some(),
             *standing,
+            Reverse(*standing == Standing::Cause && finding.severity == Severity::High),
             precedence,
             Reverse((finding.severity, finding.cost)),
         )
@@ -77,15 +78,12 @@ pub fn by_cause(mut drafts: Vec<Draft>) -> Vec<Finding> {
 }
 
 fn explains(cause: &Draft, other: &Draft) -> bool {
-    // One busy processor is too little to account for anything grave.
-    if cause.finding.kind == "hog"
-        && other.finding.severity == Severity::High
-        && !is_same_code(&cause.finding, &other.finding)
-    {
+    if other.finding.severity > cause.explains_up_to && !is_same_code(&cause.finding, &other.finding) {
         return false;
     }
     if is_same_code(&cause.finding, &other.finding) {
-        return lies_in(other, cause) || (other.standing != Standing::Background && lies_in(cause, other));
+        let may_enclose = other.standing != Standing::Background || other.finding.kind == cause.finding.kind;
+        return lies_in(other, cause) || (may_enclose && lies_in(cause, other));
     }
     let is_hole_made = other.finding.kind == "hole" && cause.standing == Standing::Cause;
     (other.standing == Standing::Effect || is_hole_made)
@@ -96,6 +94,7 @@ fn explains(cause: &Draft, other: &Draft) -> bool {
 
 fn dwarfs(great: &Draft, other: &Draft) -> bool {
     great.standing != Standing::Background
+        && (great.finding.severity > other.finding.severity || other.standing != Standing::Cause)
         && !matches!(great.finding.kind, "leak" | "lost")
         && other.finding.kind != "lost"
         && other.finding.severity < Severity::High
@@ -126,6 +125,7 @@ fn is_same_code(one: &Finding, other: &Finding) -> bool {
 fn absorb(cause: &mut Draft, told: &mut Vec<&str>, effect: Draft) {
     // The same code may have been at it for longer than the first finding could see.
     if is_same_code(&cause.finding, &effect.finding)
+        && effect.standing != Standing::Background
         && effect.worst.duration() > cause.finding.range.duration()
     {
         cause.finding.range = cause.finding.range.hull(effect.worst);

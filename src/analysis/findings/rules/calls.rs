@@ -1,7 +1,7 @@
 //! A syscall, a network wait or an uninterruptible sleep far outside the usual for its stack or,
 //! where the stack is rare, for its kind.
 
-use crate::analysis::findings::case::{COMMON, Case, longest_begun, usual};
+use crate::analysis::findings::case::{COMMON, Case, by_length, longest_begun, usual};
 use crate::analysis::findings::episodes::Crowd;
 use crate::analysis::findings::evidence::{Lead, Scene};
 use crate::analysis::findings::finding::{Draft, NOTICEABLE, Severity, Standing};
@@ -82,9 +82,14 @@ fn suspect(case: &Case, key: Key, stats: &Stats, normal: &Stats, all_of_kind: &S
     let has_caller = case.trace.user_frame(key.stack).is_some();
     let awaits_input = match key.kind {
         Kind::WaitNetwork => {
-            has_caller
-                && case.is_in_main_loop(key.stack)
-                && (is_resting || (!usual.is_own() && case.is_long_lived(longest.track)))
+            let is_reader = case.is_in_main_loop(key.stack)
+                && (is_resting || (!usual.is_own() && case.is_long_lived(longest.track)));
+            // A long poll or a watch is asked again as soon as it is answered.
+            let is_long_poll = !usual.is_own()
+                && normal.count + normal.unfinished > 1
+                && case.is_long_lived(longest.track)
+                && case.share_of_life(longest.track, normal, floor) >= 0.5;
+            has_caller && (is_reader || is_long_poll)
         }
         // A runtime's own threads wait in calls for signals and profiles.
         Kind::Syscall if !usual.is_own() => is_resting || !has_caller,
@@ -99,16 +104,17 @@ impl Suspicion {
         let least = if let Usual::ForStack(usual) = self.usual { usual * FAR / 2 } else { 0 };
         let floor = least.max(self.known[0].duration() / 8);
         let seen = scene.timelines.all().iter().filter(|call| Key::of(call) == self.key && !call.is_cut());
-        let crowd = Crowd::of(seen.chain(&self.known).filter(|call| call.duration() >= floor).copied())?;
+        let slow = seen.chain(&self.known).filter(|call| call.duration() >= floor);
+        let callers = Callers::of(case, scene, self.key, floor);
+        let crowd = Crowd::of(slow.filter(|call| callers.behind(call).is_some()).copied())?;
         let longest = crowd.longest();
         let is_throughout = crowd.recurrence.is_throughout(case);
-        let caller = match self.key.kind {
-            Kind::WaitNetwork if is_throughout => return None,
-            Kind::WaitNetwork => crowd.spans.iter().take(8).find_map(|wait| caller(case, scene, wait))?,
-            Kind::KernelCall if slept_through(scene, &longest) => return None,
-            _ if is_throughout && !self.usual.is_own() => return None,
-            _ => longest,
+        let is_ordinary = match self.key.kind {
+            Kind::WaitNetwork => is_throughout,
+            Kind::KernelCall if slept_through(scene, &longest) => true,
+            _ => is_throughout && !self.usual.is_own(),
         };
+        let caller = callers.behind(&longest).filter(|_| !is_ordinary)?;
         let (kind, noun) = match self.key.kind {
             Kind::WaitNetwork => ("network", "network wait"),
             Kind::WaitDisk => ("disk", "uninterruptible sleep"),
@@ -144,18 +150,24 @@ impl Suspicion {
         case.accuse(&mut draft, caller.stack, caller.track);
         draft.finding.tracks.extend(crowd.tracks());
         crowd.recurrence.tell(&mut draft);
-        let is_at_work =
-            |span: &Span| span.kind == Kind::Span && span.range().covers(caller.range()) && !span.is_cut();
+        let is_slowed = |span: &Span| {
+            let usual = || case.trace.tally.get(Key::of(span)).and_then(usual);
+            span.kind == Kind::Span
+                && span.range().covers(caller.range())
+                && !span.is_cut()
+                && usual().is_some_and(|usual| span.duration() / (FAR / 2) >= usual)
+        };
         let is_sure = self.usual.is_own()
             && !self.is_resting
             && self.key.kind == Kind::Syscall
             && !longest.is_cut()
             && draft.finding.culprit.is_some();
-        if !is_sure && !scene.timelines.others(caller.track).iter().any(is_at_work) {
+        if !is_sure && !scene.timelines.others(caller.track).iter().any(is_slowed) {
             draft.at_most(Severity::Medium);
         }
         if self.key.kind == Kind::WaitNetwork {
             draft.standing = Standing::Effect;
+            tell_of_peer(case, scene, &caller, &mut draft);
         }
         if is_throughout {
             draft.make_background();
@@ -164,24 +176,60 @@ impl Suspicion {
     }
 }
 
-/// The wait itself if it is in the user's code, or else that of whom the library then woke. With
-/// neither it is an idle connection.
-fn caller(case: &Case, scene: &Scene, wait: &Span) -> Option<Span> {
-    let is_served = |other: &&Span| {
-        other.kind == Kind::WaitChannel
-            && other.peer == wait.track
-            && (0..=wait.duration() / 4).contains(&(other.end - wait.end))
-            && other.duration() >= wait.duration() / 2
-            && other.start >= wait.start - wait.duration() / 4
+/// Tells a network wait that someone needed the answer to from an idle connection.
+enum Callers {
+    Themselves,
+    /// The waits are a library's. These are the user's long waits on channels, by waker and end.
+    Served(Vec<Span>),
+}
+
+impl Callers {
+    fn of(case: &Case, scene: &Scene, key: Key, floor: Nanos) -> Self {
+        if key.kind != Kind::WaitNetwork || case.trace.user_frame(key.stack).is_some() {
+            return Self::Themselves;
+        }
+        let is_long = |wait: &&Span| wait.kind == Kind::WaitChannel && wait.duration() >= floor / 2;
+        let long = scene.timelines.all().iter().filter(is_long);
+        let mut served: Vec<Span> =
+            long.filter(|wait| case.trace.user_frame(wait.stack).is_some()).copied().collect();
+        served.sort_by_key(|wait| (wait.peer, wait.end));
+        Self::Served(served)
+    }
+
+    /// The call itself, or else the wait of whom the library then woke.
+    fn behind(&self, call: &Span) -> Option<Span> {
+        let Self::Served(served) = self else { return Some(*call) };
+        let next =
+            served.get(served.partition_point(|wait| (wait.peer, wait.end) < (call.track, call.end)))?;
+        let slack = call.duration() / 4;
+        let is_served = next.peer == call.track
+            && next.end - call.end <= slack
+            && next.duration() >= call.duration() / 2
+            && next.start >= call.start - slack;
+        is_served.then_some(*next)
+    }
+}
+
+/// A peer in the same process shows as a thread that is held up for just as long as its client waits.
+pub fn tell_of_peer(case: &Case, scene: &Scene, wait: &Span, draft: &mut Draft) {
+    let fits = |state: &&Span| {
+        matches!(state.kind, Kind::WaitSleep | Kind::Syscall | Kind::WaitLock)
+            && wait.range().covers(state.range())
+            && state.duration() >= wait.duration() / 10 * 9
+            && case.trace.user_frame(state.stack).is_some()
     };
-    let candidates = [wait].into_iter().chain(scene.timelines.all().iter().filter(is_served));
-    candidates.copied().find(|span| case.trace.user_frame(span.stack).is_some())
+    if let Some(state) = scene.timelines.all().iter().filter(fits).min_by_key(|state| by_length(state)) {
+        draft.detail(format!("The peer may be {}.", case.account(state.track, Some(*state), state.stack)));
+        draft.finding.tracks.push(state.track);
+    }
 }
 
 /// Most long system calls are threads waiting for something to do: poll, futex, read.
 fn slept_through(scene: &Scene, call: &Span) -> bool {
     let states = scene.timelines.states(call.track, call.range());
-    let awake = states.iter().filter(|state| matches!(state.kind, Kind::Running | Kind::WaitDisk));
+    let awake = states.iter().filter(|state| {
+        matches!(state.kind, Kind::Running | Kind::WaitDisk) && !scene.outlasts_recording(state)
+    });
     awake.map(|state| state.range().intersection(call.range()).duration()).sum::<Nanos>()
         < call.duration() / 2
 }

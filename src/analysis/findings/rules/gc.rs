@@ -7,13 +7,15 @@ use crate::analysis::findings::finding::{COSTLY, Draft, NOTICEABLE, SEVERE, Seve
 use crate::analysis::findings::levels::Levels;
 use crate::analysis::words::{counted, percent};
 use crate::engine::Series;
-use crate::model::{Kind, Nanos, TimeRange, Track, text::duration};
+use crate::model::{Kind, Nanos, StackId, Tally, TimeRange, Track, text::duration};
 
 /// The share of all processors from which the collector's work counts as pressure.
 pub const HEAVY: f64 = 0.12;
 /// One long cycle in the background is how a collector should work. It is high only if on average
 /// this many threads were helping it or waiting for it.
 const DRAFTED: f64 = 0.2;
+/// So many cycles in a row are no accident.
+const SEVERAL: usize = 3;
 const WORK: [Series; 3] = [Series::Collector, Series::Of(Kind::Assist), Series::Of(Kind::Sweep)];
 
 pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
@@ -66,25 +68,20 @@ fn examine(case: &Case, scene: &Scene, work: &Levels, recurrence: &Recurrence) -
     }
     let cycles = scene.timelines.others(Track::GLOBAL).iter().filter(|span| span.kind == Kind::GcCycle);
     let cycles = cycles.filter(|cycle| cycle.range().overlaps(range)).count();
-    if drafted * (range.duration() as f64) < NOTICEABLE as f64 && cycles < 3 {
+    if drafted * (range.duration() as f64) < NOTICEABLE as f64 && cycles < SEVERAL {
         return None;
     }
-    let mut sentence = format!("The world was stopped for {}", time(level(&[Kind::Pause])));
-    if scene.is_whole {
-        sentence += &format!(" in {}", counted(cycles as u64, "cycle"));
+    let stopped = level(&[Kind::Pause]);
+    if stopped > 0.0 {
+        let over =
+            if scene.is_whole { format!(" in {}", counted(cycles as u64, "cycle")) } else { String::new() };
+        draft.detail(format!("The world was stopped for {}{over}.", time(stopped)));
     }
     if !case.is_throughout(range) {
-        sentence += &format!("; elsewhere GC takes {}", percent(elsewhere));
+        draft.detail(format!("Elsewhere GC takes {}.", percent(elsewhere)));
     }
-    draft.detail(sentence + ".");
 
-    // Assists and sweeps fall to threads as they allocate, and the allocation that fills the heap starts a cycle.
     let tally = scene.tally.unwrap_or(&case.tally);
-    let signs = [Kind::Assist, Kind::WaitGc, Kind::Sweep, Kind::GcCycle];
-    let weights = tally
-        .iter()
-        .filter(|(key, _)| signs.contains(&key.kind))
-        .map(|(key, stats)| (key.stack, stats.time()));
     let assists =
         tally.iter().filter(|(key, _)| key.kind == Kind::Assist).flat_map(|(_, stats)| &stats.worst);
     let worst =
@@ -93,7 +90,7 @@ fn examine(case: &Case, scene: &Scene, work: &Levels, recurrence: &Recurrence) -
     if let Some(&worst) = worst {
         draft.show(worst);
     }
-    if let Some((stack, _)) = case.heaviest_code(weights) {
+    if let Some((stack, _)) = case.heaviest_code(allocation(tally)) {
         draft.detail(format!("Most of the allocation was{}.", case.within(stack)));
         case.accuse(&mut draft, stack, Track::NONE);
     }
@@ -103,4 +100,17 @@ fn examine(case: &Case, scene: &Scene, work: &Levels, recurrence: &Recurrence) -
         draft.make_background();
     }
     Some(draft)
+}
+
+/// Weights for the places that allocate. Assists and sweeps fall to threads as they allocate, but also
+/// detain the modest. The allocation that fills the heap starts a cycle, so several cycles are a fair
+/// sample, and together weigh as much as all the time.
+fn allocation(tally: &Tally) -> impl Iterator<Item = (StackId, Nanos)> {
+    let is_sign = |kind| matches!(kind, Kind::Assist | Kind::WaitGc | Kind::Sweep | Kind::GcCycle);
+    let cycles = tally.sum(|kind| kind == Kind::GcCycle).count;
+    let per_cycle = if cycles >= SEVERAL as u64 { tally.sum(is_sign).time() / cycles as Nanos } else { 0 };
+    tally.iter().filter(move |(key, _)| is_sign(key.kind)).map(move |(key, stats)| {
+        let started = if key.kind == Kind::GcCycle { stats.count as Nanos } else { 0 };
+        (key.stack, stats.time().saturating_add(started * per_cycle))
+    })
 }

@@ -8,7 +8,7 @@ use crate::analysis::findings::case::{Case, by_length};
 use crate::analysis::findings::episodes::{Episode, Recurrence};
 use crate::analysis::findings::evidence::{Lead, Scene};
 use crate::analysis::findings::finding::{COSTLY, Draft, MILLISECOND, SEVERE, Severity};
-use crate::model::{Flags, Kind, Nanos, RunTime, Span, Track, text::duration};
+use crate::model::{Flags, Kind, Nanos, RunTime, Span, StackId, Track, text::duration};
 
 /// A scheduler cuts a long computation into runs of about this length or more.
 const LONG_RUN: Nanos = 3 * MILLISECOND;
@@ -48,7 +48,7 @@ fn examine(case: &Case, scene: &Scene, track: Track) -> Option<Draft> {
     let mut stretches = Vec::<Episode>::new();
     let mut blocked = Nanos::MAX / 2;
     let mut last_end = 0;
-    for state in states {
+    for state in states.iter().filter(|state| !scene.outlasts_recording(state)) {
         blocked += state.start - last_end;
         last_end = state.end;
         match stretches.last_mut() {
@@ -95,9 +95,28 @@ fn examine(case: &Case, scene: &Scene, track: Track) -> Option<Draft> {
     if draft.finding.culprit.is_none() && !draft.finding.stack.is_none() {
         draft.at_most(Severity::Low);
     }
+    if is_daily_work(case, track, draft.finding.stack, ran) {
+        draft.at_most(Severity::Low);
+    }
+    // One busy processor among several is too little to account for anything grave.
+    if case.processors() > 1.0 {
+        draft.explains_up_to = Severity::Medium;
+    }
     recurrence.tell(&mut draft);
     if recurrence.is_throughout(case) {
         draft.make_background();
     }
     Some(draft)
+}
+
+/// Whether the thread computes for much of the rest of its life too, and that code runs at other times.
+fn is_daily_work(case: &Case, track: Track, stack: StackId, ran: Nanos) -> bool {
+    let function = |stack| case.trace.user_frame(stack).map(|frame| frame.function);
+    let same = case.trace.tally.iter().filter(|(key, _)| key.kind == Kind::Running);
+    let same = same.filter(|(key, _)| function(key.stack) == function(stack));
+    let in_function = same.fold(0, |sum: Nanos, (_, stats)| sum.saturating_add(stats.time()));
+    let own = case.trace.tally.running().find(|(other, _)| *other == track);
+    let own = own.map_or(0, |(_, time)| time.finished.saturating_add(time.unfinished));
+    let rest = case.trace.tracks.facts(track).life.duration() - ran;
+    in_function / 2 >= ran && rest >= ran && own - ran >= rest / 3
 }

@@ -55,7 +55,14 @@ pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
         );
         let mut draft = Draft::new("hole", severity, range, title);
         draft.standing = Standing::Effect;
-        if let Some(state) = first_to_resume(case, scene, range) {
+        let overlong = overlong(case, scene, range);
+        if let Some(sleepers) = overslept_together(case, &overlong) {
+            draft.detail(format!(
+                "{} overslept together: the whole process may have been stopped or throttled.",
+                case.threads(sleepers)
+            ));
+            draft.standing = Standing::Cause;
+        } else if let Some(&state) = overlong.first() {
             let (who, did) = (case.who(state.track), words::did(case.trace, &state));
             draft.detail(format!(
                 "It ended with {who}, which {did} for {}{}.",
@@ -75,8 +82,9 @@ pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
     vec![Lead::new(severity, range.padded(case.trace.activity.cell_width()), examine)]
 }
 
-/// Of the states that last through the hole and are not always so long, the first to end.
-fn first_to_resume(case: &Case, scene: &Scene, hole: TimeRange) -> Option<Span> {
+/// The states that last through the hole and are not always so long, by their ends. Those in the user's
+/// code come first, since a runtime's housekeeping may go on sooner.
+fn overlong(case: &Case, scene: &Scene, hole: TimeRange) -> Vec<Span> {
     let spans_it = |state: &&Span| {
         let usual = || case.trace.tally.get(Key::of(state)).and_then(usual);
         state.kind.is_state()
@@ -85,5 +93,15 @@ fn first_to_resume(case: &Case, scene: &Scene, hole: TimeRange) -> Option<Span> 
             && (state.kind != Kind::WaitChannel || has_waker(state))
             && usual().is_none_or(|usual| state.duration() / FAR > usual)
     };
-    scene.timelines.all().iter().filter(spans_it).min_by_key(|state| state.end).copied()
+    let mut states: Vec<Span> = scene.timelines.all().iter().filter(spans_it).copied().collect();
+    states.sort_by_cached_key(|state| (case.trace.user_frame(state.stack).is_none(), state.end));
+    states
+}
+
+/// How many threads slept far longer than they usually do, if that was in more than one place.
+fn overslept_together(case: &Case, overlong: &[Span]) -> Option<usize> {
+    let has_usual = |state: &Span| case.trace.tally.get(Key::of(state)).and_then(usual).is_some();
+    let sleeps: Vec<&Span> =
+        overlong.iter().filter(|state| state.kind == Kind::WaitSleep && has_usual(state)).collect();
+    sleeps.iter().any(|sleep| sleep.stack != sleeps[0].stack).then_some(sleeps.len())
 }

@@ -1,5 +1,7 @@
 //! Threads that pile up and never end, by the place they wait at.
 
+use std::iter::successors;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::findings::case::{Case, by_length};
@@ -14,6 +16,7 @@ use crate::model::{
 
 const FEWEST: u64 = 10;
 const MANY: u64 = 50;
+const MOST_ANCESTORS: usize = 4;
 /// Births are counted in this many equal parts of the trace.
 const ERAS: usize = 64;
 
@@ -58,7 +61,28 @@ pub fn leads<'a>(case: &'a Case, progress: &Progress) -> Result<Vec<Lead<'a>>> {
     }
     let mut piles: Vec<Pile> = piles.into_values().collect();
     piles.sort_by_key(|pile| (std::cmp::Reverse(pile.count), pile.oldest.track));
-    Ok(piles.iter().filter_map(|pile| draft(case, pile)).map(Lead::settled).collect())
+    Ok(piles.iter().filter_map(|pile| Some(lead(case, draft(case, pile)?, pile.oldest.track))).collect())
+}
+
+/// Threads that wait inside a library are laid to the user's code that had them started.
+fn lead<'a>(case: &'a Case, draft: Draft, oldest: Track) -> Lead<'a> {
+    if draft.finding.culprit.is_some() {
+        return Lead::settled(draft);
+    }
+    let birth = |track| TimeRange::at(case.trace.tracks.facts(track).life.start).padded(1);
+    let focus = TimeRange::new(birth(oldest).start - COSTLY, birth(oldest).end);
+    Lead::new(draft.finding.severity, focus, move |scene| {
+        let mut draft = draft.clone();
+        let creation = |track| {
+            scene.timelines.states(track, birth(track)).first().filter(|first| first.kind == Kind::Runnable)
+        };
+        let mut creations = successors(creation(oldest), |first| creation(first.peer)).take(MOST_ANCESTORS);
+        if let Some(first) = creations.find(|first| case.trace.user_frame(first.peer_stack).is_some()) {
+            draft.detail(format!("It goes back to a call{}.", case.within(first.peer_stack)));
+            case.accuse(&mut draft, first.peer_stack, first.peer);
+        }
+        Some(draft)
+    })
 }
 
 /// Those that began in the range and have far outlived the others of their group.
@@ -86,13 +110,15 @@ fn draft(case: &Case, pile: &Pile) -> Option<Draft> {
     let goes_on = is_steady && covered.end - pile.births.end <= pile.births.duration() / 4;
     // A pool is started all at once, and its workers go on working.
     let has_ever_ended = case.trace.tally.get(Key::of(&wait)).is_some_and(|stats| stats.count > 0);
+    // No pool waits for its work by sending.
+    let is_sending = case.waited_on(Key::of(&wait)).contains("send");
     let severity = match pile.count {
         ..FEWEST => return None,
         MANY.. if goes_on && is_stuck && matches!(wait.kind, Kind::WaitChannel | Kind::WaitLock) => {
             Severity::High
         }
         _ if goes_on || (is_steady && is_stuck) => Severity::Medium,
-        MANY.. if is_stuck && !has_ever_ended => Severity::Medium,
+        count if (count >= MANY || is_sending) && is_stuck && !has_ever_ended => Severity::Medium,
         _ => return None,
     };
     let range =

@@ -3,7 +3,7 @@
 use crate::analysis::findings::case::{Case, by_length, usual};
 use crate::analysis::findings::episodes::{Crowd, Recurrence};
 use crate::analysis::findings::evidence::{Lead, Scene};
-use crate::analysis::findings::finding::{COSTLY, Draft, NOTICEABLE, Severity};
+use crate::analysis::findings::finding::{COSTLY, Draft, NOTICEABLE, Severity, Standing};
 use crate::analysis::findings::levels::Levels;
 use crate::analysis::words::{self, percent};
 use crate::engine::Series;
@@ -80,6 +80,9 @@ fn many_pauses(case: &Case, scene: &Scene, stopped: &Levels, recurrence: &Recurr
             words::reason(case.trace, pause)
         ));
         draft.show(*pause);
+        if words::reason(case.trace, pause).contains("GC") {
+            draft.standing = Standing::Effect;
+        }
     }
     let place = |stats: &Stats| stats.worst.first().map_or(StackId::NONE, |pause| asked_at(scene, pause));
     if let Some((stack, _)) = case.heaviest_code(pauses().map(|(_, stats)| (place(stats), stats.time()))) {

@@ -23,6 +23,8 @@ enum Want {
     Mutex,
     /// Room in a queue, or a token that they pass among themselves.
     Room,
+    /// The end of work that they handed out.
+    Parts,
     /// A reply, or merely more work.
     Unknown,
 }
@@ -58,7 +60,11 @@ pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
     }
     let lead = |suspicion: Suspicion| {
         let longest = suspicion.known[0];
-        let most = if suspicion.want == Want::Unknown { Severity::Medium } else { Severity::High };
+        let most = if matches!(suspicion.want, Want::Mutex | Want::Room) {
+            Severity::High
+        } else {
+            Severity::Medium
+        };
         let severity = Severity::of_delay(longest.duration()).min(most);
         Lead::new(severity, longest.range(), move |scene| suspicion.examine(case, scene))
     };
@@ -92,7 +98,7 @@ fn suspect(case: &Case, key: Key, stats: &Stats, normal: &Stats) -> Vec<Suspicio
     if let Some(usual) = far_above {
         let floor = (usual * FAR / 2).max(longest.duration() / 16);
         let is_habit = at_rest(floor, RESTING);
-        if !is_habit || (key.kind == Kind::WaitChannel && !case.is_in_main_loop(key.stack)) {
+        if !is_habit || !case.is_in_main_loop(key.stack) {
             found.push(suspicion(floor, far_above, is_habit));
         }
     }
@@ -102,6 +108,7 @@ fn suspect(case: &Case, key: Key, stats: &Stats, normal: &Stats) -> Vec<Suspicio
     let is_suspect = match want {
         Want::Mutex => far_above.is_none() || is_much,
         Want::Room => (far_above.is_none() || is_much) && may_be_confined,
+        Want::Parts => false,
         Want::Unknown => {
             far_above.is_none() && known.len() > 1 && may_be_confined && !at_rest(Nanos::MAX, 2.0 * RESTING)
         }
@@ -114,12 +121,12 @@ fn suspect(case: &Case, key: Key, stats: &Stats, normal: &Stats) -> Vec<Suspicio
 }
 
 fn want(case: &Case, key: Key, stats: &Stats) -> Want {
-    let symbols = case.trace.symbols();
-    let innermost = symbols.frames(key.stack).first().copied().unwrap_or_default();
-    let reason = format!("{} {}", symbols.text(key.label), symbols.text(innermost.function)).to_lowercase();
+    let reason = case.waited_on(key);
     let is_among_equals = |wait: &Span| has_waker(wait) && case.group(wait.peer) == case.group(wait.track);
     if reason.contains("mutex") {
         Want::Mutex
+    } else if reason.contains("waitgroup") {
+        Want::Parts
     } else if reason.contains("send")
         || (key.kind == Kind::WaitChannel && stats.worst.iter().any(is_among_equals))
     {
@@ -144,26 +151,30 @@ impl Suspicion {
     }
 
     fn examine(&self, case: &Case, scene: &Scene) -> Option<Draft> {
-        let seen = scene
-            .timelines
-            .all()
-            .iter()
-            .filter(|span| span.kind.is_wait() && self.keys.contains(&Key::of(span)));
+        let seen = self.waits(scene);
         let slow =
             seen.chain(&self.known).filter(|wait| wait.duration() >= self.floor && counts(wait, self.want));
         let crowd = Crowd::of(slow.copied())?;
         let (longest, waiters) = (crowd.longest(), crowd.tracks());
-        let is_throughout = crowd.recurrence.is_throughout(case);
+        let is_throughout = crowd.recurrence.is_throughout(case) || self.goes_on_outside(case, scene, &crowd);
         let is_stall = self.far_above.is_some() || self.want == Want::Mutex;
         let is_rhythm = is_throughout || (self.is_habit && crowd.recurrence.repeats());
-        if (is_rhythm && self.want != Want::Mutex) || (!is_stall && waiters.len() < 2) {
+        if is_rhythm && self.want != Want::Mutex {
             return None;
         }
         let path = witnesses(case, scene, &crowd);
         let blame = path.blame().filter(|blame| !blame.chain.is_empty());
         let is_starved = path.share(&[Kind::Runnable, Kind::WaitGc]) > 0.5;
         let is_pacing = blame.as_ref().is_none_or(|blame| is_pacing(case, &crowd, blame));
-        if (is_starved && self.want != Want::Mutex) || (is_pacing && self.want == Want::Unknown) {
+        // One sender that finds its queue full is news only if the receiver did something unusual.
+        let is_alone = !is_stall && waiters.len() < 2;
+        let is_ordinary = match self.want {
+            Want::Mutex => false,
+            Want::Room => is_starved || (is_alone && (is_pacing || crowd.recurrence.repeats())),
+            Want::Parts => is_starved,
+            Want::Unknown => is_starved || is_pacing || is_alone,
+        };
+        if is_ordinary {
             return None;
         }
 
@@ -183,13 +194,18 @@ impl Suspicion {
             None if longest.is_cut() => accuse_last_to_stop(case, scene, &crowd, &mut draft),
             None => {}
         }
+        let root = blame.as_ref().and_then(|blame| blame.step.state);
+        let on_network = root.filter(|state| state.kind == Kind::WaitNetwork);
+        if let Some(wait) = on_network {
+            let served = Span { start: wait.start.max(longest.start), ..wait };
+            super::calls::tell_of_peer(case, scene, &served, &mut draft);
+        }
         draft.finding.tracks.extend(waiters);
         crowd.recurrence.tell(&mut draft);
-        // A culprit that is only the waiter's own call says that the reason lies beyond the path.
-        if is_starved
-            || self.is_habit
-            || (self.want != Want::Mutex && blame.is_none_or(|blame| blame.step.stack == longest.stack))
-        {
+        // The reason lies beyond a path that ends in the waiter's own call, or in a network wait: busy
+        // processors lengthen those too, by polling late.
+        let leads_beyond = |blame: Blame| blame.step.stack == longest.stack || on_network.is_some();
+        if is_starved || self.is_habit || (self.want != Want::Mutex && blame.is_none_or(leads_beyond)) {
             draft.standing = Standing::Effect;
         }
         if is_starved {
@@ -199,6 +215,23 @@ impl Suspicion {
             draft.make_background();
         }
         Some(draft)
+    }
+
+    /// Whether there is nearly as much waiting in the rest of the trace, so that the crowd's ends are chance.
+    fn goes_on_outside(&self, case: &Case, scene: &Scene, crowd: &Crowd) -> bool {
+        if self.far_above.is_some() || self.want != Want::Mutex || !scene.is_whole {
+            return false;
+        }
+        let range = crowd.recurrence.range.intersection(case.range);
+        let time = |range: TimeRange| {
+            self.waits(scene).map(|wait| wait.range().intersection(range).duration() as f64).sum::<f64>()
+        };
+        let (inside, rest) = (time(range), (case.range.duration() - range.duration()) as f64);
+        rest > 0.0 && (time(case.range) - inside) / rest >= inside / range.duration() as f64 / 4.0
+    }
+
+    fn waits<'a>(&self, scene: &Scene<'a>) -> impl Iterator<Item = &'a Span> {
+        scene.timelines.all().iter().filter(|span| span.kind.is_wait() && self.keys.contains(&Key::of(span)))
     }
 
     fn severity(&self, case: &Case, crowd: &Crowd, blame: Option<&Blame>) -> Option<Severity> {
@@ -211,6 +244,7 @@ impl Suspicion {
             Want::Mutex => true,
             // Many short computations in turn are what a limit on parallel work is for.
             Want::Room => is_one_holder || (self.far_above.is_some() && !is_computing),
+            Want::Parts => false,
             Want::Unknown => {
                 self.far_above.is_some()
                     && !self.is_habit
@@ -272,7 +306,7 @@ fn title(case: &Case, scene: &Scene, crowd: &Crowd) -> String {
 }
 
 /// A holder that never lets go wakes nobody. It is likely whoever last stopped for good, somewhere
-/// else, before the first waiter came.
+/// else, before the first waiter came. Failing that, there is only the place where they are stuck.
 fn accuse_last_to_stop(case: &Case, scene: &Scene, crowd: &Crowd, draft: &mut Draft) {
     let first = crowd.longest();
     let is_suspect = |state: &&Span| {
@@ -280,7 +314,7 @@ fn accuse_last_to_stop(case: &Case, scene: &Scene, crowd: &Crowd, draft: &mut Dr
             && state.flags & Flags::CUT == Flags::CUT_END
             && state.stack != first.stack
             && (state.start - first.start).abs() <= first.duration() / 4
-            && case.trace.tally.get(Key::of(state)).is_some_and(|stats| usual(stats).is_none())
+            && case.trace.tally.get(Key::of(state)).is_some_and(|stats| stats.count + stats.unfinished == 1)
             && case.trace.user_frame(state.stack).is_some()
     };
     let suspects = scene.timelines.all().iter().filter(is_suspect);
@@ -293,5 +327,8 @@ fn accuse_last_to_stop(case: &Case, scene: &Scene, crowd: &Crowd, draft: &mut Dr
             case.within(holder.stack)
         ));
         case.accuse(draft, holder.stack, holder.track);
+    } else {
+        draft.detail("The trace does not show who has the lock.".into());
+        case.accuse(draft, first.stack, first.track);
     }
 }

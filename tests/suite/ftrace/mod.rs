@@ -263,7 +263,8 @@ fn text_means_the_same_however_it_was_saved() {
         packed.iter().flat_map(|&byte| if byte == b'\n' { b"\r\r\n".to_vec() } else { vec![byte] });
     let block = r#"<script class="trace-data" type="application/text">"#;
     let last_line = r#"   dummy-0000  [000] 0.0: 0: trace_event_clock_sync: parent_ts=0.0\n";"#;
-    let forms: [Vec<u8>; 9] = [
+    let forms: [Vec<u8>; 10] = [
+        format!("$ cat trace\n{}\n", clean.replace('\n', "\r")).into(),
         clean.replace('\n', "\r").into(),
         format!("\u{feff}{}", clean.replace('\n', "\r\n")).into(),
         format!("\n\n{}", clean.replace('\n', "  \n\n")).into(),

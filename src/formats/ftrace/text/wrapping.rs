@@ -43,12 +43,7 @@ pub struct Text {
 
 impl Wrapping {
     pub fn of(bytes: &[u8]) -> Option<Self> {
-        let head = &bytes[..bytes.len().min(HEAD_BYTES)];
-        if !head.contains(&b'\n') && head.trim_ascii().contains(&b'\r') {
-            let mut lines = head.split(|&byte| byte == b'\r').map(|raw| Line::parse(line::clean(raw, false)));
-            return lines.any(|line| line.opens_trace()).then_some(Self::Returns);
-        }
-        for (offset, raw) in line::split(bytes, 0..head.len()) {
+        for (offset, raw) in line::split(bytes, 0..bytes.len().min(HEAD_BYTES)) {
             let text = line::clean(raw, false);
             let start = text.trim_ascii_start();
             let opens =
@@ -61,8 +56,9 @@ impl Wrapping {
                 let returns = raw.iter().rev().take_while(|&&byte| byte == b'\r').count();
                 return Some(Self::Zlib { start: after, returns });
             }
-            if Line::parse(text).opens_trace() {
-                return Some(Self::Plain);
+            let mut pieces = text.split(|&byte| byte == b'\r');
+            if pieces.any(|piece| Line::parse(line::clean(piece, false)).opens_trace()) {
+                return Some(if text.contains(&b'\r') { Self::Returns } else { Self::Plain });
             }
         }
         None

@@ -217,7 +217,7 @@ struct Search<'a> {
 impl<'a> Search<'a> {
     fn new(trace: &'a Trace, text: &str) -> Self {
         let (lowered, (labels, stacks, tracks)) = (text.to_lowercase(), Default::default());
-        let kinds = Kind::ALL.map(|kind| kind_name(trace, kind).to_lowercase().contains(&lowered));
+        let kinds = Kind::ALL.map(|kind| super::words::noun(trace, kind).to_lowercase().contains(&lowered));
         Self { trace, lowered, kinds, labels, stacks, tracks }
     }
 
@@ -234,15 +234,6 @@ impl<'a> Search<'a> {
             || *self.stacks.entry(span.stack).or_insert_with(in_stack)
             || *self.tracks.entry(span.track).or_insert_with(in_track)
             || (!span.kind.is_state() && holds(&arguments(trace, span)))
-    }
-}
-
-/// What this trace calls a kind of span.
-pub fn kind_name(trace: &Trace, kind: Kind) -> &'static str {
-    match kind {
-        Kind::Span => trace.index().vocabulary.span,
-        Kind::Task => trace.index().vocabulary.task,
-        _ => kind.name(),
     }
 }
 

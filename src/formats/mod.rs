@@ -13,7 +13,7 @@ mod split;
 mod sysprof;
 mod trace_event;
 
-pub use figures::{Figures, SpanFigures};
+pub use figures::Figures;
 pub use reader::{
     Format, Index, Reader, Scan, Slice, TableEntries, Tabled, TrackName, Unit, Visit, Vocabulary,
 };

@@ -14,7 +14,7 @@ mod track;
 mod warnings;
 
 pub use error::{Error, Result};
-pub use histogram::{Bucket, Histogram};
+pub use histogram::Histogram;
 pub use progress::Progress;
 pub use quick_map::{QuickKey, QuickMap};
 pub use raw::{EventType, Field, RawEvent, Value};

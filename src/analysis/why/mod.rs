@@ -6,7 +6,7 @@ mod split;
 mod subject;
 mod timelines;
 
-pub use inside::{Child, Inside, descent};
+pub use inside::{Inside, descent};
 pub use path::{Blame, Path, Step, has_waker};
 pub use split::Share;
 pub use subject::choose;

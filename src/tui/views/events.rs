@@ -8,6 +8,7 @@ use super::choices::{self, Choices};
 use super::{Hint, View, parts};
 use crate::analysis::listing::{self, Class, Page, Query};
 use crate::analysis::when;
+use crate::analysis::words;
 use crate::engine::Trace;
 use crate::formats::Unit;
 use crate::model::{Key, Kind, NO_CPU, Nanos, Span, Track, text};
@@ -274,7 +275,7 @@ impl Layout {
             canvas.right(self.length_end, y, &parts::length_text(span), theme::PLAIN);
         }
         parts::draw_track(&mut canvas.part(self.track, y, self.kind - self.track - 1, 1), trace, span.track);
-        let kind = listing::kind_name(trace, span.kind);
+        let kind = words::noun(trace, span.kind);
         canvas.part(self.kind, y, self.what - self.kind - 1, 1).text(0, 0, kind, theme::of(span.kind));
         let place = trace.user_frame(span.stack).map(|frame| trace.symbols().frame_text(frame));
         let detail = joined([parties(trace, span), place.unwrap_or_default(), other_arguments(trace, span)]);
@@ -335,7 +336,7 @@ fn draw_detail(canvas: &mut Canvas, trace: &Trace, span: &Span) {
     canvas.rule(0);
     let clock = when::clock_time(trace.index(), span.start).map(|time| format!(" {time} "));
     let end = canvas.right(canvas.width().saturating_sub(1), 0, &clock.unwrap_or_default(), theme::DIM);
-    let (track, kind) = (trace.track_name(span.track).to_string(), listing::kind_name(trace, span.kind));
+    let (track, kind) = (trace.track_name(span.track).to_string(), words::noun(trace, span.kind));
     let title = joined([track, kind.into(), label(trace, span), parties(trace, span)]);
     canvas.part(1, 0, end.saturating_sub(2), 1).text(0, 0, &format!(" {title} "), theme::STRONG);
 

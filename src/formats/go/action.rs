@@ -5,7 +5,7 @@ use super::reasons::Known;
 /// The owner of batches that belong to no thread or processor.
 pub const NOBODY: u64 = u64::MAX;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reason {
     Known(Known),
     String(u64),

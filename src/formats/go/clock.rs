@@ -34,6 +34,20 @@ impl Clock {
         (self.origin_time + self.length(ticks.saturating_sub(self.origin))).min(MAX_TIME)
     }
 
+    /// The same clock in quicker arithmetic, for a while from `ticks` on.
+    #[inline]
+    pub fn near(self, ticks: u64) -> Option<NearClock> {
+        let fraction = ticks.checked_sub(self.origin)?.wrapping_mul(self.nanos_a_tick) as u32;
+        let until = ticks.saturating_add(1 << self.nanos_a_tick.leading_zeros().saturating_sub(2));
+        Some(NearClock {
+            ticks,
+            until,
+            time: self.time(ticks),
+            fraction: fraction.into(),
+            nanos_a_tick: self.nanos_a_tick,
+        })
+    }
+
     pub fn signed_time(self, ticks: u64) -> Nanos {
         self.time(ticks) - self.length(self.origin.saturating_sub(ticks))
     }
@@ -41,5 +55,42 @@ impl Clock {
     #[inline]
     fn length(self, ticks: u64) -> Nanos {
         ((u128::from(ticks) * u128::from(self.nanos_a_tick)) >> FRACTION_BITS).min(MAX_TIME as u128) as Nanos
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct NearClock {
+    ticks: u64,
+    /// It is good for ticks below this.
+    pub until: u64,
+    time: Nanos,
+    fraction: u64,
+    nanos_a_tick: u64,
+}
+
+impl NearClock {
+    /// May exceed [`MAX_TIME`].
+    #[inline(always)]
+    pub fn time(self, ticks: u64) -> Nanos {
+        self.time + (((ticks - self.ticks) * self.nanos_a_tick + self.fraction) >> FRACTION_BITS) as Nanos
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn a_near_clock_tells_the_same_time(rate_bits in 0..40u32, rate: u64, since in 0..1u64 << 44, step: u64) {
+            let clock = Clock::new(1000, rate % (2 << rate_bits));
+            let near = clock.near(1000 + since).unwrap();
+            let ticks = near.ticks + step % (near.until - near.ticks);
+            prop_assert_eq!(near.time(ticks).min(MAX_TIME), clock.time(ticks));
+        }
     }
 }

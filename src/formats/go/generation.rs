@@ -10,10 +10,10 @@ use super::tables::Place;
 use crate::formats::Slice;
 use crate::model::Warnings;
 
-const SLICE_BYTES: usize = 4 << 20;
+const SLICE_BYTES: usize = 2 << 20;
 /// A slice decodes, and skips, the start of each batch that its first moment falls in. It is made
 /// at least this many times as large as those.
-const LEAST_SLICE_TO_SKIPPED: usize = 4;
+const LEAST_SLICE_TO_SKIPPED: usize = 3;
 
 /// A run of one owner's timed events.
 #[derive(Debug)]

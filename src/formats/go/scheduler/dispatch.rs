@@ -20,12 +20,13 @@ impl<L: Layout> Follower<L> for Scheduler<'_, '_> {
         if cursor.ticks <= self.setting.listing_end {
             return;
         }
+        let Some(clock) = self.setting.clock.near(cursor.ticks) else { return };
         let (offset, counting) = (cursor.offset, self.sink.counting());
         cursor.sprint(
-            until,
+            until.min(clock.until),
             #[inline(always)]
             |event, ticks| {
-                let now = Now { stream, time: self.time(ticks), offset };
+                let now = Now { stream, time: clock.time(ticks).min(self.setting.duration), offset };
                 match L::action(event, self.setting.version) {
                     Action::Start { goroutine, sequence, label: 0 } => {
                         let Some(goroutine) = self.if_next::<L>(goroutine, sequence) else { return false };

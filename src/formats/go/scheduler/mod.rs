@@ -16,7 +16,7 @@ use super::merge::{CLOCK_REPAIR, Cursor};
 use super::reasons::{Known, Reasons};
 use super::tables::Names;
 use crate::formats::sink::{Sink, Slot};
-use crate::model::{Flags, Kind, Label, NO_CPU, Nanos, Span, TimeRange, Track, TrackClass};
+use crate::model::{Flags, Kind, Label, NO_CPU, Nanos, Span, StackId, TimeRange, Track, TrackClass};
 
 pub use annotations::{level_track, unpack_sweep};
 
@@ -25,6 +25,7 @@ const HARMLESS_DISORDER: Nanos = 5000;
 /// A goroutine's `holder` before the slice has shown it, and when it is on no thread.
 const ANY_HOLDER: u32 = u32::MAX;
 const NO_HOLDER: u32 = u32::MAX - 1;
+const RECENT_WAITS: usize = 256;
 
 /// What stays the same throughout a slice.
 pub struct Setting<'a> {
@@ -65,6 +66,15 @@ struct Owner {
     amendable: (u64, u64),
 }
 
+/// What a reason and a stack, as an event gives them, come to.
+#[derive(Clone, Copy)]
+struct Wait {
+    ids: Option<(Reason, u64)>,
+    kind: Kind,
+    label: Label,
+    stack: StackId,
+}
+
 /// The event in hand.
 #[derive(Clone, Copy)]
 struct Now {
@@ -79,6 +89,8 @@ pub struct Scheduler<'a, 'b> {
     owners: Vec<Owner>,
     /// By slot.
     orders: Vec<Order>,
+    /// By the low bits of the stack's id.
+    recent_waits: [Wait; RECENT_WAITS],
     task_lanes: FxHashMap<Label, Track>,
     /// By type, the events that ran ahead.
     counts: [u64; 256],
@@ -96,6 +108,12 @@ impl<'a, 'b> Scheduler<'a, 'b> {
             sink,
             owners: Vec::new(),
             orders: Vec::new(),
+            recent_waits: [Wait {
+                ids: None,
+                kind: Kind::WaitOther,
+                label: Label::NONE,
+                stack: StackId::NONE,
+            }; RECENT_WAITS],
             task_lanes: FxHashMap::default(),
             counts: [0; 256],
         };
@@ -128,11 +146,22 @@ impl<'a, 'b> Scheduler<'a, 'b> {
     #[inline(always)]
     fn block(&mut self, now: Now, reason: Reason, stack: u64) {
         let Some(goroutine) = self.release(now) else { return };
-        let (stack, shown) = self.setting.names.stack(stack);
-        let (given, reason) = self.reason(reason);
-        let (kind, label) = self.setting.reasons.wait(reason.refined_by(shown));
-        let label = label.or(given);
+        let mut wait = self.recent_waits[stack as usize % RECENT_WAITS];
+        if wait.ids != Some((reason, stack)) {
+            wait = self.resolve_wait(reason, stack);
+        }
+        let Wait { kind, label, stack, .. } = wait;
         self.sink.enter(goroutine.slot, Span { label, stack, ..Span::at(kind, goroutine.track, now.time) });
+    }
+
+    #[cold]
+    fn resolve_wait(&mut self, reason: Reason, stack_id: u64) -> Wait {
+        let (stack, shown) = self.setting.names.stack(stack_id);
+        let (given, known) = self.reason(reason);
+        let (kind, label) = self.setting.reasons.wait(known.refined_by(shown));
+        let wait = Wait { ids: Some((reason, stack_id)), kind, label: label.or(given), stack };
+        self.recent_waits[stack_id as usize % RECENT_WAITS] = wait;
+        wait
     }
 
     #[inline(always)]

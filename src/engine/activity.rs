@@ -88,22 +88,25 @@ impl Activity {
 
     pub fn add(&mut self, spans: &[Span]) {
         // Spans come roughly in order, so most lie within the cell that the last one ended in.
-        let (mut cell, mut within) = (0, TimeRange::NOWHERE);
-        for span in spans {
-            if within.covers(span.range()) && !span.flags.contains(Flags::COLLECTOR) {
-                let sum = &mut self.cells[cell][Series::Of(span.kind).index()].partial;
+        let mut rest = spans;
+        while let Some(span) = rest.split_off_first() {
+            let Some(cell) = self.add_anywhere(span) else { continue };
+            let mut within = self.cell_range(cell);
+            // A moment on the edge belongs to the next cell.
+            within.end = within.end.min(within.start | (self.cell_width() - 1));
+            let sums = &mut self.cells[cell];
+            while let [span, later @ ..] = rest
+                && within.covers(span.range())
+                && !span.flags.contains(Flags::COLLECTOR)
+            {
+                let sum = &mut sums[Series::Of(span.kind).index()].partial;
                 *sum = sum.wrapping_add(span.duration() + Nanos::from(span.kind.is_moment()));
-            } else if let Some(last) = self.add_anywhere(span) {
-                cell = last;
-                within = self.cell_range(cell);
-                // A moment on the edge belongs to the next cell.
-                within.end = within.end.min(within.start | (self.cell_width() - 1));
+                rest = later;
             }
         }
     }
 
     /// Returns the cell that the span ends in.
-    #[inline(never)]
     fn add_anywhere(&mut self, span: &Span) -> Option<usize> {
         let range = Some(span.range().intersection(self.range)).filter(|range| range.start <= range.end)?;
         self.add_to(Series::Of(span.kind).index(), range, span.kind.is_moment());

@@ -6,6 +6,8 @@ use smallvec::SmallVec;
 use super::Nanos;
 
 const STEPS_PER_OCTAVE_LOG2: u32 = 5;
+const BUCKET_SHIFT: u32 = f64::MANTISSA_DIGITS - 1 - STEPS_PER_OCTAVE_LOG2;
+const BUCKET_OF_A_HALF: u64 = 0.5f64.to_bits() >> BUCKET_SHIFT;
 /// Up to this many values are listed one by one: most names in a trace are rare.
 const MOST_LISTED: usize = 32;
 const CARRY: u64 = 1 << u16::BITS;
@@ -27,15 +29,15 @@ pub struct Bucket {
     pub count: u64,
 }
 
+/// A float's exponent and first bits of fraction are just such a bucket, and cost less than a bit scan.
 #[inline]
 fn bucket_of(value: Nanos) -> usize {
-    let shift = (value as u64 | 1 << STEPS_PER_OCTAVE_LOG2).ilog2() - STEPS_PER_OCTAVE_LOG2;
-    ((shift as usize) << STEPS_PER_OCTAVE_LOG2) + (value as u64 >> shift) as usize
+    ((value as f64).to_bits() >> BUCKET_SHIFT).saturating_sub(BUCKET_OF_A_HALF) as usize
 }
 
 fn least_in(bucket: usize) -> Nanos {
-    let shift = (bucket >> STEPS_PER_OCTAVE_LOG2).saturating_sub(1);
-    ((bucket - (shift << STEPS_PER_OCTAVE_LOG2)) as Nanos) << shift
+    let least = f64::from_bits((bucket as u64 + BUCKET_OF_A_HALF) << BUCKET_SHIFT);
+    if bucket == 0 { 0 } else { least.ceil() as Nanos }
 }
 
 impl Histogram {

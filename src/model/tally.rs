@@ -116,9 +116,17 @@ impl Stats {
     #[inline]
     fn add_finished(&mut self, duration: Nanos, clipped: Nanos) {
         self.count += 1;
+        match self.total.checked_add(clipped) {
+            Some(total) if duration <= self.max => self.total = total,
+            _ => self.add_longest(duration, clipped),
+        }
+        self.histogram.add(duration);
+    }
+
+    #[cold]
+    fn add_longest(&mut self, duration: Nanos, clipped: Nanos) {
         self.total = self.total.saturating_add(clipped);
         self.max = self.max.max(duration);
-        self.histogram.add(duration);
     }
 
     #[inline(never)]

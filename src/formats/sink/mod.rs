@@ -149,7 +149,9 @@ impl<'a> Sink<'a> {
             track.facts.stack = next.stack;
         }
         if track.presence == Presence::InState {
-            self.run[usize::from(self.filled)] = rules::change_state(&track.state, &mut next);
+            let ended = &mut self.run[usize::from(self.filled)];
+            *ended = track.state;
+            rules::change_state(ended, &mut next);
             track.state = next;
             self.step_run();
         } else {

@@ -8,17 +8,16 @@ use smallvec::SmallVec;
 use super::PairKey;
 use crate::model::{Flags, Kind, Nanos, Span};
 
-/// Returns the state that `next` ends. Time never runs backwards on a track.
+/// Ends `current` where `next` begins. Time never runs backwards on a track.
 #[inline(always)]
-pub fn change_state(current: &Span, next: &mut Span) -> Span {
+pub fn change_state(current: &mut Span, next: &mut Span) {
     next.start = next.start.max(current.start);
-    let mut ended = Span { end: next.start, ..*current };
+    current.end = next.start;
     if current.kind == Kind::Running {
-        ended.stack = next.stack;
-    } else if current.kind.is_wait() && next.kind == Kind::Runnable {
-        (ended.peer, ended.peer_stack) = (next.peer, next.peer_stack);
+        current.stack = next.stack;
+    } else if next.kind == Kind::Runnable && current.kind.is_wait() {
+        (current.peer, current.peer_stack) = (next.peer, next.peer_stack);
     }
-    ended
 }
 
 pub fn leave_state(current: Span, time: Nanos, lost: bool) -> Span {

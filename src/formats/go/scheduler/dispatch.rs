@@ -22,6 +22,7 @@ impl<L: Layout> Follower<L> for Scheduler<'_, '_> {
         }
         let Some(clock) = self.setting.clock.near(cursor.ticks) else { return };
         let (offset, counting) = (cursor.offset, self.sink.counting());
+        let (counted_from, counted_length) = (counting.start, counting.duration() as u64);
         cursor.sprint(
             until.min(clock.until),
             #[inline(always)]
@@ -40,7 +41,8 @@ impl<L: Layout> Follower<L> for Scheduler<'_, '_> {
                     Action::Block { reason, stack } => self.block(now, reason, stack),
                     _ => return false,
                 }
-                self.counts[usize::from(event.kind)] += u64::from(counting.contains(now.time));
+                self.counts[usize::from(event.kind)] +=
+                    u64::from((now.time - counted_from) as u64 <= counted_length);
                 true
             },
         );

@@ -6,6 +6,7 @@ mod dat;
 mod event;
 mod interpret;
 mod marker;
+mod reader;
 mod text;
 mod tracks;
 

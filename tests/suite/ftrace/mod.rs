@@ -263,7 +263,10 @@ fn text_means_the_same_however_it_was_saved() {
         packed.iter().flat_map(|&byte| if byte == b'\n' { b"\r\r\n".to_vec() } else { vec![byte] });
     let block = r#"<script class="trace-data" type="application/text">"#;
     let last_line = r#"   dummy-0000  [000] 0.0: 0: trace_event_clock_sync: parent_ts=0.0\n";"#;
-    let forms: [Vec<u8>; 10] = [
+    let forms: [Vec<u8>; 13] = [
+        clean.lines().map(|line| format!("\x1b[1;32m{line}\x1b[0m\r\n")).collect::<String>().into(),
+        clean.replace("sched_switch", "\x1b[01;31m\x1b[Ksched_switch\x1b[m\x1b[K").into(),
+        format!("\x1b[32m$\x1b[0m cat trace\r\n\x1b[?2004l\r{clean}").into(),
         format!("$ cat trace\n{}\n", clean.replace('\n', "\r")).into(),
         clean.replace('\n', "\r").into(),
         format!("\u{feff}{}", clean.replace('\n', "\r\n")).into(),
@@ -283,6 +286,29 @@ fn text_means_the_same_however_it_was_saved() {
         assert_same(&meaning(&form), &meaning(clean.as_bytes()), TimeRange::ALL);
         assert_eq!(open(&form).warnings.sentences(), [""; 0]);
     }
+}
+
+#[test]
+fn colour_codes_in_a_marker_are_its_own_text() {
+    let trace = open(b"t-1 [000] 1.0: tracing_mark_write: I|1|\x1b[31mred\n");
+    assert_eq!(spans_of(&trace, Kind::Instant)[0].label, "\x1b[31mred");
+}
+
+#[test]
+fn options_past_the_limit_are_refused() {
+    // Sections overlap, so a small file can claim any amount. Each holds only the link to the next.
+    let file = |sections: u64| {
+        let mut file = b"\x17\x08\x44tracing7\0\0\x08\0\x10\0\0none\0\0".to_vec();
+        for section in 0..sections {
+            file.extend((file.len() as u64 + 8).to_le_bytes());
+            file.extend([[0; 8], (1u64 << 20).to_le_bytes()].concat());
+            file.extend([0, 0, 8, 0, 0, 0]);
+            file.extend(if section + 1 == sections { vec![0; 1 << 20] } else { Vec::new() });
+        }
+        try_open(&file, None).err().unwrap().to_string()
+    };
+    assert!(!file(64).contains("options"));
+    assert!(file(65).contains("over 64 MiB of options"));
 }
 
 #[test]

@@ -221,6 +221,14 @@ mod tests {
     use super::*;
 
     #[test]
+    fn fields_past_the_limit_are_left_out() {
+        let text: String = (0..300).map(|at| format!("field:u8 f{at}; offset:{at}; size:1;\n")).collect();
+        let format = EventFormat { name: "wide".into(), text: text.into(), layout: OnceLock::new() };
+        let fields = &format.layout(&Symbols::default()).fields;
+        assert_eq!((fields.len(), &*fields[255].name), (256, "f255"));
+    }
+
+    #[test]
     fn strings_are_found_wherever_they_are_kept() {
         let payload = b"ab\0\0\x0c\0\x03\0\x03\0\x02\0cd\0e\0";
         let lines = [

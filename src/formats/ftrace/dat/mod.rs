@@ -25,11 +25,12 @@ use self::format::{EventFormats, Layout};
 use self::header::{Header, Table};
 use self::ring::Common;
 use super::event::{Contents, listed_fields};
+use super::reader::Recording;
 use super::tracks::{self, Tracks};
+use crate::formats::Visit;
 use crate::formats::kallsyms::KernelSymbols;
 use crate::formats::sink::Sink;
-use crate::formats::{Figures, Reader, TrackName, Visit};
-use crate::model::{EventType, Field, Frame, Label, MAX_TIME, Nanos, RawEvent, Span, Track, TrackFacts};
+use crate::model::{EventType, Field, MAX_TIME, Nanos, RawEvent};
 use crate::source::Source;
 
 pub const MAGIC: &[u8] = b"\x17\x08\x44tracing";
@@ -95,17 +96,6 @@ impl DatReader {
         self.printk_formats.get_or_init(parse)
     }
 
-    fn fields_at(&self, locator: u64) -> Option<Vec<Field<'static>>> {
-        let place = tracks::place_of(locator)?;
-        let (batch, offset) = ((place >> OFFSET_BITS) as usize, place as usize % LARGEST_BATCH);
-        let buffer =
-            self.buffers[..self.buffers.partition_point(|buffer| buffer.first_batch <= batch)].last()?;
-        let block = &buffer.batches.get(batch - buffer.first_batch)?.block;
-        let pages = block.read(self.source.bytes(), LARGEST_BATCH).ok()?;
-        let payload = &pages[ring::payload_at(&pages, offset, self.endian)?];
-        Some(self.fields(self.layout(Common::of(payload, self.endian).id)?, payload))
-    }
-
     fn list(&self, buffer: &Buffer, visit: Visit) -> ControlFlow<()> {
         let mut cursor = Cursor::new(self.source.bytes(), buffer, 0);
         while let Some(entry) = cursor.take() {
@@ -120,7 +110,7 @@ impl DatReader {
                 bytes: bytes as u64,
                 time: Some(self.time(record.ticks)),
                 track: tracks::thread_or_none(pid),
-                name: &self.event_name(EventType(id.into())),
+                name: &self.type_name(EventType(id.into())),
                 fields: &fields,
             })?;
         }
@@ -128,37 +118,31 @@ impl DatReader {
     }
 }
 
-impl Reader for DatReader {
-    fn replay(&self, slice: usize, sink: &mut Sink) {
+impl Recording for DatReader {
+    fn tracks(&self) -> &Tracks {
+        &self.tracks
+    }
+
+    fn replay_slice(&self, slice: usize, sink: &mut Sink) {
         let last = self.starts.get(slice + 1).map_or(u64::MAX, |next| next - 1);
         replay::replay(self, self.starts[slice]..=last, sink);
     }
 
-    fn raw_events(&self, visit: Visit) {
+    fn list_events(&self, visit: Visit) {
         let _ = self.buffers.iter().try_for_each(|buffer| self.list(buffer, visit));
     }
 
-    fn event_name(&self, EventType(id): EventType) -> String {
+    fn type_name(&self, EventType(id): EventType) -> String {
         self.formats.get(id as u16).map_or_else(|| format!("unknown_{id}"), |format| format.name.to_string())
     }
 
-    fn track_name(&self, track: Track, facts: &TrackFacts) -> TrackName {
-        self.tracks.name(track, facts)
-    }
-
-    fn track_group(&self, track: Track, facts: &TrackFacts) -> Label {
-        self.tracks.group(track, facts)
-    }
-
-    fn describe(&self, span: &Span) -> Vec<Field<'static>> {
-        tracks::describe(span, |locator| self.fields_at(locator))
-    }
-
-    fn is_user_code(&self, frame: &Frame) -> bool {
-        self.tracks.is_user_code(frame)
-    }
-
-    fn summary(&self, figures: &Figures) -> serde_json::Map<String, serde_json::Value> {
-        self.tracks.summary(figures)
+    fn fields_at(&self, place: u64) -> Option<Vec<Field<'static>>> {
+        let (batch, offset) = ((place >> OFFSET_BITS) as usize, place as usize % LARGEST_BATCH);
+        let buffer =
+            self.buffers[..self.buffers.partition_point(|buffer| buffer.first_batch <= batch)].last()?;
+        let block = &buffer.batches.get(batch - buffer.first_batch)?.block;
+        let pages = block.read(self.source.bytes(), LARGEST_BATCH).ok()?;
+        let payload = &pages[ring::payload_at(&pages, offset, self.endian)?];
+        Some(self.fields(self.layout(Common::of(payload, self.endian).id)?, payload))
     }
 }

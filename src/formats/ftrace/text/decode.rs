@@ -2,7 +2,7 @@
 
 use super::body::Body;
 use super::graph::{GraphClock, PlacedCall, Step};
-use super::line::{self, Columns, Line};
+use super::line::{self, Aside, Columns, Line};
 
 pub const BAD_LINE: &str = "a line could not be parsed, and was skipped";
 
@@ -31,21 +31,13 @@ impl CallStep {
     }
 }
 
+/// A [`Line`] with what the lines before it tell: its thread and its time.
 pub enum Decoded<'a> {
     Event(TextEvent<'a>),
     Call(Columns<'a>, CallStep),
     /// Names a thread, and no more.
     TaskSwitch(Columns<'a>),
-    Frame(&'a [u8]),
-    Lost {
-        cpu: u16,
-        count: u64,
-    },
-    Header {
-        overwritten: u64,
-    },
-    Filler,
-    Unknown,
+    Aside(Aside<'a>),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -66,7 +58,7 @@ impl Decoder {
         match Line::parse(line::clean(raw, self.quoted)) {
             Line::Event(columns, body) => match (columns.pid, columns.time, Body::split(body)) {
                 (Some(pid), Some(time), Some(body)) => Decoded::Event(TextEvent { columns, pid, time, body }),
-                _ => Decoded::Unknown,
+                _ => Decoded::Aside(Aside::Unknown),
             },
             other => self.decode_rare(other),
         }
@@ -87,11 +79,8 @@ impl Decoder {
                 self.clock.switch_task(&columns);
                 Decoded::TaskSwitch(columns)
             }
-            Line::Frame(function) => Decoded::Frame(function),
-            Line::Lost { cpu, count } => Decoded::Lost { cpu, count },
-            Line::Header { overwritten } => Decoded::Header { overwritten },
-            Line::Filler => Decoded::Filler,
-            Line::Event(..) | Line::Unknown => Decoded::Unknown,
+            Line::Aside(aside) => Decoded::Aside(aside),
+            Line::Event(..) => Decoded::Aside(Aside::Unknown),
         }
     }
 }

@@ -9,7 +9,7 @@ use memchr::{memchr, memmem, memrchr};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::line::{Columns, Line, Rest, in_interrupt, known_name};
+use super::line::{Aside, Columns, Line, Rest, in_interrupt, known_name};
 use crate::formats::ftrace::marker::number;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,7 +43,7 @@ pub fn parse(line: &[u8]) -> Option<Line<'_>> {
     while let Some(bar) = memchr(b'|', rest).filter(|_| !rest.trim_ascii_start().starts_with(b"/*")) {
         let column = rest[..bar].trim_ascii();
         if matches!(column, b"==========>" | b"<==========") {
-            return Some(Line::Filler);
+            return Some(Line::Aside(Aside::Filler));
         } else if let Some(nanos) = microseconds(column) {
             duration = Some(nanos);
         } else if let Some((task, pid)) = task(column) {
@@ -228,7 +228,7 @@ mod tests {
                     placed.push(format!("{pid} {} {time}..{end}", String::from_utf8_lossy(&function)));
                 }
                 Line::TaskSwitch(columns) => clock.switch_task(&columns),
-                other => assert_eq!(other, Line::Filler),
+                other => assert_eq!(other, Line::Aside(Aside::Filler)),
             }
         }
         assert_eq!(placed, ["0 outer 0..0", "0 leaf 0..250", "9 early 250..250", "0 outer 120000..120000"]);

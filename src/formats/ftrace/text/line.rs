@@ -61,6 +61,12 @@ pub enum Line<'a> {
     Comment(Columns<'a>, &'a [u8]),
     /// function_graph says which task the following lines of a CPU belong to.
     TaskSwitch(Columns<'a>),
+    Aside(Aside<'a>),
+}
+
+/// A line that is no event and means the same whatever came before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Aside<'a> {
     /// One function of the stack above it.
     Frame(&'a [u8]),
     /// The count is zero if unknown.
@@ -81,12 +87,12 @@ impl<'a> Line<'a> {
     #[inline]
     pub fn parse(line: &'a [u8]) -> Self {
         if line.len() >= LONGEST_LINE {
-            return Self::Unknown;
+            return Self::Aside(Aside::Unknown);
         }
         let head = &line[..line.len().min(WIDEST_TASK_COLUMN)];
         match memchr_iter(b'-', head).find_map(|dash| event(line, dash)) {
             // Old systrace pages end with a made-up event.
-            Some((Columns { task: b"dummy", pid: Some(0), .. }, _)) => Self::Filler,
+            Some((Columns { task: b"dummy", pid: Some(0), .. }, _)) => Self::Aside(Aside::Filler),
             Some((columns, body)) if body.starts_with(b"funcgraph_e") => graph::reported(columns, body),
             Some((columns, body)) => Self::Event(columns, body),
             None => Self::parse_rare(line),
@@ -95,13 +101,23 @@ impl<'a> Line<'a> {
 
     /// Whether the trace has begun by this line, and any chatter before it is over.
     pub fn opens_trace(&self) -> bool {
-        matches!(self, Self::Event(..) | Self::Call(..) | Self::Lost { .. } | Self::Header { .. })
+        matches!(
+            self,
+            Self::Event(..) | Self::Call(..) | Self::Aside(Aside::Lost { .. } | Aside::Header { .. })
+        )
     }
 
     fn parse_rare(line: &'a [u8]) -> Self {
         let text = line.trim_ascii_start();
+        let line = Aside::by_opening(text).map(Self::Aside).or_else(|| graph::parse(line));
+        line.unwrap_or_else(|| Self::Aside(Aside::lost(text).unwrap_or(Aside::Unknown)))
+    }
+}
+
+impl<'a> Aside<'a> {
+    fn by_opening(text: &'a [u8]) -> Option<Self> {
         let is_number_after = |prefix: &[u8]| text.strip_prefix(prefix).and_then(number::<u32>).is_some();
-        if let Some(comment) = text.strip_prefix(b"#") {
+        Some(if let Some(comment) = text.strip_prefix(b"#") {
             Self::comment(comment.trim_ascii_start())
         } else if let Some(frame) = text.strip_prefix(b"=> ") {
             Self::Frame(frame.trim_ascii_start().split(|byte| b" +".contains(byte)).next().unwrap_or(frame))
@@ -113,8 +129,8 @@ impl<'a> Line<'a> {
         {
             Self::Filler
         } else {
-            graph::parse(line).or_else(|| Self::lost(text)).unwrap_or(Self::Unknown)
-        }
+            return None;
+        })
     }
 
     fn comment(text: &[u8]) -> Self {
@@ -307,7 +323,7 @@ mod tests {
         let lines = ["CPU:1 [LOST 297 EVENTS]", "CPU:1 [297 EVENTS DROPPED]", "CPU:1 [LOST EVENTS]"];
         let lines = lines.into_iter().chain(["##### CPU 1 buffer started ####"]);
         for (line, count) in lines.zip([297, 297, 0, 0]) {
-            assert_eq!(Line::parse(line.as_bytes()), Line::Lost { cpu: 1, count });
+            assert_eq!(Line::parse(line.as_bytes()), Line::Aside(Aside::Lost { cpu: 1, count }));
         }
     }
 }

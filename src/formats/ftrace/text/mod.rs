@@ -24,12 +24,11 @@ use self::replay::{CpuState, Mark};
 use self::survey::{Survey, TextSlice};
 use self::types::Types;
 use super::event::{Contents, Role};
+use super::reader::Recording;
 use super::tracks::{self, Tracks};
 use crate::formats::sink::Sink;
-use crate::formats::{Figures, Index, Reader, Scan, Slice, TrackName, Visit};
-use crate::model::{
-    Error, EventType, Field, Frame, Label, MAX_TIME, Nanos, Result, Span, Track, TrackFacts, Warnings, text,
-};
+use crate::formats::{Index, Scan, Slice, Visit};
+use crate::model::{Error, EventType, Field, MAX_TIME, Nanos, Result, Warnings, text};
 use crate::source::Source;
 
 pub struct TextReader {
@@ -134,15 +133,6 @@ impl TextReader {
             self.cpus.binary_search(&cpu).ok()
         }
     }
-
-    fn fields_at(&self, locator: u64) -> Option<Vec<Field<'static>>> {
-        let offset =
-            usize::try_from(tracks::place_of(locator)?).ok().filter(|at| self.text.range.contains(at))?;
-        let (_, raw) = line::split(self.text.source.bytes(), offset..self.text.range.end).next()?;
-        let Decoded::Event(event) = Decoder::new(self.text.quoted).decode(raw) else { return None };
-        let owned = |(key, value): Field| (key.into_owned().into(), value.into_owned());
-        Some(event.body.fields().into_iter().map(owned).collect())
-    }
 }
 
 fn no_events() -> Error {
@@ -165,14 +155,18 @@ fn warn(survey: &mut Survey, warnings: &mut Warnings) {
     }
 }
 
-impl Reader for TextReader {
-    fn replay(&self, slice: usize, sink: &mut Sink) {
+impl Recording for TextReader {
+    fn tracks(&self) -> &Tracks {
+        &self.tracks
+    }
+
+    fn replay_slice(&self, slice: usize, sink: &mut Sink) {
         replay::replay(self, slice, sink);
         // Unpacked text is not the source that the engine reports to.
         self.text.source.consumed(self.slices[slice].range.len());
     }
 
-    fn raw_events(&self, visit: Visit) {
+    fn list_events(&self, visit: Visit) {
         let origin = i128::from(self.first) - i128::from(self.shift);
         let mut lister = raw::Lister::new(self.text.quoted, Some(origin), visit);
         let listed = self.slices.iter().try_for_each(|slice| {
@@ -185,27 +179,15 @@ impl Reader for TextReader {
         }
     }
 
-    fn event_name(&self, event: EventType) -> String {
+    fn type_name(&self, event: EventType) -> String {
         self.types.all[(event.0 - self.first_type) as usize].name.clone()
     }
 
-    fn track_name(&self, track: Track, facts: &TrackFacts) -> TrackName {
-        self.tracks.name(track, facts)
-    }
-
-    fn track_group(&self, track: Track, facts: &TrackFacts) -> Label {
-        self.tracks.group(track, facts)
-    }
-
-    fn describe(&self, span: &Span) -> Vec<Field<'static>> {
-        tracks::describe(span, |locator| self.fields_at(locator))
-    }
-
-    fn is_user_code(&self, frame: &Frame) -> bool {
-        self.tracks.is_user_code(frame)
-    }
-
-    fn summary(&self, figures: &Figures) -> serde_json::Map<String, serde_json::Value> {
-        self.tracks.summary(figures)
+    fn fields_at(&self, place: u64) -> Option<Vec<Field<'static>>> {
+        let offset = usize::try_from(place).ok().filter(|at| self.text.range.contains(at))?;
+        let (_, raw) = line::split(self.text.source.bytes(), offset..self.text.range.end).next()?;
+        let Decoded::Event(event) = Decoder::new(self.text.quoted).decode(raw) else { return None };
+        let owned = |(key, value): Field| (key.into_owned().into(), value.into_owned());
+        Some(event.body.fields().into_iter().map(owned).collect())
     }
 }

@@ -4,7 +4,7 @@ use std::io::{BufRead, Read};
 use std::ops::ControlFlow;
 
 use super::decode::{BAD_LINE, CallStep, Decoded, Decoder};
-use super::line::{self, Columns, LONGEST_LINE, Line};
+use super::line::{self, Aside, Columns, LONGEST_LINE, Line};
 use crate::formats::Visit;
 use crate::formats::ftrace::event::{MOST_FRAMES, listed_fields};
 use crate::formats::ftrace::tracks;
@@ -33,7 +33,7 @@ impl<'a> Lister<'a> {
 
     pub fn line(&mut self, offset: usize, raw: &[u8]) -> ControlFlow<()> {
         let (decoded, bytes) = (self.decoder.decode(raw), raw.len() as u64 + 1);
-        if let (Decoded::Frame(function), Some(stack)) = (&decoded, &mut self.pending) {
+        if let (Decoded::Aside(Aside::Frame(function)), Some(stack)) = (&decoded, &mut self.pending) {
             stack.event.bytes += bytes;
             if stack.frames.len() < MOST_FRAMES {
                 stack.frames.push(String::from_utf8_lossy(function).into());
@@ -72,10 +72,10 @@ impl<'a> Lister<'a> {
                     })?;
                 }
             }
-            Decoded::Lost { .. } => {
+            Decoded::Aside(Aside::Lost { .. }) => {
                 self.warnings.at(offset, "the kernel's buffer overflowed and events were lost")
             }
-            Decoded::Unknown => self.warnings.at(offset, BAD_LINE),
+            Decoded::Aside(Aside::Unknown) => self.warnings.at(offset, BAD_LINE),
             _ => {}
         }
         ControlFlow::Continue(())

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::TextReader;
 use super::body::Body;
-use super::line::{self, Line};
+use super::line::{self, Aside, Line};
 use crate::formats::ftrace::event::MOST_FRAMES;
 use crate::model::{Frame, LabelCache, StackId};
 
@@ -29,7 +29,7 @@ pub fn find(reader: &TextReader, slice: Range<usize>, labels: &mut LabelCache) -
     for (offset, line) in lines(slice.start, slice.end) {
         let (cpu, body) = match line {
             Line::Event(columns, body) => (columns.cpu, Body::split(body)),
-            Line::Lost { cpu, .. } => (cpu, None),
+            Line::Aside(Aside::Lost { cpu, .. }) => (cpu, None),
             _ => continue,
         };
         let Some(buffer) = reader.buffer_of(cpu) else { continue };
@@ -37,9 +37,11 @@ pub fn find(reader: &TextReader, slice: Range<usize>, labels: &mut LabelCache) -
         let may_own = body.is_some() && !is_stack && offset < slice.end;
         let owner = std::mem::replace(&mut latest[buffer], may_own.then_some(offset));
         if let Some(owner) = owner.filter(|owner| is_stack && offset - owner < STACK_BYTES) {
-            let below = lines(offset, offset).skip(1).filter(|(_, line)| *line != Line::Filler);
+            let below = lines(offset, offset).skip(1).filter(|(_, line)| *line != Line::Aside(Aside::Filler));
             let frames = below.take(MOST_FRAMES).map_while(|(_, line)| match line {
-                Line::Frame(function) => Some(Frame { function: labels.label(function), ..Frame::default() }),
+                Line::Aside(Aside::Frame(function)) => {
+                    Some(Frame { function: labels.label(function), ..Frame::default() })
+                }
                 _ => None,
             });
             stacks.insert(owner, reader.tracks.symbols.stack(&frames.collect::<SmallVec<[Frame; 32]>>()));

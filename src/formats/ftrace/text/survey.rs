@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::decode::{BAD_LINE, Decoded, Decoder};
-use super::line::{self, Columns, Line};
+use super::line::{self, Aside, Columns, Line};
 use super::types::Types;
 use super::wrapping::Text;
 use crate::formats::Scan;
@@ -189,12 +189,14 @@ impl Survey {
                     survey.last = survey.last.max(call.placed.end);
                 }
                 Decoded::TaskSwitch(columns) => survey.note_thread(&columns),
-                Decoded::Lost { cpu, count } => {
+                Decoded::Aside(Aside::Lost { cpu, count }) => {
                     add_loss(&mut survey.cpus.entry(cpu).or_default().lost, Some((offset, count)))
                 }
-                Decoded::Header { overwritten } => survey.overwritten = survey.overwritten.max(overwritten),
-                Decoded::Unknown => survey.warnings.at(offset, BAD_LINE),
-                Decoded::Frame(_) | Decoded::Filler => {}
+                Decoded::Aside(Aside::Header { overwritten }) => {
+                    survey.overwritten = survey.overwritten.max(overwritten)
+                }
+                Decoded::Aside(Aside::Unknown) => survey.warnings.at(offset, BAD_LINE),
+                Decoded::Aside(Aside::Frame(_) | Aside::Filler) => {}
             }
         }
         let changes = survey.cpus.iter().map(|(cpu, so_far)| (*cpu, so_far.change)).collect();

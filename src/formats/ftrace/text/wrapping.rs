@@ -4,8 +4,9 @@ use std::io::{self, BufRead, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
-use memchr::memmem;
+use memchr::{memchr, memmem};
 
+use super::body::Body;
 use super::line::{self, Line};
 use crate::model::{Error, Result, Warnings};
 use crate::source::Source;
@@ -14,14 +15,15 @@ use crate::source::Source;
 const HEAD_BYTES: usize = 64 << 10;
 /// How much of a viewer's code may come before the trace in a page.
 const PAGE_HEAD_BYTES: usize = 32 << 20;
+const ESCAPE: u8 = 0x1b;
 const DATA_BLOCK: &[u8] = br#"<script class="trace-data""#;
 const DATA_STRING: &[u8] = b"var linuxPerfData = \"\\";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Wrapping {
     Plain,
-    /// Lines that end in a carriage return alone, as some serial consoles log them.
-    Returns,
+    /// A terminal's log: lines have colour codes, or end in a carriage return alone.
+    Terminal,
     /// `atrace -z`. `returns` counts the carriage returns that adb put before each line feed.
     Zlib {
         start: usize,
@@ -43,7 +45,8 @@ pub struct Text {
 
 impl Wrapping {
     pub fn of(bytes: &[u8]) -> Option<Self> {
-        for (offset, raw) in line::split(bytes, 0..bytes.len().min(HEAD_BYTES)) {
+        let head = bytes.len().min(HEAD_BYTES);
+        for (offset, raw) in line::split(bytes, 0..head) {
             let text = line::clean(raw, false);
             let start = text.trim_ascii_start();
             let opens =
@@ -57,8 +60,10 @@ impl Wrapping {
                 return Some(Self::Zlib { start: after, returns });
             }
             let mut pieces = text.split(|&byte| byte == b'\r');
-            if pieces.any(|piece| Line::parse(line::clean(piece, false)).opens_trace()) {
-                return Some(if text.contains(&b'\r') { Self::Returns } else { Self::Plain });
+            if pieces.any(|piece| Line::parse(line::clean(&shown(piece), false)).opens_trace()) {
+                let mut lines = line::split(bytes, offset..head);
+                let is_log = text.contains(&b'\r') || lines.any(|(_, raw)| is_coloured(raw));
+                return Some(if is_log { Self::Terminal } else { Self::Plain });
             }
         }
         None
@@ -78,7 +83,7 @@ impl Wrapping {
 
     pub fn title(self) -> &'static str {
         match self {
-            Self::Plain | Self::Returns => "ftrace text",
+            Self::Plain | Self::Terminal => "ftrace text",
             Self::Zlib { .. } => "atrace",
             Self::Page { .. } => "systrace",
         }
@@ -88,7 +93,7 @@ impl Wrapping {
         let bytes = source.bytes();
         match self {
             Self::Plain => Ok(Text { range: 0..bytes.len(), source, quoted: false }),
-            Self::Returns => unpack(&mut ReturnsAsFeeds(&source, bytes), bytes.len(), warnings),
+            Self::Terminal => unpack(&mut AsShown(&source, bytes), bytes.len(), warnings),
             Self::Page { start, quoted } => {
                 let end = find_in_pieces(&source, start, b"</script>");
                 Ok(Text { range: start..end.unwrap_or(bytes.len()), source, quoted })
@@ -127,15 +132,48 @@ fn find_in_pieces(source: &Source, from: usize, needle: &[u8]) -> Option<usize> 
     })
 }
 
-/// A source, and what is left of it.
-struct ReturnsAsFeeds<'a>(&'a Source, &'a [u8]);
+/// Whether a line of the trace has colour codes outside its fields. Within them, they are the
+/// traced program's own text.
+fn is_coloured(raw: &[u8]) -> bool {
+    let Some(first_code) = memchr(ESCAPE, raw) else { return false };
+    let shown = shown(raw);
+    let text = line::clean(&shown, false);
+    match Line::parse(text) {
+        Line::Event(_, body) => Body::split(body).is_some_and(|it| first_code < text.len() - it.text.len()),
+        other => other.opens_trace(),
+    }
+}
 
-impl Read for ReturnsAsFeeds<'_> {
+fn shown(mut line: &[u8]) -> Vec<u8> {
+    std::iter::from_fn(|| next_shown(&mut line)).collect()
+}
+
+/// Takes the next byte that is no part of a control sequence such as `ESC [ 1 ; 31 m`.
+fn next_shown(rest: &mut &[u8]) -> Option<u8> {
+    while let [ESCAPE, b'[', code @ ..] = rest
+        && let Some(last) = code.iter().position(|byte| !(b' '..b'@').contains(byte))
+        && (b'@'..=b'~').contains(&code[last])
+    {
+        *rest = &code[last + 1..];
+    }
+    rest.split_off_first().copied()
+}
+
+/// A terminal's log without its control sequences, and with line feeds for carriage returns. Holds
+/// the source, and what is left of it.
+struct AsShown<'a>(&'a Source, &'a [u8]);
+
+impl Read for AsShown<'_> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let length = self.1.read(out)?;
-        out[..length].iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
-        self.0.consumed(length);
-        Ok(length)
+        let (before, mut written) = (self.1.len(), 0);
+        while written < out.len()
+            && let Some(byte) = next_shown(&mut self.1)
+        {
+            out[written] = if byte == b'\r' { b'\n' } else { byte };
+            written += 1;
+        }
+        self.0.consumed(before - self.1.len());
+        Ok(written)
     }
 }
 

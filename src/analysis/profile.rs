@@ -173,9 +173,9 @@ fn of_stacks(trace: &Trace, profile: ProfileKind, range: TimeRange, progress: &P
     let sums = Sums::by_place(trace, range, progress, |kind| profile.weighs(kind))?;
     for ((key, owner), stats) in sums.iter().filter(|((key, _), _)| profile.weighs(key.kind)) {
         let (count, weight) = match profile {
-            ProfileKind::Cpu => (stats.count, stats.count as i64),
-            ProfileKind::Wall => (stats.count + stats.unfinished, stats.time()),
-            _ => (stats.count, stats.total),
+            ProfileKind::Cpu => (stats.count(), stats.count() as i64),
+            ProfileKind::Wall => (stats.count() + stats.unfinished(), stats.time()),
+            _ => (stats.count(), stats.total()),
         };
         if count == 0 {
             continue;
@@ -218,7 +218,7 @@ fn of_nested_spans(
     }
     drop(exact);
     // The longest spans, up to the most that fit, cannot make more paths than that.
-    let buckets = trace.figures(range, progress)?.tally.sum(|kind| kind == Kind::Span).histogram.buckets();
+    let buckets = trace.figures(range, progress)?.tally.sum(|kind| kind == Kind::Span).buckets();
     let mut kept = 0;
     let first_too_many = buckets.iter().rev().find(|bucket| {
         kept += bucket.count;

@@ -37,7 +37,7 @@ fn by_name(trace: &Trace, matches: &(dyn Fn(&str) -> bool + Sync)) -> Option<Sel
     let span = || {
         let named = trace.tally.iter().filter(|(key, _)| is_meant(key.label));
         let rank = |kind| matches!(kind, Kind::Task | Kind::Span);
-        let (key, _) = named.max_by_key(|(key, stats)| (rank(key.kind), stats.max, stats.time()))?;
+        let (key, _) = named.max_by_key(|(key, stats)| (rank(key.kind), stats.max(), stats.time()))?;
         Some(Selected::Named(key.kind, key.label))
     };
     let group = || {

@@ -103,7 +103,7 @@ pub fn has(trace: &Trace, wanted: impl Fn(Kind) -> bool) -> bool {
 
 /// Whether these spans have no stack of their own, so that their [`Key`] has their waker's, if any.
 pub fn is_wakers_stack(stats: &Stats) -> bool {
-    stats.worst.iter().all(|span| span.stack.is_none())
+    stats.worst().iter().all(|span| span.stack.is_none())
 }
 
 /// Whether stacks tell these spans apart. Runs are not asked, since one that ends with its thread
@@ -112,7 +112,7 @@ pub fn has_stacks(trace: &Trace, wanted: impl Fn(Kind) -> bool) -> bool {
     let is_asked = |kind: Kind| kind != Kind::Running && (wanted(kind) || kind.is_state());
     let (mut with, mut without) = (0, 0);
     for (key, stats) in trace.tally.iter().filter(|(key, _)| is_asked(key.kind)) {
-        *if key.stack.is_none() { &mut without } else { &mut with } += stats.count;
+        *if key.stack.is_none() { &mut without } else { &mut with } += stats.count();
     }
     with > without
 }

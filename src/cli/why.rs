@@ -97,7 +97,10 @@ impl Json<'_> {
         });
         [
             ("span", self.span(span)),
-            ("others", json!({"count": others.count, "p50_ns": others.quantile(0.5), "max_ns": others.max})),
+            (
+                "others",
+                json!({"count": others.count(), "p50_ns": others.quantile(0.5), "max_ns": others.max()}),
+            ),
             ("split", split.collect()),
             ("chain", waits.chain(root.map(|root| self.span(&root))).collect()),
             ("culprit", json!(culprit.map(|frame| self.0.symbols().frame_text(frame)))),

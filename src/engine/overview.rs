@@ -14,11 +14,8 @@ use super::stitch::Stitcher;
 use super::trace::add_counts;
 use super::{Activity, Scanned, Trace, Tracks};
 use crate::formats::sink::{Edges, Sink};
-use crate::model::{Progress, Result, Span, Tally, TimeRange, Warnings};
+use crate::model::{Progress, Result, Span, Tallier, Tally, TimeRange, Warnings};
 use crate::spill::SpanStore;
-
-/// Past this a worker hands in its tally, so that memory does not grow with workers times names.
-const MOST_KEYS_A_WORKER: usize = 8192;
 
 /// The activity of the slices that have been replayed so far.
 pub struct Preview(Mutex<Activity>);
@@ -35,17 +32,17 @@ impl Preview {
 
 /// What one worker has gathered since it last handed it in.
 struct Gathered {
-    tally: Tally,
+    tallier: Tallier,
     activity: Activity,
 }
 
 impl Gathered {
     fn new(covered: TimeRange) -> Self {
-        Self { tally: Tally::new(TimeRange::ALL), activity: Activity::new(covered) }
+        Self { tallier: Tallier::new(TimeRange::ALL), activity: Activity::new(covered) }
     }
 
     fn add(&mut self, spans: &[Span]) {
-        self.tally.add(spans);
+        self.tallier.add(spans);
         self.activity.add(spans);
     }
 }
@@ -117,13 +114,11 @@ impl Pass<'_> {
             let bytes = self.scanned.index.slices[slice].bytes;
             self.scanned.source.consumed(bytes as usize);
             self.preview.0.lock().drain(&mut gathered.activity);
-            if gathered.tally.keys() > MOST_KEYS_A_WORKER {
-                self.hand_in(&mut gathered.tally);
-            }
+            self.relieve(&mut gathered.tallier);
             self.stitch_in_turn(slice, edges);
             self.progress.advance(bytes);
         }
-        self.hand_in(&mut gathered.tally);
+        gathered.tallier.drain_into(&mut self.tally.lock());
     }
 
     /// Waits rather than run further ahead than `lead`, since edges hold memory until their turn.
@@ -137,9 +132,10 @@ impl Pass<'_> {
         (!line.abandoned).then_some(slice)
     }
 
-    fn hand_in(&self, tally: &mut Tally) {
-        let tally = std::mem::replace(tally, Tally::new(TimeRange::ALL));
-        self.tally.lock().merge(tally);
+    fn relieve(&self, tallier: &mut Tallier) {
+        if tallier.is_crowded() {
+            tallier.drain_into(&mut self.tally.lock());
+        }
     }
 
     /// `next` moves on only after its slice is stitched, so one worker at a time finds it waiting.
@@ -149,7 +145,11 @@ impl Pass<'_> {
         loop {
             let next = line.next;
             let Some(edges) = line.waiting.remove(&next) else { return };
-            parking_lot::MutexGuard::unlocked(&mut line, || self.ordered.lock().take(edges));
+            parking_lot::MutexGuard::unlocked(&mut line, || {
+                let mut ordered = self.ordered.lock();
+                ordered.take(edges);
+                self.relieve(&mut ordered.gathered.tallier);
+            });
             line.next += 1;
             self.line_moved.notify_all();
         }
@@ -196,7 +196,7 @@ pub fn build(
     });
     store.finish()?;
     let mut tally = pass.tally.into_inner();
-    tally.merge(gathered.tally);
+    gathered.tallier.drain_into(&mut tally);
     preview.0.lock().drain(&mut gathered.activity);
     let mut processors: Vec<u16> = tally.processors().chain(index.processors.iter().copied()).collect();
     processors.sort_unstable();

@@ -4,11 +4,14 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use super::cache::SliceCache;
-use super::{Activity, Fold, Part, Scanned, Tracks};
+use super::{Activity, Part, Scanned, Tracks};
 use crate::formats::{Figures, Index, Reader, TrackName};
 use crate::model::{
-    EventType, Frame, Progress, Result, Span, StackId, Symbols, Tally, TimeRange, Track, TrackClass, Warnings,
+    EventType, Frame, Progress, Result, Span, StackId, Symbols, Tallier, Tally, TimeRange, Track, TrackClass,
+    Warnings,
 };
 use crate::spill::SpanStore;
 
@@ -89,14 +92,23 @@ impl Trace {
         let (tally, counts) = if range.covers(self.extent()) {
             (Arc::clone(&self.tally), self.counts.clone())
         } else {
-            let start = || CountingTally { trace: self, tally: Tally::new(range), counts: Vec::new() };
+            let tally = Mutex::new(Tally::new(range));
+            let start = || CountingTally {
+                trace: self,
+                tally: &tally,
+                tallier: Tallier::new(range),
+                counts: Vec::new(),
+            };
             let counted = self.slices.clone().zip(&self.counted).filter(|(_, times)| times.touches(range));
             let mut parts = self.parts(range);
             parts.extend(counted.map(|(slice, _)| Part::Slice(slice)));
             parts.sort_unstable();
             parts.dedup();
-            let sum = self.for_parts(&parts, progress, start, CountingTally::read, CountingTally::merge)?;
-            (Arc::new(sum.tally), sum.counts)
+            let CountingTally { mut tallier, counts, .. } =
+                self.for_parts(&parts, progress, start, CountingTally::read, CountingTally::merge)?;
+            let mut tally = tally.into_inner();
+            tallier.drain_into(&mut tally);
+            (Arc::new(tally), counts)
         };
         let mut event_counts = BTreeMap::new();
         for (event, count) in (0..).map(EventType).zip(counts).filter(|&(_, count)| count > 0) {
@@ -115,26 +127,20 @@ impl RangeFigures {
     }
 }
 
-impl Fold for Tally {
-    fn add(&mut self, _: Part, spans: &[Span]) {
-        Tally::add(self, spans);
-    }
-
-    fn merge(&mut self, other: Self) {
-        Tally::merge(self, other);
-    }
-}
-
 struct CountingTally<'a> {
     trace: &'a Trace,
-    tally: Tally,
+    tally: &'a Mutex<Tally>,
+    tallier: Tallier,
     counts: Vec<u64>,
 }
 
 impl CountingTally<'_> {
     fn read(&mut self, part: Part) -> Result<()> {
-        let range = self.tally.range();
-        let mut add = |spans: &[Span]| self.tally.add(spans);
+        if self.tallier.is_crowded() {
+            self.tallier.drain_into(&mut self.tally.lock());
+        }
+        let range = self.tallier.range();
+        let mut add = |spans: &[Span]| self.tallier.add(spans);
         match part {
             Part::Slice(slice) => {
                 add_counts(&mut self.counts, &self.trace.replay_slice(slice, range, &mut add))
@@ -144,8 +150,8 @@ impl CountingTally<'_> {
         Ok(())
     }
 
-    fn merge(&mut self, other: Self) {
-        self.tally.merge(other.tally);
+    fn merge(&mut self, mut other: Self) {
+        other.tallier.drain_into(&mut self.tally.lock());
         add_counts(&mut self.counts, &other.counts);
     }
 }

@@ -22,10 +22,10 @@ pub struct SpanFigures {
 
 impl SpanFigures {
     fn add(&mut self, stats: &Stats) {
-        self.count += stats.count;
-        self.total_ns = self.total_ns.saturating_add(stats.total);
-        self.max_ns = self.max_ns.max(stats.max);
-        self.unfinished += stats.unfinished;
+        self.count += stats.count();
+        self.total_ns = self.total_ns.saturating_add(stats.total());
+        self.max_ns = self.max_ns.max(stats.max());
+        self.unfinished += stats.unfinished();
     }
 }
 

@@ -14,6 +14,7 @@ const CARRY: u64 = 1 << u16::BITS;
 
 /// Small counters keep thousands of histograms in the processor's cache.
 #[derive(Clone, Debug, Default)]
+#[repr(C)]
 pub struct Histogram {
     /// The low bits of the counts for the buckets from `first` on.
     dense: Vec<u16>,
@@ -27,6 +28,17 @@ pub struct Bucket {
     pub least: Nanos,
     pub greatest: Nanos,
     pub count: u64,
+}
+
+impl Bucket {
+    /// The bucket of a single value.
+    pub fn of(value: Nanos) -> Self {
+        Self::numbered(bucket_of(value), 1)
+    }
+
+    fn numbered(bucket: usize, count: u64) -> Self {
+        Self { least: least_in(bucket), greatest: least_in(bucket + 1) - 1, count }
+    }
 }
 
 /// A float's exponent and first bits of fraction are just such a bucket, and cost less than a bit scan.
@@ -44,11 +56,16 @@ impl Histogram {
     /// `value` is from zero to [`MAX_TIME`](super::MAX_TIME).
     #[inline]
     pub fn add(&mut self, value: Nanos) {
-        let bucket = bucket_of(value);
-        match self.dense.get_mut(bucket.wrapping_sub(self.first)) {
-            Some(count) if *count < u16::MAX => *count += 1,
-            _ => self.add_to_bucket(bucket, 1),
+        if !self.try_add(value) {
+            self.add_to_bucket(bucket_of(value), 1);
         }
+    }
+
+    /// Adds the value only if that takes no more than counting up.
+    #[inline(always)]
+    pub fn try_add(&mut self, value: Nanos) -> bool {
+        let count = self.dense.get_mut(bucket_of(value).wrapping_sub(self.first));
+        count.and_then(|count| count.checked_add(1).map(|more| *count = more)).is_some()
     }
 
     pub fn merge(&mut self, other: &Self) {
@@ -59,11 +76,8 @@ impl Histogram {
     pub fn buckets(&self) -> Vec<Bucket> {
         let mut counts: Vec<_> = self.counts().collect();
         counts.sort_by_key(|&(bucket, _)| bucket);
-        let bucket = |same: &[(usize, u64)]| Bucket {
-            least: least_in(same[0].0),
-            greatest: least_in(same[0].0 + 1) - 1,
-            count: same.iter().map(|(_, count)| count).sum(),
-        };
+        let bucket =
+            |same: &[(usize, u64)]| Bucket::numbered(same[0].0, same.iter().map(|(_, count)| count).sum());
         counts.chunk_by(|one, other| one.0 == other.0).map(bucket).collect()
     }
 

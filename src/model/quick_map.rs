@@ -47,6 +47,12 @@ impl<K: QuickKey, V: Default> QuickMap<K, V> {
         self.find_or_insert(key)
     }
 
+    /// For a hot loop that leaves new keys, and those that it cannot guess, to [`entry`](Self::entry).
+    #[inline(always)]
+    pub fn guesser(&mut self) -> Guesser<'_, K, V> {
+        Guesser { entries: &mut self.entries, guesses: &self.guesses }
+    }
+
     pub fn entries(&self) -> &[(K, V)] {
         &self.entries
     }
@@ -75,6 +81,19 @@ impl<K: QuickKey, V: Default> QuickMap<K, V> {
             self.entries.push((key, V::default()));
         }
         position as usize
+    }
+}
+
+pub struct Guesser<'a, K, V> {
+    entries: &'a mut [(K, V)],
+    guesses: &'a [u32; GUESSES],
+}
+
+impl<K: QuickKey, V> Guesser<'_, K, V> {
+    #[inline(always)]
+    pub fn guess(&mut self, key: K) -> Option<&mut V> {
+        let (guessed, value) = self.entries.get_mut(self.guesses[guess_index(key)] as usize)?;
+        (*guessed == key).then_some(value)
     }
 }
 

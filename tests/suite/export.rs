@@ -185,7 +185,7 @@ fn a_profile_decodes_to_the_stacks_of_the_folded_one() {
     lines.sort();
     assert_eq!(lines, weights.clone().into_iter().collect::<Vec<_>>());
     let waits = open(DEMO).tally.sum(|kind| matches!(kind, Kind::WaitLock | Kind::WaitChannel));
-    assert_eq!(weights.values().sum::<i64>(), waits.total);
+    assert_eq!(weights.values().sum::<i64>(), waits.total());
 }
 
 #[test]

@@ -28,12 +28,12 @@ pub struct Case<'a> {
 
 /// The median length, if there are enough to tell.
 pub fn usual(stats: &Stats) -> Option<Nanos> {
-    (stats.count >= COMMON).then(|| stats.quantile(0.5))
+    (stats.count() >= COMMON).then(|| stats.quantile(0.5))
 }
 
 /// The longest of a key's spans whose beginning is in the trace.
 pub fn longest_begun(stats: &Stats) -> impl Iterator<Item = &Span> {
-    stats.worst.iter().filter(|span| !span.flags.contains(Flags::CUT_START))
+    stats.worst().iter().filter(|span| !span.flags.contains(Flags::CUT_START))
 }
 
 /// The same choice among equals on every run.
@@ -68,7 +68,7 @@ impl<'a> Case<'a> {
 
     /// Whether `time` in spans of these kinds may be only that of spans whose ends a damaged file lost.
     pub fn is_damage(&self, kinds: &[Kind], time: f64) -> bool {
-        let cut = self.keys(kinds).map(|(_, stats, _)| stats.unfinished_total as f64);
+        let cut = self.keys(kinds).map(|(_, stats, _)| stats.unfinished_total() as f64);
         !self.trace.warnings.is_empty() && cut.sum::<f64>() >= time / 2.0
     }
 
@@ -90,7 +90,7 @@ impl<'a> Case<'a> {
             }
             lives
         });
-        let buckets = stats.histogram.buckets();
+        let buckets = stats.buckets();
         let long = buckets.iter().filter(|bucket| bucket.least >= floor);
         let long: f64 = long.map(|bucket| bucket.least as f64 * bucket.count as f64).sum();
         let life = lives.get(&self.group(track)).copied().unwrap_or_default();

@@ -7,7 +7,7 @@ use super::case::{Case, by_length};
 use super::finding::{Draft, MILLISECOND, Severity};
 use crate::analysis::why::{Longest, Timelines, is_parked};
 
-use crate::model::{Flags, Kind, Nanos, Progress, Result, Span, Tally, TimeRange};
+use crate::model::{Flags, Kind, Nanos, Progress, Result, Span, Tallier, Tally, TimeRange};
 
 const MIB: f64 = (1 << 20) as f64;
 /// Up to this size, all of a trace is read again.
@@ -106,10 +106,10 @@ impl Evidence {
         } else {
             opened.map(|window| (*window, window.duration() / GRAIN_SHARE)).collect()
         };
-        let tally =
-            |(lead, window): (&Lead, &Option<TimeRange>)| window.filter(|_| lead.tallied).map(Tally::new);
-        let tallies: Vec<Option<Tally>> = leads.iter().zip(&windows).map(tally).collect();
-        let Gathered { longest, tallies } = read(case, &reading, &tallies, progress)?;
+        let tallied: Vec<_> =
+            leads.iter().zip(&windows).map(|(lead, window)| window.filter(|_| lead.tallied)).collect();
+        let Gathered { longest, talliers } = read(case, &reading, &tallied, progress)?;
+        let tallies = talliers.into_iter().map(|tallier| tallier.map(Tallier::finish)).collect();
         let known = if is_whole || leads.is_empty() { Vec::new() } else { from_overview(case) };
         Ok(Self { timelines: longest.finish(&known), windows, tallies, is_whole })
     }
@@ -142,14 +142,14 @@ fn afford(case: &Case, leads: &[Lead]) -> Vec<Option<TimeRange>> {
 
 struct Gathered {
     longest: Longest,
-    tallies: Vec<Option<Tally>>,
+    talliers: Vec<Option<Tallier>>,
 }
 
 /// Reads each part once, however many windows lie in it. Each window has the least length to keep.
 fn read(
     case: &Case,
     windows: &[(TimeRange, Nanos)],
-    tallies: &[Option<Tally>],
+    tallied: &[Option<TimeRange>],
     progress: &Progress,
 ) -> Result<Gathered> {
     let trace = case.trace;
@@ -166,20 +166,23 @@ fn read(
         gathered.longest.begin(part);
         trace.read(part, here.fold(TimeRange::NOWHERE, TimeRange::hull), &mut |spans| {
             spans.iter().filter(is_wanted).for_each(|span| gathered.longest.offer(span));
-            for tally in gathered.tallies.iter_mut().flatten() {
-                let range = tally.range();
+            for tallier in gathered.talliers.iter_mut().flatten() {
+                let range = tallier.range();
                 spans
                     .split(|span| !span.range().overlaps(range) || is_parked(span))
-                    .for_each(|run| tally.add(run));
+                    .for_each(|run| tallier.add(run));
             }
         })
     };
     let merge = |all: &mut Gathered, more: Gathered| {
         all.longest.merge(more.longest);
-        let pairs = all.tallies.iter_mut().flatten().zip(more.tallies.into_iter().flatten());
+        let pairs = all.talliers.iter_mut().flatten().zip(more.talliers.into_iter().flatten());
         pairs.for_each(|(ours, theirs)| ours.merge(theirs));
     };
-    let start = || Gathered { longest: Longest::default(), tallies: tallies.to_vec() };
+    let start = || Gathered {
+        longest: Longest::default(),
+        talliers: tallied.iter().map(|window| window.map(Tallier::new)).collect(),
+    };
     trace.for_parts(&parts, progress, start, visit, merge)
 }
 
@@ -189,7 +192,7 @@ fn is_telling(span: &Span) -> bool {
 
 /// A lead without a window can often still be explained from the longest spans of each key.
 fn from_overview(case: &Case) -> Vec<Span> {
-    let worst = case.tally.iter().flat_map(|(_, stats)| &stats.worst);
+    let worst = case.tally.iter().flat_map(|(_, stats)| stats.worst());
     let mut known: Vec<Span> =
         worst.filter(|span| span.duration() >= MILLISECOND && is_telling(span)).copied().collect();
     if known.len() > MOST_FROM_OVERVIEW {

@@ -96,7 +96,7 @@ impl Pattern {
     /// The sorts of span of which some are long enough.
     fn long_enough(&self, trace: &Trace) -> impl Iterator<Item = Key> {
         let is_long = |longest: &Span| longest.duration() >= self.shortest;
-        let long = trace.tally.iter().filter(move |(_, stats)| stats.worst.first().is_some_and(is_long));
+        let long = trace.tally.iter().filter(move |(_, stats)| stats.worst().first().is_some_and(is_long));
         long.map(|(key, _)| key)
     }
 

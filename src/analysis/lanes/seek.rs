@@ -154,7 +154,7 @@ pub fn longest_named(
 ) -> Result<Option<Span>> {
     if range.covers(trace.extent()) {
         let named = trace.tally.iter().filter(|(key, _)| (key.kind, key.label) == name);
-        return Ok(named.filter_map(|(_, stats)| stats.worst.first().copied()).min_by_key(by_length));
+        return Ok(named.filter_map(|(_, stats)| stats.worst().first().copied()).min_by_key(by_length));
     }
     best(trace, range, progress, |span| ((span.kind, span.label) == name).then(|| by_length(span).0))
 }

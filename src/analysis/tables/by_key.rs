@@ -76,7 +76,7 @@ fn relation(key: Key, stats: &Stats) -> &'static str {
     match key.kind {
         Kind::Running => "up to",
         _ if sums::is_wakers_stack(stats) => "woken by",
-        Kind::Runnable if stats.worst.iter().all(|span| span.peer != Track::NONE) => "starting at",
+        Kind::Runnable if stats.worst().iter().all(|span| span.peer != Track::NONE) => "starting at",
         Kind::Runnable => "at",
         _ => "",
     }

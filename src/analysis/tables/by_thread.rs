@@ -75,7 +75,7 @@ fn busiest(
 ) -> Result<FxHashSet<Track>> {
     let mut ranked: Vec<(Reverse<Nanos>, Track)> = if has_states(trace) {
         let tally = trace.figures(range, progress)?.tally;
-        let time = |time: crate::model::RunTime| time.finished.saturating_add(time.unfinished);
+        let time = |time: crate::model::RunTime| time.total();
         tally.running().map(|(track, run)| (Reverse(time(run)), track)).collect()
     } else {
         let life = |track| trace.tracks.facts(track).life.intersection(range).duration();

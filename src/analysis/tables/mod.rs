@@ -171,7 +171,7 @@ impl Table {
         if kind == TableKind::Spans && !table.rows.is_empty() {
             let times = by_key::self_times(trace, range, progress)?;
             for row in &mut table.rows {
-                let instance = row.stats(table.sums.as_ref()).worst.first();
+                let instance = row.stats(table.sums.as_ref()).worst().first();
                 row.own = instance.and_then(|span| times.get(span.label.0 as usize)).copied().unwrap_or(0);
             }
         }

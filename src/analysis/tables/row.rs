@@ -63,14 +63,14 @@ impl Row {
             detail: Label::NONE,
             relation: "",
             stack: StackId::NONE,
-            count: stats.count,
-            total: stats.total,
+            count: stats.count(),
+            total: stats.total(),
             own: 0,
             p50: stats.quantile(0.5),
             p99: stats.quantile(0.99),
-            max: stats.max,
-            unfinished: stats.unfinished,
-            unfinished_total: stats.unfinished_total,
+            max: stats.max(),
+            unfinished: stats.unfinished(),
+            unfinished_total: stats.unfinished_total(),
             worst_start: worst(stats).map_or(0, |span| span.start),
             states: None,
             source,
@@ -150,7 +150,7 @@ impl Source {
 
 /// The instance behind the maximum, or else the longest of the unfinished.
 pub fn worst(stats: &Stats) -> Option<&Span> {
-    stats.worst.iter().find(|span| !span.is_cut()).or(stats.worst.first())
+    stats.worst().iter().find(|span| !span.is_cut()).or(stats.worst().first())
 }
 
 /// Durations in equal steps of their logarithm.
@@ -165,7 +165,7 @@ pub struct Spread {
 impl Spread {
     /// `None` if no span finished.
     pub fn new(stats: &Stats, steps: usize) -> Option<Self> {
-        let buckets = stats.histogram.buckets();
+        let buckets = stats.buckets();
         let (least, greatest) = (buckets.first()?.least, buckets.last()?.greatest + 1);
         // Spans of nearly one length would otherwise fill the whole width.
         let least = least.min(greatest / 4);

@@ -28,7 +28,7 @@ pub fn choose(
         // The overview knows the longest of each name, though not whether a finished one lies beyond those.
         Selected::Named(..) if range.covers(trace.extent()) => {
             let mut best = start();
-            trace.tally.iter().for_each(|(_, stats)| best.offer(&stats.worst));
+            trace.tally.iter().for_each(|(_, stats)| best.offer(stats.worst()));
             if best.span.is_none_or(|span| !span.is_cut()) {
                 return Ok(best.span);
             }

@@ -44,7 +44,7 @@ impl Totals<'_> {
     fn by_kind(&mut self, title: &str, kinds: impl IntoIterator<Item = Kind>) {
         let tally = &self.summary.figures.tally;
         let sums = kinds.into_iter().map(|kind| (kind, tally.sum(|other| shown_as(other) == kind)));
-        let rows: Vec<_> = sums.filter(|(_, stats)| stats.count + stats.unfinished > 0).collect();
+        let rows: Vec<_> = sums.filter(|(_, stats)| stats.count() + stats.unfinished() > 0).collect();
         if !rows.is_empty() {
             self.heading(title, "");
         }
@@ -61,7 +61,7 @@ impl Totals<'_> {
         let mut times = FxHashMap::<Label, (Nanos, Nanos)>::default();
         for (key, stats) in of_kind() {
             let (finished, all) = times.entry(key.label).or_default();
-            (*finished, *all) = (finished.saturating_add(stats.total), all.saturating_add(stats.time()));
+            (*finished, *all) = (finished.saturating_add(stats.total()), all.saturating_add(stats.time()));
         }
         let mut ranked: Vec<_> =
             times.into_iter().map(|(label, time)| (Reverse(time), symbols.text(label), label)).collect();
@@ -91,13 +91,18 @@ impl Totals<'_> {
 
     fn row(&mut self, name: Text, kind: Kind, stats: &Stats) {
         // A thread is always in some state, so the time of states that are cut belongs in the total.
-        let total = if kind.is_state() { stats.time() } else { stats.total };
-        let mut cells =
-            vec![Text::from("  ").then(name), text::count(stats.count).into(), text::duration(total).into()];
-        for length in [stats.quantile(0.5), stats.quantile(0.99), stats.max] {
-            cells.push(if stats.count > 0 { text::duration(length).into() } else { "-".into() });
+        let total = if kind.is_state() { stats.time() } else { stats.total() };
+        let mut cells = vec![
+            Text::from("  ").then(name),
+            text::count(stats.count()).into(),
+            text::duration(total).into(),
+        ];
+        for length in [stats.quantile(0.5), stats.quantile(0.99), stats.max()] {
+            cells.push(if stats.count() > 0 { text::duration(length).into() } else { "-".into() });
         }
-        cells.extend((stats.unfinished > 0).then(|| Text::styled(text::count(stats.unfinished), theme::DIM)));
+        cells.extend(
+            (stats.unfinished() > 0).then(|| Text::styled(text::count(stats.unfinished()), theme::DIM)),
+        );
         self.table.row(cells);
     }
 }

@@ -53,12 +53,12 @@ pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
 }
 
 fn suspect(case: &Case, key: Key, stats: &Stats, normal: &Stats, all_of_kind: &Stats) -> Option<Suspicion> {
-    stats.worst.first().filter(|worst| worst.duration() >= NOTICEABLE)?;
+    stats.worst().first().filter(|worst| worst.duration() >= NOTICEABLE)?;
     let for_stack = usual(normal);
     // The median of the other stacks, if this one's calls are the slower.
-    let others = all_of_kind.count.saturating_sub(normal.count);
+    let others = all_of_kind.count().saturating_sub(normal.count());
     let for_kind =
-        (others >= COMMON).then(|| all_of_kind.quantile(0.5 * others as f64 / all_of_kind.count as f64));
+        (others >= COMMON).then(|| all_of_kind.quantile(0.5 * others as f64 / all_of_kind.count() as f64));
     let may_be_stuck = for_stack.is_some() && matches!(key.kind, Kind::Syscall | Kind::WaitDisk);
     let known: Vec<Span> =
         longest_begun(stats).filter(|call| !call.is_cut() || may_be_stuck).copied().collect();
@@ -86,7 +86,7 @@ fn suspect(case: &Case, key: Key, stats: &Stats, normal: &Stats, all_of_kind: &S
                 && (is_resting || (!usual.is_own() && case.is_long_lived(longest.track)));
             // A long poll or a watch is asked again as soon as it is answered.
             let is_long_poll = !usual.is_own()
-                && normal.count + normal.unfinished > 1
+                && normal.count() + normal.unfinished() > 1
                 && case.is_long_lived(longest.track)
                 && case.share_of_life(longest.track, normal, floor) >= 0.5;
             has_caller && (is_reader || is_long_poll)

@@ -94,10 +94,7 @@ fn examine(case: &Case, scene: &Scene, runnable: &Levels, recurrence: &Recurrenc
 fn accuse_user(case: &Case, tally: &Tally, draft: &mut Draft) -> Option<Label> {
     let mut groups = FxHashMap::<Label, Vec<(Nanos, Track)>>::default();
     for (track, time) in tally.running() {
-        groups
-            .entry(case.group(track))
-            .or_default()
-            .push((time.finished.saturating_add(time.unfinished), track));
+        groups.entry(case.group(track)).or_default().push((time.total(), track));
     }
     let total = |threads: &[(Nanos, Track)]| threads.iter().map(|(time, _)| *time as f64).sum::<f64>();
     let all: f64 = groups.values().map(|threads| total(threads)).sum();
@@ -117,7 +114,7 @@ fn accuse_user(case: &Case, tally: &Tally, draft: &mut Draft) -> Option<Label> {
     let kind = if has_samples { Kind::Sample } else { Kind::Running };
     let weights = tally.iter().filter(|(key, _)| key.kind == kind);
     let weights = weights
-        .map(|(key, stats)| (key.stack, if has_samples { stats.count as Nanos } else { stats.time() }));
+        .map(|(key, stats)| (key.stack, if has_samples { stats.count() as Nanos } else { stats.time() }));
     let code =
         case.heaviest_code(weights).filter(|&(_, time)| has_samples || time as f64 >= total(threads) / 5.0);
     case.accuse(draft, code.map_or(case.trace.tracks.facts(busiest).stack, |(stack, _)| stack), busiest);

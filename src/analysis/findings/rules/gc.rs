@@ -83,7 +83,7 @@ fn examine(case: &Case, scene: &Scene, work: &Levels, recurrence: &Recurrence) -
 
     let tally = scene.tally.unwrap_or(&case.tally);
     let assists =
-        tally.iter().filter(|(key, _)| key.kind == Kind::Assist).flat_map(|(_, stats)| &stats.worst);
+        tally.iter().filter(|(key, _)| key.kind == Kind::Assist).flat_map(|(_, stats)| stats.worst());
     let worst =
         assists.filter(|assist| assist.range().overlaps(range)).min_by_key(|assist| by_length(assist));
     draft.finding.tracks.push(Track::GLOBAL);
@@ -107,10 +107,10 @@ fn examine(case: &Case, scene: &Scene, work: &Levels, recurrence: &Recurrence) -
 /// sample, and together weigh as much as all the time.
 fn allocation(tally: &Tally) -> impl Iterator<Item = (StackId, Nanos)> {
     let is_sign = |kind| matches!(kind, Kind::Assist | Kind::WaitGc | Kind::Sweep | Kind::GcCycle);
-    let cycles = tally.sum(|kind| kind == Kind::GcCycle).count;
+    let cycles = tally.sum(|kind| kind == Kind::GcCycle).count();
     let per_cycle = if cycles >= SEVERAL as u64 { tally.sum(is_sign).time() / cycles as Nanos } else { 0 };
     tally.iter().filter(move |(key, _)| is_sign(key.kind)).map(move |(key, stats)| {
-        let started = if key.kind == Kind::GcCycle { stats.count as Nanos } else { 0 };
+        let started = if key.kind == Kind::GcCycle { stats.count() as Nanos } else { 0 };
         (key.stack, stats.time().saturating_add(started * per_cycle))
     })
 }

@@ -24,12 +24,12 @@ fn is_long_run(span: &Span) -> bool {
 pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
     let mut runs = FxHashMap::<Track, Vec<Span>>::default();
     for run in
-        case.keys(&[Kind::Running]).flat_map(|(_, stats, _)| &stats.worst).filter(|run| is_long_run(run))
+        case.keys(&[Kind::Running]).flat_map(|(_, stats, _)| stats.worst()).filter(|run| is_long_run(run))
     {
         runs.entry(run.track).or_default().push(*run);
     }
     let lead = |(track, time): (Track, RunTime)| {
-        let time = time.finished.saturating_add(time.unfinished);
+        let time = time.total();
         let longest = runs.get(&track).filter(|_| time >= COSTLY)?.iter().min_by_key(|run| by_length(run))?;
         let focus = longest.range().padded(time.min(10 * SEVERE) / 2).intersection(case.range);
         // It takes several long runs close together to make a window worth its cost.
@@ -116,7 +116,7 @@ fn is_daily_work(case: &Case, track: Track, stack: StackId, ran: Nanos) -> bool 
     let same = same.filter(|(key, _)| function(key.stack) == function(stack));
     let in_function = same.fold(0, |sum: Nanos, (_, stats)| sum.saturating_add(stats.time()));
     let own = case.trace.tally.running().find(|(other, _)| *other == track);
-    let own = own.map_or(0, |(_, time)| time.finished.saturating_add(time.unfinished));
+    let own = own.map_or(0, |(_, time)| time.total());
     let rest = case.trace.tracks.facts(track).life.duration() - ran;
     in_function / 2 >= ran && rest >= ran && own - ran >= rest / 3
 }

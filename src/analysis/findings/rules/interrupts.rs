@@ -32,10 +32,10 @@ pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
         let named = handlers.iter().map(|(label, stats)| (case.trace.symbols().text(*label), stats));
         if let Some((name, stats)) = named.max_by_key(|(name, stats)| (stats.time(), name.clone())) {
             let seen = scene.window.unwrap_or(range).duration();
-            let (times, time) = (counted(stats.count, "time"), duration(stats.time()));
+            let (times, time) = (counted(stats.count(), "time"), duration(stats.time()));
             draft.detail(format!("{name} ran {times} in {}, for {time} in all.", duration(seen)));
             draft.finding.culprit = Some(name.to_string());
-            stats.worst.iter().take(1).for_each(|worst| draft.show(*worst));
+            stats.worst().iter().take(1).for_each(|worst| draft.show(*worst));
         }
         recurrence.tell(&mut draft);
         Some(draft)

@@ -109,7 +109,7 @@ fn draft(case: &Case, pile: &Pile) -> Option<Draft> {
     let is_steady = pile.eras.count_ones() >= 3 && pile.births.duration() >= COSTLY;
     let goes_on = is_steady && covered.end - pile.births.end <= pile.births.duration() / 4;
     // A pool is started all at once, and its workers go on working.
-    let has_ever_ended = case.trace.tally.get(Key::of(&wait)).is_some_and(|stats| stats.count > 0);
+    let has_ever_ended = case.trace.tally.get(Key::of(&wait)).is_some_and(|stats| stats.count() > 0);
     // No pool waits for its work by sending.
     let is_sending = case.waited_on(Key::of(&wait)).contains("send");
     let severity = match pile.count {

@@ -11,12 +11,12 @@ const MUCH: f64 = 0.01;
 
 pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
     let gaps = case.tally.sum(|kind| kind == Kind::Gap);
-    let Some(&longest) = gaps.worst.first() else { return Vec::new() };
-    let places = gaps.count + gaps.unfinished;
-    let events = gaps.worst.iter().fold(0, |sum: u64, gap| sum.saturating_add(gap.value));
+    let Some(&longest) = gaps.worst().first() else { return Vec::new() };
+    let places = gaps.count() + gaps.unfinished();
+    let events = gaps.worst().iter().fold(0, |sum: u64, gap| sum.saturating_add(gap.value));
     let lost = match events {
         0 => "Events were".into(),
-        _ if places > gaps.worst.len() as u64 => format!("At least {} were", counted(events, "event")),
+        _ if places > gaps.worst().len() as u64 => format!("At least {} were", counted(events, "event")),
         _ => format!("{} {}", counted(events, "event"), if events == 1 { "was" } else { "were" }),
     };
     let title = match (places, duration(longest.duration())) {
@@ -29,6 +29,6 @@ pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
     draft
         .detail("Totals leave out what happened there. Record with a larger buffer, or fewer events.".into());
     draft.show(longest);
-    draft.others = gaps.worst.iter().map(Span::range).collect();
+    draft.others = gaps.worst().iter().map(Span::range).collect();
     vec![Lead::settled(draft)]
 }

@@ -13,7 +13,7 @@ use crate::model::{Kind, Nanos, Span, StackId, Stats, Track, text::duration};
 const OFTEN: f64 = 0.15;
 
 pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
-    let known = case.keys(&[Kind::Pause]).flat_map(|(_, stats, _)| &stats.worst);
+    let known = case.keys(&[Kind::Pause]).flat_map(|(_, stats, _)| stats.worst());
     let Some(&longest) = known.min_by_key(|pause| by_length(pause)) else { return Vec::new() };
     let mut leads = Vec::new();
     if longest.duration() >= NOTICEABLE {
@@ -71,7 +71,7 @@ fn many_pauses(case: &Case, scene: &Scene, stopped: &Levels, recurrence: &Recurr
     let mut draft =
         Draft::new("pause", Severity::of_delay((share * range.duration() as f64) as Nanos), range, title);
     let pauses = || scene.tally.unwrap_or(&case.tally).iter().filter(|(key, _)| key.kind == Kind::Pause);
-    let longest = pauses().flat_map(|(_, stats)| &stats.worst).filter(|pause| pause.range().overlaps(range));
+    let longest = pauses().flat_map(|(_, stats)| stats.worst()).filter(|pause| pause.range().overlaps(range));
     let longest = longest.min_by_key(|pause| by_length(pause));
     if let Some(pause) = longest {
         draft.detail(format!(
@@ -84,7 +84,7 @@ fn many_pauses(case: &Case, scene: &Scene, stopped: &Levels, recurrence: &Recurr
             draft.standing = Standing::Effect;
         }
     }
-    let place = |stats: &Stats| stats.worst.first().map_or(StackId::NONE, |pause| asked_at(scene, pause));
+    let place = |stats: &Stats| stats.worst().first().map_or(StackId::NONE, |pause| asked_at(scene, pause));
     if let Some((stack, _)) = case.heaviest_code(pauses().map(|(_, stats)| (place(stats), stats.time()))) {
         case.accuse(&mut draft, stack, longest.map_or(Track::NONE, |pause| pause.peer));
     }

@@ -28,13 +28,13 @@ struct Suspicion {
 pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
     let mut names = FxHashMap::<(Kind, Label), (Vec<Span>, Stats)>::default();
     for (key, stats) in
-        case.tally.iter().filter(|(key, stats)| KINDS.contains(&key.kind) && stats.max >= NOTICEABLE)
+        case.tally.iter().filter(|(key, stats)| KINDS.contains(&key.kind) && stats.max() >= NOTICEABLE)
     {
         names
             .entry((key.kind, key.label))
             .or_default()
             .0
-            .extend(stats.worst.iter().filter(|span| !span.is_cut()));
+            .extend(stats.worst().iter().filter(|span| !span.is_cut()));
     }
     for (key, stats) in case.trace.tally.iter() {
         names.entry((key.kind, key.label)).and_modify(|(_, normal)| normal.merge(stats));
@@ -43,7 +43,7 @@ pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
         known.sort_by_key(by_length);
         let (longest, usual) = (*known.first()?, usual(&normal)?);
         let least = usual.saturating_mul(FAR.0).max(normal.quantile(0.75).saturating_mul(FAR.1));
-        let suspicion = Suspicion { known, usual, count: normal.count };
+        let suspicion = Suspicion { known, usual, count: normal.count() };
         let severity = Severity::of_delay(longest.duration()).min(Severity::Medium);
         (longest.duration() >= least.max(NOTICEABLE))
             .then(|| Lead::new(severity, longest.range(), move |scene| suspicion.examine(case, scene)))

@@ -73,7 +73,7 @@ pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
 
 fn suspect(case: &Case, key: Key, stats: &Stats, normal: &Stats) -> Vec<Suspicion> {
     let is_much = stats.time() >= (2 * SEVERE).max(case.range.duration() / 4);
-    if !is_much && stats.worst.first().is_none_or(|worst| worst.duration() < NOTICEABLE) {
+    if !is_much && stats.worst().first().is_none_or(|worst| worst.duration() < NOTICEABLE) {
         return Vec::new();
     }
     let want = want(case, key, stats);
@@ -128,7 +128,7 @@ fn want(case: &Case, key: Key, stats: &Stats) -> Want {
     } else if reason.contains("waitgroup") {
         Want::Parts
     } else if reason.contains("send")
-        || (key.kind == Kind::WaitChannel && stats.worst.iter().any(is_among_equals))
+        || (key.kind == Kind::WaitChannel && stats.worst().iter().any(is_among_equals))
     {
         Want::Room
     } else {
@@ -283,7 +283,7 @@ fn is_pacing(case: &Case, crowd: &Crowd, blame: &Blame) -> bool {
     let lasted = crowd.recurrence.range.padded(state.duration());
     let is_usual = case.trace.tally.get(Key::of(&state)).is_some_and(|stats| {
         usual(stats).is_some_and(|usual| state.duration() < usual.saturating_mul(FAR))
-            && stats.worst.iter().any(|other| !other.range().overlaps(lasted))
+            && stats.worst().iter().any(|other| !other.range().overlaps(lasted))
     });
     let awaits_input = state.kind != Kind::WaitSleep && case.is_in_main_loop(state.stack);
     is_usual || state.is_cut() || (awaits_input && case.is_in_main_loop(crowd.longest().stack))
@@ -314,7 +314,11 @@ fn accuse_last_to_stop(case: &Case, scene: &Scene, crowd: &Crowd, draft: &mut Dr
             && state.flags & Flags::CUT == Flags::CUT_END
             && state.stack != first.stack
             && (state.start - first.start).abs() <= first.duration() / 4
-            && case.trace.tally.get(Key::of(state)).is_some_and(|stats| stats.count + stats.unfinished == 1)
+            && case
+                .trace
+                .tally
+                .get(Key::of(state))
+                .is_some_and(|stats| stats.count() + stats.unfinished() == 1)
             && case.trace.user_frame(state.stack).is_some()
     };
     let suspects = scene.timelines.all().iter().filter(is_suspect);

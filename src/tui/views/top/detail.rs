@@ -40,7 +40,7 @@ pub fn draw(canvas: &mut Canvas, trace: &Trace, row: &Row, stats: &Stats) {
 
 /// The one that Enter leads to comes first.
 fn draw_instances(canvas: &mut Canvas, trace: &Trace, stats: &Stats, worst: &Span) {
-    let others = stats.worst.iter().filter(|span| !std::ptr::eq(*span, worst));
+    let others = stats.worst().iter().filter(|span| !std::ptr::eq(*span, worst));
     for (y, span) in [worst].into_iter().chain(others).enumerate() {
         let style = if y == 0 { theme::STRONG } else { theme::PLAIN };
         canvas.right(8, y, &parts::length_text(span), style);

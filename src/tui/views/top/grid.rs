@@ -55,7 +55,7 @@ pub fn draw(canvas: &mut Canvas, trace: &Trace, listed: &Listed, scroll: &Scroll
         }
         if has_bars && let Some(Cell::Count(figure) | Cell::Duration(figure)) = order.column.of(row) {
             let bar = parts::share_bar(figure as f64 / listed.greatest.max(1) as f64, BAR_WIDTH);
-            let kind = listed.table.stats(row).worst.first().map(|span| span.kind);
+            let kind = listed.table.stats(row).worst().first().map(|span| span.kind);
             canvas.text(figures_end + 2, y, &bar, kind.map_or(theme::DIM, theme::of));
         }
         let mut rest = canvas.part(name_start, y, usize::MAX, 1);

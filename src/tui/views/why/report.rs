@@ -61,9 +61,9 @@ impl Report<'_> {
             ],
         );
         let mut about = format!("{} to {}", when::exact(span.start), when::exact(span.end));
-        if others.count > 1 {
-            let (usual, longest) = (text::duration(others.quantile(0.5)), text::duration(others.max));
-            about += &format!(" · of {}: p50 {usual}, max {longest}", text::count(others.count));
+        if others.count() > 1 {
+            let (usual, longest) = (text::duration(others.quantile(0.5)), text::duration(others.max()));
+            about += &format!(" · of {}: p50 {usual}, max {longest}", text::count(others.count()));
         }
         self.row(None, [(about, theme::DIM)]);
     }

@@ -1,0 +1,234 @@
+//! The figures of a set of spans.
+
+use std::cmp::Reverse;
+
+use super::histogram::{Bucket, Histogram};
+use super::{Flags, Nanos, Span, TimeRange};
+
+/// How many of its longest spans a set keeps.
+const WORST_KEPT: usize = 8;
+
+/// Figures for the spans that overlap a range. Totals are clipped to it; the rest take each span
+/// at its full length.
+#[derive(Clone, Debug, Default)]
+pub struct Stats(Form);
+
+/// Most names in a trace of very many come only once, and then take no more room than their span.
+#[derive(Clone, Debug, Default)]
+enum Form {
+    #[default]
+    Empty,
+    /// It is not cut, and lies within the range.
+    Lone(Span),
+    Summed(Box<Summed>),
+}
+
+impl Stats {
+    /// Spans with both ends in the trace. `total`, `max`, `buckets` and `quantile` are of these alone.
+    pub fn count(&self) -> u64 {
+        self.figure(|_| 1, |summed| summed.count)
+    }
+
+    pub fn total(&self) -> Nanos {
+        self.figure(Span::duration, |summed| summed.total)
+    }
+
+    pub fn max(&self) -> Nanos {
+        self.figure(Span::duration, |summed| summed.max)
+    }
+
+    /// Spans cut at either end.
+    pub fn unfinished(&self) -> u64 {
+        self.figure(|_| 0, |summed| summed.unfinished)
+    }
+
+    pub fn unfinished_total(&self) -> Nanos {
+        self.figure(|_| 0, |summed| summed.unfinished_total)
+    }
+
+    /// Time in the range, cut spans included.
+    pub fn time(&self) -> Nanos {
+        self.total().saturating_add(self.unfinished_total())
+    }
+
+    /// How many began in the range.
+    pub fn begun(&self) -> u64 {
+        self.figure(|_| 1, |summed| summed.count + summed.unfinished - summed.carried_in)
+    }
+
+    /// The longest few, cut or not, longest first.
+    pub fn worst(&self) -> &[Span] {
+        self.figure(std::slice::from_ref, |summed| &summed.worst[..])
+    }
+
+    /// The histogram's buckets that hold anything, shortest first.
+    pub fn buckets(&self) -> Vec<Bucket> {
+        self.figure(|span| vec![Bucket::of(span.duration())], |summed| summed.histogram.buckets())
+    }
+
+    /// Within 2%, and exact where it is one of the longest few, so that a lone span's median is its length.
+    pub fn quantile(&self, share: f64) -> Nanos {
+        self.figure(Span::duration, |summed| summed.quantile(share))
+    }
+
+    /// `span` overlaps `range`.
+    #[inline]
+    pub fn add(&mut self, span: &Span, range: TimeRange) {
+        match self.0 {
+            Form::Empty if is_whole(span, range) => self.0 = Form::Lone(*span),
+            _ => self.summed().add(span, range),
+        }
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        match &other.0 {
+            Form::Empty => {}
+            Form::Lone(span) => self.add(span, TimeRange::ALL),
+            Form::Summed(other) => self.summed().merge(other),
+        }
+    }
+
+    /// Like [`merge`](Self::merge), but copies nothing into empty figures.
+    pub(super) fn absorb(&mut self, other: Self) {
+        if matches!(self.0, Form::Empty) { *self = other } else { self.merge(&other) }
+    }
+
+    fn figure<'a, T: Default>(&'a self, lone: impl Fn(&'a Span) -> T, summed: impl Fn(&'a Summed) -> T) -> T {
+        match &self.0 {
+            Form::Empty => T::default(),
+            Form::Lone(span) => lone(span),
+            Form::Summed(all) => summed(all),
+        }
+    }
+
+    #[inline]
+    fn summed(&mut self) -> &mut Summed {
+        if !matches!(self.0, Form::Summed(_)) {
+            let mut summed = Box::<Summed>::default();
+            self.worst().iter().for_each(|span| summed.add(span, TimeRange::ALL));
+            self.0 = Form::Summed(summed);
+        }
+        let Form::Summed(summed) = &mut self.0 else { unreachable!() };
+        summed
+    }
+}
+
+impl From<Summed> for Stats {
+    fn from(summed: Summed) -> Self {
+        Self(match summed.worst[..] {
+            [span] if !span.is_cut() && summed.total == span.duration() => Form::Lone(span),
+            _ => Form::Summed(Box::new(summed)),
+        })
+    }
+}
+
+#[inline(always)]
+pub(super) fn is_whole(span: &Span, range: TimeRange) -> bool {
+    !span.is_cut() && (range == TimeRange::ALL || range.covers(span.range()))
+}
+
+/// What most spans touch comes first, and so shares a cache line or two.
+#[derive(Clone, Debug, Default)]
+#[repr(C)]
+pub(super) struct Summed {
+    count: u64,
+    total: Nanos,
+    bar: Bar,
+    histogram: Histogram,
+    max: Nanos,
+    unfinished: u64,
+    unfinished_total: Nanos,
+    /// Spans of either sort that began before the range or before the trace.
+    carried_in: u64,
+    worst: Vec<Span>,
+}
+
+/// A span that is shorter than this, or as long and later, changes neither `max` nor `worst`.
+#[derive(Clone, Copy, Debug)]
+struct Bar {
+    length: Nanos,
+    start: Nanos,
+}
+
+impl Default for Bar {
+    fn default() -> Self {
+        Self { length: -1, start: 0 }
+    }
+}
+
+impl Summed {
+    #[inline]
+    pub fn add(&mut self, span: &Span, range: TimeRange) {
+        if !(is_whole(span, range) && self.add_ordinary(span)) {
+            self.add_any(span, range);
+        }
+    }
+
+    /// The quick twin of [`add_any`](Self::add_any) for a whole span that sets no record. For any
+    /// other it changes nothing, and returns false.
+    #[inline(always)]
+    pub fn add_ordinary(&mut self, span: &Span) -> bool {
+        let duration = span.duration();
+        // Coarse clocks make ties common, so a branch on them would be mispredicted.
+        if duration + Nanos::from(span.start <= self.bar.start) > self.bar.length {
+            return false;
+        }
+        let Some(total) = self.total.checked_add(duration) else { return false };
+        if !self.histogram.try_add(duration) {
+            return false;
+        }
+        (self.count, self.total) = (self.count + 1, total);
+        true
+    }
+
+    #[inline(never)]
+    pub fn add_any(&mut self, span: &Span, range: TimeRange) {
+        let clipped = span.range().intersection(range).duration();
+        if span.is_cut() {
+            self.unfinished += 1;
+            self.unfinished_total = self.unfinished_total.saturating_add(clipped);
+        } else {
+            self.count += 1;
+            self.total = self.total.saturating_add(clipped);
+            self.max = self.max.max(span.duration());
+            self.histogram.add(span.duration());
+        }
+        self.carried_in += u64::from(span.start < range.start || span.flags.contains(Flags::CUT_START));
+        self.offer(span);
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.count += other.count;
+        self.total = self.total.saturating_add(other.total);
+        self.max = self.max.max(other.max);
+        self.histogram.merge(&other.histogram);
+        self.unfinished += other.unfinished;
+        self.unfinished_total = self.unfinished_total.saturating_add(other.unfinished_total);
+        self.carried_in += other.carried_in;
+        other.worst.iter().for_each(|span| self.offer(span));
+    }
+
+    fn quantile(&self, share: f64) -> Nanos {
+        let longer = self.count.saturating_sub((self.count as f64 * share).ceil() as u64);
+        let kept = self.worst.iter().filter(|span| !span.is_cut()).nth(longer as usize);
+        kept.map_or_else(|| self.histogram.quantile(share).min(self.max), Span::duration)
+    }
+
+    fn offer(&mut self, span: &Span) {
+        // Ties are broken by time and track, so that the order of merging does not show.
+        let rank = |span: &Span| (Reverse(span.duration()), span.start, span.track);
+        if self.worst.get(WORST_KEPT - 1).is_none_or(|last| rank(span) < rank(last)) {
+            self.worst.truncate(WORST_KEPT - 1);
+            if self.worst.len() == self.worst.capacity() {
+                self.worst.reserve_exact(self.worst.len().clamp(1, WORST_KEPT - self.worst.len()));
+            }
+            self.worst.insert(self.worst.partition_point(|kept| rank(kept) <= rank(span)), *span);
+        }
+        self.bar = match self.worst.get(WORST_KEPT - 1) {
+            Some(last) if last.duration() <= self.max => Bar { length: last.duration(), start: last.start },
+            // All the worst are cut.
+            Some(_) => Bar { length: self.max, start: -1 },
+            None => Bar::default(),
+        };
+    }
+}

@@ -1,0 +1,176 @@
+//! Adds spans up into a [`Tally`]. It is laid out for speed, where the tally is laid out for size.
+
+use std::mem::take;
+
+use super::stats::{Summed, is_whole};
+use super::{Key, Kind, NO_CPU, QuickMap, RunTime, Span, Tally, TimeRange, Track};
+
+/// Past these it is worth draining, so that memory does not grow with workers times names or threads.
+const MOST_KEYS: usize = 8192;
+const MOST_THREADS: usize = 32768;
+
+#[derive(Debug)]
+pub struct Tallier {
+    range: TimeRange,
+    sums: QuickMap<Key, Summed>,
+    running: QuickMap<Track, RunTime>,
+    /// By [`seat`], whether anything ran on a processor.
+    processors: Vec<bool>,
+}
+
+impl Tallier {
+    pub fn new(range: TimeRange) -> Self {
+        Self { range, sums: QuickMap::default(), running: QuickMap::default(), processors: Vec::new() }
+    }
+
+    pub fn range(&self) -> TimeRange {
+        self.range
+    }
+
+    /// Every span overlaps the range.
+    pub fn add(&mut self, mut spans: &[Span]) {
+        loop {
+            // The overview's range is a constant, so its loop is compiled without the clipping.
+            let added = match self.range {
+                TimeRange::ALL => self.add_ordinary(spans, TimeRange::ALL),
+                range => self.add_ordinary(spans, range),
+            };
+            let [other, rest @ ..] = &spans[added..] else { return };
+            self.add_any(other);
+            spans = rest;
+        }
+    }
+
+    /// `other` is of the same range.
+    pub fn merge(&mut self, other: Self) {
+        other.sums.entries().iter().for_each(|(key, summed)| self.sums.entry(*key).merge(summed));
+        other.running.entries().iter().for_each(|(track, time)| self.running.entry(*track).merge(*time));
+        self.processors.resize(self.processors.len().max(other.processors.len()), false);
+        self.processors.iter_mut().zip(other.processors).for_each(|(ours, theirs)| *ours |= theirs);
+    }
+
+    pub fn is_crowded(&self) -> bool {
+        self.sums.entries().len() > MOST_KEYS || self.running.entries().len() > MOST_THREADS
+    }
+
+    /// Moves all that was added into a tally of the same range.
+    pub fn drain_into(&mut self, tally: &mut Tally) {
+        let sums = take(&mut self.sums).into_entries().into_iter().map(|(key, summed)| (key, summed.into()));
+        let processors = (0..NO_CPU).zip(self.processors.iter().skip(1)).filter(|(_, used)| **used);
+        tally.absorb(sums, take(&mut self.running).into_entries(), processors.map(|(cpu, _)| cpu));
+    }
+
+    pub fn finish(mut self) -> Tally {
+        let mut tally = Tally::new(self.range);
+        self.drain_into(&mut tally);
+        tally
+    }
+
+    /// The quick twin of [`add_any`](Self::add_any). It stops at the first span that needs anything
+    /// new, and returns how many came before that. With no call in it, the loop stays in registers.
+    #[inline(always)]
+    fn add_ordinary(&mut self, spans: &[Span], range: TimeRange) -> usize {
+        let (mut sums, mut running) = (self.sums.guesser(), self.running.guesser());
+        let processors = &self.processors[..];
+        let mut add = |span: &Span| {
+            let summed = sums.guess(Key::of(span)).filter(|_| is_whole(span, range))?;
+            if span.kind != Kind::Running {
+                return summed.add_ordinary(span).then_some(());
+            }
+            let time = running.guess(span.track).filter(|_| processors.get(seat(span.cpu)) == Some(&true))?;
+            summed.add_ordinary(span).then(|| time.finished = time.finished.wrapping_add(span.duration()))
+        };
+        spans.iter().position(|span| add(span).is_none()).unwrap_or(spans.len())
+    }
+
+    #[inline(never)]
+    fn add_any(&mut self, span: &Span) {
+        if matches!(span.kind, Kind::Counter | Kind::LinkOut | Kind::LinkIn) {
+            return;
+        }
+        if span.kind == Kind::Running {
+            let time = self.running.entry(span.track);
+            let part = if span.is_cut() { &mut time.unfinished } else { &mut time.finished };
+            // One thread's runs do not overlap, so their sum fits unless the trace is damaged.
+            *part = part.wrapping_add(span.range().intersection(self.range).duration());
+            self.processors.resize(self.processors.len().max(seat(span.cpu) + 1), false);
+            self.processors[seat(span.cpu)] = true;
+        }
+        self.sums.entry(Key::of(span)).add(span, self.range);
+    }
+}
+
+/// [`NO_CPU`] gets the first, so that it needs no test of its own.
+#[inline(always)]
+fn seat(cpu: u16) -> usize {
+    cpu.wrapping_add(1).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cmp::Reverse;
+
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::model::{Flags, Label};
+
+    fn spans() -> impl Strategy<Value = Vec<Span>> {
+        let kinds = prop::sample::select(&[Kind::Running, Kind::Span, Kind::Counter][..]);
+        let span = (kinds, 0..3u32, 0..60i64, 0..6i64, 0..4u16, 0..30u8).prop_map(
+            |(kind, label, start, length, cpu, rarely)| Span {
+                end: start + length + if rarely < 3 { 5 } else { 0 },
+                label: Label(label),
+                cpu: cpu.wrapping_sub(1),
+                flags: Flags::from_bits_retain(if rarely < 3 { rarely + 1 } else { 0 }),
+                ..Span::at(kind, Track::thread(cpu.into()), start)
+            },
+        );
+        prop::collection::vec(span, 0..900)
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn agrees_with_plain_sums_however_it_was_drained(mut spans in spans(), is_all: bool, run in 1..900usize) {
+            let range = if is_all { TimeRange::ALL } else { TimeRange::new(10, 50) };
+            spans.retain(|span| span.range().overlaps(range));
+            let (mut tallier, mut tally) = (Tallier::new(range), Tally::new(range));
+            for run in spans.chunks(run) {
+                let mut other = Tallier::new(range);
+                other.add(run);
+                tallier.merge(other);
+                if run[0].start % 2 == 0 {
+                    tallier.drain_into(&mut tally);
+                }
+            }
+            tallier.drain_into(&mut tally);
+            spans.retain(|span| span.kind != Kind::Counter);
+            let clipped = |span: &Span| span.range().intersection(range).duration();
+            let rank = |span: &Span| (Reverse(span.duration()), span.start, span.track);
+            spans.sort_by_key(rank);
+            let mut listed = 0;
+            for (key, stats) in tally.iter() {
+                let own = || spans.iter().filter(|span| Key::of(span) == key);
+                let whole = || own().filter(|span| !span.is_cut());
+                let begun = own().filter(|it| it.start >= range.start && !it.flags.contains(Flags::CUT_START));
+                prop_assert_eq!(stats.count(), whole().count() as u64);
+                prop_assert_eq!(stats.begun(), begun.count() as u64);
+                prop_assert_eq!(stats.total(), whole().map(clipped).sum::<i64>());
+                prop_assert_eq!(stats.time(), own().map(clipped).sum::<i64>());
+                prop_assert_eq!(stats.max(), whole().map(Span::duration).max().unwrap_or(0));
+                prop_assert!(stats.worst().iter().map(rank).eq(own().map(rank).take(8)));
+                let lengths = stats.buckets().into_iter().map(|bucket| bucket.least * bucket.count as i64);
+                prop_assert_eq!(lengths.sum::<i64>(), whole().map(Span::duration).sum::<i64>());
+                listed += stats.count() + stats.unfinished();
+            }
+            prop_assert_eq!(listed, spans.len() as u64);
+            let runs = || spans.iter().filter(|span| span.kind == Kind::Running);
+            for track in (0..4).map(Track::thread) {
+                prop_assert_eq!(tally.run_time(track), runs().filter(|run| run.track == track).map(clipped).sum::<i64>());
+            }
+            prop_assert!(tally.processors().eq((0..3).filter(|&cpu| runs().any(|run| run.cpu == cpu))));
+        }
+    }
+}

@@ -1,8 +1,10 @@
 //! Weighted stacks that share their outer frames. Nothing here recurses, so any depth will do.
 
 use std::cmp::Ordering;
+use std::hash::BuildHasher;
 
-use rustc_hash::FxHashMap;
+use hashbrown::HashTable;
+use rustc_hash::FxBuildHasher;
 
 use crate::model::Frame;
 
@@ -21,12 +23,13 @@ pub struct Node {
 
 pub struct CallTree {
     nodes: Vec<Node>,
-    children: FxHashMap<(u32, Frame), u32>,
+    /// The nodes, by parent and frame.
+    children: HashTable<u32>,
 }
 
 impl Default for CallTree {
     fn default() -> Self {
-        Self { nodes: vec![Node::default()], children: FxHashMap::default() }
+        Self { nodes: vec![Node::default()], children: HashTable::new() }
     }
 }
 
@@ -37,10 +40,15 @@ impl CallTree {
 
     #[inline]
     pub fn child(&mut self, parent: u32, frame: Frame) -> u32 {
-        *self.children.entry((parent, frame)).or_insert_with(|| {
-            self.nodes.push(Node { parent, frame, count: 0, weight: 0 });
-            (self.nodes.len() - 1) as u32
-        })
+        let (nodes, hash) = (&mut self.nodes, |key: (u32, Frame)| FxBuildHasher.hash_one(key));
+        let key = |&node: &u32| (nodes[node as usize].parent, nodes[node as usize].frame);
+        if let Some(&node) = self.children.find(hash((parent, frame)), |node| key(node) == (parent, frame)) {
+            return node;
+        }
+        let node = nodes.len() as u32;
+        self.children.insert_unique(hash((parent, frame)), node, |node| hash(key(node)));
+        nodes.push(Node { parent, frame, count: 0, weight: 0 });
+        node
     }
 
     #[inline]
@@ -64,23 +72,33 @@ pub fn totals(nodes: &[Node]) -> Vec<i64> {
     totals
 }
 
-/// Renumbers the nodes so that each is followed by all below it. `compare` orders two siblings,
-/// given by their old numbers.
-pub fn depth_first(nodes: &[Node], compare: impl Fn(usize, usize) -> Ordering) -> Vec<Node> {
+/// Each node's number in an order in which it is followed by all below it. `compare` orders two siblings.
+pub fn depth_first(nodes: &[Node], compare: impl Fn(usize, usize) -> Ordering) -> Vec<u32> {
+    let parent = |node: u32| nodes[node as usize].parent as usize;
     let mut by_parent: Vec<u32> = (1..nodes.len() as u32).collect();
-    let parent = |node: u32| nodes[node as usize].parent;
+    // Until a node gets its number, this is how many are below it.
+    let mut numbers = vec![0; nodes.len()];
+    by_parent.iter().rev().for_each(|&node| numbers[parent(node)] += numbers[node as usize] + 1);
+    numbers[ROOT as usize] = ROOT;
     by_parent
         .sort_unstable_by(|&a, &b| parent(a).cmp(&parent(b)).then_with(|| compare(a as usize, b as usize)));
-    let mut first_child = vec![u32::MAX; nodes.len()];
-    for (position, &node) in by_parent.iter().enumerate().rev() {
-        first_child[parent(node) as usize] = position as u32;
+    for siblings in by_parent.chunk_by(|&a, &b| parent(a) == parent(b)) {
+        let mut next = numbers[parent(siblings[0])] + 1;
+        for &node in siblings {
+            next += std::mem::replace(&mut numbers[node as usize], next) + 1;
+        }
     }
-    let (mut ordered, mut pending) = (Vec::with_capacity(nodes.len()), vec![(ROOT, ROOT)]);
-    while let Some((old, new_parent)) = pending.pop() {
-        let from_first = by_parent.get(first_child[old as usize] as usize..).unwrap_or_default();
-        let children = &from_first[..from_first.iter().take_while(|&&node| parent(node) == old).count()];
-        pending.extend(children.iter().rev().map(|&child| (child, ordered.len() as u32)));
-        ordered.push(Node { parent: new_parent, ..nodes[old as usize] });
+    numbers
+}
+
+/// Moves each node to its new number.
+pub fn renumber(nodes: &mut [Node], mut numbers: Vec<u32>) {
+    nodes.iter_mut().for_each(|node| node.parent = numbers[node.parent as usize]);
+    for at in 0..nodes.len() {
+        while numbers[at] as usize != at {
+            let to = numbers[at] as usize;
+            nodes.swap(at, to);
+            numbers.swap(at, to);
+        }
     }
-    ordered
 }

@@ -5,21 +5,36 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::call_tree::{self, CallTree, ROOT};
+use super::call_tree::{self, Node};
 use super::profile::{Profile, Weight};
-use crate::model::{Frame, Label, Nanos, Symbols};
+use crate::model::{Label, Nanos, Symbols};
 
+/// There may be millions, so it is kept small.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Bar {
     pub function: Label,
-    pub parent: usize,
-    /// Those below it are the bars from the next one up to this.
-    pub end: usize,
-    pub depth: usize,
+    parent: u32,
+    end: u32,
+    depth: u32,
     /// The weight to the left of it.
     pub offset: i64,
     pub total: i64,
     pub own: i64,
+}
+
+impl Bar {
+    pub fn parent(&self) -> usize {
+        self.parent as usize
+    }
+
+    /// Those below it are the bars from the next one up to this.
+    pub fn end(&self) -> usize {
+        self.end as usize
+    }
+
+    pub fn depth(&self) -> usize {
+        self.depth as usize
+    }
 }
 
 pub struct Flame {
@@ -52,37 +67,36 @@ pub struct Matches {
 
 impl Flame {
     pub fn new(profile: Profile) -> Self {
-        let mut tree = CallTree::default();
-        let mut merged = vec![ROOT; profile.nodes.len()];
-        for (index, node) in profile.nodes.into_iter().enumerate().skip(1) {
-            let frame = Frame { function: node.frame.function, ..Frame::default() };
-            merged[index] = tree.child(merged[node.parent as usize], frame);
-            tree.add(merged[index], node.count, node.weight);
-        }
-        let nodes = tree.into_nodes();
-        let totals = call_tree::totals(&nodes);
-        // The profile's order is the same on every run, so it can settle ties.
-        let nodes = call_tree::depth_first(&nodes, |a, b| (totals[b], a).cmp(&(totals[a], b)));
-        let totals = call_tree::totals(&nodes);
-
-        let mut bars = Vec::<Bar>::with_capacity(nodes.len());
-        // Where each bar's next child begins.
-        let mut filled = Vec::<i64>::with_capacity(nodes.len());
-        for (index, (node, total)) in nodes.iter().zip(totals).enumerate() {
-            let parent = node.parent as usize;
-            let (depth, offset) = bars.get(parent).map_or((0, 0), |above| (above.depth + 1, filled[parent]));
-            if let Some(filled) = filled.get_mut(parent) {
-                *filled = offset.saturating_add(total);
-            }
-            filled.push(offset);
-            let function = node.frame.function;
-            bars.push(Bar { function, parent, end: index + 1, depth, offset, total, own: node.weight });
-        }
+        let Profile { unit, mut nodes, merged_below } = profile.by_function();
+        let numbers = {
+            let totals = call_tree::totals(&nodes);
+            // The profile's order is the same on every run, so it can settle ties.
+            call_tree::depth_first(&nodes, |a, b| (totals[b], a).cmp(&(totals[a], b)))
+        };
+        call_tree::renumber(&mut nodes, numbers);
+        let bar = |(Node { parent, frame, weight, .. }, end)| Bar {
+            function: frame.function,
+            parent,
+            end,
+            depth: 0,
+            offset: 0,
+            total: weight,
+            own: weight,
+        };
+        let mut bars: Vec<Bar> = nodes.into_iter().zip(1..).map(bar).collect();
         for index in (1..bars.len()).rev() {
-            let Bar { parent, end, .. } = bars[index];
-            bars[parent].end = bars[parent].end.max(end);
+            let bar = bars[index];
+            let parent = &mut bars[bar.parent()];
+            (parent.end, parent.total) = (parent.end.max(bar.end), parent.total.saturating_add(bar.total));
         }
-        Self { unit: profile.unit, bars, merged_below: profile.merged_below }
+        for index in 0..bars.len() {
+            let (Bar { depth, mut offset, .. }, mut child) = (bars[index], index + 1);
+            while child < bars[index].end() {
+                (bars[child].depth, bars[child].offset) = (depth + 1, offset);
+                (offset, child) = (offset.saturating_add(bars[child].total), bars[child].end());
+            }
+        }
+        Self { unit, bars, merged_below }
     }
 
     pub fn total(&self) -> i64 {
@@ -91,25 +105,32 @@ impl Flame {
 
     /// A bar and all below it.
     pub fn subtree(&self, bar: usize) -> Range<usize> {
-        bar..self.bars[bar].end
+        bar..self.bars[bar].end()
     }
 
     /// Heaviest first.
     pub fn children(&self, bar: usize) -> impl Iterator<Item = usize> {
-        let within = move |child: usize| (child < self.bars[bar].end).then_some(child);
-        std::iter::successors(within(bar + 1), move |&child| within(self.bars[child].end))
+        let within = move |child: usize| (child < self.bars[bar].end()).then_some(child);
+        std::iter::successors(within(bar + 1), move |&child| within(self.bars[child].end()))
     }
 
     /// From the bar itself up to the root.
     pub fn ancestry(&self, bar: usize) -> impl Iterator<Item = usize> {
-        std::iter::successors(Some(bar), |&bar| (bar > 0).then(|| self.bars[bar].parent))
+        std::iter::successors(Some(bar), |&bar| (bar > 0).then(|| self.bars[bar].parent()))
     }
 
-    /// The bar that has the call path of one in another graph, or as much of it as there is.
-    pub fn counterpart(&self, other: &Self, bar: usize) -> usize {
-        let path: Vec<usize> = other.ancestry(bar).collect();
+    /// The functions that lead to a bar, outermost first.
+    pub fn path(&self, bar: usize) -> Vec<Label> {
+        let mut path: Vec<_> =
+            self.ancestry(bar).filter(|&bar| bar > 0).map(|bar| self.bars[bar].function).collect();
+        path.reverse();
+        path
+    }
+
+    /// The bar that has this [`path`](Self::path), or as much of it as there is.
+    pub fn find(&self, path: &[Label]) -> usize {
         let mut found = 0;
-        for function in path.into_iter().rev().skip(1).map(|bar| other.bars[bar].function) {
+        for &function in path {
             match self.children(found).find(|&child| self.bars[child].function == function) {
                 Some(child) => found = child,
                 None => break,
@@ -132,7 +153,7 @@ impl Flame {
             if *known.entry(bar.function).or_insert_with(holds) {
                 matches.bars.push(index);
                 if index >= counted_to {
-                    (matches.total, counted_to) = (matches.total.saturating_add(bar.total), bar.end);
+                    (matches.total, counted_to) = (matches.total.saturating_add(bar.total), bar.end());
                 }
             }
         }
@@ -150,7 +171,8 @@ impl Flame {
         let mut found = Neighbours::default();
         let mut next = bar.min(1);
         while let Some(outermost) = (next..self.bars.len()).find(|&bar| self.bars[bar].function == function) {
-            let Bar { parent, total, end, .. } = self.bars[outermost];
+            let call = self.bars[outermost];
+            let (parent, total, end) = (call.parent(), call.total, call.end());
             found.total = found.total.saturating_add(total);
             if outermost > 0 {
                 add(&mut callers, self.bars[parent].function, total);
@@ -158,10 +180,10 @@ impl Flame {
             // For each bar below: the callee of the nearest call above it.
             let mut through = Vec::with_capacity(end - outermost);
             for bar in &self.bars[outermost..end] {
-                let callee = if bar.function == function || self.bars[bar.parent].function == function {
+                let callee = if bar.function == function || self.bars[bar.parent()].function == function {
                     bar.function
                 } else {
-                    through[bar.parent - outermost]
+                    through[bar.parent() - outermost]
                 };
                 through.push(callee);
                 add(&mut callees, callee, bar.own);

@@ -128,8 +128,8 @@ impl ProfileKind {
 
 pub struct Profile {
     pub unit: Weight,
-    /// Depth first, siblings in the order of their text, and so the same on every run. The first
-    /// is the root, which has neither frame nor weight.
+    /// Depth first, and in the same order on every run. The first is the root, which has neither
+    /// frame nor weight.
     pub nodes: Vec<Node>,
     /// There were too many call paths to hold, so spans shorter than this count towards their caller.
     pub merged_below: Option<Nanos>,
@@ -142,14 +142,31 @@ impl Profile {
             ProfileKind::Spans => of_nested_spans(trace, range, progress)?,
             _ => (of_stacks(trace, kind, range, progress)?, None),
         };
-        let (nodes, symbols) = (tree.into_nodes(), trace.symbols());
+        let (mut nodes, symbols) = (tree.into_nodes(), trace.symbols());
         let text = |node: usize| {
             let Frame { function, file, line } = nodes[node].frame;
             (symbols.text(function), symbols.text(file), line)
         };
-        let nodes = call_tree::depth_first(&nodes, |a, b| text(a).cmp(&text(b)));
+        let numbers = call_tree::depth_first(&nodes, |a, b| text(a).cmp(&text(b)));
+        call_tree::renumber(&mut nodes, numbers);
         let unit = if kind == ProfileKind::Cpu { Weight::Samples } else { Weight::Nanoseconds };
         Ok(Self { unit, nodes, merged_below })
+    }
+
+    /// Joins the stacks that differ only in their files and lines.
+    pub fn by_function(self) -> Self {
+        if self.nodes.iter().all(|node| node.frame == frame_of(node.frame.function)) {
+            return self;
+        }
+        let (mut tree, mut joined) = (CallTree::default(), vec![ROOT; self.nodes.len()]);
+        for (index, node) in self.nodes.into_iter().enumerate().skip(1) {
+            joined[index] = tree.child(joined[node.parent as usize], frame_of(node.frame.function));
+            tree.add(joined[index], node.count, node.weight);
+        }
+        let mut nodes = tree.into_nodes();
+        let numbers = call_tree::depth_first(&nodes, |a, b| a.cmp(&b));
+        call_tree::renumber(&mut nodes, numbers);
+        Self { nodes, ..self }
     }
 
     /// The nodes that end a stack of some span or sample.

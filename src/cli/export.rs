@@ -53,7 +53,7 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
             context.job(path, "exporting", |progress| chrome::write(&trace, range, out, progress))
         }
         Format::Pprof => Ok(pprof::write(&trace, &profile()?, kind.resolve(&trace).name(), range, out)?),
-        Format::Folded => Ok(folded::write(&profile()?, trace.symbols(), out)?),
+        Format::Folded => Ok(folded::write(profile()?, trace.symbols(), out)?),
     })?;
     Ok(ExitCode::SUCCESS)
 }

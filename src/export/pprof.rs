@@ -102,8 +102,7 @@ pub fn write(
     range: TimeRange,
     out: &mut dyn Write,
 ) -> Result<()> {
-    let (piece, strings, functions, locations) = Default::default();
-    let mut tables = Tables { symbols: trace.symbols(), piece, strings, functions, locations };
+    let mut tables = Tables::new(trace.symbols());
     tables.string(Label::NONE);
     let is_timed = profile.unit == Weight::Nanoseconds;
     let types: &[_] =
@@ -130,12 +129,19 @@ pub fn write(
 struct Tables<'a> {
     symbols: &'a Symbols,
     piece: proto::Profile,
-    strings: FxHashMap<Label, i64>,
-    functions: FxHashMap<(i64, i64), u64>,
-    locations: FxHashMap<Frame, u64>,
+    strings: FxHashMap<Label, u32>,
+    /// By name and file.
+    functions: FxHashMap<(Label, Label), u32>,
+    locations: FxHashMap<Frame, u32>,
 }
 
-impl Tables<'_> {
+impl<'a> Tables<'a> {
+    fn new(symbols: &'a Symbols) -> Self {
+        let (strings, functions, locations) =
+            (FxHashMap::default(), FxHashMap::default(), FxHashMap::default());
+        Self { symbols, piece: proto::Profile::default(), strings, functions, locations }
+    }
+
     fn write_piece(&mut self, out: &mut dyn Write) -> Result<()> {
         out.write_all(&std::mem::take(&mut self.piece).encode_to_vec()).map_err(write_failed)
     }
@@ -146,27 +152,30 @@ impl Tables<'_> {
 
     /// pprof prints names as they are, so they are made printable here.
     fn string(&mut self, label: Label) -> i64 {
-        let next = self.strings.len() as i64;
-        *self.strings.entry(label).or_insert_with(|| {
+        let next = self.strings.len() as u32;
+        let index = self.strings.entry(label).or_insert_with(|| {
             self.piece.string_table.push(crate::model::text::printable(&self.symbols.text(label)).into());
             next
-        })
+        });
+        (*index).into()
     }
 
     fn location(&mut self, frame: Frame) -> u64 {
         if let Some(&id) = self.locations.get(&frame) {
-            return id;
+            return id.into();
         }
         let (name, filename) = (self.string(frame.function), self.string(frame.file));
-        let id = self.functions.len() as u64 + 1;
-        let function_id = *self.functions.entry((name, filename)).or_insert_with(|| {
-            self.piece.function.push(proto::Function { id, name, filename });
+        let id = self.functions.len() as u32 + 1;
+        let function_id = *self.functions.entry((frame.function, frame.file)).or_insert_with(|| {
+            self.piece.function.push(proto::Function { id: id.into(), name, filename });
             id
         });
-        let (id, line) =
-            (self.locations.len() as u64 + 1, proto::Line { function_id, line: frame.line.into() });
-        self.piece.location.push(proto::Location { id, mapping_id: MAPPING, line: vec![line] });
+        let (id, line) = (
+            self.locations.len() as u32 + 1,
+            proto::Line { function_id: function_id.into(), line: frame.line.into() },
+        );
+        self.piece.location.push(proto::Location { id: id.into(), mapping_id: MAPPING, line: vec![line] });
         self.locations.insert(frame, id);
-        id
+        id.into()
     }
 }

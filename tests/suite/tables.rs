@@ -108,12 +108,7 @@ fn naive_paths(trace: &Trace, range: TimeRange) -> BTreeMap<Vec<String>, Nanos> 
 
 fn flame_paths(trace: &Trace, flame: &Flame) -> BTreeMap<Vec<String>, Nanos> {
     let path = |bar| {
-        let bars: Vec<usize> = flame.ancestry(bar).collect();
-        bars.iter()
-            .rev()
-            .skip(1)
-            .map(|&bar| trace.symbols().text(flame.bars[bar].function).to_string())
-            .collect()
+        flame.path(bar).into_iter().map(|function| trace.symbols().text(function).to_string()).collect()
     };
     (0..flame.bars.len())
         .filter(|&bar| flame.bars[bar].own > 0)
@@ -234,8 +229,8 @@ fn deep_calls(depth: u64) -> Vec<u8> {
 fn ten_thousand_calls_deep_is_no_trouble() {
     let trace = open_with(&deep_calls(10_000), 9, Options::default().memory);
     let flame = Flame::new(profile(&trace, ProfileKind::Cpu, trace.extent()));
-    assert_eq!((flame.bars[10_000].depth, flame.total()), (10_000, trace.extent().end));
-    assert_eq!(flame.counterpart(&flame, 10_000), 10_000);
+    assert_eq!((flame.bars[10_000].depth(), flame.total()), (10_000, trace.extent().end));
+    assert_eq!(flame.find(&flame.path(10_000)), 10_000);
 }
 
 #[test]

@@ -4,7 +4,10 @@
 //! each other kind of its spans get a lane of their own, and a span that still does not nest goes on
 //! a further one.
 
-use rustc_hash::FxHashMap;
+use std::hash::BuildHasher;
+
+use hashbrown::HashTable;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use crate::engine::Trace;
@@ -16,26 +19,29 @@ const LANES_TRIED: usize = 32;
 /// Stands for all states.
 pub const STATES: Kind = Kind::Running;
 
-/// A position in [`Lanes::all`].
+/// A position in what [`Lanes::finish`] returns.
 pub type LaneId = usize;
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Lane {
     pub track: Track,
     pub kind: Kind,
     /// Zero for the first lane of this track and kind.
     pub overflow: u32,
-    /// The spans that enclose the latest one, and that one.
-    open: SmallVec<[TimeRange; 1]>,
 }
 
-impl Lane {
+/// The spans that enclose a lane's latest one, and that one.
+#[derive(Default)]
+struct Open(SmallVec<[TimeRange; 1]>);
+
+impl Open {
     fn take(&mut self, span: TimeRange) -> bool {
-        while self.open.last().is_some_and(|open| open.end <= span.start) {
-            self.open.pop();
+        while self.0.last().is_some_and(|open| open.end <= span.start) {
+            self.0.pop();
         }
-        let nests = self.open.last().is_none_or(|open| span.end <= open.end);
+        let nests = self.0.last().is_none_or(|open| span.end <= open.end);
         if nests {
-            self.open.push(span);
+            self.0.push(span);
         }
         nests
     }
@@ -53,14 +59,31 @@ pub struct Place {
 pub struct Lanes<'a> {
     trace: &'a Trace,
     range: TimeRange,
-    pub all: Vec<Lane>,
-    rows: FxHashMap<(Track, Kind), SmallVec<[u32; 2]>>,
+    all: Vec<Lane>,
+    /// For each lane.
+    open: Vec<Open>,
+    /// The first lane of each row, by track and kind. There may be millions, so the keys stay in `all`.
+    firsts: HashTable<u32>,
+    /// The further lanes of the few rows that have any, by their first.
+    overflows: FxHashMap<LaneId, Vec<LaneId>>,
     turn: usize,
 }
 
 impl<'a> Lanes<'a> {
     pub fn new(trace: &'a Trace, range: TimeRange) -> Self {
-        Self { trace, range, all: Vec::new(), rows: FxHashMap::default(), turn: 0 }
+        Self {
+            trace,
+            range,
+            all: Vec::new(),
+            open: Vec::new(),
+            firsts: HashTable::new(),
+            overflows: FxHashMap::default(),
+            turn: 0,
+        }
+    }
+
+    pub fn finish(self) -> Vec<Lane> {
+        self.all
     }
 
     /// `None` for a link, which belongs to a span: see [`holder`](Self::holder).
@@ -79,9 +102,11 @@ impl<'a> Lanes<'a> {
 
     /// The innermost span of a row that holds `time`, which is the start of the latest span placed.
     pub fn holder(&self, track: Track, kind: Kind, time: Nanos) -> Option<(LaneId, TimeRange)> {
-        let holders = self.rows.get(&(track, kind))?.iter().take(LANES_TRIED).filter_map(|&lane| {
-            let mut inner_first = self.all[lane as usize].open.iter().rev().take(LANES_TRIED);
-            Some((lane as LaneId, *inner_first.find(|open| open.contains(time))?))
+        let first = self.find(track, kind)?;
+        let row = [&first].into_iter().chain(self.overflows.get(&first).into_iter().flatten());
+        let holders = row.take(LANES_TRIED).filter_map(|&lane| {
+            let mut inner_first = self.open[lane].0.iter().rev().take(LANES_TRIED);
+            Some((lane, *inner_first.find(|open| open.contains(time))?))
         });
         holders.max_by_key(|(_, open)| open.start)
     }
@@ -92,30 +117,44 @@ impl<'a> Lanes<'a> {
         if is_scheduled && !facts.has(Kind::Span) { STATES } else { Kind::Span }
     }
 
+    fn find(&self, track: Track, kind: Kind) -> Option<LaneId> {
+        let is_meant = |&lane: &u32| self.all[lane as usize] == Lane { track, kind, overflow: 0 };
+        self.firsts.find(FxBuildHasher.hash_one((track, kind)), is_meant).map(|&lane| lane as LaneId)
+    }
+
     fn first(&mut self, track: Track, kind: Kind) -> LaneId {
-        match self.rows.get(&(track, kind)) {
-            Some(row) => row[0] as LaneId,
-            None => self.add(track, kind),
-        }
+        self.find(track, kind).unwrap_or_else(|| {
+            let first = self.add(Lane { track, kind, overflow: 0 });
+            let hash = |&lane: &u32| {
+                let Lane { track, kind, .. } = self.all[lane as usize];
+                FxBuildHasher.hash_one((track, kind))
+            };
+            self.firsts.insert_unique(hash(&(first as u32)), first as u32, hash);
+            first
+        })
     }
 
     fn nest(&mut self, track: Track, kind: Kind, span: TimeRange) -> LaneId {
-        let row = self.rows.get(&(track, kind)).map_or(&[][..], |row| row);
-        let (tried, others) = row.split_at(row.len().min(LANES_TRIED));
+        let first = self.first(track, kind);
+        if self.open[first].take(span) {
+            return first;
+        }
+        let further = self.overflows.get(&first).map_or(&[][..], |lanes| lanes);
+        let (tried, others) = further.split_at(further.len().min(LANES_TRIED - 1));
         self.turn += usize::from(!others.is_empty());
         let in_turn = others.get(self.turn % others.len().max(1));
-        if let Some(&lane) = tried.iter().chain(in_turn).find(|&&lane| self.all[lane as usize].take(span)) {
-            return lane as LaneId;
+        if let Some(&lane) = tried.iter().chain(in_turn).find(|&&lane| self.open[lane].take(span)) {
+            return lane;
         }
-        let lane = self.add(track, kind);
-        self.all[lane].take(span);
+        let lane = self.add(Lane { track, kind, overflow: further.len() as u32 + 1 });
+        self.overflows.entry(first).or_default().push(lane);
+        self.open[lane].take(span);
         lane
     }
 
-    fn add(&mut self, track: Track, kind: Kind) -> LaneId {
-        let row = self.rows.entry((track, kind)).or_default();
-        self.all.push(Lane { track, kind, overflow: row.len() as u32, open: SmallVec::new() });
-        row.push(self.all.len() as u32 - 1);
+    fn add(&mut self, lane: Lane) -> LaneId {
+        self.all.push(lane);
+        self.open.push(Open::default());
         self.all.len() - 1
     }
 }

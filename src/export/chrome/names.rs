@@ -1,5 +1,6 @@
 //! The processes and threads of the output: their numbers, and the events that name them.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
@@ -20,17 +21,19 @@ type Process = (u8, Arc<str>);
 /// The first lane of a thread or goroutine keeps its id if that is free. All other numbers are made
 /// up, and lie above those.
 pub fn introduce(trace: &Trace, lanes: &[Lane], events: &mut Events) -> Result<Vec<Thread>> {
-    let mut order: Vec<usize> = (0..lanes.len()).collect();
-    order.sort_by_cached_key(|&at| {
-        let Lane { track, kind, overflow, .. } = lanes[at];
-        (process_of(trace, track), trace.reader().track_rank(track), track, kind, overflow)
-    });
-    let by_track = || order.chunk_by(|&one, &next| lanes[one].track == lanes[next].track);
-
-    let mut threads = vec![Thread::default(); lanes.len()];
-    let mut taken = FxHashSet::default();
-    for first in by_track().map(|of_track| of_track[0]) {
-        threads[first].tid = own_id(trace, lanes[first].track).filter(|&id| taken.insert(id)).unwrap_or(0);
+    let mut processes = BTreeMap::<Process, Vec<u32>>::new();
+    for (at, lane) in (0..).zip(lanes) {
+        processes.entry(process_of(trace, lane.track)).or_default().push(at);
+    }
+    let lane = |at: u32| &lanes[at as usize];
+    let (mut threads, mut taken) = (vec![Thread::default(); lanes.len()], FxHashSet::default());
+    for members in processes.values_mut() {
+        members.sort_unstable_by_key(|&at| lane(at));
+        members.sort_by_cached_key(|&at| trace.reader().track_rank(lane(at).track));
+        for of_track in members.chunk_by(|&one, &next| lane(one).track == lane(next).track) {
+            let id = own_id(trace, lane(of_track[0]).track);
+            threads[of_track[0] as usize].tid = id.filter(|&id| taken.insert(id)).unwrap_or(0);
+        }
     }
     let mut last_id = taken.into_iter().max().unwrap_or(0);
     let mut made_up = || {
@@ -38,15 +41,11 @@ pub fn introduce(trace: &Trace, lanes: &[Lane], events: &mut Events) -> Result<V
         last_id
     };
 
-    let (mut current, mut pid, mut position) = (None, 0, 0);
-    for of_track in by_track() {
-        let process = process_of(trace, lanes[of_track[0]].track);
-        if current.as_ref() != Some(&process) {
-            pid = made_up();
-            describe(events, "process", Thread { pid, tid: pid }, &process.1, pid)?;
-            current = Some(process);
-        }
-        for &at in of_track {
+    let mut position = 0;
+    for ((_, process), members) in processes {
+        let pid = made_up();
+        describe(events, "process", Thread { pid, tid: pid }, &process, pid)?;
+        for at in members.into_iter().map(|at| at as usize) {
             let (lane, own_id) = (&lanes[at], threads[at].tid);
             if matches!(lane.kind, Kind::Task | Kind::Counter) {
                 threads[at] = Thread { pid, tid: pid };

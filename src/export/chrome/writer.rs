@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use serde_json::json;
 
 use super::event::{Events, Thread};
-use super::lanes::{LaneId, Lanes, Place, STATES};
+use super::lanes::{Lane, LaneId, Lanes, Place, STATES};
 use super::names;
 use super::stacks::FrameTree;
 use crate::engine::Trace;
@@ -56,25 +56,28 @@ impl<K: Hash + Eq> Names<K> {
 }
 
 impl<'a> Writer<'a> {
-    /// `found` has been through the spans that will come.
-    pub fn begin(trace: &'a Trace, range: TimeRange, found: Lanes, out: &'a mut dyn Write) -> Result<Self> {
+    /// `found` are the lanes of the spans that will come.
+    pub fn begin(
+        trace: &'a Trace,
+        range: TimeRange,
+        found: Vec<Lane>,
+        out: &'a mut dyn Write,
+    ) -> Result<Self> {
         let mut events = Events::begin(out)?;
-        let threads = names::introduce(trace, &found.all, &mut events)?;
-        let (frames, labels, tracks, places, wakers, link_out, last_id) = Default::default();
-        let lanes = Lanes::new(trace, range);
+        let threads = names::introduce(trace, &found, &mut events)?;
         Ok(Self {
             trace,
             range,
             events,
-            lanes,
+            lanes: Lanes::new(trace, range),
             threads,
-            frames,
-            labels,
-            tracks,
-            places,
-            wakers,
-            link_out,
-            last_id,
+            frames: FrameTree::default(),
+            labels: Names::default(),
+            tracks: Names::default(),
+            places: Names::default(),
+            wakers: FxHashMap::default(),
+            link_out: None,
+            last_id: 0,
         })
     }
 

@@ -21,7 +21,7 @@ pub struct Focus {
 impl Focus {
     /// The same call paths in another graph.
     pub fn carried(self, from: &Flame, to: &Flame) -> Self {
-        let [selected, zoomed] = [self.selected, self.zoomed].map(|bar| to.counterpart(from, bar));
+        let [selected, zoomed] = [self.selected, self.zoomed].map(|bar| to.find(&from.path(bar)));
         Self { selected, zoomed, ..self }
     }
 
@@ -35,7 +35,7 @@ impl Focus {
 
     /// Scrolls to keep the selection in view, with some of its callees.
     pub fn fit(&mut self, flame: &Flame, height: usize) {
-        let (depth, margin) = (flame.bars[self.selected].depth, height / 4);
+        let (depth, margin) = (flame.bars[self.selected].depth(), height / 4);
         self.top = self
             .top
             .min(depth.saturating_sub(margin))
@@ -51,7 +51,7 @@ impl Focus {
                 |&bar: &usize| flame.children(bar).find(|child| bar >= self.zoomed || toward_zoomed(child));
             std::iter::successors(Some(self.selected), next).take(steps.saturating_add(1)).last()
         };
-        let beside = |other: &usize| flame.bars[*other].depth == bar.depth;
+        let beside = |other: &usize| flame.bars[*other].depth() == bar.depth();
         let within = flame.subtree(self.zoomed);
         let target = match action {
             Action::Up => up(1),
@@ -61,7 +61,7 @@ impl Focus {
             Action::First => Some(0),
             Action::Last => down(usize::MAX),
             Action::Left => (within.start..self.selected).rfind(beside),
-            Action::Right => (bar.end..within.end).find(beside),
+            Action::Right => (bar.end()..within.end).find(beside),
             Action::Enter | Action::ZoomIn => return self.zoomed = self.selected,
             Action::FitAll | Action::Escape => return self.zoomed = 0,
             Action::ZoomOut => {
@@ -93,7 +93,7 @@ pub fn draw(canvas: &mut Canvas, trace: &Trace, flame: &Flame, focus: &Focus, fo
         let bar = &flame.bars[bar];
         column(bar.offset)..column(bar.offset.saturating_add(bar.total))
     };
-    let row = |bar: usize| flame.bars[bar].depth.checked_sub(focus.top);
+    let row = |bar: usize| flame.bars[bar].depth().checked_sub(focus.top);
     let has_match = |bars: Range<usize>| {
         found.get(found.partition_point(|&bar| bar < bars.start)).is_some_and(|bar| bars.contains(bar))
     };
@@ -143,7 +143,7 @@ pub fn draw(canvas: &mut Canvas, trace: &Trace, flame: &Flame, focus: &Focus, fo
             }
             // This one and the lighter ones after it are each narrower than a cell.
             let start = columns(child).start;
-            let style = if has_match(child..parent.end) { theme::MATCH } else { theme::DIM };
+            let style = if has_match(child..parent.end()) { theme::MATCH } else { theme::DIM };
             row(child).into_iter().for_each(|y| canvas.fill(start, y, end.saturating_sub(start), '·', style));
             break;
         }

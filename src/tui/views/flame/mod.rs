@@ -121,7 +121,7 @@ impl FlameView {
             x = canvas.text(x, 2, name, theme::DIM) + 1;
             x = canvas.text(x, 2, &weight_text(flame, weight), theme::PLAIN) + 3;
         }
-        canvas.text(x, 2, &format!("depth {}", text::count(bar.depth as u64)), theme::DIM);
+        canvas.text(x, 2, &format!("depth {}", text::count(bar.depth() as u64)), theme::DIM);
     }
 
     /// The heights of the graph and of the lists of callers and callees.

@@ -47,7 +47,7 @@ impl Arrival {
             began,
             elapsed: Duration::ZERO,
             bytes: 0,
-            reading: Job::new("drawing"),
+            reading: Job::default(),
             next_reading: began + LEAST_REST,
             glimpse: Glimpse::Nothing,
             viewport: Viewport::new(0),
@@ -62,7 +62,7 @@ impl Arrival {
             self.next_reading = Instant::now() + LEAST_REST.max(took * REST_FACTOR);
         } else if !is_under_way && Instant::now() >= self.next_reading {
             let (capture, options) = (Arc::clone(&self.capture), self.options.clone());
-            self.reading.want(jobs, self.bytes, move |progress| {
+            self.reading.want(jobs, "drawing", self.bytes, move |progress| {
                 let began = Instant::now();
                 Ok((Glimpse::of(&capture, &options, progress), began.elapsed()))
             });

@@ -11,13 +11,10 @@ use crate::export::{Content, Destination, Plan, chrome};
 use crate::model::{Progress, Result, TimeRange, text};
 
 /// The job's answer is the sentence to show.
+#[derive(Default)]
 pub struct Export(Job<(), String>);
 
 impl Export {
-    pub fn new() -> Self {
-        Self(Job::new("exporting"))
-    }
-
     /// Starts an export, or stops the one that is running.
     pub fn toggle(&mut self, context: &mut Context) {
         if self.0.is_under_way() {
@@ -28,7 +25,7 @@ impl Export {
         let which = if context.viewport.marked().is_some() { "marked" } else { "visible" };
         let what = format!("the {which} {}", text::duration(range.duration()));
         context.say(format!("exporting {what}; {} stops it", Action::Export.key()));
-        self.0.start(&context.jobs, (), move |progress| {
+        self.0.start(&context.jobs, "exporting", (), move |progress| {
             let name = write(&trace, range, &input.unwrap_or_default(), progress)?;
             Ok(format!("wrote {what} to {}, for Perfetto", name.display()))
         });

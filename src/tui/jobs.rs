@@ -77,40 +77,47 @@ struct Desk<T> {
 /// One question that a view keeps asking, and the latest answer. `K` says what was asked: a range,
 /// a filter. Dropping it cancels the work.
 pub struct Job<K, T> {
-    doing: &'static str,
     desk: Arc<Mutex<Desk<T>>>,
     asked: Option<(K, Arc<Progress>)>,
     answer: Option<(K, T)>,
 }
 
-impl<K: Clone + PartialEq, T: Send + 'static> Job<K, T> {
-    /// `doing` is shown in the status line, as in "adding up".
-    pub fn new(doing: &'static str) -> Self {
+impl<K, T> Default for Job<K, T> {
+    fn default() -> Self {
         let desk = Desk { waiting: None, result: None, is_done: false, staffed: false };
-        Self { doing, desk: Arc::new(Mutex::new(desk)), asked: None, answer: None }
+        Self { desk: Arc::new(Mutex::new(desk)), asked: None, answer: None }
     }
+}
 
+impl<K: Clone + PartialEq, T: Send + 'static> Job<K, T> {
     /// Starts `work` unless `key` is what was last asked, so call it on every update. Returns true
     /// when an answer has just arrived. A failure goes to the status line.
     pub fn want(
         &mut self,
         jobs: &Jobs,
+        doing: &'static str,
         key: K,
         work: impl FnOnce(&Progress) -> Result<T> + Send + 'static,
     ) -> bool {
         let arrived = self.poll();
         if self.asked.as_ref().is_none_or(|(asked, _)| *asked != key) {
-            self.start(jobs, key, work);
+            self.start(jobs, doing, key, work);
         }
         arrived
     }
 
-    /// Starts `work` whatever was asked before.
-    pub fn start(&mut self, jobs: &Jobs, key: K, work: impl FnOnce(&Progress) -> Result<T> + Send + 'static) {
+    /// Starts `work` whatever was asked before. `doing` is for the status line, as in "adding up".
+    pub fn start(
+        &mut self,
+        jobs: &Jobs,
+        doing: &'static str,
+        key: K,
+        work: impl FnOnce(&Progress) -> Result<T> + Send + 'static,
+    ) {
         self.cancel();
         let progress = Arc::new(Progress::default());
         self.asked = Some((key, Arc::clone(&progress)));
-        jobs.0.board.lock().unfinished.push((self.doing, Arc::clone(&progress)));
+        jobs.0.board.lock().unfinished.push((doing, Arc::clone(&progress)));
         let mut desk = self.desk.lock();
         desk.is_done = false;
         if let Some((_, overtaken)) = desk.waiting.replace((Box::new(work), progress)) {
@@ -216,16 +223,16 @@ mod tests {
 
     #[test]
     fn the_newest_request_wins_and_cancels_the_one_before() {
-        let (jobs, mut job) = (Jobs::new(|| ()), Job::new("counting"));
-        job.want(&jobs, 1, |progress| {
+        let (jobs, mut job) = (Jobs::new(|| ()), Job::default());
+        job.want(&jobs, "counting", 1, |progress| {
             loop {
                 progress.check()?;
                 std::thread::yield_now();
             }
         });
-        job.want(&jobs, 2, |_| Ok("two"));
-        job.want(&jobs, 3, |_| Ok("three"));
-        job.want(&jobs, 3, |_| Ok("asked twice"));
+        job.want(&jobs, "counting", 2, |_| Ok("two"));
+        job.want(&jobs, "counting", 3, |_| Ok("three"));
+        job.want(&jobs, "counting", 3, |_| Ok("asked twice"));
         while jobs.wait() {}
         assert!(job.poll());
         assert_eq!((job.current(), jobs.busy(), jobs.take_failure()), (Some(&"three"), None, None));
@@ -233,10 +240,10 @@ mod tests {
 
     #[test]
     fn a_failure_is_reported_and_the_older_answer_stays() {
-        let (jobs, mut job) = (Jobs::new(|| ()), Job::new("counting"));
-        job.want(&jobs, 1, |_| Ok(7));
+        let (jobs, mut job) = (Jobs::new(|| ()), Job::default());
+        job.want(&jobs, "counting", 1, |_| Ok(7));
         while jobs.wait() {}
-        job.want(&jobs, 2, |_| Err(Error::Refused("no room".into())));
+        job.want(&jobs, "counting", 2, |_| Err(Error::Refused("no room".into())));
         while jobs.wait() {}
         assert!(!job.poll());
         assert_eq!((job.latest(), job.current()), (Some(&7), None));

@@ -79,8 +79,8 @@ pub(super) struct Loading {
 impl Loading {
     pub fn start(launch: Launch, jobs: &Jobs) -> Self {
         let Launch { input, capture, options, .. } = launch.clone();
-        let mut scan = Job::new("scanning");
-        scan.start(jobs, (), move |progress| {
+        let mut scan = Job::default();
+        scan.start(jobs, "scanning", (), move |progress| {
             let source = input.map_or_else(
                 || Ok(Source::from_bytes(DEMO.to_vec())),
                 |path| formats::open(&path, &capture),
@@ -91,7 +91,7 @@ impl Loading {
         Self {
             launch,
             scan,
-            replay: Job::new("indexing"),
+            replay: Job::default(),
             arrival: None,
             preview: None,
             viewport: None,
@@ -121,7 +121,7 @@ impl Loading {
                 viewport.fit(when::resolve_range(from, to, &scanned.index).map_err(Failure::Usage)?);
             }
             let preview = Arc::clone(self.preview.insert(Arc::new(Preview::new(scanned.extent()))));
-            self.replay.start(jobs, (), move |progress| {
+            self.replay.start(jobs, "indexing", (), move |progress| {
                 let trace = Arc::new(scanned.replay_showing(&preview, progress)?);
                 let selected = select.map(|typed| select::resolve(&trace, &typed)).transpose();
                 Ok(selected.map(|selected| Loaded { outline: Outline::new(&trace), trace, selected }))

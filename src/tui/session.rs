@@ -42,7 +42,14 @@ impl Session {
         if let Some(selected) = selected {
             timeline.open_on(selected, &mut context);
         }
-        Self { context, timeline, others: views::tabs(), overlays: Vec::new(), export: Export::new(), tab }
+        Self {
+            context,
+            timeline,
+            others: views::tabs(),
+            overlays: Vec::new(),
+            export: Export::default(),
+            tab,
+        }
     }
 
     pub fn keepsake(&self) -> Keepsake {

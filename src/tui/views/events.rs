@@ -25,6 +25,7 @@ const PAGE_REACH: usize = 2000;
 const FIRST_REACH: usize = 100;
 const SECOND: Nanos = 1_000_000_000;
 
+#[derive(Default)]
 pub struct Events {
     choices: Option<Choices<Class>>,
     search: String,
@@ -35,13 +36,6 @@ pub struct Events {
     scroll: Scroll,
     /// The timeline's cursor as this view last left it.
     cursor: Option<Nanos>,
-}
-
-impl Default for Events {
-    fn default() -> Self {
-        let (choices, search, page, wanted, scroll, cursor) = Default::default();
-        Self { choices, search, fetch: Job::new("listing"), page, wanted, scroll, cursor }
-    }
 }
 
 impl Events {
@@ -61,7 +55,7 @@ impl Events {
     fn request(&mut self, place: Span, context: &Context) {
         let (trace, query) = (Arc::clone(&context.trace), self.query(context));
         let reach = if self.wanted.is_some() { FIRST_REACH } else { PAGE_REACH };
-        self.fetch.want(&context.jobs, (query.clone(), place), move |progress| {
+        self.fetch.want(&context.jobs, "listing", (query.clone(), place), move |progress| {
             listing::page(&trace, &query, place, reach, progress).map(|page| (query, page))
         });
     }

@@ -20,15 +20,10 @@ use crate::tui::{theme, wrap};
 const INDENT: usize = 10;
 const LINES_A_ROW: usize = 2;
 
+#[derive(Default)]
 pub struct Findings {
     job: Job<(), Vec<Finding>>,
     scroll: Scroll,
-}
-
-impl Default for Findings {
-    fn default() -> Self {
-        Self { job: Job::new("looking for trouble"), scroll: Scroll::default() }
-    }
 }
 
 fn jump(finding: &Finding) -> Jump {
@@ -79,8 +74,9 @@ impl View for Findings {
 
     fn update_hidden(&mut self, context: &mut Context) {
         let trace = Arc::clone(&context.trace);
-        if self.job.want(&context.jobs, (), move |progress| findings::find(&trace, trace.extent(), progress))
-        {
+        if self.job.want(&context.jobs, "looking for trouble", (), move |progress| {
+            findings::find(&trace, trace.extent(), progress)
+        }) {
             let marker =
                 |finding: &Finding| Marker { range: finding.range, style: theme::severity(finding.severity) };
             context.markers = self.all().iter().map(marker).collect();

@@ -26,6 +26,7 @@ const FOOT_HEIGHT: usize = 3;
 
 type Subject = (ProfileKind, TimeRange);
 
+#[derive(Default)]
 pub struct FlameView {
     choices: Option<Choices<ProfileKind>>,
     building: Job<Subject, (Subject, Flame)>,
@@ -38,14 +39,6 @@ pub struct FlameView {
     seeks_match: bool,
     sandwich: Option<Sandwich>,
     height: usize,
-}
-
-impl Default for FlameView {
-    fn default() -> Self {
-        let (choices, built, focus, search, seeks_match, sandwich, height) = Default::default();
-        let (building, matches) = (Job::new("stacking"), Job::new("searching"));
-        Self { choices, building, built, focus, search, matches, seeks_match, sandwich, height }
-    }
 }
 
 /// Stand-ins go by their own names here, so that a wait inside a span is never called CPU time.
@@ -75,7 +68,7 @@ impl FlameView {
             return self.building.cancel();
         }
         let trace = Arc::clone(&context.trace);
-        self.building.want(&context.jobs, subject, move |progress| {
+        self.building.want(&context.jobs, "stacking", subject, move |progress| {
             Ok((subject, Flame::new(Profile::new(&trace, kind, range, progress)?)))
         });
         if let Some((subject, flame)) = self.building.take() {
@@ -171,7 +164,8 @@ impl View for FlameView {
         if !self.search.is_empty() {
             let (trace, flame, text) = (Arc::clone(&context.trace), Arc::clone(&flame), self.search.clone());
             let key = (subject, text.clone());
-            self.matches.want(&context.jobs, key, move |_| Ok(flame.search(trace.symbols(), &text)));
+            self.matches
+                .want(&context.jobs, "searching", key, move |_| Ok(flame.search(trace.symbols(), &text)));
         }
         if self.seeks_match
             && let Some(found) = self.found()

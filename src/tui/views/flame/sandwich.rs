@@ -18,17 +18,12 @@ use crate::tui::views::{names, parts};
 const HEAD_HEIGHT: usize = 3;
 const HEADINGS: [&str; 2] = ["called by", "calls"];
 
+#[derive(Default)]
 pub struct Sandwich {
     neighbours: Job<(Subject, Label), Neighbours>,
     /// Callers, then callees.
     scrolls: [Scroll; 2],
     side: usize,
-}
-
-impl Default for Sandwich {
-    fn default() -> Self {
-        Self { neighbours: Job::new("finding callers"), scrolls: Default::default(), side: 0 }
-    }
 }
 
 fn sides(neighbours: &Neighbours) -> [&[(Label, i64)]; 2] {
@@ -46,7 +41,10 @@ impl Sandwich {
     ) {
         let (trace, flame) = (Arc::clone(&context.trace), Arc::clone(flame));
         let key = (subject, flame.bars[bar].function);
-        if self.neighbours.want(&context.jobs, key, move |_| Ok(flame.neighbours(trace.symbols(), bar))) {
+        if self
+            .neighbours
+            .want(&context.jobs, "finding callers", key, move |_| Ok(flame.neighbours(trace.symbols(), bar)))
+        {
             self.scrolls = Default::default();
         }
         let Some(neighbours) = self.neighbours.current() else { return };

@@ -49,7 +49,7 @@ impl Timeline {
         errand: impl FnOnce(&Trace, &Progress) -> Result<Outcome> + Send + 'static,
     ) {
         let trace = Arc::clone(&context.trace);
-        self.errand.start(&context.jobs, (), move |progress| errand(&trace, progress));
+        self.errand.start(&context.jobs, "looking", (), move |progress| errand(&trace, progress));
     }
 
     fn selected_lane(&self) -> Option<Lane> {

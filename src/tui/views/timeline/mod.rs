@@ -86,7 +86,7 @@ impl Timeline {
             goal: Vec::new(),
             details: Details::default(),
             chosen: None,
-            errand: Job::new("looking"),
+            errand: Job::default(),
             history: Vec::new(),
             offered: None,
             searched: String::new(),

@@ -70,6 +70,7 @@ fn finer(cell: Nanos, most: usize) -> Nanos {
     (1..=most as Nanos).rfind(|parts| cell % parts == 0).map_or(cell, |parts| cell / parts)
 }
 
+#[derive(Default)]
 pub struct Pictures {
     /// Newest last.
     rasters: Vec<Raster>,
@@ -86,16 +87,7 @@ pub struct Pictures {
 impl Pictures {
     pub fn new() -> Self {
         LazyLock::force(&EXPRESS);
-        let (rasters, last_plan, need, strips, is_exact) = Default::default();
-        Self {
-            narrow: Job::new("drawing"),
-            wide: Job::new("drawing"),
-            rasters,
-            last_plan,
-            need,
-            strips,
-            is_exact,
-        }
+        Self::default()
     }
 
     /// Whether every lane last asked for is shown at the screen's own resolution.
@@ -172,12 +164,14 @@ impl Pictures {
         self.last_plan = Some(plan);
         if need.is_narrow {
             self.wide.cancel();
-            self.narrow.start(&context.jobs, (), move |progress| {
+            self.narrow.start(&context.jobs, "drawing", (), move |progress| {
                 without_queueing(|| Raster::new(&trace, &lanes, grid, progress))
             });
         } else {
             self.narrow.cancel();
-            self.wide.start(&context.jobs, (), move |progress| Raster::new(&trace, &lanes, grid, progress));
+            self.wide.start(&context.jobs, "drawing", (), move |progress| {
+                Raster::new(&trace, &lanes, grid, progress)
+            });
         }
     }
 

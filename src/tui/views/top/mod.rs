@@ -48,6 +48,7 @@ impl Listed {
     }
 }
 
+#[derive(Default)]
 pub struct Top {
     choices: Option<Choices<Choice>>,
     /// `None` until the user picks one for this table.
@@ -58,21 +59,6 @@ pub struct Top {
     known: Vec<Arc<Table>>,
     listed: Job<(TableKind, TimeRange, String, Order), Listed>,
     mmu: Job<TimeRange, Mmu>,
-}
-
-impl Default for Top {
-    fn default() -> Self {
-        let (choices, order, filter, scroll, known) = Default::default();
-        Self {
-            choices,
-            order,
-            filter,
-            scroll,
-            known,
-            listed: Job::new("adding up"),
-            mmu: Job::new("measuring"),
-        }
-    }
 }
 
 impl Top {
@@ -98,7 +84,7 @@ impl Top {
         }
         self.known.retain(|known| known.range == range);
         let known = self.known.iter().find(|known| known.kind == kind).cloned();
-        self.listed.want(&context.jobs, (kind, range, filter.clone(), order), move |progress| {
+        self.listed.want(&context.jobs, "adding up", (kind, range, filter.clone(), order), move |progress| {
             let table = known.map_or_else(|| Table::new(&trace, kind, range, progress).map(Arc::new), Ok)?;
             Ok(Listed::new(&trace, table, &filter, order))
         });
@@ -176,7 +162,9 @@ impl View for Top {
             }
             Some(Choice::Mmu) => {
                 let (trace, range) = (Arc::clone(&context.trace), context.range());
-                self.mmu.want(&context.jobs, range, move |progress| Mmu::new(&trace, range, progress));
+                self.mmu.want(&context.jobs, "measuring", range, move |progress| {
+                    Mmu::new(&trace, range, progress)
+                });
                 self.mmu.current().map(|mmu| mmu.windows.len())
             }
             None => None,

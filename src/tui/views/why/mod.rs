@@ -33,7 +33,7 @@ impl Why {
         if span.is_none() {
             context.complain("select a task, a span or a wait first");
         }
-        Some(Self { span: span?, job: Job::new("explaining"), scroll: Scroll::default() })
+        Some(Self { span: span?, job: Job::default(), scroll: Scroll::default() })
     }
 
     fn rows(&self) -> &[Row] {
@@ -61,7 +61,7 @@ impl View for Why {
 
     fn update(&mut self, size: Size, context: &mut Context) {
         let (trace, span) = (Arc::clone(&context.trace), self.span);
-        self.job.want(&context.jobs, span, move |progress| {
+        self.job.want(&context.jobs, "explaining", span, move |progress| {
             Ok(report::rows(&trace, &explain(&trace, span, progress)?))
         });
         self.scroll.fit(self.rows().len(), size.height);

@@ -3,8 +3,7 @@
 
 use parking_lot::Mutex;
 
-use super::sums;
-use super::tables::Cell;
+use super::{sums, when};
 use crate::engine::{Part, Trace};
 use crate::model::{Flags, Kind, Nanos, Progress, Result, Span, TimeRange, Track, text};
 
@@ -33,13 +32,11 @@ impl Window {
     /// For people, under [`Mmu::HEADINGS`].
     pub fn cells(&self) -> [String; 3] {
         let share = format!("{:.1}%", self.utilisation * 100.0);
-        [text::duration(self.range.duration()), share, Cell::Moment(self.range.start).text()]
+        [text::duration(self.range.duration()), share, when::moment(self.range.start)]
     }
 }
 
 impl Mmu {
-    pub const NAME: &str = "mmu";
-    pub const DESCRIPTION: &str = "minimum mutator utilisation";
     pub const HEADINGS: [&str; 3] = ["window", "utilisation", "worst"];
 
     /// What its figures rest on, for people.

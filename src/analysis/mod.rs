@@ -12,6 +12,7 @@ pub mod profile;
 pub mod select;
 pub mod sums;
 pub mod tables;
+pub mod topic;
 pub mod when;
 pub mod why;
 pub mod words;

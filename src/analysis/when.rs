@@ -105,6 +105,11 @@ pub fn exact(time: Nanos) -> String {
     }
 }
 
+/// A time to the microsecond, for a column of them: `1.501200s`.
+pub fn moment(time: Nanos) -> String {
+    format!("{}.{:06}s", time / SECOND, time / 1000 % 1_000_000)
+}
+
 /// The local time of day of a moment in the trace: `14:03:07.250`.
 pub fn clock_time(index: &Index, time: Nanos) -> Option<String> {
     Some(local(index.wall_clock?.checked_add(time)?).strftime("%H:%M:%S%.3f").to_string())

@@ -6,7 +6,7 @@ use super::context::{Context, Jump};
 use super::export::Export;
 use super::views::timeline::{self, Timeline};
 use super::views::why::Why;
-use super::views::{self, View};
+use super::views::{self, Tab, View};
 use super::{chrome, help};
 use crate::analysis::lanes::Outline;
 use crate::analysis::select::Selected;
@@ -14,7 +14,7 @@ use crate::analysis::select::Selected;
 pub struct Session {
     pub context: Context,
     pub timeline: Timeline,
-    others: Vec<Box<dyn View>>,
+    others: Vec<Box<dyn Tab>>,
     overlays: Vec<Box<dyn View>>,
     export: Export,
     /// Zero is the timeline.
@@ -25,6 +25,7 @@ pub struct Session {
 pub struct Keepsake {
     tab: usize,
     timeline: timeline::Keepsake,
+    others: Vec<Box<dyn Tab>>,
 }
 
 impl Session {
@@ -35,25 +36,23 @@ impl Session {
         kept: Option<Keepsake>,
     ) -> Self {
         let mut timeline = Timeline::new(outline);
-        let tab = kept.as_ref().map_or(0, |kept| kept.tab);
-        if let Some(kept) = kept {
-            timeline.restore(kept.timeline, &context.trace);
-        }
+        let (tab, others) = match kept {
+            Some(kept) => {
+                timeline.restore(kept.timeline, &context.trace);
+                (kept.tab, kept.others)
+            }
+            None => (0, views::tabs()),
+        };
         if let Some(selected) = selected {
             timeline.open_on(selected, &mut context);
         }
-        Self {
-            context,
-            timeline,
-            others: views::tabs(),
-            overlays: Vec::new(),
-            export: Export::default(),
-            tab,
-        }
+        Self { context, timeline, others, overlays: Vec::new(), export: Export::default(), tab }
     }
 
     pub fn keepsake(&self) -> Keepsake {
-        Keepsake { tab: self.tab, timeline: self.timeline.keepsake(&self.context.trace) }
+        let trace = &self.context.trace;
+        let others = self.others.iter().map(|view| view.afresh(trace)).collect();
+        Keepsake { tab: self.tab, timeline: self.timeline.keepsake(trace), others }
     }
 
     pub fn tab(&self) -> usize {
@@ -121,7 +120,7 @@ impl Session {
     pub fn update(&mut self, size: Size) {
         self.export.update(&mut self.context);
         let timeline: &mut dyn View = &mut self.timeline;
-        let others = self.others.iter_mut().map(|view| &mut **view);
+        let others = self.others.iter_mut().map(|view| &mut **view as &mut dyn View);
         for (tab, view) in [timeline].into_iter().chain(others).enumerate() {
             if tab == self.tab {
                 view.update(size, &mut self.context)

@@ -207,6 +207,19 @@ fn a_file_that_has_grown_is_read_again_at_the_same_place() {
 }
 
 #[test]
+fn reading_again_keeps_what_was_chosen_in_each_view() {
+    let scratch = Scratch::new();
+    let path = scratch.write("live.trace", &DEMO[..DEMO.len() / 4]);
+    for keys in ["3llsso/main<Enter>j", "4]]/lock<Enter>jjwjc", "5l/order<Enter>"] {
+        let mut app = open(Some(&path), SMALL, keys);
+        let before = press(&mut app, "");
+        assert_eq!(press(&mut app, "r"), before);
+        // The view is not shown between these readings.
+        assert_eq!(press(&mut app, &format!("2rr{}", &keys[..1])), before);
+    }
+}
+
+#[test]
 fn wrong_arguments_and_files_are_errors() {
     let scratch = Scratch::new();
     scratch.run(&["render", "--demo", "--keys=<Dwon>"]).failed_with(2, "no key is called <Dwon>");

@@ -1,6 +1,7 @@
 //! The figures that a table shows for each row.
 
 use super::Row;
+use crate::analysis::when;
 use crate::model::{Nanos, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -143,7 +144,7 @@ impl Cell {
         match self {
             Self::Count(count) => text::count(count as u64),
             Self::Duration(duration) => text::duration(duration),
-            Self::Moment(time) => format!("{}.{:06}s", time / 1_000_000_000, time / 1000 % 1_000_000),
+            Self::Moment(time) => when::moment(time),
         }
     }
 }

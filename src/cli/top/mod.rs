@@ -14,6 +14,7 @@ use super::choices::{limited, one_of, table_name};
 use super::{Context, UsageError, identity};
 use crate::analysis::mmu::Mmu;
 use crate::analysis::tables::{Column, Order, Row, Table, TableKind};
+use crate::analysis::topic::Topic;
 use crate::engine::Trace;
 use crate::model::TimeRange;
 
@@ -25,8 +26,8 @@ pub struct Arguments {
     #[arg(value_name = "FILE")]
     file: PathBuf,
     /// The table [default: groups, or spans in a trace without scheduling]
-    #[arg(long, value_name = "TABLE", value_parser = choice_parser())]
-    by: Option<Choice>,
+    #[arg(long, value_name = "TABLE", value_parser = topic_parser())]
+    by: Option<Topic>,
     /// Rank by this column [default: self for spans, max for runs and pauses, else total]
     #[arg(long, value_name = "COLUMN", value_parser = one_of(Column::ALL, Column::name))]
     sort: Option<Column>,
@@ -47,16 +48,10 @@ pub struct Arguments {
     csv: bool,
 }
 
-#[derive(Clone, Copy, Debug)]
-enum Choice {
-    Table(TableKind),
-    Mmu,
-}
-
-fn choice_parser() -> impl TypedValueParser<Value = Choice> {
-    one_of(TableKind::ALL.map(Choice::Table).into_iter().chain([Choice::Mmu]), |choice| match choice {
-        Choice::Table(table) => table_name(table),
-        Choice::Mmu => PossibleValue::new(Mmu::NAME),
+fn topic_parser() -> impl TypedValueParser<Value = Topic> {
+    one_of(TableKind::ALL.map(Topic::Table).into_iter().chain([Topic::Mmu]), |topic| match topic {
+        Topic::Table(table) => table_name(table),
+        Topic::Mmu => PossibleValue::new(topic.name()),
     })
 }
 
@@ -80,9 +75,9 @@ impl Chosen<'_> {
 pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode> {
     let path = &arguments.file;
     let (trace, range) = context.load(path)?;
-    match arguments.by.unwrap_or(Choice::Table(TableKind::first_in(&trace))) {
-        Choice::Table(kind) => print_table(arguments, context, &trace, kind, range)?,
-        Choice::Mmu => print_mmu(arguments, context, &trace, range)?,
+    match arguments.by.unwrap_or(Topic::Table(TableKind::first_in(&trace))) {
+        Topic::Table(kind) => print_table(arguments, context, &trace, kind, range)?,
+        Topic::Mmu => print_mmu(arguments, context, &trace, range)?,
     }
     context.warn(path, &trace.warnings);
     Ok(ExitCode::SUCCESS)
@@ -152,7 +147,7 @@ fn print_mmu(
     let mmu = context.job(&arguments.file, "measuring", |progress| Mmu::new(trace, range, progress))?;
     let mut out = context.output();
     if arguments.json {
-        let mut all = Value::from(head(arguments, trace, Mmu::NAME, range));
+        let mut all = Value::from(head(arguments, trace, Topic::Mmu.name(), range));
         (all["processors"], all["resolution_ns"]) = (mmu.processors.into(), mmu.resolution.into());
         all["rows"] = json!(records::of_mmu(&mmu));
         out.json(&all)?;

@@ -4,31 +4,35 @@ use std::io;
 
 use super::Chosen;
 use crate::analysis::mmu::Mmu;
-use crate::analysis::tables::{self, Column, TableKind};
+use crate::analysis::tables::{self, Column};
+use crate::analysis::topic::Topic;
 use crate::analysis::when;
 use crate::cli::output::{Align, Output, Table, Text};
 use crate::engine::Trace;
 use crate::model::{TimeRange, text};
 use crate::tui::theme;
 
-fn write_title(out: &mut Output, trace: &Trace, name: &str, about: &str, range: TimeRange) -> io::Result<()> {
+fn write_title(out: &mut Output, trace: &Trace, topic: Topic, range: TimeRange) -> io::Result<()> {
     let range = match range.covers(trace.extent()) {
         true => format!("whole trace, {}", text::duration(range.duration())),
         false => format!("{}..{}", when::exact(range.start), when::exact(range.end)),
     };
     out.line(
-        Text::styled(name, theme::ACCENT).then(format!("  {about}")).and(format!(" · {range}"), theme::DIM),
+        Text::styled(topic.name(), theme::ACCENT)
+            .then(format!("  {}", topic.describe(trace)))
+            .and(format!(" · {range}"), theme::DIM),
     )
 }
 
 /// Figures come first, so that long names spoil nothing.
 pub fn write_table(out: &mut Output, chosen: &Chosen, names_others: bool) -> io::Result<()> {
     let Chosen { trace, table, order, matching, all, shown } = *chosen;
-    write_title(out, trace, table.kind.name(), &table.kind.describe(trace), table.range)?;
-    let present = TableKind::all_in(trace);
+    write_title(out, trace, Topic::Table(table.kind), table.range)?;
+    let present = Topic::all_in(trace);
+    let is_present = present.contains(&Topic::Table(table.kind));
     if matching == 0 {
         out.line(match table.rows.is_empty() {
-            true if present.contains(&table.kind) => "None in this range.",
+            true if is_present => "None in this range.",
             true => "None in this trace.",
             false => "No row matches the filter.",
         })?;
@@ -50,9 +54,8 @@ pub fn write_table(out: &mut Output, chosen: &Chosen, names_others: bool) -> io:
         }
         out.table(lines)?;
     }
-    if !present.is_empty() && (names_others || !present.contains(&table.kind)) {
-        let names = present.into_iter().map(TableKind::name).chain(Mmu::is_in(trace).then_some(Mmu::NAME));
-        let names = names.collect::<Vec<_>>().join(" ");
+    if !present.is_empty() && (names_others || !is_present) {
+        let names = present.into_iter().map(Topic::name).collect::<Vec<_>>().join(" ");
         out.blank()?;
         out.paragraph(Text::styled("Tables for --by: ", theme::DIM), names)?;
     }
@@ -60,7 +63,7 @@ pub fn write_table(out: &mut Output, chosen: &Chosen, names_others: bool) -> io:
 }
 
 pub fn write_mmu(out: &mut Output, trace: &Trace, mmu: &Mmu, range: TimeRange) -> io::Result<()> {
-    write_title(out, trace, Mmu::NAME, Mmu::DESCRIPTION, range)?;
+    write_title(out, trace, Topic::Mmu, range)?;
     let mut lines = Table::new(Mmu::HEADINGS.map(|heading| (heading, Align::Right)));
     mmu.windows.iter().for_each(|window| lines.row(window.cells()));
     out.table(lines)?;

@@ -1,6 +1,6 @@
 //! The two lines that head the Top, Flame and Events views: what can be shown, and of which range.
 
-use crate::analysis::tables::Cell;
+use crate::analysis::when;
 use crate::model::{TimeRange, text};
 use crate::tui::action::Action;
 use crate::tui::canvas::Canvas;
@@ -11,34 +11,59 @@ pub const HEIGHT: usize = 2;
 
 /// A row of choices, of which one is chosen.
 pub struct Choices<T> {
-    choices: Vec<(T, &'static str)>,
-    chosen: usize,
+    /// `None` until the view is first shown.
+    offered: Option<Vec<(T, &'static str)>>,
+    chosen: Option<T>,
+}
+
+impl<T> Default for Choices<T> {
+    fn default() -> Self {
+        Self { offered: None, chosen: None }
+    }
 }
 
 impl<T: Copy + PartialEq> Choices<T> {
-    pub fn new(choices: impl IntoIterator<Item = (T, &'static str)>, first: T) -> Self {
-        let choices: Vec<_> = choices.into_iter().collect();
-        Self { chosen: choices.iter().position(|(choice, _)| *choice == first).unwrap_or(0), choices }
+    /// The same choice, for a trace that may offer others.
+    pub fn afresh(&self) -> Self {
+        Self { offered: None, chosen: self.chosen }
+    }
+
+    /// Fills the row unless that is done. `list` gives the choices, and the one to begin with.
+    pub fn offer(&mut self, name: fn(T) -> &'static str, list: impl FnOnce() -> (Vec<T>, T)) {
+        if self.offered.is_none() {
+            let (all, usual) = list();
+            let mut wanted = self.chosen.into_iter().chain([usual]).chain(all.first().copied());
+            self.chosen = wanted.find(|choice| all.contains(choice));
+            self.offered = Some(all.into_iter().map(|choice| (choice, name(choice))).collect());
+        }
     }
 
     /// `None` if there is nothing to choose from.
     pub fn chosen(&self) -> Option<T> {
-        self.choices.get(self.chosen).map(|(choice, _)| *choice)
+        self.chosen
     }
 
     pub fn step(&mut self, forward: bool) {
-        let count = self.choices.len().max(1);
-        self.chosen = (self.chosen + if forward { 1 } else { count - 1 }) % count;
+        if let Some((all, chosen)) = self.placed() {
+            self.chosen = Some(all[(chosen + if forward { 1 } else { all.len() - 1 }) % all.len()].0);
+        }
+    }
+
+    /// All of them, and the position of the chosen one.
+    fn placed(&self) -> Option<(&[(T, &'static str)], usize)> {
+        let all = self.offered.as_deref()?;
+        Some((all, all.iter().position(|(choice, _)| Some(*choice) == self.chosen)?))
     }
 
     /// Draws the choices, and below them `about` with the range at the right.
     pub fn draw(&self, canvas: &mut Canvas, about: &str, search: &str, context: &Context) {
+        let Some((all, chosen)) = self.placed() else { return };
         let width = |choices: &[(T, &str)]| choices.iter().map(|(_, name)| name.len() + 2).sum::<usize>();
-        let fits = |first: &usize| width(&self.choices[*first..=self.chosen]) + 2 <= canvas.width();
-        let first = (0..self.chosen).find(fits).unwrap_or(self.chosen);
+        let fits = |first: &usize| width(&all[*first..=chosen]) + 2 <= canvas.width();
+        let first = (0..chosen).find(fits).unwrap_or(chosen);
         let mut x = canvas.text(0, 0, if first > 0 { "‹" } else { "" }, theme::DIM);
-        for (index, (_, name)) in self.choices.iter().enumerate().skip(first) {
-            x = match index == self.chosen {
+        for (index, (_, name)) in all.iter().enumerate().skip(first) {
+            x = match index == chosen {
                 true => canvas.text(x, 0, &format!("[{name}]"), theme::ACCENT),
                 false => canvas.text(x, 0, &format!(" {name} "), theme::PLAIN),
             };
@@ -60,7 +85,7 @@ fn range_text(context: &Context) -> String {
         return format!("whole trace, {length}");
     }
     let which = if context.viewport.marked() == Some(context.range()) { "marked" } else { "visible" };
-    format!("{which}: {length} from {}", Cell::Moment(start).text())
+    format!("{which}: {length} from {}", when::moment(start))
 }
 
 /// Makes the whole trace the range, here and in the timeline.

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use super::choices::{self, Choices};
-use super::{Hint, View, parts};
+use super::{Hint, Tab, View, parts};
 use crate::analysis::listing::{self, Class, Page, Query};
 use crate::analysis::when;
 use crate::analysis::words;
@@ -27,7 +27,7 @@ const SECOND: Nanos = 1_000_000_000;
 
 #[derive(Default)]
 pub struct Events {
-    choices: Option<Choices<Class>>,
+    choices: Choices<Class>,
     search: String,
     fetch: Job<(Query, Span), (Query, Page)>,
     page: Option<(Query, Page)>,
@@ -40,7 +40,7 @@ pub struct Events {
 
 impl Events {
     fn query(&self, context: &Context) -> Query {
-        let class = self.choices.as_ref().and_then(Choices::chosen).unwrap_or(Class::All);
+        let class = self.choices.chosen().unwrap_or(Class::All);
         Query { range: context.range(), class, text: self.search.clone() }
     }
 
@@ -99,6 +99,12 @@ fn split(height: usize) -> (usize, usize) {
     (room - detail, detail)
 }
 
+impl Tab for Events {
+    fn afresh(&self, _: &Trace) -> Box<dyn Tab> {
+        Box::new(Self { choices: self.choices.afresh(), search: self.search.clone(), ..Self::default() })
+    }
+}
+
 impl View for Events {
     fn title(&self) -> String {
         "Events".into()
@@ -120,12 +126,7 @@ impl View for Events {
     }
 
     fn update(&mut self, size: Size, context: &mut Context) {
-        self.choices.get_or_insert_with(|| {
-            Choices::new(
-                Class::all_in(&context.trace).into_iter().map(|class| (class, class.name())),
-                Class::All,
-            )
-        });
+        self.choices.offer(Class::name, || (Class::all_in(&context.trace), Class::All));
         let (height, cursor) = (split(size.height).0, context.viewport.cursor);
         if self.cursor.replace(cursor) != Some(cursor) {
             let under_cursor = context.selected.filter(|span| span.start == cursor);
@@ -157,9 +158,7 @@ impl View for Events {
             _ => action,
         };
         match action {
-            Action::Left | Action::Right => {
-                self.choices.iter_mut().for_each(|choices| choices.step(action == Action::Right));
-            }
+            Action::Left | Action::Right => self.choices.step(action == Action::Right),
             Action::Search => context.ask(action, "search", &self.search),
             Action::GoTo => context.ask(action, "go to", ""),
             Action::FitAll => choices::widen(context),
@@ -203,7 +202,7 @@ impl View for Events {
     }
 
     fn draw(&self, canvas: &mut Canvas, context: &Context) {
-        let (Some(choices), trace) = (&self.choices, &*context.trace) else { return };
+        let trace = &*context.trace;
         let page = self.shown(context).filter(|_| self.wanted.is_none());
         let about = match page {
             Some(page) if page.has_earlier || page.has_later => {
@@ -212,7 +211,7 @@ impl View for Events {
             Some(page) => format!("{} in all", text::count(page.spans.len() as u64)),
             None => String::new(),
         };
-        choices.draw(canvas, &about, &self.search, context);
+        self.choices.draw(canvas, &about, &self.search, context);
         let (height, _) = split(canvas.height());
         let mut body = canvas.part(0, choices::HEIGHT, usize::MAX, usize::MAX);
         let Some(page) = page else { return parts::draw_waiting(&mut body, context) };

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use ratatui::style::Style;
 
-use super::{Hint, View, parts};
+use super::{Hint, Tab, View, parts};
 use crate::analysis::findings::{self, Finding, Severity};
 use crate::analysis::when;
+use crate::engine::Trace;
 use crate::model::Span;
 use crate::tui::action::{Action, Scope};
 use crate::tui::canvas::{self, Canvas, Size};
@@ -51,6 +52,12 @@ impl Findings {
     /// The list takes what it needs of the upper half.
     fn rows(&self, height: usize) -> usize {
         self.all().len().min((height / 2 / LINES_A_ROW).max(1))
+    }
+}
+
+impl Tab for Findings {
+    fn afresh(&self, _: &Trace) -> Box<dyn Tab> {
+        Box::<Self>::default()
     }
 }
 

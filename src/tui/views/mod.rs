@@ -13,12 +13,13 @@ pub mod why;
 use super::action::{Action, Scope};
 use super::canvas::{Canvas, Size};
 use super::context::Context;
+use crate::engine::Trace;
 use crate::model::Span;
 
 /// Actions whose keys the status line shows, and a word for them.
 pub type Hint = (&'static [Action], &'static str);
 
-/// A tab, or an overlay. Each is made anew when the file is read again.
+/// A tab, or an overlay.
 pub trait View {
     /// On its tab or its border.
     fn title(&self) -> String;
@@ -56,8 +57,14 @@ pub trait View {
     fn draw(&self, canvas: &mut Canvas, context: &Context);
 }
 
+/// A view beside the timeline.
+pub trait Tab: View {
+    /// One with the same choices and nothing of `trace`, for when the file is read again.
+    fn afresh(&self, trace: &Trace) -> Box<dyn Tab>;
+}
+
 /// The tabs after the timeline.
-pub fn tabs() -> Vec<Box<dyn View>> {
+pub fn tabs() -> Vec<Box<dyn Tab>> {
     vec![
         Box::<findings::Findings>::default(),
         Box::<top::Top>::default(),

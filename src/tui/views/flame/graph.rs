@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::analysis::flame::Flame;
 use crate::engine::Trace;
+use crate::model::Symbols;
 use crate::tui::action::Action;
 use crate::tui::canvas::Canvas;
 use crate::tui::theme;
@@ -18,11 +19,28 @@ pub struct Focus {
     top: usize,
 }
 
+/// A [`Focus`] by the names on its call paths, which hold in any graph and any reading of the file.
+#[derive(Clone)]
+pub struct Bookmark {
+    /// To the selected bar, and to the zoomed one.
+    paths: [Vec<String>; 2],
+    top: usize,
+}
+
+impl Bookmark {
+    pub fn open(self, flame: &Flame, symbols: &Symbols) -> Focus {
+        let find =
+            |path: Vec<String>| flame.find(&path.iter().map(|name| symbols.label(name)).collect::<Vec<_>>());
+        let [selected, zoomed] = self.paths.map(find);
+        Focus { selected, zoomed, top: self.top }
+    }
+}
+
 impl Focus {
-    /// The same call paths in another graph.
-    pub fn carried(self, from: &Flame, to: &Flame) -> Self {
-        let [selected, zoomed] = [self.selected, self.zoomed].map(|bar| to.find(&from.path(bar)));
-        Self { selected, zoomed, ..self }
+    pub fn bookmark(self, flame: &Flame, symbols: &Symbols) -> Bookmark {
+        let path =
+            |bar| flame.path(bar).into_iter().map(|function| symbols.text(function).to_string()).collect();
+        Bookmark { paths: [self.selected, self.zoomed].map(path), top: self.top }
     }
 
     /// Selects a bar and zooms as little as leaves it wide enough to read.

@@ -5,11 +5,11 @@ mod sandwich;
 
 use std::sync::Arc;
 
-use graph::Focus;
+use graph::{Bookmark, Focus};
 use sandwich::Sandwich;
 
 use super::choices::{self, Choices};
-use super::{Hint, View, parts};
+use super::{Hint, Tab, View, parts};
 use crate::analysis::flame::{Flame, Matches};
 use crate::analysis::profile::{Profile, ProfileKind};
 use crate::analysis::sums;
@@ -28,11 +28,13 @@ type Subject = (ProfileKind, TimeRange);
 
 #[derive(Default)]
 pub struct FlameView {
-    choices: Option<Choices<ProfileKind>>,
+    choices: Choices<ProfileKind>,
     building: Job<Subject, (Subject, Flame)>,
     /// The graph that `focus` points into. It may be of an earlier subject.
     built: Option<(Subject, Arc<Flame>)>,
     focus: Focus,
+    /// Where the focus was before the file was read again, until a graph is built.
+    bookmark: Option<Bookmark>,
     search: String,
     matches: Job<(Subject, String), Matches>,
     /// Whether to select the heaviest match once it is known.
@@ -42,17 +44,16 @@ pub struct FlameView {
 }
 
 /// Stand-ins go by their own names here, so that a wait inside a span is never called CPU time.
-fn profiles(trace: &Trace) -> Choices<ProfileKind> {
+fn profiles(trace: &Trace) -> Vec<ProfileKind> {
     use ProfileKind::*;
     let on_cpu = if sums::has_stacks(trace, |_| false) { [Cpu, Runs, Spans] } else { [Cpu, Spans, Runs] };
     let kinds = on_cpu.into_iter().chain([OffCpu, Sync, Net, Syscall, Sched, Wall]);
-    let own = kinds.filter(|&kind| kind.is_in(trace) && kind.resolve(trace) == kind);
-    Choices::new(own.map(|kind| (kind, kind.name())), Cpu)
+    kinds.filter(|&kind| kind.is_in(trace) && kind.resolve(trace) == kind).collect()
 }
 
 impl FlameView {
     fn subject(&self, context: &Context) -> Option<Subject> {
-        Some((self.choices.as_ref()?.chosen()?, context.range()))
+        Some((self.choices.chosen()?, context.range()))
     }
 
     fn flame(&self, context: &Context) -> Option<&Arc<Flame>> {
@@ -72,8 +73,10 @@ impl FlameView {
             Ok((subject, Flame::new(Profile::new(&trace, kind, range, progress)?)))
         });
         if let Some((subject, flame)) = self.building.take() {
+            let symbols = context.trace.symbols();
+            let old = self.built.take().map(|(_, old)| self.focus.bookmark(&old, symbols));
             self.focus =
-                self.built.take().map_or_else(Focus::default, |(_, old)| self.focus.carried(&old, &flame));
+                old.or(self.bookmark.take()).map_or_else(Focus::default, |at| at.open(&flame, symbols));
             self.built = Some((subject, Arc::new(flame)));
         }
     }
@@ -130,6 +133,19 @@ fn weight_text(flame: &Flame, weight: i64) -> String {
     format!("{} ({:.1}%)", flame.unit.text(weight), weight as f64 * 100.0 / flame.total().max(1) as f64)
 }
 
+impl Tab for FlameView {
+    fn afresh(&self, trace: &Trace) -> Box<dyn Tab> {
+        let built = self.built.as_ref().map(|(_, flame)| self.focus.bookmark(flame, trace.symbols()));
+        Box::new(Self {
+            choices: self.choices.afresh(),
+            bookmark: built.or_else(|| self.bookmark.clone()),
+            search: self.search.clone(),
+            sandwich: self.sandwich.as_ref().map(|_| Sandwich::default()),
+            ..Self::default()
+        })
+    }
+}
+
 impl View for FlameView {
     fn title(&self) -> String {
         "Flame".into()
@@ -157,7 +173,7 @@ impl View for FlameView {
     }
 
     fn update(&mut self, size: Size, context: &mut Context) {
-        self.choices.get_or_insert_with(|| profiles(&context.trace));
+        self.choices.offer(ProfileKind::name, || (profiles(&context.trace), ProfileKind::Cpu));
         let Some(subject) = self.subject(context) else { return };
         self.build(subject, context);
         let Some(flame) = self.flame(context).cloned() else { return };
@@ -191,7 +207,7 @@ impl View for FlameView {
 
     fn act(&mut self, action: Action, context: &mut Context) {
         if matches!(action, Action::PreviousProfile | Action::NextProfile) {
-            self.choices.iter_mut().for_each(|choices| choices.step(action == Action::NextProfile));
+            self.choices.step(action == Action::NextProfile);
             return self.sandwich = None;
         }
         if action == Action::FitAll && self.focus.zoomed == 0 {
@@ -220,10 +236,10 @@ impl View for FlameView {
     }
 
     fn draw(&self, canvas: &mut Canvas, context: &Context) {
-        let (Some(choices), Some((kind, _))) = (&self.choices, self.subject(context)) else {
+        let Some(kind) = self.choices.chosen() else {
             return canvas.remark("This trace has no samples, nested spans or states.");
         };
-        choices.draw(canvas, &self.about(kind, context), &self.search, context);
+        self.choices.draw(canvas, &self.about(kind, context), &self.search, context);
         let (height, _) = self.split(canvas.height());
         let mut body = canvas.part(0, choices::HEIGHT, usize::MAX, usize::MAX);
         let Some(flame) = self.flame(context) else { return parts::draw_waiting(&mut body, context) };

@@ -1,6 +1,7 @@
 //! The selected row of a table: how its durations are spread, its longest instances, its stack.
 
-use crate::analysis::tables::{self, Cell, Row, Spread};
+use crate::analysis::tables::{self, Row, Spread};
+use crate::analysis::when;
 use crate::engine::Trace;
 use crate::model::{Key, Span, Stats, text};
 use crate::tui::canvas::{self, Canvas};
@@ -44,7 +45,7 @@ fn draw_instances(canvas: &mut Canvas, trace: &Trace, stats: &Stats, worst: &Spa
     for (y, span) in [worst].into_iter().chain(others).enumerate() {
         let style = if y == 0 { theme::STRONG } else { theme::PLAIN };
         canvas.right(8, y, &parts::length_text(span), style);
-        let x = canvas.text(9, y, &format!("at {}", Cell::Moment(span.start).text()), theme::DIM);
+        let x = canvas.text(9, y, &format!("at {}", when::moment(span.start)), theme::DIM);
         parts::draw_track(&mut canvas.part(x + 2, y, usize::MAX, 1), trace, span.track);
     }
 }

@@ -6,9 +6,10 @@ mod grid;
 use std::sync::Arc;
 
 use super::choices::{self, Choices};
-use super::{Hint, View, parts};
+use super::{Hint, Tab, View, parts};
 use crate::analysis::mmu::Mmu;
 use crate::analysis::tables::{self, Column, Order, Row, Table, TableKind};
+use crate::analysis::topic::Topic;
 use crate::engine::Trace;
 use crate::model::{Span, TimeRange};
 use crate::tui::action::{Action, Scope};
@@ -16,12 +17,6 @@ use crate::tui::canvas::{Canvas, Size};
 use crate::tui::context::{Context, Jump};
 use crate::tui::jobs::Job;
 use crate::tui::scroll::Scroll;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Choice {
-    Table(TableKind),
-    Mmu,
-}
 
 /// A table, and which of its rows are listed in what order.
 struct Listed {
@@ -50,9 +45,9 @@ impl Listed {
 
 #[derive(Default)]
 pub struct Top {
-    choices: Option<Choices<Choice>>,
-    /// `None` until the user picks one for this table.
-    order: Option<Order>,
+    choices: Choices<Topic>,
+    /// The table that the user has sorted, and how.
+    order: Option<(TableKind, Order)>,
     filter: String,
     scroll: Scroll,
     /// The tables that have been added up for the range, so that coming back to one is free.
@@ -62,22 +57,22 @@ pub struct Top {
 }
 
 impl Top {
-    fn choice(&self) -> Option<Choice> {
-        self.choices.as_ref()?.chosen()
-    }
-
     /// What to show: while only the order or the filter is being redone, the old list will do.
     fn shown(&self, context: &Context) -> Option<&Listed> {
         let is_meant = |table: &Table| {
-            Some(Choice::Table(table.kind)) == self.choice() && table.range == context.range()
+            Some(Topic::Table(table.kind)) == self.choices.chosen() && table.range == context.range()
         };
         self.listed.latest().filter(|listed| is_meant(&listed.table))
+    }
+
+    fn order(&self, kind: TableKind) -> Order {
+        self.order.filter(|(sorted, _)| *sorted == kind).map_or(kind.default_order(), |(_, order)| order)
     }
 
     fn want_table(&mut self, kind: TableKind, context: &Context) {
         self.listed.poll();
         let (trace, range) = (Arc::clone(&context.trace), context.range());
-        let (filter, order) = (self.filter.clone(), self.order.unwrap_or(kind.default_order()));
+        let (filter, order) = (self.filter.clone(), self.order(kind));
         if let Some(Listed { table, .. }) = self.listed.latest() {
             self.known.retain(|known| known.kind != table.kind);
             self.known.push(Arc::clone(table));
@@ -91,33 +86,25 @@ impl Top {
     }
 
     fn resort(&mut self, action: Action, context: &Context) {
-        let Some(Choice::Table(kind)) = self.choice() else { return };
-        let order = self.order.unwrap_or(kind.default_order());
+        let Some(Topic::Table(kind)) = self.choices.chosen() else { return };
+        let order = self.order(kind);
         let columns: Vec<Column> = kind.columns(&context.trace).into_iter().chain([Column::Name]).collect();
         let at = columns.iter().position(|&column| column == order.column).unwrap_or(0);
-        self.order = Some(match action {
+        let order = match action {
             Action::NextSort => Order::by(columns[(at + 1) % columns.len()]),
             Action::PreviousSort => Order::by(columns[(at + columns.len() - 1) % columns.len()]),
             _ => order.reversed(),
-        });
-        self.scroll = Scroll::default();
+        };
+        (self.order, self.scroll) = (Some((kind, order)), Scroll::default());
     }
 
     fn jump(&self, context: &Context) -> Option<Jump> {
-        if self.choice()? == Choice::Mmu {
+        if self.choices.chosen()? == Topic::Mmu {
             let range = self.mmu.current()?.windows.get(self.scroll.selected)?.range;
             return Some(Jump { range, span: None, tracks: Vec::new() });
         }
         let listed = self.shown(context)?;
         tables::worst(listed.table.stats(listed.row(self.scroll.selected)?)).copied().map(Jump::to)
-    }
-
-    fn about(&self, context: &Context) -> String {
-        match self.choice() {
-            Some(Choice::Table(kind)) => kind.describe(&context.trace),
-            Some(Choice::Mmu) => Mmu::DESCRIPTION.into(),
-            None => String::new(),
-        }
     }
 }
 
@@ -126,6 +113,13 @@ fn split(height: usize) -> (usize, usize) {
     let room = height.saturating_sub(choices::HEIGHT + grid::FIXED_LINES);
     let detail = if room < 12 { 0 } else { (room / 3).clamp(7, 16) };
     (room - detail, detail)
+}
+
+impl Tab for Top {
+    fn afresh(&self, _: &Trace) -> Box<dyn Tab> {
+        let (choices, filter) = (self.choices.afresh(), self.filter.clone());
+        Box::new(Self { choices, order: self.order, filter, scroll: self.scroll, ..Self::default() })
+    }
 }
 
 impl View for Top {
@@ -149,18 +143,14 @@ impl View for Top {
     }
 
     fn update(&mut self, size: Size, context: &mut Context) {
-        self.choices.get_or_insert_with(|| {
-            let tables = TableKind::all_in(&context.trace).into_iter();
-            let mmu = Mmu::is_in(&context.trace).then_some((Choice::Mmu, Mmu::NAME));
-            let choices = tables.map(|kind| (Choice::Table(kind), kind.name())).chain(mmu);
-            Choices::new(choices, Choice::Table(TableKind::first_in(&context.trace)))
-        });
-        let rows = match self.choice() {
-            Some(Choice::Table(kind)) => {
+        let trace = &context.trace;
+        self.choices.offer(Topic::name, || (Topic::all_in(trace), Topic::Table(TableKind::first_in(trace))));
+        let rows = match self.choices.chosen() {
+            Some(Topic::Table(kind)) => {
                 self.want_table(kind, context);
                 self.shown(context).map(|listed| listed.rows.len())
             }
-            Some(Choice::Mmu) => {
+            Some(Topic::Mmu) => {
                 let (trace, range) = (Arc::clone(&context.trace), context.range());
                 self.mmu.want(&context.jobs, "measuring", range, move |progress| {
                     Mmu::new(&trace, range, progress)
@@ -183,8 +173,8 @@ impl View for Top {
     fn act(&mut self, action: Action, context: &mut Context) {
         match action {
             Action::Left | Action::Right => {
-                self.choices.iter_mut().for_each(|choices| choices.step(action == Action::Right));
-                (self.order, self.scroll) = Default::default();
+                self.choices.step(action == Action::Right);
+                self.scroll = Scroll::default();
                 self.listed.pause();
                 self.mmu.pause();
             }
@@ -206,19 +196,19 @@ impl View for Top {
     }
 
     fn draw(&self, canvas: &mut Canvas, context: &Context) {
-        let (Some(choices), Some(choice)) = (&self.choices, self.choice()) else {
+        let Some(topic) = self.choices.chosen() else {
             return canvas.remark("This trace has no spans to add up. Any samples are under Flame.");
         };
-        choices.draw(
+        self.choices.draw(
             canvas,
-            &self.about(context),
-            if choice == Choice::Mmu { "" } else { &self.filter },
+            &topic.describe(&context.trace),
+            if topic == Topic::Mmu { "" } else { &self.filter },
             context,
         );
         let (rows, pane) = split(canvas.height());
         let mut body = canvas.part(0, choices::HEIGHT, usize::MAX, usize::MAX);
-        match (choice, self.shown(context), self.mmu.current()) {
-            (Choice::Mmu, _, Some(mmu)) => grid::draw_mmu(&mut body, mmu, &self.scroll),
+        match (topic, self.shown(context), self.mmu.current()) {
+            (Topic::Mmu, _, Some(mmu)) => grid::draw_mmu(&mut body, mmu, &self.scroll),
             (_, Some(listed), _) => match listed.row(self.scroll.selected) {
                 Some(row) => {
                     grid::draw(&mut body, &context.trace, listed, &self.scroll);

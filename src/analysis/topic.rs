@@ -1,0 +1,34 @@
+//! What `top` and the Top view can show.
+
+use super::mmu::Mmu;
+use super::tables::TableKind;
+use crate::engine::Trace;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Topic {
+    Table(TableKind),
+    Mmu,
+}
+
+impl Topic {
+    /// Those that the trace has anything for, in any range.
+    pub fn all_in(trace: &Trace) -> Vec<Self> {
+        let tables = TableKind::all_in(trace).into_iter().map(Self::Table);
+        tables.chain(Mmu::is_in(trace).then_some(Self::Mmu)).collect()
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Table(kind) => kind.name(),
+            Self::Mmu => "mmu",
+        }
+    }
+
+    /// What its rows are in this trace, for people.
+    pub fn describe(self, trace: &Trace) -> String {
+        match self {
+            Self::Table(kind) => kind.describe(trace),
+            Self::Mmu => "minimum mutator utilisation".into(),
+        }
+    }
+}

@@ -166,6 +166,21 @@ fn links_are_followed_both_ways_and_siblings_in_order() {
 }
 
 #[test]
+fn going_to_a_deep_call_opens_its_lane_until_it_is_folded() {
+    let names: Vec<String> = (0..40).map(|depth| format!("call-{depth}")).collect();
+    let nested: Vec<_> = names.iter().zip(0..).map(|(name, at)| (&**name, at, 1000 - 2 * at)).collect();
+    let scratch = Scratch::new();
+    let mut app = open(Some(&scratch.write("deep.json", &crate::top::calls(&nested))), SMALL, "");
+    assert!(press(&mut app, "").contains(" rows "));
+    for (keys, row) in
+        [("/call-30<Enter>", "call-30"), ("<Space><Space>", " rows "), ("3/call-25<Enter><Enter>", "call-25")]
+    {
+        let screen = press(&mut app, keys);
+        assert!(screen.lines().any(|line| line.starts_with('›') && line.contains(row)), "{screen}");
+    }
+}
+
+#[test]
 fn a_mark_measures_and_a_typed_range_is_copied_as_typed() {
     let mut app = open(None, SMALL, "g1s<Enter>mg1.25s<Enter>m");
     assert!(press(&mut app, "").contains("marked 250 ms"));

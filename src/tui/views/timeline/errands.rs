@@ -215,7 +215,7 @@ impl Timeline {
             chain.push(Item::Track(lead.track));
         }
         self.gather(chain, Item::Track(lead.track));
-        self.chosen = lead.span;
+        self.arrive_at(lead.span);
         context.viewport.go_to(lead.time);
         if lead.span.is_none() {
             context.say(format!(
@@ -251,7 +251,7 @@ impl Timeline {
             Some(item) => self.reveal(item),
             None => {}
         }
-        self.chosen = span;
+        self.arrive_at(span);
     }
 
     /// Returns the tab to show.
@@ -320,6 +320,10 @@ impl Timeline {
             _ => TimeRange::at(span.end - 1),
         };
         viewport.go_to(target.start.midpoint(target.end));
-        self.chosen = Some(span);
+        self.arrive_at(Some(span));
+    }
+
+    fn arrive_at(&mut self, span: Option<Span>) {
+        (self.chosen, self.layout.sought) = (span, span);
     }
 }

@@ -45,6 +45,13 @@ pub struct Row {
     pub cells: Option<Vec<Cell>>,
 }
 
+impl Row {
+    /// Whether `spot` is among the rows that it is shown in place of.
+    fn stands_for(&self, spot: Spot) -> bool {
+        self.deeper.is_some() && self.spot.lane == spot.lane && self.spot.depth <= spot.depth
+    }
+}
+
 #[derive(Default)]
 pub struct Layout {
     pub rows: Vec<Row>,
@@ -53,6 +60,8 @@ pub struct Layout {
     /// The screen row of the selection.
     pub y: usize,
     pub depths: FxHashMap<Item, Depth>,
+    /// A span that was gone to, whose lane opens if its row is among those left out.
+    pub sought: Option<Span>,
     height: usize,
     shows_top: bool,
     /// Rows that lanes had when they last had a picture, so that nothing jumps while one is computed.
@@ -120,7 +129,15 @@ impl Layout {
         self.rows.clear();
         let Some(wanted) = self.selected else { return };
         let aimed = chosen.and_then(|span| self.spot_of(scene, wanted.position, span)).unwrap_or(wanted);
-        let block = self.block(scene, wanted.position);
+        let mut block = self.block(scene, wanted.position);
+        self.sought.take_if(|sought| Some(&*sought) != chosen);
+        if self.sought.is_some()
+            && block.iter().any(|row| row.stands_for(aimed))
+            && let Some(item) = scene.list.item(wanted.position)
+        {
+            self.depths.insert(item, Depth::All);
+            block = self.block(scene, wanted.position);
+        }
         let own = block.iter().rposition(|row| row.spot <= aimed).unwrap_or(0);
         let before = block.iter().rposition(|row| row.spot <= wanted).unwrap_or(0);
         let selected = block[own].spot;

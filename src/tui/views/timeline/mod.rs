@@ -141,6 +141,7 @@ impl Timeline {
     /// On a lane of several rows: all of them, then one, then the usual. On any other: its group.
     fn fold(&mut self) {
         let Some(position) = self.position() else { return };
+        self.layout.sought = None;
         let own: Vec<_> = self.layout.rows.iter().filter(|row| row.spot.position == position).collect();
         let (rows, has_more) = (own.len(), own.iter().any(|row| row.deeper.is_some()));
         let next = |item| match self.layout.depths.get(&item) {

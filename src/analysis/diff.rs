@@ -6,14 +6,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::tables::{Table, TableKind};
+use super::tables::{Row, Table, TableKind};
 use crate::engine::Trace;
 use crate::model::{Nanos, Progress, Result, TimeRange};
 
 const SECOND: f64 = 1e9;
-
-/// A row's name, and the function or the threads that it is of.
-type Identity = (Arc<str>, String);
 
 /// One row in one trace.
 #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize)]
@@ -27,29 +24,53 @@ pub struct Side {
     pub ns_per_s: f64,
 }
 
+/// Text is as the trace had it.
+struct Line {
+    name: Arc<str>,
+    /// The function or the threads that it is of.
+    place: Box<str>,
+    side: Side,
+}
+
+impl Line {
+    fn identity(&self) -> (&str, &str) {
+        (&self.name, &self.place)
+    }
+}
+
 /// All that a comparison needs of a trace, so that the two need not be open at once.
 pub struct Digest {
-    tables: Vec<(TableKind, BTreeMap<Identity, Side>)>,
+    /// The lines of each are in the order of their identities.
+    tables: Vec<(TableKind, Vec<Line>)>,
 }
 
-/// Text is as the trace had it. A side is `None` where the row is not in that trace.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Change {
-    pub name: Arc<str>,
-    pub place: String,
-    pub old: Option<Side>,
-    pub new: Option<Side>,
+/// A row of either trace, or of both.
+#[derive(Clone, Copy)]
+pub struct Change<'a> {
+    old: Option<&'a Line>,
+    new: Option<&'a Line>,
 }
 
-impl Change {
+impl<'a> Change<'a> {
+    /// Its name and its place.
+    pub fn identity(self) -> (&'a str, &'a str) {
+        self.old.or(self.new).map(Line::identity).unwrap_or_default()
+    }
+
+    /// The old and the new, each `None` where the row is not in that trace.
+    pub fn sides(self) -> [Option<Side>; 2] {
+        [self.old, self.new].map(|line| Some(line?.side))
+    }
+
     /// How much more time each second of the new trace spends here.
-    pub fn ns_per_s(&self) -> f64 {
-        self.new.unwrap_or_default().ns_per_s - self.old.unwrap_or_default().ns_per_s
+    pub fn ns_per_s(self) -> f64 {
+        let rate = |line: Option<&Line>| line.map_or(0.0, |line| line.side.ns_per_s);
+        rate(self.new) - rate(self.old)
     }
 
     /// New divided by old, where both have the figure.
-    pub fn ratio(&self, figure: impl Fn(&Side) -> f64) -> Option<f64> {
-        Some(figure(&self.new?) / figure(&self.old?)).filter(|ratio| ratio.is_finite())
+    pub fn ratio(self, figure: impl Fn(&Side) -> f64) -> Option<f64> {
+        Some(figure(&self.new?.side) / figure(&self.old?.side)).filter(|ratio| ratio.is_finite())
     }
 }
 
@@ -58,47 +79,52 @@ impl Digest {
         let duration = range.intersection(trace.extent()).duration();
         let digest = |&kind| {
             let table = Table::without_self_time(trace, kind, range, progress)?;
-            Ok((kind, sides(trace, &table, duration)))
+            Ok((kind, lines(trace, &table, duration)))
         };
         Ok(Self { tables: tables.iter().map(digest).collect::<Result<_>>()? })
     }
 
     /// For each table that either trace has rows for, the changes, greatest first.
-    pub fn compare(self, new: Self) -> Vec<(TableKind, Vec<Change>)> {
-        let compare = |((kind, old), (_, mut new)): ((_, BTreeMap<_, _>), (_, BTreeMap<_, _>))| {
-            let change = |(name, place): Identity, old, new| Change { name, place, old, new };
-            let mut changes = Vec::new();
-            for (identity, old) in old {
-                let new = new.remove(&identity);
-                changes.push(change(identity, Some(old), new));
-            }
-            changes.extend(new.into_iter().map(|(identity, new)| change(identity, None, Some(new))));
-            changes.sort_by(|a, b| b.ns_per_s().abs().total_cmp(&a.ns_per_s().abs()));
-            (!changes.is_empty()).then_some((kind, changes))
-        };
-        self.tables.into_iter().zip(new.tables).filter_map(compare).collect()
+    pub fn compare<'a>(&'a self, new: &'a Self) -> Vec<(TableKind, Vec<Change<'a>>)> {
+        let tables =
+            self.tables.iter().zip(&new.tables).map(|((kind, old), (_, new))| (*kind, changes(old, new)));
+        tables.filter(|(_, changes)| !changes.is_empty()).collect()
     }
 }
 
-fn sides(trace: &Trace, table: &Table, duration: Nanos) -> BTreeMap<Identity, Side> {
-    let mut rows: Vec<(Identity, usize)> = (table.rows.iter().enumerate())
-        .filter(|(_, row)| row.count > 0 || row.total > 0)
-        .map(|(position, row)| ((Arc::clone(&row.name), row.lasting_place(trace)), position))
-        .collect();
-    rows.sort();
+fn changes<'a>(old: &'a [Line], new: &'a [Line]) -> Vec<Change<'a>> {
+    let (mut changes, mut new) = (Vec::new(), new.iter().peekable());
+    let added = |line| Change { old: None, new: Some(line) };
+    for old in old {
+        changes.extend(std::iter::from_fn(|| new.next_if(|new| new.identity() < old.identity())).map(added));
+        changes.push(Change { old: Some(old), new: new.next_if(|new| new.identity() == old.identity()) });
+    }
+    changes.extend(new.map(added));
+    changes.sort_by(|a, b| b.ns_per_s().abs().total_cmp(&a.ns_per_s().abs()));
+    changes
+}
+
+fn lines(trace: &Trace, table: &Table, duration: Nanos) -> Vec<Line> {
     let seconds = duration.max(1) as f64 / SECOND;
-    let side = |same: &[(Identity, usize)]| {
-        let sum = table.merged(same.iter().map(|&(_, position)| position));
-        let side = Side {
-            count: sum.count,
-            total_ns: sum.total,
-            p50_ns: sum.p50,
-            p99_ns: sum.p99,
-            max_ns: sum.max,
-            count_per_s: sum.count as f64 / seconds,
-            ns_per_s: sum.total as f64 / seconds,
-        };
-        (same[0].0.clone(), side)
+    let side = |Row { stats, total, .. }| Side {
+        count: stats.count(),
+        total_ns: total,
+        p50_ns: stats.quantile(0.5),
+        p99_ns: stats.quantile(0.99),
+        max_ns: stats.max(),
+        count_per_s: stats.count() as f64 / seconds,
+        ns_per_s: total as f64 / seconds,
     };
-    rows.chunk_by(|a, b| a.0 == b.0).map(side).collect()
+    let mut lines = Vec::new();
+    let mut rows = table.rows(trace).filter(|row| row.stats.count() > 0 || row.total > 0).peekable();
+    while let Some(name) = rows.peek().map(|row| row.name.clone()) {
+        let mut places = BTreeMap::<String, Vec<Row>>::new();
+        while let Some(row) = rows.next_if(|row| row.name == name) {
+            places.entry(row.lasting_place(trace)).or_default().push(row);
+        }
+        for (place, rows) in places {
+            lines.push(Line { name: name.clone(), place: place.into(), side: side(Row::merged(rows)) });
+        }
+    }
+    lines
 }

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::call_tree::{self, Node};
 use super::profile::{Profile, Weight};
+use super::search::Needle;
 use crate::model::{Label, Nanos, Symbols};
 
 /// There may be millions, so it is kept small.
@@ -146,11 +147,11 @@ impl Flame {
 
     /// Case does not matter.
     pub fn search(&self, symbols: &Symbols, text: &str) -> Matches {
-        let (lowered, mut known) = (text.to_lowercase(), FxHashMap::default());
+        let (needle, mut known) = (Needle::new(text), vec![None; symbols.label_count() as usize]);
         let (mut matches, mut counted_to) = (Matches::default(), 0);
         for (index, bar) in self.bars.iter().enumerate().skip(1) {
-            let holds = || symbols.text(bar.function).to_lowercase().contains(&lowered);
-            if *known.entry(bar.function).or_insert_with(holds) {
+            let holds = || needle.is_in(&symbols.text(bar.function));
+            if *known[bar.function.0 as usize].get_or_insert_with(holds) {
                 matches.bars.push(index);
                 if index >= counted_to {
                     (matches.total, counted_to) = (matches.total.saturating_add(bar.total), bar.end());

@@ -4,9 +4,10 @@ use std::cmp::{Ordering, Reverse};
 
 use rustc_hash::FxHashMap;
 
+use super::search::Pattern;
 use super::sums;
 use crate::engine::{Part, Trace};
-use crate::model::{Kind, Label, Nanos, Progress, Result, Span, StackId, TimeRange, Track};
+use crate::model::{Kind, Nanos, Progress, Result, Span, TimeRange, Track, TrackClass};
 
 /// Which kinds a list holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +29,7 @@ impl Class {
         use Class::*;
         let is_in = |class: &Self| match class {
             All => true,
-            Counters => !trace.tracks.of_class(crate::model::TrackClass::Counter).is_empty(),
+            Counters => !trace.tracks.of_class(TrackClass::Counter).is_empty(),
             _ => sums::has(trace, |kind| class.holds(kind)),
         };
         [All, Logs, Spans, Waits, States, Gc, Samples, Counters].into_iter().filter(is_in).collect()
@@ -65,7 +66,7 @@ impl Class {
 pub struct Query {
     pub range: TimeRange,
     pub class: Class,
-    /// To find, in any case, in the kind, name, track, stack, message or arguments.
+    /// A [`Pattern`] as it was typed.
     pub text: String,
 }
 
@@ -102,7 +103,7 @@ pub fn page(trace: &Trace, query: &Query, place: Span, reach: usize, progress: &
     let mut parts = trace.parts(query.range);
     parts.sort_by_key(|part| Reverse(distance(part)));
     progress.restart(parts.iter().map(|&part| trace.cost(part)).sum());
-    let mut nearest = start();
+    let (pattern, mut nearest) = (Pattern::new(trace, &query.text), start());
     while !parts.is_empty() {
         let (mut wave, mut slices) = (Vec::new(), 0);
         while slices < rayon::current_num_threads()
@@ -126,7 +127,7 @@ pub fn page(trace: &Trace, query: &Query, place: Span, reach: usize, progress: &
                     .for_each(|span| found.add(*span));
             })
         };
-        let worker = || (start(), Search::new(trace, &query.text));
+        let worker = || (start(), Search { trace, pattern: &pattern, tracks: FxHashMap::default() });
         let found =
             trace.for_parts(&wave, &Progress::default(), worker, read, |all, more| all.0.merge(more.0))?.0;
         nearest.merge(found);
@@ -204,46 +205,23 @@ impl Nearest<'_> {
     }
 }
 
-/// Decides once for each name, stack and track whether it holds the text.
+/// Unlike the timeline's search, this one also takes all that is on a track of that name.
 struct Search<'a> {
     trace: &'a Trace,
-    lowered: String,
-    kinds: [bool; Kind::ALL.len()],
-    labels: FxHashMap<Label, bool>,
-    stacks: FxHashMap<StackId, bool>,
+    pattern: &'a Pattern,
     tracks: FxHashMap<Track, bool>,
 }
 
-impl<'a> Search<'a> {
-    fn new(trace: &'a Trace, text: &str) -> Self {
-        let (lowered, (labels, stacks, tracks)) = (text.to_lowercase(), Default::default());
-        let kinds = Kind::ALL.map(|kind| super::words::noun(trace, kind).to_lowercase().contains(&lowered));
-        Self { trace, lowered, kinds, labels, stacks, tracks }
-    }
-
+impl Search<'_> {
     fn matches(&mut self, span: &Span) -> bool {
-        let (trace, symbols) = (self.trace, self.trace.symbols());
-        let holds = |text: &str| text.to_lowercase().contains(&self.lowered);
-        let in_stack = || symbols.frames(span.stack).iter().any(|&frame| holds(&symbols.frame_text(frame)));
+        let (trace, pattern) = (self.trace, self.pattern);
         let in_track = || {
             let name = trace.track_name(span.track);
-            name.id.eq_ignore_ascii_case(&self.lowered) || holds(&name.name)
+            pattern.needle.is_all_of(&name.id) || pattern.needle.is_in(&name.name)
         };
-        self.kinds[span.kind as usize]
-            || *self.labels.entry(span.label).or_insert_with(|| holds(&symbols.text(span.label)))
-            || *self.stacks.entry(span.stack).or_insert_with(in_stack)
-            || *self.tracks.entry(span.track).or_insert_with(in_track)
-            || (!span.kind.is_state() && holds(&arguments(trace, span)))
+        pattern.is_long_enough(span)
+            && (pattern.names(span.kind, span.label, span.stack)
+                || *self.tracks.entry(span.track).or_insert_with(in_track)
+                || (!span.kind.is_state() && pattern.is_in_arguments(trace, span)))
     }
-}
-
-/// A span's message and arguments on one line.
-pub fn arguments(trace: &Trace, span: &Span) -> String {
-    let mut fields = trace.reader().describe(span);
-    fields.sort_by_key(|(name, _)| name != "message");
-    let text = |(name, value): &crate::model::Field| match &**name {
-        "message" => value.to_string(),
-        _ => format!("{name}={value}"),
-    };
-    fields.iter().map(text).collect::<Vec<_>>().join("  ")
 }

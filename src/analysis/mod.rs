@@ -9,6 +9,7 @@ pub mod listing;
 pub mod mmu;
 pub mod nesting;
 pub mod profile;
+pub mod search;
 pub mod select;
 pub mod sums;
 pub mod tables;

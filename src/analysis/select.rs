@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::search::Needle;
 use crate::engine::Trace;
 use crate::model::{Kind, Label, Track, TrackClass};
 
@@ -16,10 +17,10 @@ pub enum Selected {
 
 /// An id wins over a name, and a whole name over a part of one.
 pub fn resolve(trace: &Trace, typed: &str) -> Result<Selected, String> {
-    let lowered = typed.to_lowercase();
+    let needle = Needle::new(typed);
     by_id(trace, typed)
         .or_else(|| by_name(trace, &|name| name == typed))
-        .or_else(|| by_name(trace, &|name| name.to_lowercase().contains(&lowered)))
+        .or_else(|| by_name(trace, &|name| needle.is_in(name)))
         .ok_or_else(|| format!("no {} and no span is called `{typed}`", trace.index().vocabulary.thread))
 }
 

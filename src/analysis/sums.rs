@@ -1,11 +1,15 @@
 //! [`Stats`] by key and by owner: what tables and profiles are both views of.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use crate::engine::{Fold, Part, Trace};
-use crate::model::{Key, Kind, Label, Progress, Result, Span, Stats, Tally, TimeRange, Track};
+use crate::model::{
+    Key, Kind, Label, Nanos, Progress, Result, Span, Stats, Symbols, Tally, TimeRange, Track,
+};
 
 const CACHED_OWNERS: usize = 4096;
 
@@ -87,13 +91,46 @@ impl Sums {
             Self::Folded(sums) => Box::new(sums.iter().map(|(entry, stats)| (*entry, stats))),
         }
     }
+}
 
-    pub fn get(&self, entry: Entry) -> Option<&Stats> {
-        match self {
-            Self::Tallied(tally) => tally.get(entry.0),
-            Self::Folded(sums) => sums.get(&entry),
+/// The keys of the `wanted` kinds, with those of one label side by side.
+pub fn keys_by_label(tally: &Tally, wanted: impl Fn(Kind) -> bool) -> Vec<Key> {
+    let mut keys: Vec<Key> = tally.iter().map(|(key, _)| key).filter(|key| wanted(key.kind)).collect();
+    keys.sort_unstable_by_key(|key| key.label);
+    keys
+}
+
+pub fn of_keys(tally: &Tally, keys: &[Key]) -> Stats {
+    let mut sum = Stats::default();
+    keys.iter().filter_map(|&key| tally.get(key)).for_each(|stats| sum.merge(stats));
+    sum
+}
+
+/// Over all the stacks of one name.
+pub fn of_name(tally: &Tally, kind: Kind, label: Label) -> Stats {
+    let mut sum = Stats::default();
+    tally
+        .iter()
+        .filter(|(key, _)| (key.kind, key.label) == (kind, label))
+        .for_each(|(_, stats)| sum.merge(stats));
+    sum
+}
+
+/// How many names spans of this kind have, and the `most` with the most time, finished time first.
+pub fn heaviest_names(tally: &Tally, symbols: &Symbols, kind: Kind, most: usize) -> (usize, Vec<Label>) {
+    let (mut names, mut heaviest) = (0, BinaryHeap::new());
+    for keys in keys_by_label(tally, |other| other == kind).chunk_by(|a, b| a.label == b.label) {
+        let time = |of: fn(&Stats) -> Nanos| {
+            keys.iter().filter_map(|&key| tally.get(key)).map(of).fold(0, Nanos::saturating_add)
+        };
+        let label = keys[0].label;
+        heaviest.push((Reverse((time(Stats::total), time(Stats::time))), symbols.text(label), label));
+        if heaviest.len() > most {
+            heaviest.pop();
         }
+        names += 1;
     }
+    (names, heaviest.into_sorted_vec().into_iter().map(|(.., label)| label).collect())
 }
 
 /// Whether the trace has any span of the `wanted` kinds.

@@ -15,6 +15,11 @@ pub fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", text::count(number), if number == 1 { "" } else { "s" })
 }
 
+pub fn capitalised(words: &str) -> String {
+    let mut letters = words.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
 /// What the trace calls a span of this kind.
 pub fn noun(trace: &Trace, kind: Kind) -> &'static str {
     match kind {

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
 use super::choices::{limited, one_of, table_name};
@@ -63,12 +64,18 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
         Ok((Input { line: Text::from(file_name(path)).and(about, theme::DIM), keys }, digest))
     };
     let ((old, before), (new, after)) = (read(&arguments.old)?, read(&arguments.new)?);
-    let (changes, mut out) = (before.compare(after), context.output());
+    let (changes, mut out) = (before.compare(&after), context.output());
     if arguments.json {
-        let rows =
-            |changes| limited(changes, arguments.limit.unwrap_or(0)).iter().map(record).collect::<Value>();
-        let tables: Value = changes.iter().map(|(table, changes)| (table.name(), rows(changes))).collect();
-        out.json(&json!({"old": old.keys, "new": new.keys, "tables": tables}))?;
+        out.json(&Report {
+            old: old.keys,
+            new: new.keys,
+            tables: changes
+                .iter()
+                .map(|(table, changes)| {
+                    (table.name(), Records(limited(changes, arguments.limit.unwrap_or(0))))
+                })
+                .collect(),
+        })?;
     } else {
         let default = if arguments.by.is_empty() { ROWS_A_TABLE } else { ROWS_OF_ONE_TABLE };
         write_text(&mut out, [old.line, new.line], &changes, arguments.limit.unwrap_or(default))?;
@@ -77,9 +84,28 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
     Ok(ExitCode::SUCCESS)
 }
 
-fn record(change: &Change) -> Value {
-    let Change { name, place, old, new } = change;
-    json!({"name": **name, "place": place, "change_ns_per_s": change.ns_per_s(), "old": old, "new": new})
+#[derive(Serialize)]
+struct Report<'a> {
+    old: Map<String, Value>,
+    new: Map<String, Value>,
+    #[serde(serialize_with = "as_object")]
+    tables: Vec<(&'static str, Records<'a>)>,
+}
+
+fn as_object<S: Serializer>(tables: &[(&str, Records)], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(tables.iter().map(|(name, records)| (name, records)))
+}
+
+/// Made one at a time, since there may be a million.
+struct Records<'a>(&'a [Change<'a>]);
+
+impl Serialize for Records<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.iter().map(|change| {
+            let ((name, place), [old, new]) = (change.identity(), change.sides());
+            json!({"name": name, "place": place, "change_ns_per_s": change.ns_per_s(), "old": old, "new": new})
+        }))
+    }
 }
 
 fn write_text(
@@ -116,6 +142,7 @@ fn write_text(
 
 fn cells(change: &Change) -> [Text; 8] {
     let time = |side: Option<Side>| side.map_or("-".into(), |side| text::duration(side.ns_per_s as Nanos));
+    let ((name, place), [old, new]) = (change.identity(), change.sides());
     let gained = change.ns_per_s();
     let by = format!("{}{}", if gained < 0.0 { '-' } else { '+' }, text::duration(gained.abs() as Nanos));
     let style = |ratio: f64| match ratio {
@@ -127,20 +154,20 @@ fn cells(change: &Change) -> [Text; 8] {
         let ratio = change.ratio(|side| figure(side) as f64);
         ratio.map(|ratio| Text::styled(ratio_text(ratio), style(ratio))).unwrap_or_default()
     };
-    let count = match (change.old, change.new) {
+    let count = match (old, new) {
         (None, _) => "new".into(),
         (_, None) => "gone".into(),
         _ => change.ratio(|side| side.count_per_s).map(ratio_text).unwrap_or_default(),
     };
     [
         Text::styled(by, style(change.ratio(|side| side.ns_per_s).unwrap_or(1.0 + gained.signum()))),
-        time(change.old).into(),
-        time(change.new).into(),
+        time(old).into(),
+        time(new).into(),
         count.into(),
         length(|side| side.p50_ns),
         length(|side| side.p99_ns),
         length(|side| side.max_ns),
-        Text::from(format!("  {}", change.name)).and(format!("  {}", change.place).trim_end(), theme::DIM),
+        Text::from(format!("  {name}")).and(format!("  {place}").trim_end(), theme::DIM),
     ]
 }
 

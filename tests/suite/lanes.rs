@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use proptest::prelude::*;
-use tracedive::analysis::lanes::{self, Direction, Grid, Item, Lane, Outline, Pattern, Raster, Strip};
+use tracedive::analysis::lanes::{self, Direction, Finder, Grid, Item, Lane, Outline, Raster, Strip};
 use tracedive::engine::Trace;
 use tracedive::model::{Kind, Nanos, Progress, Span, TimeRange, Track, TrackClass};
 
@@ -76,9 +76,9 @@ fn a_search_visits_every_match_and_goes_round() {
         .filter(|span| span.kind == Kind::WaitLock && span.duration() >= 100_000_000)
         .collect();
     assert!(expected.len() >= 6);
-    let (pattern, mut current) = (Pattern::new(trace, "Lock >100ms"), None);
+    let (search, mut current) = (Finder::new(trace, "Lock >100ms"), None);
     for (round, span) in expected.iter().map(|span| (false, span)).chain([(true, &expected[0])]) {
-        let found = pattern.find(trace, (current, 0), Direction::Forward, &Progress::default()).unwrap();
+        let found = search.find(trace, (current, 0), Direction::Forward, &Progress::default()).unwrap();
         assert_eq!(found, Some((*span, round)));
         current = Some(*span);
     }

@@ -14,6 +14,7 @@ mod fuzzed;
 mod go;
 mod input;
 mod lanes;
+mod memory;
 mod support;
 mod sysprof;
 mod table_views;

@@ -68,6 +68,14 @@ fn events_are_searched_and_linked_to_the_cursor() {
 }
 
 #[test]
+fn events_and_the_timeline_take_the_same_searches() {
+    assert!(view(&calls(FRAMES), "5/DRAW >1ms<Enter>").contains("  1 in all"));
+    let (search, sleep) = ("/main.go:114 >100ms<Enter>", "301 ms");
+    assert!(selected(DEMO, &format!("5{search}")).contains(sleep));
+    assert!(view(DEMO, search).contains(&format!("main.rebuildIndex  sleep  {sleep}")));
+}
+
+#[test]
 fn the_event_list_pages_without_a_seam() {
     let names: Vec<String> = (0..5000).map(|number| format!("call-{number}")).collect();
     let many = calls(&names.iter().zip(0..).map(|(name, at)| (&**name, at * 2, 1)).collect::<Vec<_>>());

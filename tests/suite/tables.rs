@@ -9,7 +9,7 @@ use tracedive::analysis::flame::Flame;
 use tracedive::analysis::listing::{self, Class, Query};
 use tracedive::analysis::mmu::Mmu;
 use tracedive::analysis::profile::{Profile, ProfileKind};
-use tracedive::analysis::tables::{Table, TableKind};
+use tracedive::analysis::tables::{Row, Table, TableKind};
 use tracedive::engine::{Options, Scanned, Trace};
 use tracedive::model::{Flags, Kind, Nanos, Progress, Span, TimeRange};
 use tracedive::source::Source;
@@ -126,15 +126,17 @@ fn assert_table_adds_up(trace: &Trace, kind: TableKind, range: TimeRange, spans:
     lengths.sort_unstable();
 
     let table = table(trace, kind, range);
-    let all = table.merged(0..table.rows.len());
+    let Row { stats: all, total: all_total, .. } = Row::merged(table.rows(trace));
     let is_by_thread = matches!(kind, TableKind::Groups | TableKind::Threads);
     let total = time(&finished) + if is_by_thread { time(&cut) } else { 0 };
     assert_eq!(
-        (all.count, all.total, all.max, all.unfinished, all.unfinished_total),
+        (all.count(), all_total, all.max(), all.unfinished(), all.unfinished_total()),
         (finished.len() as u64, total, lengths.last().copied().unwrap_or(0), cut.len() as u64, time(&cut)),
         "{kind:?} in {range:?}"
     );
-    for (share, found) in [(0.5, all.p50), (0.99, all.p99)].into_iter().filter(|_| !lengths.is_empty()) {
+    for (share, found) in
+        [0.5, 0.99].map(|share| (share, all.quantile(share))).into_iter().filter(|_| !lengths.is_empty())
+    {
         let exact = lengths[(lengths.len() as f64 * share).ceil() as usize - 1];
         assert!((found - exact).abs() <= exact / 50, "{kind:?}: {found} for {exact}");
     }
@@ -158,10 +160,8 @@ proptest! {
                     expected.entry(group).or_default()[at] += clipped(span, range);
                 }
             }
-            let groups = table(&trace, TableKind::Groups, range).rows.into_iter().map(|row| {
-                let states = row.states.unwrap();
-                (row.name, [row.total, states.runnable, states.syscall])
-            });
+            let groups = table(&trace, TableKind::Groups, range);
+            let groups = groups.rows(&trace).map(|row| (row.name, [row.total, row.states.runnable, row.states.syscall]));
             assert_eq!(groups.filter(|(_, times)| *times != [0; 3]).collect::<BTreeMap<_, _>>(), expected);
         });
     }
@@ -179,7 +179,7 @@ proptest! {
         prop_assert_eq!(&flame_paths(&trace, &flame), &expected);
 
         assert_table_adds_up(&trace, TableKind::Spans, range, &all_spans(&whole));
-        for row in table(&trace, TableKind::Spans, range).rows {
+        for row in table(&trace, TableKind::Spans, range).rows(&trace) {
             let with = |holds: &dyn Fn(&Vec<String>) -> bool| -> Nanos {
                 expected.iter().filter(|(path, _)| holds(path)).map(|(_, own)| own).sum()
             };
@@ -238,7 +238,10 @@ fn little_memory_changes_no_self_time() {
     let figures = |memory| {
         let trace = open_with(&deep_calls(300), 20, memory);
         let tables = [TableKind::Spans, TableKind::Threads].map(|kind| table(&trace, kind, trace.extent()));
-        let rows = tables.iter().flat_map(|table| &table.rows).map(|row| (row.count, row.total, row.own));
+        let rows = tables
+            .iter()
+            .flat_map(|table| table.rows(&trace))
+            .map(|row| (row.stats.count(), row.total, row.own));
         let calls = profile(&trace, ProfileKind::Spans, trace.extent());
         (rows.collect::<Vec<_>>(), calls.stacks().map(|node| (node.count, node.weight)).collect::<Vec<_>>())
     };
@@ -265,7 +268,7 @@ fn profiles_weigh_what_the_tables_total() {
     let range = range_of(trace, (0.45, 0.1));
     let all = |kind| {
         let table = table(trace, kind, range);
-        table.merged(0..table.rows.len())
+        Row::merged(table.rows(trace))
     };
     let weight = |kind| total(&profile(trace, kind, range));
     assert_eq!(weight(ProfileKind::OffCpu), all(TableKind::Waits).total);

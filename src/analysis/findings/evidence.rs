@@ -193,11 +193,19 @@ fn is_telling(span: &Span) -> bool {
 /// A lead without a window can often still be explained from the longest spans of each key.
 fn from_overview(case: &Case) -> Vec<Span> {
     let worst = case.tally.iter().flat_map(|(_, stats)| stats.worst());
-    let mut known: Vec<Span> =
-        worst.filter(|span| span.duration() >= MILLISECOND && is_telling(span)).copied().collect();
-    if known.len() > MOST_FROM_OVERVIEW {
-        known.select_nth_unstable_by_key(MOST_FROM_OVERVIEW, by_length);
-        known.truncate(MOST_FROM_OVERVIEW);
+    let trim = |known: &mut Vec<Span>| {
+        if known.len() > MOST_FROM_OVERVIEW {
+            known.select_nth_unstable_by_key(MOST_FROM_OVERVIEW, by_length);
+            known.truncate(MOST_FROM_OVERVIEW);
+        }
+    };
+    let mut known = Vec::new();
+    for span in worst.filter(|span| span.duration() >= MILLISECOND && is_telling(span)) {
+        known.push(*span);
+        if known.len() == 2 * MOST_FROM_OVERVIEW {
+            trim(&mut known);
+        }
     }
+    trim(&mut known);
     known
 }

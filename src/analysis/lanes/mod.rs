@@ -14,7 +14,7 @@ pub use cell::{Cell, Grid};
 pub use follow::{Lead, follow_back, follow_forward};
 pub use outline::{Item, Outline, Section, SectionKind};
 pub use raster::Raster;
-pub use search::Pattern;
+pub use search::Finder;
 pub use seek::{Direction, longest, longest_named, neighbour};
 pub use strip::Strip;
 

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Lane;
+use crate::analysis::search::Needle;
 use crate::engine::{Trace, TrackInfo};
 use crate::model::{Frame, Kind, Label, Nanos, TimeRange, Track, TrackClass};
 
@@ -234,12 +235,12 @@ impl Outline {
 
     /// Only the tracks that have `text` in their id, their name or their group's.
     pub fn filtered(&self, trace: &Trace, text: &str) -> Self {
-        let text = text.to_lowercase();
-        let matches = |name: &str| name.to_lowercase().contains(&text);
+        let needle = Needle::new(text);
         let narrow = |section: &Section| match &section.members {
-            Members::Tracks(tracks) if !matches(&trace.symbols().text(section.group())) => {
-                let kept =
-                    tracks.par_iter().filter(|member| matches(&trace.track_name(member.track).to_string()));
+            Members::Tracks(tracks) if !needle.is_in(&trace.symbols().text(section.group())) => {
+                let kept = tracks
+                    .par_iter()
+                    .filter(|member| needle.is_in(&trace.track_name(member.track).to_string()));
                 Section {
                     members: Members::Tracks(kept.copied().collect::<Vec<_>>().into()),
                     ..section.clone()

@@ -1,44 +1,21 @@
-//! Searching the whole file for spans, by name, stack, message, arguments and length.
+//! Going from one span that a pattern matches to the next, through the whole file.
 
 use super::seek::{self, Direction};
-use crate::analysis::when::When;
+use crate::analysis::search::Pattern;
 use crate::engine::Trace;
 use crate::model::{Key, Kind, Label, Nanos, Progress, Result, Span, StackId};
 
-/// Some text, a least length such as `>10ms`, or both.
-pub struct Pattern {
-    text: String,
-    shortest: Nanos,
-    /// Whether each handle or kind matches the text.
-    labels: Vec<bool>,
-    stacks: Vec<bool>,
-    kinds: [bool; Kind::ALL.len()],
+pub struct Finder {
+    pattern: Pattern,
     /// Arguments are slow to get at, so they are searched when no name matches.
     reads_arguments: bool,
 }
 
-impl Pattern {
+impl Finder {
     pub fn new(trace: &Trace, typed: &str) -> Self {
-        let length = |(text, length): (&str, &str)| match length.parse() {
-            Ok(When::SinceStart(shortest)) => Some((text.trim().to_lowercase(), shortest)),
-            _ => None,
-        };
-        let (text, shortest) = typed.rsplit_once('>').and_then(length).unwrap_or((typed.to_lowercase(), 0));
-        let symbols = trace.symbols();
-        let label_matches = |label| symbols.text(Label(label)).to_lowercase().contains(&text);
-        let labels: Vec<bool> = (0..symbols.label_count()).map(label_matches).collect();
-        let stack_matches = |stack| {
-            let is_meant = |label: Label| labels.get(label.0 as usize) == Some(&true);
-            symbols.frames(StackId(stack)).iter().any(|frame| is_meant(frame.function))
-        };
-        let kinds = Kind::ALL.map(|kind| kind.name().to_lowercase() == text);
-        // `lock` means the state, and not every stack with an `unlock` on it.
-        let searched = if kinds.contains(&true) { 0 } else { symbols.stack_count() };
-        let stacks = (0..searched).map(stack_matches).collect();
-        let mut pattern = Self { text, shortest, labels, stacks, kinds, reads_arguments: false };
-        let names_any = pattern.long_enough(trace).any(|key| pattern.names(key.kind, key.label, key.stack));
-        pattern.reads_arguments = !names_any;
-        pattern
+        let search = Self { pattern: Pattern::new(trace, typed), reads_arguments: false };
+        let names_any = search.long_enough(trace).any(|key| search.names(key.kind, key.label, key.stack));
+        Self { reads_arguments: !names_any, ..search }
     }
 
     /// Whether it matches no name, so that only messages and arguments are left to search.
@@ -49,7 +26,7 @@ impl Pattern {
     /// Whether a span matches by what is quick to check, which leaves out messages and arguments.
     #[inline]
     pub fn highlights(&self, span: &Span) -> bool {
-        span.duration() >= self.shortest && self.names(span.kind, span.label, span.stack)
+        self.pattern.is_long_enough(span) && self.names(span.kind, span.label, span.stack)
     }
 
     /// The next match after `current`, or from `time`, going round at the end of the trace.
@@ -66,7 +43,9 @@ impl Pattern {
         }
         let accept = |span: &Span| {
             self.highlights(span)
-                || span.duration() >= self.shortest && self.reads(span.kind) && self.is_said_by(trace, span)
+                || self.pattern.is_long_enough(span)
+                    && self.reads(span.kind)
+                    && self.pattern.is_in_arguments(trace, span)
         };
         let (mut rest, extent) = (trace.extent(), trace.extent());
         if let Some(span) = seek::in_order(trace, extent, (current, time), direction, progress, accept)? {
@@ -85,27 +64,18 @@ impl Pattern {
     #[inline]
     fn names(&self, kind: Kind, label: Label, stack: StackId) -> bool {
         // A search by length alone is for what took long, not for what had nothing to do.
-        if kind == Kind::Counter || kind == Kind::WaitIdle && self.text.is_empty() {
-            return false;
-        }
-        self.kinds[kind as usize]
-            || self.labels.get(label.0 as usize) == Some(&true)
-            || self.stacks.get(stack.0 as usize) == Some(&true)
+        let is_idle = kind == Kind::WaitIdle && self.pattern.needle.is_empty();
+        kind != Kind::Counter && !is_idle && self.pattern.names(kind, label, stack)
     }
 
     /// The sorts of span of which some are long enough.
     fn long_enough(&self, trace: &Trace) -> impl Iterator<Item = Key> {
-        let is_long = |longest: &Span| longest.duration() >= self.shortest;
+        let is_long = |longest: &Span| self.pattern.is_long_enough(longest);
         let long = trace.tally.iter().filter(move |(_, stats)| stats.worst().first().is_some_and(is_long));
         long.map(|(key, _)| key)
     }
 
     fn reads(&self, kind: Kind) -> bool {
         kind == Kind::Log || self.reads_arguments && matches!(kind, Kind::Instant | Kind::Span | Kind::Task)
-    }
-
-    fn is_said_by(&self, trace: &Trace, span: &Span) -> bool {
-        let fields = trace.reader().describe(span);
-        fields.iter().any(|(_, value)| value.to_string().to_lowercase().contains(&self.text))
     }
 }

@@ -1,30 +1,30 @@
 //! The tables whose rows are names, reasons and stacks.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
 
-use super::row::Source;
-use super::{Row, TableKind};
+use super::{Row, Slot, TableKind};
 use crate::analysis::nesting::{self, Nested, Visitor};
 use crate::analysis::sums::{self, Entry, Owner, Sums};
 use crate::analysis::words;
 use crate::engine::Trace;
-use crate::model::{Key, Kind, Label, Nanos, Progress, Result, Span, StackId, Stats, TimeRange, Track};
+use crate::model::{
+    Key, Kind, Label, Nanos, Progress, Result, Span, StackId, Stats, Tally, TimeRange, Track,
+};
 
-pub fn rows(
+/// Also returns the tally that the slots refer to, if they do.
+pub(super) fn slots(
     trace: &Trace,
     table: TableKind,
     range: TimeRange,
     progress: &Progress,
-) -> Result<(Vec<Row>, Sums)> {
+) -> Result<(Vec<Slot>, Option<Arc<Tally>>)> {
     let counts = table.counts(trace);
-    let is_by_name =
-        matches!(table, TableKind::Spans | TableKind::Pauses | TableKind::Tasks | TableKind::Interrupts);
     let sums = match table {
-        _ if !sums::has(trace, &counts) => Sums::Folded(FxHashMap::default()),
-        _ if is_by_name => Sums::by_key(trace, range, progress)?,
+        _ if !sums::has(trace, &counts) => return Ok((Vec::new(), None)),
+        _ if table.is_by_name() => Sums::by_key(trace, range, progress)?,
         TableKind::Gc => {
             let key = |span: &Span| Key { stack: StackId::NONE, ..Key::of(span) };
             let group = |track| Owner::group_of(trace, track);
@@ -33,35 +33,35 @@ pub fn rows(
         TableKind::Sched | TableKind::Runs => Sums::by_name(trace, range, progress, &counts)?,
         _ => Sums::by_place(trace, range, progress, &counts)?,
     };
-
-    let mut entries: Vec<(Entry, &Stats)> = sums.iter().filter(|((key, _), _)| counts(key.kind)).collect();
-    entries.sort_unstable_by_key(|((key, _), _)| key.label);
-    let same_row = |((a, _), _): &(Entry, _), ((b, _), _): &(Entry, _)| is_by_name && a.label == b.label;
-    let row = |merged: &[(Entry, &Stats)]| {
-        let (entry @ (key, owner), stats) = merged[0];
-        let source = if merged.len() == 1 {
-            Source::Summed(entry)
-        } else {
-            let mut sum = Box::<Stats>::default();
-            merged.iter().for_each(|(_, stats)| sum.merge(stats));
-            Source::Own(sum)
-        };
-        let mut row = Row::new(name(trace, key), source, Some(&sums));
-        row.stack = if is_by_name { StackId::NONE } else { key.stack };
-        row.relation = relation(key, stats);
-        row.detail = if let Owner::Named(name) = owner { name } else { Label::NONE };
-        if matches!(key.kind, Kind::Running | Kind::Runnable) {
-            // Here it matters most who it was.
-            let owner = trace.symbols().text(std::mem::replace(&mut row.detail, key.label));
-            row.name = if owner.is_empty() { key.kind.name().into() } else { owner };
+    let made = |(entry, stats)| row(trace, table, entry, Cow::Owned(stats)).into();
+    Ok(match sums {
+        Sums::Folded(sums) => (sums.into_iter().map(made).collect(), None),
+        Sums::Tallied(tally) => {
+            let slot = |keys: &[Key]| match *keys {
+                [key] => Slot::Tallied(key),
+                _ => made(((keys[0], Owner::Anyone), sums::of_keys(&tally, keys))),
+            };
+            let keys = sums::keys_by_label(&tally, counts);
+            let slots = keys.chunk_by(|a, b| table.is_by_name() && a.label == b.label).map(slot).collect();
+            (slots, Some(tally))
         }
-        row
-    };
-    let rows = entries.chunk_by(same_row).map(row).collect();
-    Ok((rows, sums))
+    })
 }
 
-fn name(trace: &Trace, key: Key) -> Arc<str> {
+pub fn row<'a>(trace: &Trace, table: TableKind, (key, owner): Entry, stats: Cow<'a, Stats>) -> Row<'a> {
+    let mut row = Row::new(name(trace, key), stats);
+    row.stack = if table.is_by_name() { StackId::NONE } else { key.stack };
+    row.relation = relation(key, &row.stats);
+    row.detail = if let Owner::Named(name) = owner { name } else { Label::NONE };
+    if matches!(key.kind, Kind::Running | Kind::Runnable) {
+        // Here it matters most who it was.
+        let owner = trace.symbols().text(std::mem::replace(&mut row.detail, key.label));
+        row.name = if owner.is_empty() { key.kind.name().into() } else { owner };
+    }
+    row
+}
+
+pub fn name(trace: &Trace, key: Key) -> Arc<str> {
     let symbols = trace.symbols();
     match symbols.frames(key.stack).first() {
         _ if !key.label.is_none() => symbols.text(key.label),

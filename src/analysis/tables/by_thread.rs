@@ -1,12 +1,13 @@
 //! The tables whose rows are threads and groups of them.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::row::Source;
-use super::{Row, StateTimes, TableKind, has_states};
+use super::kind::has_states;
+use super::{Row, Slot, StateTimes, TableKind};
 use crate::analysis::nesting::{self, Nested, Parent, Visitor};
 use crate::analysis::profile::ProfileKind;
 use crate::analysis::sums::{Owner, Owners};
@@ -16,7 +17,12 @@ use crate::model::{Kind, Nanos, Progress, Result, Span, Stats, TimeRange, Track,
 /// Each row holds a histogram, so beyond this many threads the rest share one.
 const MOST_THREADS: usize = 5000;
 
-pub fn rows(trace: &Trace, table: TableKind, range: TimeRange, progress: &Progress) -> Result<Vec<Row>> {
+pub(super) fn slots(
+    trace: &Trace,
+    table: TableKind,
+    range: TimeRange,
+    progress: &Progress,
+) -> Result<Vec<Slot>> {
     let alive = || {
         let threads = trace.tracks.of_class(TrackClass::Thread).iter();
         threads.filter(|(_, facts)| facts.life.touches(range)).map(|(track, _)| *track)
@@ -51,17 +57,17 @@ pub fn rows(trace: &Trace, table: TableKind, range: TimeRange, progress: &Progre
             Owner::Named(name) => trace.symbols().text(name),
             Owner::Track(track) => trace.track_name(track).to_string().into(),
         };
-        let mut row = Row::new(name, Source::Own(Box::new(stats)), None);
+        let mut row = Row::new(name, Cow::Owned(stats));
         // A thread's outermost span or its one long run is often cut, and its time is no less real.
-        row.total = row.total.saturating_add(row.unfinished_total);
-        row.states = Some(Box::new(states));
+        row.total = row.stats.time();
+        row.states = states;
         if let Owner::Track(track) = owner {
             let group = trace.tracks.facts(track).group;
             if !row.name.contains(&*trace.symbols().text(group)) {
                 row.detail = group;
             }
         }
-        row
+        row.into()
     };
     Ok(sums.into_iter().map(row).collect())
 }
@@ -75,8 +81,7 @@ fn busiest(
 ) -> Result<FxHashSet<Track>> {
     let mut ranked: Vec<(Reverse<Nanos>, Track)> = if has_states(trace) {
         let tally = trace.figures(range, progress)?.tally;
-        let time = |time: crate::model::RunTime| time.total();
-        tally.running().map(|(track, run)| (Reverse(time(run)), track)).collect()
+        tally.running().map(|(track, run)| (Reverse(run.total()), track)).collect()
     } else {
         let life = |track| trace.tracks.facts(track).life.intersection(range).duration();
         threads.map(|track| (Reverse(life(track)), track)).collect()

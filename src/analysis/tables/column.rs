@@ -86,32 +86,55 @@ impl Column {
 
     /// `None` for the name.
     pub fn of(self, row: &Row) -> Option<Cell> {
-        let states = row.states.as_deref().copied().unwrap_or_default();
+        let states = row.states;
         Some(match self {
             Self::Name => return None,
             Self::Threads => Cell::Count(states.threads as i64),
-            Self::Count => Cell::Count(row.count as i64),
+            Self::Count => Cell::Count(row.stats.count() as i64),
             Self::Total => Cell::Duration(row.total),
             Self::Own => Cell::Duration(row.own),
-            Self::P50 => Cell::Duration(row.p50),
-            Self::P99 => Cell::Duration(row.p99),
-            Self::Max => Cell::Duration(row.max),
+            Self::P50 => Cell::Duration(row.stats.quantile(0.5)),
+            Self::P99 => Cell::Duration(row.stats.quantile(0.99)),
+            Self::Max => Cell::Duration(row.stats.max()),
             Self::Runnable => Cell::Duration(states.runnable),
             Self::Blocked => Cell::Duration(states.blocked),
             Self::Syscall => Cell::Duration(states.syscall),
             Self::Assist => Cell::Duration(states.assist),
-            Self::Unfinished => Cell::Duration(row.unfinished_total),
-            Self::Worst => Cell::Moment(row.worst_start),
+            Self::Unfinished => Cell::Duration(row.stats.unfinished_total()),
+            Self::Worst => Cell::Moment(row.worst().map_or(0, |span| span.start)),
         })
     }
 
     /// For people. What would only say that there was nothing is a dash.
     pub fn text(self, row: &Row) -> String {
         match self.of(row) {
-            Some(Cell::Moment(_)) if row.count + row.unfinished == 0 => "-".into(),
-            Some(Cell::Duration(0)) if self.adds_up() || row.count == 0 => "-".into(),
+            Some(Cell::Moment(_)) if row.stats.count() + row.stats.unfinished() == 0 => "-".into(),
+            Some(Cell::Duration(0)) if self.adds_up() || row.stats.count() == 0 => "-".into(),
             cell => cell.map(Cell::text).unwrap_or_default(),
         }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Order {
+    pub column: Column,
+    pub descending: bool,
+}
+
+impl Order {
+    /// Greatest first, but names from A and times from the start.
+    pub fn by(column: Column) -> Self {
+        Self { column, descending: !matches!(column, Column::Name | Column::Worst) }
+    }
+
+    /// A column's name, with an arrow if the order is by it.
+    pub fn heading(self, column: Column) -> String {
+        let arrow = if self.descending { "▼" } else { "▲" };
+        format!("{}{}", if column == self.column { arrow } else { "" }, column.name())
+    }
+
+    pub fn reversed(self) -> Self {
+        Self { descending: !self.descending, ..self }
     }
 }
 

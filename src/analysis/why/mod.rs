@@ -12,6 +12,7 @@ pub use split::Share;
 pub use subject::choose;
 pub use timelines::{Longest, Timelines, is_parked};
 
+use super::sums;
 use crate::engine::Trace;
 use crate::model::{Key, Kind, Progress, Result, Span, Stats, Track};
 
@@ -43,15 +44,22 @@ pub fn explain(trace: &Trace, span: Span, progress: &Progress) -> Result<Explana
     let has_states = trace.tracks.facts(thread).has_states();
     // Work that was merely begun on a thread has nothing to do with what that thread does next.
     let home = if span.kind == Kind::Task && !has_states { span.track } else { thread };
-    let wanted = |other: &Span| match other.kind {
-        kind if kind.is_state() => (has_states && !is_parked(other)).then_some(0),
-        Kind::Pause => Some(1),
+    enum Purpose {
+        States,
+        Overlays,
+        Nested,
+        Links,
+    }
+    let purpose = |other: &Span| match other.kind {
+        kind if kind.is_state() => (has_states && !is_parked(other)).then_some(Purpose::States),
+        Kind::Pause => Some(Purpose::Overlays),
         _ if other.track != home => None,
-        Kind::Assist | Kind::KernelCall => Some(1),
-        Kind::Span if !span.kind.is_state() => Some(2),
-        Kind::LinkIn | Kind::LinkOut => Some(3),
+        Kind::Assist | Kind::KernelCall => Some(Purpose::Overlays),
+        Kind::Span if !span.kind.is_state() => Some(Purpose::Nested),
+        Kind::LinkIn | Kind::LinkOut => Some(Purpose::Links),
         _ => None,
     };
+    let wanted = |other: &Span| purpose(other).map(|purpose| purpose as usize);
     let [states, overlays, nested, links] = Timelines::read(trace, range, progress, wanted)?;
     let split = if has_states { split::of(trace, thread, range, &overlays, progress)? } else { Vec::new() };
     let mut path = Path::new(trace, &states);
@@ -63,14 +71,7 @@ pub fn explain(trace: &Trace, span: Span, progress: &Progress) -> Result<Explana
         steps.clear();
     }
     let others = match span.kind {
-        Kind::Span | Kind::Task => {
-            let named =
-                trace.tally.iter().filter(|(key, _)| (key.kind, key.label) == (span.kind, span.label));
-            named.fold(Stats::default(), |mut sum, (_, stats)| {
-                sum.merge(stats);
-                sum
-            })
-        }
+        Kind::Span | Kind::Task => sums::of_name(&trace.tally, span.kind, span.label),
         _ => trace.tally.get(Key::of(&span)).cloned().unwrap_or_default(),
     };
     Ok(Explanation {

@@ -1,13 +1,9 @@
 //! The totals of a summary, as sections of one table.
 
-use std::cmp::Reverse;
-
-use rustc_hash::FxHashMap;
-
 use super::Summary;
-use crate::analysis::words::UNNAMED;
+use crate::analysis::{sums, words};
 use crate::cli::output::{Align, Table, Text};
-use crate::model::{Kind, Label, Nanos, Stats, text};
+use crate::model::{Kind, Stats, text};
 use crate::tui::theme;
 
 const MOST_NAMES: usize = 5;
@@ -57,31 +53,21 @@ impl Totals<'_> {
     /// The few names with the most time.
     fn by_name(&mut self, title: &str, kind: Kind) {
         let (tally, symbols) = (&self.summary.figures.tally, self.summary.trace.symbols());
-        let of_kind = || tally.iter().filter(|(key, _)| key.kind == kind);
-        let mut times = FxHashMap::<Label, (Nanos, Nanos)>::default();
-        for (key, stats) in of_kind() {
-            let (finished, all) = times.entry(key.label).or_default();
-            (*finished, *all) = (finished.saturating_add(stats.total()), all.saturating_add(stats.time()));
-        }
-        let mut ranked: Vec<_> =
-            times.into_iter().map(|(label, time)| (Reverse(time), symbols.text(label), label)).collect();
-        ranked.sort_unstable_by(|one, other| (one.0, &one.1).cmp(&(other.0, &other.1)));
-        match ranked.len() {
+        let (names, heaviest) = sums::heaviest_names(tally, symbols, kind, MOST_NAMES);
+        match names {
             0 => return,
             1..=MOST_NAMES => self.heading(title, ""),
-            names => self.heading(title, &format!(" {MOST_NAMES} of {}", text::count(names as u64))),
+            _ => self.heading(title, &format!(" {MOST_NAMES} of {}", text::count(names as u64))),
         }
-        for (_, name, label) in ranked.into_iter().take(MOST_NAMES) {
-            let mut sum = Stats::default();
-            of_kind().filter(|(key, _)| key.label == label).for_each(|(_, stats)| sum.merge(stats));
-            self.row(if name.is_empty() { UNNAMED } else { &name }.into(), kind, &sum);
+        for label in heaviest {
+            let name = symbols.text(label);
+            let name = if name.is_empty() { words::UNNAMED } else { &name };
+            self.row(name.into(), kind, &sums::of_name(tally, kind, label));
         }
     }
 
     fn heading(&mut self, title: &str, remark: &str) {
-        let mut letters = title.chars();
-        let title: String = letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect();
-        let mut cells = vec![Text::styled(title, theme::ACCENT).and(remark, theme::DIM)];
+        let mut cells = vec![Text::styled(words::capitalised(title), theme::ACCENT).and(remark, theme::DIM)];
         if !std::mem::replace(&mut self.has_headings, true) {
             self.table.row([""]);
             cells.extend(FIGURES.map(|figure| Text::styled(figure, theme::DIM)));

@@ -13,7 +13,7 @@ use serde_json::{Map, Value, json};
 use super::choices::{limited, one_of, table_name};
 use super::{Context, UsageError, identity};
 use crate::analysis::mmu::Mmu;
-use crate::analysis::tables::{Column, Order, Row, Table, TableKind};
+use crate::analysis::tables::{Column, Order, Row, Selection, Table, TableKind};
 use crate::analysis::topic::Topic;
 use crate::engine::Trace;
 use crate::model::TimeRange;
@@ -59,16 +59,14 @@ fn topic_parser() -> impl TypedValueParser<Value = Topic> {
 struct Chosen<'a> {
     trace: &'a Trace,
     table: &'a Table,
-    order: Order,
-    /// How many rows pass the filter, and their figures together.
-    matching: usize,
-    all: &'a Row,
+    /// The rows that pass the filter, and those of them that are within the limit.
+    matching: &'a Selection,
     shown: &'a [usize],
 }
 
 impl Chosen<'_> {
-    fn rows(&self) -> impl Iterator<Item = &Row> {
-        self.shown.iter().map(|&row| &self.table.rows[row])
+    fn rows(&self) -> impl Iterator<Item = Row<'_>> {
+        self.shown.iter().map(|&number| self.table.row(self.trace, number))
     }
 }
 
@@ -110,12 +108,11 @@ fn print_table(
         &context.job(&arguments.file, "adding up", |progress| Table::new(trace, kind, range, progress))?;
     let matching = &table.select(trace, &arguments.filter, order);
     let is_text = !arguments.json && !arguments.csv;
-    if !is_text && table.rows.is_empty() && !TableKind::all_in(trace).contains(&kind) {
+    if !is_text && table.is_empty() && !TableKind::all_in(trace).contains(&kind) {
         context.note(&arguments.file, &format!("the trace has nothing for the {} table", kind.name()));
     }
-    let shown = limited(matching, arguments.limit.unwrap_or(if is_text { ROWS_IN_TEXT } else { 0 }));
-    let all = &table.merged(matching.iter().copied());
-    let chosen = Chosen { trace, table, order, matching: matching.len(), all, shown };
+    let shown = limited(&matching.numbers, arguments.limit.unwrap_or(if is_text { ROWS_IN_TEXT } else { 0 }));
+    let chosen = Chosen { trace, table, matching, shown };
     let mut out = context.output();
     if arguments.json {
         records::write_json(&mut out, head(arguments, trace, kind.name(), range), &chosen)?;

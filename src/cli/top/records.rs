@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::Chosen;
 use crate::analysis::mmu::{Mmu, Window};
-use crate::analysis::tables::{self, Cell, Column, Row};
+use crate::analysis::tables::{Cell, Column, Row};
 use crate::cli::output::Output;
 use crate::model::{Nanos, text};
 
@@ -21,7 +21,7 @@ fn fields<'a>(&Chosen { trace, table, .. }: &'a Chosen) -> Vec<Field<'a>> {
     fn field<'a>(key: impl Into<String>, value: impl Fn(&Row) -> Value + 'a) -> Field<'a> {
         (key.into(), Box::new(value))
     }
-    let worst = |row: &Row| tables::worst(table.stats(row)).copied();
+    let worst = |row: &Row| row.worst().copied();
     let figure = |&column: &Column| field(column.key(), move |row| json!(column.of(row).map(Cell::number)));
     let mut fields =
         vec![field("name", |row| json!(*row.name)), field("place", |row| json!(row.place(trace)))];
@@ -31,7 +31,7 @@ fn fields<'a>(&Chosen { trace, table, .. }: &'a Chosen) -> Vec<Field<'a>> {
         field("worst_track", move |row| {
             json!(worst(row).map(|span| trace.track_name(span.track).to_string()))
         }),
-        field("unfinished", |row| json!(row.unfinished)),
+        field("unfinished", |row| json!(row.stats.unfinished())),
     ]);
     fields
 }
@@ -46,15 +46,18 @@ pub fn write_json(out: &mut Output, head: Map<String, Value>, chosen: &Chosen) -
         #[serde(serialize_with = "one_by_one")]
         rows: &'a Chosen<'a>,
     }
-    let all =
-        fields(chosen).into_iter().skip(TEXT_FIELDS).map(|(key, value)| (key, value(chosen.all))).collect();
-    out.json(&Whole { head, matching_rows: chosen.matching, all, rows: chosen })
+    let all = fields(chosen)
+        .into_iter()
+        .skip(TEXT_FIELDS)
+        .map(|(key, value)| (key, value(&chosen.matching.all)))
+        .collect();
+    out.json(&Whole { head, matching_rows: chosen.matching.numbers.len(), all, rows: chosen })
 }
 
 fn one_by_one<S: Serializer>(chosen: &Chosen, serializer: S) -> Result<S::Ok, S::Error> {
     let (fields, symbols) = (fields(chosen), chosen.trace.symbols());
     serializer.collect_seq(chosen.rows().map(|row| {
-        let mut record: Map<_, _> = fields.iter().map(|(key, value)| (key.clone(), value(row))).collect();
+        let mut record: Map<_, _> = fields.iter().map(|(key, value)| (key.clone(), value(&row))).collect();
         let frames = symbols.frames(row.stack);
         record.insert("stack".into(), frames.iter().map(|&frame| symbols.frame_text(frame)).collect());
         record
@@ -65,7 +68,7 @@ pub fn write_csv(out: &mut Output, chosen: &Chosen) -> io::Result<()> {
     let (fields, mut csv) = (fields(chosen), csv::Writer::from_writer(out));
     csv.write_record(fields.iter().map(|(key, _)| key))?;
     for row in chosen.rows() {
-        csv.write_record(fields.iter().map(|(_, value)| match value(row) {
+        csv.write_record(fields.iter().map(|(_, value)| match value(&row) {
             Value::String(text) => inert(&text),
             Value::Null => String::new(),
             number => number.to_string(),

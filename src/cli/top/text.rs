@@ -4,7 +4,7 @@ use std::io;
 
 use super::Chosen;
 use crate::analysis::mmu::Mmu;
-use crate::analysis::tables::{self, Column};
+use crate::analysis::tables::{self, Column, Selection};
 use crate::analysis::topic::Topic;
 use crate::analysis::when;
 use crate::cli::output::{Align, Output, Table, Text};
@@ -26,12 +26,13 @@ fn write_title(out: &mut Output, trace: &Trace, topic: Topic, range: TimeRange) 
 
 /// Figures come first, so that long names spoil nothing.
 pub fn write_table(out: &mut Output, chosen: &Chosen, names_others: bool) -> io::Result<()> {
-    let Chosen { trace, table, order, matching, all, shown } = *chosen;
+    let Chosen { trace, table, matching: Selection { order, numbers, all }, shown } = *chosen;
+    let matching = numbers.len();
     write_title(out, trace, Topic::Table(table.kind), table.range)?;
     let present = Topic::all_in(trace);
     let is_present = present.contains(&Topic::Table(table.kind));
     if matching == 0 {
-        out.line(match table.rows.is_empty() {
+        out.line(match table.is_empty() {
             true if is_present => "None in this range.",
             true => "None in this trace.",
             false => "No row matches the filter.",
@@ -44,7 +45,7 @@ pub fn write_table(out: &mut Output, chosen: &Chosen, names_others: bool) -> io:
         let mut lines = Table::new(figures.chain([(&*name, Align::Left)]));
         for row in chosen.rows() {
             let name = Text::from(&*row.name).and(format!("  {}", row.place(trace)).trim_end(), theme::DIM);
-            lines.row(columns.iter().map(|column| column.text(row).into()).chain([name]));
+            lines.row(columns.iter().map(|column| column.text(&row).into()).chain([name]));
         }
         if matching > 1 {
             let sum = |column: &Column| column.text(all);

@@ -7,8 +7,7 @@ use std::sync::Arc;
 use super::choices::{self, Choices};
 use super::{Hint, Tab, View, parts};
 use crate::analysis::listing::{self, Class, Page, Query};
-use crate::analysis::when;
-use crate::analysis::words;
+use crate::analysis::{search, when, words};
 use crate::engine::Trace;
 use crate::formats::Unit;
 use crate::model::{Key, Kind, NO_CPU, Nanos, Span, Track, text};
@@ -295,7 +294,7 @@ fn headline(trace: &Trace, span: &Span) -> String {
     let content = match (span.kind, trace.track_name(span.track).unit) {
         (Kind::Counter, Unit::Bytes) => text::size(span.level() as u64),
         (Kind::Counter, _) => span.level().to_string(),
-        (Kind::Log, _) => listing::arguments(trace, span),
+        (Kind::Log, _) => search::arguments(trace, span),
         _ => String::new(),
     };
     joined([label(trace, span), content])
@@ -306,7 +305,7 @@ fn other_arguments(trace: &Trace, span: &Span) -> String {
     if matches!(span.kind, Kind::Log | Kind::Counter) {
         String::new()
     } else {
-        listing::arguments(trace, span)
+        search::arguments(trace, span)
     }
 }
 
@@ -334,7 +333,7 @@ fn draw_detail(canvas: &mut Canvas, trace: &Trace, span: &Span) {
     canvas.part(1, 0, end.saturating_sub(2), 1).text(0, 0, &format!(" {title} "), theme::STRONG);
 
     let until = (!span.kind.is_moment()).then(|| format!("until {}", time_text(span.end)));
-    let arguments = joined([until.unwrap_or_default(), listing::arguments(trace, span)]);
+    let arguments = joined([until.unwrap_or_default(), search::arguments(trace, span)]);
     let arguments: String = arguments.chars().take(canvas.width() * canvas.height()).collect();
     let mut y = 1;
     for line in wrap::text(&arguments, theme::PLAIN, canvas.width().saturating_sub(3)) {

@@ -5,6 +5,7 @@ use crate::analysis::findings::episodes::Recurrence;
 use crate::analysis::findings::evidence::{Lead, Scene};
 use crate::analysis::findings::finding::{Draft, NOTICEABLE, Severity};
 use crate::analysis::findings::levels::Levels;
+use crate::analysis::sums;
 use crate::analysis::words::{counted, percent};
 use crate::engine::Series;
 use crate::model::{Kind, Nanos, text::duration};
@@ -28,9 +29,11 @@ pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
             percent(busy.mean_outside(recurrence.range))
         );
         let mut draft = Draft::new("interrupts", severity, range, title);
-        let handlers = scene.tally.map(|tally| tally.by_label(Kind::Interrupt)).unwrap_or_default();
-        let named = handlers.iter().map(|(label, stats)| (case.trace.symbols().text(*label), stats));
-        if let Some((name, stats)) = named.max_by_key(|(name, stats)| (stats.time(), name.clone())) {
+        let symbols = case.trace.symbols();
+        if let Some(tally) = scene.tally
+            && let [handler] = sums::heaviest_names(tally, symbols, Kind::Interrupt, 1).1[..]
+        {
+            let (name, stats) = (symbols.text(handler), sums::of_name(tally, Kind::Interrupt, handler));
             let seen = scene.window.unwrap_or(range).duration();
             let (times, time) = (counted(stats.count(), "time"), duration(stats.time()));
             draft.detail(format!("{name} ran {times} in {}, for {time} in all.", duration(seen)));

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::analysis::findings::case::{Case, by_length, usual};
+use crate::analysis::findings::case::{COMMON, Case, by_length, usual};
 use crate::analysis::findings::episodes::Crowd;
 use crate::analysis::findings::evidence::{Lead, Scene};
 use crate::analysis::findings::finding::{Draft, NOTICEABLE, SEVERE, Severity, Standing};
@@ -26,18 +26,25 @@ struct Suspicion {
 }
 
 pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
+    // Counting first spares a sum for each of a million names that are too rare to have a normal.
+    let mut counts = FxHashMap::<(Kind, Label), u64>::default();
+    let slow =
+        || case.tally.iter().filter(|(key, stats)| KINDS.contains(&key.kind) && stats.max() >= NOTICEABLE);
+    counts.extend(slow().map(|(key, _)| ((key.kind, key.label), 0)));
+    for (key, stats) in case.trace.tally.iter() {
+        if let Some(count) = counts.get_mut(&(key.kind, key.label)) {
+            *count += stats.count();
+        }
+    }
     let mut names = FxHashMap::<(Kind, Label), (Vec<Span>, Stats)>::default();
-    for (key, stats) in
-        case.tally.iter().filter(|(key, stats)| KINDS.contains(&key.kind) && stats.max() >= NOTICEABLE)
-    {
-        names
-            .entry((key.kind, key.label))
-            .or_default()
-            .0
-            .extend(stats.worst().iter().filter(|span| !span.is_cut()));
+    for (key, stats) in slow().filter(|(key, _)| counts[&(key.kind, key.label)] >= COMMON) {
+        let (known, _) = names.entry((key.kind, key.label)).or_default();
+        known.extend(stats.worst().iter().filter(|span| !span.is_cut()));
     }
     for (key, stats) in case.trace.tally.iter() {
-        names.entry((key.kind, key.label)).and_modify(|(_, normal)| normal.merge(stats));
+        if let Some((_, normal)) = names.get_mut(&(key.kind, key.label)) {
+            normal.merge(stats);
+        }
     }
     let lead = |(mut known, normal): (Vec<Span>, Stats)| {
         known.sort_by_key(by_length);

@@ -44,7 +44,7 @@ fn in_cell(
     Context { trace, viewport, selected, .. }: &Context,
 ) -> Option<String> {
     let (painter, column) =
-        (Painter { trace, screen: viewport.grid(), pattern: None }, viewport.cursor_column());
+        (Painter { trace, screen: viewport.grid(), search: None }, viewport.cursor_column());
     let mixture = |waiting, show: fn(f64) -> String| {
         let states = [
             (Kind::Running, "running"),

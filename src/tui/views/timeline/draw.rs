@@ -40,7 +40,7 @@ impl Timeline {
         axis::minimap(&mut canvas.part(0, top - 2, width, 1), viewport, &trace.activity, &context.markers);
         axis::ruler(&mut canvas.part(0, top - 1, width, 1), viewport, trace.index(), self.as_clock);
 
-        let painter = Painter { trace, screen: viewport.grid(), pattern: self.pattern.as_deref() };
+        let painter = Painter { trace, screen: viewport.grid(), search: self.search.as_deref() };
         let mut lanes = canvas.part(0, top, width, self.layout.height());
         for (y, row) in self.layout.rows.iter().enumerate() {
             let is_selected = y == self.layout.y;
@@ -185,7 +185,7 @@ impl Timeline {
             .marked()
             .map(|range| format!(" marked {} ", axis::measure(trace.index(), range, self.as_clock)));
         let filter = self.list.filter().map(|text| format!(" lanes with \"{text}\" "));
-        let search = self.pattern.as_ref().map(|_| format!(" /{} ", self.searched));
+        let search = self.search.as_ref().map(|_| format!(" /{} ", self.searched));
         let mut x = 1;
         for note in [marked, filter, search].into_iter().flatten() {
             x = canvas.text(x, 0, &note, theme::MATCH) + 1;

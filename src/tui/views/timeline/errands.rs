@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Timeline;
 use super::list::{Bookmark, MOST_RELATED, Position};
 use super::pictures::without_queueing;
-use crate::analysis::lanes::{self, Direction, Item, Lane, Lead, Outline, Pattern, SectionKind};
+use crate::analysis::lanes::{self, Direction, Finder, Item, Lane, Lead, Outline, SectionKind};
 use crate::analysis::select::{self, Selected};
 use crate::engine::Trace;
 use crate::model::{Progress, Result, Span, TimeRange};
@@ -21,7 +21,7 @@ pub enum Outcome {
     /// Another span of the same lane.
     Beside(Span),
     Match {
-        pattern: Arc<Pattern>,
+        search: Arc<Finder>,
         span: Span,
         went_round: bool,
     },
@@ -97,23 +97,23 @@ impl Timeline {
         });
     }
 
-    /// A lane's id comes first, then the names of spans, then a lane's name, then arguments. `pattern` is there on a repeat.
-    pub(super) fn search(&mut self, pattern: Option<Arc<Pattern>>, direction: Direction, context: &Context) {
+    /// A lane's id comes first, then the names of spans, then a lane's name, then arguments. `search` is there on a repeat.
+    pub(super) fn search(&mut self, search: Option<Arc<Finder>>, direction: Direction, context: &Context) {
         let (typed, from) = (self.searched.clone(), (self.chosen, context.viewport.cursor));
         self.send(context, move |trace, progress| {
-            if let Some(lane) = pattern.is_none().then(|| select::by_id(trace, &typed)).flatten() {
+            if let Some(lane) = search.is_none().then(|| select::by_id(trace, &typed)).flatten() {
                 return Ok(Outcome::Named(lane));
             }
-            let is_new = pattern.is_none();
-            let pattern = pattern.unwrap_or_else(|| Arc::new(Pattern::new(trace, &typed)));
+            let is_new = search.is_none();
+            let search = search.unwrap_or_else(|| Arc::new(Finder::new(trace, &typed)));
             if is_new
-                && pattern.reads_arguments()
+                && search.reads_arguments()
                 && let Ok(lane) = select::resolve(trace, &typed)
             {
                 return Ok(Outcome::Named(lane));
             }
-            Ok(match pattern.find(trace, from, direction, progress)? {
-                Some((span, went_round)) => Outcome::Match { pattern, span, went_round },
+            Ok(match search.find(trace, from, direction, progress)? {
+                Some((span, went_round)) => Outcome::Match { search, span, went_round },
                 None => Outcome::Nothing(format!("nothing matches `{typed}`")),
             })
         });
@@ -170,8 +170,8 @@ impl Timeline {
         let Some(outcome) = self.errand.take() else { return };
         match outcome {
             Outcome::Beside(span) => self.choose(span, context),
-            Outcome::Match { pattern, span, went_round } => {
-                if self.pattern.replace(pattern).is_none() {
+            Outcome::Match { search, span, went_round } => {
+                if self.search.replace(search).is_none() {
                     self.remember(0, context);
                 }
                 if went_round {

@@ -24,7 +24,7 @@ use list::{List, Position};
 use pictures::Pictures;
 
 use super::{Hint, View};
-use crate::analysis::lanes::{Cell, Direction, Item, Lane, Outline, Pattern, SectionKind};
+use crate::analysis::lanes::{Cell, Direction, Finder, Item, Lane, Outline, SectionKind};
 use crate::analysis::select::Selected;
 use crate::analysis::when;
 use crate::model::{Nanos, Span, TimeRange, Track, text};
@@ -61,7 +61,7 @@ pub struct Timeline {
     /// Where the offer leads, also after it has left the screen.
     offered: Option<Jump>,
     searched: String,
-    pattern: Option<Arc<Pattern>>,
+    search: Option<Arc<Finder>>,
     as_clock: bool,
     shows_details: bool,
     size: Size,
@@ -90,7 +90,7 @@ impl Timeline {
             history: Vec::new(),
             offered: None,
             searched: String::new(),
-            pattern: None,
+            search: None,
             as_clock: false,
             shows_details: true,
             size: Size::default(),
@@ -190,8 +190,8 @@ impl Timeline {
     fn escape(&mut self, context: &mut Context) {
         if context.viewport.marked().is_some() {
             context.viewport.set_mark(None);
-        } else if self.pattern.is_some() {
-            self.pattern = None;
+        } else if self.search.is_some() {
+            self.search = None;
         } else if self.list.filter().is_some() {
             self.rearrange(|list| list.set_filter(None));
         } else if self.list.locate_section(SectionKind::Related).is_some() {
@@ -329,8 +329,8 @@ impl View for Timeline {
             Search => context.ask(action, "search", ""),
             Filter => context.ask(action, "show lanes with", self.list.filter().unwrap_or_default()),
             NextMatch | PreviousMatch if self.searched.is_empty() => context.ask(Search, "search", ""),
-            NextMatch => self.search(self.pattern.clone(), Direction::Forward, context),
-            PreviousMatch => self.search(self.pattern.clone(), Direction::Backward, context),
+            NextMatch => self.search(self.search.clone(), Direction::Forward, context),
+            PreviousMatch => self.search(self.search.clone(), Direction::Backward, context),
             PreviousSpan => self.seek(Direction::Backward, context),
             NextSpan => self.seek(Direction::Forward, context),
             LongestSpan => self.seek_longest(context),
@@ -382,7 +382,7 @@ impl View for Timeline {
                 Err(cause) => context.complain(cause),
             },
             _ => {
-                (self.searched, self.pattern) = (typed.into(), None);
+                (self.searched, self.search) = (typed.into(), None);
                 self.search(None, Direction::Forward, context);
             }
         }

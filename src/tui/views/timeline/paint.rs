@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use ratatui::style::{Color, Style};
 
-use crate::analysis::lanes::{Cell, Grid, Lane, Pattern};
+use crate::analysis::lanes::{Cell, Finder, Grid, Lane};
 use crate::engine::Trace;
 use crate::model::{Flags, Kind, NO_CPU, Span, Track};
 use crate::tui::canvas::{self, Canvas};
@@ -23,7 +23,7 @@ const NOTABLE_SHARE: f64 = 0.125;
 pub struct Painter<'a> {
     pub trace: &'a Trace,
     pub screen: Grid,
-    pub pattern: Option<&'a Pattern>,
+    pub search: Option<&'a Finder>,
 }
 
 impl Painter<'_> {
@@ -193,7 +193,7 @@ impl Painter<'_> {
     }
 
     fn is_found(&self, span: &Span) -> bool {
-        self.pattern.is_some_and(|pattern| pattern.highlights(span))
+        self.search.is_some_and(|search| search.highlights(span))
     }
 
     fn color(&self, span: &Span) -> Color {

@@ -1,6 +1,6 @@
 //! The selected row of a table: how its durations are spread, its longest instances, its stack.
 
-use crate::analysis::tables::{self, Row, Spread};
+use crate::analysis::tables::{Row, Spread};
 use crate::analysis::when;
 use crate::engine::Trace;
 use crate::model::{Key, Span, Stats, text};
@@ -11,20 +11,21 @@ use crate::tui::views::parts;
 /// From this width on, the instances and the stack stand side by side.
 const THREE_PANES: usize = 150;
 
-pub fn draw(canvas: &mut Canvas, trace: &Trace, row: &Row, stats: &Stats) {
+pub fn draw(canvas: &mut Canvas, trace: &Trace, row: &Row) {
+    let stats = &*row.stats;
     canvas.rule(0);
-    let unfinished = match row.unfinished {
+    let unfinished = match stats.unfinished() {
         0 => String::new(),
-        count => format!(" {} unfinished, {} ", text::count(count), text::duration(row.unfinished_total)),
+        count => format!(" {} unfinished, {} ", text::count(count), text::duration(stats.unfinished_total())),
     };
     let end = canvas.right(canvas.width().saturating_sub(1), 0, &unfinished, theme::WARNING);
     let title = format!(" {} ", format!("{}  {}", row.name, row.place(trace)).trim());
     canvas.part(1, 0, end.saturating_sub(2), 1).text(0, 0, &title, theme::STRONG);
-    let Some(worst) = tables::worst(stats) else { return };
+    let Some(worst) = row.worst() else { return };
 
     let is_wide = canvas.width() >= THREE_PANES;
     let left = if is_wide { canvas.width() / 3 } else { canvas.width() * 2 / 5 };
-    draw_histogram(&mut canvas.part(1, 1, left.saturating_sub(1), usize::MAX), row, stats, worst);
+    draw_histogram(&mut canvas.part(1, 1, left.saturating_sub(1), usize::MAX), stats, worst);
     let mut rest = canvas.part(left + 3, 1, usize::MAX, usize::MAX);
     let stack = row.stack.or(Key::of(worst).stack);
     if is_wide {
@@ -50,7 +51,7 @@ fn draw_instances(canvas: &mut Canvas, trace: &Trace, stats: &Stats, worst: &Spa
     }
 }
 
-fn draw_histogram(canvas: &mut Canvas, row: &Row, stats: &Stats, worst: &Span) {
+fn draw_histogram(canvas: &mut Canvas, stats: &Stats, worst: &Span) {
     let Some(spread) = Spread::new(stats, canvas.width()) else {
         canvas.text(0, 0, "None of these finished.", theme::DIM);
         return;
@@ -66,7 +67,7 @@ fn draw_histogram(canvas: &mut Canvas, row: &Row, stats: &Stats, worst: &Span) {
     }
     canvas.rule(height);
     let mut free = 0;
-    for (name, duration) in [("p50", row.p50), ("p99", row.p99)] {
+    for (name, duration) in [("p50", stats.quantile(0.5)), ("p99", stats.quantile(0.99))] {
         let x = spread.step_of(duration);
         canvas.put(x, height, '▴', theme::ACCENT);
         if x >= free + name.len() {
@@ -81,7 +82,7 @@ fn draw_histogram(canvas: &mut Canvas, row: &Row, stats: &Stats, worst: &Span) {
         }
         free = x + 1;
     }
-    let (least, greatest) = (text::duration(spread.least), text::duration(row.max));
+    let (least, greatest) = (text::duration(spread.least), text::duration(stats.max()));
     let middle = text::duration((((spread.least + 1) as f64) * spread.greatest as f64).sqrt() as i64);
     canvas.text(0, height + 1, &least, theme::DIM);
     canvas.right(canvas.width(), height + 1, &greatest, theme::DIM);

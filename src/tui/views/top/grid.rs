@@ -2,7 +2,7 @@
 
 use super::Listed;
 use crate::analysis::mmu::Mmu;
-use crate::analysis::tables::{self, Cell, Column};
+use crate::analysis::tables::{self, Cell, Column, Selection};
 use crate::engine::Trace;
 use crate::model::text;
 use crate::tui::canvas::{self, Canvas};
@@ -18,15 +18,15 @@ const ROOM_FOR_NAMES: usize = 60;
 
 /// Figures come first, so that on a wide screen they stay next to the names.
 pub fn draw(canvas: &mut Canvas, trace: &Trace, listed: &Listed, scroll: &Scroll) {
-    let order = listed.order;
-    let columns = tables::fitting(&listed.table.columns, &listed.all, order.column, canvas.width());
+    let &Selection { order, ref numbers, ref all } = &listed.selection;
+    let columns = tables::fitting(&listed.table.columns, all, order.column, canvas.width());
     let heading =
         |column| (order.heading(column), if column == order.column { theme::ACCENT } else { theme::DIM });
-    let figures_end: usize = columns.iter().map(|column| column.width(&listed.all)).sum();
+    let figures_end: usize = columns.iter().map(|column| column.width(all)).sum();
     let has_bars = canvas.width() >= figures_end + BAR_WIDTH + ROOM_FOR_NAMES;
     let name_start = figures_end + 2 + if has_bars { BAR_WIDTH + 1 } else { 0 };
     let ends = columns.iter().scan(0, |end, &column| {
-        *end += column.width(&listed.all);
+        *end += column.width(all);
         Some((*end, column))
     });
     for (end, column) in ends.clone() {
@@ -36,26 +36,20 @@ pub fn draw(canvas: &mut Canvas, trace: &Trace, listed: &Listed, scroll: &Scroll
     let (text, style) = heading(Column::Name);
     canvas.text(name_start, 0, &text, style);
 
-    if listed.rows.len() > 1 {
+    if numbers.len() > 1 {
         let y = scroll.visible().len() + 1;
-        ends.clone()
-            .for_each(|(end, column)| _ = canvas.right(end, y, &column.text(&listed.all), theme::DIM));
-        canvas.text(
-            name_start,
-            y,
-            &format!("all {} rows", text::count(listed.rows.len() as u64)),
-            theme::DIM,
-        );
+        ends.clone().for_each(|(end, column)| _ = canvas.right(end, y, &column.text(all), theme::DIM));
+        canvas.text(name_start, y, &format!("all {} rows", text::count(numbers.len() as u64)), theme::DIM);
     }
     for (y, position) in (1..).zip(scroll.visible()) {
-        let Some(row) = listed.row(position) else { break };
+        let Some(row) = &listed.row(trace, position) else { break };
         for (end, column) in ends.clone() {
             let style = if column == order.column { theme::STRONG } else { theme::PLAIN };
             canvas.right(end, y, &column.text(row), style);
         }
         if has_bars && let Some(Cell::Count(figure) | Cell::Duration(figure)) = order.column.of(row) {
             let bar = parts::share_bar(figure as f64 / listed.greatest.max(1) as f64, BAR_WIDTH);
-            let kind = listed.table.stats(row).worst().first().map(|span| span.kind);
+            let kind = row.stats.worst().first().map(|span| span.kind);
             canvas.text(figures_end + 2, y, &bar, kind.map_or(theme::DIM, theme::of));
         }
         let mut rest = canvas.part(name_start, y, usize::MAX, 1);

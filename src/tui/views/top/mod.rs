@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::choices::{self, Choices};
 use super::{Hint, Tab, View, parts};
 use crate::analysis::mmu::Mmu;
-use crate::analysis::tables::{self, Column, Order, Row, Table, TableKind};
+use crate::analysis::tables::{Cell, Column, Order, Row, Selection, Table, TableKind};
 use crate::analysis::topic::Topic;
 use crate::engine::Trace;
 use crate::model::{Span, TimeRange};
@@ -21,25 +21,21 @@ use crate::tui::scroll::Scroll;
 /// A table, and which of its rows are listed in what order.
 struct Listed {
     table: Arc<Table>,
-    order: Order,
-    rows: Vec<usize>,
+    selection: Selection,
     /// The greatest figure in the sorted column.
     greatest: i64,
-    /// The rows taken together.
-    all: Row,
 }
 
 impl Listed {
     fn new(trace: &Trace, table: Arc<Table>, filter: &str, order: Order) -> Self {
-        let rows = table.select(trace, filter, order);
-        let figures = rows.iter().filter_map(|&row| order.column.of(&table.rows[row]));
-        let greatest = figures.map(tables::Cell::number).max().unwrap_or(0);
-        let all = table.merged(rows.iter().copied());
-        Self { table, order, rows, greatest, all }
+        let selection = table.select(trace, filter, order);
+        let greatest = if order.descending { selection.numbers.first() } else { selection.numbers.last() };
+        let greatest = greatest.and_then(|&number| order.column.of(&table.row(trace, number)));
+        Self { table, selection, greatest: greatest.map_or(0, Cell::number) }
     }
 
-    fn row(&self, position: usize) -> Option<&Row> {
-        self.rows.get(position).map(|&row| &self.table.rows[row])
+    fn row(&self, trace: &Trace, position: usize) -> Option<Row<'_>> {
+        self.selection.numbers.get(position).map(|&number| self.table.row(trace, number))
     }
 }
 
@@ -103,8 +99,7 @@ impl Top {
             let range = self.mmu.current()?.windows.get(self.scroll.selected)?.range;
             return Some(Jump { range, span: None, tracks: Vec::new() });
         }
-        let listed = self.shown(context)?;
-        tables::worst(listed.table.stats(listed.row(self.scroll.selected)?)).copied().map(Jump::to)
+        self.shown(context)?.row(&context.trace, self.scroll.selected)?.worst().copied().map(Jump::to)
     }
 }
 
@@ -148,7 +143,7 @@ impl View for Top {
         let rows = match self.choices.chosen() {
             Some(Topic::Table(kind)) => {
                 self.want_table(kind, context);
-                self.shown(context).map(|listed| listed.rows.len())
+                self.shown(context).map(|listed| listed.selection.numbers.len())
             }
             Some(Topic::Mmu) => {
                 let (trace, range) = (Arc::clone(&context.trace), context.range());
@@ -209,13 +204,13 @@ impl View for Top {
         let mut body = canvas.part(0, choices::HEIGHT, usize::MAX, usize::MAX);
         match (topic, self.shown(context), self.mmu.current()) {
             (Topic::Mmu, _, Some(mmu)) => grid::draw_mmu(&mut body, mmu, &self.scroll),
-            (_, Some(listed), _) => match listed.row(self.scroll.selected) {
+            (_, Some(listed), _) => match listed.row(&context.trace, self.scroll.selected) {
                 Some(row) => {
                     grid::draw(&mut body, &context.trace, listed, &self.scroll);
                     let mut pane = body.part(0, rows + grid::FIXED_LINES, usize::MAX, pane);
-                    detail::draw(&mut pane, &context.trace, row, listed.table.stats(row));
+                    detail::draw(&mut pane, &context.trace, &row);
                 }
-                None if listed.table.rows.is_empty() => body.remark("None in this range."),
+                None if listed.table.is_empty() => body.remark("None in this range."),
                 None => body.remark("No row matches. Esc clears the filter."),
             },
             _ => parts::draw_waiting(&mut body, context),

@@ -1,4 +1,4 @@
-//! Minimum mutator utilisation: the least share of the processors that the program, and not its
+//! Minimum mutator utilization: the least share of the processors that the program, and not its
 //! garbage collector, had in any window of a given length.
 
 use parking_lot::Mutex;
@@ -25,19 +25,19 @@ pub struct Mmu {
 pub struct Window {
     pub range: TimeRange,
     /// From 0 to 1.
-    pub utilisation: f64,
+    pub utilization: f64,
 }
 
 impl Window {
     /// For people, under [`Mmu::HEADINGS`].
     pub fn cells(&self) -> [String; 3] {
-        let share = format!("{:.1}%", self.utilisation * 100.0);
+        let share = format!("{:.1}%", self.utilization * 100.0);
         [text::duration(self.range.duration()), share, when::moment(self.range.start)]
     }
 }
 
 impl Mmu {
-    pub const HEADINGS: [&str; 3] = ["window", "utilisation", "worst"];
+    pub const HEADINGS: [&str; 3] = ["window", "utilization", "worst"];
 
     /// What its figures rest on, for people.
     pub fn note(&self) -> String {
@@ -187,7 +187,7 @@ impl Found {
         }
         let window = |start: Nanos, length: Nanos, lost: f64| Window {
             range: TimeRange::new(start, start + length),
-            utilisation: (1.0 - lost / length.max(1) as f64).clamp(0.0, 1.0),
+            utilization: (1.0 - lost / length.max(1) as f64).clamp(0.0, 1.0),
         };
         let whole_cells = (range.duration() / width) as usize;
         let lengths = std::iter::successors(Some(LEAST_CELLS), |cells| Some(cells * 10));

@@ -28,7 +28,7 @@ impl Topic {
     pub fn describe(self, trace: &Trace) -> String {
         match self {
             Self::Table(kind) => kind.describe(trace),
-            Self::Mmu => "minimum mutator utilisation".into(),
+            Self::Mmu => "minimum mutator utilization".into(),
         }
     }
 }

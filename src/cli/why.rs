@@ -74,11 +74,11 @@ impl Json<'_> {
         let text = |label| self.0.symbols().text(label).to_string();
         let state = |kind: Option<Kind>| kind.map_or("unknown", Kind::name);
         let split = split.iter().map(
-            |share| json!({"state": state(share.kind), "reason": text(share.label), "time_ns": share.time}),
+            |share| json!({"state": state(share.kind), "reason": text(share.label), "total_ns": share.time}),
         );
         let path = path.iter().map(|step| {
             let kind = step.state.map(|state| state.kind);
-            json!({"thread": self.thread(step.track), "state": state(kind), "time_ns": step.time, "stack": self.stack(step.stack)})
+            json!({"thread": self.thread(step.track), "state": state(kind), "total_ns": step.time, "stack": self.stack(step.stack)})
         });
         let waits = blame.iter().flat_map(|blame| &blame.chain).map(|wait| {
             let mut link = self.span(wait);
@@ -93,7 +93,7 @@ impl Json<'_> {
         });
         let links = links.iter().map(|link| {
             let direction = if link.kind == Kind::LinkIn { "in" } else { "out" };
-            json!({"direction": direction, "name": text(link.label), "at_ns": link.start, "thread": self.thread(link.peer)})
+            json!({"direction": direction, "name": text(link.label), "time_ns": link.start, "thread": self.thread(link.peer)})
         });
         [
             ("span", self.span(span)),

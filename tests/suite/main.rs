@@ -13,6 +13,7 @@ mod ftrace;
 mod fuzzed;
 mod go;
 mod input;
+mod json_keys;
 mod lanes;
 mod memory;
 mod support;

@@ -1,4 +1,4 @@
-//! Tables, profiles, the event list and minimum mutator utilisation, each against a slow sum.
+//! Tables, profiles, the event list and minimum mutator utilization, each against a slow sum.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
@@ -281,7 +281,7 @@ fn profiles_weigh_what_the_tables_total() {
 }
 
 #[test]
-fn utilisation_is_that_of_the_worst_window() {
+fn utilization_is_that_of_the_worst_window() {
     let (whole, spans) = &*WHOLE_DEMO;
     let of = |kind| spans.iter().filter(move |span| span.kind == kind);
     let mut taken: Vec<TimeRange> = Vec::new();
@@ -298,7 +298,7 @@ fn utilisation_is_that_of_the_worst_window() {
 
     let range = assists[0].range().padded(1_000_000).intersection(whole.extent());
     let mmu = Mmu::new(&try_open(DEMO, Some(5000)).unwrap(), range, &Progress::default()).unwrap();
-    let utilisation = |window: TimeRange| {
+    let utilization = |window: TimeRange| {
         let clip = |it: &TimeRange| it.intersection(window);
         let paused: Nanos = pauses.iter().map(|pause| clip(pause).duration()).sum();
         let unpaused = |it: TimeRange| {
@@ -308,14 +308,14 @@ fn utilisation_is_that_of_the_worst_window() {
         1.0 - (paused as f64 + worked as f64 / f64::from(mmu.processors)) / window.duration() as f64
     };
     assert!(
-        mmu.windows.len() > 3 && mmu.windows.iter().any(|window| (0.1..0.9).contains(&window.utilisation))
+        mmu.windows.len() > 3 && mmu.windows.iter().any(|window| (0.1..0.9).contains(&window.utilization))
     );
     for window in &mmu.windows {
         let (length, error) =
             (window.range.duration(), 2.0 * mmu.resolution as f64 / window.range.duration() as f64);
-        assert!((window.utilisation - utilisation(window.range)).abs() <= error, "{window:?}");
+        assert!((window.utilization - utilization(window.range)).abs() <= error, "{window:?}");
         for start in (range.start..=range.end - length).step_by(7919) {
-            assert!(utilisation(TimeRange::new(start, start + length)) >= window.utilisation - error);
+            assert!(utilization(TimeRange::new(start, start + length)) >= window.utilization - error);
         }
     }
 }

@@ -66,7 +66,7 @@ fn the_demo_s_stall_heads_the_lock_waits_and_the_tasks() {
         assert_eq!(tasks["rows"][0][key], summary["go"]["tasks"]["order"][key], "{key}");
     }
     let mmu = scratch.run(&["top", "t", "--by", "mmu", "--csv"]).text();
-    assert!(mmu.starts_with("window_ns,utilisation,worst_start_ns\n100000,0.0,"), "{mmu}");
+    assert!(mmu.starts_with("window_ns,utilization,worst_from_ns\n100000,0.0,"), "{mmu}");
 }
 
 #[test]

@@ -21,7 +21,7 @@ const SMALL: Size = Size { width: 80, height: 24 };
 const TO_THE_STALL: &str = "<Esc>/lock >100ms<Enter>f<Esc>";
 
 /// Nested calls, an overlap, a link, a counter, a task, and names that would harm a terminal.
-const CALLS: &str = r#"[
+pub const CALLS: &str = r#"[
 {"ph":"M","pid":1,"tid":1,"name":"thread_name","args":{"name":"main"}},
 {"ph":"M","pid":1,"tid":2,"name":"thread_name","args":{"name":"it's $(worker)"}},
 {"ph":"X","pid":1,"tid":1,"ts":0,"dur":600,"name":"request","args":{"path":"/cart\n/pay"}},

@@ -65,7 +65,7 @@ impl Column {
     pub fn key(self) -> String {
         match self {
             Self::Name | Self::Threads | Self::Count => self.name().into(),
-            Self::Worst => "worst_start_ns".into(),
+            Self::Worst => "worst_from_ns".into(),
             _ => format!("{}_ns", self.name()),
         }
     }

@@ -138,6 +138,7 @@ impl Listing<'_> {
                 shares.iter().map(|(name, share)| (name.clone(), json!(share))).collect();
             let mut object = identity::keys(self.path, self.scanned, self.range);
             object.extend([("total".into(), json!(total)), ("breakdown".into(), types.into())]);
+            object.insert("warnings".into(), json!(self.scanned.index.warnings.sentences()));
             return output.json(&object);
         }
         let figures = ["count", "bytes", "share"].map(|heading| (heading, Align::Right));

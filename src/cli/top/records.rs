@@ -27,8 +27,8 @@ fn fields<'a>(&Chosen { trace, table, .. }: &'a Chosen) -> Vec<Field<'a>> {
         vec![field("name", |row| json!(*row.name)), field("place", |row| json!(row.place(trace)))];
     fields.extend(table.columns.iter().map(figure));
     fields.extend([
-        field("worst_end_ns", move |row| json!(worst(row).map(|span| span.end))),
-        field("worst_track", move |row| {
+        field("worst_to_ns", move |row| json!(worst(row).map(|span| span.end))),
+        field("worst_thread", move |row| {
             json!(worst(row).map(|span| trace.track_name(span.track).to_string()))
         }),
         field("unfinished", |row| json!(row.stats.unfinished())),
@@ -94,15 +94,15 @@ fn inert(text: &str) -> String {
 #[derive(Serialize)]
 pub struct MmuRecord {
     window_ns: Nanos,
-    utilisation: f64,
-    worst_start_ns: Nanos,
+    utilization: f64,
+    worst_from_ns: Nanos,
 }
 
 pub fn of_mmu(mmu: &Mmu) -> Vec<MmuRecord> {
     let record = |window: &Window| MmuRecord {
         window_ns: window.range.duration(),
-        utilisation: (window.utilisation * 1e4).round() / 1e4,
-        worst_start_ns: window.range.start,
+        utilization: (window.utilization * 1e4).round() / 1e4,
+        worst_from_ns: window.range.start,
     };
     mmu.windows.iter().map(record).collect()
 }

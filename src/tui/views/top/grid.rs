@@ -75,7 +75,7 @@ pub fn draw_mmu(canvas: &mut Canvas, mmu: &Mmu, scroll: &Scroll) {
             canvas.right(end, y, &cell, theme::PLAIN);
         }
         canvas.fill(bar_start, y, bar_width, '·', theme::DIM);
-        canvas.text(bar_start, y, &parts::share_bar(window.utilisation, bar_width), theme::GOOD);
+        canvas.text(bar_start, y, &parts::share_bar(window.utilization, bar_width), theme::GOOD);
         if position == scroll.selected {
             parts::draw_selected(&mut canvas.part(0, 0, bar_start - 1, usize::MAX), y);
         }

@@ -224,8 +224,7 @@ fn of_nested_spans(
 ) -> Result<(CallTree, Option<Nanos>)> {
     let most = trace.scanned.options.memory / BUDGET_PER_PATH;
     let walk = |shortest, most_paths| {
-        let (tree, enclosing, is_full) = Default::default();
-        let mut paths = Paths { tree, enclosing, most_paths, is_full };
+        let mut paths = Paths { most_paths, ..Paths::default() };
         nesting::walk(trace, range, shortest, progress, &mut paths).map(|()| paths)
     };
     let names = trace.tally.iter().filter(|(key, _)| key.kind == Kind::Span).count();
@@ -245,6 +244,7 @@ fn of_nested_spans(
     Ok((walk(shortest.unwrap_or(0), usize::MAX)?.tree.into_inner(), shortest))
 }
 
+#[derive(Default)]
 struct Paths {
     tree: Mutex<CallTree>,
     /// The node of each span that crosses slices.

@@ -143,9 +143,14 @@ pub fn is_wakers_stack(stats: &Stats) -> bool {
     stats.worst().iter().all(|span| span.stack.is_none())
 }
 
+/// Whether most of the trace's states have stacks.
+pub fn states_have_stacks(trace: &Trace) -> bool {
+    has_stacks(trace, |_| false)
+}
+
 /// Whether stacks tell these spans apart. Runs are not asked, since one that ends with its thread
 /// has no stack in any format.
-pub fn has_stacks(trace: &Trace, wanted: impl Fn(Kind) -> bool) -> bool {
+fn has_stacks(trace: &Trace, wanted: impl Fn(Kind) -> bool) -> bool {
     let is_asked = |kind: Kind| kind != Kind::Running && (wanted(kind) || kind.is_state());
     let (mut with, mut without) = (0, 0);
     for (key, stats) in trace.tally.iter().filter(|(key, _)| is_asked(key.kind)) {

@@ -1,7 +1,7 @@
 //! Threads, code and states as parts of a sentence. Nothing here is made printable.
 
 use crate::engine::Trace;
-use crate::model::{Kind, Span, Track, text};
+use crate::model::{Frame, Kind, Span, StackId, Track, text};
 
 /// What a table calls the spans that have no name.
 pub const UNNAMED: &str = "(unnamed)";
@@ -32,6 +32,11 @@ pub fn noun(trace: &Trace, kind: Kind) -> &'static str {
 /// A span's name or reason, or else its kind.
 pub fn reason(trace: &Trace, span: &Span) -> String {
     if span.label.is_none() { span.kind.name().into() } else { trace.symbols().text(span.label).to_string() }
+}
+
+/// The user's innermost frame, or else the innermost.
+pub fn telling_frame(trace: &Trace, stack: StackId) -> Option<Frame> {
+    trace.user_frame(stack).or_else(|| trace.symbols().frames(stack).first().copied())
 }
 
 /// What a thread did in a state: `slept`, `waited on chan send`.

@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::io::Read;
 
 use proptest::prelude::*;
-use tracedive::analysis::findings::{Finding, Severity, find};
+use tracedive::analysis::findings::{Finding, FindingKind, Severity, find};
 use tracedive::engine::Trace;
 use tracedive::model::{Nanos, Progress, TimeRange};
 
@@ -34,7 +34,7 @@ fn assert_only(found: &[Finding], kind: &str, culprit: &str, (from, to): (Nanos,
     let weighty: Vec<&Finding> = found.iter().filter(|finding| finding.severity > Severity::Low).collect();
     let [finding] = weighty[..] else { panic!("{found:#?}") };
     let planted = TimeRange::new(from * MS, to * MS);
-    assert_eq!(finding.kind, kind, "{finding:#?}");
+    assert_eq!(serde_json::json!(finding.kind), kind, "{finding:#?}");
     assert!(finding.culprit.as_deref().unwrap_or_default().starts_with(culprit), "{finding:#?}");
     let (shared, all) = (finding.range.intersection(planted), finding.range.hull(planted));
     assert!(shared.duration() * 4 >= all.duration() * 3, "{finding:#?}");
@@ -70,7 +70,7 @@ fn a_long_poll_is_no_finding_and_a_rare_job_is_not_high() {
     let found = findings(&recording("relay-healthy"));
     let weighty = found.iter().filter(|finding| finding.severity > Severity::Low);
     let weighty: Vec<_> = weighty.map(|finding| (finding.kind, finding.severity)).collect();
-    assert_eq!(weighty, [("syscall", Severity::Medium)], "{found:#?}");
+    assert_eq!(weighty, [(FindingKind::Syscall, Severity::Medium)], "{found:#?}");
 }
 
 #[test]

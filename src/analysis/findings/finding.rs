@@ -41,11 +41,32 @@ impl Severity {
     }
 }
 
+/// What sort of trouble it is. Of two like findings that tell of the same trouble, the one whose
+/// kind comes first here explains the other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FindingKind {
+    Lost,
+    Interrupts,
+    Pause,
+    Gc,
+    Lock,
+    Channel,
+    Cpu,
+    Syscall,
+    Disk,
+    Leak,
+    Hog,
+    Network,
+    Latency,
+    Slow,
+    Hole,
+}
+
 /// Its text has been through [`printable`](crate::model::text::printable).
 #[derive(Clone, Debug, PartialEq)]
 pub struct Finding {
-    /// The rule that found it: `lock`, `cpu`, `gc`.
-    pub kind: &'static str,
+    pub kind: FindingKind,
     pub severity: Severity,
     /// One sentence with the figures.
     pub title: String,
@@ -76,7 +97,7 @@ impl Finding {
 impl Serialize for Finding {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut object = serializer.serialize_struct("Finding", 7)?;
-        object.serialize_field("kind", self.kind)?;
+        object.serialize_field("kind", &self.kind)?;
         object.serialize_field("severity", &self.severity)?;
         object.serialize_field("title", &self.title)?;
         object.serialize_field("from_ns", &self.range.start)?;
@@ -111,10 +132,19 @@ pub(super) struct Draft {
 }
 
 impl Draft {
-    pub fn new(kind: &'static str, severity: Severity, range: TimeRange, title: String) -> Self {
-        let (culprit, details, stack, tracks, span) = Default::default();
-        let cost = range.duration();
-        let finding = Finding { kind, severity, title, range, culprit, details, stack, tracks, span, cost };
+    pub fn new(kind: FindingKind, severity: Severity, range: TimeRange, title: String) -> Self {
+        let finding = Finding {
+            kind,
+            severity,
+            title,
+            range,
+            culprit: None,
+            details: Vec::new(),
+            stack: StackId::NONE,
+            tracks: Vec::new(),
+            span: None,
+            cost: range.duration(),
+        };
         Self {
             finding,
             standing: Standing::Cause,

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashSet;
 
-use super::finding::{Draft, Finding, Severity, Standing};
+use super::finding::{Draft, Finding, FindingKind, Severity, Standing};
 use crate::model::text::printable;
 use crate::model::{Nanos, TimeRange, Track};
 
@@ -12,31 +12,12 @@ const MOST_FINDINGS: usize = 12;
 const MOST_EFFECTS_TOLD: usize = 3;
 const MOST_TRACKS: usize = 12;
 
-/// Of two like findings that tell of the same trouble, the one that comes first here explains the other.
-const PRECEDENCE: [&str; 15] = [
-    "lost",
-    "interrupts",
-    "pause",
-    "gc",
-    "lock",
-    "channel",
-    "cpu",
-    "syscall",
-    "disk",
-    "leak",
-    "hog",
-    "network",
-    "latency",
-    "slow",
-    "hole",
-];
-
 /// Worst first.
 pub fn by_cause(mut drafts: Vec<Draft>) -> Vec<Finding> {
     // What seems to have waited or stood still across a gap may only have lost its events.
     let gaps: Vec<TimeRange> = drafts
         .iter()
-        .filter(|draft| draft.finding.kind == "lost")
+        .filter(|draft| draft.finding.kind == FindingKind::Lost)
         .flat_map(|lost| lost.others.clone())
         .collect();
     drafts.retain(|draft| {
@@ -44,17 +25,16 @@ pub fn by_cause(mut drafts: Vec<Draft>) -> Vec<Finding> {
             || !gaps.iter().any(|gap| gap.intersection(draft.worst).duration() > draft.worst.duration() / 8)
     });
     drafts.sort_by_key(|Draft { finding, standing, .. }| {
-        let precedence = PRECEDENCE.iter().position(|kind| *kind == finding.kind);
         (
             Reverse(finding.severity > Severity::Low),
-            finding.kind == "hole" && finding.culprit.is_some(),
+            finding.kind == FindingKind::Hole && finding.culprit.is_some(),
             *standing,
             Reverse(*standing == Standing::Cause && finding.severity == Severity::High),
-            precedence,
+            finding.kind,
             Reverse((finding.severity, finding.cost)),
         )
     });
-    let mut kept = Vec::<(Draft, Vec<&str>)>::new();
+    let mut kept = Vec::<(Draft, Vec<FindingKind>)>::new();
     for draft in drafts {
         match kept.iter_mut().find(|(cause, _)| explains(cause, &draft)) {
             Some((cause, told)) => absorb(cause, told, draft),
@@ -85,18 +65,18 @@ fn explains(cause: &Draft, other: &Draft) -> bool {
         let may_enclose = other.standing != Standing::Background || other.finding.kind == cause.finding.kind;
         return lies_in(other, cause) || (may_enclose && lies_in(cause, other));
     }
-    let is_hole_made = other.finding.kind == "hole" && cause.standing == Standing::Cause;
+    let is_hole_made = other.finding.kind == FindingKind::Hole && cause.standing == Standing::Cause;
     (other.standing == Standing::Effect || is_hole_made)
         && cause.standing != Standing::Background
-        && cause.finding.kind != "lost"
+        && cause.finding.kind != FindingKind::Lost
         && lies_in(other, cause)
 }
 
 fn dwarfs(great: &Draft, other: &Draft) -> bool {
     great.standing != Standing::Background
         && (great.finding.severity > other.finding.severity || other.standing != Standing::Cause)
-        && !matches!(great.finding.kind, "leak" | "lost")
-        && other.finding.kind != "lost"
+        && !matches!(great.finding.kind, FindingKind::Leak | FindingKind::Lost)
+        && other.finding.kind != FindingKind::Lost
         && other.finding.severity < Severity::High
         && great.finding.cost / 3 > other.finding.cost
         && lies_in(other, great)
@@ -122,7 +102,7 @@ fn is_same_code(one: &Finding, other: &Finding) -> bool {
 }
 
 /// `told` has the kinds of effect that were told so far.
-fn absorb(cause: &mut Draft, told: &mut Vec<&str>, effect: Draft) {
+fn absorb(cause: &mut Draft, told: &mut Vec<FindingKind>, effect: Draft) {
     // The same code may have been at it for longer than the first finding could see.
     if is_same_code(&cause.finding, &effect.finding)
         && effect.standing != Standing::Background

@@ -3,6 +3,7 @@
 //! Each rule draws leads from the overview. The windows of the most promising are read in one pass,
 //! each lead is examined against them, and findings that share a cause are merged.
 
+mod accuse;
 mod case;
 mod episodes;
 mod evidence;
@@ -11,7 +12,7 @@ mod levels;
 mod merge;
 mod rules;
 
-pub use finding::{Finding, Severity};
+pub use finding::{Finding, FindingKind, Severity};
 
 use crate::engine::Trace;
 use crate::model::{Progress, Result, TimeRange};

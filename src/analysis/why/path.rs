@@ -54,8 +54,7 @@ pub struct Path<'a> {
 
 impl<'a> Path<'a> {
     pub fn new(trace: &'a Trace, timelines: &'a Timelines) -> Self {
-        let (steps, waits, user_functions) = Default::default();
-        Self { trace, timelines, steps, waits, user_functions }
+        Self { trace, timelines, steps: Vec::new(), waits: Vec::new(), user_functions: FxHashMap::default() }
     }
 
     /// Adds the path of one thread over a range. Several paths vote together.

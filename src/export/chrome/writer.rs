@@ -11,6 +11,7 @@ use super::event::{Events, Thread};
 use super::lanes::{Lane, LaneId, Lanes, Place, STATES};
 use super::names;
 use super::stacks::FrameTree;
+use crate::analysis::words;
 use crate::engine::Trace;
 use crate::export::{json, write_failed};
 use crate::model::{
@@ -267,13 +268,9 @@ impl<'a> Writer<'a> {
         })
     }
 
-    /// The user's own frame, or else the innermost.
     fn place(&mut self, stack: StackId) -> Rc<str> {
-        let symbols = self.trace.symbols();
-        self.places.get(stack, || {
-            let frame = self.trace.user_frame(stack).or_else(|| symbols.frames(stack).first().copied());
-            symbols.frame_text(frame.unwrap_or_default())
-        })
+        let frame = || words::telling_frame(self.trace, stack).unwrap_or_default();
+        self.places.get(stack, || self.trace.symbols().frame_text(frame()))
     }
 }
 

@@ -1,9 +1,10 @@
 //! What the views call lanes and spans, shortened to the room there is.
 
 use crate::analysis::lanes::{Item, Lane, Section, SectionKind};
+use crate::analysis::words;
 use crate::engine::Trace;
 use crate::formats::Unit;
-use crate::model::{Kind, Label, Span, Track, TrackClass, text};
+use crate::model::{Kind, Track, TrackClass, text};
 use crate::tui::canvas;
 
 /// Drops what qualifies a name until it fits: its signature, its folders, then its packages.
@@ -54,12 +55,12 @@ pub fn item(trace: &Trace, item: Item, room: usize) -> String {
 }
 
 pub fn section(trace: &Trace, section: &Section) -> String {
-    let words = trace.index().vocabulary;
+    let vocabulary = trace.index().vocabulary;
     match section.kind {
         _ if !section.group().is_none() => trace.symbols().text(section.group()).to_string(),
-        SectionKind::Processors => plural_title(words.processor),
-        SectionKind::Threads(_) => plural_title(words.thread),
-        SectionKind::Tasks(_) => plural_title(words.task),
+        SectionKind::Processors => plural_title(vocabulary.processor),
+        SectionKind::Threads(_) => plural_title(vocabulary.thread),
+        SectionKind::Tasks(_) => plural_title(vocabulary.task),
         SectionKind::Counters(_) => "Counters".into(),
         SectionKind::Carriers => "OS threads".into(),
         SectionKind::Related | SectionKind::Pinned | SectionKind::Program => "Related".into(),
@@ -67,8 +68,7 @@ pub fn section(trace: &Trace, section: &Section) -> String {
 }
 
 fn plural_title(word: &str) -> String {
-    let mut letters = word.chars();
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['s']).collect()
+    words::capitalised(word) + "s"
 }
 
 /// For a lane below the first of its item.
@@ -83,15 +83,6 @@ pub fn lane(trace: &Trace, lane: Lane) -> String {
         _ => "event",
     };
     format!("{word}s")
-}
-
-/// Its own name or reason, or else its kind's.
-pub fn span(trace: &Trace, span: &Span) -> String {
-    if span.label == Label::NONE {
-        span.kind.name().into()
-    } else {
-        trace.symbols().text(span.label).to_string()
-    }
 }
 
 pub fn level(value: f64, unit: Unit) -> String {

@@ -4,7 +4,7 @@
 use crate::analysis::findings::case::{COMMON, Case, by_length, longest_begun, usual};
 use crate::analysis::findings::episodes::Crowd;
 use crate::analysis::findings::evidence::{Lead, Scene};
-use crate::analysis::findings::finding::{Draft, NOTICEABLE, Severity, Standing};
+use crate::analysis::findings::finding::{Draft, FindingKind, NOTICEABLE, Severity, Standing};
 use crate::analysis::words::{self, counted};
 use crate::model::{Key, Kind, Nanos, Span, Stats, text::duration};
 
@@ -116,9 +116,9 @@ impl Suspicion {
         };
         let caller = callers.behind(&longest).filter(|_| !is_ordinary)?;
         let (kind, noun) = match self.key.kind {
-            Kind::WaitNetwork => ("network", "network wait"),
-            Kind::WaitDisk => ("disk", "uninterruptible sleep"),
-            _ => ("syscall", "syscall"),
+            Kind::WaitNetwork => (FindingKind::Network, "network wait"),
+            Kind::WaitDisk => (FindingKind::Disk, "uninterruptible sleep"),
+            _ => (FindingKind::Syscall, "syscall"),
         };
         let title = match (crowd.spans.len() as u64, duration(longest.duration())) {
             (1, time) => {

@@ -5,7 +5,9 @@ use rustc_hash::FxHashMap;
 use crate::analysis::findings::case::{Case, by_length};
 use crate::analysis::findings::episodes::{Episode, Recurrence};
 use crate::analysis::findings::evidence::{Lead, Scene};
-use crate::analysis::findings::finding::{COSTLY, Draft, MILLISECOND, SEVERE, Severity, Standing};
+use crate::analysis::findings::finding::{
+    COSTLY, Draft, FindingKind, MILLISECOND, SEVERE, Severity, Standing,
+};
 use crate::analysis::findings::levels::Levels;
 use crate::analysis::words::{counted, percent};
 use crate::engine::Series;
@@ -53,7 +55,7 @@ fn examine(case: &Case, scene: &Scene, runnable: &Levels, recurrence: &Recurrenc
             percent(in_use)
         )
     };
-    let mut draft = Draft::new("cpu", Severity::of_delay(range.duration()), range, title);
+    let mut draft = Draft::new(FindingKind::Cpu, Severity::of_delay(range.duration()), range, title);
 
     let user = scene.tally.filter(|_| in_use >= FULL).and_then(|tally| accuse_user(case, tally, &mut draft));
     let is_bystander = |wait: &&Span| {

@@ -3,7 +3,7 @@
 use crate::analysis::findings::case::{Case, by_length};
 use crate::analysis::findings::episodes::{Episode, Recurrence};
 use crate::analysis::findings::evidence::{Lead, Scene};
-use crate::analysis::findings::finding::{COSTLY, Draft, NOTICEABLE, SEVERE, Severity};
+use crate::analysis::findings::finding::{COSTLY, Draft, FindingKind, NOTICEABLE, SEVERE, Severity};
 use crate::analysis::findings::levels::Levels;
 use crate::analysis::words::{counted, percent};
 use crate::engine::Series;
@@ -61,7 +61,7 @@ fn examine(case: &Case, scene: &Scene, work: &Levels, recurrence: &Recurrence) -
         duration(range.duration()),
         time(assists)
     );
-    let mut draft = Draft::new("gc", Severity::of_delay(range.duration()), range, title);
+    let mut draft = Draft::new(FindingKind::Gc, Severity::of_delay(range.duration()), range, title);
     let elsewhere = work.mean_outside(range) / case.processors();
     if drafted < DRAFTED || share < HEAVY.max(5.0 * elsewhere) {
         draft.at_most(Severity::Medium);

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::analysis::findings::case::{Case, by_length};
 use crate::analysis::findings::episodes::{Episode, Recurrence};
 use crate::analysis::findings::evidence::{Lead, Scene};
-use crate::analysis::findings::finding::{COSTLY, Draft, MILLISECOND, SEVERE, Severity};
+use crate::analysis::findings::finding::{COSTLY, Draft, FindingKind, MILLISECOND, SEVERE, Severity};
 use crate::model::{Flags, Kind, Nanos, RunTime, Span, StackId, Track, text::duration};
 
 /// A scheduler cuts a long computation into runs of about this length or more.
@@ -79,7 +79,8 @@ fn examine(case: &Case, scene: &Scene, track: Track) -> Option<Draft> {
     let title =
         format!("{} kept a {processor} for {at_least}{} without blocking", case.who(track), duration(ran));
     let is_normal = recurrence.is_throughout(case) || ran < 2 * COSTLY;
-    let mut draft = Draft::new("hog", if is_normal { Severity::Low } else { Severity::Medium }, range, title);
+    let mut draft =
+        Draft::new(FindingKind::Hog, if is_normal { Severity::Low } else { Severity::Medium }, range, title);
     let runs = || scene.timelines.states(track, range).iter().filter(|state| state.kind == Kind::Running);
     let longest = runs().min_by_key(|run| by_length(run))?;
     draft.show(*longest);
@@ -115,8 +116,7 @@ fn is_daily_work(case: &Case, track: Track, stack: StackId, ran: Nanos) -> bool 
     let same = case.trace.tally.iter().filter(|(key, _)| key.kind == Kind::Running);
     let same = same.filter(|(key, _)| function(key.stack) == function(stack));
     let in_function = same.fold(0, |sum: Nanos, (_, stats)| sum.saturating_add(stats.time()));
-    let own = case.trace.tally.running().find(|(other, _)| *other == track);
-    let own = own.map_or(0, |(_, time)| time.total());
+    let own = case.trace.tally.run_time(track);
     let rest = case.trace.tracks.facts(track).life.duration() - ran;
     in_function / 2 >= ran && rest >= ran && own - ran >= rest / 3
 }

@@ -3,7 +3,7 @@
 use crate::analysis::findings::case::{Case, usual};
 use crate::analysis::findings::episodes::{Episode, Recurrence};
 use crate::analysis::findings::evidence::{Lead, Scene};
-use crate::analysis::findings::finding::{COSTLY, Draft, SEVERE, Severity, Standing};
+use crate::analysis::findings::finding::{COSTLY, Draft, FindingKind, SEVERE, Severity, Standing};
 use crate::analysis::findings::levels::Levels;
 use crate::analysis::why::has_waker;
 use crate::analysis::words;
@@ -53,7 +53,7 @@ pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
             if has_states { "Next to nothing ran" } else { "Nothing was recorded" },
             duration(range.duration())
         );
-        let mut draft = Draft::new("hole", severity, range, title);
+        let mut draft = Draft::new(FindingKind::Hole, severity, range, title);
         draft.standing = Standing::Effect;
         let overlong = overlong(case, scene, range);
         if let Some(sleepers) = overslept_together(case, &overlong) {

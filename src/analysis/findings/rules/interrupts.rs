@@ -3,7 +3,7 @@
 use crate::analysis::findings::case::Case;
 use crate::analysis::findings::episodes::Recurrence;
 use crate::analysis::findings::evidence::{Lead, Scene};
-use crate::analysis::findings::finding::{Draft, NOTICEABLE, Severity};
+use crate::analysis::findings::finding::{Draft, FindingKind, NOTICEABLE, Severity};
 use crate::analysis::findings::levels::Levels;
 use crate::analysis::sums;
 use crate::analysis::words::{counted, percent};
@@ -28,7 +28,7 @@ pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
             duration(range.duration()),
             percent(busy.mean_outside(recurrence.range))
         );
-        let mut draft = Draft::new("interrupts", severity, range, title);
+        let mut draft = Draft::new(FindingKind::Interrupts, severity, range, title);
         let symbols = case.trace.symbols();
         if let Some(tally) = scene.tally
             && let [handler] = sums::heaviest_names(tally, symbols, Kind::Interrupt, 1).1[..]

@@ -3,7 +3,7 @@
 use crate::analysis::findings::case::{Case, by_length, longest_begun, usual};
 use crate::analysis::findings::episodes::Crowd;
 use crate::analysis::findings::evidence::{Lead, Scene};
-use crate::analysis::findings::finding::{Draft, NOTICEABLE, Severity, Standing};
+use crate::analysis::findings::finding::{Draft, FindingKind, NOTICEABLE, Severity, Standing};
 use crate::model::{Flags, Kind, NO_CPU, Nanos, Span, Track, text::duration};
 
 /// How many times the 99th percentile a wait must be.
@@ -41,7 +41,7 @@ fn examine(case: &Case, scene: &Scene, longest: Span, usual: Nanos) -> Option<Dr
         duration(usual)
     );
     let mut draft = Draft::new(
-        "latency",
+        FindingKind::Latency,
         Severity::of_delay(wait.duration()).min(Severity::Medium),
         crowd.range(),
         title,

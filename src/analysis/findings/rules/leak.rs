@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::findings::case::{Case, by_length};
 use crate::analysis::findings::evidence::Lead;
-use crate::analysis::findings::finding::{COSTLY, Draft, Severity, Standing};
+use crate::analysis::findings::finding::{COSTLY, Draft, FindingKind, Severity, Standing};
 use crate::analysis::words;
 use crate::engine::Part;
 use crate::model::{
@@ -125,7 +125,7 @@ fn draft(case: &Case, pile: &Pile) -> Option<Draft> {
         if is_steady && !goes_on { pile.births } else { TimeRange::new(pile.births.start, covered.end) };
     let title =
         format!("{} piled up{} and never ended", case.threads(pile.count as usize), case.within(wait.stack));
-    let mut draft = Draft::new("leak", severity, range, title);
+    let mut draft = Draft::new(FindingKind::Leak, severity, range, title);
     draft.show(wait);
     draft.detail(format!(
         "The oldest, {}, {} for {}.",

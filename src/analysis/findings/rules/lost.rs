@@ -2,7 +2,7 @@
 
 use crate::analysis::findings::case::Case;
 use crate::analysis::findings::evidence::Lead;
-use crate::analysis::findings::finding::{Draft, Severity};
+use crate::analysis::findings::finding::{Draft, FindingKind, Severity};
 use crate::analysis::words::counted;
 use crate::model::{Kind, Span, text::duration};
 
@@ -24,8 +24,12 @@ pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
         (_, time) => format!("{lost} lost in {}, the longest of {time}", counted(places, "gap")),
     };
     let is_much = gaps.time() as f64 >= MUCH * case.range.duration() as f64;
-    let mut draft =
-        Draft::new("lost", if is_much { Severity::Medium } else { Severity::Low }, longest.range(), title);
+    let mut draft = Draft::new(
+        FindingKind::Lost,
+        if is_much { Severity::Medium } else { Severity::Low },
+        longest.range(),
+        title,
+    );
     draft
         .detail("Totals leave out what happened there. Record with a larger buffer, or fewer events.".into());
     draft.show(longest);

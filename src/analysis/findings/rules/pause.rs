@@ -3,7 +3,7 @@
 use crate::analysis::findings::case::{Case, by_length, usual};
 use crate::analysis::findings::episodes::{Crowd, Recurrence};
 use crate::analysis::findings::evidence::{Lead, Scene};
-use crate::analysis::findings::finding::{COSTLY, Draft, NOTICEABLE, Severity, Standing};
+use crate::analysis::findings::finding::{COSTLY, Draft, FindingKind, NOTICEABLE, Severity, Standing};
 use crate::analysis::findings::levels::Levels;
 use crate::analysis::words::{self, percent};
 use crate::engine::Series;
@@ -41,7 +41,8 @@ fn long_pause(case: &Case, scene: &Scene, longest: Span) -> Option<Draft> {
         duration(pause.duration()),
         words::reason(case.trace, &pause)
     );
-    let mut draft = Draft::new("pause", Severity::of_delay(pause.duration()), crowd.range(), title);
+    let mut draft =
+        Draft::new(FindingKind::Pause, Severity::of_delay(pause.duration()), crowd.range(), title);
     draft.show(pause);
     if let Some(usual) = usual(&case.trace.tally.sum(|kind| kind == Kind::Pause)) {
         draft.detail(format!("The usual pause is {}.", duration(usual)));
@@ -68,8 +69,12 @@ fn many_pauses(case: &Case, scene: &Scene, stopped: &Levels, recurrence: &Recurr
     let share = stopped.mean(range);
     let title =
         format!("The world was stopped {} of the time for {}", percent(share), duration(range.duration()));
-    let mut draft =
-        Draft::new("pause", Severity::of_delay((share * range.duration() as f64) as Nanos), range, title);
+    let mut draft = Draft::new(
+        FindingKind::Pause,
+        Severity::of_delay((share * range.duration() as f64) as Nanos),
+        range,
+        title,
+    );
     let pauses = || scene.tally.unwrap_or(&case.tally).iter().filter(|(key, _)| key.kind == Kind::Pause);
     let longest = pauses().flat_map(|(_, stats)| stats.worst()).filter(|pause| pause.range().overlaps(range));
     let longest = longest.min_by_key(|pause| by_length(pause));

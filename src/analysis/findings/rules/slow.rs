@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use crate::analysis::findings::case::{COMMON, Case, by_length, usual};
 use crate::analysis::findings::episodes::Crowd;
 use crate::analysis::findings::evidence::{Lead, Scene};
-use crate::analysis::findings::finding::{Draft, NOTICEABLE, SEVERE, Severity, Standing};
+use crate::analysis::findings::finding::{Draft, FindingKind, NOTICEABLE, SEVERE, Severity, Standing};
 use crate::analysis::why::{Path, descent, thread_of};
 use crate::analysis::words::{self, counted};
 use crate::model::{Kind, Label, Nanos, Span, Stats, text::duration};
@@ -80,7 +80,8 @@ impl Suspicion {
                 counted(slow, &format!("{name} {noun}"))
             ),
         };
-        let mut draft = Draft::new("slow", Severity::of_delay(slowest.duration()), crowd.range(), title);
+        let mut draft =
+            Draft::new(FindingKind::Slow, Severity::of_delay(slowest.duration()), crowd.range(), title);
         draft.standing = Standing::Effect;
         draft.show(slowest);
         let mut threads: Vec<_> = crowd.spans.iter().map(thread_of).collect();

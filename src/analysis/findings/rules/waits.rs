@@ -5,7 +5,9 @@
 use crate::analysis::findings::case::{Case, by_length, longest_begun, usual};
 use crate::analysis::findings::episodes::Crowd;
 use crate::analysis::findings::evidence::{Lead, Scene, is_small};
-use crate::analysis::findings::finding::{COSTLY, Draft, NOTICEABLE, SEVERE, Severity, Standing};
+use crate::analysis::findings::finding::{
+    COSTLY, Draft, FindingKind, NOTICEABLE, SEVERE, Severity, Standing,
+};
 use crate::analysis::why::{Blame, Path, has_waker};
 use crate::analysis::words;
 use crate::model::{Flags, Key, Kind, Nanos, Span, Stats, TimeRange, text::duration};
@@ -178,7 +180,7 @@ impl Suspicion {
             return None;
         }
 
-        let kind = if longest.kind == Kind::WaitLock { "lock" } else { "channel" };
+        let kind = if longest.kind == Kind::WaitLock { FindingKind::Lock } else { FindingKind::Channel };
         let mut draft = Draft::new(
             kind,
             self.severity(case, &crowd, blame.as_ref())?,

@@ -46,7 +46,7 @@ pub struct FlameView {
 /// Stand-ins go by their own names here, so that a wait inside a span is never called CPU time.
 fn profiles(trace: &Trace) -> Vec<ProfileKind> {
     use ProfileKind::*;
-    let on_cpu = if sums::has_stacks(trace, |_| false) { [Cpu, Runs, Spans] } else { [Cpu, Spans, Runs] };
+    let on_cpu = if sums::states_have_stacks(trace) { [Cpu, Runs, Spans] } else { [Cpu, Spans, Runs] };
     let kinds = on_cpu.into_iter().chain([OffCpu, Sync, Net, Syscall, Sched, Wall]);
     kinds.filter(|&kind| kind.is_in(trace) && kind.resolve(trace) == kind).collect()
 }

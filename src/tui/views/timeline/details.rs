@@ -5,8 +5,9 @@ use ratatui::text::{Line, Span as Piece};
 use super::axis;
 use crate::analysis::lanes::{Section, SectionKind};
 use crate::analysis::when;
+use crate::analysis::words::{counted, telling_frame};
 use crate::engine::Trace;
-use crate::model::{Flags, Frame, Kind, NO_CPU, Span, StackId, Track, TrackClass, text};
+use crate::model::{Flags, Kind, NO_CPU, Span, StackId, Track, TrackClass, text};
 use crate::tui::action::Action;
 use crate::tui::canvas::{self, Canvas};
 use crate::tui::page::Page;
@@ -66,11 +67,7 @@ impl Details {
     pub fn of_section(trace: &Trace, section: &Section, is_folded: bool) -> Self {
         let words = trace.index().vocabulary;
         let member = if matches!(section.kind, SectionKind::Threads(_)) { words.thread } else { "lane" };
-        let mut about = format!(
-            "  {} {member}{}",
-            text::count(section.len() as u64),
-            if section.len() == 1 { "" } else { "s" }
-        );
+        let mut about = format!("  {}", counted(section.len() as u64, member));
         if section.running > 0 {
             about += &format!(", which ran for {} in all", text::duration(section.running));
         }
@@ -199,9 +196,4 @@ fn headline(trace: &Trace, span: &Span, as_clock: bool) -> Line<'static> {
         Piece::styled(length, theme::STRONG),
         Piece::styled(format!("  {}", axis::range_label(trace.index(), span.range(), as_clock)), theme::DIM),
     ])
-}
-
-/// The user's innermost frame, or else the innermost.
-fn telling_frame(trace: &Trace, stack: StackId) -> Option<Frame> {
-    trace.user_frame(stack).or_else(|| trace.symbols().frames(stack).first().copied())
 }

@@ -6,6 +6,7 @@ use std::ops::Range;
 use ratatui::style::{Color, Style};
 
 use crate::analysis::lanes::{Cell, Finder, Grid, Lane};
+use crate::analysis::words;
 use crate::engine::Trace;
 use crate::model::{Flags, Kind, NO_CPU, Span, Track};
 use crate::tui::canvas::{self, Canvas};
@@ -179,7 +180,7 @@ impl Painter<'_> {
             _ if span.kind == Kind::Running && span.cpu != NO_CPU => {
                 self.trace.track_name(Track::processor(span.cpu)).to_string()
             }
-            _ => names::shortened(&names::span(self.trace, span), room).into(),
+            _ => names::shortened(&words::reason(self.trace, span), room).into(),
         };
         let full = format!("{name} {}", length_text(span));
         // A number that is cut short would read as another.

@@ -114,6 +114,42 @@ fn it_follows_a_resize_and_the_mouse_and_restores_the_terminal() {
 }
 
 #[test]
+fn simple_terminals_get_what_they_can_show() {
+    let is_basic = |color| matches!(color, vt100::Color::Default | vt100::Color::Idx(..16));
+    for (setting, is_ascii) in
+        [("TERM=xterm", false), ("TERM=screen", false), ("TERM=linux", true), ("TERM=xterm LC_ALL=C", true)]
+    {
+        let mut session = Session::run(&format!("COLORTERM= {setting} $0 --demo"));
+        session.until_shown("goes there");
+        session.until_shown("exact");
+        let screen = session.parser.screen();
+        let cells = (0..30).flat_map(|row| (0..100).filter_map(move |column| screen.cell(row, column)));
+        let colors: Vec<_> = cells.flat_map(|cell| [cell.fgcolor(), cell.bgcolor()]).collect();
+        assert!(colors.iter().copied().all(is_basic) && colors.contains(&vt100::Color::Idx(2)), "{setting}");
+        assert_eq!(screen.contents().is_ascii(), is_ascii, "{setting}");
+        session.send("q");
+        session.until_restored(0);
+    }
+}
+
+#[test]
+fn a_dumb_terminal_gets_the_summary() {
+    let mut session = Session::run("TERM=dumb $0 --demo; read -r _");
+    session.until_shown("look at main.rebuildIndex");
+    assert!(!session.parser.screen().alternate_screen() && session.parser.screen().contents().is_ascii());
+}
+
+#[test]
+fn it_starts_in_a_single_cell_and_grows_from_there() {
+    let mut session = Session::run("stty rows 1 cols 1; $0 --demo");
+    session.until(vt100::Screen::alternate_screen);
+    session.master.resize(PtySize { rows: 30, cols: 100, ..PtySize::default() }).unwrap();
+    session.until_shown("goes there");
+    session.send("q");
+    session.until_restored(0);
+}
+
+#[test]
 fn sigterm_restores_the_terminal() {
     let mut session = Session::run(r#"sh -c 'echo $$ >pid; exec "$0" --demo' "$0""#);
     session.until_shown("exact");

@@ -165,7 +165,7 @@ pub const SECTIONS: &[Section] = {
             bindings: &[
                 (Left, "h<Left>[", "Previous kind of event"),
                 (Right, "l<Right>]", "Next kind: logs, spans, waits, and so on"),
-                (Search, "/", "Keep the events with some text"),
+                (Search, "/", "Keep the events that match: some text, >10ms, or both"),
                 (GoTo, "g", "Go to a time or a range"),
                 (FitAll, "0", "Take the whole trace as the range"),
             ],

@@ -6,6 +6,7 @@ use super::action::Action;
 use super::canvas::{self, Canvas, Size};
 use super::theme;
 use super::views::View;
+use crate::analysis::words;
 use crate::engine::Scanned;
 use crate::model::text;
 
@@ -15,6 +16,8 @@ const FRAME: Size = Size { width: 4, height: 2 };
 const LEAST_BESIDE: usize = 10;
 /// The room that the file's name is sure of before the tabs get theirs.
 const NAME_ROOM: usize = 24;
+/// What it keeps of that beside a count of warnings.
+const LEAST_NAME: usize = 4;
 
 /// Each tab's text and columns. Where they do not fit, only the shown one keeps its title.
 pub fn tabs(titles: &[String], shown: usize, width: usize) -> Vec<(String, Range<usize>)> {
@@ -49,14 +52,18 @@ pub fn title(
         canvas.text(columns.start, 0, label, if tab == tabs.1 { theme::SELECTED } else { theme::DIM });
     }
     let mut room = canvas.part(0, 0, placed.first().map_or(usize::MAX, |(_, columns)| columns.start - 1), 1);
-    let mut x = room.text(1, 0, name, theme::STRONG) + 1;
     let mut facts = Vec::new();
+    let mut name_end = room.width();
     if warnings > 0 {
-        let plural = if warnings == 1 { "" } else { "s" };
-        facts.push((format!(" {warnings} warning{plural} ({}) ", Action::About.key()), theme::WARNING));
+        let warned = format!(" {} ({})", words::counted(warnings as u64, "warning"), Action::About.key());
+        // That the file is damaged matters more than the end of its name.
+        name_end =
+            name_end.checked_sub(warned.len() + 1).filter(|&end| end >= LEAST_NAME).unwrap_or(name_end);
+        facts.push((warned, theme::WARNING));
     }
+    let mut x = room.part(0, 0, name_end, 1).text(1, 0, name, theme::STRONG) + 1;
     if let Some(Scanned { index, source, .. }) = scanned {
-        facts.push((format!(" {}", index.title), theme::DIM));
+        facts.push((format!("{} {}", if warnings > 0 { " ·" } else { "" }, index.title), theme::DIM));
         facts.push((format!(" · {}", text::duration(index.duration)), theme::DIM));
         facts.push((format!(" · {}", text::size(source.bytes().len() as u64)), theme::DIM));
     }

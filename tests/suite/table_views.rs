@@ -69,10 +69,16 @@ fn events_are_searched_and_linked_to_the_cursor() {
 
 #[test]
 fn events_and_the_timeline_take_the_same_searches() {
-    assert!(view(&calls(FRAMES), "5/DRAW >1ms<Enter>").contains("  1 in all"));
+    assert!(view(&calls(FRAMES), "5/DRAW >1ms<Enter>").contains("  1 event "));
     let (search, sleep) = ("/main.go:114 >100ms<Enter>", "301 ms");
     assert!(selected(DEMO, &format!("5{search}")).contains(sleep));
     assert!(view(DEMO, search).contains(&format!("main.rebuildIndex  sleep  {sleep}")));
+}
+
+#[test]
+fn a_long_name_keeps_its_end_in_the_event_list() {
+    let name = "org.example.geometry.polygons.Polygon.split";
+    assert!(selected(&calls(&[(name, 0, 1)]), "5").ends_with(" geometry.polygons.Polygon.split"));
 }
 
 #[test]

@@ -235,6 +235,27 @@ fn reading_again_keeps_what_was_chosen_in_each_view() {
 }
 
 #[test]
+fn damage_is_announced_however_long_the_name_is() {
+    let screen = rendered("orders-of-the-second-shift.trace", &DEMO[..100_000], &[]);
+    assert!(screen.lines().next().unwrap().contains("…  2 warnings (i)"), "{screen}");
+}
+
+#[test]
+fn lanes_that_could_show_nothing_are_left_out() {
+    let calls = "# tracer: function_graph\n 5.000011 |   0)   sh-7    |   0.250 us    |    lock();\n";
+    assert!(!rendered("graph.txt", calls.as_bytes(), &[]).contains("CPU0"));
+    let pauses = rendered("app.trace", &crate::findings::recording("gateway-pauses"), &["--keys=!"]);
+    assert!(pauses.contains("Related") && !pauses.contains("  runtime  "), "{pauses}");
+}
+
+#[test]
+fn a_key_is_hinted_at_only_where_it_works() {
+    let mut app = open(None, SMALL, "!");
+    assert!(press(&mut app, "").contains("u follows"));
+    assert!(!press(&mut app, "<Enter>").contains("u follows"));
+}
+
+#[test]
 fn wrong_arguments_and_files_are_errors() {
     let scratch = Scratch::new();
     scratch.run(&["render", "--demo", "--keys=<Dwon>"]).failed_with(2, "no key is called <Dwon>");

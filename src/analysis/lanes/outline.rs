@@ -211,7 +211,9 @@ impl Outline {
         let is_other = |kind| global.has(kind) && !matches!(kind, Kind::GcCycle | Kind::Pause);
         program.extend(Kind::ALL.into_iter().any(is_other).then_some(Item::Track(Track::GLOBAL)));
 
-        let mut processors: Vec<Track> = trace.processors.iter().map(|&cpu| Track::processor(cpu)).collect();
+        // Where nothing is known to run, a processor's lane has only its own interrupts and events.
+        let scheduled = if has(Kind::Running) { &trace.processors[..] } else { &[] };
+        let mut processors: Vec<Track> = scheduled.iter().map(|&cpu| Track::processor(cpu)).collect();
         processors.extend(tracks.of_class(TrackClass::Processor).iter().map(|(track, _)| *track));
         processors.sort_unstable();
         processors.dedup();

@@ -46,11 +46,11 @@ impl TableKind {
     /// What its rows are in this trace, for people.
     pub fn describe(self, trace: &Trace) -> String {
         let words = trace.index().vocabulary;
-        let busy = if has_states(trace) { "runs".into() } else { format!("outermost {}s", words.span) };
+        let busy = || if has_states(trace) { "runs".into() } else { format!("outermost {}s", words.span) };
         match self {
             Self::Spans => format!("{}s by name", words.span),
-            Self::Groups => format!("{busy} by group of {}s", words.thread),
-            Self::Threads => format!("{busy} by {}", words.thread),
+            Self::Groups => format!("{} by group of {}s", busy(), words.thread),
+            Self::Threads => format!("{} by {}", busy(), words.thread),
             Self::Waits => "waits by reason and place".into(),
             Self::Sched => format!("waits for a {}", words.processor),
             Self::Syscalls => "system calls".into(),

@@ -33,6 +33,8 @@ const FLAGS: [(Flags, &str); 6] = [
 pub struct Details {
     headline: Line<'static>,
     facts: Vec<(String, Line<'static>)>,
+    /// Which of the facts names the thread that [`Action::Follow`] leads to.
+    peer: Option<usize>,
     /// Shown after the facts, and dimmed.
     small_print: Vec<(&'static str, String)>,
     stacks: Vec<(String, StackId)>,
@@ -105,7 +107,11 @@ impl Details {
             canvas.height().saturating_sub(1),
         );
         let mut part = canvas.part(1, 1, width.saturating_sub(2), height);
-        for (y, (name, value)) in self.all_facts().take(height).enumerate() {
+        for (y, (name, mut value)) in self.all_facts().take(height).enumerate() {
+            if self.peer == Some(y) {
+                value.push_span(Piece::styled(format!("  {}", Action::Follow.key()), theme::ACCENT));
+                value.push_span(Piece::styled(" follows", theme::DIM));
+            }
             let x = part.text(0, y, &padded(name), theme::DIM);
             part.line(x, y, &value);
         }
@@ -154,7 +160,7 @@ impl Details {
             kind if kind.is_state() => "woken by",
             _ => "begun by",
         };
-        let mut line = match telling_frame(trace, span.peer_stack) {
+        let line = match telling_frame(trace, span.peer_stack) {
             Some(frame) => {
                 // With no room for both, where it was says more than what it is called.
                 let (id, name) = names::id_and_name(trace, span.peer);
@@ -165,8 +171,7 @@ impl Details {
             }
             None => Piece::raw(names::track(trace, span.peer, 40)).into(),
         };
-        line.push_span(Piece::styled(format!("  {}", Action::Follow.key()), theme::ACCENT));
-        line.push_span(Piece::styled(" follows", theme::DIM));
+        self.peer = Some(self.facts.len());
         self.facts.push((relation.into(), line));
     }
 }

@@ -8,7 +8,7 @@ use super::pictures::without_queueing;
 use crate::analysis::lanes::{self, Direction, Finder, Item, Lane, Lead, Outline, SectionKind};
 use crate::analysis::select::{self, Selected};
 use crate::engine::Trace;
-use crate::model::{Progress, Result, Span, TimeRange};
+use crate::model::{Progress, Result, Span, TimeRange, Track};
 use crate::tui::context::{Context, Jump};
 use crate::tui::viewport::Viewport;
 use crate::tui::views::names;
@@ -235,7 +235,9 @@ impl Timeline {
         let aim = span.map_or(range, |span| span.range().intersection(range));
         context.viewport.go_to(if aim.start <= aim.end { aim.start.midpoint(aim.end) } else { range.start });
         let own = span.map(|span| Item::of(Lane::of(&span)));
-        let tracks: Vec<Item> = tracks.into_iter().map(Item::Track).collect();
+        // The program's own lanes are just above the related ones already.
+        let tracks: Vec<Item> =
+            tracks.into_iter().filter(|&track| track != Track::GLOBAL).map(Item::Track).collect();
         match own.or(tracks.first().copied()) {
             Some(item) if tracks.iter().any(|track| *track != item) => {
                 let is_listed = tracks.iter().take(MOST_RELATED).any(|track| *track == item);

@@ -181,9 +181,10 @@ impl Stitcher {
 
     /// Returns `next`, moved to no earlier than the state that it ends.
     fn end_state(&mut self, mut next: Span, emit: Emit) -> Span {
-        if let Some(mut state) = self.tracks.take_state(next.track) {
-            rules::change_state(&mut state, &mut next);
-            self.tracks.emit(state, emit);
+        if let Some(state) = self.tracks.take_state(next.track) {
+            let mut ended = state;
+            rules::change_state(&state, &mut next, &mut ended);
+            self.tracks.emit(ended, emit);
         }
         next
     }

@@ -28,14 +28,15 @@ impl Tallier {
     }
 
     /// Every span overlaps the range.
+    #[inline(never)]
     pub fn add(&mut self, mut spans: &[Span]) {
         loop {
             // The overview's range is a constant, so its loop is compiled without the clipping.
-            let added = match self.range {
+            let left = match self.range {
                 TimeRange::ALL => self.add_ordinary(spans, TimeRange::ALL),
                 range => self.add_ordinary(spans, range),
             };
-            let [other, rest @ ..] = &spans[added..] else { return };
+            let [other, rest @ ..] = left else { return };
             self.add_any(other);
             spans = rest;
         }
@@ -67,20 +68,30 @@ impl Tallier {
     }
 
     /// The quick twin of [`add_any`](Self::add_any). It stops at the first span that needs anything
-    /// new, and returns how many came before that. With no call in it, the loop stays in registers.
+    /// new, and returns those from there on. With no call in it, the loop stays in registers.
     #[inline(always)]
-    fn add_ordinary(&mut self, spans: &[Span], range: TimeRange) -> usize {
+    fn add_ordinary<'a>(&mut self, mut spans: &'a [Span], range: TimeRange) -> &'a [Span] {
         let (mut sums, mut running) = (self.sums.guesser(), self.running.guesser());
         let processors = &self.processors[..];
-        let mut add = |span: &Span| {
-            let summed = sums.guess(Key::of(span)).filter(|_| is_whole(span, range))?;
+        while let [span, rest @ ..] = spans
+            && is_whole(span, range)
+            && let Some(summed) = sums.guess(Key::of(span))
+        {
             if span.kind != Kind::Running {
-                return summed.add_ordinary(span).then_some(());
+                if !summed.add_ordinary(span) {
+                    break;
+                }
+            } else if let Some(time) = running.guess(span.track)
+                && processors.get(seat(span.cpu)) == Some(&true)
+                && summed.add_ordinary(span)
+            {
+                time.finished = time.finished.wrapping_add(span.duration());
+            } else {
+                break;
             }
-            let time = running.guess(span.track).filter(|_| processors.get(seat(span.cpu)) == Some(&true))?;
-            summed.add_ordinary(span).then(|| time.finished = time.finished.wrapping_add(span.duration()))
-        };
-        spans.iter().position(|span| add(span).is_none()).unwrap_or(spans.len())
+            spans = rest;
+        }
+        spans
     }
 
     #[inline(never)]

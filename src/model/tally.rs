@@ -24,7 +24,7 @@ impl Key {
 impl QuickKey for Key {
     #[inline]
     fn bits(self) -> u64 {
-        u64::from(self.label.0) << 32 ^ u64::from(self.stack.0) << 5 ^ self.kind as u64
+        u64::from(self.stack.0) << 32 | u64::from(self.label.0.wrapping_add((self.kind as u32) << 24))
     }
 }
 

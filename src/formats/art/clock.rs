@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::items::Record;
-use crate::model::{MAX_TIME, Nanos};
+use crate::model::{MAX_TIME, Nanos, TimeRange};
 
 /// A 32-bit clock has wrapped when it seems to fall by more than this.
 pub const HALF_WRAP: u64 = 1 << 31;
@@ -42,6 +42,45 @@ impl Unit {
     }
 }
 
+/// Dates the records of one slice, from the trace's start.
+pub struct SliceClock {
+    unit: Unit,
+    extent: TimeRange,
+    unwrapper: Option<Unwrapper>,
+    /// A time that is written as less than this need only be multiplied by `scale`.
+    plain_below: u64,
+    scale: u64,
+}
+
+impl SliceClock {
+    pub fn new(unit: Unit, extent: TimeRange, unwrapper: Option<Unwrapper>) -> Self {
+        let is_plain = unwrapper.is_none() && !matches!(unit, Unit::Ticks { .. });
+        let scale = unit.cpu_step();
+        Self {
+            unit,
+            extent,
+            unwrapper,
+            plain_below: if is_plain { extent.end as u64 / scale } else { 0 },
+            scale,
+        }
+    }
+
+    #[inline(always)]
+    pub fn time(&mut self, record: &Record) -> Nanos {
+        if record.time < self.plain_below {
+            return (record.time * self.scale) as Nanos - self.extent.start;
+        }
+        self.any_time(record.thread, record.time)
+    }
+
+    #[inline(never)]
+    fn any_time(&mut self, thread: u32, written: u64) -> Nanos {
+        let unwrapped =
+            self.unwrapper.as_mut().map_or(written, |unwrapper| unwrapper.unwrap(thread, written));
+        self.unit.nanos(unwrapped).min(self.extent.end) - self.extent.start
+    }
+}
+
 /// Undoes the wrapping of microseconds, given every record in file order.
 #[derive(Clone, Debug, Default)]
 pub struct Unwrapper {
@@ -56,10 +95,9 @@ impl Unwrapper {
         Self { is_interleaved, latest: FxHashMap::default() }
     }
 
-    pub fn unwrap(&mut self, record: &Record) -> u64 {
-        let written = record.time & u64::from(u32::MAX);
-        let latest =
-            self.latest.entry(if self.is_interleaved { 0 } else { record.thread }).or_insert(written);
+    pub fn unwrap(&mut self, thread: u32, written: u64) -> u64 {
+        let written = written & u64::from(u32::MAX);
+        let latest = self.latest.entry(if self.is_interleaved { 0 } else { thread }).or_insert(written);
         let floor = latest.saturating_sub(if self.is_interleaved { INTERLEAVING_SLACK } else { HALF_WRAP });
         *latest = floor + u64::from((written as u32).wrapping_sub(floor as u32));
         *latest

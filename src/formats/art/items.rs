@@ -5,27 +5,29 @@ use std::ops::{ControlFlow, Range};
 use super::header::number;
 use super::packets;
 
+/// Not an enum, since making one from bits becomes a jump that the processor guesses badly.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Action {
-    Entry,
-    Exit,
-    /// An exit by exception.
-    Unwind,
-    /// No runtime writes this one.
-    Unused,
-}
+pub struct Action(u8);
 
 impl Action {
-    pub const ALL: [Self; 4] = [Self::Entry, Self::Exit, Self::Unwind, Self::Unused];
+    pub const ENTRY: Self = Self(0);
+    /// An exit by exception.
+    pub const UNWIND: Self = Self(2);
+    /// No runtime writes this one.
+    pub const UNUSED: Self = Self(3);
 
     #[inline(always)]
     pub fn in_low_bits(word: u64) -> Self {
-        // A match here becomes an indirect jump, which the processor guesses badly.
-        Self::ALL[word as usize & 3]
+        Self(word as u8 & 3)
+    }
+
+    #[inline(always)]
+    pub fn index(self) -> usize {
+        usize::from(self.0 & 3)
     }
 
     pub fn name(self) -> &'static str {
-        ["entry", "exit", "unwind", "unused"][self as usize]
+        ["entry", "exit", "unwind", "unused"][self.index()]
     }
 }
 
@@ -127,18 +129,15 @@ impl Records {
         range: Range<usize>,
         visitor: &mut impl Visitor,
     ) -> Stop {
-        let mut at = range.start;
+        let (mut at, size) = (range.start, self.size.max(KNOWN));
+        // A record that lies within these starts within the range.
+        let reach = &bytes[..bytes.len().min(range.end.saturating_add(size - 1))];
+        let no_thread = if self.has_definitions { 0 } else { u64::MAX };
         while at < range.end {
-            let (end, flow) = if self.has_definitions && number::<2>(bytes, at) == Some(0) {
-                match definition(bytes, at) {
-                    Ok((definition, end)) => (end, visitor.definition(at..end, definition)),
-                    Err(stop) => return stop,
-                }
-            } else {
-                let end = at + self.size;
-                let Some(fields) = bytes.get(at..end).and_then(<[u8]>::first_chunk::<KNOWN>) else {
-                    return Stop::Cut(at);
-                };
+            let mut rest = reach.get(at..).unwrap_or_default();
+            while let Some(fields) = rest.split_off(..size).and_then(<[u8]>::first_chunk::<KNOWN>)
+                && number::<2>(fields, 0) != Some(no_thread)
+            {
                 let word = |at| number::<4>(fields, at).unwrap_or(0);
                 let record = Record {
                     thread: number::<THREAD>(fields, 0).unwrap_or(0) as u32,
@@ -147,11 +146,23 @@ impl Records {
                     time: word(KNOWN - 4),
                     cpu: if KNOWN > THREAD + 8 { word(THREAD + 4) } else { 0 },
                 };
-                (end, visitor.record(at..end, record))
-            };
-            at = end;
-            if flow.is_break() {
+                at += size;
+                if visitor.record(at - size..at, record).is_break() {
+                    return Stop::Before(at);
+                }
+            }
+            if at >= range.end {
                 break;
+            }
+            let read = if number::<2>(bytes, at) == Some(no_thread) {
+                definition(bytes, at)
+            } else {
+                Err(Stop::Cut(at))
+            };
+            match read.map(|(definition, end)| (visitor.definition(at..end, definition), end)) {
+                Ok((ControlFlow::Continue(()), end)) => at = end,
+                Ok((ControlFlow::Break(()), end)) => return Stop::Before(end),
+                Err(stop) => return stop,
             }
         }
         Stop::Before(at)
@@ -198,7 +209,7 @@ impl Decoder {
         let stop = self.walk(bytes, range, &mut |record: Record| {
             let same_thread = previous.replace(record).filter(|previous| previous.thread == record.thread);
             is_smooth &= same_thread.is_none_or(|previous| record.time.wrapping_sub(previous.time) < 1 << 16);
-            seen[record.action as usize] |= same_thread.is_some();
+            seen[record.action.index()] |= same_thread.is_some();
             if is_smooth { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         });
         is_smooth && matches!((stop, seen), (Stop::Before(_), [true, true, _, false]))

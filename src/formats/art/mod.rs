@@ -132,7 +132,7 @@ impl Reader for ArtReader {
     }
 
     fn event_name(&self, event: EventType) -> String {
-        Action::ALL[event.0 as usize].name().into()
+        Action::in_low_bits(event.0.into()).name().into()
     }
 
     fn track_name(&self, track: Track, _: &TrackFacts) -> TrackName {

@@ -107,7 +107,7 @@ impl Block {
         let (mut count, mut listed) = (0u16, 0);
         let end = self.decode(bytes, encoding, has_two_clocks, &mut |record: Record| {
             count = count.wrapping_add(1);
-            listed += usize::from(record.action == Action::Entry && record.method.is_some_and(&is_listed));
+            listed += usize::from(record.action == Action::ENTRY && record.method.is_some_and(&is_listed));
             ControlFlow::Continue(())
         });
         let is_exact = end == ControlFlow::Continue(self.payload.end) && count == self.count;
@@ -136,9 +136,9 @@ impl Deltas<'_> {
         }
         let (action, method, time) = match (encoding, Action::in_low_bits(self.time)) {
             (Encoding::A, _) => (Action::in_low_bits(self.method), Some(self.method & !3), self.time),
-            (Encoding::B, Action::Entry) => {
+            (Encoding::B, Action::ENTRY) => {
                 self.method = self.method.wrapping_add(self.leb128(true)?);
-                (Action::Entry, Some(self.method), self.time >> 2)
+                (Action::ENTRY, Some(self.method), self.time >> 2)
             }
             (Encoding::B, action) => (action, None, self.time >> 2),
         };
@@ -174,7 +174,7 @@ mod tests {
             let records = std::iter::from_fn(|| deltas.record(1, encoding, true));
             records.map(|it| (it.action, it.method, it.time, it.cpu)).collect::<Vec<_>>()
         };
-        let (entry, exit, id) = (Action::Entry, Action::Exit, Some(0x1000));
+        let (entry, exit, id) = (Action::ENTRY, Action::in_low_bits(1), Some(0x1000));
         assert_eq!(decoded(&a, Encoding::A), [(entry, id, 100, 0), (exit, id, 300, 50)]);
         assert_eq!(decoded(&b, Encoding::B), [(entry, id, 1100, 0), (exit, None, 1300, 50)]);
     }

@@ -69,8 +69,10 @@ impl Stretch<'_, '_> {
 impl Visitor for Stretch<'_, '_> {
     fn record(&mut self, place: Range<usize>, record: Record) -> ControlFlow<()> {
         let Lister { header, names, unwrapper, origin, .. } = &mut *self.lister;
-        let time = (record.action != Action::Unused).then(|| {
-            let time = header.unit.nanos(unwrapper.as_mut().map_or(record.time, |it| it.unwrap(&record)));
+        let time = (record.action != Action::UNUSED).then(|| {
+            let time = header
+                .unit
+                .nanos(unwrapper.as_mut().map_or(record.time, |it| it.unwrap(record.thread, record.time)));
             time - *origin.get_or_insert(time)
         });
         let name = |id| match names {

@@ -2,12 +2,13 @@
 
 use std::ops::{ControlFlow, Range};
 
-use super::clock::{Unit, Unwrapper};
+use super::clock::{SliceClock, Unit};
 use super::items::{Action, Record, Visitor};
 use super::scan::Layout;
 use crate::formats::sink::{Orphan, Sink, Slot};
-use crate::model::{EventType, Field, Flags, Kind, Label, Nanos, Span, TimeRange, Track, Value};
+use crate::model::{EventType, Field, Flags, Kind, Label, Nanos, Span, Track, Value};
 
+const RECENT_THREADS: usize = 1024;
 const RECENT_METHODS: usize = 4096;
 /// Stands for the method of a record that has none.
 const UNNAMED: u64 = u64::MAX;
@@ -49,17 +50,36 @@ struct Thread {
     open: Vec<Call>,
 }
 
+struct Methods<'a> {
+    resolve: &'a dyn Fn(Option<u64>) -> Resolved,
+    /// Spares nearly every call of `resolve`.
+    recent: [(u64, Resolved); RECENT_METHODS],
+}
+
+impl Methods<'_> {
+    #[inline(always)]
+    fn call(&mut self, record: &Record, time: Nanos) -> Call {
+        let method = record.method.unwrap_or(UNNAMED);
+        let recent = &mut self.recent[(method >> 2 ^ method >> 14) as usize % RECENT_METHODS];
+        if recent.0 != method {
+            std::hint::cold_path();
+            *recent = (method, (self.resolve)(record.method));
+        }
+        let Resolved { label, number } = recent.1;
+        Call { time, method, value: u64::from(number) << CPU_BITS | record.cpu & CPU_MASK, label }
+    }
+}
+
 pub struct Replay<'a, 's> {
     sink: &'a mut Sink<'s>,
-    resolve: &'a dyn Fn(Option<u64>) -> Resolved,
-    unit: Unit,
-    extent: TimeRange,
-    unwrapper: Option<Unwrapper>,
-    /// Spares nearly every call of `resolve`.
-    recent: Vec<(u64, Resolved)>,
+    methods: Methods<'a>,
+    clock: SliceClock,
+    /// By the low bits of a thread's id, a guess at its slot.
+    recent_slots: [Slot; RECENT_THREADS],
     /// By slot.
     threads: Vec<Thread>,
-    counting: TimeRange,
+    /// The start and the length of the range that records are counted in.
+    counting: (Nanos, u64),
     /// By action.
     counts: [u64; 4],
 }
@@ -72,14 +92,12 @@ impl<'a, 's> Replay<'a, 's> {
         sink: &'a mut Sink<'s>,
     ) -> Self {
         Self {
-            counting: sink.counting(),
+            counting: (sink.counting().start, sink.counting().duration() as u64),
             counts: [0; 4],
             sink,
-            resolve,
-            unit: layout.header.unit,
-            extent: layout.extent,
-            unwrapper: layout.unwrappers.get(slice).cloned(),
-            recent: vec![(UNNAMED, resolve(None)); RECENT_METHODS],
+            methods: Methods { resolve, recent: [(UNNAMED, resolve(None)); _] },
+            clock: SliceClock::new(layout.header.unit, layout.extent, layout.unwrappers.get(slice).cloned()),
+            recent_slots: [Slot(0); _],
             threads: Vec::new(),
         }
     }
@@ -106,23 +124,13 @@ impl<'a, 's> Replay<'a, 's> {
         }
     }
 
-    #[inline(always)]
-    fn call(&mut self, record: &Record, time: Nanos) -> Call {
-        let method = record.method.unwrap_or(UNNAMED);
-        let recent = &mut self.recent[(method >> 2 ^ method >> 14) as usize % RECENT_METHODS];
-        if recent.0 != method {
-            *recent = (method, (self.resolve)(record.method));
-        }
-        let Resolved { label, number } = recent.1;
-        Call { time, method, value: u64::from(number) << CPU_BITS | record.cpu & CPU_MASK, label }
-    }
-
-    #[inline(always)]
-    fn slot(&mut self, thread: u32) -> Slot {
+    #[cold]
+    fn find_or_add(&mut self, thread: u32) -> Slot {
         let slot = self.sink.slot(Track::thread(thread.into()));
         if slot.0 as usize == self.threads.len() {
             self.threads.push(Thread { id: thread, latest: 0, open: Vec::new() });
         }
+        self.recent_slots[thread as usize % RECENT_THREADS] = slot;
         slot
     }
 }
@@ -130,32 +138,36 @@ impl<'a, 's> Replay<'a, 's> {
 impl Visitor for Replay<'_, '_> {
     #[inline(always)]
     fn record(&mut self, place: Range<usize>, record: Record) -> ControlFlow<()> {
-        if record.action == Action::Unused {
+        if record.action == Action::UNUSED {
             self.sink.warnings().at(place.start, "a record is neither an entry nor an exit, and was skipped");
             return ControlFlow::Continue(());
         }
-        let written = self.unwrapper.as_mut().map_or(record.time, |unwrapper| unwrapper.unwrap(&record));
-        let mut time = self.unit.nanos(written).min(self.extent.end) - self.extent.start;
-        let slot = self.slot(record.thread);
-        let thread = &mut self.threads[slot.0 as usize];
+        let mut time = self.clock.time(&record);
+        let mut slot = self.recent_slots[record.thread as usize % RECENT_THREADS];
+        let thread = match self.threads.get_mut(slot.0 as usize) {
+            Some(thread) if thread.id == record.thread => thread,
+            _ => {
+                slot = self.find_or_add(record.thread);
+                &mut self.threads[slot.0 as usize]
+            }
+        };
         if time < thread.latest {
             time = thread.latest;
             self.sink.warnings().at(place.start, "a thread's clock ran backwards, and was held still");
         }
         thread.latest = time;
-        self.counts[record.action as usize] += u64::from(self.counting.contains(time));
-        if record.action == Action::Entry {
-            let call = self.call(&record, time);
-            self.threads[slot.0 as usize].open.push(call);
+        self.counts[record.action.index()] += u64::from((time - self.counting.0) as u64 <= self.counting.1);
+        if record.action == Action::ENTRY {
+            thread.open.push(self.methods.call(&record, time));
             return ControlFlow::Continue(());
         }
-        let flags = if record.action == Action::Unwind { Flags::THROWN } else { Flags::empty() };
+        let flags = if record.action == Action::UNWIND { Flags::THROWN } else { Flags::empty() };
         let end_value = record.cpu & CPU_MASK;
         let ended = |call: Call| Span { end: time, end_value, flags, ..call.span(record.thread) };
         match thread.open.pop_if(|open| record.method.is_none_or(|method| method == open.method)) {
             Some(open) => self.sink.whole(slot, ended(open)),
             None => {
-                let closer = ended(self.call(&record, time));
+                let closer = ended(self.methods.call(&record, time));
                 self.end_elsewhere(slot, closer, record.method.is_some());
             }
         }

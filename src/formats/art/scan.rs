@@ -41,7 +41,7 @@ struct Survey {
 impl Visitor for Survey {
     #[inline(always)]
     fn record(&mut self, _: Range<usize>, record: Record) -> ControlFlow<()> {
-        if record.action != Action::Unused {
+        if record.action != Action::UNUSED {
             self.earliest = self.earliest.min(record.time);
             self.latest = self.latest.max(record.time);
         }
@@ -115,7 +115,7 @@ impl Layout {
     pub fn is_sampled(&self, bytes: &[u8]) -> bool {
         let (mut records, mut new_times, mut previous, mut opens_with_entry) = (0, 0, None, false);
         self.header.decoder.walk(bytes, self.header.first_item..bytes.len(), &mut |record: Record| {
-            opens_with_entry |= records == 0 && record.action == Action::Entry;
+            opens_with_entry |= records == 0 && record.action == Action::ENTRY;
             records += 1;
             new_times += usize::from(previous.replace(record.time) != Some(record.time));
             if records < SAMPLING_EVIDENCE { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
@@ -255,7 +255,7 @@ impl Layout {
         for slice in &self.slices {
             self.unwrappers.push(unwrapper.clone());
             self.revisit(scan, slice, |record| {
-                let time = unwrapper.unwrap(&record);
+                let time = unwrapper.unwrap(record.thread, record.time);
                 (earliest, latest) = (earliest.min(time), latest.max(time));
             })?;
         }
@@ -264,7 +264,7 @@ impl Layout {
 
     fn revisit(&self, scan: &Scan, slice: &Range<usize>, mut visit: impl FnMut(Record)) -> Result<()> {
         self.header.decoder.walk(scan.source.bytes(), slice.clone(), &mut |record: Record| {
-            if record.action != Action::Unused {
+            if record.action != Action::UNUSED {
                 visit(record);
             }
             ControlFlow::Continue(())

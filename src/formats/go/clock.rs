@@ -34,16 +34,16 @@ impl Clock {
         (self.origin_time + self.length(ticks.saturating_sub(self.origin))).min(MAX_TIME)
     }
 
-    /// The same clock in quicker arithmetic, for a while from `ticks` on.
+    /// The same clock in quicker arithmetic, for a while from `ticks` on, but not past the time `last`.
     #[inline]
-    pub fn near(self, ticks: u64) -> Option<NearClock> {
+    pub fn near(self, ticks: u64, last: Nanos) -> Option<NearClock> {
         let fraction = ticks.checked_sub(self.origin)?.wrapping_mul(self.nanos_a_tick) as u32;
-        let until = ticks.saturating_add(1 << self.nanos_a_tick.leading_zeros().saturating_sub(2));
+        let time = self.time(ticks);
+        let room = u64::try_from(last - time).ok()?.min(u32::MAX.into());
         Some(NearClock {
-            ticks,
-            until,
-            time: self.time(ticks),
-            fraction: fraction.into(),
+            until: ticks.saturating_add((room << FRACTION_BITS) / self.nanos_a_tick.max(1)),
+            time,
+            offset: u64::from(fraction).wrapping_sub(ticks.wrapping_mul(self.nanos_a_tick)),
             nanos_a_tick: self.nanos_a_tick,
         })
     }
@@ -60,19 +60,18 @@ impl Clock {
 
 #[derive(Clone, Copy)]
 pub struct NearClock {
-    ticks: u64,
     /// It is good for ticks below this.
     pub until: u64,
     time: Nanos,
-    fraction: u64,
+    offset: u64,
     nanos_a_tick: u64,
 }
 
 impl NearClock {
-    /// May exceed [`MAX_TIME`].
     #[inline(always)]
     pub fn time(self, ticks: u64) -> Nanos {
-        self.time + (((ticks - self.ticks) * self.nanos_a_tick + self.fraction) >> FRACTION_BITS) as Nanos
+        self.time
+            + (ticks.wrapping_mul(self.nanos_a_tick).wrapping_add(self.offset) >> FRACTION_BITS) as Nanos
     }
 }
 
@@ -86,11 +85,14 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
-        fn a_near_clock_tells_the_same_time(rate_bits in 0..40u32, rate: u64, since in 0..1u64 << 44, step: u64) {
-            let clock = Clock::new(1000, rate % (2 << rate_bits));
-            let near = clock.near(1000 + since).unwrap();
-            let ticks = near.ticks + step % (near.until - near.ticks);
-            prop_assert_eq!(near.time(ticks).min(MAX_TIME), clock.time(ticks));
+        fn a_near_clock_tells_the_same_time(rate_bits in 10..40u32, rate: u64, since in 0..1u64 << 36, room in 0..1i64 << 33) {
+            let clock = Clock::new(1000, 1000 + rate % (2 << rate_bits));
+            let (first, last) = (1000 + since, clock.time(1000 + since) + room);
+            let near = clock.near(first, last).unwrap();
+            for ticks in [first, first.midpoint(near.until), near.until - 1] {
+                prop_assert_eq!(near.time(ticks), clock.time(ticks));
+                prop_assert!(near.time(ticks) <= last);
+            }
         }
     }
 }

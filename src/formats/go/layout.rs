@@ -21,11 +21,15 @@ pub type Window = [u8; 1 + 4 * varint::LONGEST_SHORT];
 
 /// Decodes the `count` numbers that follow the first byte.
 #[inline(always)]
-pub fn decode_common(window: &Window, kind: u8, count: u8, take: impl FnOnce(&Event, usize) -> bool) -> bool {
+pub fn decode_common(
+    window: &Window,
+    kind: u8,
+    count: u8,
+    take: impl FnOnce(&Event, usize) -> Option<()>,
+) -> Option<()> {
     let (mut event, mut at) = (Event { kind, numbers: [0; 5] }, 1);
     for number in &mut event.numbers[..count.into()] {
-        let Some(value) = varint::read_short(window, &mut at) else { return false };
-        *number = value;
+        *number = varint::read_short(window, &mut at)?;
     }
     take(&event, at)
 }
@@ -46,9 +50,17 @@ pub trait Layout: 'static {
     /// Decodes the next timed event of a batch, which ends with `bytes`. False at its end.
     fn next_event(bytes: &[u8], at: &mut usize, event: &mut Event) -> Result<bool, Fault>;
 
-    /// If `window` starts with one of the few types that make up most of a busy trace, decodes it and
-    /// passes it, with its length, to `take`. That is inlined once a type, and so needs no dispatch.
-    fn common_event(window: &Window, take: impl FnOnce(&Event, usize) -> bool) -> bool;
+    /// Whether an event with this first byte is of the few types that make up most of a busy trace.
+    #[inline(always)]
+    fn is_common(first: u8) -> bool {
+        let mut window: Window = [0; _];
+        window[0] = first;
+        Self::common_event(&window, |_, _| Some(())).is_some()
+    }
+
+    /// If `window` starts with a common event, decodes it and passes it, with its length, to `take`.
+    /// That is inlined once a type, and so needs no dispatch.
+    fn common_event(window: &Window, take: impl FnOnce(&Event, usize) -> Option<()>) -> Option<()>;
 
     /// Orders events of different owners that have the same ticks: a goroutine stops before it is
     /// woken, and is woken before it starts.

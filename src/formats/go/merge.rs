@@ -8,7 +8,7 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use super::Version;
-use super::action::Context;
+use super::action::{Context, NOBODY};
 use super::generation::{Batch, Ending, Generation};
 use super::layout::{Event, Layout};
 use crate::model::Warnings;
@@ -78,30 +78,33 @@ impl<'a, L: Layout> Cursor<'a, L> {
         true
     }
 
+    #[inline(always)]
+    pub fn is_before_common_event(&self) -> bool {
+        self.bytes.get(self.at).is_some_and(|&first| L::is_common(first))
+    }
+
     /// Moves on past the common events that come next, before the ticks `until`, for as long as `take`
     /// accepts them. Only [`advance`](Self::advance) puts the cursor on an event again.
     #[inline(always)]
-    pub fn sprint(&mut self, until: u64, take: impl FnMut(&Event, u64) -> bool) {
-        if self.ticks == self.written_ticks {
-            let last = self.greatest.min(until.saturating_sub(1));
-            (self.at, self.ticks) = sprint::<L>(self.bytes, self.at, self.ticks, last, take);
-            self.written_ticks = self.ticks;
-        }
-    }
-
-    /// Sprints for nothing but the context.
-    #[inline(never)]
-    fn skim(&mut self, until: u64, context: &mut Context, version: Version) {
-        let (owner, mut seen) = (self.owner, *context);
-        self.sprint(
+    pub fn sprint(&mut self, until: u64, take: impl FnMut(&Event, u64) -> Option<()>) {
+        self.pass(
             until,
             #[inline(always)]
-            |event, ticks| {
-                seen.observe(L::action(event, version), owner, ticks);
-                true
-            },
+            |bytes, at, ticks, last| sprint::<L>(bytes, at, ticks, last, take),
         );
-        *context = seen;
+    }
+
+    fn skim(&mut self, until: u64, context: &mut Context, version: Version) {
+        self.pass(until, |bytes, at, ticks, last| skim::<L>(bytes, at, ticks, last, context, version));
+    }
+
+    #[inline(always)]
+    fn pass(&mut self, until: u64, pass: impl FnOnce(&[u8], usize, u64, u64) -> (usize, u64)) {
+        if self.ticks == self.written_ticks {
+            let last = self.greatest.min(until.saturating_sub(1));
+            (self.at, self.ticks) = pass(self.bytes, self.at, self.ticks, last);
+            self.written_ticks = self.ticks;
+        }
     }
 
     #[cold]
@@ -133,32 +136,59 @@ impl<'a, L: Layout> Cursor<'a, L> {
 /// Offers `take` the common events from `at` on, with their ticks, up to the ticks `last`. Returns
 /// the place and the ticks that it got to.
 #[inline(always)]
-pub fn sprint<L: Layout>(
+fn sprint<L: Layout>(
     bytes: &[u8],
     at: usize,
     mut ticks: u64,
     last: u64,
-    mut take: impl FnMut(&Event, u64) -> bool,
+    mut take: impl FnMut(&Event, u64) -> Option<()>,
 ) -> (usize, u64) {
-    let (mut rest, last) = (bytes.get(at..).unwrap_or_default(), last.min(u64::MAX / 2));
-    while let Some(window) = rest.first_chunk().filter(|_| ticks <= last) {
+    // With this bound the ticks cannot overflow.
+    let last = last.min(u64::MAX / 2);
+    let Some(mut rest) = bytes.get(at..).filter(|_| ticks <= last) else { return (at, ticks) };
+    while let Some(window) = rest.first_chunk() {
         let taken = L::common_event(
             window,
             #[inline(always)]
             |event, length| {
-                let then = ticks + event.numbers[0];
-                let taken = then <= last && take(event, then);
-                if taken {
-                    (rest, ticks) = (&rest[length..], then);
-                }
-                taken
+                let then = Some(ticks + event.numbers[0]).filter(|&then| then <= last)?;
+                take(event, then)?;
+                (rest, ticks) = (&rest[length..], then);
+                Some(())
             },
         );
-        if !taken {
+        if taken.is_none() {
             break;
         }
     }
     (bytes.len() - rest.len(), ticks)
+}
+
+/// [`sprint`] for nothing but the context.
+#[inline(never)]
+pub fn skim<L: Layout>(
+    bytes: &[u8],
+    at: usize,
+    ticks: u64,
+    last: u64,
+    context: &mut Context,
+    version: Version,
+) -> (usize, u64) {
+    let mut seen = *context;
+    let reached = sprint::<L>(
+        bytes,
+        at,
+        ticks,
+        last,
+        #[inline(always)]
+        |event, ticks| {
+            // The owner matters to no common event.
+            seen.observe(L::action(event, version), NOBODY, ticks);
+            Some(())
+        },
+    );
+    *context = seen;
+    reached
 }
 
 /// Calls `visit` on each event of a batch.

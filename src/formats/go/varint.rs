@@ -28,14 +28,14 @@ pub fn read(bytes: &[u8], at: &mut usize) -> Result<u64, Fault> {
 /// Like [`read`], but gives up on a number of more than [`LONGEST_SHORT`] bytes.
 #[inline(always)]
 pub fn read_short<const N: usize>(bytes: &[u8; N], at: &mut usize) -> Option<u64> {
-    let mut value = 0;
+    let mut value = 0u64;
     for place in 0..LONGEST_SHORT {
         let byte = *bytes.get(*at + place)?;
+        value = value & ((1 << (7 * place)) - 1) | u64::from(byte) << (7 * place);
         if byte < 0x80 {
             *at += place + 1;
-            return Some(value | u64::from(byte) << (7 * place));
+            return Some(value);
         }
-        value |= u64::from(byte & 0x7f) << (7 * place);
     }
     None
 }

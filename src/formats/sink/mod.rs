@@ -4,12 +4,14 @@
 //! becomes a span at once. The rest is listed in [`Edges`], which the engine stitches in file order
 //! by the same rules, so the spans are the same wherever the slices were cut.
 
+mod changes;
 mod edges;
 pub mod rules;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+pub use changes::Changes;
 pub use edges::{Edge, Edges, Orphan, PairKey};
 
 use crate::model::{EventType, Kind, Label, Nanos, Span, TimeRange, Track, TrackFacts, Warnings};
@@ -40,6 +42,21 @@ struct TrackState {
 }
 
 impl TrackState {
+    #[inline(always)]
+    fn note_entry(&mut self, next: &Span) {
+        self.facts.kinds |= 1 << next.kind as u32;
+        if !next.stack.is_none() && self.facts.stack.is_none() {
+            self.facts.stack = next.stack;
+        }
+    }
+
+    #[inline(always)]
+    fn change_state(&mut self, mut next: Span, ended: &mut Span) {
+        self.note_entry(&next);
+        rules::change_state(&self.state, &mut next, ended);
+        self.state = next;
+    }
+
     /// States follow one another in time, so only the first and the last need to widen the life.
     fn note_state(&mut self) {
         if self.presence == Presence::InState {
@@ -142,19 +159,13 @@ impl<'a> Sink<'a> {
 
     /// A thread enters a state, or a counter takes a value, at `next.start`.
     #[inline(always)]
-    pub fn enter(&mut self, slot: Slot, mut next: Span) {
+    pub fn enter(&mut self, slot: Slot, next: Span) {
         let track = &mut self.tracks[slot.0 as usize];
-        track.facts.kinds |= 1 << next.kind as u32;
-        if track.facts.stack.is_none() {
-            track.facts.stack = next.stack;
-        }
         if track.presence == Presence::InState {
-            let ended = &mut self.run[usize::from(self.filled)];
-            *ended = track.state;
-            rules::change_state(ended, &mut next);
-            track.state = next;
+            track.change_state(next, &mut self.run[usize::from(self.filled)]);
             self.step_run();
         } else {
+            track.note_entry(&next);
             track.facts.life = track.facts.life.hull(TimeRange::at(next.start));
             track.state = next;
             self.entered_first(slot);

@@ -1,6 +1,7 @@
 //! How two events make a span: the same within a slice and across slices.
 
 use std::collections::hash_map::Entry;
+use std::slice;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -10,13 +11,18 @@ use crate::model::{Flags, Kind, Nanos, Span};
 
 /// Ends `current` where `next` begins. Time never runs backwards on a track.
 #[inline(always)]
-pub fn change_state(current: &mut Span, next: &mut Span) {
-    next.start = next.start.max(current.start);
-    current.end = next.start;
+pub fn change_state(current: &Span, next: &mut Span, ended: &mut Span) {
+    // An assignment would be split up into one for each field.
+    slice::from_mut(ended).copy_from_slice(slice::from_ref(current));
+    if next.start < current.start {
+        std::hint::cold_path();
+        next.start = current.start;
+    }
+    ended.end = next.start;
     if current.kind == Kind::Running {
-        current.stack = next.stack;
+        ended.stack = next.stack;
     } else if next.kind == Kind::Runnable && current.kind.is_wait() {
-        (current.peer, current.peer_stack) = (next.peer, next.peer_stack);
+        (ended.peer, ended.peer_stack) = (next.peer, next.peer_stack);
     }
 }
 

@@ -47,7 +47,7 @@ impl Scheduler<'_, '_> {
             Action::PauseBegin { reason, stack } => {
                 let label = match reason {
                     super::Reason::String(id) => self.setting.names.string(id).0,
-                    known => self.reason(known).0,
+                    known => self.setting.reason(known).0,
                 };
                 self.sink.open(0, Span { label, ..self.begun_for(now, Kind::Pause, Track::GLOBAL, stack) });
             }

@@ -1,6 +1,6 @@
-//! From each event to what the scheduler does about it, in order of time or ahead of it.
+//! From each event to what the scheduler does about it.
 
-use super::{Goroutine, NO_HOLDER, Now, Order, Scheduler, cpu};
+use super::{NO_HOLDER, Now, Order, Scheduler, cpu};
 use crate::formats::go::action::{Action, Reason, Status};
 use crate::formats::go::layout::Layout;
 use crate::formats::go::merge::{Cursor, Follower};
@@ -15,37 +15,11 @@ impl<L: Layout> Follower<L> for Scheduler<'_, '_> {
         self.act(now, cursor);
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn run_ahead(&mut self, stream: usize, cursor: &mut Cursor<L>, until: u64) {
-        if cursor.ticks <= self.setting.listing_end {
-            return;
+        if cursor.ticks > self.setting.listing_end && cursor.is_before_common_event() {
+            self.take_ahead(stream, cursor, until);
         }
-        let Some(clock) = self.setting.clock.near(cursor.ticks) else { return };
-        let (offset, counting) = (cursor.offset, self.sink.counting());
-        let (counted_from, counted_length) = (counting.start, counting.duration() as u64);
-        cursor.sprint(
-            until.min(clock.until),
-            #[inline(always)]
-            |event, ticks| {
-                let now = Now { stream, time: clock.time(ticks).min(self.setting.duration), offset };
-                match L::action(event, self.setting.version) {
-                    Action::Start { goroutine, sequence, label: 0 } => {
-                        let Some(goroutine) = self.if_next::<L>(goroutine, sequence) else { return false };
-                        self.start(now, goroutine, sequence);
-                    }
-                    Action::Unblock { goroutine, sequence, stack } => {
-                        let Some(goroutine) = self.if_next::<L>(goroutine, sequence) else { return false };
-                        self.unblock(now, goroutine, sequence, stack);
-                    }
-                    // Nothing else happens to a goroutine while it runs.
-                    Action::Block { reason, stack } => self.block(now, reason, stack),
-                    _ => return false,
-                }
-                self.counts[usize::from(event.kind)] +=
-                    u64::from((now.time - counted_from) as u64 <= counted_length);
-                true
-            },
-        );
     }
 
     #[inline]
@@ -60,17 +34,6 @@ impl Scheduler<'_, '_> {
         for (kind, count) in (0..).zip(self.counts).filter(|&(_, count)| count > 0) {
             self.sink.add_counted(EventType(kind), count);
         }
-    }
-
-    /// The goroutine, if no event of another owner can come before its change with this number.
-    #[inline(always)]
-    fn if_next<L: Layout>(&mut self, goroutine: u64, sequence: u64) -> Option<Goroutine> {
-        let goroutine = self.goroutine(goroutine);
-        let order = self.order(goroutine);
-        // The old layout leaves the number out when the change before was on the same processor.
-        let is_local = L::BATCHED_BY_PROCESSOR && sequence == 0;
-        (is_local || (order.holder == NO_HOLDER && sequence == order.sequence.wrapping_add(1)))
-            .then_some(goroutine)
     }
 
     #[inline(always)]

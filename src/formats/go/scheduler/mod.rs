@@ -3,6 +3,7 @@
 //! Events are taken in order of time. Where clocks disagree, that order contradicts the goroutine's
 //! own sequence numbers, and the change of state that comes too late is dropped.
 
+mod ahead;
 mod annotations;
 mod dispatch;
 
@@ -25,7 +26,6 @@ const HARMLESS_DISORDER: Nanos = 5000;
 /// A goroutine's `holder` before the slice has shown it, and when it is on no thread.
 const ANY_HOLDER: u32 = u32::MAX;
 const NO_HOLDER: u32 = u32::MAX - 1;
-const RECENT_WAITS: usize = 256;
 
 /// What stays the same throughout a slice.
 pub struct Setting<'a> {
@@ -43,6 +43,23 @@ pub struct Setting<'a> {
     pub in_syscall_on: &'a dyn Fn(u64) -> Option<u64>,
 }
 
+impl Setting<'_> {
+    #[inline]
+    fn reason(&self, reason: Reason) -> (Label, Known) {
+        match reason {
+            Reason::Known(known) => (self.reasons.wait(known).1, known),
+            Reason::String(id) => self.reason_names.string(id),
+        }
+    }
+
+    #[inline]
+    fn wait(&self, reason: Reason, stack: u64) -> Wait {
+        let ((stack, shown), (given, known)) = (self.names.stack(stack), self.reason(reason));
+        let (kind, label) = self.reasons.wait(known.refined_by(shown));
+        Wait { kind, label: label.or(given), stack }
+    }
+}
+
 #[derive(Clone, Copy)]
 struct Goroutine {
     track: Track,
@@ -58,6 +75,14 @@ struct Order {
     holder: u32,
 }
 
+impl Order {
+    /// The number of a change that has none: the next one, if the last one's is known.
+    #[inline(always)]
+    fn unnumbered(&self) -> u64 {
+        self.sequence.saturating_add(self.sequence.min(1))
+    }
+}
+
 /// What one stream's owner is doing.
 struct Owner {
     goroutine: Option<Goroutine>,
@@ -69,10 +94,16 @@ struct Owner {
 /// What a reason and a stack, as an event gives them, come to.
 #[derive(Clone, Copy)]
 struct Wait {
-    ids: Option<(Reason, u64)>,
     kind: Kind,
     label: Label,
     stack: StackId,
+}
+
+impl Wait {
+    #[inline(always)]
+    fn span(self, track: Track, time: Nanos) -> Span {
+        Span { label: self.label, stack: self.stack, ..Span::at(self.kind, track, time) }
+    }
 }
 
 /// The event in hand.
@@ -89,11 +120,11 @@ pub struct Scheduler<'a, 'b> {
     owners: Vec<Owner>,
     /// By slot.
     orders: Vec<Order>,
-    /// By the low bits of the stack's id.
-    recent_waits: [Wait; RECENT_WAITS],
+    recent: ahead::Recent,
     task_lanes: FxHashMap<Label, Track>,
-    /// By type, the events that ran ahead.
+    /// By type, the events that ran ahead: within the range that is counted, and outside it.
     counts: [u64; 256],
+    uncounted: [u64; 256],
 }
 
 impl<'a, 'b> Scheduler<'a, 'b> {
@@ -108,14 +139,10 @@ impl<'a, 'b> Scheduler<'a, 'b> {
             sink,
             owners: Vec::new(),
             orders: Vec::new(),
-            recent_waits: [Wait {
-                ids: None,
-                kind: Kind::WaitOther,
-                label: Label::NONE,
-                stack: StackId::NONE,
-            }; RECENT_WAITS],
+            recent: ahead::Recent::new(),
             task_lanes: FxHashMap::default(),
             counts: [0; 256],
+            uncounted: [0; 256],
         };
         for (cursor, context) in cursors.iter().zip(contexts) {
             let partner = context.partner.unwrap_or(NOBODY);
@@ -146,28 +173,16 @@ impl<'a, 'b> Scheduler<'a, 'b> {
     #[inline(always)]
     fn block(&mut self, now: Now, reason: Reason, stack: u64) {
         let Some(goroutine) = self.release(now) else { return };
-        let mut wait = self.recent_waits[stack as usize % RECENT_WAITS];
-        if wait.ids != Some((reason, stack)) {
-            wait = self.resolve_wait(reason, stack);
-        }
-        let Wait { kind, label, stack, .. } = wait;
-        self.sink.enter(goroutine.slot, Span { label, stack, ..Span::at(kind, goroutine.track, now.time) });
-    }
-
-    #[cold]
-    fn resolve_wait(&mut self, reason: Reason, stack_id: u64) -> Wait {
-        let (stack, shown) = self.setting.names.stack(stack_id);
-        let (given, known) = self.reason(reason);
-        let (kind, label) = self.setting.reasons.wait(known.refined_by(shown));
-        let wait = Wait { ids: Some((reason, stack_id)), kind, label: label.or(given), stack };
-        self.recent_waits[stack_id as usize % RECENT_WAITS] = wait;
-        wait
+        let wait = self.setting.wait(reason, stack);
+        self.recent.note_wait(reason, stack, wait);
+        self.sink.enter(goroutine.slot, wait.span(goroutine.track, now.time));
     }
 
     #[inline(always)]
     fn unblock(&mut self, now: Now, goroutine: Goroutine, sequence: u64, stack: u64) {
         if self.advance(now, goroutine, sequence, NO_HOLDER) {
             let (peer, peer_stack) = (self.current(now), self.setting.names.stack(stack).0);
+            self.recent.note_stack(stack, peer_stack);
             self.sink.enter(
                 goroutine.slot,
                 Span { peer, peer_stack, ..Span::at(Kind::Runnable, goroutine.track, now.time) },
@@ -177,7 +192,7 @@ impl<'a, 'b> Scheduler<'a, 'b> {
 
     fn stop(&mut self, now: Now, reason: Reason, stack: u64) {
         let Some(goroutine) = self.release(now) else { return };
-        let ((label, reason), (stack, _)) = (self.reason(reason), self.setting.names.stack(stack));
+        let ((label, reason), (stack, _)) = (self.setting.reason(reason), self.setting.names.stack(stack));
         let flags = if reason == Known::Gosched { Flags::YIELDED } else { Flags::empty() };
         self.sink.enter(
             goroutine.slot,
@@ -260,9 +275,7 @@ impl<'a, 'b> Scheduler<'a, 'b> {
             self.drop_late(now, goroutine);
             return false;
         }
-        // A change without a number is the next one, if the last one's is known.
-        let sequence =
-            if sequence == 0 { order.sequence.saturating_add(order.sequence.min(1)) } else { sequence };
+        let sequence = if sequence == 0 { order.unnumbered() } else { sequence };
         *order = Order { sequence, changed: now.time, holder };
         true
     }
@@ -327,14 +340,6 @@ impl<'a, 'b> Scheduler<'a, 'b> {
         let track = Track::new(TrackClass::Carrier, thread);
         self.sink.mention(track, Kind::Running, TimeRange::new(0, self.setting.duration));
         track
-    }
-
-    #[inline(always)]
-    fn reason(&self, reason: Reason) -> (Label, Known) {
-        match reason {
-            Reason::Known(known) => (self.setting.reasons.wait(known).1, known),
-            Reason::String(id) => self.setting.reason_names.string(id),
-        }
     }
 
     #[inline(always)]

@@ -38,14 +38,14 @@ impl Layout for V1 {
     }
 
     #[inline(always)]
-    fn common_event(window: &Window, take: impl FnOnce(&Event, usize) -> bool) -> bool {
+    fn common_event(window: &Window, take: impl FnOnce(&Event, usize) -> Option<()>) -> Option<()> {
         macro_rules! among {
             ($($kind:ident),*) => {
                 match window[0] {
                     $(first if first == const { decode::first_byte(events::$kind) } => {
                         decode_common(window, events::$kind, events::NUMBERS[events::$kind as usize], take)
                     })*
-                    _ => false,
+                    _ => None,
                 }
             };
         }

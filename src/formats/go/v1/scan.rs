@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::decode::{self, Item};
 use super::{V1, events};
-use crate::formats::go::action::{Context, NOBODY};
+use crate::formats::go::action::Context;
 use crate::formats::go::damage::Damage;
 use crate::formats::go::generation::{Batch, Contents, Ending, Generation, SampleBatch, TablePlaces};
 use crate::formats::go::layout::Event;
@@ -156,12 +156,9 @@ impl Parser<'_> {
             }
             end = next;
             if ending.ticks == Some(ticks) {
-                (end, ticks) = self.skim(
-                    &self.file[..self.file.len().min(start + LONGEST_BATCH)],
-                    end,
-                    ticks,
-                    &mut ending.context,
-                );
+                let bytes = &self.file[..self.file.len().min(start + LONGEST_BATCH)];
+                (end, ticks) =
+                    merge::skim::<V1>(bytes, end, ticks, u64::MAX, &mut ending.context, self.version);
                 ending.ticks = Some(ticks);
             }
         }
@@ -171,23 +168,5 @@ impl Parser<'_> {
         }
         *at = end;
         (end - start >= LONGEST_BATCH).then_some(ticks)
-    }
-
-    #[inline(never)]
-    fn skim(&self, bytes: &[u8], at: usize, ticks: u64, context: &mut Context) -> (usize, u64) {
-        let mut seen = *context;
-        let (end, ticks) = merge::sprint::<V1>(
-            bytes,
-            at,
-            ticks,
-            u64::MAX,
-            #[inline(always)]
-            |event, ticks| {
-                seen.observe(events::action(event, self.version), NOBODY, ticks);
-                true
-            },
-        );
-        *context = seen;
-        (end.max(at), ticks)
     }
 }

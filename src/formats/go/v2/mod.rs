@@ -40,13 +40,13 @@ impl Layout for V2 {
     }
 
     #[inline(always)]
-    fn common_event(window: &Window, take: impl FnOnce(&Event, usize) -> bool) -> bool {
+    fn common_event(window: &Window, take: impl FnOnce(&Event, usize) -> Option<()>) -> Option<()> {
         use events::{GO_BLOCK, GO_START, GO_UNBLOCK, NUMBERS};
         match window[0] {
             GO_START => decode_common(window, GO_START, NUMBERS[GO_START as usize], take),
             GO_BLOCK => decode_common(window, GO_BLOCK, NUMBERS[GO_BLOCK as usize], take),
             GO_UNBLOCK => decode_common(window, GO_UNBLOCK, NUMBERS[GO_UNBLOCK as usize], take),
-            _ => false,
+            _ => None,
         }
     }
 

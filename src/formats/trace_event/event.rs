@@ -1,9 +1,10 @@
-//! One event, parsed in place. Nearly all the time of reading a file is spent here.
+//! One event, parsed in place.
 
 use std::hash::{BuildHasher, Hash};
 
 use super::json::{self, Fault, Parsed};
 use super::number;
+use super::plain::{self, Next};
 use crate::model::{Flags, Nanos};
 
 /// A `pid` or `tid`: the number itself, or a hash of the word that stands in its place.
@@ -48,67 +49,6 @@ pub struct Event<'a> {
     has_rare: bool,
 }
 
-#[derive(Clone, Copy)]
-enum Key {
-    Phase,
-    Name,
-    Categories,
-    Time,
-    Duration,
-    Pid,
-    Tid,
-    Id,
-    Args,
-    Rare,
-    Other,
-}
-
-impl Key {
-    /// The key at `at`, and where its value starts. A writer keeps to one order of keys, so the
-    /// processor predicts these comparisons and runs ahead into the value.
-    #[inline(always)]
-    fn read(bytes: &[u8], at: usize) -> Parsed<(Self, usize)> {
-        let word = json::word_at(bytes, at);
-        macro_rules! common {
-            ($($text:literal => $key:ident),*) => {$(
-                if word << (64 - 8 * $text.len()) == const { top_bytes($text) } {
-                    return Ok((Self::$key, json::token(bytes, at + $text.len())?.1));
-                }
-            )*};
-        }
-        common!(
-            b"\"ph\":" => Phase, b"\"ts\":" => Time, b"\"pid\":" => Pid, b"\"tid\":" => Tid,
-            b"\"name\":" => Name, b"\"cat\":" => Categories, b"\"dur\":" => Duration, b"\"args\":" => Args
-        );
-        Self::read_any(bytes, at)
-    }
-
-    fn read_any(bytes: &[u8], at: usize) -> Parsed<(Self, usize)> {
-        let (name, value) = json::key(bytes, at)?;
-        let key = match name {
-            b"ph" => Self::Phase,
-            b"name" => Self::Name,
-            b"cat" => Self::Categories,
-            b"ts" => Self::Time,
-            b"dur" => Self::Duration,
-            b"pid" => Self::Pid,
-            b"tid" => Self::Tid,
-            b"id" => Self::Id,
-            b"args" => Self::Args,
-            b"id2" | b"scope" | b"s" | b"bp" | b"sf" | b"bind_id" | b"flow_in" | b"flow_out" => Self::Rare,
-            _ => Self::Other,
-        };
-        Ok((key, value))
-    }
-}
-
-/// A word that ends in `text`.
-const fn top_bytes(text: &[u8]) -> u64 {
-    let mut word = [0; 8];
-    word.split_at_mut(8 - text.len()).1.copy_from_slice(text);
-    u64::from_le_bytes(word)
-}
-
 impl<'a> Event<'a> {
     /// Parses the object whose brace is at `offset`.
     pub fn parse(bytes: &'a [u8], offset: usize) -> Parsed<Self> {
@@ -119,15 +59,35 @@ impl<'a> Event<'a> {
     /// The same in place, which spares a hot loop the copy.
     #[inline(always)]
     pub fn read(&mut self, bytes: &'a [u8], offset: usize) -> Parsed<()> {
-        *self = Self { offset, pid: Id::ABSENT, tid: Id::ABSENT, ..Self::default() };
-        let end = json::list_end(
+        self.read_with(
             bytes,
             offset,
-            b'}',
             #[inline(always)]
-            |at| self.read_member(bytes, at),
-        )?;
-        self.bytes = &bytes[offset..end];
+            |event, at| plain::read_member(event, bytes, at),
+        )
+    }
+
+    /// Offers each member to `quick` first.
+    #[inline(always)]
+    pub(super) fn read_with(
+        &mut self,
+        bytes: &'a [u8],
+        offset: usize,
+        quick: impl Fn(&mut Self, usize) -> Option<Next>,
+    ) -> Parsed<()> {
+        *self = Self { offset, pid: Id::ABSENT, tid: Id::ABSENT, ..Self::default() };
+        let (mut byte, mut at) = json::token(bytes, offset + 1)?;
+        while byte != b'}' {
+            let end = loop {
+                match quick(self, at) {
+                    Some(Next::Member(next)) => at = next,
+                    Some(Next::Other(end)) => break end,
+                    None => break self.read_member(bytes, at)?,
+                }
+            };
+            (byte, at) = json::after_item(bytes, end, b'}')?;
+        }
+        self.bytes = &bytes[offset..=at];
         if self.pid == Id::ABSENT {
             self.pid = Id(0);
         }
@@ -137,25 +97,25 @@ impl<'a> Event<'a> {
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn read_member(&mut self, bytes: &'a [u8], at: usize) -> Parsed<usize> {
-        let (key, at) = Key::read(bytes, at)?;
-        let end;
+        let (key, at) = json::key(bytes, at)?;
+        let (value, end) = json::value(bytes, at)?;
+        let text = if value == b"null" { &[] } else { json::unquoted(value) };
         match key {
-            Key::Phase => (self.phase, end) = phase(bytes, at)?,
-            Key::Name => (self.name, end) = text(bytes, at)?,
-            Key::Categories => (self.categories, end) = text(bytes, at)?,
-            Key::Time => (self.time, end) = time(bytes, at)?,
-            Key::Duration => {
-                (self.duration, end) = time(bytes, at)?;
-                self.duration.take_if(|duration| *duration < 0);
+            b"ph" => self.phase = if let [b'"', phase @ b'#'..=b'~', b'"'] = *value { phase } else { b'?' },
+            b"name" => self.name = text,
+            b"cat" => self.categories = text,
+            b"ts" => self.time = time(text)?,
+            b"dur" => self.duration = time(text)?.filter(|&duration| duration >= 0),
+            b"pid" => self.pid = Id::of(value),
+            b"tid" => self.tid = Id::of(value),
+            b"id" => self.id = text,
+            b"args" => self.args = value,
+            b"id2" | b"scope" | b"s" | b"bp" | b"sf" | b"bind_id" | b"flow_in" | b"flow_out" => {
+                self.has_rare = true
             }
-            Key::Pid => (self.pid, end) = id(bytes, at)?,
-            Key::Tid => (self.tid, end) = id(bytes, at)?,
-            Key::Id => (self.id, end) = text(bytes, at)?,
-            Key::Args => (self.args, end) = json::value(bytes, at)?,
-            Key::Rare => (self.has_rare, end) = (true, json::value(bytes, at)?.1),
-            Key::Other => end = json::value(bytes, at)?.1,
+            _ => {}
         }
         Ok(end)
     }
@@ -213,39 +173,8 @@ impl<'a> Event<'a> {
     }
 }
 
-#[inline(always)]
-fn phase(bytes: &[u8], at: usize) -> Parsed<(u8, usize)> {
-    match bytes.get(at..at + 3) {
-        Some(&[b'"', phase @ (b'#'..=b'[' | b']'..=b'~'), b'"']) => Ok((phase, at + 3)),
-        _ => Ok((b'?', json::value(bytes, at)?.1)),
-    }
-}
-
-#[inline(always)]
-fn text(bytes: &[u8], at: usize) -> Parsed<(&[u8], usize)> {
-    if bytes.get(at) == Some(&b'"') {
-        return json::string(bytes, at);
-    }
-    json::value(bytes, at).map(|(value, end)| (if value == b"null" { &[] } else { value }, end))
-}
-
-#[inline(always)]
-fn time(bytes: &[u8], at: usize) -> Parsed<(Option<Nanos>, usize)> {
-    if let Some((nanos, end)) = number::plain_nanos(bytes, at) {
-        return Ok((Some(nanos), end));
-    }
-    match json::value(bytes, at)? {
-        (b"null" | b"\"\"", end) => Ok((None, end)),
-        (value, end) => Ok((Some(number::nanos(value).ok_or(Fault::Malformed)?), end)),
-    }
-}
-
-#[inline(always)]
-fn id(bytes: &[u8], at: usize) -> Parsed<(Id, usize)> {
-    match number::plain_integer(bytes, at) {
-        Some((number, end)) => Ok((Id(number), end)),
-        None => json::value(bytes, at).map(|(value, end)| (Id::of(value), end)),
-    }
+fn time(text: &[u8]) -> Parsed<Option<Nanos>> {
+    if text.is_empty() { Ok(None) } else { number::nanos(text).map(Some).ok_or(Fault::Malformed) }
 }
 
 #[cfg(test)]
@@ -310,12 +239,6 @@ mod tests {
             for length in (1..text.len()).step_by(3) {
                 prop_assert_eq!(Event::parse(&text.as_bytes()[..length], 0), Err(Fault::Cut));
             }
-        }
-
-        #[test]
-        fn quick_and_general_times_agree(number in r"[0-9]{1,16}(\.[0-9]{0,20})?") {
-            let quick = number::plain_nanos(format!("{number}, ").as_bytes(), 0);
-            prop_assert_eq!(quick, Some((number::nanos(number.as_bytes()).unwrap(), number.len())));
         }
     }
 }

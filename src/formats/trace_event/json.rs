@@ -3,6 +3,8 @@
 
 use std::borrow::Cow;
 
+use wide::u8x16;
+
 /// How deep arrays and objects may nest within one event.
 const MOST_NESTING: usize = 256;
 const LONGEST_TRACK_NAME: usize = 1024;
@@ -16,20 +18,6 @@ pub enum Fault {
 }
 
 pub type Parsed<T> = Result<T, Fault>;
-
-/// One in each byte of a word.
-pub const ONES: u64 = u64::MAX / 255;
-
-/// The eight bytes from `at`, with zeros past the end.
-#[inline(always)]
-pub fn word_at(bytes: &[u8], at: usize) -> u64 {
-    #[cold]
-    fn padded(rest: &[u8]) -> u64 {
-        rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
-    }
-    let rest = bytes.get(at..).unwrap_or_default();
-    rest.first_chunk().map_or_else(|| padded(rest), |word| u64::from_le_bytes(*word))
-}
 
 /// The first byte from `at` on that is not white space, and where it is.
 #[inline(always)]
@@ -54,18 +42,32 @@ pub fn expect(bytes: &[u8], at: usize, wanted: u8) -> Parsed<usize> {
 /// The contents of the string whose quote is at `quote`, still escaped, and where the string ends.
 #[inline(always)]
 pub fn string(bytes: &[u8], quote: usize) -> Parsed<(&[u8], usize)> {
-    // Keys, phases and many categories end within a word, which is quicker than a call to memchr.
-    let word = word_at(bytes, quote + 1);
-    let holds = |byte: u8| {
-        let differences = word ^ (ONES * u64::from(byte));
-        differences.wrapping_sub(ONES) & !differences & (ONES << 7)
-    };
-    let mut at = quote + 1 + (holds(b'"') | holds(b'\\')).trailing_zeros() as usize / 8;
-    while bytes.get(at) != Some(&b'"') {
-        at += if bytes.get(at) == Some(&b'\\') { 2 } else { 0 };
-        at += bytes.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)).ok_or(Fault::Cut)?;
+    // Most end within a vector or two, which is quicker than a call to memchr.
+    let mut at = quote + 1;
+    while let Some(&sixteen) = bytes.get(at..).and_then(<[u8]>::first_chunk) {
+        let holds = |byte| u8x16::from_array(sixteen).simd_eq(u8x16::splat(byte));
+        let found = (holds(b'"') | holds(b'\\')).to_bitmask();
+        if found != 0 {
+            at += found.trailing_zeros() as usize;
+            break;
+        }
+        at += sixteen.len();
+    }
+    if bytes.get(at) != Some(&b'"') {
+        at = closing_quote(bytes, at).ok_or(Fault::Cut)?;
     }
     Ok((&bytes[quote + 1..at], at + 1))
+}
+
+#[cold]
+fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
+    loop {
+        at += memchr::memchr2(b'"', b'\\', bytes.get(at..)?)?;
+        if bytes[at] == b'"' {
+            return Some(at);
+        }
+        at += 2;
+    }
 }
 
 /// The value of a member that starts at `at`, as written, and where it ends.
@@ -102,7 +104,7 @@ fn scalar_end(bytes: &[u8], at: usize) -> Parsed<usize> {
 
 /// Walks the object or array that opens at `open`. `item` gets each start and returns the end.
 #[inline(always)]
-pub fn list_end(
+fn list_end(
     bytes: &[u8],
     open: usize,
     closer: u8,
@@ -110,14 +112,19 @@ pub fn list_end(
 ) -> Parsed<usize> {
     let (mut byte, mut at) = token(bytes, open + 1)?;
     while byte != closer {
-        (byte, at) = token(bytes, item(at)?)?;
-        if byte == b',' {
-            (byte, at) = token(bytes, at + 1)?;
-        } else if byte != closer {
-            return Err(Fault::Malformed);
-        }
+        (byte, at) = after_item(bytes, item(at)?, closer)?;
     }
     Ok(at + 1)
+}
+
+/// The token that starts the next item of a list, or closes the list, after an item that ends at `end`.
+#[inline(always)]
+pub fn after_item(bytes: &[u8], end: usize, closer: u8) -> Parsed<(u8, usize)> {
+    match token(bytes, end)? {
+        (b',', comma) => token(bytes, comma + 1),
+        (byte, at) if byte == closer => Ok((byte, at)),
+        _ => Err(Fault::Malformed),
+    }
 }
 
 /// The key of the member at `at`, and where its value starts.

@@ -10,6 +10,7 @@ mod items;
 mod json;
 mod nesting;
 mod number;
+mod plain;
 mod player;
 mod raw;
 mod reader;

@@ -1,78 +1,10 @@
 //! Decimal microseconds straight to nanoseconds: a double would lose the last digits of a date.
 
-use super::json::{self, ONES, word_at};
+use super::json;
 use crate::model::Nanos;
 
 /// Times saturate here, so that any two add up without overflow.
 pub const TOO_LATE: Nanos = (1 << 62) - 1;
-
-const POWERS: [u64; 9] = [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
-
-/// How many of a word's bytes, from the first, are digits.
-#[inline(always)]
-fn digit_count(word: u64) -> usize {
-    let values = word ^ (ONES * 0x30);
-    ((values.wrapping_add(ONES * 0x76) | values) & (ONES << 7)).trailing_zeros() as usize / 8
-}
-
-/// The number that the first `count` bytes of a word spell.
-#[inline(always)]
-fn digits_value(word: u64, count: usize) -> u64 {
-    let digits = (word & (ONES * 0x0f)).unbounded_shl(64 - 8 * count as u32);
-    let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
-    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
-    fours.wrapping_mul(10_000 << 32 | 1) >> 32
-}
-
-/// Up to sixteen digits from `at`, and where they end.
-#[inline(always)]
-fn digits(bytes: &[u8], at: usize) -> Option<(u64, usize)> {
-    let word = word_at(bytes, at);
-    match digit_count(word) {
-        0 => None,
-        8 => {
-            let next = word_at(bytes, at + 8);
-            let count = digit_count(next);
-            Some((digits_value(word, 8) * POWERS[count] + digits_value(next, count), at + 8 + count))
-        }
-        count => Some((digits_value(word, count), at + count)),
-    }
-}
-
-/// Whether a member's value surely ends at `at`.
-#[inline(always)]
-fn ends_value(bytes: &[u8], at: usize) -> bool {
-    match bytes.get(at..at + 2) {
-        Some([b',', next]) => !next.is_ascii_digit(),
-        Some([b'}' | b'\n' | b'\r' | b' ', _]) => true,
-        _ => false,
-    }
-}
-
-/// The value of a member at `at` and where it ends, if it is nothing but digits.
-#[inline(always)]
-pub fn plain_integer(bytes: &[u8], at: usize) -> Option<(i64, usize)> {
-    digits(bytes, at).filter(|&(_, end)| ends_value(bytes, end)).map(|(value, end)| (value as i64, end))
-}
-
-/// The quick twin of [`nanos`] for the value of a member at `at`, if it is a plain decimal.
-#[inline(always)]
-pub fn plain_nanos(bytes: &[u8], at: usize) -> Option<(Nanos, usize)> {
-    let (micros, mut end) = digits(bytes, at)?;
-    let mut nanos = micros * 1000;
-    if bytes.get(end) == Some(&b'.') {
-        let word = word_at(bytes, end + 1);
-        let mut count = digit_count(word);
-        let first_four = count.min(4);
-        nanos += (digits_value(word, first_four) * POWERS[4 - first_four] + 5) / 10;
-        end += 1 + count;
-        while count == 8 {
-            count = digit_count(word_at(bytes, end));
-            end += count;
-        }
-    }
-    ends_value(bytes, end).then_some((nanos.min(TOO_LATE as u64) as Nanos, end))
-}
 
 /// Microseconds in any spelling, to the nearest nanosecond, with halves away from zero.
 pub fn nanos(value: &[u8]) -> Option<Nanos> {

@@ -1,5 +1,6 @@
 //! Joins what one slice left open to what a later one closed.
 
+use std::collections::hash_map::Entry;
 use std::mem::take;
 
 use rustc_hash::FxHashMap;
@@ -163,7 +164,7 @@ impl Stitcher {
             Edge::Open(key, span) => self.keyed.entry(PairKey(span.kind, key)).or_default().push(span),
             Edge::Close(key, closer, orphan) => {
                 let key = PairKey(closer.kind, key);
-                match rules::take_keyed(&mut self.keyed, key, closer.end) {
+                match self.take_keyed(key, closer.end) {
                     None if self.early_ends.len() < MOST_EARLY_ENDS => {
                         self.early_ends.push((key, closer, orphan))
                     }
@@ -177,6 +178,15 @@ impl Stitcher {
             }
             Edge::Apart(span) => self.tracks.emit(span, emit),
         }
+    }
+
+    fn take_keyed(&mut self, key: PairKey, time: Nanos) -> Option<Span> {
+        let Entry::Occupied(mut open) = self.keyed.entry(key) else { return None };
+        let latest = rules::take_latest(open.get_mut(), time);
+        if open.get().is_empty() {
+            open.remove();
+        }
+        latest
     }
 
     /// Returns `next`, moved to no earlier than the state that it ends.

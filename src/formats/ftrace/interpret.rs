@@ -352,14 +352,19 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
         Some(occupant)
     }
 
-    #[inline]
+    #[inline(always)]
     fn track(&mut self, track: Track) -> (Slot, &mut TrackState) {
         let slot = self.sink.slot(track);
         let index = slot.0 as usize;
         if index >= self.tracks.len() {
-            self.tracks.resize(index + 1, TrackState::default());
+            self.make_room(index);
         }
         (slot, &mut self.tracks[index])
+    }
+
+    #[cold]
+    fn make_room(&mut self, index: usize) {
+        self.tracks.resize(index + 1, TrackState::default());
     }
 
     #[inline]

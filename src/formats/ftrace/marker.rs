@@ -1,7 +1,5 @@
 //! What programs write to `trace_marker`, in the convention of Android's atrace.
 
-use memchr::memchr;
-
 /// `process` is the writer's own idea of its process id.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Marker<'a> {
@@ -99,7 +97,7 @@ fn level(text: &[u8]) -> Option<f64> {
 
 #[inline]
 fn cut(text: &[u8]) -> Option<(&[u8], &[u8])> {
-    memchr(b'|', text).map(|bar| (&text[..bar], &text[bar + 1..]))
+    text.iter().position(|&byte| byte == b'|').map(|bar| (&text[..bar], &text[bar + 1..]))
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ mod edges;
 pub mod rules;
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 pub use changes::Changes;
 pub use edges::{Edge, Edges, Orphan, PairKey};
@@ -255,29 +255,41 @@ impl<'a> Sink<'a> {
     }
 
     /// Opens a span that is closed by its key, from any thread. Spans of one key nest.
-    #[inline]
+    #[inline(always)]
     pub fn open(&mut self, key: u64, span: Span) {
         let slot = self.slot(span.track);
         self.tracks[slot.0 as usize].facts.note(span.kind, TimeRange::at(span.start));
-        self.keyed.entry(PairKey(span.kind, key)).or_default().push(span);
+        match self.keyed.get_mut(&PairKey(span.kind, key)) {
+            Some(open) => open.push(span),
+            None => self.open_first(key, span),
+        }
+    }
+
+    #[inline(never)]
+    fn open_first(&mut self, key: u64, span: Span) {
+        self.keyed.insert(PairKey(span.kind, key), smallvec![span]);
     }
 
     /// Closes the latest open span of this key and of `closer`'s kind, at `closer.end`. The closer's
     /// track matters only if there is none.
-    #[inline]
+    #[inline(always)]
     pub fn close(&mut self, key: u64, closer: Span, orphan: Orphan) {
         let key = PairKey(closer.kind, key);
-        match rules::take_keyed(&mut self.keyed, key, closer.end) {
+        // The key stays listed, since a thread's or a processor's soon comes again.
+        match self.keyed.get_mut(&key).and_then(|open| rules::take_latest(open, closer.end)) {
             Some(open) => {
                 let slot = self.slot(open.track);
                 self.whole(slot, rules::close(open, &closer));
             }
-            None => {
-                let later = self.keyed.remove(&key).into_iter().flatten();
-                self.edges.list.extend(later.map(|open| Edge::Open(key.1, open)));
-                self.edges.list.push(Edge::Close(key.1, closer, orphan));
-            }
+            None => self.close_elsewhere(key, closer, orphan),
         }
+    }
+
+    #[cold]
+    fn close_elsewhere(&mut self, key: PairKey, closer: Span, orphan: Orphan) {
+        let later = self.keyed.remove(&key).into_iter().flatten();
+        self.edges.list.extend(later.map(|open| Edge::Open(key.1, open)));
+        self.edges.list.push(Edge::Close(key.1, closer, orphan));
     }
 
     /// Cuts the open spans of this key and kind at `time`, since their ends will never come.

@@ -1,12 +1,9 @@
 //! How two events make a span: the same within a slice and across slices.
 
-use std::collections::hash_map::Entry;
 use std::slice;
 
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::PairKey;
 use crate::model::{Flags, Kind, Nanos, Span};
 
 /// Ends `current` where `next` begins. Time never runs backwards on a track.
@@ -52,18 +49,8 @@ pub fn cut(open: Span, time: Nanos) -> Span {
     Span { end: time.max(open.start), flags: open.flags | Flags::CUT_END, ..open }
 }
 
-/// Takes the latest open span of a key, unless that began after `time`.
-#[inline]
-pub fn take_keyed(
-    open: &mut FxHashMap<PairKey, SmallVec<[Span; 1]>>,
-    key: PairKey,
-    time: Nanos,
-) -> Option<Span> {
-    let Entry::Occupied(mut spans) = open.entry(key) else { return None };
-    spans.get().last().filter(|latest| latest.start <= time)?;
-    let latest = spans.get_mut().pop();
-    if spans.get().is_empty() {
-        spans.remove();
-    }
-    latest
+/// Takes the latest of a key's open spans, unless that began after `time`.
+#[inline(always)]
+pub fn take_latest(open: &mut SmallVec<[Span; 1]>, time: Nanos) -> Option<Span> {
+    if open.last()?.start <= time { open.pop() } else { None }
 }

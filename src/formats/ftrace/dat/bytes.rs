@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::io::Read;
 use std::ops::Range;
 
+use wide::u8x16;
+
 use crate::model::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,25 +17,35 @@ pub enum Endian {
 impl Endian {
     #[inline(always)]
     pub fn u32(self, bytes: &[u8], at: usize) -> Option<u32> {
-        let word = *bytes.get(at..)?.first_chunk()?;
-        Some(if self == Self::Little { u32::from_le_bytes(word) } else { u32::from_be_bytes(word) })
+        self.read(bytes, at, u32::from_le_bytes, u32::swap_bytes)
     }
 
     /// `None` also for a size that no integer has.
     #[inline(always)]
     pub fn number(self, bytes: &[u8], at: usize, size: usize) -> Option<u64> {
-        let (bytes, little) = (bytes.get(at..)?, self == Self::Little);
         match size {
-            1 => bytes.first().map(|&byte| byte.into()),
-            2 => bytes
-                .first_chunk()
-                .map(|&it| if little { u16::from_le_bytes(it) } else { u16::from_be_bytes(it) }.into()),
-            4 => self.u32(bytes, 0).map(u64::from),
-            8 => bytes
-                .first_chunk()
-                .map(|&it| if little { u64::from_le_bytes(it) } else { u64::from_be_bytes(it) }),
+            1 => bytes.get(at).map(|&byte| byte.into()),
+            2 => self.read(bytes, at, u16::from_le_bytes, u16::swap_bytes).map(u64::from),
+            4 => self.u32(bytes, at).map(u64::from),
+            8 => self.read(bytes, at, u64::from_le_bytes, u64::swap_bytes),
             _ => None,
         }
+    }
+
+    #[inline(always)]
+    fn read<T, const N: usize>(
+        self,
+        bytes: &[u8],
+        at: usize,
+        little: fn([u8; N]) -> T,
+        swap: fn(T) -> T,
+    ) -> Option<T> {
+        let number = little(*bytes.get(at..)?.first_chunk()?);
+        if self == Self::Big {
+            std::hint::cold_path();
+            return Some(swap(number));
+        }
+        Some(number)
     }
 }
 
@@ -46,7 +58,11 @@ pub fn signed(number: u64, size: usize) -> i64 {
 
 #[inline]
 pub fn until_nul(bytes: &[u8]) -> &[u8] {
-    &bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())]
+    // Task names and most markers end within one vector, which is quicker than a call to memchr.
+    let zeros =
+        bytes.first_chunk().map_or(0, |&first| u8x16::from_array(first).simd_eq(u8x16::ZERO).to_bitmask());
+    let length = if zeros == 0 { memchr::memchr(0, bytes) } else { Some(zeros.trailing_zeros() as usize) };
+    &bytes[..length.unwrap_or(bytes.len())]
 }
 
 /// Reads metadata front to back.

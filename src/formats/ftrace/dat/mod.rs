@@ -100,7 +100,7 @@ impl DatReader {
         let mut cursor = Cursor::new(self.source.bytes(), buffer, 0);
         while let Some(entry) = cursor.take() {
             let (payload, record) = (cursor.payload(&entry), &entry.record);
-            let Common { id, pid, .. } = Common::of(payload, self.endian);
+            let Common { id, pid, .. } = record.common;
             let own = self.layout(id).into_iter().flat_map(|layout| self.fields(layout, payload));
             let fields = listed_fields(buffer.place.cpu, buffer.place.instance.as_bytes(), own);
             let bytes = record.payload.end - record.offset;

@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::collections::binary_heap::PeekMut;
 use std::ops::RangeInclusive;
 
 use rustc_hash::FxHashMap;
@@ -30,13 +29,22 @@ pub fn replay(reader: &DatReader, ticks: RangeInclusive<u64>, sink: &mut Sink) {
     let heads =
         cursors.iter().enumerate().filter_map(|(buffer, cursor)| Some(Reverse((due(cursor)?, buffer))));
     let mut queue: BinaryHeap<_> = heads.collect();
-    while let Some(mut first) = queue.peek_mut() {
-        let Reverse((_, buffer)) = *first;
-        replay.next(buffer, &mut cursors[buffer]);
-        match due(&cursors[buffer]) {
-            Some(at) => *first = Reverse((at, buffer)),
-            None => drop(PeekMut::pop(first)),
-        }
+    let mut turn = queue.pop();
+    while let Some(Reverse((_, buffer))) = turn {
+        // A CPU's events come in bursts, so the queue is touched only when another's is due.
+        let (cursor, rival) =
+            (&mut cursors[buffer], queue.peek().map_or((u64::MAX, usize::MAX), |rival| rival.0));
+        let next = loop {
+            replay.next(buffer, cursor);
+            match due(cursor).map(|at| (at, buffer)) {
+                Some(next) if next < rival => {}
+                next => break next,
+            }
+        };
+        turn = match next {
+            Some(next) => queue.peek_mut().map(|mut rival| std::mem::replace(&mut *rival, Reverse(next))),
+            None => queue.pop(),
+        };
     }
     cursors.into_iter().for_each(|cursor| sink.warnings().merge(cursor.warnings));
 }
@@ -75,7 +83,7 @@ fn skip_while(
         && let Some(entry) = cursor.take()
     {
         let payload = cursor.payload(&entry);
-        let common = Common::of(payload, reader.endian);
+        let common = entry.record.common;
         let (cpu, since) = (cursor.buffer.place.cpu, reader.time(entry.record.ticks));
         if begins_run(cursor, &entry) && reader.schedules(cursor.buffer) {
             change = Some(Some(Occupant { pid: common.pid, cpu, since }));
@@ -128,7 +136,7 @@ impl Replay<'_, '_> {
     fn next(&mut self, buffer: usize, cursor: &mut Cursor) {
         let (reader, Some(entry)) = (self.reader, cursor.take()) else { return };
         let payload = cursor.payload(&entry);
-        let Common { id, pid, in_interrupt } = Common::of(payload, reader.endian);
+        let Common { id, pid, in_interrupt } = entry.record.common;
         let mut event = Event {
             time: reader.time(entry.record.ticks),
             buffer,
@@ -144,10 +152,11 @@ impl Replay<'_, '_> {
             self.resume(&event, cursor, &entry);
         }
         let next = cursor.head.as_ref();
-        if let Some(next) = next.filter(|next| next.record.lost.is_none()).map(|next| cursor.payload(next))
-            && Some(Common::of(next, reader.endian).id) == reader.stack_id
+        if let Some(next) = next
+            && Some(next.record.common.id) == reader.stack_id
+            && next.record.lost.is_none()
         {
-            event.stack = self.stack(next).unwrap_or_default();
+            event.stack = self.stack(cursor.payload(next)).unwrap_or_default();
         }
         match reader.layout(id) {
             Some(layout) if self.interpret(&event, layout, payload).is_some() => {}
@@ -183,8 +192,9 @@ impl Replay<'_, '_> {
     #[inline(always)]
     fn interpret(&mut self, event: &Event, layout: &Layout, payload: &[u8]) -> Option<()> {
         let (reader, label, to) = (self.reader, layout.label, &mut self.interpreter);
-        let number = |place: usize| layout.places[place].number(payload, reader.endian);
-        let text = || layout.places[0].text(payload, reader.endian);
+        let endian = reader.endian;
+        let number = move |place: usize| layout.places[place].number(payload, endian);
+        let text = move || layout.places[0].text(payload, endian);
         match layout.role {
             Role::Switch => to.switch(event, &switch(reader, layout, payload)?),
             Role::Wake => to.wake(event, task(reader, layout, 0, payload)?),

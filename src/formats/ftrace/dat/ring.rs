@@ -49,12 +49,13 @@ pub struct Record {
     pub offset: usize,
     /// At least the common fields.
     pub payload: Range<usize>,
+    pub common: Common,
     /// How many events were lost just before it: zero for an unknown number.
     pub lost: Option<u64>,
 }
 
 /// What every payload starts with.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Common {
     pub id: u16,
     pub pid: u32,
@@ -94,7 +95,15 @@ impl Walk {
             let (offset, data) = (self.at, &pages[..self.data_end]);
             match self.step(data, layout.endian) {
                 Some(Some(payload)) => {
-                    return Some(Record { ticks: self.ticks, offset, payload, lost: self.lost.take() });
+                    let common =
+                        Common::of(data[payload.start..].first_chunk::<COMMON_BYTES>()?, layout.endian);
+                    return Some(Record {
+                        ticks: self.ticks,
+                        offset,
+                        payload,
+                        common,
+                        lost: self.lost.take(),
+                    });
                 }
                 Some(None) => {}
                 None => (self.damage, self.at) = (Some(offset), self.data_end),
@@ -126,6 +135,8 @@ impl Walk {
         (self.at <= data.len()).then_some(None)
     }
 
+    #[cold]
+    #[inline(never)]
     fn turn_page(&mut self, pages: &[u8], layout: PageLayout) -> Option<()> {
         let PageLayout { endian, long, size } = layout;
         let start = self.next_page;
@@ -161,6 +172,9 @@ pub fn payload_at(data: &[u8], offset: usize, endian: Endian) -> Option<Range<us
 fn split(word: u32, endian: Endian) -> (u32, u64) {
     match endian {
         Endian::Little => (word & 31, u64::from(word >> 5)),
-        Endian::Big => (word >> DELTA_BITS, u64::from(word) & LENGTH_BITS),
+        Endian::Big => {
+            std::hint::cold_path();
+            (word >> DELTA_BITS, u64::from(word) & LENGTH_BITS)
+        }
     }
 }

@@ -11,7 +11,7 @@ use super::buffer::{self, Buffer, Cursor, LARGEST_BATCH};
 use super::bytes::{Block, Endian};
 use super::format::EventFormats;
 use super::header::{Header, Table};
-use super::ring::{self, Common};
+use super::ring;
 use crate::formats::ftrace::event::{Contents, Role};
 use crate::formats::ftrace::marker;
 use crate::formats::ftrace::text::{self, Text, TextReader};
@@ -116,7 +116,7 @@ fn look_at_ends(reader: &mut DatReader) -> Option<i64> {
             reader.source.consumed(buffer.batches[batch].block.range.len());
             while let Some(entry) = cursor.take().filter(|entry| entry.batch == batch) {
                 let payload = cursor.payload(&entry);
-                let Some(layout) = reader.layout(Common::of(payload, reader.endian).id) else { continue };
+                let Some(layout) = reader.layout(entry.record.common.id) else { continue };
                 match layout.role {
                     Role::Switch => _ = scheduling.insert(&buffer.place.instance),
                     Role::CallEntry | Role::CallExit => calls = true,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tracedive::analysis::{findings, when};
 use tracedive::engine::{Options, Scanned};
 use tracedive::formats::{self, Index};
-use tracedive::model::{MAX_TIME, Progress, TimeRange};
+use tracedive::model::{MAX_TIME, Progress, Span, TimeRange};
 use tracedive::source::{Capture, Source};
 
 /// The target for the parser that these bytes would go to.
@@ -36,13 +36,15 @@ pub fn read(bytes: &[u8]) {
         return;
     };
     let trace = scanned.replay(&progress).unwrap();
-    for span in trace.window(TimeRange::ALL, &progress, |_| true).unwrap() {
-        assert!(
-            span.start <= span.end && trace.extent().covers(span.range()),
-            "{span:?} in {:?}",
-            trace.extent()
-        );
-        trace.reader().describe(&span);
+    let mut check = |spans: &[Span]| {
+        for span in spans {
+            let extent = trace.extent();
+            assert!(span.start <= span.end && extent.covers(span.range()), "{span:?} in {extent:?}");
+            trace.reader().describe(span);
+        }
+    };
+    for part in trace.parts(TimeRange::ALL) {
+        trace.read(part, TimeRange::ALL, &mut check).unwrap();
     }
     for (track, _) in trace.tracks.all() {
         trace.track_name(*track);

@@ -5,7 +5,6 @@ use std::cmp::{Ordering, Reverse};
 use rustc_hash::FxHashMap;
 
 use super::search::Pattern;
-use super::sums;
 use crate::engine::{Part, Trace};
 use crate::model::{Kind, Nanos, Progress, Result, Span, TimeRange, Track, TrackClass};
 
@@ -30,7 +29,7 @@ impl Class {
         let is_in = |class: &Self| match class {
             All => true,
             Counters => !trace.tracks.of_class(TrackClass::Counter).is_empty(),
-            _ => sums::has(trace, |kind| class.holds(kind)),
+            _ => trace.tally.has(|kind| class.holds(kind)),
         };
         [All, Logs, Spans, Waits, States, Gc, Samples, Counters].into_iter().filter(is_in).collect()
     }

@@ -3,7 +3,7 @@
 
 use parking_lot::Mutex;
 
-use super::{sums, when};
+use super::when;
 use crate::engine::{Part, Trace};
 use crate::model::{Flags, Kind, Nanos, Progress, Result, Span, TimeRange, Track, text};
 
@@ -49,7 +49,7 @@ impl Mmu {
     }
 
     pub fn is_in(trace: &Trace) -> bool {
-        !trace.processors.is_empty() && sums::has(trace, |kind| matches!(kind, Kind::GcCycle | Kind::Pause))
+        !trace.processors.is_empty() && trace.tally.has(|kind| matches!(kind, Kind::GcCycle | Kind::Pause))
     }
 
     /// A pause takes every processor. A run of a collector's worker takes one, unless that had
@@ -88,7 +88,7 @@ struct Work {
 impl Work {
     fn read(trace: &Trace, parts: &[Part], range: TimeRange) -> Result<Self> {
         let (mut work, limit) = (Self::default(), trace.index().processor_limit);
-        let has_assists = sums::has(trace, |kind| kind == Kind::Assist);
+        let has_assists = trace.tally.has(|kind| kind == Kind::Assist);
         let mut add = |span: &Span| match span.kind {
             Kind::Pause => work.pauses.push(span.range()),
             Kind::Assist => work.assists.push(*span),

@@ -122,7 +122,7 @@ impl ProfileKind {
     }
 
     fn has_own_data(self, trace: &Trace) -> bool {
-        sums::has(trace, |kind| self.weighs(kind))
+        trace.tally.has(|kind| self.weighs(kind))
     }
 }
 

@@ -133,11 +133,6 @@ pub fn heaviest_names(tally: &Tally, symbols: &Symbols, kind: Kind, most: usize)
     (names, heaviest.into_sorted_vec().into_iter().map(|(.., label)| label).collect())
 }
 
-/// Whether the trace has any span of the `wanted` kinds.
-pub fn has(trace: &Trace, wanted: impl Fn(Kind) -> bool) -> bool {
-    trace.tally.iter().any(|(key, _)| wanted(key.kind))
-}
-
 /// Whether these spans have no stack of their own, so that their [`Key`] has their waker's, if any.
 pub fn is_wakers_stack(stats: &Stats) -> bool {
     stats.worst().iter().all(|span| span.stack.is_none())

@@ -12,7 +12,7 @@ use super::args::Global;
 use super::output::{self, Output};
 use super::{interrupt, status};
 use crate::analysis::when::{self, When};
-use crate::engine::{Options, Scanned, Trace};
+use crate::engine::{Limits, Options, Scanned, Trace};
 use crate::formats;
 use crate::model::{self, Progress, TimeRange, Warnings, text};
 use crate::source::{self, Capture, Source};
@@ -59,9 +59,11 @@ impl Context {
         source::set_spool_limit(global.spool_limit);
         let variable = |name: &str| std::env::var(name).ok();
         let slice_bytes = variable("TRACEDIVE_SLICE_BYTES").and_then(|bytes| bytes.parse().ok());
+        let memory = usize::try_from(global.memory).unwrap_or(usize::MAX);
         Ok(Self {
             options: Options {
-                memory: usize::try_from(global.memory).unwrap_or(usize::MAX),
+                memory,
+                limits: Limits::for_memory(memory),
                 slice_bytes: slice_bytes.filter(|&bytes| bytes > 0),
                 kernel_symbols: global.symbols,
             },

@@ -6,6 +6,7 @@
 
 mod activity;
 mod cache;
+mod limits;
 mod overview;
 mod query;
 mod scanned;
@@ -14,6 +15,7 @@ mod trace;
 mod tracks;
 
 pub use activity::{Activity, Series};
+pub use limits::Limits;
 pub use overview::Preview;
 pub use query::{Fold, Part};
 pub use scanned::{Options, Scanned};

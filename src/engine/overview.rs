@@ -6,15 +6,15 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use rayon::prelude::*;
 
 use super::cache::SliceCache;
 use super::stitch::Stitcher;
 use super::trace::add_counts;
-use super::{Activity, Scanned, Trace, Tracks};
+use super::{Activity, Limits, Scanned, Trace, Tracks};
 use crate::formats::sink::{Edges, Sink};
-use crate::model::{Progress, Result, Span, Tallier, Tally, TimeRange, Warnings};
+use crate::model::{Error, Progress, Result, Span, Tallier, Tally, TimeRange, Warnings};
 use crate::spill::SpanStore;
 
 /// The activity of the slices that have been replayed so far.
@@ -76,6 +76,7 @@ struct Line {
     next: usize,
     waiting: BTreeMap<usize, Edges>,
     abandoned: bool,
+    refusal: Option<Error>,
 }
 
 struct Pass<'a> {
@@ -138,6 +139,14 @@ impl Pass<'_> {
         }
     }
 
+    fn stitch(&self, edges: Edges) -> Result<()> {
+        let mut ordered = self.ordered.lock();
+        ordered.take(edges);
+        self.relieve(&mut ordered.gathered.tallier);
+        let (tracks, open_spans) = (ordered.stitcher.track_count(), ordered.stitcher.open_spans());
+        self.scanned.options.limits.check(Limits { tracks, open_spans, keys: self.tally.lock().key_count() })
+    }
+
     /// `next` moves on only after its slice is stitched, so one worker at a time finds it waiting.
     fn stitch_in_turn(&self, slice: usize, edges: Edges) {
         let mut line = self.line.lock();
@@ -145,12 +154,10 @@ impl Pass<'_> {
         loop {
             let next = line.next;
             let Some(edges) = line.waiting.remove(&next) else { return };
-            parking_lot::MutexGuard::unlocked(&mut line, || {
-                let mut ordered = self.ordered.lock();
-                ordered.take(edges);
-                self.relieve(&mut ordered.gathered.tallier);
-            });
-            line.next += 1;
+            match MutexGuard::unlocked(&mut line, || self.stitch(edges)) {
+                Ok(()) => line.next += 1,
+                Err(refusal) => (line.abandoned, line.refusal) = (true, Some(refusal)),
+            }
             self.line_moved.notify_all();
         }
     }
@@ -169,7 +176,12 @@ pub fn build(
         scanned,
         slices: slices.clone(),
         claimed: AtomicUsize::new(0),
-        line: Mutex::new(Line { next: slices.start, waiting: BTreeMap::new(), abandoned: false }),
+        line: Mutex::new(Line {
+            next: slices.start,
+            waiting: BTreeMap::new(),
+            abandoned: false,
+            refusal: None,
+        }),
         line_moved: Condvar::new(),
         ordered: Mutex::new(Ordered {
             stitcher: Stitcher::new(covered, index.clock_per_track),
@@ -187,6 +199,7 @@ pub fn build(
     let workers = rayon::current_num_threads().min(slices.len());
     (0..workers).into_par_iter().with_max_len(1).for_each(|_| pass.work(covered, workers));
     progress.check()?;
+    pass.line.into_inner().refusal.map_or(Ok(()), Err)?;
 
     let Ordered { stitcher, mut gathered, mut store, reaches, counted, counts, mut warnings } =
         pass.ordered.into_inner();
@@ -197,6 +210,7 @@ pub fn build(
     store.finish()?;
     let mut tally = pass.tally.into_inner();
     gathered.tallier.drain_into(&mut tally);
+    scanned.options.limits.check(Limits { tracks: 0, open_spans: 0, keys: tally.key_count() })?;
     preview.0.lock().drain(&mut gathered.activity);
     let mut processors: Vec<u16> = tally.processors().chain(index.processors.iter().copied()).collect();
     processors.sort_unstable();

@@ -1,6 +1,5 @@
 //! The spans of any range, each once and at its full length, exactly as a full replay gives them.
 
-use std::cmp::Reverse;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rayon::prelude::*;
@@ -96,28 +95,6 @@ impl Trace {
     ) -> Result<F> {
         let read = |fold: &mut F, part| self.read(part, range, &mut |spans| fold.add(part, spans));
         self.for_parts(&self.parts(range), progress, start, read, F::merge)
-    }
-
-    /// The spans that overlap `range` and that `keep` accepts, by start, with an enclosing span
-    /// before those inside it. The caller sees to it that they fit in memory.
-    pub fn window(
-        &self,
-        range: TimeRange,
-        progress: &Progress,
-        keep: impl Fn(&Span) -> bool + Sync,
-    ) -> Result<Vec<Span>> {
-        let read = |found: &mut Vec<(Part, Vec<Span>)>, part| {
-            let mut kept = Vec::new();
-            self.read(part, range, &mut |spans| kept.extend(spans.iter().filter(|span| keep(span))))?;
-            found.push((part, kept));
-            Ok(())
-        };
-        let mut found =
-            self.for_parts(&self.parts(range), progress, Vec::new, read, |all, more| all.extend(more))?;
-        found.sort_by_key(|(part, _)| Reverse(*part));
-        let mut spans: Vec<Span> = found.into_iter().flat_map(|(_, spans)| spans.into_iter().rev()).collect();
-        spans.sort_by_key(|span| (span.start, Reverse(span.end), span.track));
-        Ok(spans)
     }
 
     /// Shares `parts` out among workers, each with a state of its own, and merges the states.

@@ -4,7 +4,8 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Preview, Trace, overview};
+use super::limits::USUAL_MEMORY;
+use super::{Limits, Preview, Trace, overview};
 use crate::formats::{self, Index, Reader, Scan};
 use crate::model::{Progress, RawEvent, Result, Symbols, TimeRange};
 use crate::source::Source;
@@ -15,6 +16,7 @@ const PROGRESS_BYTES: u64 = 1 << 20;
 pub struct Options {
     /// The budget for resident memory, in bytes. Caches take their share of it.
     pub memory: usize,
+    pub limits: Limits,
     /// Overrides each format's size of slice, so that small files exercise the stitching.
     pub slice_bytes: Option<usize>,
     pub kernel_symbols: Option<PathBuf>,
@@ -22,7 +24,12 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { memory: 150 << 20, slice_bytes: None, kernel_symbols: None }
+        Self {
+            memory: USUAL_MEMORY,
+            limits: Limits::for_memory(USUAL_MEMORY),
+            slice_bytes: None,
+            kernel_symbols: None,
+        }
     }
 }
 

@@ -66,6 +66,8 @@ pub struct Stitcher {
     tracks: TrackTable,
     nested: FxHashMap<Track, Vec<Span>>,
     keyed: FxHashMap<PairKey, SmallVec<[Span; 1]>>,
+    /// How many `nested` and `keyed` hold, until the last slice is taken.
+    open_spans: usize,
     early_ends: Vec<(PairKey, Span, Orphan)>,
     last_loss: FxHashMap<Track, Nanos>,
     warnings: Warnings,
@@ -73,8 +75,8 @@ pub struct Stitcher {
 
 impl Stitcher {
     pub fn new(covered: TimeRange, clock_per_track: bool) -> Self {
-        let (tracks, nested, keyed, early_ends, last_loss, warnings) = Default::default();
-        Self { covered, clock_per_track, tracks, nested, keyed, early_ends, last_loss, warnings }
+        let (tracks, nested, keyed, open_spans, early_ends, last_loss, warnings) = Default::default();
+        Self { covered, clock_per_track, tracks, nested, keyed, open_spans, early_ends, last_loss, warnings }
     }
 
     /// Takes the edges of the next slice.
@@ -90,6 +92,14 @@ impl Stitcher {
             self.tracks.facts(*track).absorb(facts);
         }
         edges.list.into_iter().for_each(|edge| self.apply(edge, emit));
+    }
+
+    pub fn track_count(&self) -> usize {
+        self.tracks.known.entries().len()
+    }
+
+    pub fn open_spans(&self) -> usize {
+        self.open_spans
     }
 
     /// Cuts whatever is still open, and returns what is known of each track.
@@ -158,10 +168,16 @@ impl Stitcher {
                     self.last_loss.insert(track, time);
                 }
             }
-            Edge::Begin(span) => self.nested.entry(span.track).or_default().push(span),
+            Edge::Begin(span) => {
+                self.open_spans += 1;
+                self.nested.entry(span.track).or_default().push(span);
+            }
             Edge::End(closer, orphan) => self.end_innermost(closer, orphan, emit),
             Edge::EndNamed(closer, orphan) => self.end_named(closer, orphan, emit),
-            Edge::Open(key, span) => self.keyed.entry(PairKey(span.kind, key)).or_default().push(span),
+            Edge::Open(key, span) => {
+                self.open_spans += 1;
+                self.keyed.entry(PairKey(span.kind, key)).or_default().push(span);
+            }
             Edge::Close(key, closer, orphan) => {
                 let key = PairKey(closer.kind, key);
                 match self.take_keyed(key, closer.end) {
@@ -173,6 +189,7 @@ impl Stitcher {
             }
             Edge::Abandon(key, time) => {
                 for open in self.keyed.remove(&key).into_iter().flatten().rev() {
+                    self.open_spans -= 1;
                     self.tracks.emit(rules::cut(open, time), emit);
                 }
             }
@@ -186,6 +203,7 @@ impl Stitcher {
         if open.get().is_empty() {
             open.remove();
         }
+        self.open_spans -= usize::from(latest.is_some());
         latest
     }
 
@@ -224,6 +242,7 @@ impl Stitcher {
 
     fn end_innermost(&mut self, closer: Span, orphan: Orphan, emit: Emit) {
         let open = self.nested.get_mut(&closer.track).and_then(Vec::pop);
+        self.open_spans -= usize::from(open.is_some());
         self.close(open, closer, orphan, emit);
     }
 
@@ -243,6 +262,7 @@ impl Stitcher {
     /// Cuts all but the outermost `keep` of a track's open spans.
     fn cut_nested(&mut self, track: Track, keep: usize, time: Nanos, emit: Emit) {
         let Some(mut open) = self.nested.remove(&track) else { return };
+        self.open_spans -= open.len() - keep;
         open.drain(keep..).rev().for_each(|span| self.tracks.emit(rules::cut(span, time), emit));
         if !open.is_empty() {
             self.nested.insert(track, open);

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use rustc_hash::FxHashMap;
-
 use super::{Kind, Label, Nanos, QuickKey, QuickMap, Span, StackId, Stats, TimeRange, Track};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -53,11 +51,13 @@ pub struct Tally {
     stats: QuickMap<Key, Stats>,
     running: QuickMap<Track, RunTime>,
     processors: BTreeSet<u16>,
+    kinds: [bool; Kind::ALL.len()],
 }
 
 impl Tally {
     pub fn new(range: TimeRange) -> Self {
-        Self { range, stats: QuickMap::default(), running: QuickMap::default(), processors: BTreeSet::new() }
+        let (stats, running, processors, kinds) = Default::default();
+        Self { range, stats, running, processors, kinds }
     }
 
     pub fn range(&self) -> TimeRange {
@@ -70,7 +70,10 @@ impl Tally {
         running: Vec<(Track, RunTime)>,
         processors: impl IntoIterator<Item = u16>,
     ) {
-        stats.into_iter().for_each(|(key, stats)| self.stats.entry(key).absorb(stats));
+        for (key, stats) in stats {
+            self.kinds[key.kind as usize] = true;
+            self.stats.entry(key).absorb(stats);
+        }
         running.into_iter().for_each(|(track, time)| self.running.entry(track).merge(time));
         self.processors.extend(processors);
     }
@@ -78,6 +81,15 @@ impl Tally {
     /// In no particular order.
     pub fn iter(&self) -> impl Iterator<Item = (Key, &Stats)> {
         self.stats.entries().iter().map(|(key, stats)| (*key, stats))
+    }
+
+    pub fn key_count(&self) -> usize {
+        self.stats.entries().len()
+    }
+
+    /// Whether it has any span of the `wanted` kinds.
+    pub fn has(&self, wanted: impl Fn(Kind) -> bool) -> bool {
+        Kind::ALL.into_iter().any(|kind| self.kinds[kind as usize] && wanted(kind))
     }
 
     pub fn get(&self, key: Key) -> Option<&Stats> {
@@ -94,15 +106,6 @@ impl Tally {
         let mut sum = Stats::default();
         self.iter().filter(|(key, _)| wanted(key.kind)).for_each(|(_, stats)| sum.merge(stats));
         sum
-    }
-
-    /// The sums for each label of one kind.
-    pub fn by_label(&self, kind: Kind) -> FxHashMap<Label, Stats> {
-        let mut sums = FxHashMap::<Label, Stats>::default();
-        for (key, stats) in self.iter().filter(|(key, _)| key.kind == kind) {
-            sums.entry(key.label).or_default().merge(stats);
-        }
-        sums
     }
 
     /// One thread's time on a processor.

@@ -5,9 +5,9 @@ use std::ops::ControlFlow;
 
 use tracedive::engine::Trace;
 use tracedive::formats;
-use tracedive::model::{Flags, Kind, Nanos, Progress, RawEvent, TimeRange};
+use tracedive::model::{Flags, Kind, Nanos, RawEvent, TimeRange};
 
-use crate::support::spans_of;
+use crate::support::{spans_of, window};
 
 /// SplitMix64.
 pub struct Random(pub u64);
@@ -88,7 +88,7 @@ pub fn calls_of(trace: &Trace) -> Vec<Call> {
 /// What the detail pane would show of the first span of this name.
 pub fn details(trace: &Trace, name: &str) -> Vec<String> {
     let label = trace.symbols().label(name);
-    let spans = trace.window(TimeRange::ALL, &Progress::default(), |span| span.label == label).unwrap();
+    let spans = window(trace, TimeRange::ALL, |span| span.label == label);
     trace.reader().describe(&spans[0]).iter().map(|(key, value)| format!("{key}={value}")).collect()
 }
 

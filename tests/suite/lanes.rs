@@ -8,11 +8,11 @@ use tracedive::engine::Trace;
 use tracedive::model::{Kind, Nanos, Progress, Span, TimeRange, Track, TrackClass};
 
 use crate::binary::DEMO;
-use crate::support::{on_threads, seeded, try_open};
+use crate::support::{on_threads, seeded, try_open, window};
 
 static DEMO_SPANS: LazyLock<(Trace, Vec<Span>)> = LazyLock::new(|| {
     let trace = try_open(DEMO, Some(40_000)).unwrap();
-    let mut spans = trace.window(TimeRange::ALL, &Progress::default(), |_| true).unwrap();
+    let mut spans = window(&trace, TimeRange::ALL, |_| true);
     spans.sort();
     (trace, spans)
 });

@@ -15,6 +15,7 @@ mod go;
 mod input;
 mod json_keys;
 mod lanes;
+mod limits;
 mod memory;
 mod support;
 mod sysprof;

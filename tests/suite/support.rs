@@ -1,5 +1,6 @@
 //! Bytes in, model out: what the tests of every format share.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use proptest::prelude::*;
@@ -72,9 +73,21 @@ impl Seen {
     }
 }
 
+/// The spans that overlap `range` and that `keep` accepts, by start, with an enclosing span before
+/// those inside it.
+pub fn window(trace: &Trace, range: TimeRange, keep: impl Fn(&Span) -> bool) -> Vec<Span> {
+    let mut spans = Vec::<Span>::new();
+    for part in trace.parts(range) {
+        trace.read(part, range, &mut |read| spans.extend(read.iter().filter(|span| keep(span)))).unwrap();
+    }
+    spans.reverse();
+    spans.sort_by_key(|span| (span.start, Reverse(span.end), span.track));
+    spans
+}
+
 /// Sorted.
 pub fn spans_in(trace: &Trace, range: TimeRange) -> Vec<Seen> {
-    let spans = trace.window(range, &Progress::default(), |_| true).unwrap();
+    let spans = window(trace, range, |_| true);
     let mut seen: Vec<Seen> = spans.iter().map(|span| Seen::new(trace, span)).collect();
     seen.sort();
     seen
@@ -158,7 +171,7 @@ pub fn damaged(bytes: &[u8], (changes, cut): &Damage) -> Vec<u8> {
 pub fn assert_survives(bytes: &[u8], damage: &Damage) {
     let bytes = damaged(bytes, damage);
     let Ok(trace) = try_open(&bytes, Some(bytes.len() / 7 + 1)) else { return };
-    for span in trace.window(TimeRange::ALL, &Progress::default(), |_| true).unwrap() {
+    for span in window(&trace, TimeRange::ALL, |_| true) {
         assert!(
             span.start <= span.end && trace.extent().covers(span.range()),
             "{span:?} in {:?}",

@@ -15,7 +15,7 @@ use tracedive::model::{Flags, Kind, Nanos, Progress, Span, TimeRange};
 use tracedive::source::Source;
 
 use crate::binary::DEMO;
-use crate::support::{on_threads, open, seeded, try_open};
+use crate::support::{on_threads, open, seeded, try_open, window};
 
 /// The demo, read once in one go, and all its spans.
 static WHOLE_DEMO: LazyLock<(Trace, Vec<Span>)> = LazyLock::new(|| {
@@ -25,7 +25,7 @@ static WHOLE_DEMO: LazyLock<(Trace, Vec<Span>)> = LazyLock::new(|| {
 });
 
 fn all_spans(trace: &Trace) -> Vec<Span> {
-    trace.window(TimeRange::ALL, &Progress::default(), |_| true).unwrap()
+    window(trace, TimeRange::ALL, |_| true)
 }
 
 fn table(trace: &Trace, kind: TableKind, range: TimeRange) -> Table {

@@ -9,7 +9,7 @@ use tracedive::model::{Flags, Kind, Nanos, Progress, Span, TimeRange, Track};
 use crate::calls::{Mark, Random, assert_streams_alike, call, calls_of, details, expected_calls, marks};
 use crate::support::{
     Reading, assert_survives, assert_windows_match, damages, open, readings, seeded, spans_in, spans_of,
-    try_open,
+    try_open, window,
 };
 
 const PERFMARK: &[u8] = include_bytes!("../data/perfmark-rpc.json.gz");
@@ -210,7 +210,7 @@ fn of_two_equal_spans_the_parent_is_outer_whichever_comes_first() {
     let mut events = [("root", 0, 9), ("parent", 2, 3), ("child", 2, 3)].map(event);
     for _ in 0..2 {
         let trace = open(&contain(&events, 0));
-        let spans = trace.window(TimeRange::ALL, &Progress::default(), |_| true).unwrap();
+        let spans = window(&trace, TimeRange::ALL, |_| true);
         let names: Vec<_> = spans.iter().map(|span| trace.symbols().text(span.label).to_string()).collect();
         assert_eq!(names, ["root", "parent", "child"]);
         events.reverse();

@@ -7,7 +7,7 @@ use tracedive::model::{Nanos, Progress, TimeRange};
 
 use crate::binary::Scratch;
 use crate::findings::{frames, recording};
-use crate::support::{open, seeded};
+use crate::support::{open, seeded, window};
 
 fn scratch_with(bytes: &[u8]) -> Scratch {
     let scratch = Scratch::new();
@@ -71,9 +71,7 @@ fn a_selection_that_means_nothing_is_a_usage_error() {
 fn the_shares_of_any_span_are_its_threads_states_and_add_up_to_it() {
     let progress = Progress::default();
     let trace = open(&recording("pipeline-pool"));
-    let all = trace
-        .window(TimeRange::ALL, &progress, |span| span.duration() > 0 && !span.kind.is_moment())
-        .unwrap();
+    let all = window(&trace, TimeRange::ALL, |span| span.duration() > 0 && !span.kind.is_moment());
     let subjects: Vec<_> =
         all.iter().filter(|span| trace.tracks.facts(span.track).has_states()).copied().collect();
     proptest!(seeded(60), |(span in prop::sample::select(subjects))| {

@@ -23,7 +23,7 @@ pub(super) fn slots(
 ) -> Result<(Vec<Slot>, Option<Arc<Tally>>)> {
     let counts = table.counts(trace);
     let sums = match table {
-        _ if !sums::has(trace, &counts) => return Ok((Vec::new(), None)),
+        _ if !trace.tally.has(&counts) => return Ok((Vec::new(), None)),
         _ if table.is_by_name() => Sums::by_key(trace, range, progress)?,
         TableKind::Gc => {
             let key = |span: &Span| Key { stack: StackId::NONE, ..Key::of(span) };

@@ -2,7 +2,6 @@
 
 use super::{Column, Order};
 use crate::analysis::profile::ProfileKind;
-use crate::analysis::sums;
 use crate::engine::Trace;
 use crate::model::Kind;
 
@@ -81,7 +80,7 @@ impl TableKind {
 
     /// Those that the trace has anything for, in any range.
     pub fn all_in(trace: &Trace) -> Vec<Self> {
-        Self::ALL.into_iter().filter(|table| sums::has(trace, table.counts(trace))).collect()
+        Self::ALL.into_iter().filter(|table| trace.tally.has(table.counts(trace))).collect()
     }
 
     /// The one to show when none was asked for.
@@ -102,7 +101,7 @@ impl TableKind {
         }
         if matches!(self, Self::Groups | Self::Threads) && has_states(trace) {
             columns.extend([Runnable, Blocked, Syscall]);
-            columns.extend(sums::has(trace, |kind| kind == Kind::Assist).then_some(Assist));
+            columns.extend(trace.tally.has(|kind| kind == Kind::Assist).then_some(Assist));
         }
         if self == Self::Groups {
             columns.insert(0, Threads);
@@ -127,5 +126,5 @@ impl TableKind {
 }
 
 pub(super) fn has_states(trace: &Trace) -> bool {
-    sums::has(trace, |kind| kind == Kind::Running)
+    trace.tally.has(|kind| kind == Kind::Running)
 }

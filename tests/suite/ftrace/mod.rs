@@ -14,7 +14,7 @@ use self::dat::{Style, styles};
 use self::machine::{FUNCTIONS, Machine, Truth, What, scripts};
 use crate::binary::Scratch;
 use crate::support::{
-    self, Seen, assert_same, damages, open, readings, seeded, spans_in, spans_of, try_open,
+    self, Seen, assert_same, damages, open, readings, seeded, spans_in, spans_of, try_open, window,
 };
 
 const ZSTD: Style = Style { compression: Some("zstd"), big_endian: false, long: 8 };
@@ -231,9 +231,9 @@ fn markers_give_counters_async_spans_notes_and_the_time_of_day() {
     assert_eq!(brief(&trace, Kind::Counter), ["depth  0..4000000 cut"]);
     assert_eq!(trace.index().wall_clock, Some(4_996_000_000));
     assert_eq!(&*trace.symbols().text(trace.tracks.facts(Track::thread(8)).group), "process 7");
-    let tasks = trace.window(TimeRange::ALL, &Progress::default(), |span| span.kind == Kind::Task).unwrap();
+    let tasks = window(&trace, TimeRange::ALL, |span| span.kind == Kind::Task);
     assert!(tasks.iter().any(|task| trace.reader().describe(task)[0].1.to_string() == "-1"));
-    let notes = trace.window(TimeRange::ALL, &Progress::default(), |span| span.kind == Kind::Log).unwrap();
+    let notes = window(&trace, TimeRange::ALL, |span| span.kind == Kind::Log);
     assert_eq!(trace.reader().describe(&notes[0])[0].1.to_string(), markers[4]);
 }
 
@@ -241,15 +241,13 @@ fn markers_give_counters_async_spans_notes_and_the_time_of_day() {
 fn details_come_from_the_events_at_both_ends() {
     let trace = open(&sample());
     let is_call = |span: &tracedive::model::Span| span.kind == Kind::KernelCall && !span.is_cut();
-    let calls = trace.window(TimeRange::ALL, &Progress::default(), is_call).unwrap();
+    let calls = window(&trace, TimeRange::ALL, is_call);
     let fields = trace.reader().describe(calls.last().unwrap());
     assert_eq!(
         fields.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>(),
         ["fd=3", "ret=4"]
     );
-    let stack =
-        trace.window(TimeRange::ALL, &Progress::default(), |span| span.kind == Kind::WaitDisk).unwrap()[0]
-            .stack;
+    let stack = window(&trace, TimeRange::ALL, |span| span.kind == Kind::WaitDisk)[0].stack;
     assert_eq!(&*trace.symbols().text(trace.user_frame(stack).unwrap().function), "pipe_read");
 }
 

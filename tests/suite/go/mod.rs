@@ -144,8 +144,7 @@ fn the_stall_in_the_demo_has_its_reason_its_stack_and_its_waker() {
 fn logs_keep_their_text_and_the_wall_clock_is_read() {
     for bytes in [new_sample(), old_sample()] {
         let trace = open(&bytes);
-        let log =
-            trace.window(TimeRange::ALL, &Progress::default(), |span| span.kind == Kind::Log).unwrap()[0];
+        let log = window(&trace, TimeRange::ALL, |span| span.kind == Kind::Log)[0];
         assert_eq!(trace.reader().describe(&log), [("message".into(), Value::Text("hello".into()))]);
     }
     assert_eq!(open(&new_sample()).index().wall_clock, Some(1_700_000_000_000_000_000));

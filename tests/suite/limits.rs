@@ -1,0 +1,61 @@
+//! The limits that hold for every format.
+
+use std::sync::Arc;
+
+use tracedive::engine::{Limits, Options, Scanned};
+use tracedive::model::Progress;
+use tracedive::source::Source;
+
+use crate::support::on_threads;
+
+const LIMITS: Limits = Limits { tracks: 100, keys: 100, open_spans: 100 };
+
+/// The refusal, if any, and the share of the file that was replayed.
+fn replay(count: usize, event: impl Fn(usize) -> String) -> (Option<String>, f64) {
+    let events = (0..count).map(|number| format!(r#"{{"pid":1,"ts":{number},{}}}"#, event(number)));
+    let text = format!("[{}]", events.collect::<Vec<_>>().join(",\n"));
+    let options = Options { limits: LIMITS, slice_bytes: Some(1000), ..Options::default() };
+    let (source, progress) = (Arc::new(Source::from_bytes(text.into())), Progress::default());
+    let replayed = on_threads(3, || Scanned::new(source, &options, &progress).unwrap().replay(&progress));
+    (replayed.err().map(|error| error.to_string()), progress.fraction())
+}
+
+fn assert_limited(what: &str, far_too_many: usize, event: fn(usize) -> String) {
+    assert_eq!(replay(100, event), (None, 1.0));
+    let expected = format!("the trace has more than 100 {what}; a larger --memory allows more");
+    assert_eq!(replay(150, event).0.as_ref(), Some(&expected));
+    let (refusal, replayed) = replay(far_too_many, event);
+    assert_eq!(refusal, Some(expected));
+    assert!(replayed < 0.7, "{replayed}");
+}
+
+#[test]
+fn too_many_threads_are_refused_early() {
+    assert_limited("threads, goroutines and counters", 2000, |tid| format!(r#""ph":"i","tid":{tid}"#));
+}
+
+#[test]
+fn too_many_names_are_refused_early() {
+    assert_limited("distinct names and stacks", 40_000, |name| format!(r#""ph":"i","name":"{name}""#));
+}
+
+#[test]
+fn too_many_open_spans_are_refused_early() {
+    assert_limited("spans open at once", 2000, |_| r#""ph":"B""#.into());
+    assert_limited("spans open at once", 2000, |id| format!(r#""ph":"b","name":"n","id":{id}"#));
+}
+
+#[test]
+fn spans_that_have_closed_do_not_count() {
+    for [begin, end] in [["B", "E"], ["b", "e"]] {
+        let phase = |number| if number % 160 < 80 { begin } else { end };
+        let event = |number| format!(r#""ph":"{}","name":"n","id":{}"#, phase(number), number % 80);
+        assert_eq!(replay(1600, event), (None, 1.0));
+    }
+}
+
+#[test]
+fn a_larger_budget_raises_the_limits_and_a_smaller_does_not_lower_them() {
+    let tracks = [1, 150, 600].map(|mib| Limits::for_memory(mib << 20).tracks);
+    assert_eq!(tracks, [10_000_000, 10_000_000, 40_000_000]);
+}

@@ -1,12 +1,8 @@
 //! Weighted stacks that share their outer frames. Nothing here recurses, so any depth will do.
 
 use std::cmp::Ordering;
-use std::hash::BuildHasher;
 
-use hashbrown::HashTable;
-use rustc_hash::FxBuildHasher;
-
-use crate::model::Frame;
+use crate::model::{Frame, Positions};
 
 /// The node that stands for the empty stack.
 pub const ROOT: u32 = 0;
@@ -23,13 +19,13 @@ pub struct Node {
 
 pub struct CallTree {
     nodes: Vec<Node>,
-    /// The nodes, by parent and frame.
-    children: HashTable<u32>,
+    /// The nodes after the root, by parent and frame.
+    children: Positions,
 }
 
 impl Default for CallTree {
     fn default() -> Self {
-        Self { nodes: vec![Node::default()], children: HashTable::new() }
+        Self { nodes: vec![Node::default()], children: Positions::default() }
     }
 }
 
@@ -40,15 +36,12 @@ impl CallTree {
 
     #[inline]
     pub fn child(&mut self, parent: u32, frame: Frame) -> u32 {
-        let (nodes, hash) = (&mut self.nodes, |key: (u32, Frame)| FxBuildHasher.hash_one(key));
-        let key = |&node: &u32| (nodes[node as usize].parent, nodes[node as usize].frame);
-        if let Some(&node) = self.children.find(hash((parent, frame)), |node| key(node) == (parent, frame)) {
-            return node;
-        }
-        let node = nodes.len() as u32;
-        self.children.insert_unique(hash((parent, frame)), node, |node| hash(key(node)));
-        nodes.push(Node { parent, frame, count: 0, weight: 0 });
-        node
+        let key_at = |nodes: &[Node], position: usize| (nodes[position + 1].parent, nodes[position + 1].frame);
+        let position = self.children.find((parent, frame), |at| key_at(&self.nodes, at)).unwrap_or_else(|| {
+            self.nodes.push(Node { parent, frame, count: 0, weight: 0 });
+            self.children.push(|at| key_at(&self.nodes, at))
+        });
+        position as u32 + 1
     }
 
     #[inline]

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use crate::model::{Kind, Nanos, Stats, Symbols, Tally};
 
 pub struct Figures<'a> {
@@ -43,7 +45,7 @@ impl Figures<'_> {
     pub fn by_name(&self, kind: Kind) -> ByName<'_> {
         let mut named: Vec<_> =
             self.stats(kind).map(|(key, stats)| (self.symbols.text(key.label), stats)).collect();
-        named.sort_unstable_by(|one, other| one.0.cmp(&other.0));
+        named.par_sort_unstable_by(|one, other| one.0.cmp(&other.0));
         ByName(named)
     }
 }

@@ -2,6 +2,7 @@
 
 mod error;
 mod histogram;
+mod positions;
 mod progress;
 mod quick_map;
 mod raw;
@@ -17,6 +18,7 @@ mod warnings;
 
 pub use error::{Error, Result};
 pub use histogram::Histogram;
+pub use positions::Positions;
 pub use progress::Progress;
 pub use quick_map::{QuickKey, QuickMap};
 pub use raw::{EventType, Field, RawEvent, Value};

@@ -1,9 +1,8 @@
 //! A map for hot loops whose keys mostly repeat.
 
-use std::hash::{BuildHasher, Hash};
+use std::hash::Hash;
 
-use hashbrown::HashTable;
-use rustc_hash::FxBuildHasher;
+use super::Positions;
 
 const GUESSES: usize = 8192;
 
@@ -16,7 +15,7 @@ pub trait QuickKey: Copy + Eq + Hash {
 #[derive(Clone, Debug)]
 pub struct QuickMap<K, V> {
     entries: Vec<(K, V)>,
-    positions: HashTable<u32>,
+    positions: Positions,
     /// A guess at each key's position, which spares nearly every lookup in `positions`.
     guesses: Box<[u32; GUESSES]>,
     /// Just after the last key that was not guessed. Many keys tend to come again in the same order.
@@ -25,16 +24,13 @@ pub struct QuickMap<K, V> {
 
 impl<K, V> Default for QuickMap<K, V> {
     fn default() -> Self {
-        Self { entries: Vec::new(), positions: HashTable::new(), guesses: Box::new([0; GUESSES]), next: 0 }
+        Self { entries: Vec::new(), positions: Positions::default(), guesses: Box::new([0; GUESSES]), next: 0 }
     }
 }
 
 impl<K: QuickKey, V: Default> QuickMap<K, V> {
     pub fn get(&self, key: K) -> Option<&V> {
-        let is_key = |&position: &u32| self.entries[position as usize].0 == key;
-        self.positions
-            .find(FxBuildHasher.hash_one(key), is_key)
-            .map(|&position| &self.entries[position as usize].1)
+        self.positions.find(key, |position| self.entries[position].0).map(|position| &self.entries[position].1)
     }
 
     /// Inserts a default value for a new key.
@@ -70,17 +66,10 @@ impl<K: QuickKey, V: Default> QuickMap<K, V> {
     }
 
     fn position(&mut self, key: K) -> usize {
-        let key_at = |&position: &u32| self.entries[position as usize].0;
-        let found = self.positions.entry(
-            FxBuildHasher.hash_one(key),
-            |at| key_at(at) == key,
-            |at| FxBuildHasher.hash_one(key_at(at)),
-        );
-        let position = *found.or_insert(self.entries.len() as u32).get();
-        if position as usize == self.entries.len() {
+        self.positions.find(key, |position| self.entries[position].0).unwrap_or_else(|| {
             self.entries.push((key, V::default()));
-        }
-        position as usize
+            self.positions.push(|position| self.entries[position].0)
+        })
     }
 }
 

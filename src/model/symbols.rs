@@ -3,12 +3,13 @@
 //! Workers intern in whatever order they run, so handles differ from run to run: sort output by
 //! text, never by handle. Text is as the trace had it; see [`super::text`] before showing it.
 
-use std::hash::{BuildHasher, Hash};
+use std::hash::Hash;
 use std::sync::Arc;
 
-use hashbrown::HashTable;
 use parking_lot::RwLock;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
+
+use super::Positions;
 
 /// Bytes past these are dropped, since a name may be drawn or written once for every span.
 const LONGEST_LABEL: usize = 64 << 10;
@@ -55,7 +56,7 @@ pub struct Frame {
 
 struct Interner<T: ?Sized> {
     values: Vec<Arc<T>>,
-    handles: HashTable<u32>,
+    handles: Positions,
 }
 
 impl<T: ?Sized + Hash + Eq> Interner<T>
@@ -63,29 +64,25 @@ where
     for<'a> Arc<T>: From<&'a T>,
 {
     fn starting_with(empty: &T) -> RwLock<Self> {
-        let table = RwLock::new(Self { values: Vec::new(), handles: HashTable::new() });
+        let table = RwLock::new(Self { values: Vec::new(), handles: Positions::default() });
         Self::intern(&table, empty);
         table
     }
 
     fn intern(table: &RwLock<Self>, value: &T) -> u32 {
-        let hash = FxBuildHasher.hash_one(value);
-        let known = table.read().find(hash, value);
-        known.unwrap_or_else(|| table.write().insert(hash, value))
+        let known = table.read().find(value);
+        known.unwrap_or_else(|| table.write().insert(value)) as u32
     }
 
-    fn find(&self, hash: u64, value: &T) -> Option<u32> {
-        self.handles.find(hash, |&handle| *self.values[handle as usize] == *value).copied()
+    fn find(&self, value: &T) -> Option<usize> {
+        self.handles.find(value, |handle| &*self.values[handle])
     }
 
     /// Another thread may have got there first.
-    fn insert(&mut self, hash: u64, value: &T) -> u32 {
-        self.find(hash, value).unwrap_or_else(|| {
-            let handle = self.values.len() as u32;
+    fn insert(&mut self, value: &T) -> usize {
+        self.find(value).unwrap_or_else(|| {
             self.values.push(value.into());
-            self.handles
-                .insert_unique(hash, handle, |&other| FxBuildHasher.hash_one(&*self.values[other as usize]));
-            handle
+            self.handles.push(|handle| &*self.values[handle])
         })
     }
 }

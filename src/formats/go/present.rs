@@ -24,7 +24,7 @@ pub fn track_name(track: Track, facts: &TrackFacts, symbols: &Symbols) -> TrackN
 }
 
 /// A goroutine goes by its entry function, which is at the bottom of each of its stacks.
-pub fn track_group(track: Track, facts: &TrackFacts, symbols: &Symbols) -> Label {
+pub fn track_group(track: Track, facts: &TrackFacts, symbols: &Symbols, under_entry: &[Label]) -> Label {
     if !track.is(TrackClass::Thread) {
         return Label::NONE;
     }
@@ -32,7 +32,7 @@ pub fn track_group(track: Track, facts: &TrackFacts, symbols: &Symbols) -> Label
     let mut functions = frames.iter().rev().map(|frame| frame.function);
     let outermost = functions.clone().next().unwrap_or_default();
     functions
-        .find(|&function| !matches!(&*symbols.text(function), "runtime.goexit" | "runtime.main"))
+        .find(|function| !under_entry.contains(function))
         .unwrap_or(outermost)
 }
 

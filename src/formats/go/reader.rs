@@ -276,7 +276,7 @@ impl<L: Layout> Reader for GoReader<L> {
     }
 
     fn track_group(&self, track: Track, facts: &TrackFacts) -> Label {
-        present::track_group(track, facts, &self.symbols)
+        present::track_group(track, facts, &self.symbols, &self.reasons.under_entry)
     }
 
     fn describe(&self, span: &Span) -> Vec<Field<'static>> {

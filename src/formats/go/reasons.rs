@@ -110,12 +110,14 @@ pub struct Reasons {
     /// For a task or a region whose name was lost.
     pub unnamed: Label,
     pub syscall: Label,
+    /// The functions that lie under a goroutine's own first one.
+    pub under_entry: [Label; 2],
 }
 
 impl Reasons {
     pub fn new(symbols: &Symbols) -> Self {
         let waits = std::array::from_fn(|index| (KNOWN[index].1, symbols.label(KNOWN[index].2)));
-        Self { waits, unnamed: symbols.label("(unnamed)"), syscall: symbols.label("syscall") }
+        Self { waits, unnamed: symbols.label("(unnamed)"), syscall: symbols.label("syscall"), under_entry: ["runtime.goexit", "runtime.main"].map(|name| symbols.label(name)) }
     }
 
     #[inline]

@@ -36,11 +36,13 @@ impl CallTree {
 
     #[inline]
     pub fn child(&mut self, parent: u32, frame: Frame) -> u32 {
-        let key_at = |nodes: &[Node], position: usize| (nodes[position + 1].parent, nodes[position + 1].frame);
-        let position = self.children.find((parent, frame), |at| key_at(&self.nodes, at)).unwrap_or_else(|| {
-            self.nodes.push(Node { parent, frame, count: 0, weight: 0 });
-            self.children.push(|at| key_at(&self.nodes, at))
-        });
+        let key_at =
+            |nodes: &[Node], position: usize| (nodes[position + 1].parent, nodes[position + 1].frame);
+        let position =
+            self.children.find((parent, frame), |at| key_at(&self.nodes, at)).unwrap_or_else(|| {
+                self.nodes.push(Node { parent, frame, count: 0, weight: 0 });
+                self.children.push(|at| key_at(&self.nodes, at))
+            });
         position as u32 + 1
     }
 

@@ -24,13 +24,20 @@ pub struct QuickMap<K, V> {
 
 impl<K, V> Default for QuickMap<K, V> {
     fn default() -> Self {
-        Self { entries: Vec::new(), positions: Positions::default(), guesses: Box::new([0; GUESSES]), next: 0 }
+        Self {
+            entries: Vec::new(),
+            positions: Positions::default(),
+            guesses: Box::new([0; GUESSES]),
+            next: 0,
+        }
     }
 }
 
 impl<K: QuickKey, V: Default> QuickMap<K, V> {
     pub fn get(&self, key: K) -> Option<&V> {
-        self.positions.find(key, |position| self.entries[position].0).map(|position| &self.entries[position].1)
+        self.positions
+            .find(key, |position| self.entries[position].0)
+            .map(|position| &self.entries[position].1)
     }
 
     /// Inserts a default value for a new key.

@@ -9,6 +9,8 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
+use rayon::prelude::*;
+
 use crate::model::{Error, Flags, Kind, Label, Result, Span, StackId, TimeRange, Track};
 
 const BLOCK_SPANS: usize = 1024;
@@ -48,10 +50,12 @@ impl SpanStore {
         }
     }
 
-    /// Stores spans as they are, in blocks of their own, and returns the numbers of those.
+    /// Stores spans as they are, in blocks of their own, and returns the numbers of those. It calls
+    /// into rayon.
     pub fn push_run(&mut self, spans: &[Span]) -> Range<usize> {
         let first = self.blocks.len();
-        spans.chunks(BLOCK_SPANS).for_each(|block| self.add_block(block));
+        let packed: Vec<_> = spans.par_chunks(BLOCK_SPANS).map(pack).collect();
+        packed.into_iter().for_each(|block| self.add_block(block));
         first..self.blocks.len()
     }
 
@@ -83,15 +87,16 @@ impl SpanStore {
 
     fn seal(&mut self, class: usize) {
         let spans = std::mem::take(&mut self.filling[class]);
-        self.add_block(&spans);
+        if !spans.is_empty() {
+            self.add_block(pack(&spans));
+        }
     }
 
-    fn add_block(&mut self, spans: &[Span]) {
-        if spans.is_empty() || self.failure.is_some() {
+    fn add_block(&mut self, (reach, bytes): (TimeRange, Vec<u8>)) {
+        if self.failure.is_some() {
             return;
         }
-        let reach = spans.iter().fold(TimeRange::NOWHERE, |reach, span| reach.hull(span.range()));
-        match self.place(pack(spans)) {
+        match self.place(bytes) {
             Ok(place) => self.blocks.push(Block { reach, place }),
             Err(cause) => self.failure = Some(cause),
         }
@@ -145,29 +150,41 @@ fn from_words(words: [u64; WORDS]) -> Span {
     }
 }
 
-/// Each word is a zigzag varint of its difference from the same word of the span before.
-fn pack(spans: &[Span]) -> Vec<u8> {
+/// A span is two bytes that tell which words differ from those of the span before, then each
+/// difference as a zigzag varint. Also returns the time that the spans lie in.
+fn pack(spans: &[Span]) -> (TimeRange, Vec<u8>) {
     let (mut bytes, mut previous) = (Vec::with_capacity(spans.len() * 24), [0; WORDS]);
     for words in spans.iter().map(to_words) {
-        for (word, before) in words.into_iter().zip(previous) {
-            let step = word.wrapping_sub(before) as i64;
+        let changed = (0..WORDS).fold(0, |changed, at| changed | u16::from(words[at] != previous[at]) << at);
+        bytes.extend(changed.to_le_bytes());
+        for at in set_bits(changed) {
+            let step = words[at].wrapping_sub(previous[at]) as i64;
             prost::encoding::encode_varint((step << 1 ^ step >> 63) as u64, &mut bytes);
         }
         previous = words;
     }
-    bytes
+    (spans.iter().fold(TimeRange::NOWHERE, |reach, span| reach.hull(span.range())), bytes)
 }
 
 fn unpack(mut bytes: &[u8]) -> Vec<Span> {
     let (mut spans, mut words) = (Vec::with_capacity(BLOCK_SPANS), [0u64; WORDS]);
-    while !bytes.is_empty() {
-        for word in &mut words {
+    while let Some((&changed, rest)) = bytes.split_first_chunk() {
+        bytes = rest;
+        for at in set_bits(u16::from_le_bytes(changed)) {
             let Ok(zigzag) = prost::encoding::decode_varint(&mut bytes) else { return spans };
-            *word = word.wrapping_add(zigzag >> 1 ^ (zigzag & 1).wrapping_neg());
+            words[at] = words[at].wrapping_add(zigzag >> 1 ^ (zigzag & 1).wrapping_neg());
         }
         spans.push(from_words(words));
     }
     spans
+}
+
+fn set_bits(mut bits: u16) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = std::num::NonZero::new(bits)?.trailing_zeros();
+        bits &= bits - 1;
+        Some(lowest as usize)
+    })
 }
 
 #[cfg(test)]

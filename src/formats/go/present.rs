@@ -31,9 +31,7 @@ pub fn track_group(track: Track, facts: &TrackFacts, symbols: &Symbols, under_en
     let frames = symbols.frames(facts.stack);
     let mut functions = frames.iter().rev().map(|frame| frame.function);
     let outermost = functions.clone().next().unwrap_or_default();
-    functions
-        .find(|function| !under_entry.contains(function))
-        .unwrap_or(outermost)
+    functions.find(|function| !under_entry.contains(function)).unwrap_or(outermost)
 }
 
 pub fn describe(span: &Span, file: &[u8]) -> Vec<Field<'static>> {

@@ -117,7 +117,12 @@ pub struct Reasons {
 impl Reasons {
     pub fn new(symbols: &Symbols) -> Self {
         let waits = std::array::from_fn(|index| (KNOWN[index].1, symbols.label(KNOWN[index].2)));
-        Self { waits, unnamed: symbols.label("(unnamed)"), syscall: symbols.label("syscall"), under_entry: ["runtime.goexit", "runtime.main"].map(|name| symbols.label(name)) }
+        Self {
+            waits,
+            unnamed: symbols.label("(unnamed)"),
+            syscall: symbols.label("syscall"),
+            under_entry: ["runtime.goexit", "runtime.main"].map(|name| symbols.label(name)),
+        }
     }
 
     #[inline]

@@ -45,8 +45,39 @@ pub struct Event<'a> {
     pub tid: Id,
     pub id: &'a [u8],
     pub args: &'a [u8],
-    /// Whether it has a member that [`rare`](Self::rare) would find.
-    has_rare: bool,
+    /// A bit for each [`Rare`] member that it has.
+    rare_members: u8,
+    /// The offset of the first of those.
+    first_rare: usize,
+}
+
+/// The members that few events have, and that are looked for only when wanted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Rare {
+    Id2,
+    IdScope,
+    InstantScope,
+    BindingPoint,
+    StackFrame,
+    BindId,
+    FlowIn,
+    FlowOut,
+}
+
+impl Rare {
+    fn of(key: &[u8]) -> Option<Self> {
+        Some(match key {
+            b"id2" => Self::Id2,
+            b"scope" => Self::IdScope,
+            b"s" => Self::InstantScope,
+            b"bp" => Self::BindingPoint,
+            b"sf" => Self::StackFrame,
+            b"bind_id" => Self::BindId,
+            b"flow_in" => Self::FlowIn,
+            b"flow_out" => Self::FlowOut,
+            _ => return None,
+        })
+    }
 }
 
 impl<'a> Event<'a> {
@@ -98,8 +129,8 @@ impl<'a> Event<'a> {
     }
 
     #[inline(never)]
-    fn read_member(&mut self, bytes: &'a [u8], at: usize) -> Parsed<usize> {
-        let (key, at) = json::key(bytes, at)?;
+    fn read_member(&mut self, bytes: &'a [u8], start: usize) -> Parsed<usize> {
+        let (key, at) = json::key(bytes, start)?;
         let (value, end) = json::value(bytes, at)?;
         let text = if value == b"null" { &[] } else { json::unquoted(value) };
         match key {
@@ -112,10 +143,12 @@ impl<'a> Event<'a> {
             b"tid" => self.tid = Id::of(value),
             b"id" => self.id = text,
             b"args" => self.args = value,
-            b"id2" | b"scope" | b"s" | b"bp" | b"sf" | b"bind_id" | b"flow_in" | b"flow_out" => {
-                self.has_rare = true
+            _ => {
+                if let Some(rare) = Rare::of(key) {
+                    self.first_rare = if self.rare_members == 0 { start } else { self.first_rare };
+                    self.rare_members |= 1 << rare as u8;
+                }
             }
-            _ => {}
         }
         Ok(end)
     }
@@ -142,19 +175,31 @@ impl<'a> Event<'a> {
         self.duration.filter(|_| self.phase == b'X').unwrap_or(0)
     }
 
-    /// One of the members that few events have, without quotes.
+    /// Without quotes.
     #[inline]
-    pub fn rare(&self, key: &str) -> Option<&'a [u8]> {
-        if self.has_rare { json::member(self.bytes, key).map(json::unquoted) } else { None }
+    pub fn rare(&self, wanted: Rare) -> Option<&'a [u8]> {
+        if self.rare_members & 1 << wanted as u8 == 0 { None } else { self.find_rare(wanted) }
+    }
+
+    fn find_rare(&self, wanted: Rare) -> Option<&'a [u8]> {
+        let mut at = self.first_rare - self.offset;
+        loop {
+            let (key, start) = json::key(self.bytes, at).ok()?;
+            let (value, end) = json::value(self.bytes, start).ok()?;
+            if Rare::of(key) == Some(wanted) {
+                return Some(json::unquoted(value));
+            }
+            at = json::after_item(self.bytes, end, b'}').ok()?.1;
+        }
     }
 
     /// Stands for `scope` with `id` or `id2`.
     pub fn identity(&self) -> u64 {
-        let (process, id) = match self.rare("id2").and_then(|id2| json::members(id2).next()) {
+        let (process, id) = match self.rare(Rare::Id2).and_then(|id2| json::members(id2).next()) {
             Some((reach, id)) => ((reach == b"local").then_some(self.pid), json::unquoted(id)),
             None => (None, self.id),
         };
-        fingerprint((process, id, self.rare("scope")))
+        fingerprint((process, id, self.rare(Rare::IdScope)))
     }
 
     /// What PerfMark's categories say is missing of the span.

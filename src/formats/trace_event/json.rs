@@ -128,7 +128,7 @@ pub fn after_item(bytes: &[u8], end: usize, closer: u8) -> Parsed<(u8, usize)> {
 }
 
 /// The key of the member at `at`, and where its value starts.
-#[inline]
+#[inline(always)]
 pub fn key(bytes: &[u8], at: usize) -> Parsed<(&[u8], usize)> {
     let (key, end) = string(bytes, expect(bytes, at, b'"')?)?;
     Ok((key, token(bytes, expect(bytes, end, b':')? + 1)?.1))

@@ -52,6 +52,8 @@ pub fn read_member<'a>(event: &mut Event<'a>, bytes: &'a [u8], at: usize) -> Opt
     const PID: u32 = four(b"\"pid");
     const TID: u32 = four(b"\"tid");
     const DUR: u32 = four(b"\"dur");
+    const TTS: u32 = four(b"\"tts");
+    const TDUR: u32 = four(b"\"tdu");
     const CAT: u32 = four(b"\"cat");
     const NAME: u32 = four(b"\"nam");
     const ARGS: u32 = four(b"\"arg");
@@ -62,6 +64,8 @@ pub fn read_member<'a>(event: &mut Event<'a>, bytes: &'a [u8], at: usize) -> Opt
         DUR => read!(b"\"dur\":", event.duration, time),
         PID => read!(b"\"pid\":", event.pid, id),
         TID => read!(b"\"tid\":", event.tid, id),
+        TTS => read!(b"\"tts\":", _, unused_number),
+        TDUR => read!(b"\"tdur\":", _, unused_number),
         CAT => read_long!(b"\"cat\":", event.categories, text),
         NAME => read_long!(b"\"name\":", event.name, text),
         ARGS => read_long!(b"\"args\":", event.args, |value, at| args(bytes, value, at)),
@@ -109,6 +113,13 @@ fn phase(value: &Value, _: usize) -> Option<(u8, usize)> {
 fn id(value: &Value, _: usize) -> Option<(Id, usize)> {
     let length = non_digits(value, 0).trailing_zeros() as usize;
     Some((Id(whole_number(value, length)? as i64), length))
+}
+
+#[inline(always)]
+fn unused_number(value: &Value, _: usize) -> Option<((), usize)> {
+    Some(non_digits(value, 0).trailing_zeros() as usize)
+        .filter(|length| (1..16).contains(length))
+        .map(|length| ((), length))
 }
 
 #[inline(always)]
@@ -169,7 +180,12 @@ mod tests {
             2 => r#""([a-z:,} ]|\\.){0,40}""#,
             1 => r#""."|null|\{\}|\{"a": ?[0-9]\}|[^\n]{0,3}"#,
         ];
-        ("(ph|ts|dur|pid|tid|cat|name|args|names|id)", "(:|:|: |: | : )", values, "(,|,|, |, |,\n |,  | ,)")
+        (
+            "(ph|ts|tts|dur|tdur|bp|pid|tid|cat|name|args|names|id)",
+            "(:|:|: |: | : )",
+            values,
+            "(,|,|, |, |,\n |,  | ,)",
+        )
             .prop_map(|(key, colon, value, comma)| format!("\"{key}\"{colon}{value}{comma}"))
     }
 

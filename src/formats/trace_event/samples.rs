@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::event::{Event, Id, fingerprint};
+use super::event::{Event, Id, Rare, fingerprint};
 use super::steps::{Op, Step};
 use super::{json, number};
 use crate::model::{Frame, Label, Nanos, StackId, Symbols, Track};
@@ -97,7 +97,7 @@ impl<'a> Sampler<'a> {
     /// The samples in a `P` event or in an element of `samples`. Those of a V8 profile come in time order.
     pub fn read(&mut self, event: &Event, track: Track, time: Nanos) -> Vec<Step> {
         let sample = |track, time, stack| Step { stack, ..Step::new(Op::Sample, track, time) };
-        if let Some(leaf) = event.rare("sf") {
+        if let Some(leaf) = event.rare(Rare::StackFrame) {
             return vec![sample(track, time, self.stack_frames.stack(leaf, &mut self.stacks))];
         }
         let Some(data) = json::member(event.args, "data") else { return Vec::new() };

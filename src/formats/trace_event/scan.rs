@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use rayon::prelude::*;
 
 use super::container::{Container, Form};
-use super::event::Event;
+use super::event::{Event, Rare};
 use super::items::{ANY_TIME, Items, Stop, warn_of_cut};
 use super::json;
 use super::reorder::{Reorder, SortedSteps};
@@ -162,7 +162,7 @@ impl Layout {
                 steps.into_iter().for_each(|step| reorder.push(step));
                 span_starts.into_iter().for_each(|(track, at)| reorder.offer_span(track, at));
                 for (event, track) in samples {
-                    if event.rare("sf").is_some() {
+                    if event.rare(Rare::StackFrame).is_some() {
                         self.add_samples(&event, track, &mut sampler, &mut reorder);
                     } else {
                         profile_parts.push((event.time, event.offset, track));

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::event::{Event, Id, fingerprint};
+use super::event::{Event, Id, Rare, fingerprint};
 use super::json;
 use super::tracks::{Thread, Tracks, counter_series, task_lane};
 use crate::model::{Flags, Kind, Label, Nanos, Span, StackId, Symbols, Track, TrackClass};
@@ -97,7 +97,7 @@ pub fn reference(event: &Event) -> u64 {
 }
 
 pub fn is_loose_flow_end(event: &Event) -> bool {
-    event.phase == b'f' && event.rare("bp") != Some(b"e")
+    event.phase == b'f' && event.rare(Rare::BindingPoint) != Some(b"e")
 }
 
 /// Which of a slice's steps are wanted.
@@ -158,7 +158,8 @@ impl<'a> Translator<'a> {
                 emit(step(if event.phase == b'B' { Op::Begin } else { Op::End }, self.label(event.name)));
             }
             b'i' | b'I' | b'R' | b'n' | b'T' | b'p' | b'N' | b'O' | b'D' if !to_sort => {
-                let track = if event.rare("s") == Some(b"g") { Track::GLOBAL } else { thread.track };
+                let track =
+                    if event.rare(Rare::InstantScope) == Some(b"g") { Track::GLOBAL } else { thread.track };
                 emit(Step { track, flags: Flags::empty(), ..step(Op::Instant, self.label(event.name)) });
             }
             b'C' => {
@@ -190,8 +191,8 @@ impl<'a> Translator<'a> {
             }
             _ => {}
         }
-        if to_sort && let Some(id) = event.rare("bind_id") {
-            let op = match ["flow_in", "flow_out"].map(|key| event.rare(key) == Some(b"true")) {
+        if to_sort && let Some(id) = event.rare(Rare::BindId) {
+            let op = match [Rare::FlowIn, Rare::FlowOut].map(|key| event.rare(key) == Some(b"true")) {
                 [false, false] => return,
                 [false, true] => Op::FlowStart,
                 [true, true] => Op::FlowStep,

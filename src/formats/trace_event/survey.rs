@@ -6,7 +6,7 @@ use std::ops::{ControlFlow, Range};
 
 use rustc_hash::FxHashMap;
 
-use super::event::{Event, Id};
+use super::event::{Event, Id, Rare};
 use super::items::{Items, Stop};
 use super::json;
 use super::nesting::Bounds;
@@ -173,7 +173,7 @@ impl Survey {
         self.starts = self.starts.hull(TimeRange::at(span.start));
         self.ends = self.ends.hull(TimeRange::at(span.end));
         self.last_time = Some(time);
-        self.has_flows_or_samples |= event.rare("bind_id").is_some();
+        self.has_flows_or_samples |= event.rare(Rare::BindId).is_some();
         match event.phase {
             b'X' => {
                 thread.has_complete = true;

@@ -76,7 +76,7 @@ fn serve(app: &mut App, terminal: &Terminal, events: &Receiver<Event>, mut scree
                     typed.extend(Key::all_of(key))
                 }
                 Event::Input(Input::Mouse(mouse)) => app.point(mouse),
-                Event::Input(Input::Resize(..)) => {
+                Event::Resize => {
                     app.resize(terminal.size());
                     screen.forget();
                 }

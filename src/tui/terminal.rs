@@ -9,7 +9,7 @@ use std::{panic, thread};
 
 use crossterm::terminal;
 use parking_lot::Mutex;
-use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
+use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGWINCH};
 use signal_hook::iterator::Signals;
 
 use super::canvas::Size;
@@ -31,6 +31,7 @@ pub enum Event {
     Input(crossterm::event::Event),
     /// A job has ended.
     Wake,
+    Resize,
     Suspend,
     Resume,
     /// The signal to end by.
@@ -43,7 +44,8 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn take(mouse: bool, events: &Sender<Event>) -> io::Result<Self> {
-        let signals = Signals::new([SIGTERM, SIGINT, SIGQUIT, SIGHUP, SIGTSTP, SIGCONT])?;
+        // crossterm too reports a resize, but misses one that comes before its first read.
+        let signals = Signals::new([SIGTERM, SIGINT, SIGQUIT, SIGHUP, SIGTSTP, SIGCONT, SIGWINCH])?;
         let (owner, report) = (thread::current().id(), panic::take_hook());
         panic::set_hook(Box::new(move |panic| {
             if thread::current().id() == owner || !TAKEN.load(Relaxed) {
@@ -138,6 +140,7 @@ fn pass_on_signals(mut signals: Signals, events: &Sender<Event>) {
     for signal in signals.forever() {
         let _ = match signal {
             SIGTSTP => events.send(Event::Suspend),
+            SIGWINCH => events.send(Event::Resize),
             SIGCONT => events.send(Event::Resume),
             _ => return end_by(signal, events),
         };

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import viewer
-from measure import Command, best, evict, memory_cap, mistakes
+from measure import Command, best, evict, memory_cap, mistakes, once, serial_share
 from workshop import NEW_GO, Workshop, installed, output
 
 SMALL, LARGE = "go1.26-100.trace", "go1.26-1024.trace"
@@ -109,8 +109,15 @@ class Bench:
     def threads(self) -> Iterator[Row]:
         one, two = best(*(self.summary(SMALL, "--threads", count) for count in "12"))
         ratio = one.seconds / two.seconds
-        beside = f"{ratio:.2f} times as fast as one thread, as if {max(0, 2 / ratio - 1):.0%} were serial"
+        beside = f"{ratio:.2f} times as fast as one thread"
         yield Row(self.sized("Go 1.26 on two threads", SMALL), str(two), beside, "1.7 times", ratio >= 1.7)
+
+    def serial(self) -> Iterator[Row]:
+        for name in (SMALL, LARGE, "go1.21-1024.trace"):
+            share = serial_share(self.summary(name, "--threads", "2"))
+            yield Row(
+                self.sized(f"Serial share, Go {name[2:6]}", name), f"{share:.1%}", "", "5%", share < 0.05
+            )
 
     def alone(self, what: str, name: str, most_mib: int | None = None) -> Iterator[Row]:
         (cost,) = best(self.summary(name))
@@ -126,6 +133,12 @@ class Bench:
     def capped(self) -> Iterator[Row]:
         capped, prefix = memory_cap(CAP_MIB)
         return self.cold(f"Go 1.26, cold, with {capped} capped at {CAP_MIB} MiB", prefix)
+
+    def beyond(self) -> Iterator[Row]:
+        path = self.workshop.input("beyond.dat")
+        ours, read = once(self.summary(path.name)), once(["cat", path])
+        beside = f"{ours.seconds / read.seconds:.1f} times as long as `cat` ({read.seconds:.1f} s)"
+        yield Row(self.sized("trace.dat larger than memory", path.name), str(ours), beside)
 
     def gzip(self) -> Iterator[Row]:
         name = f"{SMALL}.gz"
@@ -164,13 +177,19 @@ CASES: dict[str, tuple[list[str], Callable[[Bench], Iterator[Row]]]] = {
     "large121": (["go1.21-100.trace", "go1.21-1024.trace"], lambda bench: bench.large("1.21")),
     "window": ([LARGE], Bench.window),
     "threads": ([SMALL], Bench.threads),
+    "serial": ([SMALL, LARGE, "go1.21-1024.trace"], Bench.serial),
     "crowd": (["crowd.trace"], lambda bench: bench.alone("200,000 goroutines", "crowd.trace", MOST_MIB)),
     "million": (["million.trace"], lambda bench: bench.alone("A million goroutines", "million.trace")),
     "procs256": (["procs256.trace"], lambda bench: bench.alone("256 processors", "procs256.trace")),
     "deep": (["deep.trace"], lambda bench: bench.alone("ART calls 10,000 deep", "deep.trace")),
     "names": (["names.json"], lambda bench: bench.alone("A million span names", "names.json")),
+    "flows": (["flows.json"], lambda bench: bench.alone("JSON with 800,000 flows", "flows.json")),
+    "text": (["sched.txt"], lambda bench: bench.alone("ftrace text", "sched.txt")),
     "gzip": ([f"{SMALL}.gz"], Bench.gzip),
     "cold": ([LARGE], lambda bench: bench.cold("Go 1.26, cold page cache")),
     "capped": ([LARGE], Bench.capped),
     "viewer": ([LARGE], Bench.viewer),
+    "beyond": (["beyond.dat"], Bench.beyond),
 }
+# `beyond` takes more disk than the machine has memory, so it runs only when it is named.
+USUAL_CASES = [case for case in CASES if case != "beyond"]

@@ -1,6 +1,8 @@
 """Timing a command, and checking that a fast answer is also a right one."""
 
 import os
+import resource
+import statistics
 import subprocess
 import tempfile
 import time
@@ -33,6 +35,19 @@ def once(command: Command) -> Cost:
         timed = [installed("time"), "-f%M", "-o", report.name, *command]
         subprocess.run(timed, stdout=subprocess.DEVNULL, check=True)
         return Cost(time.perf_counter() - began, int(report.read()) / 1024)
+
+
+def serial_share(command: Command) -> float:
+    """Of a command that has two threads: the share of its work during which one of them idles."""
+
+    def share() -> float:
+        before, began = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
+        subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+        elapsed, after = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
+        work = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+        return (2 * elapsed - work) / work
+
+    return statistics.median(share() for _ in range(RUNS))
 
 
 def best(*commands: Command, before: Callable[[], None] = lambda: None) -> list[Cost]:

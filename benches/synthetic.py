@@ -81,7 +81,9 @@ def flows(out: BinaryIO, count: int) -> Expected:
     """Trace Event JSON as a browser writes it, with an arrow from every task to a later one."""
     for n in range(count):
         at = f'"cat":"toplevel","name":"RunTask","pid":1,"tid":{n % 8},"ts":{n * 10}'
-        events = [f'"args":{{"src_file":"task.cc","src_func":"Post"}},{at},"ph":"X","dur":9,"tdur":8,"tts":{n}']
+        events = [
+            f'"args":{{"src_file":"task.cc","src_func":"Post"}},{at},"ph":"X","dur":9,"tdur":8,"tts":{n}'
+        ]
         events += [f'"args":{{}},{at},"ph":"s","id":{n + 5}', f'"args":{{}},{at},"ph":"f","bp":"e","id":{n}']
         out.write((",\n" if n else "[").encode() + ",\n".join(f"{{{event}}}" for event in events).encode())
     out.write(b"]\n")

@@ -16,6 +16,7 @@ from synthetic import Expected
 HERE = Path(__file__).resolve().parent
 NEW_GO, OLD_GO = "1.26.3", "1.21.13"
 VIZTRACER, PERFETTO = "1.1.1", "v52"
+MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 BUSY = "-procs 8 -churn 64"
 # file: Go release, MiB, options of goload, goroutines that only wait
 RECORDINGS = {
@@ -33,6 +34,8 @@ SYNTHETIC: dict[str, tuple[Callable[[BinaryIO, int], Expected], int]] = {
     "sched.dat": (synthetic.trace_dat, 100 << 20),
     "deep.trace": (synthetic.deep_art, 100 << 20),
     "names.json": (synthetic.named_spans, 1_000_000),
+    "flows.json": (synthetic.flows, 800_000),
+    "beyond.dat": (synthetic.trace_dat, MEMORY * 9 // 8),
 }
 
 
@@ -127,6 +130,12 @@ class Workshop:
             writer, size = SYNTHETIC[name]
             with path.open("wb") as out:
                 return writer(out, self.scaled(size))
+        if name == "sched.txt":
+            with path.open("wb") as out:
+                subprocess.run(
+                    [installed("trace-cmd"), "report", self.input("sched.dat")], stdout=out, check=True
+                )
+            return {"format": "ftrace", "at_least": {"events": path.stat().st_size // 200}}
         if name.endswith(".gz"):
             with self.input(name[:-3]).open("rb") as plain, gzip.open(path, "wb", compresslevel=6) as packed:
                 shutil.copyfileobj(plain, packed)

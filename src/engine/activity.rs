@@ -26,12 +26,21 @@ impl Series {
     }
 }
 
+/// Each by series.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Cell {
     /// Time from spans that begin or end here.
-    partial: Nanos,
+    partial: [Nanos; SERIES],
     /// How many more spans cover this cell from edge to edge than cover the one before.
-    covering_step: i64,
+    covering_step: [i64; SERIES],
+}
+
+impl Cell {
+    #[inline(always)]
+    fn add(&mut self, series: usize, time: Nanos, step: i64) {
+        self.partial[series] = self.partial[series].wrapping_add(time);
+        self.covering_step[series] += step;
+    }
 }
 
 /// Cells are a power of two wide, and aligned to multiples of their width.
@@ -39,7 +48,7 @@ struct Cell {
 pub struct Activity {
     range: TimeRange,
     shift: u32,
-    cells: Vec<[Cell; SERIES]>,
+    cells: Vec<Cell>,
     /// The first and the last cell that hold anything.
     used: Option<(usize, usize)>,
 }
@@ -49,12 +58,7 @@ impl Activity {
     pub fn new(range: TimeRange) -> Self {
         let cells = |shift| (range.end >> shift) - (range.start >> shift) + 1;
         let shift = (0..62).find(|&shift| cells(shift) <= MOST_CELLS).unwrap_or(62);
-        Self {
-            range,
-            shift,
-            cells: vec![[Cell::default(); SERIES]; cells(shift).max(1) as usize],
-            used: None,
-        }
+        Self { range, shift, cells: vec![Cell::default(); cells(shift).max(1) as usize], used: None }
     }
 
     pub fn range(&self) -> TimeRange {
@@ -78,30 +82,29 @@ impl Activity {
     /// One value a cell. A time divided by the cell's length is how many spans were open on average.
     pub fn series(&self, series: Series) -> Vec<i64> {
         let mut covering = 0;
-        let value = |cells: &[Cell; SERIES]| {
-            let cell = cells[series.index()];
-            covering += cell.covering_step;
-            cell.partial.saturating_add(covering.saturating_mul(self.cell_width()))
+        let value = |cell: &Cell| {
+            covering += cell.covering_step[series.index()];
+            cell.partial[series.index()].saturating_add(covering.saturating_mul(self.cell_width()))
         };
         self.cells.iter().map(value).collect()
     }
 
     pub fn add(&mut self, spans: &[Span]) {
         // Spans come roughly in order, so most lie within the cell that the last one ended in.
-        let mut rest = spans;
-        while let Some(span) = rest.split_off_first() {
+        let mut rest = spans.iter();
+        while let Some(span) = rest.next() {
             let Some(cell) = self.add_anywhere(span) else { continue };
             let mut within = self.cell_range(cell);
             // A moment on the edge belongs to the next cell.
             within.end = within.end.min(within.start | (self.cell_width() - 1));
-            let sums = &mut self.cells[cell];
-            while let [span, later @ ..] = rest
+            let sums = &mut self.cells[cell].partial;
+            while let Some(span) = rest.as_slice().first()
                 && within.covers(span.range())
                 && !span.flags.contains(Flags::COLLECTOR)
             {
-                let sum = &mut sums[Series::Of(span.kind).index()].partial;
+                let sum = &mut sums[Series::Of(span.kind).index()];
                 *sum = sum.wrapping_add(span.duration() + Nanos::from(span.kind.is_moment()));
-                rest = later;
+                rest.next();
             }
         }
     }
@@ -128,11 +131,11 @@ impl Activity {
     pub fn drain(&mut self, other: &mut Self) {
         let Some((first, last)) = other.used.take() else { return };
         self.mark_used(first, last);
-        let theirs = other.cells[first..=last].as_flattened_mut();
-        for (ours, theirs) in self.cells[first..=last].as_flattened_mut().iter_mut().zip(theirs) {
+        for (ours, theirs) in self.cells[first..=last].iter_mut().zip(&mut other.cells[first..=last]) {
             let theirs = std::mem::take(theirs);
-            ours.partial = ours.partial.wrapping_add(theirs.partial);
-            ours.covering_step += theirs.covering_step;
+            for series in 0..SERIES {
+                ours.add(series, theirs.partial[series], theirs.covering_step[series]);
+            }
         }
     }
 
@@ -140,11 +143,7 @@ impl Activity {
     fn add_to(&mut self, series: usize, range: TimeRange, is_moment: bool) {
         let base = self.range.start >> self.shift;
         let (first, last) = (range.start >> self.shift, range.end >> self.shift);
-        let mut add = |cell: Nanos, time: Nanos, step: i64| {
-            let cell = &mut self.cells[(cell - base) as usize][series];
-            cell.partial = cell.partial.wrapping_add(time);
-            cell.covering_step += step;
-        };
+        let mut add = |cell: Nanos, time, step| self.cells[(cell - base) as usize].add(series, time, step);
         if first == last {
             add(first, range.end - range.start + Nanos::from(is_moment), 0);
         } else {

@@ -6,7 +6,7 @@ use super::clock::{SliceClock, Unit};
 use super::items::{Action, Record, Visitor};
 use super::scan::Layout;
 use crate::formats::sink::{Orphan, Sink, Slot};
-use crate::model::{EventType, Field, Flags, Kind, Label, Nanos, Span, Track, Value};
+use crate::model::{EventType, Field, Flags, Kind, Label, Nanos, Span, TimeRange, Track, Value};
 
 const RECENT_THREADS: usize = 1024;
 const RECENT_METHODS: usize = 4096;
@@ -44,7 +44,8 @@ impl Call {
 
 struct Thread {
     id: u32,
-    /// The time of its last record.
+    /// The times of its first record and its last.
+    first: Nanos,
     latest: Nanos,
     /// Nearly every call ends in its own slice, and is paired here without the sink.
     open: Vec<Call>,
@@ -103,7 +104,11 @@ impl<'a, 's> Replay<'a, 's> {
     }
 
     pub fn finish(mut self) {
-        (0..self.threads.len() as u32).for_each(|slot| self.hand_over(Slot(slot)));
+        for slot in (0..self.threads.len() as u32).map(Slot) {
+            let Thread { first, latest, .. } = self.threads[slot.0 as usize];
+            self.sink.note(slot, Kind::Span, TimeRange::new(first, latest));
+            self.hand_over(slot);
+        }
         (0..).zip(self.counts).for_each(|(action, count)| self.sink.add_counted(EventType(action), count));
     }
 
@@ -125,10 +130,10 @@ impl<'a, 's> Replay<'a, 's> {
     }
 
     #[cold]
-    fn find_or_add(&mut self, thread: u32) -> Slot {
+    fn find_or_add(&mut self, thread: u32, time: Nanos) -> Slot {
         let slot = self.sink.slot(Track::thread(thread.into()));
         if slot.0 as usize == self.threads.len() {
-            self.threads.push(Thread { id: thread, latest: 0, open: Vec::new() });
+            self.threads.push(Thread { id: thread, first: time.max(0), latest: 0, open: Vec::new() });
         }
         self.recent_slots[thread as usize % RECENT_THREADS] = slot;
         slot
@@ -147,7 +152,7 @@ impl Visitor for Replay<'_, '_> {
         let thread = match self.threads.get_mut(slot.0 as usize) {
             Some(thread) if thread.id == record.thread => thread,
             _ => {
-                slot = self.find_or_add(record.thread);
+                slot = self.find_or_add(record.thread, time);
                 &mut self.threads[slot.0 as usize]
             }
         };
@@ -165,7 +170,7 @@ impl Visitor for Replay<'_, '_> {
         let end_value = record.cpu & CPU_MASK;
         let ended = |call: Call| Span { end: time, end_value, flags, ..call.span(record.thread) };
         match thread.open.pop_if(|open| record.method.is_none_or(|method| method == open.method)) {
-            Some(open) => self.sink.whole(slot, ended(open)),
+            Some(open) => self.sink.emit(ended(open)),
             None => {
                 let closer = ended(self.methods.call(&record, time));
                 self.end_elsewhere(slot, closer, record.method.is_some());

@@ -42,7 +42,10 @@ impl Visitor for Survey {
     #[inline(always)]
     fn record(&mut self, _: Range<usize>, record: Record) -> ControlFlow<()> {
         if record.action != Action::UNUSED {
-            self.earliest = self.earliest.min(record.time);
+            if record.time < self.earliest {
+                std::hint::cold_path();
+                self.earliest = record.time;
+            }
             self.latest = self.latest.max(record.time);
         }
         ControlFlow::Continue(())

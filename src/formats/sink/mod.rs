@@ -145,8 +145,21 @@ impl<'a> Sink<'a> {
     /// A span that one event describes in full: an instant, a sample, a call with its length.
     #[inline]
     pub fn whole(&mut self, slot: Slot, span: Span) {
-        self.tracks[slot.0 as usize].facts.note(span.kind, span.range());
+        self.note(slot, span.kind, span.range());
         self.emit(span);
+    }
+
+    /// Says that a track has spans of this kind, which reach over `range`.
+    #[inline]
+    pub fn note(&mut self, slot: Slot, kind: Kind, range: TimeRange) {
+        self.tracks[slot.0 as usize].facts.note(kind, range);
+    }
+
+    /// [`whole`](Self::whole) for a format that calls [`note`](Self::note) once for many spans.
+    #[inline(always)]
+    pub fn emit(&mut self, span: Span) {
+        self.run[usize::from(self.filled)] = span;
+        self.step_run();
     }
 
     /// Like [`whole`](Self::whole), but kept apart from its slice. A [`Kind::Span`] that may enclose
@@ -333,12 +346,6 @@ impl<'a> Sink<'a> {
         }
         nested.into_iter().rev().for_each(|open| self.emit(rules::cut(open, time)));
         self.edges.list.push(Edge::Leave { track: state.track, time, lost });
-    }
-
-    #[inline(always)]
-    fn emit(&mut self, span: Span) {
-        self.run[usize::from(self.filled)] = span;
-        self.step_run();
     }
 
     #[inline(always)]

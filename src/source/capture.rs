@@ -70,8 +70,9 @@ impl Capture {
 pub struct Tap {
     file: File,
     capture: Arc<Capture>,
-    /// Reading never blocks, so there is no need to ask first. The kernel's `trace_pipe` says that
-    /// it is ready only once its buffer is half full.
+    /// Reading never blocks, so it is simply tried again later. Waiting on the kernel's `trace_pipe`
+    /// would not do: some kernels wake a reader only once the buffer is half full, and others for
+    /// each event, so that the trace fills with the reader's own wake-ups.
     never_blocks: bool,
 }
 
@@ -96,7 +97,11 @@ impl Read for Tap {
                     Err(error) => return Err(error),
                 }
             }
-            is_ready = wait_readable(&self.file, PATIENCE) || self.never_blocks;
+            if self.never_blocks {
+                std::thread::sleep(PATIENCE);
+            } else {
+                is_ready = wait_readable(&self.file, PATIENCE);
+            }
         }
         Ok(0)
     }

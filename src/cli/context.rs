@@ -12,9 +12,9 @@ use super::args::Global;
 use super::output::{self, Output};
 use super::{interrupt, status};
 use crate::analysis::when::{self, When};
-use crate::engine::{Limits, Options, Scanned, Trace};
+use crate::engine::{Options, Scanned, Trace};
 use crate::formats;
-use crate::model::{self, Progress, TimeRange, Warnings, text};
+use crate::model::{self, Limits, Progress, TimeRange, Warnings, text};
 use crate::source::{self, Capture, Source};
 use crate::tui::theme::Look;
 

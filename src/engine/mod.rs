@@ -6,7 +6,6 @@
 
 mod activity;
 mod cache;
-mod limits;
 mod overview;
 mod query;
 mod scanned;
@@ -15,7 +14,6 @@ mod trace;
 mod tracks;
 
 pub use activity::{Activity, Series};
-pub use limits::Limits;
 pub use overview::Preview;
 pub use query::{Fold, Part};
 pub use scanned::{Options, Scanned};

@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use super::cache::SliceCache;
 use super::stitch::Stitcher;
 use super::trace::add_counts;
-use super::{Activity, Limits, Scanned, Trace, Tracks};
+use super::{Activity, Scanned, Trace, Tracks};
 use crate::formats::sink::{Edges, Sink};
 use crate::model::{Error, Progress, Result, Span, Tallier, Tally, TimeRange, Warnings};
 use crate::spill::SpanStore;
@@ -143,8 +143,10 @@ impl Pass<'_> {
         let mut ordered = self.ordered.lock();
         ordered.take(edges);
         self.relieve(&mut ordered.gathered.tallier);
-        let (tracks, open_spans) = (ordered.stitcher.track_count(), ordered.stitcher.open_spans());
-        self.scanned.options.limits.check(Limits { tracks, open_spans, keys: self.tally.lock().key_count() })
+        let limits = self.scanned.options.limits;
+        limits.tracks.check(ordered.stitcher.track_count())?;
+        limits.open_spans.check(ordered.stitcher.open_spans())?;
+        limits.keys.check(self.tally.lock().key_count())
     }
 
     /// `next` moves on only after its slice is stitched, so one worker at a time finds it waiting.
@@ -210,7 +212,7 @@ pub fn build(
     store.finish()?;
     let mut tally = pass.tally.into_inner();
     gathered.tallier.drain_into(&mut tally);
-    scanned.options.limits.check(Limits { tracks: 0, open_spans: 0, keys: tally.key_count() })?;
+    scanned.options.limits.keys.check(tally.key_count())?;
     preview.0.lock().drain(&mut gathered.activity);
     let mut processors: Vec<u16> = tally.processors().chain(index.processors.iter().copied()).collect();
     processors.sort_unstable();

@@ -4,10 +4,9 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::limits::USUAL_MEMORY;
-use super::{Limits, Preview, Trace, overview};
+use super::{Preview, Trace, overview};
 use crate::formats::{self, Index, Reader, Scan};
-use crate::model::{Progress, RawEvent, Result, Symbols, TimeRange};
+use crate::model::{Limits, Progress, RawEvent, Result, Symbols, TimeRange, USUAL_MEMORY};
 use crate::source::Source;
 
 const PROGRESS_BYTES: u64 = 1 << 20;
@@ -52,6 +51,7 @@ impl Scanned {
             source: Arc::clone(&source),
             symbols: Arc::clone(&symbols),
             memory: options.memory,
+            limits: options.limits,
             slice_bytes: options.slice_bytes,
             kernel_symbols: options.kernel_symbols.as_deref(),
             progress,

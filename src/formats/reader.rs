@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::Figures;
 use super::sink::Sink;
 use crate::model::{
-    Error, EventType, Field, Frame, Label, Nanos, Progress, RawEvent, Result, Span, StackId, Symbols,
+    Error, EventType, Field, Frame, Label, Limits, Nanos, Progress, RawEvent, Result, Span, StackId, Symbols,
     TimeRange, Track, TrackFacts, Warnings,
 };
 use crate::source::Source;
@@ -51,6 +51,7 @@ pub struct Scan<'a> {
     pub symbols: Arc<Symbols>,
     /// The whole program's budget for resident memory, in bytes.
     pub memory: usize,
+    pub limits: Limits,
     /// About how many bytes to put in a slice, when the format's own choice is overridden.
     pub slice_bytes: Option<usize>,
     /// A kallsyms or System.map file that names kernel addresses.

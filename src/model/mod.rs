@@ -2,6 +2,7 @@
 
 mod error;
 mod histogram;
+mod limits;
 mod positions;
 mod progress;
 mod quick_map;
@@ -18,6 +19,7 @@ mod warnings;
 
 pub use error::{Error, Result};
 pub use histogram::Histogram;
+pub use limits::{Limits, USUAL_MEMORY};
 pub use positions::Positions;
 pub use progress::Progress;
 pub use quick_map::{QuickKey, QuickMap};

@@ -2,19 +2,23 @@
 
 use std::sync::Arc;
 
-use tracedive::engine::{Limits, Options, Scanned};
-use tracedive::model::Progress;
+use tracedive::engine::{Options, Scanned};
+use tracedive::model::{Limits, Progress};
 use tracedive::source::Source;
 
 use crate::support::on_threads;
 
-const LIMITS: Limits = Limits { tracks: 100, keys: 100, open_spans: 100 };
+fn small_limits() -> Limits {
+    let mut limits = Limits::for_memory(0);
+    (limits.tracks.most, limits.keys.most, limits.open_spans.most) = (100, 100, 100);
+    limits
+}
 
 /// The refusal, if any, and the share of the file that was replayed.
 fn replay(count: usize, event: impl Fn(usize) -> String) -> (Option<String>, f64) {
     let events = (0..count).map(|number| format!(r#"{{"pid":1,"ts":{number},{}}}"#, event(number)));
     let text = format!("[{}]", events.collect::<Vec<_>>().join(",\n"));
-    let options = Options { limits: LIMITS, slice_bytes: Some(1000), ..Options::default() };
+    let options = Options { limits: small_limits(), slice_bytes: Some(1000), ..Options::default() };
     let (source, progress) = (Arc::new(Source::from_bytes(text.into())), Progress::default());
     let replayed = on_threads(3, || Scanned::new(source, &options, &progress).unwrap().replay(&progress));
     (replayed.err().map(|error| error.to_string()), progress.fraction())
@@ -32,6 +36,26 @@ fn assert_limited(what: &str, far_too_many: usize, event: fn(usize) -> String) {
 #[test]
 fn too_many_threads_are_refused_early() {
     assert_limited("threads, goroutines and counters", 2000, |tid| format!(r#""ph":"i","tid":{tid}"#));
+}
+
+#[test]
+fn too_many_threads_in_a_text_are_refused_by_its_scan() {
+    let lines: [fn(usize) -> String; 2] = [
+        |tid| format!("{{\"ph\":\"i\",\"pid\":1,\"tid\":{tid},\"ts\":1}}\n"),
+        |pid| format!("sh-{pid} [000] 1.000000: sched_process_exit: comm=sh\n"),
+    ];
+    let mut options = Options::default();
+    options.limits.named_tracks.most = 100;
+    for line in lines {
+        let refusal = |count| {
+            let source = Source::from_bytes((1..=count).map(line).collect::<String>().into());
+            Scanned::new(Arc::new(source), &options, &Progress::default())
+                .err()
+                .map(|error| error.to_string())
+        };
+        assert_eq!(refusal(99), None);
+        assert!(refusal(101).unwrap().contains("more than 100 threads, processes and counters"));
+    }
 }
 
 #[test]
@@ -56,6 +80,6 @@ fn spans_that_have_closed_do_not_count() {
 
 #[test]
 fn a_larger_budget_raises_the_limits_and_a_smaller_does_not_lower_them() {
-    let tracks = [1, 150, 600].map(|mib| Limits::for_memory(mib << 20).tracks);
+    let tracks = [1, 150, 600].map(|mib| Limits::for_memory(mib << 20).tracks.most);
     assert_eq!(tracks, [10_000_000, 10_000_000, 40_000_000]);
 }

@@ -10,7 +10,7 @@ use super::tracks::{Tracks, has_thread};
 use super::{json, number};
 use crate::formats::Visit;
 use crate::formats::feed::Feed;
-use crate::model::{Error, Field, Nanos, RawEvent, Result, Track, Value, Warnings};
+use crate::model::{Error, Field, Limits, Nanos, RawEvent, Result, Track, USUAL_MEMORY, Value, Warnings};
 
 fn field<'a>((key, value): (&'a [u8], &'a [u8])) -> Field<'a> {
     let written = || String::from_utf8_lossy(value);
@@ -60,7 +60,11 @@ pub fn stream(input: &mut dyn BufRead, visit: Visit) -> Result<Warnings> {
             flow = visit_event(event, items.base, origin.unwrap_or(0), thread.unwrap_or_default(), visit);
             flow
         });
-        tracks.check()?;
+        if tracks.count() > Limits::for_memory(USUAL_MEMORY).named_tracks.most {
+            return Err(Error::Refused(
+                "a stream cannot have this many threads; save it to a file first".into(),
+            ));
+        }
         let read = match stop {
             _ if flow.is_break() => return Ok(warnings),
             Stop::Closed(end) if items.skip_separators(end) < items.bytes.len() => return Ok(warnings),

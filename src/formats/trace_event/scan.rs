@@ -115,7 +115,7 @@ impl Layout {
             |range| items.guess(range),
             parse,
             |mut survey| {
-                if layout.tracks.check().is_err() {
+                if scan.limits.named_tracks.check(layout.tracks.count()).is_err() {
                     return is_refused.store(true, Relaxed);
                 }
                 layout.tracks.absorb(bytes, layout.chunks.len(), &mut survey);
@@ -133,7 +133,7 @@ impl Layout {
                 stop = survey.stop;
             },
         )?;
-        layout.tracks.check()?;
+        scan.limits.named_tracks.check(layout.tracks.count())?;
         layout.tracks.seal();
         layout.parents_first = parents_first >= 0;
         times.sort_unstable();
@@ -186,7 +186,7 @@ impl Layout {
             match Event::parse(bytes, offset).ok().filter(|sample| sample.time.is_some()) {
                 Some(sample) => {
                     let track = self.sample_track(&sample);
-                    self.tracks.check()?;
+                    scan.limits.named_tracks.check(self.tracks.count())?;
                     self.add_samples(&sample, track, &mut sampler, &mut reorder);
                 }
                 None => self.warnings.at(offset, "a sample could not be parsed, and was skipped"),

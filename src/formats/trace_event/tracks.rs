@@ -7,12 +7,10 @@ use super::nesting::Neighbours;
 use super::survey::{Lane, Met, Order, Survey};
 use super::{json, number};
 use crate::formats::TrackName;
-use crate::model::{Error, Result, Track, TrackClass, text};
+use crate::model::{Track, TrackClass};
 
 /// A thread's track has its `tid` for an id, unless that is taken or no such number: then one from here on.
 const FIRST_SPARE_ID: u64 = 1 << 40;
-/// Of threads, processes and counters together.
-const MOST_TRACKS: usize = 1 << 20;
 /// A writer may give each asynchronous span a name of its own. Further names share one lane.
 const MOST_TASK_LANES: usize = 1 << 16;
 const SHARED_LANE: u64 = 0;
@@ -76,12 +74,9 @@ impl Tracks {
         self.has_nameless_end |= survey.has_nameless_end;
     }
 
-    pub fn check(&self) -> Result<()> {
-        if self.threads.list.len() + self.processes.len() + self.counters.list.len() <= MOST_TRACKS {
-            return Ok(());
-        }
-        let limit = text::count(MOST_TRACKS as u64);
-        Err(Error::Refused(format!("the trace has more than {limit} threads, processes and counters")))
+    /// Threads, processes and counters together.
+    pub fn count(&self) -> usize {
+        self.threads.list.len() + self.processes.len() + self.counters.list.len()
     }
 
     pub fn seal(&mut self) {

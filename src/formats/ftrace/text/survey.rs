@@ -130,6 +130,7 @@ impl Survey {
                 parts = round.iter().map(|range| part(range, &mut decoder)).collect::<Result<_>>()?;
             }
             parts.into_iter().for_each(|part| all.absorb(part));
+            scan.limits.named_tracks.check(all.threads.len())?;
         }
         for (&cpu, so_far) in all.cpus.iter().filter(|(_, so_far)| so_far.lost.is_some()) {
             all.breaks.push(Break { cpu, before: so_far.last, after: None, lost: so_far.lost });

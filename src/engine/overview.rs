@@ -115,7 +115,7 @@ impl Pass<'_> {
             let bytes = self.scanned.index.slices[slice].bytes;
             self.scanned.source.consumed(bytes as usize);
             self.preview.0.lock().drain(&mut gathered.activity);
-            self.relieve(&mut gathered.tallier);
+            gathered.tallier.relieve(&self.tally);
             self.stitch_in_turn(slice, edges);
             self.progress.advance(bytes);
         }
@@ -133,16 +133,10 @@ impl Pass<'_> {
         (!line.abandoned).then_some(slice)
     }
 
-    fn relieve(&self, tallier: &mut Tallier) {
-        if tallier.is_crowded() {
-            tallier.drain_into(&mut self.tally.lock());
-        }
-    }
-
     fn stitch(&self, edges: Edges) -> Result<()> {
         let mut ordered = self.ordered.lock();
         ordered.take(edges);
-        self.relieve(&mut ordered.gathered.tallier);
+        ordered.gathered.tallier.relieve(&self.tally);
         let limits = self.scanned.options.limits;
         limits.tracks.check(ordered.stitcher.track_count())?;
         limits.open_spans.check(ordered.stitcher.open_spans())?;

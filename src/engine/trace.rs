@@ -136,9 +136,7 @@ struct CountingTally<'a> {
 
 impl CountingTally<'_> {
     fn read(&mut self, part: Part) -> Result<()> {
-        if self.tallier.is_crowded() {
-            self.tallier.drain_into(&mut self.tally.lock());
-        }
+        self.tallier.relieve(self.tally);
         let range = self.tallier.range();
         let mut add = |spans: &[Span]| self.tallier.add(spans);
         match part {

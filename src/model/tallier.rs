@@ -2,6 +2,8 @@
 
 use std::mem::take;
 
+use parking_lot::Mutex;
+
 use super::stats::{Summed, is_whole};
 use super::{Key, Kind, NO_CPU, QuickMap, RunTime, Span, Tally, TimeRange, Track};
 
@@ -50,8 +52,11 @@ impl Tallier {
         self.processors.iter_mut().zip(other.processors).for_each(|(ours, theirs)| *ours |= theirs);
     }
 
-    pub fn is_crowded(&self) -> bool {
-        self.sums.entries().len() > MOST_KEYS || self.running.entries().len() > MOST_THREADS
+    /// Drains it into a tally that workers share, but only if it has grown large.
+    pub fn relieve(&mut self, shared: &Mutex<Tally>) {
+        if self.sums.entries().len() > MOST_KEYS || self.running.entries().len() > MOST_THREADS {
+            self.drain_into(&mut shared.lock());
+        }
     }
 
     /// Moves all that was added into a tally of the same range.

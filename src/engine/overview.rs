@@ -188,7 +188,7 @@ pub fn build(
             counts: Vec::new(),
             warnings: index.warnings.clone(),
         }),
-        tally: Mutex::new(Tally::new(TimeRange::ALL)),
+        tally: Mutex::new(Tally::default()),
         preview,
         progress,
     };

@@ -92,7 +92,7 @@ impl Trace {
         let (tally, counts) = if range.covers(self.extent()) {
             (Arc::clone(&self.tally), self.counts.clone())
         } else {
-            let tally = Mutex::new(Tally::new(range));
+            let tally = Mutex::new(Tally::default());
             let start = || CountingTally {
                 trace: self,
                 tally: &tally,

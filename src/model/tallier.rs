@@ -67,7 +67,7 @@ impl Tallier {
     }
 
     pub fn finish(mut self) -> Tally {
-        let mut tally = Tally::new(self.range);
+        let mut tally = Tally::default();
         self.drain_into(&mut tally);
         tally
     }
@@ -152,7 +152,7 @@ mod tests {
         fn agrees_with_plain_sums_however_it_was_drained(mut spans in spans(), is_all: bool, run in 1..900usize) {
             let range = if is_all { TimeRange::ALL } else { TimeRange::new(10, 50) };
             spans.retain(|span| span.range().overlaps(range));
-            let (mut tallier, mut tally) = (Tallier::new(range), Tally::new(range));
+            let (mut tallier, mut tally) = (Tallier::new(range), Tally::default());
             for run in spans.chunks(run) {
                 let mut other = Tallier::new(range);
                 other.add(run);

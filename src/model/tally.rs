@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Kind, Label, Nanos, QuickKey, QuickMap, Span, StackId, Stats, TimeRange, Track};
+use super::{Kind, Label, Nanos, QuickKey, QuickMap, Span, StackId, Stats, Track};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Key {
@@ -45,9 +45,8 @@ impl RunTime {
 }
 
 /// [`Stats`] by [`Key`] for the spans that overlap a range. Counters and links are left out.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Tally {
-    range: TimeRange,
     stats: QuickMap<Key, Stats>,
     running: QuickMap<Track, RunTime>,
     processors: BTreeSet<u16>,
@@ -55,15 +54,6 @@ pub struct Tally {
 }
 
 impl Tally {
-    pub fn new(range: TimeRange) -> Self {
-        let (stats, running, processors, kinds) = Default::default();
-        Self { range, stats, running, processors, kinds }
-    }
-
-    pub fn range(&self) -> TimeRange {
-        self.range
-    }
-
     pub(super) fn absorb(
         &mut self,
         stats: impl IntoIterator<Item = (Key, Stats)>,

@@ -4,8 +4,8 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use tracedive::analysis::{findings, when};
-use tracedive::engine::{Options, Scanned};
-use tracedive::formats::{self, Index};
+use tracedive::engine::{Inputs, Options};
+use tracedive::formats::{self, ClockAnchors, TraceMeta};
 use tracedive::model::{MAX_TIME, Progress, Span, TimeRange};
 use tracedive::source::{Capture, Source};
 
@@ -26,21 +26,21 @@ pub fn target_of(bytes: &[u8]) -> Option<&'static str> {
 
 /// Reads a trace in every way that a command does.
 pub fn read(bytes: &[u8]) {
-    if let Some(format) = formats::detect(bytes).ok().filter(|format| format.can_stream(bytes)) {
-        let _ = format.stream(&mut &*bytes, &mut |_| ControlFlow::Continue(()));
+    if let Some(decoder) = formats::detect(bytes).ok().and_then(|format| format.stream_decoder(bytes)) {
+        let _ = decoder.decode(&mut &*bytes, &mut |_| ControlFlow::Continue(()));
     }
     let progress = Progress::default();
     let options =
         Options { slice_bytes: Some(bytes.len() / (1 + bytes.len() % 3) + 1), ..Options::default() };
-    let Ok(scanned) = Scanned::new(Arc::new(Source::from_bytes(bytes.to_vec())), &options, &progress) else {
+    let Ok(inputs) = Inputs::scan(Arc::new(Source::from_bytes(bytes.to_vec())), &options, &progress) else {
         return;
     };
-    let trace = scanned.replay(&progress).unwrap();
+    let trace = inputs.replay(&progress).unwrap();
     let mut check = |spans: &[Span]| {
         for span in spans {
             let extent = trace.extent();
             assert!(span.start <= span.end && extent.covers(span.range()), "{span:?} in {extent:?}");
-            trace.reader().describe(span);
+            trace.arguments(span);
         }
     };
     for part in trace.parts(TimeRange::ALL) {
@@ -49,14 +49,15 @@ pub fn read(bytes: &[u8]) {
     for (track, _) in trace.tracks.all() {
         trace.track_name(*track);
     }
-    trace.reader().raw_events(&mut |_| ControlFlow::Continue(()));
-    trace.reader().summary(&trace.figures(trace.extent(), &progress).unwrap().named(trace.symbols()));
+    inputs.raw_events(&progress, |_| ControlFlow::Continue(()));
+    inputs.metrics(&trace.totals(trace.extent(), &progress).unwrap().named(trace.symbols()));
     findings::find(&trace, trace.extent(), &progress).unwrap();
 
     let middle = TimeRange::new(trace.extent().end / 3, trace.extent().end / 2);
-    trace.reader().self_contained(middle);
+    let Some(generations) = inputs.generations() else { return };
+    generations.slices_covering(middle);
     let range = if bytes.len().is_multiple_of(2) { middle } else { trace.extent() };
-    let _ = trace.reader().rewrite(range, true, &mut std::io::sink(), &progress);
+    let _ = generations.rewrite(range, true, &mut std::io::sink(), &progress);
 }
 
 /// Opens a file, which unpacks it, and names what it is.
@@ -72,12 +73,16 @@ pub fn unpack(bytes: &[u8]) {
 pub fn parse_typed(bytes: &[u8]) {
     let typed = String::from_utf8_lossy(bytes);
     let _ = tracedive::tui::keys::parse(&typed);
-    for (duration, wall_clock) in [(0, None), (3_000_000_000, Some(1 << 60)), (MAX_TIME, Some(i64::MIN))] {
-        let index = Index { duration, wall_clock, ..Index::default() };
-        if let Ok(range) = when::parse_range(&typed, &index) {
+    for (duration, wall) in [(0, None), (3_000_000_000, Some(1 << 60)), (MAX_TIME, Some(i64::MIN))] {
+        let meta = TraceMeta {
+            duration,
+            clocks: ClockAnchors { wall, ..ClockAnchors::default() },
+            ..TraceMeta::default()
+        };
+        if let Ok(range) = when::parse_range(&typed, &meta) {
             assert!(range.start <= range.end && TimeRange::new(0, duration).covers(range));
             let again = format!("{}..{}", when::exact(range.start), when::exact(range.end));
-            assert_eq!(when::parse_range(&again, &index), Ok(range));
+            assert_eq!(when::parse_range(&again, &meta), Ok(range));
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use crate::model::{Frame, Positions};
+use crate::model::{Frame, PositionIndex};
 
 /// The node that stands for the empty stack.
 pub const ROOT: u32 = 0;
@@ -20,12 +20,12 @@ pub struct Node {
 pub struct CallTree {
     nodes: Vec<Node>,
     /// The nodes after the root, by parent and frame.
-    children: Positions,
+    children: PositionIndex,
 }
 
 impl Default for CallTree {
     fn default() -> Self {
-        Self { nodes: vec![Node::default()], children: Positions::default() }
+        Self { nodes: vec![Node::default()], children: PositionIndex::default() }
     }
 }
 

@@ -106,7 +106,7 @@ pub fn page(trace: &Trace, query: &Query, place: Span, reach: usize, progress: &
     while !parts.is_empty() {
         let (mut wave, mut slices) = (Vec::new(), 0);
         while slices < rayon::current_num_threads()
-            && wave.len() < MOST_PARTS_A_WAVE
+            && wave.len() < MAX_PARTS_A_WAVE
             && let Some(part) = parts.pop()
         {
             progress.advance(trace.cost(part));
@@ -139,7 +139,7 @@ pub fn page(trace: &Trace, query: &Query, place: Span, reach: usize, progress: &
     Ok(Page { spans: earlier.into_iter().rev().chain(later).collect(), before, has_earlier, has_later })
 }
 
-const MOST_PARTS_A_WAVE: usize = 256;
+const MAX_PARTS_A_WAVE: usize = 256;
 const EARLIER: usize = 0;
 const LATER: usize = 1;
 

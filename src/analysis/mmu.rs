@@ -8,9 +8,9 @@ use crate::engine::{Part, Trace};
 use crate::model::{Flags, Kind, Nanos, Progress, Result, Span, TimeRange, Track, text};
 
 /// The range is measured in at most this many cells, each a power of ten long.
-const MOST_CELLS: Nanos = 1 << 20;
+const MAX_CELLS: Nanos = 1 << 20;
 /// The shortest window, in cells. Windows move by whole cells, so shorter ones would say little.
-const LEAST_CELLS: Nanos = 10;
+const MIN_CELLS: Nanos = 10;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mmu {
@@ -87,13 +87,13 @@ struct Work {
 
 impl Work {
     fn read(trace: &Trace, parts: &[Part], range: TimeRange) -> Result<Self> {
-        let (mut work, limit) = (Self::default(), trace.index().processor_limit);
+        let (mut work, limit) = (Self::default(), trace.meta().processor_limit);
         let has_assists = trace.tally.has(|kind| kind == Kind::Assist);
         let mut add = |span: &Span| match span.kind {
             Kind::Pause => work.pauses.push(span.range()),
             Kind::Assist => work.assists.push(*span),
-            Kind::Running if span.flags.contains(Flags::SPARE_TIME) => {}
-            Kind::Running if span.flags.contains(Flags::COLLECTOR) => work.collecting.push(span.range()),
+            Kind::Running if span.flags.contains(Flags::GC_IDLE_WORKER) => {}
+            Kind::Running if span.flags.contains(Flags::GC_WORKER) => work.collecting.push(span.range()),
             Kind::Running if has_assists => work.runs.push((span.track, span.range())),
             Kind::Counter if span.track == limit => {
                 work.processor_limit = work.processor_limit.max(span.level() as u32);
@@ -154,7 +154,7 @@ struct Found {
 impl Found {
     fn new(range: TimeRange) -> Self {
         let mut width = 1;
-        while range.duration() / width >= MOST_CELLS {
+        while range.duration() / width >= MAX_CELLS {
             width *= 10;
         }
         let cells = (range.duration() / width) as usize + 1;
@@ -190,7 +190,7 @@ impl Found {
             utilization: (1.0 - lost / length.max(1) as f64).clamp(0.0, 1.0),
         };
         let whole_cells = (range.duration() / width) as usize;
-        let lengths = std::iter::successors(Some(LEAST_CELLS), |cells| Some(cells * 10));
+        let lengths = std::iter::successors(Some(MIN_CELLS), |cells| Some(cells * 10));
         let worst = |cells: Nanos| {
             let loss = |first: usize| lost[first + cells as usize] - lost[first];
             let worse = |worst, first| if loss(first) > loss(worst) + 0.5 { first } else { worst };

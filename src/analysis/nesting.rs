@@ -107,7 +107,7 @@ fn read_apart(
     window: TimeRange,
     progress: &Progress,
 ) -> Result<Option<Vec<Nested>>> {
-    let most = trace.scanned.options.memory / APART_SHARE / size_of::<Nested>();
+    let most = trace.memory() / APART_SHARE / size_of::<Nested>();
     let is_inside = |time| window.start < time && time < window.end;
     let (mut spans, mut avoidable) = (Vec::new(), 0);
     for &block in blocks {

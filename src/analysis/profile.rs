@@ -92,7 +92,7 @@ impl ProfileKind {
 
     /// What it weighs in this trace, for people.
     pub fn describe(self, trace: &Trace) -> String {
-        let words = trace.index().vocabulary;
+        let words = trace.meta().vocabulary;
         match self.resolve(trace) {
             Self::Cpu => "CPU samples".into(),
             Self::OffCpu => "time in waits".into(),
@@ -143,8 +143,11 @@ impl Profile {
             _ => (of_stacks(trace, kind, range, progress)?, None),
         };
         let (mut nodes, symbols) = (tree.into_nodes(), trace.symbols());
+        if kind == ProfileKind::Spans {
+            nodes.iter_mut().for_each(|node| node.frame = symbols.call_frame(node.frame.function));
+        }
         let text = |node: usize| {
-            let Frame { function, file, line } = nodes[node].frame;
+            let Frame { function, file, line, .. } = nodes[node].frame;
             (symbols.text(function), symbols.text(file), line)
         };
         let numbers = call_tree::depth_first(&nodes, |a, b| text(a).cmp(&text(b)));
@@ -155,12 +158,12 @@ impl Profile {
 
     /// Joins the stacks that differ only in their files and lines.
     pub fn by_function(self) -> Self {
-        if self.nodes.iter().all(|node| node.frame == frame_of(node.frame.function)) {
+        if self.nodes.iter().all(|node| node.frame == without_line(node.frame)) {
             return self;
         }
         let (mut tree, mut joined) = (CallTree::default(), vec![ROOT; self.nodes.len()]);
         for (index, node) in self.nodes.into_iter().enumerate().skip(1) {
-            joined[index] = tree.child(joined[node.parent as usize], frame_of(node.frame.function));
+            joined[index] = tree.child(joined[node.parent as usize], without_line(node.frame));
             tree.add(joined[index], node.count, node.weight);
         }
         let mut nodes = tree.into_nodes();
@@ -181,8 +184,8 @@ impl Profile {
     }
 }
 
-fn frame_of(function: Label) -> Frame {
-    Frame { function, ..Frame::default() }
+fn without_line(frame: Frame) -> Frame {
+    Frame { file: Label::NONE, line: 0, ..frame }
 }
 
 fn of_stacks(trace: &Trace, profile: ProfileKind, range: TimeRange, progress: &Progress) -> Result<CallTree> {
@@ -198,7 +201,7 @@ fn of_stacks(trace: &Trace, profile: ProfileKind, range: TimeRange, progress: &P
             continue;
         }
         let mut node = match owner {
-            Owner::Named(name) if !name.is_none() => tree.child(ROOT, frame_of(name)),
+            Owner::Named(name) if !name.is_none() => tree.child(ROOT, symbols.call_frame(name)),
             _ => ROOT,
         };
         // Only a wait for a processor is its waker's doing.
@@ -210,7 +213,7 @@ fn of_stacks(trace: &Trace, profile: ProfileKind, range: TimeRange, progress: &P
         // A last frame says what the thread was doing, where the stack would not.
         if stack.is_none() || matches!(profile, ProfileKind::Wall | ProfileKind::OffCpu) {
             let reason = if key.label.is_none() { key.kind.name().into() } else { symbols.text(key.label) };
-            node = tree.child(node, frame_of(symbols.label(&format!("[{reason}]"))));
+            node = tree.child(node, symbols.call_frame(symbols.label(&format!("[{reason}]"))));
         }
         tree.add(node, count, weight);
     }
@@ -222,7 +225,7 @@ fn of_nested_spans(
     range: TimeRange,
     progress: &Progress,
 ) -> Result<(CallTree, Option<Nanos>)> {
-    let most = trace.scanned.options.memory / BUDGET_PER_PATH;
+    let most = trace.memory() / BUDGET_PER_PATH;
     let walk = |shortest, most_paths| {
         let mut paths = Paths { most_paths, ..Paths::default() };
         nesting::walk(trace, range, shortest, progress, &mut paths).map(|()| paths)
@@ -234,7 +237,7 @@ fn of_nested_spans(
     }
     drop(exact);
     // The longest spans, up to the most that fit, cannot make more paths than that.
-    let buckets = trace.figures(range, progress)?.tally.sum(|kind| kind == Kind::Span).buckets();
+    let buckets = trace.totals(range, progress)?.tally.sum(|kind| kind == Kind::Span).buckets();
     let mut kept = 0;
     let first_too_many = buckets.iter().rev().find(|bucket| {
         kept += bucket.count;
@@ -262,7 +265,7 @@ impl Paths {
                 Parent::Here(parent) => nodes[parent as usize],
                 Parent::Apart(parent) => self.enclosing[parent as usize],
             };
-            nodes.push(tree.child(parent, frame_of(nested.span.label)));
+            nodes.push(tree.child(parent, Frame { function: nested.span.label, ..Frame::default() }));
         }
         nodes
     }

@@ -80,7 +80,7 @@ impl Pattern {
 
 /// A span's message and arguments on one line.
 pub fn arguments(trace: &Trace, span: &Span) -> String {
-    let mut fields = trace.reader().describe(span);
+    let mut fields = trace.arguments(span);
     fields.sort_by_key(|(name, _)| name != "message");
     let text = |(name, value): &Field| match &**name {
         "message" => value.to_string(),

@@ -21,14 +21,13 @@ pub fn resolve(trace: &Trace, typed: &str) -> Result<Selected, String> {
     by_id(trace, typed)
         .or_else(|| by_name(trace, &|name| name == typed))
         .or_else(|| by_name(trace, &|name| needle.is_in(name)))
-        .ok_or_else(|| format!("no {} and no span is called `{typed}`", trace.index().vocabulary.thread))
+        .ok_or_else(|| format!("no {} and no span is called `{typed}`", trace.meta().vocabulary.thread))
 }
 
 pub fn by_id(trace: &Trace, typed: &str) -> Option<Selected> {
-    let reader = trace.reader();
-    let is_meant = |track, facts| reader.track_name(track, facts).id.eq_ignore_ascii_case(typed);
+    let is_meant = |track, facts| trace.inputs.track_name(track, facts).id.eq_ignore_ascii_case(typed);
     let listed = trace.tracks.all().par_iter().find_first(|(track, facts)| is_meant(*track, facts));
-    let mut processors = trace.processors.iter().map(|&cpu| Track::processor(cpu));
+    let mut processors = trace.processors.iter().copied();
     let processor = || processors.find(|&track| trace.track_name(track).id.eq_ignore_ascii_case(typed));
     listed.map(|(track, _)| *track).or_else(processor).filter(|_| !typed.is_empty()).map(Selected::Track)
 }
@@ -47,8 +46,7 @@ fn by_name(trace: &Trace, matches: &(dyn Fn(&str) -> bool + Sync)) -> Option<Sel
     };
     let track = || {
         let tracks = trace.tracks.all().par_iter();
-        let found =
-            tracks.find_first(|(track, facts)| matches(&trace.reader().track_name(*track, facts).name));
+        let found = tracks.find_first(|(track, facts)| matches(&trace.inputs.track_name(*track, facts).name));
         found.map(|(track, _)| Selected::Track(*track))
     };
     span().or_else(group).or_else(track)

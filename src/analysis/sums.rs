@@ -40,7 +40,7 @@ pub enum Sums {
 impl Sums {
     /// The engine's own sums, which cost nothing for the whole trace.
     pub fn by_key(trace: &Trace, range: TimeRange, progress: &Progress) -> Result<Self> {
-        Ok(Self::Tallied(trace.figures(range, progress)?.tally))
+        Ok(Self::Tallied(trace.totals(range, progress)?.tally))
     }
 
     /// Sums by stack, and by thread name too in a trace whose waits mostly have no stack. They

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use crate::formats::Index;
+use crate::formats::TraceMeta;
 use crate::model::{MAX_TIME, Nanos, TimeRange, text};
 
 const SECOND: Nanos = 1_000_000_000;
@@ -48,48 +48,49 @@ impl FromStr for When {
 }
 
 impl When {
-    pub fn resolve(self, index: &Index) -> Result<Nanos, String> {
+    pub fn resolve(self, meta: &TraceMeta) -> Result<Nanos, String> {
         match self {
             When::SinceStart(time) => Ok(time),
             When::Share(share) => {
-                Ok((i128::from(index.duration) * i128::from(share) / i128::from(100 * SECOND)) as Nanos)
+                Ok((i128::from(meta.duration) * i128::from(share) / i128::from(100 * SECOND)) as Nanos)
             }
             When::TimeOfDay { nanos, utc } => {
-                let start = index
-                    .wall_clock
+                let start = meta
+                    .clocks
+                    .wall
                     .ok_or("this trace has no wall clock; count from its start, as in 1.5s")?;
                 let zone = if utc { 0 } else { Nanos::from(local(start).offset().seconds()) * SECOND };
                 let after = (nanos - zone - start.rem_euclid(DAY)).rem_euclid(DAY);
                 // Outside the trace, it means the day that puts it nearest.
-                Ok(if after - index.duration > DAY - after { after - DAY } else { after })
+                Ok(if after - meta.duration > DAY - after { after - DAY } else { after })
             }
         }
     }
 }
 
 /// The part of the trace between two times, each of which defaults to its end of the trace.
-pub fn resolve_range(from: Option<When>, to: Option<When>, index: &Index) -> Result<TimeRange, String> {
-    let start = from.map_or(Ok(0), |from| from.resolve(index))?;
-    let end = to.map_or(Ok(index.duration.max(start)), |to| to.resolve(index))?;
+pub fn resolve_range(from: Option<When>, to: Option<When>, meta: &TraceMeta) -> Result<TimeRange, String> {
+    let start = from.map_or(Ok(0), |from| from.resolve(meta))?;
+    let end = to.map_or(Ok(meta.duration.max(start)), |to| to.resolve(meta))?;
     // The length that people see is rounded, so a little past the end still means the end.
-    if start > index.duration + (index.duration / 200).max(1000) || end < 0 {
-        let began = clock_time(index, 0).map(|clock| format!(" from {clock}")).unwrap_or_default();
+    if start > meta.duration + (meta.duration / 200).max(1000) || end < 0 {
+        let began = clock_time(meta, 0).map(|clock| format!(" from {clock}")).unwrap_or_default();
         return Err(format!(
             "the range lies outside the trace, which lasts {}{began}",
-            text::duration(index.duration)
+            text::duration(meta.duration)
         ));
     }
     if start > end {
         return Err("the range ends before it starts".into());
     }
-    Ok(TimeRange::new(start.clamp(0, index.duration), end.min(index.duration)))
+    Ok(TimeRange::new(start.clamp(0, meta.duration), end.min(meta.duration)))
 }
 
 /// `T`, which gives a range of no length, or `FROM..TO` with either end optional.
-pub fn parse_range(typed: &str, index: &Index) -> Result<TimeRange, String> {
+pub fn parse_range(typed: &str, meta: &TraceMeta) -> Result<TimeRange, String> {
     let (from, to) = typed.split_once("..").unwrap_or((typed, typed));
     let parse = |end: &str| Some(end).filter(|end| !end.trim().is_empty()).map(str::parse).transpose();
-    resolve_range(parse(from)?, parse(to)?, index)
+    resolve_range(parse(from)?, parse(to)?, meta)
 }
 
 /// A time to the nanosecond, in a form that parses back: `1.5012s`, `250ms`.
@@ -111,13 +112,13 @@ pub fn moment(time: Nanos) -> String {
 }
 
 /// The local time of day of a moment in the trace: `14:03:07.250`.
-pub fn clock_time(index: &Index, time: Nanos) -> Option<String> {
-    Some(local(index.wall_clock?.checked_add(time)?).strftime("%H:%M:%S%.3f").to_string())
+pub fn clock_time(meta: &TraceMeta, time: Nanos) -> Option<String> {
+    Some(local(meta.clocks.wall?.checked_add(time)?).strftime("%H:%M:%S%.3f").to_string())
 }
 
 /// The same with its date and zone, as RFC 3339.
-pub fn date_time(index: &Index, time: Nanos) -> Option<String> {
-    Some(local(index.wall_clock?.checked_add(time)?).strftime("%Y-%m-%dT%H:%M:%S%.3f%:z").to_string())
+pub fn date_time(meta: &TraceMeta, time: Nanos) -> Option<String> {
+    Some(local(meta.clocks.wall?.checked_add(time)?).strftime("%Y-%m-%dT%H:%M:%S%.3f%:z").to_string())
 }
 
 fn local(since_1970: i64) -> jiff::ZonedDateTime {
@@ -169,13 +170,20 @@ fn time_of_day(typed: &str) -> Option<When> {
 mod tests {
     use super::*;
 
-    fn index() -> Index {
-        Index { duration: 100 * SECOND, wall_clock: Some(20_000 * DAY - 30 * SECOND), ..Index::default() }
+    fn meta() -> TraceMeta {
+        TraceMeta {
+            duration: 100 * SECOND,
+            clocks: crate::formats::ClockAnchors {
+                wall: Some(20_000 * DAY - 30 * SECOND),
+                ..Default::default()
+            },
+            ..TraceMeta::default()
+        }
     }
 
     #[test]
     fn every_documented_form_resolves() {
-        let resolve = |typed: &str| typed.parse::<When>().unwrap().resolve(&index()).unwrap();
+        let resolve = |typed: &str| typed.parse::<When>().unwrap().resolve(&meta()).unwrap();
         assert_eq!(
             ["1.5s", "250ms", "80µs", "1200ns", "0"].map(resolve),
             [1_500_000_000, 250_000_000, 80_000, 1200, 0]
@@ -189,14 +197,14 @@ mod tests {
         for typed in ["", "5", "s", "-1s", "1.2.3s", "101%", "24:00", "99999999999999999999h", "1sx"] {
             assert!(typed.parse::<When>().is_err(), "{typed}");
         }
-        assert!(parse_range("2s..1s", &index()).is_err());
-        assert!(parse_range("101s..", &index()).unwrap_err().contains("outside"));
+        assert!(parse_range("2s..1s", &meta()).is_err());
+        assert!(parse_range("101s..", &meta()).unwrap_err().contains("outside"));
     }
 
     #[test]
     fn exact_times_parse_back() {
         for time in [0, 7, 1000, 80_500, 1_501_200_001, 90 * SECOND] {
-            assert_eq!(parse_range(&exact(time), &index()), Ok(TimeRange::at(time)));
+            assert_eq!(parse_range(&exact(time), &meta()), Ok(TimeRange::at(time)));
         }
     }
 }

@@ -23,8 +23,8 @@ pub fn capitalised(words: &str) -> String {
 /// What the trace calls a span of this kind.
 pub fn noun(trace: &Trace, kind: Kind) -> &'static str {
     match kind {
-        Kind::Span => trace.index().vocabulary.span,
-        Kind::Task => trace.index().vocabulary.task,
+        Kind::Span => trace.meta().vocabulary.span,
+        Kind::Task => trace.meta().vocabulary.task,
         _ => kind.name(),
     }
 }
@@ -43,7 +43,7 @@ pub fn telling_frame(trace: &Trace, stack: StackId) -> Option<Frame> {
 pub fn did(trace: &Trace, state: &Span) -> String {
     match state.kind {
         Kind::Running => "ran".into(),
-        Kind::Runnable => format!("waited for a {}", trace.index().vocabulary.processor),
+        Kind::Runnable => format!("waited for a {}", trace.meta().vocabulary.processor),
         Kind::Syscall => "was in a syscall".into(),
         Kind::WaitNetwork => "waited for the network".into(),
         Kind::WaitSleep => "slept".into(),

@@ -12,7 +12,7 @@ use super::args::Global;
 use super::output::{self, Output};
 use super::{interrupt, status};
 use crate::analysis::when::{self, When};
-use crate::engine::{Options, Scanned, Trace};
+use crate::engine::{Inputs, Options, Trace};
 use crate::formats;
 use crate::model::{self, Limits, Progress, TimeRange, Warnings, text};
 use crate::source::{self, Capture, Source};
@@ -100,8 +100,8 @@ impl Context {
     }
 
     /// The part of a file that `--from` and `--to` mean.
-    pub fn range(&self, path: &Path, scanned: &Scanned) -> Result<TimeRange, UsageError> {
-        when::resolve_range(self.from, self.to, &scanned.index).map_err(UsageError::about(path))
+    pub fn range(&self, path: &Path, inputs: &Inputs) -> Result<TimeRange, UsageError> {
+        when::resolve_range(self.from, self.to, &inputs.meta).map_err(UsageError::about(path))
     }
 
     /// Runs a long job on a file, showing its progress on a terminal and naming the file in its errors.
@@ -143,7 +143,7 @@ impl Context {
         result.with_context(|| file_name(path))
     }
 
-    pub fn scan(&self, path: &Path) -> anyhow::Result<Arc<Scanned>> {
+    pub fn scan(&self, path: &Path) -> anyhow::Result<Arc<Inputs>> {
         self.scan_source(path, self.open(path)?, &self.options)
     }
 
@@ -152,22 +152,17 @@ impl Context {
         self.receive(path, &capture, || formats::open(path, &capture))
     }
 
-    pub fn scan_source(
-        &self,
-        path: &Path,
-        source: Source,
-        options: &Options,
-    ) -> anyhow::Result<Arc<Scanned>> {
+    pub fn scan_source(&self, path: &Path, source: Source, options: &Options) -> anyhow::Result<Arc<Inputs>> {
         let source = Arc::new(source);
         self.open.lock().push((path.into(), Arc::clone(&source)));
-        self.job(path, "scanning", |progress| Scanned::new(source, options, progress))
+        self.job(path, "scanning", |progress| Inputs::scan(source, options, progress))
     }
 
     /// Scans and replays a whole file. A wrong range is refused before the replay.
     pub fn load(&self, path: &Path) -> anyhow::Result<(Trace, TimeRange)> {
-        let scanned = self.scan(path)?;
-        let range = self.range(path, &scanned)?;
-        Ok((self.job(path, "indexing", |progress| scanned.replay(progress))?, range))
+        let inputs = self.scan(path)?;
+        let range = self.range(path, &inputs)?;
+        Ok((self.job(path, "indexing", |progress| inputs.replay(progress))?, range))
     }
 
     /// Says on standard error what was lost, for a command whose output has no place for it.

@@ -3,6 +3,9 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use anyhow::Context as _;
+
+use super::context::file_name;
 use super::destination::OutputArguments;
 use super::{Context, status};
 use crate::analysis::when;
@@ -24,16 +27,18 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode> {
     let path = &arguments.file;
     let plan = arguments.output.plan(path, Content::Binary, "trace")?;
-    let scanned = context.scan(path)?;
-    let range = context.range(path, &scanned)?;
+    let inputs = context.scan(path)?;
+    let range = context.range(path, &inputs)?;
+    let advice = "only Go traces can be cut; try `tracedive export --from T --to T`";
+    let generations = inputs.generations().with_context(|| format!("{}: {advice}", file_name(path)))?;
     let doing = if arguments.anonymize { "anonymizing" } else { "cutting" };
     let (kept, warnings) = arguments.output.write(plan, context, |out| {
-        context.job(path, doing, |progress| scanned.reader.rewrite(range, arguments.anonymize, out, progress))
+        context.job(path, doing, |progress| generations.rewrite(range, arguments.anonymize, out, progress))
     })?;
-    context.warn(path, &scanned.index.warnings);
+    context.warn(path, &inputs.meta.warnings);
     context.warn(path, &warnings);
     let (from, to) = (when::exact(kept.start), when::exact(kept.end));
-    let (part, whole) = (text::duration(kept.duration()), text::duration(scanned.index.duration));
+    let (part, whole) = (text::duration(kept.duration()), text::duration(inputs.meta.duration));
     status::say(&format!("kept {from} to {to}: {part} of {whole}"));
     Ok(ExitCode::SUCCESS)
 }

@@ -58,9 +58,9 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
         let digest =
             context.job(path, "adding up", |progress| Digest::new(&trace, &tables, range, progress))?;
         context.warn(path, &trace.warnings);
-        let mut keys = identity::keys(path, &trace.scanned, range);
+        let mut keys = identity::keys(path, &trace.inputs, range);
         keys.insert("warnings".into(), json!(trace.warnings.sentences()));
-        let about = format!(" · {} · {}", trace.index().title, text::duration(range.duration()));
+        let about = format!(" · {} · {}", trace.meta().title, text::duration(range.duration()));
         Ok((Input { line: Text::from(file_name(path)).and(about, theme::DIM), keys }, digest))
     };
     let ((old, before), (new, after)) = (read(&arguments.old)?, read(&arguments.new)?);

@@ -11,11 +11,11 @@ use anyhow::Context as _;
 use super::Context;
 use super::context::file_name;
 use super::status::Stdout;
-use crate::engine::Scanned;
+use crate::engine::Inputs;
 use crate::export::events;
-use crate::formats::{self, Format};
+use crate::formats::{self, StreamDecoder};
 use crate::model::{self, Progress, RawEvent, TimeRange, Track, TrackClass, TrackFacts, Warnings};
-use crate::source::Input;
+use crate::source::InputStream;
 
 const BUFFER_BYTES: usize = 64 << 10;
 /// How many tracks' ids are at hand.
@@ -40,19 +40,19 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode> {
     let (path, name) = (&arguments.file, || file_name(&arguments.file));
     let capture = context.capture();
-    let mut input = Input::open(path, &capture).with_context(name)?;
+    let mut input = InputStream::open(path, &capture).with_context(name)?;
     let mut printer = Printer::new(arguments, context.look.ascii);
     // A range counts from the earliest event, which may be the last to come.
     let needs_whole = input.is_file() || context.has_range() || capture.save().is_some();
-    let format = if needs_whole { None } else { streaming_format(&mut input).with_context(name)? };
-    let mut warnings = match format {
-        Some(format) => print_stream(format, input, &mut printer).with_context(name)?,
+    let decoder = if needs_whole { None } else { stream_decoder(&mut input).with_context(name)? };
+    let mut warnings = match decoder {
+        Some(decoder) => print_stream(decoder, input, &mut printer).with_context(name)?,
         None => {
             let source = context.receive(path, &capture, || formats::source_of(input))?;
-            let scanned = context.scan_source(path, source, &context.options)?;
-            printer.range = Some(context.range(path, &scanned)?).filter(|_| context.has_range());
-            print_file(&scanned, &mut printer, context)?;
-            scanned.index.warnings.clone()
+            let inputs = context.scan_source(path, source, &context.options)?;
+            printer.range = Some(context.range(path, &inputs)?).filter(|_| context.has_range());
+            print_file(&inputs, &mut printer, context)?;
+            inputs.meta.warnings.clone()
         }
     };
     let _ = printer.flush();
@@ -64,26 +64,31 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
     Ok(ExitCode::SUCCESS)
 }
 
-/// The format of a pipe, if it can be decoded as it arrives.
-fn streaming_format(input: &mut Input) -> model::Result<Option<&'static dyn Format>> {
+/// The decoder for a pipe, if it can be decoded as it arrives.
+fn stream_decoder(input: &mut InputStream) -> model::Result<Option<&'static dyn StreamDecoder>> {
     let head = input.head(|head| formats::detect(head).is_ok())?;
-    Ok(Some(formats::detect(head)?).filter(|format| format.can_stream(head)))
+    Ok(formats::detect(head)?.stream_decoder(head))
 }
 
-fn print_stream(format: &dyn Format, mut input: Input, printer: &mut Printer) -> model::Result<Warnings> {
+fn print_stream(
+    decoder: &dyn StreamDecoder,
+    mut input: InputStream,
+    printer: &mut Printer,
+) -> model::Result<Warnings> {
     let printer = &RefCell::new(printer);
     let mut arriving = BufReader::with_capacity(BUFFER_BYTES, Arriving { input: &mut input, printer });
-    let id_of = |track| format.streamed_id(track);
-    let mut warnings = format.stream(&mut arriving, &mut |event| printer.borrow_mut().print(event, id_of))?;
+    let id_of = |track| decoder.track_id(track);
+    let mut warnings =
+        decoder.decode(&mut arriving, &mut |event| printer.borrow_mut().print(event, id_of))?;
     warnings.merge(input.finish()?);
     Ok(warnings)
 }
 
-fn print_file(scanned: &Scanned, printer: &mut Printer, context: &Context) -> anyhow::Result<()> {
-    let id_of = |track| scanned.reader.track_name(track, &TrackFacts::default()).id;
+fn print_file(inputs: &Inputs, printer: &mut Printer, context: &Context) -> anyhow::Result<()> {
+    let id_of = |track| inputs.track_name(track, &TrackFacts::default()).id;
     let path = &printer.arguments.file;
     let mut print = |progress: &Progress| {
-        scanned.raw_events(progress, |event| printer.print(event, id_of));
+        inputs.raw_events(progress, |event| printer.print(event, id_of));
         Ok(())
     };
     // Progress would get in among the lines on a terminal, also through a pager.
@@ -95,7 +100,7 @@ fn print_file(scanned: &Scanned, printer: &mut Printer, context: &Context) -> an
 
 /// Shows what has been decoded before it waits for more.
 struct Arriving<'a, 'b, 'c> {
-    input: &'a mut Input,
+    input: &'a mut InputStream,
     printer: &'a RefCell<&'b mut Printer<'c>>,
 }
 
@@ -174,7 +179,7 @@ impl<'a> Printer<'a> {
 }
 
 fn recent_index(track: Track) -> usize {
-    (track.to_bits() ^ track.to_bits() >> 47) as usize % RECENT_TRACKS
+    (track.to_bits() ^ track.to_bits() >> 52) as usize % RECENT_TRACKS
 }
 
 /// Case counts: `B` and `b` are two types of Trace Event.

@@ -5,18 +5,18 @@ use std::path::Path;
 use serde_json::{Map, Value, json};
 
 use crate::analysis::when;
-use crate::engine::Scanned;
+use crate::engine::Inputs;
 use crate::model::{TimeRange, text};
 
 /// The keys that the JSON of each report on a file begins with.
-pub fn keys(path: &Path, scanned: &Scanned, range: TimeRange) -> Map<String, Value> {
+pub fn keys(path: &Path, inputs: &Inputs, range: TimeRange) -> Map<String, Value> {
     let keys = [
         ("file", json!(path.to_string_lossy())),
-        ("format", json!(scanned.format)),
-        ("version", json!(scanned.index.version)),
-        ("bytes", json!(scanned.source.stored_bytes())),
-        ("start_time", json!(when::date_time(&scanned.index, 0))),
-        ("duration_ns", json!(scanned.index.duration)),
+        ("format", json!(inputs.format())),
+        ("version", json!(inputs.meta.version)),
+        ("bytes", json!(inputs.source.stored_bytes())),
+        ("start_time", json!(when::date_time(&inputs.meta, 0))),
+        ("duration_ns", json!(inputs.meta.duration)),
         ("from_ns", json!(range.start)),
         ("to_ns", json!(range.end)),
     ];
@@ -24,8 +24,8 @@ pub fn keys(path: &Path, scanned: &Scanned, range: TimeRange) -> Map<String, Val
 }
 
 /// `660 kB`, or `82.1 kB gzip, 660 kB unpacked`.
-pub fn size(scanned: &Scanned) -> String {
-    let (source, stored) = (&scanned.source, text::size(scanned.source.stored_bytes()));
+pub fn size(inputs: &Inputs) -> String {
+    let (source, stored) = (&inputs.source, text::size(inputs.source.stored_bytes()));
     match source.packings() {
         [] => stored,
         packings => {

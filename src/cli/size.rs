@@ -1,6 +1,6 @@
 //! Sizes as people type them.
 
-const LEAST_MEMORY: u64 = 1 << 20;
+const MIN_MEMORY: u64 = 1 << 20;
 
 /// `512M` and `512MiB` count in 1024s, `512MB` in 1000s, and a bare number is bytes.
 pub fn bytes(typed: &str) -> Result<u64, String> {
@@ -22,7 +22,7 @@ pub fn bytes(typed: &str) -> Result<u64, String> {
 
 pub fn memory(typed: &str) -> Result<u64, String> {
     match bytes(typed)? {
-        ..LEAST_MEMORY => Err("too little to work in; give a unit, as in 64M".into()),
+        ..MIN_MEMORY => Err("too little to work in; give a unit, as in 64M".into()),
         enough => Ok(enough),
     }
 }

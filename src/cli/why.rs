@@ -37,7 +37,7 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
         return Err(UsageError("give either --at, or --from and --to".into()).into());
     }
     let ((trace, range), wrong) = (context.load(file)?, UsageError::about(file));
-    let at = arguments.at.map(|at| at.resolve(trace.index())).transpose().map_err(&wrong)?;
+    let at = arguments.at.map(|at| at.resolve(trace.meta())).transpose().map_err(&wrong)?;
     let selected = select::resolve(&trace, select).map_err(&wrong)?;
     let Some(span) =
         context.job(file, "searching", |progress| why::choose(&trace, selected, range, at, progress))?
@@ -49,7 +49,7 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
     let explanation = context.job(file, "explaining", |progress| why::explain(&trace, span, progress))?;
     let mut output = context.output();
     if arguments.json {
-        let mut object = identity::keys(file, &trace.scanned, range);
+        let mut object = identity::keys(file, &trace.inputs, range);
         object.extend(Json(&trace).of(&explanation).map(|(key, value)| (key.into(), value)));
         output.json(&object)?;
     } else {
@@ -120,7 +120,7 @@ impl Json<'_> {
             "thread": self.thread(thread_of(span)),
             "from_ns": span.start,
             "to_ns": span.end,
-            "unfinished": span.is_cut(),
+            "unfinished": span.is_unfinished(),
             "stack": self.stack(span.stack),
         })
     }

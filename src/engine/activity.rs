@@ -2,7 +2,7 @@
 
 use crate::model::{Flags, Kind, Nanos, Span, TimeRange};
 
-const MOST_CELLS: Nanos = 2048;
+const MAX_CELLS: Nanos = 2048;
 const SERIES: usize = Kind::ALL.len() + 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -10,9 +10,9 @@ pub enum Series {
     /// Time in spans of this kind or, for a moment, their number. Nested spans each count in full.
     Of(Kind),
     /// The part of running time that the collector's workers took from the program.
-    Collector,
+    GcWorkers,
     /// The part that they took when the processor had nothing else to do.
-    SpareCollector,
+    IdleGcWorkers,
 }
 
 impl Series {
@@ -20,8 +20,8 @@ impl Series {
     fn index(self) -> usize {
         match self {
             Series::Of(kind) => kind as usize,
-            Series::Collector => Kind::ALL.len(),
-            Series::SpareCollector => Kind::ALL.len() + 1,
+            Series::GcWorkers => Kind::ALL.len(),
+            Series::IdleGcWorkers => Kind::ALL.len() + 1,
         }
     }
 }
@@ -57,7 +57,7 @@ impl Activity {
     /// `range` does not start before zero.
     pub fn new(range: TimeRange) -> Self {
         let cells = |shift| (range.end >> shift) - (range.start >> shift) + 1;
-        let shift = (0..62).find(|&shift| cells(shift) <= MOST_CELLS).unwrap_or(62);
+        let shift = (0..62).find(|&shift| cells(shift) <= MAX_CELLS).unwrap_or(62);
         Self { range, shift, cells: vec![Cell::default(); cells(shift).max(1) as usize], used: None }
     }
 
@@ -100,7 +100,7 @@ impl Activity {
             let sums = &mut self.cells[cell].partial;
             while let Some(span) = rest.as_slice().first()
                 && within.covers(span.range())
-                && !span.flags.contains(Flags::COLLECTOR)
+                && !span.flags.contains(Flags::GC_WORKER)
             {
                 let sum = &mut sums[Series::Of(span.kind).index()];
                 *sum = sum.wrapping_add(span.duration() + Nanos::from(span.kind.is_moment()));
@@ -113,9 +113,9 @@ impl Activity {
     fn add_anywhere(&mut self, span: &Span) -> Option<usize> {
         let range = Some(span.range().intersection(self.range)).filter(|range| range.start <= range.end)?;
         self.add_to(Series::Of(span.kind).index(), range, span.kind.is_moment());
-        if span.flags.contains(Flags::COLLECTOR) {
-            let spare = span.flags.contains(Flags::SPARE_TIME);
-            self.add_to(if spare { Series::SpareCollector } else { Series::Collector }.index(), range, false);
+        if span.flags.contains(Flags::GC_WORKER) {
+            let spare = span.flags.contains(Flags::GC_IDLE_WORKER);
+            self.add_to(if spare { Series::IdleGcWorkers } else { Series::GcWorkers }.index(), range, false);
         }
         let [first, last] = [range.start, range.end]
             .map(|time| ((time >> self.shift) - (self.range.start >> self.shift)) as usize);

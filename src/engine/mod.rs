@@ -1,21 +1,36 @@
-//! From a file to its spans, in bounded memory.
+//! From a file to the spans of any range, in bounded memory.
 //!
-//! [`Scanned`] is what the format's scan found. [`Scanned::replay`] reads every slice once and
-//! gives a [`Trace`], which keeps an overview and the spans that cross slices. Every other question
-//! is a fold over the spans of a range, for which only the slices that reach it are replayed again.
+//! The engine never holds a trace's events. It replays every slice once to make an overview, and
+//! answers each later question by replaying again only the slices that overlap its range.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `inputs` | [`Inputs`]: the traces that the scan found, and the way to their readers |
+//! | `align`, `placement` | Where each input lies on the common clock |
+//! | `overview`, `stitch` | The first pass, which joins the spans that cross slices and gives a [`Trace`] |
+//! | `trace`, `tracks`, `activity` | What stays in memory afterwards |
+//! | `ranges`, `cache`, `totals` | Reading a range again |
+//!
+//! The invariant: any range gives the same spans as that range of a full replay, whatever the number
+//! of threads and the size of the slices.
 
 mod activity;
+mod align;
 mod cache;
+mod inputs;
 mod overview;
-mod query;
-mod scanned;
+mod placement;
+mod ranges;
 mod stitch;
+mod totals;
 mod trace;
 mod tracks;
 
 pub use activity::{Activity, Series};
+pub use inputs::{EventCounts, Inputs, Options, PlacedInput};
 pub use overview::Preview;
-pub use query::{Fold, Part};
-pub use scanned::{Options, Scanned};
-pub use trace::{RangeFigures, Trace};
+pub use placement::Placement;
+pub use ranges::{Fold, Part};
+pub use totals::RangeTotals;
+pub use trace::Trace;
 pub use tracks::{TrackInfo, Tracks};

@@ -1,5 +1,5 @@
 //! The one pass over every slice: workers replay in parallel, and whoever finishes the next slice
-//! in line stitches it to those before.
+//! in order stitches it to those before.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -9,12 +9,14 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use rayon::prelude::*;
 
+use super::activity::Activity;
 use super::cache::SliceCache;
+use super::inputs::{EventCounts, Inputs, PlacedInput};
 use super::stitch::Stitcher;
-use super::trace::add_counts;
-use super::{Activity, Scanned, Trace, Tracks};
-use crate::formats::sink::{Edges, Sink};
-use crate::model::{Error, Progress, Result, Span, Tallier, Tally, TimeRange, Warnings};
+use super::trace::{SliceTimes, Trace};
+use super::tracks::{TrackInfo, Tracks};
+use crate::formats::sink::SliceOutput;
+use crate::model::{Aggregator, Error, Progress, Result, Span, Tally, TimeRange, Track, Warnings};
 use crate::spill::SpanStore;
 
 /// The activity of the slices that have been replayed so far.
@@ -30,200 +32,254 @@ impl Preview {
     }
 }
 
-/// What one worker has gathered since it last handed it in.
-struct Gathered {
-    tallier: Tallier,
+impl Inputs {
+    /// Replays the whole trace.
+    pub fn replay(self: &Arc<Self>, progress: &Progress) -> Result<Trace> {
+        self.replay_showing(&Preview::new(self.extent()), progress)
+    }
+
+    /// Replays the whole trace, while another thread may watch `preview` fill.
+    pub fn replay_showing(self: &Arc<Self>, preview: &Preview, progress: &Progress) -> Result<Trace> {
+        build(self, 0..self.meta.slices.len(), self.extent(), preview, progress)
+    }
+
+    /// Replays only as much as gives every thread's state over `range`, where the format allows
+    /// that. Spans that began earlier are then unfinished or missing: see [`Trace::is_partial`].
+    pub fn replay_around(self: &Arc<Self>, range: TimeRange, progress: &Progress) -> Result<Trace> {
+        match self.generations().and_then(|generations| generations.slices_covering(range)) {
+            Some((slices, covered)) => build(self, slices, covered, &Preview::new(covered), progress),
+            None => self.replay(progress),
+        }
+    }
+}
+
+/// What one worker has added up and not yet moved to the shared sums.
+struct Sums {
+    aggregator: Aggregator,
     activity: Activity,
 }
 
-impl Gathered {
+impl Sums {
     fn new(covered: TimeRange) -> Self {
-        Self { tallier: Tallier::new(TimeRange::ALL), activity: Activity::new(covered) }
+        Self { aggregator: Aggregator::new(TimeRange::ALL), activity: Activity::new(covered) }
     }
 
     fn add(&mut self, spans: &[Span]) {
-        self.tallier.add(spans);
+        self.aggregator.add(spans);
         self.activity.add(spans);
     }
 }
 
 /// The part of the work that has to go in file order.
-struct Ordered {
-    stitcher: Stitcher,
-    gathered: Gathered,
+struct Serial<'a> {
+    covered: TimeRange,
+    /// The input that is being stitched. No span crosses from one input into the next.
+    current: Option<(&'a PlacedInput, Stitcher)>,
+    sums: Sums,
     store: SpanStore,
-    reaches: Vec<TimeRange>,
-    counted: Vec<TimeRange>,
-    counts: Vec<u64>,
+    /// The tracks of the inputs that are done.
+    tracks: Vec<TrackInfo>,
+    slice_times: Vec<SliceTimes>,
+    event_counts: EventCounts,
     warnings: Warnings,
 }
 
-impl Ordered {
-    fn take(&mut self, mut edges: Edges) {
-        self.reaches.push(edges.reach);
-        self.counted.push(edges.counted);
-        add_counts(&mut self.counts, &edges.counts);
-        self.warnings.merge(std::mem::take(&mut edges.warnings));
-        self.stitcher.take(edges, &mut |span| {
-            self.gathered.add(&[span]);
-            self.store.push(span);
+impl<'a> Serial<'a> {
+    /// Stitches the next slice, which is of `placed`. Returns the stitcher, so that its limits can be checked.
+    fn stitch(&mut self, placed: &'a PlacedInput, mut output: SliceOutput) -> &Stitcher {
+        let placement = placed.placement;
+        if self.current.as_ref().is_some_and(|(current, _)| current.placement != placement) {
+            self.finish_input();
+        }
+        let (spans, events) = (placement.range(output.span_times), placement.range(output.event_times));
+        self.slice_times.push(SliceTimes { spans, events });
+        placed.add_counts(&output.counts, &mut self.event_counts);
+        self.warnings.merge(placed.located(std::mem::take(&mut output.warnings)));
+        let (_, stitcher) = self.current.get_or_insert_with(|| {
+            let covered = placement.inverse().range(self.covered.intersection(placed.extent()));
+            (placed, Stitcher::new(covered, placed.input.meta.clock_per_track))
         });
+        stitcher.take(output, &mut |span| keep(placement.span(span), &mut self.sums, &mut self.store));
+        stitcher
+    }
+
+    fn finish_input(&mut self) {
+        let Some((PlacedInput { placement, .. }, stitcher)) = self.current.take() else { return };
+        let mut emit = |span| keep(placement.span(span), &mut self.sums, &mut self.store);
+        let mut tracks = stitcher.finish(&mut self.warnings, &mut emit);
+        tracks
+            .iter_mut()
+            .for_each(|(track, facts)| (*track, *facts) = (placement.track(*track), placement.facts(*facts)));
+        // The longer list stays where it is, since it may have millions.
+        if tracks.len() > self.tracks.len() {
+            std::mem::swap(&mut tracks, &mut self.tracks);
+        }
+        self.tracks.append(&mut tracks);
     }
 }
 
-/// Slices that were replayed ahead of their turn.
-struct Line {
+fn keep(stitched: Span, sums: &mut Sums, store: &mut SpanStore) {
+    sums.add(&[stitched]);
+    store.push(stitched);
+}
+
+/// Slices that were replayed before their turn to be stitched.
+struct Queue {
     next: usize,
-    waiting: BTreeMap<usize, Edges>,
-    abandoned: bool,
-    refusal: Option<Error>,
+    waiting: BTreeMap<usize, SliceOutput>,
+    is_aborted: bool,
+    error: Option<Error>,
 }
 
 struct Pass<'a> {
-    scanned: &'a Scanned,
+    inputs: &'a Inputs,
     slices: Range<usize>,
     claimed: AtomicUsize,
-    line: Mutex<Line>,
-    line_moved: Condvar,
-    ordered: Mutex<Ordered>,
+    queue: Mutex<Queue>,
+    queue_moved: Condvar,
+    serial: Mutex<Serial<'a>>,
     tally: Mutex<Tally>,
     preview: &'a Preview,
     progress: &'a Progress,
 }
 
-/// Frees the workers that wait in line, should this one stop early by a cancellation or a panic.
-struct AbandonOnDrop<'a>(&'a Pass<'a>);
+/// Frees the workers that wait for their turn, should this one stop early by a cancellation or a panic.
+struct AbortOnDrop<'a, 'b>(&'a Pass<'b>);
 
-impl Drop for AbandonOnDrop<'_> {
+impl Drop for AbortOnDrop<'_, '_> {
     fn drop(&mut self) {
         if std::thread::panicking() || self.0.progress.is_cancelled() {
-            self.0.line.lock().abandoned = true;
-            self.0.line_moved.notify_all();
+            self.0.abort(None);
         }
     }
 }
 
 impl Pass<'_> {
-    fn work(&self, covered: TimeRange, workers: usize) {
-        let _guard = AbandonOnDrop(self);
-        let mut gathered = Gathered::new(covered);
+    fn work(&self, covered: TimeRange, workers: usize) -> Result<()> {
+        let _guard = AbortOnDrop(self);
+        let mut sums = Sums::new(covered);
         while let Some(slice) = self.claim(2 * workers) {
-            let mut consumer = |spans: &[Span]| gathered.add(spans);
-            let mut sink = Sink::new(TimeRange::ALL, &mut consumer);
-            self.scanned.reader.replay(slice, &mut sink);
-            let edges = sink.finish();
-            let bytes = self.scanned.index.slices[slice].bytes;
-            self.scanned.source.consumed(bytes as usize);
-            self.preview.0.lock().drain(&mut gathered.activity);
-            gathered.tallier.relieve(&self.tally);
-            self.stitch_in_turn(slice, edges);
-            self.progress.advance(bytes);
+            let output = self.inputs.replay_slice(slice, TimeRange::ALL, &mut |spans| sums.add(spans))?;
+            self.preview.0.lock().drain(&mut sums.activity);
+            sums.aggregator.flush_if_full(&self.tally);
+            self.stitch_in_turn(slice, output)?;
+            self.progress.advance(self.inputs.meta.slices[slice].bytes);
         }
-        gathered.tallier.drain_into(&mut self.tally.lock());
+        sums.aggregator.drain_into(&mut self.tally.lock());
+        Ok(())
     }
 
-    /// Waits rather than run further ahead than `lead`, since edges hold memory until their turn.
+    fn abort(&self, error: Option<Error>) {
+        let mut queue = self.queue.lock();
+        (queue.is_aborted, queue.error) = (true, queue.error.take().or(error));
+        self.queue_moved.notify_all();
+    }
+
+    /// Waits rather than run more than `lead` slices ahead, since each holds memory until its turn.
     fn claim(&self, lead: usize) -> Option<usize> {
         let slice = self.slices.start + self.claimed.fetch_add(1, Relaxed);
         if slice >= self.slices.end || self.progress.is_cancelled() {
             return None;
         }
-        let mut line = self.line.lock();
-        self.line_moved.wait_while(&mut line, |line| !line.abandoned && slice > line.next + lead);
-        (!line.abandoned).then_some(slice)
+        let mut queue = self.queue.lock();
+        self.queue_moved.wait_while(&mut queue, |queue| !queue.is_aborted && slice > queue.next + lead);
+        (!queue.is_aborted).then_some(slice)
     }
 
-    fn stitch(&self, edges: Edges) -> Result<()> {
-        let mut ordered = self.ordered.lock();
-        ordered.take(edges);
-        ordered.gathered.tallier.relieve(&self.tally);
-        let limits = self.scanned.options.limits;
-        limits.tracks.check(ordered.stitcher.track_count())?;
-        limits.open_spans.check(ordered.stitcher.open_spans())?;
+    fn stitch(&self, slice: usize, output: SliceOutput) -> Result<()> {
+        let (mut serial, limits) = (self.serial.lock(), self.inputs.options.limits);
+        let stitcher = serial.stitch(self.inputs.of_slice(slice), output);
+        let (tracks, open_spans) = (stitcher.track_count(), stitcher.open_spans());
+        serial.sums.aggregator.flush_if_full(&self.tally);
+        limits.tracks.check(serial.tracks.len() + tracks)?;
+        limits.open_spans.check(open_spans)?;
         limits.keys.check(self.tally.lock().key_count())
     }
 
     /// `next` moves on only after its slice is stitched, so one worker at a time finds it waiting.
-    fn stitch_in_turn(&self, slice: usize, edges: Edges) {
-        let mut line = self.line.lock();
-        line.waiting.insert(slice, edges);
+    fn stitch_in_turn(&self, slice: usize, output: SliceOutput) -> Result<()> {
+        let mut queue = self.queue.lock();
+        queue.waiting.insert(slice, output);
         loop {
-            let next = line.next;
-            let Some(edges) = line.waiting.remove(&next) else { return };
-            match MutexGuard::unlocked(&mut line, || self.stitch(edges)) {
-                Ok(()) => line.next += 1,
-                Err(refusal) => (line.abandoned, line.refusal) = (true, Some(refusal)),
-            }
-            self.line_moved.notify_all();
+            let next = queue.next;
+            let Some(output) = queue.waiting.remove(&next) else { return Ok(()) };
+            MutexGuard::unlocked(&mut queue, || self.stitch(next, output))?;
+            queue.next += 1;
+            self.queue_moved.notify_all();
         }
     }
 }
 
-pub fn build(
-    scanned: &Arc<Scanned>,
+fn build(
+    inputs: &Arc<Inputs>,
     slices: Range<usize>,
     covered: TimeRange,
     preview: &Preview,
     progress: &Progress,
 ) -> Result<Trace> {
-    let (index, memory) = (&scanned.index, scanned.options.memory);
-    progress.restart(index.slices[slices.clone()].iter().map(|slice| slice.bytes).sum());
+    let memory = inputs.options.memory;
+    progress.restart(inputs.meta.slices[slices.clone()].iter().map(|slice| slice.bytes).sum());
     let pass = Pass {
-        scanned,
+        inputs,
         slices: slices.clone(),
         claimed: AtomicUsize::new(0),
-        line: Mutex::new(Line {
+        queue: Mutex::new(Queue {
             next: slices.start,
             waiting: BTreeMap::new(),
-            abandoned: false,
-            refusal: None,
+            is_aborted: false,
+            error: None,
         }),
-        line_moved: Condvar::new(),
-        ordered: Mutex::new(Ordered {
-            stitcher: Stitcher::new(covered, index.clock_per_track),
-            gathered: Gathered::new(covered),
+        queue_moved: Condvar::new(),
+        serial: Mutex::new(Serial {
+            covered,
+            current: None,
+            sums: Sums::new(covered),
             store: SpanStore::new(memory / 8),
-            reaches: Vec::new(),
-            counted: Vec::new(),
-            counts: Vec::new(),
-            warnings: index.warnings.clone(),
+            tracks: Vec::new(),
+            slice_times: Vec::new(),
+            event_counts: EventCounts::new(),
+            warnings: inputs.meta.warnings.clone(),
         }),
         tally: Mutex::new(Tally::default()),
         preview,
         progress,
     };
     let workers = rayon::current_num_threads().min(slices.len());
-    (0..workers).into_par_iter().with_max_len(1).for_each(|_| pass.work(covered, workers));
+    let work = |_| pass.work(covered, workers).unwrap_or_else(|error| pass.abort(Some(error)));
+    (0..workers).into_par_iter().with_max_len(1).for_each(work);
     progress.check()?;
-    pass.line.into_inner().refusal.map_or(Ok(()), Err)?;
+    pass.queue.into_inner().error.map_or(Ok(()), Err)?;
 
-    let Ordered { stitcher, mut gathered, mut store, reaches, counted, counts, mut warnings } =
-        pass.ordered.into_inner();
-    let facts = stitcher.finish(&mut warnings, &mut |span| {
-        gathered.add(&[span]);
-        store.push(span);
-    });
+    let (mut serial, mut tally) = (pass.serial.into_inner(), pass.tally.into_inner());
+    serial.finish_input();
+    let Serial { mut sums, mut store, tracks, slice_times, event_counts, warnings, .. } = serial;
     store.finish()?;
-    let mut tally = pass.tally.into_inner();
-    gathered.tallier.drain_into(&mut tally);
-    scanned.options.limits.keys.check(tally.key_count())?;
-    preview.0.lock().drain(&mut gathered.activity);
-    let mut processors: Vec<u16> = tally.processors().chain(index.processors.iter().copied()).collect();
-    processors.sort_unstable();
-    processors.dedup();
+    sums.aggregator.drain_into(&mut tally);
+    inputs.options.limits.keys.check(tally.key_count())?;
+    preview.0.lock().drain(&mut sums.activity);
     Ok(Trace {
-        tracks: Tracks::new(facts, &*scanned.reader),
-        scanned: Arc::clone(scanned),
+        tracks: Tracks::new(tracks, inputs),
+        inputs: Arc::clone(inputs),
         covered,
+        processors: processors(inputs, &tally),
         tally: Arc::new(tally),
         activity: preview.activity(),
-        processors,
         warnings,
-        counts,
+        event_counts,
         slices,
-        reaches,
-        counted,
+        slice_times,
         store,
         cache: SliceCache::new(memory / 4),
     })
+}
+
+/// Those that anything ran on and those that a scan listed, in order.
+fn processors(inputs: &Inputs, tally: &Tally) -> Vec<Track> {
+    let mut processors: Vec<Track> = tally.processors().collect();
+    for PlacedInput { input, placement, .. } in inputs.list() {
+        processors.extend(input.meta.processors.iter().map(|&cpu| placement.track(Track::processor(cpu))));
+    }
+    processors.sort_unstable();
+    processors.dedup();
+    processors
 }

@@ -6,11 +6,11 @@ use std::mem::take;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::formats::sink::{Edge, Edges, Orphan, PairKey, rules};
-use crate::model::{Flags, Label, Nanos, QuickMap, Span, TimeRange, Track, TrackFacts, Warnings};
+use crate::formats::sink::{Deferred, PairKey, SliceOutput, Unmatched, rules};
+use crate::model::{FastMap, Flags, Label, Nanos, Span, TimeRange, Track, TrackFacts, Warnings};
 
 /// How many ends wait for a beginning that a file out of time order may yet bring.
-const MOST_EARLY_ENDS: usize = 1 << 18;
+const MAX_EARLY_ENDS: usize = 1 << 18;
 
 type Emit<'a> = &'a mut dyn FnMut(Span);
 
@@ -24,7 +24,7 @@ struct Known {
 /// There may be millions of tracks, most of which have ended, so their states are kept apart.
 #[derive(Default)]
 struct TrackTable {
-    known: QuickMap<Track, Known>,
+    known: FastMap<Track, Known>,
     states: Vec<Span>,
     vacant: Vec<u32>,
 }
@@ -68,7 +68,7 @@ pub struct Stitcher {
     keyed: FxHashMap<PairKey, SmallVec<[Span; 1]>>,
     /// How many `nested` and `keyed` hold, until the last slice is taken.
     open_spans: usize,
-    early_ends: Vec<(PairKey, Span, Orphan)>,
+    early_ends: Vec<(PairKey, Span, Unmatched)>,
     last_loss: FxHashMap<Track, Nanos>,
     warnings: Warnings,
 }
@@ -79,19 +79,19 @@ impl Stitcher {
         Self { covered, clock_per_track, tracks, nested, keyed, open_spans, early_ends, last_loss, warnings }
     }
 
-    /// Takes the edges of the next slice.
-    pub fn take(&mut self, edges: Edges, emit: Emit) {
+    /// Takes the output of the next slice.
+    pub fn take(&mut self, output: SliceOutput, emit: Emit) {
         // A restated stack comes before any that the slice itself saw.
-        for edge in &edges.list {
-            if let Edge::Restate(state) = edge {
+        for deferred in &output.deferred {
+            if let Deferred::Restate(state) = deferred {
                 let facts = self.tracks.facts(state.track);
                 facts.stack = facts.stack.or(state.stack);
             }
         }
-        for (track, facts) in &edges.tracks {
+        for (track, facts) in &output.tracks {
             self.tracks.facts(*track).absorb(facts);
         }
-        edges.list.into_iter().for_each(|edge| self.apply(edge, emit));
+        output.deferred.into_iter().for_each(|deferred| self.apply(deferred, emit));
     }
 
     pub fn track_count(&self) -> usize {
@@ -127,9 +127,9 @@ impl Stitcher {
             let mut later = self.keyed.remove(&ends[0].0).unwrap_or_default();
             later.sort_by_key(|open| open.start);
             let (mut later, mut begun) = (later.into_iter().peekable(), SmallVec::new());
-            for &(_, closer, orphan) in ends {
+            for &(_, closer, unmatched) in ends {
                 begun.extend(std::iter::from_fn(|| later.next_if(|open| open.start <= closer.end)));
-                self.close(begun.pop(), closer, orphan, emit);
+                self.close(begun.pop(), closer, unmatched, emit);
             }
             begun.extend(later);
             if !begun.is_empty() {
@@ -140,26 +140,26 @@ impl Stitcher {
 
     fn cut_at_the_end(&mut self, open: Span, emit: Emit) {
         let end =
-            if self.clock_per_track { self.tracks.facts(open.track).life.end } else { self.covered.end };
-        self.tracks.emit(rules::cut(open, end), emit);
+            if self.clock_per_track { self.tracks.facts(open.track).lifetime.end } else { self.covered.end };
+        self.tracks.emit(rules::truncate(open, end), emit);
     }
 
-    fn apply(&mut self, edge: Edge, emit: Emit) {
-        match edge {
-            Edge::Enter(next) => drop(self.end_state(next, emit)),
-            Edge::Remain(state) => self.tracks.set_state(state),
-            Edge::Wake(next) => {
+    fn apply(&mut self, deferred: Deferred, emit: Emit) {
+        match deferred {
+            Deferred::Enter(next) => drop(self.end_state(next, emit)),
+            Deferred::Remain(state) => self.tracks.set_state(state),
+            Deferred::Wake(next) => {
                 if self.tracks.state(next.track).is_none_or(|state| state.kind.is_wait()) {
                     self.change_state(next, emit);
                 }
             }
-            Edge::Restate(state) => self.restate(state, emit),
-            Edge::Relabel(with) => {
+            Deferred::Restate(state) => self.restate(state, emit),
+            Deferred::Relabel(with) => {
                 if let Some(state) = self.tracks.state(with.track) {
                     rules::relabel(state, &with);
                 }
             }
-            Edge::Leave { track, time, lost } => {
+            Deferred::Leave { track, time, lost } => {
                 if let Some(state) = self.tracks.take_state(track) {
                     self.tracks.emit(rules::leave_state(state, time, lost), emit);
                 }
@@ -168,32 +168,32 @@ impl Stitcher {
                     self.last_loss.insert(track, time);
                 }
             }
-            Edge::Begin(span) => {
+            Deferred::Begin(span) => {
                 self.open_spans += 1;
                 self.nested.entry(span.track).or_default().push(span);
             }
-            Edge::End(closer, orphan) => self.end_innermost(closer, orphan, emit),
-            Edge::EndNamed(closer, orphan) => self.end_named(closer, orphan, emit),
-            Edge::Open(key, span) => {
+            Deferred::End(closer, unmatched) => self.end_innermost(closer, unmatched, emit),
+            Deferred::EndNamed(closer, unmatched) => self.end_named(closer, unmatched, emit),
+            Deferred::Open(key, span) => {
                 self.open_spans += 1;
                 self.keyed.entry(PairKey(span.kind, key)).or_default().push(span);
             }
-            Edge::Close(key, closer, orphan) => {
+            Deferred::Close(key, closer, unmatched) => {
                 let key = PairKey(closer.kind, key);
                 match self.take_keyed(key, closer.end) {
-                    None if self.early_ends.len() < MOST_EARLY_ENDS => {
-                        self.early_ends.push((key, closer, orphan))
+                    None if self.early_ends.len() < MAX_EARLY_ENDS => {
+                        self.early_ends.push((key, closer, unmatched))
                     }
-                    open => self.close(open, closer, orphan, emit),
+                    open => self.close(open, closer, unmatched, emit),
                 }
             }
-            Edge::Abandon(key, time) => {
+            Deferred::Abandon(key, time) => {
                 for open in self.keyed.remove(&key).into_iter().flatten().rev() {
                     self.open_spans -= 1;
-                    self.tracks.emit(rules::cut(open, time), emit);
+                    self.tracks.emit(rules::truncate(open, time), emit);
                 }
             }
-            Edge::Apart(span) => self.tracks.emit(span, emit),
+            Deferred::Stored(span) => self.tracks.emit(span, emit),
         }
     }
 
@@ -225,7 +225,7 @@ impl Stitcher {
     fn restate(&mut self, said: Span, emit: Emit) {
         if let Some(known) = self.tracks.state(said.track) {
             if known.kind == said.kind || (known.kind.is_wait() && said.kind.is_wait()) {
-                if known.flags.contains(Flags::CUT_START) && known.stack.is_none() {
+                if known.flags.contains(Flags::MISSING_START) && known.stack.is_none() {
                     (known.kind, known.label, known.stack) =
                         (said.kind, said.label.or(known.label), said.stack);
                 }
@@ -235,18 +235,18 @@ impl Stitcher {
                 return;
             }
             // The change of state was lost.
-            known.flags |= Flags::CUT_END;
+            known.flags |= Flags::MISSING_END;
         }
-        self.change_state(Span { flags: said.flags | Flags::CUT_START, ..said }, emit);
+        self.change_state(Span { flags: said.flags | Flags::MISSING_START, ..said }, emit);
     }
 
-    fn end_innermost(&mut self, closer: Span, orphan: Orphan, emit: Emit) {
+    fn end_innermost(&mut self, closer: Span, unmatched: Unmatched, emit: Emit) {
         let open = self.nested.get_mut(&closer.track).and_then(Vec::pop);
         self.open_spans -= usize::from(open.is_some());
-        self.close(open, closer, orphan, emit);
+        self.close(open, closer, unmatched, emit);
     }
 
-    fn end_named(&mut self, closer: Span, orphan: Orphan, emit: Emit) {
+    fn end_named(&mut self, closer: Span, unmatched: Unmatched, emit: Emit) {
         if let Some(open) = self.nested.get(&closer.track).filter(|open| !open.is_empty()) {
             let Some(depth) = depth_of(open, closer.label) else {
                 return self.warnings.note("the end of a span matched none of those open, and was skipped");
@@ -256,36 +256,36 @@ impl Stitcher {
             }
             self.cut_nested(closer.track, depth + 1, closer.end, emit);
         }
-        self.end_innermost(closer, orphan, emit);
+        self.end_innermost(closer, unmatched, emit);
     }
 
     /// Cuts all but the outermost `keep` of a track's open spans.
     fn cut_nested(&mut self, track: Track, keep: usize, time: Nanos, emit: Emit) {
         let Some(mut open) = self.nested.remove(&track) else { return };
         self.open_spans -= open.len() - keep;
-        open.drain(keep..).rev().for_each(|span| self.tracks.emit(rules::cut(span, time), emit));
+        open.drain(keep..).rev().for_each(|span| self.tracks.emit(rules::truncate(span, time), emit));
         if !open.is_empty() {
             self.nested.insert(track, open);
         }
     }
 
-    fn close(&mut self, open: Option<Span>, closer: Span, orphan: Orphan, emit: Emit) {
-        let start = match (open, orphan) {
+    fn close(&mut self, open: Option<Span>, closer: Span, unmatched: Unmatched, emit: Emit) {
+        let start = match (open, unmatched) {
             (Some(open), _) => return self.tracks.emit(rules::close(open, &closer), emit),
-            (None, Orphan::Ignore) => return,
-            (None, Orphan::Warn) => {
+            (None, Unmatched::Ignore) => return,
+            (None, Unmatched::Warn) => {
                 return self.warnings.note("the end of a span had no beginning, and was skipped");
             }
-            (None, Orphan::SelfDated) if closer.start >= self.covered.start => {
+            (None, Unmatched::OwnStart) if closer.start >= self.covered.start => {
                 return self.tracks.emit(closer, emit);
             }
-            (None, Orphan::FromTraceStart | Orphan::SelfDated) => self.covered.start,
-            (None, Orphan::FromTrackStart) => match self.last_loss.get(&closer.track) {
+            (None, Unmatched::FromTraceStart | Unmatched::OwnStart) => self.covered.start,
+            (None, Unmatched::FromTrackStart) => match self.last_loss.get(&closer.track) {
                 Some(&loss) => loss,
-                None => self.tracks.facts(closer.track).life.start,
+                None => self.tracks.facts(closer.track).lifetime.start,
             },
         };
-        let flags = closer.flags | Flags::CUT_START;
+        let flags = closer.flags | Flags::MISSING_START;
         self.tracks.emit(Span { start: start.min(closer.end), flags, ..closer }, emit);
     }
 }

@@ -2,21 +2,23 @@
 
 use rayon::prelude::*;
 
-use crate::formats::Reader;
+use super::inputs::Inputs;
 use crate::model::{Track, TrackClass, TrackFacts};
 
 /// A track, and its facts with the group that its format chose.
 pub type TrackInfo = (Track, TrackFacts);
 
-/// Sorted by class, then id.
+/// Every track of a trace, sorted by class, input and id.
 pub struct Tracks(Vec<TrackInfo>);
 
 impl Tracks {
-    pub(super) fn new(mut tracks: Vec<TrackInfo>, reader: &dyn Reader) -> Self {
+    pub(super) fn new(mut tracks: Vec<TrackInfo>, inputs: &Inputs) -> Self {
         tracks.retain(|(_, facts)| facts.kinds != 0);
         tracks.shrink_to_fit();
         tracks.par_sort_unstable_by_key(|(track, _)| *track);
-        let group = |(track, facts): &mut TrackInfo| facts.group = reader.track_group(*track, facts);
+        let group = |(track, facts): &mut TrackInfo| {
+            facts.group = inputs.reader_of(*track).track_group(track.local(), facts)
+        };
         tracks.par_iter_mut().with_min_len(4096).for_each(group);
         Self(tracks)
     }

@@ -95,7 +95,7 @@ impl Plan {
         let is_gzipped = content == Content::Gzipped || name.as_encoded_bytes().ends_with(b".gz");
         match &place {
             Place::Open(file) if file.is_terminal() && (is_gzipped || content != Content::Text) => {
-                return Err(Error::Refused(
+                return Err(Error::UnsafeOutput(
                     "binary output would garble the terminal; use -o FILE or a pipe".into(),
                 ));
             }
@@ -212,7 +212,7 @@ impl Write for Stream {
 }
 
 fn place_of(path: &Path, force: bool, input: &Path) -> Result<Place> {
-    let refuse = |why: &str| Err(Error::Refused(format!("the output `{}` {why}", path.display())));
+    let refuse = |why: &str| Err(Error::UnsafeOutput(format!("the output `{}` {why}", path.display())));
     let is_input = |output: &Metadata| {
         let input = metadata(input, io::stdin().as_fd());
         output.is_file()

@@ -111,9 +111,9 @@ pub fn write(
         let value_type = proto::ValueType { name: tables.text(name), unit: tables.text(unit) };
         tables.piece.sample_type.push(value_type);
     }
-    let filename = tables.text(&trace.index().title);
+    let filename = tables.text(&trace.meta().title);
     tables.piece.mapping.push(proto::Mapping { id: MAPPING, filename, has_functions: true });
-    tables.piece.time_nanos = trace.index().wall_clock.map_or(0, |start| start.saturating_add(range.start));
+    tables.piece.time_nanos = trace.meta().clocks.wall.map_or(0, |start| start.saturating_add(range.start));
     tables.piece.duration_nanos = range.duration();
     tables.write_piece(out)?;
     for node in profile.stacks() {

@@ -42,7 +42,7 @@ pub fn known_kind(bytes: &[u8]) -> Option<Error> {
     let by_magic = MAGIC_NUMBERS.iter().find(|(offset, magic, ..)| has(*offset, *magic));
     let (kind, advice) =
         by_magic.map(|&(_, _, kind, advice)| (kind, advice)).or_else(|| protobuf_kind(bytes))?;
-    Some(Error::Refused(format!("this is {kind}, which tracedive does not read; {advice}")))
+    Some(Error::NotATrace(format!("this is {kind}, which tracedive does not read; {advice}")))
 }
 
 /// The refusal of a file that nothing recognises.
@@ -52,7 +52,7 @@ pub fn unknown_kind(bytes: &[u8]) -> Error {
     let decoded = String::from_utf8_lossy(head);
     let first_line =
         decoded.trim_start_matches('\u{feff}').lines().map(str::trim).find(|line| !line.is_empty());
-    Error::Refused(match first_line {
+    Error::NotATrace(match first_line {
         _ if bytes.is_empty() => {
             "the file is empty; check that the recording was started, and stopped".into()
         }
@@ -81,12 +81,12 @@ fn is_text(head: &[u8]) -> bool {
 
 /// Protocol buffers have no magic number, so they are told by the shape of their first fields.
 fn protobuf_kind(bytes: &[u8]) -> Option<(&'static str, &'static str)> {
-    const MOST_FIELDS: usize = 16;
+    const MAX_FIELDS: usize = 16;
     if is_text(&bytes[..bytes.len().min(LOOKED_AT)]) {
         return None;
     }
     let (mut rest, mut fields) = (bytes, Vec::new());
-    while !rest.is_empty() && fields.len() < MOST_FIELDS {
+    while !rest.is_empty() && fields.len() < MAX_FIELDS {
         match field(&mut rest) {
             Some(field) => fields.push(field),
             // A file that was cut, or the head of a stream.
@@ -94,8 +94,7 @@ fn protobuf_kind(bytes: &[u8]) -> Option<(&'static str, &'static str)> {
             None => return None,
         }
     }
-    let is_message =
-        |mut body: &[u8]| (0..MOST_FIELDS).all(|_| body.is_empty() || field(&mut body).is_some());
+    let is_message = |mut body: &[u8]| (0..MAX_FIELDS).all(|_| body.is_empty() || field(&mut body).is_some());
     let is_packet = |field: &(u64, Option<&[u8]>)| matches!(*field, (1, Some(body)) if !body.is_empty() && is_message(body));
     let is_of_profile = |field: &(u64, Option<&[u8]>)| match *field {
         (1..=5 | 11, Some(body)) => is_message(body),

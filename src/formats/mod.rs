@@ -1,28 +1,42 @@
-//! One folder for each kind of trace file, and the two traits that hide them from the rest.
+//! One reader for each kind of trace file. Nothing outside this folder knows which it has.
+//!
+//! | Files | Hold |
+//! |---|---|
+//! | `reader`, `meta`, `totals` | What a format implements, and the data that it hands over |
+//! | `sink` | Where a replay goes: it pairs events into spans |
+//! | `split`, `stream_buffer`, `varint` | Parsing in parallel, parsing a pipe, and LEB128 numbers |
+//! | `steps` | Sorting events that a file does not keep in time order |
+//! | `kernel` | What Linux's scheduler events and markers mean |
+//! | `go`, `art`, `trace_event`, `ftrace`, `sysprof` | The formats |
+//! | `foreign` | Naming a file that is none of them |
 
 mod art;
-mod feed;
-mod figures;
 mod foreign;
 mod ftrace;
 mod go;
-mod kallsyms;
+mod kernel;
+mod meta;
 mod reader;
 pub mod sink;
 mod split;
+mod steps;
+mod stream_buffer;
 mod sysprof;
+mod totals;
 mod trace_event;
+mod varint;
 
-pub use figures::Figures;
+pub use meta::{ClockAnchors, Slice, TraceMeta, TrackName, Unit, Vocabulary};
 pub use reader::{
-    Format, Index, Reader, Scan, Slice, TableEntries, Tabled, TrackName, Unit, Visit, Vocabulary,
+    Format, Generations, Input, Reader, ScanContext, StreamDecoder, TableEntries, TableId, Visit,
 };
+pub use totals::{Metric, Metrics, SpanTotals, Totals};
 
 use std::path::Path;
 use std::sync::Arc;
 
 use crate::model::Result;
-use crate::source::{Capture, Input, Source};
+use crate::source::{Capture, InputStream, Source};
 
 /// In the order of trying: those with a magic number first, guesswork last.
 const FORMATS: &[&dyn Format] =
@@ -38,11 +52,11 @@ pub fn detect(bytes: &[u8]) -> Result<&'static dyn Format> {
 
 /// Opens a file, a pipe or `-`. A stream is spooled only once its first bytes show it to be a trace.
 pub fn open(path: &Path, capture: &Arc<Capture>) -> Result<Source> {
-    source_of(Input::open(path, capture)?)
+    source_of(InputStream::open(path, capture)?)
 }
 
 /// The rest of [`open`], for a caller that has looked at the input first.
-pub fn source_of(mut input: Input) -> Result<Source> {
+pub fn source_of(mut input: InputStream) -> Result<Source> {
     if !input.is_plain_file() {
         detect(input.head(|head| detect(head).is_ok())?)?;
     }

@@ -1,4 +1,5 @@
-//! What a format has to do.
+//! What a format implements: [`Format`] for a kind of file, and [`Reader`] for one trace in it.
+//! The other traits are optional.
 
 use std::borrow::Cow;
 use std::io::{BufRead, Write};
@@ -6,17 +7,19 @@ use std::ops::{ControlFlow, Range};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::Figures;
+use super::meta::{TraceMeta, TrackName};
 use super::sink::Sink;
+use super::totals::{Metrics, Totals};
 use crate::model::{
-    Error, EventType, Field, Frame, Label, Limits, Nanos, Progress, RawEvent, Result, Span, StackId, Symbols,
-    TimeRange, Track, TrackFacts, Warnings,
+    EventType, Field, Label, Limits, Progress, RawEvent, Result, Span, StackId, Symbols, TimeRange, Track,
+    TrackFacts, Warnings,
 };
 use crate::source::Source;
 
 /// Receives raw events until it says to stop.
 pub type Visit<'a> = &'a mut dyn FnMut(&RawEvent) -> ControlFlow<()>;
 
+/// A kind of trace file.
 pub trait Format: Sync {
     /// The `format` of `summary --json`.
     fn name(&self) -> &'static str;
@@ -24,28 +27,77 @@ pub trait Format: Sync {
     /// Looks at a bounded part of `bytes`, which may be only the start of a stream.
     fn recognise(&self, bytes: &[u8]) -> bool;
 
-    /// Finds the batches, the tables and the extent in time, in parallel.
-    fn scan(&self, scan: &Scan) -> Result<(Index, Box<dyn Reader>)>;
+    /// Finds the extent in time and cuts the file into slices, in parallel. Most files are one
+    /// input, and none is less.
+    fn scan(&self, context: &ScanContext) -> Result<Vec<Input>>;
 
-    /// Whether [`stream`](Self::stream) can decode a file that starts like this.
-    fn can_stream(&self, _head: &[u8]) -> bool {
-        false
-    }
-
-    /// Decodes raw events as the bytes arrive, in constant memory. Times count from the first
-    /// timed event to arrive.
-    fn stream(&self, _input: &mut dyn BufRead, _visit: Visit) -> Result<Warnings> {
-        Err(Error::Refused("this format cannot be decoded as it arrives".into()))
-    }
-
-    /// The [`TrackName::id`] of a streamed event's track.
-    fn streamed_id(&self, track: Track) -> String {
-        track.id().to_string()
+    /// A decoder for a pipe that starts with `head`, if the format needs no index to be read.
+    fn stream_decoder(&self, _head: &[u8]) -> Option<&dyn StreamDecoder> {
+        None
     }
 }
 
+/// One scanned trace. Its times count from its own first event, and it numbers its own tracks and
+/// processors: the engine alone knows about other inputs.
+pub trait Reader: Send + Sync {
+    /// Feeds one slice to the sink. It is called again for every window, from any thread and in any
+    /// order, and must say the same each time. It must not call into rayon. Damage is a warning on
+    /// the sink; an error means that the slice could not be read at all.
+    fn replay(&self, slice: usize, sink: &mut Sink) -> Result<()>;
+
+    /// Visits every event, in file order.
+    fn raw_events(&self, visit: Visit);
+
+    /// The name of a type of event that `replay` counted.
+    fn event_name(&self, event: EventType) -> String;
+
+    /// Called for every class of track, with default facts for one that has no spans.
+    fn track_name(&self, track: Track, facts: &TrackFacts) -> TrackName;
+
+    /// What to file the track under, such as its process or its entry function. Called once a track.
+    fn track_group(&self, _track: Track, facts: &TrackFacts) -> Label {
+        facts.group
+    }
+
+    /// Where the file wants the track within its group, lower first. Ties go by id.
+    fn track_rank(&self, _track: Track) -> i64 {
+        0
+    }
+
+    /// The kernel's id for the thread that a track stands for, by which two inputs are joined.
+    fn os_thread_id(&self, _track: Track) -> Option<u32> {
+        None
+    }
+
+    /// Decodes the arguments that a span's `value` and `end_value` point to. A log's text is `message`.
+    fn arguments(&self, _span: &Span) -> Vec<Field<'static>> {
+        Vec::new()
+    }
+
+    /// The figures that only this format has, for the summary.
+    fn metrics(&self, _totals: &Totals) -> Metrics {
+        Metrics::default()
+    }
+
+    fn generations(&self) -> Option<&dyn Generations> {
+        None
+    }
+}
+
+/// One trace that a scan found in a file.
+pub struct Input {
+    /// The [`Format::name`] of its reader.
+    pub format: &'static str,
+    pub meta: TraceMeta,
+    pub reader: Box<dyn Reader>,
+    /// The bytes that the reader decodes: the file, a part of it, or an unpacked copy. The engine
+    /// releases their pages after each slice.
+    pub source: Arc<Source>,
+}
+
 /// What a scan works with.
-pub struct Scan<'a> {
+#[derive(Clone)]
+pub struct ScanContext<'a> {
     /// Report reading to [`Source::consumed`], so that it does not all stay resident.
     pub source: Arc<Source>,
     pub symbols: Arc<Symbols>,
@@ -58,156 +110,61 @@ pub struct Scan<'a> {
     pub kernel_symbols: Option<&'a Path>,
     /// Counts bytes of the source.
     pub progress: &'a Progress,
+    /// The [`Format::name`] of the format that is scanning.
+    pub format: &'static str,
 }
 
-/// What a scan found.
-#[derive(Clone, Debug, Default)]
-pub struct Index {
-    /// The version of the format: `1.26`.
-    pub version: String,
-    /// For people: `Go 1.26`, `ftrace text`.
-    pub title: String,
-    /// From the first event to the last, at most [`MAX_TIME`](crate::model::MAX_TIME).
-    pub duration: Nanos,
-    /// The time of the first event in nanoseconds since 1970, if the file tells.
-    pub wall_clock: Option<i64>,
-    /// Each track's events must run forward from one slice to the next. Slices may overlap in time.
-    pub slices: Vec<Slice>,
-    /// The numbers of the processors, if the scan learns them. Replay adds those it meets.
-    pub processors: Vec<u16>,
-    pub vocabulary: Vocabulary,
-    /// Whether each track has a clock of its own, so that what it leaves open ends at its own last
-    /// event and not at the trace's.
-    pub clock_per_track: bool,
-    /// The tracks of the counters that analysis has a use for, or [`Track::NONE`].
-    pub heap: Track,
-    pub heap_goal: Track,
-    pub processor_limit: Track,
-    /// Whatever else `info` should show, as name and value.
-    pub properties: Vec<(String, String)>,
-    pub warnings: Warnings,
-}
+impl ScanContext<'_> {
+    /// The input whose reader decodes this context's source.
+    pub fn input(&self, meta: TraceMeta, reader: impl Reader + 'static) -> Input {
+        Input { format: self.format, meta, reader: Box::new(reader), source: Arc::clone(&self.source) }
+    }
 
-/// A part of the trace that one worker replays in some tens of milliseconds.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Slice {
-    pub bytes: u64,
-    /// Each batch of the file counts towards one slice.
-    pub batches: u64,
-}
-
-/// What this kind of trace calls things. An `s` makes each plural.
-#[derive(Clone, Copy, Debug)]
-pub struct Vocabulary {
-    pub thread: &'static str,
-    pub processor: &'static str,
-    pub span: &'static str,
-    pub task: &'static str,
-}
-
-impl Default for Vocabulary {
-    fn default() -> Self {
-        Self { thread: "thread", processor: "CPU", span: "span", task: "async span" }
+    /// Scans `source`, which is the file or something that was found inside it, as `format`.
+    pub fn scan_as(&self, format: &dyn Format, source: Arc<Source>) -> Result<Vec<Input>> {
+        self.progress.restart(source.bytes().len() as u64);
+        format.scan(&Self { source, format: format.name(), ..self.clone() })
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Unit {
-    #[default]
-    Count,
-    Bytes,
-    Kilohertz,
-}
+/// Lists a pipe's raw events as they arrive, in constant memory.
+pub trait StreamDecoder {
+    /// Times count from the first timed event to arrive.
+    fn decode(&self, input: &mut dyn BufRead, visit: Visit) -> Result<Warnings>;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct TrackName {
-    /// What a user types to select it: `g41`, `1234`, `P3`. Empty if it goes by its name alone.
-    pub id: String,
-    /// `RenderThread`, `heap`. May be empty.
-    pub name: String,
-    /// Of a counter's values.
-    pub unit: Unit,
-}
-
-impl std::fmt::Display for TrackName {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(format!("{} {}", self.name, self.id).trim())
+    /// The [`TrackName::id`] of an event's track.
+    fn track_id(&self, track: Track) -> String {
+        track.id().to_string()
     }
 }
 
-/// What events call an entry of a file's tables.
+/// The number by which events refer to an entry in a generation's table.
 #[derive(Clone, Copy, Debug)]
-pub struct Tabled {
+pub struct TableId {
     pub generation: u64,
     pub id: u64,
 }
 
-pub type TableEntries<'a, T> = Box<dyn Iterator<Item = (Tabled, T)> + 'a>;
+/// The entries of one kind of table, generation by generation.
+pub type TableEntries<'a, T> = Box<dyn Iterator<Item = (TableId, T)> + 'a>;
 
-/// A scanned file.
-pub trait Reader: Send + Sync {
-    /// Feeds one slice to the sink. It is called again for every window, from any thread and in any
-    /// order, and must say the same each time. It must not call into rayon. The engine reports the
-    /// slice's bytes to [`Source::consumed`].
-    fn replay(&self, slice: usize, sink: &mut Sink);
+/// A trace that is written in generations, as Go's is. Each has its own tables and restates every
+/// thread's state, so it can be read or copied without those before it.
+pub trait Generations {
+    /// The slices of the generations that overlap `range`, and the time that they cover. `None` if
+    /// the whole trace has to be read.
+    fn slices_covering(&self, range: TimeRange) -> Option<(Range<usize>, TimeRange)>;
 
-    /// Every event, in file order.
-    fn raw_events(&self, visit: Visit);
+    fn strings(&self, range: TimeRange) -> TableEntries<'_, Cow<'_, str>>;
 
-    fn event_name(&self, event: EventType) -> String;
-
-    /// Called for every class of track, with default facts for one that has no spans.
-    fn track_name(&self, track: Track, facts: &TrackFacts) -> TrackName;
-
-    /// What to file the track under: an entry function, a process. Called once for each.
-    fn track_group(&self, _track: Track, facts: &TrackFacts) -> Label {
-        facts.group
-    }
-
-    /// Where the file wants the track within its group, lower first. Ties go by id.
-    fn track_rank(&self, _track: Track) -> i64 {
-        0
-    }
-
-    /// The arguments that a span's `value` and `end_value` stand for. A log's text is `message`.
-    fn describe(&self, _span: &Span) -> Vec<Field<'static>> {
-        Vec::new()
-    }
-
-    /// Whether a frame is the user's own code, and not a runtime's or a standard library's.
-    fn is_user_code(&self, _frame: &Frame) -> bool {
-        true
-    }
-
-    /// The keys that this format adds to `summary --json`.
-    fn summary(&self, _figures: &Figures) -> serde_json::Map<String, serde_json::Value> {
-        serde_json::Map::new()
-    }
-
-    /// The slices that give every thread's state over `range` without the others, and the time
-    /// that they cover, if the format has such.
-    fn self_contained(&self, _range: TimeRange) -> Option<(Range<usize>, TimeRange)> {
-        None
-    }
-
-    /// The file's own table of strings for `range`, if events refer to one by number.
-    fn strings(&self, _range: TimeRange) -> Option<TableEntries<'_, Cow<'_, str>>> {
-        None
-    }
-
-    /// The same for stacks.
-    fn stacks(&self, _range: TimeRange) -> Option<TableEntries<'_, StackId>> {
-        None
-    }
+    fn stacks(&self, range: TimeRange) -> TableEntries<'_, StackId>;
 
     /// Writes a file of the same format that covers `range`. Returns what it covers, and what was left out.
     fn rewrite(
         &self,
-        _range: TimeRange,
-        _anonymize: bool,
-        _out: &mut dyn Write,
-        _progress: &Progress,
-    ) -> Result<(TimeRange, Warnings)> {
-        Err(Error::Refused("only Go traces can be cut; try `tracedive export --from T --to T`".into()))
-    }
+        range: TimeRange,
+        anonymize: bool,
+        out: &mut dyn Write,
+        progress: &Progress,
+    ) -> Result<(TimeRange, Warnings)>;
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::Scan;
+use super::ScanContext;
 use crate::model::Result;
 
 /// Parses `range` of the source in chunks, and hands the results to `take` in file order.
@@ -15,7 +15,7 @@ use crate::model::Result;
 /// otherwise the chunk is parsed again from the true boundary. So `parse` must survive a wrong
 /// start, and should have no other effect than its result.
 pub fn parse_chunks<T: Send>(
-    scan: &Scan,
+    context: &ScanContext,
     range: Range<usize>,
     chunk_bytes: usize,
     guess: impl Fn(Range<usize>) -> Option<usize> + Sync,
@@ -32,25 +32,25 @@ pub fn parse_chunks<T: Send>(
         let attempt = |start: usize| {
             let chunk = start..round.end.min(start.saturating_add(chunk_bytes));
             let guessed = match start {
-                _ if scan.progress.is_cancelled() => None,
+                _ if context.progress.is_cancelled() => None,
                 _ if start == round.start => Some(start),
                 _ => guess(chunk.clone()),
             };
             let parsed = guessed.map(|from| (from, parse(from..chunk.end)));
-            scan.source.consumed(chunk.len());
-            scan.progress.advance(chunk.len() as u64);
+            context.source.consumed(chunk.len());
+            context.progress.advance(chunk.len() as u64);
             (chunk.end, parsed)
         };
         let attempts: Vec<_> = starts.into_par_iter().with_max_len(1).map(attempt).collect();
         for (chunk_end, parsed) in attempts {
-            scan.progress.check()?;
+            context.progress.check()?;
             if boundary >= chunk_end {
                 continue;
             }
             let (found, stopped) = match parsed {
                 Some((from, result)) if from == boundary => result,
                 _ => {
-                    scan.source.consumed(chunk_end - boundary);
+                    context.source.consumed(chunk_end - boundary);
                     parse(boundary..chunk_end)
                 }
             };

@@ -7,13 +7,16 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::feed::Feed;
-use super::kallsyms::KernelSymbols;
+use super::kernel::kallsyms::KernelSymbols;
 use super::sink::Sink;
-use super::{Figures, Format, Index, Reader, Scan, Slice, TrackName, Visit};
+use super::stream_buffer::StreamBuffer;
+use super::{
+    ClockAnchors, Format, Input, Metrics, Reader, ScanContext, Slice, StreamDecoder, Totals, TraceMeta,
+    TrackName, Visit,
+};
 use crate::model::{
-    Error, EventType, Field, Frame, Kind, Label, MAX_TIME, NO_CPU, Nanos, RawEvent, Result, Span, Symbols,
-    Track, TrackFacts, Value, Warnings,
+    Error, EventType, Field, Frame, FrameRole, Kind, Label, MAX_TIME, NO_CPU, Nanos, RawEvent, Result, Span,
+    Symbols, Track, TrackFacts, Value, Warnings,
 };
 use crate::source::Source;
 
@@ -23,7 +26,7 @@ const PROBED_RECORDS: usize = 64;
 /// A sample that has not ended after this many further records of any CPU never will.
 const LONGEST_SAMPLE: usize = 1 << 17;
 /// Twice what the kernel writes.
-const MOST_FRAMES: usize = 2048;
+const MAX_FRAMES: usize = 2048;
 const BAD_RECORD: &str = "a record made no sense, and was skipped";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -134,49 +137,52 @@ impl Format for Sysprof {
         Layout::detect(bytes).is_some()
     }
 
-    fn scan(&self, scan: &Scan) -> Result<(Index, Box<dyn Reader>)> {
-        let bytes = scan.source.bytes();
+    fn scan(&self, context: &ScanContext) -> Result<Vec<Input>> {
+        let bytes = context.source.bytes();
         let layout = Layout::detect(bytes).ok_or_else(not_sysprof)?;
         let size = layout.size();
         let records = bytes.len() / size;
-        let slice_records = (scan.slice_bytes.unwrap_or(SLICE_BYTES) / size).clamp(1, records.max(1));
+        let slice_records = (context.slice_bytes.unwrap_or(SLICE_BYTES) / size).clamp(1, records.max(1));
         let extent = |slice: &[u8]| {
-            scan.progress.check()?;
+            context.progress.check()?;
             let times = slice.chunks_exact(size).filter_map(|bytes| Some(layout.record(bytes)?.time));
             let extent = times.fold((u64::MAX, 0), |(first, last), time| (time.min(first), time.max(last)));
-            scan.source.consumed(slice.len());
-            scan.progress.advance(slice.len() as u64);
+            context.source.consumed(slice.len());
+            context.progress.advance(slice.len() as u64);
             Ok(extent)
         };
         let (whole, slice_bytes) = (&bytes[..records * size], slice_records * size);
         let (first, last) = (whole.par_chunks(slice_bytes).map(extent))
             .try_reduce(|| (u64::MAX, 0), |a, b| Ok::<_, Error>((a.0.min(b.0), a.1.max(b.1))))?;
         let slice = |slice: &[u8]| Slice { bytes: slice.len() as u64, batches: 1 };
-        let index = Index {
+        let meta = TraceMeta {
+            clocks: ClockAnchors { own: first.try_into().ok(), ..ClockAnchors::default() },
             version: format!("{size}-byte records"),
             title: format!("sysprof, {}-bit", 8 * layout.long),
             duration: last.saturating_sub(first).min(MAX_TIME as u64) as Nanos,
             slices: whole.chunks(slice_bytes).map(slice).collect(),
-            ..Index::default()
+            ..TraceMeta::default()
         };
         let reader = SampleReader {
-            source: Arc::clone(&scan.source),
-            symbols: Arc::clone(&scan.symbols),
-            kernel: scan.kernel_symbols.map(KernelSymbols::read).transpose()?.unwrap_or_default(),
-            kernel_file: scan.symbols.label("[kernel]"),
+            source: Arc::clone(&context.source),
+            symbols: Arc::clone(&context.symbols),
+            kernel: context.kernel_symbols.map(KernelSymbols::read).transpose()?.unwrap_or_default(),
+            kernel_file: context.symbols.label("[kernel]"),
             layout,
             slice_records,
             origin: first,
         };
-        Ok((index, Box::new(reader)))
+        Ok(vec![context.input(meta, reader)])
     }
 
-    fn can_stream(&self, _head: &[u8]) -> bool {
-        true
+    fn stream_decoder(&self, _head: &[u8]) -> Option<&dyn StreamDecoder> {
+        Some(self)
     }
+}
 
-    fn stream(&self, input: &mut dyn BufRead, visit: Visit) -> Result<Warnings> {
-        let mut feed = Feed::new(input);
+impl StreamDecoder for Sysprof {
+    fn decode(&self, input: &mut dyn BufRead, visit: Visit) -> Result<Warnings> {
+        let mut feed = StreamBuffer::new(input);
         let layout = loop {
             match Layout::detect(feed.bytes()) {
                 Some(layout) => break layout,
@@ -204,7 +210,7 @@ impl Format for Sysprof {
 }
 
 fn not_sysprof() -> Error {
-    Error::Refused("this is not a sysprof stream".into())
+    Error::NotATrace("this is not a sysprof stream".into())
 }
 
 struct SampleReader {
@@ -238,13 +244,14 @@ impl SampleReader {
             Part::UserFrame => (format!("{address:#x}").into(), Label::NONE),
             _ => ("[truncated]".into(), Label::NONE),
         };
-        Frame { function: self.symbols.label(&function), file, line: 0 }
+        let role = if part == Part::KernelFrame { FrameRole::StandardLibrary } else { FrameRole::Own };
+        Frame { function: self.symbols.label(&function), file, line: 0, role }
     }
 }
 
 impl Reader for SampleReader {
     /// A sample belongs to the slice that it begins in, which reads on until it has ended.
-    fn replay(&self, slice: usize, sink: &mut Sink) {
+    fn replay(&self, slice: usize, sink: &mut Sink) -> Result<()> {
         let (own, size) = (slice * self.slice_records..(slice + 1) * self.slice_records, self.layout.size());
         let mut open = FxHashMap::<u32, OpenSample>::default();
         let mut frames = FxHashMap::default();
@@ -279,11 +286,14 @@ impl Reader for SampleReader {
                     if let Some(sample) = ended.filter(|sample| position - sample.position <= LONGEST_SAMPLE)
                     {
                         let slot = sink.slot(sample.span.track);
-                        sink.whole(slot, Span { stack: self.symbols.stack(&sample.frames), ..sample.span });
+                        sink.complete(
+                            slot,
+                            Span { stack: self.symbols.stack(&sample.frames), ..sample.span },
+                        );
                     }
                 }
                 part => {
-                    if let Some(sample) = open.get_mut(&record.pid).filter(|it| it.frames.len() < MOST_FRAMES)
+                    if let Some(sample) = open.get_mut(&record.pid).filter(|it| it.frames.len() < MAX_FRAMES)
                     {
                         let frame = frames.entry((part as u8, record.address));
                         sample.frames.push(*frame.or_insert_with(|| self.frame(part, record.address)));
@@ -291,6 +301,7 @@ impl Reader for SampleReader {
                 }
             }
         }
+        Ok(())
     }
 
     fn raw_events(&self, visit: Visit) {
@@ -311,11 +322,11 @@ impl Reader for SampleReader {
         TrackName { id: track.id().to_string(), ..TrackName::default() }
     }
 
-    fn is_user_code(&self, frame: &Frame) -> bool {
-        frame.file != self.kernel_file
+    fn os_thread_id(&self, track: Track) -> Option<u32> {
+        track.id().try_into().ok()
     }
 
-    fn summary(&self, figures: &Figures) -> serde_json::Map<String, serde_json::Value> {
-        [("samples".into(), figures.of_kind(Kind::Sample).count.into())].into_iter().collect()
+    fn metrics(&self, totals: &Totals) -> Metrics {
+        Metrics::default().with("samples", totals.of_kind(Kind::Sample).count)
     }
 }

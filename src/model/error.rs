@@ -4,14 +4,30 @@ use std::io;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// The caller adds the file's name.
+/// The variant is for callers to tell causes apart. Its text is for the user, and gives the cause
+/// and what to try; the caller adds the file's name.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The input as a whole is of no use. The text gives the cause and what to try.
+    /// The path names nothing that can be read, or what it names changed or broke while it was read.
     #[error("{0}")]
-    Refused(String),
+    Unreadable(String),
+    /// The file is something else than a trace.
+    #[error("{0}")]
+    NotATrace(String),
+    /// It is a trace, but of a kind, or wanted for a job, that tracedive does not handle.
+    #[error("{0}")]
+    Unsupported(String),
+    /// It is a trace with nothing in it.
+    #[error("{0}")]
+    NoEvents(String),
+    /// It goes past one of the limits in the manual.
+    #[error("{0}")]
+    LimitExceeded(String),
     #[error("{cause} at byte {offset}")]
     Malformed { cause: String, offset: u64 },
+    /// Writing to the output that was named would destroy or garble something.
+    #[error("{0}")]
+    UnsafeOutput(String),
     #[error("{action}: {cause}")]
     Io { action: String, cause: io::Error },
     #[error("cancelled")]

@@ -9,7 +9,7 @@ const STEPS_PER_OCTAVE_LOG2: u32 = 5;
 const BUCKET_SHIFT: u32 = f64::MANTISSA_DIGITS - 1 - STEPS_PER_OCTAVE_LOG2;
 const BUCKET_OF_A_HALF: u64 = 0.5f64.to_bits() >> BUCKET_SHIFT;
 /// Up to this many values are listed one by one: most names in a trace are rare.
-const MOST_LISTED: usize = 32;
+const MAX_LISTED: usize = 32;
 const CARRY: u64 = 1 << u16::BITS;
 
 /// Small counters keep thousands of histograms in the processor's cache.
@@ -105,7 +105,7 @@ impl Histogram {
     #[inline(never)]
     fn add_to_bucket(&mut self, bucket: usize, count: u64) {
         if self.dense.is_empty() {
-            if self.listed.len() as u64 + count <= MOST_LISTED as u64 {
+            if self.listed.len() as u64 + count <= MAX_LISTED as u64 {
                 self.listed.extend((0..count).map(|_| bucket as u16));
                 return;
             }

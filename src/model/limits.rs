@@ -1,28 +1,32 @@
 //! How much a trace may hold of what stays in memory. Events cost nothing, and have no limit.
 
-use super::{Error, Result, text};
+use super::{Error, InputId, Result, text};
 
-/// The usual budget for resident memory.
-pub const USUAL_MEMORY: usize = 150 << 20;
+/// The default budget for resident memory.
+pub const DEFAULT_MEMORY: usize = 150 << 20;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limit {
-    pub most: usize,
+    pub max: usize,
     what: &'static str,
+    /// Whether it grows with the memory budget.
+    grows: bool,
 }
 
 impl Limit {
     pub fn check(self, count: usize) -> Result<()> {
-        if count <= self.most {
+        if count <= self.max {
             return Ok(());
         }
-        let (most, what) = (text::count(self.most as u64), self.what);
-        Err(Error::Refused(format!("the trace has more than {most} {what}; a larger --memory allows more")))
+        let (max, what) = (text::count(self.max as u64), self.what);
+        let advice = if self.grows { "; a larger --memory allows more" } else { "" };
+        Err(Error::LimitExceeded(format!("the trace has more than {max} {what}{advice}")))
     }
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
+    pub inputs: Limit,
     pub tracks: Limit,
     /// Those that the scan of a text keeps, each with its name.
     pub named_tracks: Limit,
@@ -35,9 +39,10 @@ pub struct Limits {
 impl Limits {
     /// They grow with the budget, but a small one does not lower them.
     pub fn for_memory(memory: usize) -> Self {
-        let scale = memory.max(USUAL_MEMORY) as f64 / USUAL_MEMORY as f64;
-        let limit = |usual: f64, what| Limit { most: (usual * scale) as usize, what };
+        let scale = memory.max(DEFAULT_MEMORY) as f64 / DEFAULT_MEMORY as f64;
+        let limit = |default: f64, what| Limit { max: (default * scale) as usize, what, grows: true };
         Self {
+            inputs: Limit { max: InputId::MAX_COUNT, what: "inputs", grows: false },
             tracks: limit(10e6, "threads, goroutines and counters"),
             named_tracks: limit(1.25e6, "threads, processes and counters"),
             keys: limit(2e6, "distinct names and stacks"),

@@ -1,34 +1,46 @@
 //! What every trace is made of, whatever wrote it. Imports nothing from the rest of the crate.
+//!
+//! | Files | Hold |
+//! |---|---|
+//! | `time`, `track`, `span` | The one record, [`Span`]: when, on whose track, and of what [`Kind`] |
+//! | `symbols`, `meaning` | Interned names and stacks, and what readers know about them |
+//! | `raw` | Events as the file has them |
+//! | `histogram`, `stats`, `tally`, `aggregator` | Sums of spans by kind, name and stack |
+//! | `fast_map`, `position_index` | The hash tables behind those |
+//! | `error`, `warnings`, `limits`, `progress` | How reading fails, goes on past damage, and is watched |
+//! | `text` | Lengths, sizes and counts as text, and text made safe to print |
 
+mod aggregator;
 mod error;
+mod fast_map;
 mod histogram;
 mod limits;
-mod positions;
+mod meaning;
+mod position_index;
 mod progress;
-mod quick_map;
 mod raw;
 mod span;
 mod stats;
 mod symbols;
-mod tallier;
 mod tally;
 pub mod text;
 mod time;
 mod track;
 mod warnings;
 
+pub use aggregator::Aggregator;
 pub use error::{Error, Result};
+pub use fast_map::{FastKey, FastMap};
 pub use histogram::Histogram;
-pub use limits::{Limits, USUAL_MEMORY};
-pub use positions::Positions;
+pub use limits::{DEFAULT_MEMORY, Limits};
+pub use meaning::{FrameRole, WaitReason};
+pub use position_index::PositionIndex;
 pub use progress::Progress;
-pub use quick_map::{QuickKey, QuickMap};
 pub use raw::{EventType, Field, RawEvent, Value};
 pub use span::{Flags, Kind, NO_CPU, Span};
 pub use stats::Stats;
 pub use symbols::{Frame, Label, LabelCache, StackId, Symbols};
-pub use tallier::Tallier;
 pub use tally::{Key, RunTime, Tally};
 pub use time::{MAX_TIME, Nanos, TimeRange};
-pub use track::{Track, TrackClass, TrackFacts};
+pub use track::{InputId, Track, TrackClass, TrackFacts};
 pub use warnings::Warnings;

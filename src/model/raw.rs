@@ -44,7 +44,8 @@ impl fmt::Display for Value<'_> {
 /// A named argument.
 pub type Field<'a> = (Cow<'a, str>, Value<'a>);
 
-#[derive(Clone, Debug)]
+/// One event of a file, with its fields.
+#[derive(Clone, Copy, Debug)]
 pub struct RawEvent<'a> {
     /// Where it lies in the file or, in a file of compressed chunks, where its chunk lies.
     pub offset: u64,

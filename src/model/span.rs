@@ -53,9 +53,9 @@ pub enum Kind {
 
     // Moments.
     Instant,
-    /// A message that the program wrote. The format's `describe` has its text.
+    /// A message that the program wrote. Its text is the argument `message`.
     Log,
-    /// A profiler's sample of `stack`.
+    /// A profiler's sample of `stack`, which counts for [`Span::weight`].
     Sample,
     /// The tail of an arrow: it leads to each `LinkIn` of the same `value`, and belongs to the
     /// innermost span of its track that holds its time.
@@ -146,16 +146,16 @@ bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
     pub struct Flags: u8 {
         /// It began before the trace shows it, so its length is a lower bound.
-        const CUT_START = 1;
+        const MISSING_START = 1;
         /// Its end is not in the trace.
-        const CUT_END = 2;
-        const CUT = 3;
+        const MISSING_END = 2;
+        const UNFINISHED = 3;
         /// A call that was left by an exception.
         const THROWN = 4;
         /// A run of one of the garbage collector's workers.
-        const COLLECTOR = 8;
-        /// With `COLLECTOR`: only because the processor had nothing else to do.
-        const SPARE_TIME = 16;
+        const GC_WORKER = 8;
+        /// With `GC_WORKER`: only because the processor had nothing else to do.
+        const GC_IDLE_WORKER = 16;
         /// Runnable because it gave way of its own accord, not because it was preempted.
         const YIELDED = 32;
     }
@@ -210,6 +210,18 @@ impl Span {
         f64::from_bits(self.value)
     }
 
+    /// How much a [`Kind::Sample`] counts for: its `value`, or one where the reader gives none.
+    #[inline]
+    pub fn weight(&self) -> u64 {
+        self.value.max(1)
+    }
+
+    /// The processor that `cpu` is the number of, in the span's own input.
+    #[inline]
+    pub fn processor(&self) -> Option<Track> {
+        (self.cpu != NO_CPU).then(|| Track::processor(self.cpu).in_input(self.track.input()))
+    }
+
     #[inline]
     pub fn range(&self) -> TimeRange {
         TimeRange::new(self.start, self.end)
@@ -221,7 +233,7 @@ impl Span {
     }
 
     #[inline]
-    pub fn is_cut(&self) -> bool {
-        self.flags.intersects(Flags::CUT)
+    pub fn is_unfinished(&self) -> bool {
+        self.flags.intersects(Flags::UNFINISHED)
     }
 }

@@ -116,7 +116,7 @@ impl Stats {
 impl From<Summed> for Stats {
     fn from(summed: Summed) -> Self {
         Self(match summed.worst[..] {
-            [span] if !span.is_cut() && summed.total == span.duration() => Form::Lone(span),
+            [span] if !span.is_unfinished() && summed.total == span.duration() => Form::Lone(span),
             _ => Form::Summed(Box::new(summed)),
         })
     }
@@ -124,7 +124,7 @@ impl From<Summed> for Stats {
 
 #[inline(always)]
 pub(super) fn is_whole(span: &Span, range: TimeRange) -> bool {
-    !span.is_cut() && (range == TimeRange::ALL || range.covers(span.range()))
+    !span.is_unfinished() && (range == TimeRange::ALL || range.covers(span.range()))
 }
 
 /// What most spans touch comes first, and so shares a cache line or two.
@@ -184,7 +184,7 @@ impl Summed {
     #[inline(never)]
     pub fn add_any(&mut self, span: &Span, range: TimeRange) {
         let clipped = span.range().intersection(range).duration();
-        if span.is_cut() {
+        if span.is_unfinished() {
             self.unfinished += 1;
             self.unfinished_total = self.unfinished_total.saturating_add(clipped);
         } else {
@@ -193,7 +193,7 @@ impl Summed {
             self.max = self.max.max(span.duration());
             self.histogram.add(span.duration());
         }
-        self.carried_in += u64::from(span.start < range.start || span.flags.contains(Flags::CUT_START));
+        self.carried_in += u64::from(span.start < range.start || span.flags.contains(Flags::MISSING_START));
         self.offer(span);
     }
 
@@ -210,7 +210,7 @@ impl Summed {
 
     fn quantile(&self, share: f64) -> Nanos {
         let longer = self.count.saturating_sub((self.count as f64 * share).ceil() as u64);
-        let kept = self.worst.iter().filter(|span| !span.is_cut()).nth(longer as usize);
+        let kept = self.worst.iter().filter(|span| !span.is_unfinished()).nth(longer as usize);
         kept.map_or_else(|| self.histogram.quantile(share).min(self.max), Span::duration)
     }
 

@@ -9,7 +9,8 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
 
-use super::Positions;
+use super::meaning::{FrameRole, WaitReason};
+use super::position_index::PositionIndex;
 
 /// Bytes past these are dropped, since a name may be drawn or written once for every span.
 const LONGEST_LABEL: usize = 64 << 10;
@@ -46,17 +47,19 @@ handle! {
     StackId
 }
 
+/// One call in a stack.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Frame {
     pub function: Label,
     pub file: Label,
     /// Zero when unknown.
     pub line: u32,
+    pub role: FrameRole,
 }
 
 struct Interner<T: ?Sized> {
     values: Vec<Arc<T>>,
-    handles: Positions,
+    handles: PositionIndex,
 }
 
 impl<T: ?Sized + Hash + Eq> Interner<T>
@@ -64,7 +67,7 @@ where
     for<'a> Arc<T>: From<&'a T>,
 {
     fn starting_with(empty: &T) -> RwLock<Self> {
-        let table = RwLock::new(Self { values: Vec::new(), handles: Positions::default() });
+        let table = RwLock::new(Self { values: Vec::new(), handles: PositionIndex::default() });
         Self::intern(&table, empty);
         table
     }
@@ -91,11 +94,15 @@ where
 pub struct Symbols {
     labels: RwLock<Interner<str>>,
     stacks: RwLock<Interner<[Frame]>>,
+    wait_reasons: RwLock<FxHashMap<Label, WaitReason>>,
+    /// For the names of spans that are calls, where the role is not the default.
+    call_roles: RwLock<FxHashMap<Label, FrameRole>>,
 }
 
 impl Default for Symbols {
     fn default() -> Self {
-        Self { labels: Interner::starting_with(""), stacks: Interner::starting_with(&[][..]) }
+        let (labels, stacks) = (Interner::starting_with(""), Interner::starting_with(&[][..]));
+        Self { labels, stacks, wait_reasons: RwLock::default(), call_roles: RwLock::default() }
     }
 }
 
@@ -106,6 +113,34 @@ impl Symbols {
 
     pub fn label_lossy(&self, bytes: &[u8]) -> Label {
         self.label(&String::from_utf8_lossy(bytes))
+    }
+
+    /// The label of a wait or a pause, and what it means.
+    pub fn wait_label(&self, text: &str, reason: WaitReason) -> Label {
+        let label = self.label(text);
+        if reason != WaitReason::Unknown {
+            self.wait_reasons.write().insert(label, reason);
+        }
+        label
+    }
+
+    pub fn wait_reason(&self, label: Label) -> WaitReason {
+        self.wait_reasons.read().get(&label).copied().unwrap_or_default()
+    }
+
+    /// The label of a span that is a call of `function`, and whose code that is.
+    pub fn call_label(&self, function: &str, role: FrameRole) -> Label {
+        let label = self.label(function);
+        if role != FrameRole::default() {
+            self.call_roles.write().insert(label, role);
+        }
+        label
+    }
+
+    /// A span's name as a frame, for a stack that is made of nested spans.
+    pub fn call_frame(&self, function: Label) -> Frame {
+        let role = self.call_roles.read().get(&function).copied().unwrap_or_default();
+        Frame { function, role, ..Frame::default() }
     }
 
     pub fn text(&self, label: Label) -> Arc<str> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Kind, Label, Nanos, QuickKey, QuickMap, Span, StackId, Stats, Track};
+use super::{FastKey, FastMap, Kind, Label, Nanos, Span, StackId, Stats, Track};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Key {
@@ -19,7 +19,7 @@ impl Key {
     }
 }
 
-impl QuickKey for Key {
+impl FastKey for Key {
     #[inline]
     fn bits(self) -> u64 {
         u64::from(self.stack.0) << 32 | u64::from(self.label.0.wrapping_add((self.kind as u32) << 24))
@@ -47,9 +47,9 @@ impl RunTime {
 /// [`Stats`] by [`Key`] for the spans that overlap a range. Counters and links are left out.
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
-    stats: QuickMap<Key, Stats>,
-    running: QuickMap<Track, RunTime>,
-    processors: BTreeSet<u16>,
+    stats: FastMap<Key, Stats>,
+    running: FastMap<Track, RunTime>,
+    processors: BTreeSet<Track>,
     kinds: [bool; Kind::ALL.len()],
 }
 
@@ -58,7 +58,7 @@ impl Tally {
         &mut self,
         stats: impl IntoIterator<Item = (Key, Stats)>,
         running: Vec<(Track, RunTime)>,
-        processors: impl IntoIterator<Item = u16>,
+        processors: impl IntoIterator<Item = Track>,
     ) {
         for (key, stats) in stats {
             self.kinds[key.kind as usize] = true;
@@ -86,8 +86,8 @@ impl Tally {
         self.stats.get(key)
     }
 
-    /// The numbers of those that anything ran on, in order.
-    pub fn processors(&self) -> impl Iterator<Item = u16> {
+    /// Those that anything ran on, in order.
+    pub fn processors(&self) -> impl Iterator<Item = Track> {
         self.processors.iter().copied()
     }
 

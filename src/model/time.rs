@@ -14,8 +14,8 @@ pub struct TimeRange {
 impl TimeRange {
     /// Holds every span of every trace.
     pub const ALL: Self = Self::new(-1, MAX_TIME + 1);
-    /// Overlaps nothing, and is the identity of [`hull`](Self::hull).
-    pub const NOWHERE: Self = Self::new(MAX_TIME * 2, -MAX_TIME * 2);
+    /// Overlaps nothing, and is the identity of [`union`](Self::union).
+    pub const EMPTY: Self = Self::new(MAX_TIME * 2, -MAX_TIME * 2);
 
     #[inline]
     pub const fn new(start: Nanos, end: Nanos) -> Self {
@@ -61,7 +61,7 @@ impl TimeRange {
     }
 
     #[inline]
-    pub fn hull(self, other: Self) -> Self {
+    pub fn union(self, other: Self) -> Self {
         Self::new(self.start.min(other.start), self.end.max(other.end))
     }
 
@@ -81,6 +81,6 @@ mod tests {
         assert!(range.overlaps(TimeRange::new(19, 30)));
         assert!(range.overlaps(TimeRange::at(20)));
         assert!(!range.overlaps(TimeRange::at(21)));
-        assert!(!TimeRange::NOWHERE.overlaps(TimeRange::ALL));
+        assert!(!TimeRange::EMPTY.overlaps(TimeRange::ALL));
     }
 }

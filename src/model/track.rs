@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::{Label, StackId, TimeRange};
 
+/// What a track stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[repr(u8)]
 pub enum TrackClass {
@@ -21,21 +22,39 @@ pub enum TrackClass {
     Tasks,
 }
 
-/// A class and an id of up to 56 bits. The format picks the ids, the same on every run, so that
-/// workers need not agree on anything.
+/// An input's position among those of the trace.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct InputId(pub u16);
+
+impl InputId {
+    pub const FIRST: Self = Self(0);
+    /// How many inputs a [`Track`] has room for.
+    pub const MAX_COUNT: usize = 1 << INPUT_BITS;
+
+    pub fn index(self) -> usize {
+        self.0.into()
+    }
+}
+
+/// A class, an input and an id of up to 47 bits, which sort in that order. The reader picks the ids,
+/// the same on every run, so that workers need not agree on anything. The engine adds the input.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Track(u64);
 
-const ID_BITS: u32 = 56;
+const ID_BITS: u32 = 47;
+const INPUT_BITS: u32 = 14;
+const CLASS_SHIFT: u32 = ID_BITS + INPUT_BITS;
+const INPUT_MASK: u64 = ((1 << INPUT_BITS) - 1) << ID_BITS;
 
 impl Track {
     pub const NONE: Self = Self(0);
+    /// That of the first input, or of a reader's own. Each input has one.
     pub const GLOBAL: Self = Self::new(TrackClass::Global, 0);
     pub const MAX_ID: u64 = (1 << ID_BITS) - 1;
 
     #[inline]
     pub const fn new(class: TrackClass, id: u64) -> Self {
-        Self((class as u64) << ID_BITS | id & Self::MAX_ID)
+        Self((class as u64) << CLASS_SHIFT | id & Self::MAX_ID)
     }
 
     #[inline]
@@ -52,17 +71,34 @@ impl Track {
         self.0 & Self::MAX_ID
     }
 
+    #[inline]
+    pub const fn input(self) -> InputId {
+        InputId(((self.0 & INPUT_MASK) >> ID_BITS) as u16)
+    }
+
+    /// The track with this class and id in another input. [`Track::NONE`] stays itself.
+    #[inline]
+    pub const fn in_input(self, input: InputId) -> Self {
+        if self.0 == 0 { self } else { Self(self.local().0 | (input.0 as u64) << ID_BITS) }
+    }
+
+    /// The track as its reader knows it.
+    #[inline]
+    pub const fn local(self) -> Self {
+        Self(self.0 & !INPUT_MASK)
+    }
+
     /// `None` for [`Track::NONE`].
     #[inline]
     pub fn class(self) -> Option<TrackClass> {
         use TrackClass::*;
         let classes = [Global, Counter, Processor, Thread, Carrier, Tasks];
-        classes.get(((self.0 >> ID_BITS) as usize).wrapping_sub(1)).copied()
+        classes.get(((self.0 >> CLASS_SHIFT) as usize).wrapping_sub(1)).copied()
     }
 
     #[inline]
     pub fn is(self, class: TrackClass) -> bool {
-        self.0 >> ID_BITS == class as u64
+        self.0 >> CLASS_SHIFT == class as u64
     }
 
     #[inline]
@@ -76,7 +112,7 @@ impl Track {
     }
 }
 
-impl super::QuickKey for Track {
+impl super::FastKey for Track {
     #[inline]
     fn bits(self) -> u64 {
         self.0
@@ -86,7 +122,8 @@ impl super::QuickKey for Track {
 impl fmt::Debug for Track {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.class() {
-            Some(class) => write!(f, "{class:?}#{}", self.id()),
+            Some(class) if self.input() == InputId::FIRST => write!(f, "{class:?}#{}", self.id()),
+            Some(class) => write!(f, "{class:?}#{} of input {}", self.id(), self.input().0),
             None => f.write_str("None"),
         }
     }
@@ -96,7 +133,7 @@ impl fmt::Debug for Track {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TrackFacts {
     /// Holds every span of the track.
-    pub life: TimeRange,
+    pub lifetime: TimeRange,
     /// The last name and group that the replay gave it, if any.
     pub name: Label,
     pub group: Label,
@@ -109,7 +146,7 @@ pub struct TrackFacts {
 impl Default for TrackFacts {
     fn default() -> Self {
         let (name, group, stack) = Default::default();
-        Self { life: TimeRange::NOWHERE, name, group, stack, kinds: 0 }
+        Self { lifetime: TimeRange::EMPTY, name, group, stack, kinds: 0 }
     }
 }
 
@@ -125,13 +162,13 @@ impl TrackFacts {
     /// Notes that the track has a span of this kind which reaches at least over `range`.
     #[inline]
     pub fn note(&mut self, kind: super::Kind, range: TimeRange) {
-        self.life = self.life.hull(range);
+        self.lifetime = self.lifetime.union(range);
         self.kinds |= 1 << kind as u32;
     }
 
     /// Adds what a later part of the trace learnt.
     pub fn absorb(&mut self, later: &Self) {
-        self.life = self.life.hull(later.life);
+        self.lifetime = self.lifetime.union(later.lifetime);
         self.name = later.name.or(self.name);
         self.group = later.group.or(self.group);
         self.stack = self.stack.or(later.stack);

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 /// Causes that quote the file could be without number.
-const MOST_CAUSES: usize = 100;
+const MAX_CAUSES: usize = 100;
 const OTHER_CAUSES: &str = "there is further damage";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,6 +34,12 @@ impl Warnings {
         }
     }
 
+    /// For a trace that lies inside a larger file.
+    pub fn map_offsets(mut self, map: impl Fn(u64) -> u64) -> Self {
+        self.0.values_mut().for_each(|seen| seen.first_offset = seen.first_offset.map(&map));
+        self
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -52,7 +58,7 @@ impl Warnings {
     }
 
     fn add(&mut self, cause: Cow<'static, str>, more: Occurrences) {
-        let has_room = self.0.len() < MOST_CAUSES || self.0.contains_key(&cause);
+        let has_room = self.0.len() < MAX_CAUSES || self.0.contains_key(&cause);
         let cause = if has_room { cause } else { OTHER_CAUSES.into() };
         let seen = self.0.entry(cause).or_insert(Occurrences { count: 0, first_offset: None });
         seen.count += more.count;

@@ -14,7 +14,7 @@ use super::system::wait_readable;
 /// The longest that a request to stop goes unnoticed.
 const PATIENCE: Duration = Duration::from_millis(15);
 
-/// The link between one [`Input`](super::Input) and whoever waits for it.
+/// The link between one [`InputStream`](super::InputStream) and whoever waits for it.
 #[derive(Debug, Default)]
 pub struct Capture {
     save: Option<PathBuf>,

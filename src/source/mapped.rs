@@ -3,6 +3,8 @@
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use memmap2::{Mmap, MmapOptions, UncheckedAdvice};
@@ -21,6 +23,7 @@ enum Backing {
     /// The guard is first so that it is dropped first.
     Mapped(Guard, Mmap),
     Owned(Vec<u8>),
+    Part(Arc<Source>, Range<usize>),
 }
 
 /// Where the bytes came from.
@@ -30,8 +33,11 @@ pub(super) struct Origin {
     pub stored_bytes: u64,
     pub packings: Vec<String>,
     pub warnings: Warnings,
+    /// For a decoded copy of a part of a file, where that part starts.
+    pub copied_from: Option<u64>,
 }
 
+/// Bytes that can be read anywhere, of which few stay resident.
 pub struct Source {
     backing: Backing,
     origin: Origin,
@@ -52,7 +58,7 @@ impl Source {
         let capture = Capture::default();
         let mut spool = Spool::create(&capture)?;
         match spool.fill(stream).err() {
-            Some(failure) if Bomb::caused(&failure) => Err(Error::Refused(failure.to_string())),
+            Some(failure) if Bomb::caused(&failure) => Err(Error::LimitExceeded(failure.to_string())),
             failure => Ok((Self::map_copy(&*spool.finish()?, Origin::default())?, failure)),
         }
     }
@@ -60,6 +66,26 @@ impl Source {
     /// [`spool`](Self::spool) for a stream that unpacks `packed_bytes`. A bomb is refused.
     pub fn spool_unpacked(stream: &mut dyn Read, packed_bytes: usize) -> Result<(Self, Option<io::Error>)> {
         Self::spool(&mut InProportion::new(stream, || packed_bytes as u64))
+    }
+
+    /// A part of the bytes, without a copy.
+    pub fn part(self: &Arc<Self>, range: Range<usize>) -> Self {
+        Self::new(Backing::Part(Arc::clone(self), range), Origin::default())
+    }
+
+    /// Says that these bytes were decoded from something that starts at `offset` of the file.
+    pub fn copied_from(mut self, offset: u64) -> Self {
+        self.origin.copied_from = Some(offset);
+        self
+    }
+
+    /// Where to look in the file for the byte at `offset`.
+    #[inline]
+    pub fn offset_in_file(&self, offset: u64) -> u64 {
+        match &self.backing {
+            Backing::Part(whole, range) => whole.offset_in_file(range.start as u64 + offset),
+            _ => self.origin.copied_from.unwrap_or(offset),
+        }
     }
 
     /// What has come of a stream that is still being spooled.
@@ -74,13 +100,18 @@ impl Source {
         match &self.backing {
             Backing::Mapped(_, map) => map,
             Backing::Owned(bytes) => bytes,
+            Backing::Part(whole, range) => &whole.bytes()[range.clone()],
         }
     }
 
     /// Reports that about this many bytes were read. Every so often all pages are given back to
     /// the page cache: a reader moves forward, so it faults in again only the few it is on.
     pub fn consumed(&self, bytes: usize) {
-        let Backing::Mapped(_, map) = &self.backing else { return };
+        let map = match &self.backing {
+            Backing::Mapped(_, map) => map,
+            Backing::Owned(_) => return,
+            Backing::Part(whole, _) => return whole.consumed(bytes),
+        };
         if self.read_since_release.fetch_add(bytes, Relaxed) + bytes >= RESIDENT_BYTES {
             self.read_since_release.store(0, Relaxed);
             // SAFETY: the map is a shared, read-only view of a file, so a dropped page reads the
@@ -120,7 +151,7 @@ impl Source {
     /// Fails if the file has changed so that what was read of it may be wrong. Call it after reading.
     pub fn verify(&self) -> Result<()> {
         match self.change().filter(|change| change.spoils_reading()) {
-            Some(change) => Err(Error::Refused(format!("{}; try again, or on a copy", change.sentence()))),
+            Some(change) => Err(Error::Unreadable(format!("{}; try again, or on a copy", change.sentence()))),
             None => Ok(()),
         }
     }

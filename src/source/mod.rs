@@ -1,21 +1,21 @@
 //! The bytes of a trace: a mapped file, or a stream spooled to an unlinked temporary one.
 //!
-//! An [`Input`] is whatever a path names, read in order with its packing taken off. It either
+//! An [`InputStream`] is whatever a path names, read in order with its packing taken off. It either
 //! stays a stream or becomes a [`Source`], which can be read anywhere.
 
 mod capture;
 mod change;
 mod guard;
-mod input;
 mod mapped;
 mod spool;
+mod stream;
 mod system;
 mod unpack;
 mod utf16;
 
 pub use capture::Capture;
 pub use change::Change;
-pub use input::Input;
 pub use mapped::Source;
 pub use spool::set_spool_limit;
+pub use stream::InputStream;
 pub use system::{is_signal_ignored, lower_thread_priority, survive_file_size_limit};

@@ -7,7 +7,7 @@ use super::utf16::{self, ByteOrder};
 use crate::model::text;
 
 /// Real traces shrink 3 to 40 times.
-const MOST_RATIO: u64 = 250;
+const MAX_RATIO: u64 = 250;
 /// Up to this size, any ratio passes.
 const ALWAYS_UNPACKED: u64 = 128 << 20;
 
@@ -60,7 +60,7 @@ pub fn wants_larger_window(error: &io::Error) -> bool {
 /// The failure of a stream that has grown out of all proportion.
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "it unpacks to over {} and {MOST_RATIO} times its size, unlike any real trace; \
+    "it unpacks to over {} and {MAX_RATIO} times its size, unlike any real trace; \
      if you trust it, unpack it yourself first",
     text::size(ALWAYS_UNPACKED)
 )]
@@ -87,7 +87,7 @@ impl<R: Read, F: Fn() -> u64> InProportion<R, F> {
 
 impl<R: Read, F: Fn() -> u64> Read for InProportion<R, F> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.given > ALWAYS_UNPACKED && self.given / MOST_RATIO > (self.packed_bytes)() {
+        if self.given > ALWAYS_UNPACKED && self.given / MAX_RATIO > (self.packed_bytes)() {
             return Err(io::Error::other(Bomb));
         }
         let count = self.unpacked.read(buffer)?;

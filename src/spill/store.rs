@@ -122,7 +122,7 @@ fn to_words(span: &Span) -> [u64; WORDS] {
         span.start as u64,
         span.end as u64,
         span.track.to_bits(),
-        span.peer.to_bits().rotate_left(8),
+        span.peer.to_bits().rotate_left(3),
         span.value,
         span.end_value,
         span.label.0.into(),
@@ -138,7 +138,7 @@ fn from_words(words: [u64; WORDS]) -> Span {
         start: start as i64,
         end: end as i64,
         track: Track::from_bits(track),
-        peer: Track::from_bits(peer.rotate_right(8)),
+        peer: Track::from_bits(peer.rotate_right(3)),
         value,
         end_value,
         label: Label(label as u32),
@@ -163,7 +163,7 @@ fn pack(spans: &[Span]) -> (TimeRange, Vec<u8>) {
         }
         previous = words;
     }
-    (spans.iter().fold(TimeRange::NOWHERE, |reach, span| reach.hull(span.range())), bytes)
+    (spans.iter().fold(TimeRange::EMPTY, |reach, span| reach.union(span.range())), bytes)
 }
 
 fn unpack(mut bytes: &[u8]) -> Vec<Span> {
@@ -199,7 +199,7 @@ mod tests {
             value: u64::MAX / (n as u64 + 1),
             label: Label(n as u32),
             cpu: (n % 3 - 1) as u16,
-            flags: Flags::CUT_END,
+            flags: Flags::MISSING_END,
             ..Span::at(Kind::ALL[n as usize % Kind::ALL.len()], Track::thread(n as u64), n * 7)
         };
         let spans: Vec<Span> = (0..5000).map(span).collect();

@@ -148,7 +148,7 @@ impl App {
     /// Returns whether something new has happened to it.
     pub fn look_at_file(&mut self) -> bool {
         let Stage::Ready(session) = &self.stage else { return false };
-        let change = session.context.trace.scanned.source.change();
+        let change = session.context.trace.inputs.source.change();
         std::mem::replace(&mut self.change, change) != change
     }
 
@@ -216,12 +216,12 @@ impl App {
         let mut buffer = Buffer::empty(Rect::new(0, 0, width as u16, height as u16));
         let mut canvas = Canvas::new(&mut buffer);
         match &self.stage {
-            Stage::Loading(loading) => chrome::title(&mut canvas, &self.name, loading.scanned(), 0, (&[], 0)),
+            Stage::Loading(loading) => chrome::title(&mut canvas, &self.name, loading.inputs(), 0, (&[], 0)),
             Stage::Ready(session) => {
                 let trace = &session.context.trace;
                 let (warnings, tabs) =
                     (trace.warnings.sentences().len(), (&session.titles()[..], session.tab()));
-                chrome::title(&mut canvas, &self.name, Some(&trace.scanned), warnings, tabs);
+                chrome::title(&mut canvas, &self.name, Some(&trace.inputs), warnings, tabs);
             }
         }
         let mut body = canvas.part(0, 1, width, self.body().height);
@@ -297,7 +297,7 @@ impl App {
     fn begin(&mut self, Loaded { trace, outline, selected }: Loaded) {
         let Stage::Loading(loading) = &mut self.stage else { return };
         let context = Context {
-            viewport: loading.viewport.unwrap_or_else(|| Viewport::new(trace.index().duration)),
+            viewport: loading.viewport.unwrap_or_else(|| Viewport::new(trace.meta().duration)),
             path: self.launch.file().map(Path::to_path_buf),
             jobs: self.jobs.clone(),
             trace,

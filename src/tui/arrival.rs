@@ -9,14 +9,14 @@ use super::jobs::{Job, Jobs};
 use super::theme;
 use super::viewport::Viewport;
 use super::views::timeline;
-use crate::engine::{Activity, Options, Scanned};
-use crate::formats::{self, Index};
+use crate::engine::{Activity, Inputs, Options};
+use crate::formats::{self, TraceMeta};
 use crate::model::{Progress, text};
 use crate::source::{Capture, Source};
 
 /// Each picture reads all that has come, so it is followed by a rest this many times as long.
 const REST_FACTOR: u32 = 9;
-const LEAST_REST: Duration = Duration::from_millis(500);
+const MIN_REST: Duration = Duration::from_millis(500);
 
 pub struct Arrival {
     capture: Arc<Capture>,
@@ -35,7 +35,7 @@ enum Glimpse {
     Nothing,
     /// Too little has come to be read.
     Format(&'static str),
-    Picture(Box<Index>, Activity),
+    Picture(Box<TraceMeta>, Activity),
 }
 
 impl Arrival {
@@ -48,7 +48,7 @@ impl Arrival {
             elapsed: Duration::ZERO,
             bytes: 0,
             reading: Job::default(),
-            next_reading: began + LEAST_REST,
+            next_reading: began + MIN_REST,
             glimpse: Glimpse::Nothing,
             viewport: Viewport::new(0),
         }
@@ -59,7 +59,7 @@ impl Arrival {
         let is_under_way = self.reading.is_under_way();
         if let Some((glimpse, took)) = self.reading.take() {
             self.glimpse = glimpse;
-            self.next_reading = Instant::now() + LEAST_REST.max(took * REST_FACTOR);
+            self.next_reading = Instant::now() + MIN_REST.max(took * REST_FACTOR);
         } else if !is_under_way && Instant::now() >= self.next_reading {
             let (capture, options) = (Arc::clone(&self.capture), self.options.clone());
             self.reading.want(jobs, "drawing", self.bytes, move |progress| {
@@ -67,8 +67,8 @@ impl Arrival {
                 Ok((Glimpse::of(&capture, &options, progress), began.elapsed()))
             });
         }
-        if let Glimpse::Picture(index, _) = &self.glimpse {
-            self.viewport.reshape(timeline::columns(size.width), index.duration);
+        if let Glimpse::Picture(meta, _) = &self.glimpse {
+            self.viewport.reshape(timeline::columns(size.width), meta.duration);
         }
     }
 
@@ -76,9 +76,9 @@ impl Arrival {
         let content = match &self.glimpse {
             Glimpse::Nothing => String::new(),
             Glimpse::Format(name) => format!("The format is {name}"),
-            Glimpse::Picture(index, activity) => {
-                timeline::draw_preview(canvas, &self.viewport, activity, index);
-                format!("{}, {} of it so far", index.title, text::duration(index.duration))
+            Glimpse::Picture(meta, activity) => {
+                timeline::draw_preview(canvas, &self.viewport, activity, meta);
+                format!("{}, {} of it so far", meta.title, text::duration(meta.duration))
             }
         };
         // Whole seconds, so that a quiet pipe costs the link little.
@@ -102,8 +102,8 @@ impl Glimpse {
     fn of(capture: &Capture, options: &Options, progress: &Progress) -> Self {
         let Some(source) = Source::so_far(capture) else { return Self::Nothing };
         let Ok(format) = formats::detect(source.bytes()) else { return Self::Nothing };
-        match Scanned::new(Arc::new(source), options, progress).and_then(|scanned| scanned.replay(progress)) {
-            Ok(trace) => Self::Picture(Box::new(trace.index().clone()), trace.activity),
+        match Inputs::scan(Arc::new(source), options, progress).and_then(|inputs| inputs.replay(progress)) {
+            Ok(trace) => Self::Picture(Box::new(trace.meta().clone()), trace.activity),
             Err(_) => Self::Format(format.name()),
         }
     }

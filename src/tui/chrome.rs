@@ -7,17 +7,17 @@ use super::canvas::{self, Canvas, Size};
 use super::theme;
 use super::views::View;
 use crate::analysis::words;
-use crate::engine::Scanned;
+use crate::engine::Inputs;
 use crate::model::text;
 
 /// A border and a space on each side of an overlay.
 const FRAME: Size = Size { width: 4, height: 2 };
 /// Fewer columns than this of what lies beside an overlay are only clutter.
-const LEAST_BESIDE: usize = 10;
+const MIN_BESIDE: usize = 10;
 /// The room that the file's name is sure of before the tabs get theirs.
 const NAME_ROOM: usize = 24;
 /// What it keeps of that beside a count of warnings.
-const LEAST_NAME: usize = 4;
+const MIN_NAME: usize = 4;
 
 /// Each tab's text and columns. Where they do not fit, only the shown one keeps its title.
 pub fn tabs(titles: &[String], shown: usize, width: usize) -> Vec<(String, Range<usize>)> {
@@ -43,7 +43,7 @@ pub fn tabs(titles: &[String], shown: usize, width: usize) -> Vec<(String, Range
 pub fn title(
     canvas: &mut Canvas,
     name: &str,
-    scanned: Option<&Scanned>,
+    inputs: Option<&Inputs>,
     warnings: usize,
     tabs: (&[String], usize),
 ) {
@@ -57,14 +57,13 @@ pub fn title(
     if warnings > 0 {
         let warned = format!(" {} ({})", words::counted(warnings as u64, "warning"), Action::About.key());
         // That the file is damaged matters more than the end of its name.
-        name_end =
-            name_end.checked_sub(warned.len() + 1).filter(|&end| end >= LEAST_NAME).unwrap_or(name_end);
+        name_end = name_end.checked_sub(warned.len() + 1).filter(|&end| end >= MIN_NAME).unwrap_or(name_end);
         facts.push((warned, theme::WARNING));
     }
     let mut x = room.part(0, 0, name_end, 1).text(1, 0, name, theme::STRONG) + 1;
-    if let Some(Scanned { index, source, .. }) = scanned {
-        facts.push((format!("{} {}", if warnings > 0 { " ·" } else { "" }, index.title), theme::DIM));
-        facts.push((format!(" · {}", text::duration(index.duration)), theme::DIM));
+    if let Some(Inputs { meta, source, .. }) = inputs {
+        facts.push((format!("{} {}", if warnings > 0 { " ·" } else { "" }, meta.title), theme::DIM));
+        facts.push((format!(" · {}", text::duration(meta.duration)), theme::DIM));
         facts.push((format!(" · {}", text::size(source.bytes().len() as u64)), theme::DIM));
     }
     for (fact, style) in facts {
@@ -83,7 +82,7 @@ pub fn overlay_size(overlay: &dyn View, screen: Size) -> Size {
     };
     let wanted = overlay.wanted_size();
     let width = wanted.width.max(canvas::width(&overlay.title()) + 2);
-    let leaves_slivers = most.width.saturating_sub(width) < 2 * LEAST_BESIDE;
+    let leaves_slivers = most.width.saturating_sub(width) < 2 * MIN_BESIDE;
     Size { width: if leaves_slivers { most.width } else { width }, height: wanted.height.min(most.height) }
 }
 

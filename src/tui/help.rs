@@ -71,19 +71,19 @@ fn in_columns(mut lines: Vec<Line<'static>>, columns: usize) -> Vec<Line<'static
 }
 
 pub fn about(trace: &Trace) -> Page {
-    let index = trace.index();
+    let meta = trace.meta();
     let mut facts = vec![
-        ("format".to_string(), index.title.clone()),
-        ("size".into(), text::size(trace.scanned.source.bytes().len() as u64)),
-        ("length".into(), text::duration(index.duration)),
-        ("batches".into(), text::count(trace.scanned.batches())),
+        ("format".to_string(), meta.title.clone()),
+        ("size".into(), text::size(trace.inputs.source.bytes().len() as u64)),
+        ("length".into(), text::duration(meta.duration)),
+        ("batches".into(), text::count(trace.inputs.batches())),
         (
-            format!("{}s", index.vocabulary.thread),
+            format!("{}s", meta.vocabulary.thread),
             text::count(trace.tracks.of_class(TrackClass::Thread).len() as u64),
         ),
     ];
-    facts.extend(when::date_time(index, 0).map(|began| ("began".into(), began)));
-    facts.extend(index.properties.iter().cloned());
+    facts.extend(when::date_time(meta, 0).map(|began| ("began".into(), began)));
+    facts.extend(meta.properties.iter().cloned());
     let room = facts.iter().map(|(name, _)| name.len()).max().unwrap_or(0) + 2;
     let fact = |(name, value)| {
         Line::from(vec![Piece::styled(format!("{name:room$}"), theme::DIM), Piece::raw(value)])

@@ -243,7 +243,7 @@ mod tests {
         let (jobs, mut job) = (Jobs::new(|| ()), Job::default());
         job.want(&jobs, "counting", 1, |_| Ok(7));
         while jobs.wait() {}
-        job.want(&jobs, "counting", 2, |_| Err(Error::Refused("no room".into())));
+        job.want(&jobs, "counting", 2, |_| Err(Error::LimitExceeded("no room".into())));
         while jobs.wait() {}
         assert!(!job.poll());
         assert_eq!((job.latest(), job.current()), (Some(&7), None));

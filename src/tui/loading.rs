@@ -14,7 +14,7 @@ use super::views::{Hint, timeline};
 use crate::analysis::lanes::Outline;
 use crate::analysis::select::{self, Selected};
 use crate::analysis::when::{self, When};
-use crate::engine::{Options, Preview, Scanned, Trace};
+use crate::engine::{Inputs, Options, Preview, Trace};
 use crate::formats;
 use crate::model::{TimeRange, text};
 use crate::source::{Capture, Source};
@@ -64,7 +64,7 @@ pub(super) struct Loaded {
 
 pub(super) struct Loading {
     launch: Launch,
-    scan: Job<(), Arc<Scanned>>,
+    scan: Job<(), Arc<Inputs>>,
     replay: Job<(), Result<Loaded, String>>,
     /// While the input is a pipe that has not ended.
     arrival: Option<Arrival>,
@@ -86,7 +86,7 @@ impl Loading {
                 |path| formats::open(&path, &capture),
             )?;
             progress.check()?;
-            Scanned::new(Arc::new(source), &options, progress)
+            Inputs::scan(Arc::new(source), &options, progress)
         });
         Self {
             launch,
@@ -100,8 +100,8 @@ impl Loading {
         }
     }
 
-    pub fn scanned(&self) -> Option<&Scanned> {
-        self.scan.latest().map(|scanned| &**scanned)
+    pub fn inputs(&self) -> Option<&Inputs> {
+        self.scan.latest().map(|inputs| &**inputs)
     }
 
     pub fn update(&mut self, size: Size, jobs: &Jobs) -> Result<Option<Loaded>, Failure> {
@@ -112,17 +112,17 @@ impl Loading {
             self.arrival = None;
         }
         let has_just_scanned = self.scan.poll();
-        let Some(scanned) = self.scan.latest().cloned() else { return Ok(None) };
-        let viewport = self.viewport.get_or_insert_with(|| Viewport::new(scanned.index.duration));
-        viewport.reshape(timeline::columns(size.width), scanned.index.duration);
+        let Some(inputs) = self.scan.latest().cloned() else { return Ok(None) };
+        let viewport = self.viewport.get_or_insert_with(|| Viewport::new(inputs.meta.duration));
+        viewport.reshape(timeline::columns(size.width), inputs.meta.duration);
         if has_just_scanned {
             let Launch { from, to, select, .. } = self.launch.clone();
             if from.or(to).is_some() {
-                viewport.fit(when::resolve_range(from, to, &scanned.index).map_err(Failure::Usage)?);
+                viewport.fit(when::resolve_range(from, to, &inputs.meta).map_err(Failure::Usage)?);
             }
-            let preview = Arc::clone(self.preview.insert(Arc::new(Preview::new(scanned.extent()))));
+            let preview = Arc::clone(self.preview.insert(Arc::new(Preview::new(inputs.extent()))));
             self.replay.start(jobs, "indexing", (), move |progress| {
-                let trace = Arc::new(scanned.replay_showing(&preview, progress)?);
+                let trace = Arc::new(inputs.replay_showing(&preview, progress)?);
                 let selected = select.map(|typed| select::resolve(&trace, &typed)).transpose();
                 Ok(selected.map(|selected| Loaded { outline: Outline::new(&trace), trace, selected }))
             });
@@ -159,16 +159,15 @@ impl Loading {
 
     /// The typed range, once there is a trace to make sense of it.
     pub fn take_destination(&mut self) -> Option<Result<TimeRange, String>> {
-        let index = &self.scan.latest()?.index;
-        Some(when::parse_range(&self.destination.take()?, index))
+        let meta = &self.scan.latest()?.meta;
+        Some(when::parse_range(&self.destination.take()?, meta))
     }
 
     pub fn draw(&self, canvas: &mut Canvas) {
         let capture = &self.launch.capture;
-        if let (Some(preview), Some(viewport), Some(scanned)) =
-            (&self.preview, &self.viewport, self.scanned())
+        if let (Some(preview), Some(viewport), Some(inputs)) = (&self.preview, &self.viewport, self.inputs())
         {
-            timeline::draw_preview(canvas, viewport, &preview.activity(), &scanned.index);
+            timeline::draw_preview(canvas, viewport, &preview.activity(), &inputs.meta);
         } else if let Some(arrival) = &self.arrival {
             arrival.draw(canvas);
         } else if capture.arrived() > 1 << 20 {

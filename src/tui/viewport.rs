@@ -91,7 +91,7 @@ impl Viewport {
     pub fn marked(&self) -> Option<TimeRange> {
         match self.mark {
             Mark::None => None,
-            Mark::From(time) => Some(TimeRange::at(time).hull(TimeRange::at(self.cursor))),
+            Mark::From(time) => Some(TimeRange::at(time).union(TimeRange::at(self.cursor))),
             Mark::Fixed(range) => Some(range),
         }
     }

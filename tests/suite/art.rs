@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use tracedive::engine::Trace;
-use tracedive::model::{Flags, Frame, Nanos, Track};
+use tracedive::model::{Flags, Nanos, Track};
 
 use crate::calls::{FUNCTIONS, Mark, assert_streams_alike, call, calls_of, details, expected_calls, marks};
 use crate::support::{assert_survives, assert_windows_match, damages, open, readings, seeded, try_open};
@@ -263,16 +263,16 @@ fn calls_are_cut_at_either_end_and_exceptions_are_marked() {
         (2, 4, EXIT, 9),
     ];
     let expected = [
-        call(1, "(unknown method 0x18c)", 6000, 9000, Flags::CUT_END),
+        call(1, "(unknown method 0x18c)", 6000, 9000, Flags::MISSING_END),
         call(1, &name(1), 2000, 3000, Flags::THROWN),
-        call(1, &name(2), 2000, 5000, Flags::CUT_START),
+        call(1, &name(2), 2000, 5000, Flags::MISSING_START),
         call(2, &name(4), 0, 9000, Flags::empty()),
     ];
     assert_eq!(calls_of(&classic(Recording::of(&records))), expected);
 
     let on_cpu_clock = open(&Recording::of(&records).with("clock=thread-cpu").write(Layout::Classic(2)));
     assert_eq!(calls_of(&on_cpu_clock)[0].3, 6000);
-    assert_eq!(on_cpu_clock.index().title, "ART method trace, CPU clock");
+    assert_eq!(on_cpu_clock.meta().title, "ART method trace, CPU clock");
 }
 
 #[test]
@@ -290,7 +290,7 @@ fn stray_records_are_repaired_with_a_warning() {
     let records = [(1, 1, ENTRY, 0), (1, 2, ENTRY, 5), (1, 3, EXIT, 6), (1, 0, 3, 900), (1, 1, EXIT, 4)];
     let trace = classic(Recording::of(&records));
     let expected =
-        [call(1, &name(1), 0, 6000, Flags::empty()), call(1, &name(2), 5000, 6000, Flags::CUT_END)];
+        [call(1, &name(1), 0, 6000, Flags::empty()), call(1, &name(2), 5000, 6000, Flags::MISSING_END)];
     assert_eq!(calls_of(&trace), expected);
     assert_eq!(trace.warnings.sentences().len(), 4);
 }
@@ -299,7 +299,7 @@ fn stray_records_are_repaired_with_a_warning() {
 fn overflow_is_warned_of_and_does_not_stretch_the_trace() {
     let recording = Recording::of(&[(1, 1, ENTRY, 0), (1, 2, ENTRY, 5)]);
     let trace = classic(recording.with("data-file-overflow=true").with("elapsed-time-usec=9000000"));
-    assert_eq!(trace.index().duration, 5000);
+    assert_eq!(trace.meta().duration, 5000);
     assert!(trace.warnings.sentences()[0].contains("buffer filled up"));
 }
 
@@ -307,8 +307,8 @@ fn overflow_is_warned_of_and_does_not_stretch_the_trace() {
 fn sampling_is_told_from_the_records() {
     let burst = |sample: u64| (0..10).map(move |depth| (1, 1, sample % 2, sample * 1000 + depth / 10));
     let sampled = classic(Recording::of(&(0..20).flat_map(burst).collect::<Vec<_>>()));
-    assert_eq!(sampled.index().title, "ART method trace, sampled");
-    assert_eq!(open(&sample()).index().title, "ART method trace");
+    assert_eq!(sampled.meta().title, "ART method trace, sampled");
+    assert_eq!(open(&sample()).meta().title, "ART method trace");
 }
 
 #[test]
@@ -354,16 +354,4 @@ fn ten_thousand_nested_calls_are_read() {
         calls_of(&try_open(&Recording::of(&records).write(Layout::Classic(3)), Some(30_000)).unwrap());
     assert_eq!(calls.len(), 10_000);
     assert!(calls.iter().all(|(_, _, start, end, _)| start + end == 19_999_000));
-}
-
-#[test]
-fn the_platform_is_not_the_users_code() {
-    let trace = open(&sample());
-    let is_users = |name| {
-        trace.reader().is_user_code(&Frame { function: trace.symbols().label(name), ..Frame::default() })
-    };
-    assert_eq!(
-        ["android.os.Looper.loop", "java.lang.Thread.run", "javafx.Main.run"].map(is_users),
-        [false, false, true]
-    );
 }

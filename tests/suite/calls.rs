@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 
 use tracedive::engine::Trace;
 use tracedive::formats;
-use tracedive::model::{Flags, Kind, Nanos, RawEvent, TimeRange};
+use tracedive::model::{Flags, Kind, Nanos, Progress, RawEvent, TimeRange};
 
 use crate::support::{spans_of, window};
 
@@ -89,7 +89,7 @@ pub fn calls_of(trace: &Trace) -> Vec<Call> {
 pub fn details(trace: &Trace, name: &str) -> Vec<String> {
     let label = trace.symbols().label(name);
     let spans = window(trace, TimeRange::ALL, |span| span.label == label);
-    trace.reader().describe(&spans[0]).iter().map(|(key, value)| format!("{key}={value}")).collect()
+    trace.arguments(&spans[0]).iter().map(|(key, value)| format!("{key}={value}")).collect()
 }
 
 fn list_into(lines: &mut Vec<String>) -> impl FnMut(&RawEvent) -> ControlFlow<()> {
@@ -102,14 +102,15 @@ fn list_into(lines: &mut Vec<String>) -> impl FnMut(&RawEvent) -> ControlFlow<()
 /// A file whose first event is its earliest lists the same from a pipe, however the bytes arrive.
 pub fn assert_streams_alike(bytes: &[u8]) {
     let (trace, mut listed) = (crate::support::open(bytes), Vec::new());
-    trace.reader().raw_events(&mut list_into(&mut listed));
+    trace.inputs.raw_events(&Progress::default(), list_into(&mut listed));
     let format = formats::detect(bytes).unwrap();
-    assert!(format.can_stream(bytes) && !listed.is_empty());
+    let decoder = format.stream_decoder(bytes).unwrap();
+    assert!(!listed.is_empty());
     for piece in [13, 4096] {
         let mut streamed = Vec::new();
         let warnings =
-            format.stream(&mut BufReader::with_capacity(piece, bytes), &mut list_into(&mut streamed));
-        assert_eq!(warnings.unwrap().sentences(), trace.index().warnings.sentences());
+            decoder.decode(&mut BufReader::with_capacity(piece, bytes), &mut list_into(&mut streamed));
+        assert_eq!(warnings.unwrap().sentences(), trace.meta().warnings.sentences());
         assert_eq!(streamed, listed);
     }
 }

@@ -123,7 +123,12 @@ fn old_layout() -> Vec<u8> {
 
 fn rewrite(trace: &Trace, range: TimeRange, anonymize: bool) -> (Vec<u8>, Vec<String>) {
     let mut bytes = Vec::new();
-    let (_, warnings) = trace.reader().rewrite(range, anonymize, &mut bytes, &Progress::default()).unwrap();
+    let (_, warnings) = trace
+        .inputs
+        .generations()
+        .unwrap()
+        .rewrite(range, anonymize, &mut bytes, &Progress::default())
+        .unwrap();
     (bytes, warnings.sentences())
 }
 
@@ -195,7 +200,8 @@ fn placeholders_are_stable_and_do_not_depend_on_the_text() {
 fn a_real_trace_keeps_its_timing_and_none_of_its_own_strings() {
     let (trace, anonymous) = (open(DEMO), anonymize(DEMO));
     assert_eq!(timing(&anonymous), timing(DEMO));
-    let strings: Vec<_> = trace.reader().strings(TimeRange::ALL).unwrap().map(|(_, text)| text).collect();
+    let strings: Vec<_> =
+        trace.inputs.generations().unwrap().strings(TimeRange::ALL).map(|(_, text)| text).collect();
     let mut private: Vec<_> =
         strings.iter().filter(|text| text.starts_with("main.") || text.starts_with('/')).collect();
     private.sort();

@@ -83,7 +83,7 @@ fn a_range_of_a_go_trace_has_all_its_time_and_arrows() {
     let trace = open(DEMO);
     let events = events(&exported(&trace, PART));
     assert_well_formed(&events);
-    let tally = trace.figures(PART, &Progress::default()).unwrap().tally;
+    let tally = trace.totals(PART, &Progress::default()).unwrap().tally;
     let time_in = |category: &str| -> Nanos {
         let is_meant =
             |event: &&Value| event["cat"].as_str().unwrap_or("").split(',').next() == Some(category);

@@ -36,7 +36,7 @@ fn assert_only(found: &[Finding], kind: &str, culprit: &str, (from, to): (Nanos,
     let planted = TimeRange::new(from * MS, to * MS);
     assert_eq!(serde_json::json!(finding.kind), kind, "{finding:#?}");
     assert!(finding.culprit.as_deref().unwrap_or_default().starts_with(culprit), "{finding:#?}");
-    let (shared, all) = (finding.range.intersection(planted), finding.range.hull(planted));
+    let (shared, all) = (finding.range.intersection(planted), finding.range.union(planted));
     assert!(shared.duration() * 4 >= all.duration() * 3, "{finding:#?}");
 }
 

@@ -7,10 +7,10 @@ use std::process::Command;
 use std::sync::Arc;
 
 use serde_json::Value;
-use tracedive::engine::{Options, Scanned};
+use tracedive::engine::{Inputs, Options};
 use tracedive::formats;
 use tracedive::model::{Progress, Result};
-use tracedive::source::{Capture, Change, Input, Source};
+use tracedive::source::{Capture, Change, InputStream, Source};
 
 use crate::binary::{DEMO, Scratch};
 
@@ -30,7 +30,7 @@ fn warns(summary: &Value, text: &str) -> bool {
 
 /// Whatever `path` names, trace or not.
 fn open(path: &Path) -> Result<Source> {
-    Input::open(path, &Capture::new(None))?.into_source()
+    InputStream::open(path, &Capture::new(None))?.into_source()
 }
 
 #[test]
@@ -73,7 +73,8 @@ fn utf16_becomes_utf8() {
     for mark in ["", "\u{feff}"] {
         for order in [u16::to_le_bytes, u16::to_be_bytes] {
             let bytes: Vec<u8> = format!("{mark}{text}").encode_utf16().flat_map(order).collect();
-            let mut input = Input::open(&scratch.write("wide", &gzip(&bytes)), &Capture::new(None)).unwrap();
+            let mut input =
+                InputStream::open(&scratch.write("wide", &gzip(&bytes)), &Capture::new(None)).unwrap();
             assert_eq!(input.head(|head| head.len() > 2).unwrap()[..3], *b"[{\"");
             assert!(io::read_to_string(&mut input).unwrap() == text);
             assert!(input.finish().unwrap().is_empty());
@@ -189,9 +190,9 @@ fn a_file_that_changes_says_how() {
 fn a_file_that_is_truncated_while_open_reads_as_zeros() {
     let (scratch, progress) = (Scratch::new(), Progress::default());
     let source = Arc::new(open(&scratch.write("live", DEMO)).unwrap());
-    let scanned = Scanned::new(Arc::clone(&source), &Options::default(), &progress).unwrap();
+    let inputs = Inputs::scan(Arc::clone(&source), &Options::default(), &progress).unwrap();
     scratch.write("live", &DEMO[..100_000]);
-    let _ = scanned.replay(&progress);
+    let _ = inputs.replay(&progress);
     assert!(source.bytes()[100_000..].iter().all(|&byte| byte == 0));
     assert!(source.verify().unwrap_err().to_string().contains("truncated while it was open"));
 }

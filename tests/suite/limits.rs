@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tracedive::engine::{Options, Scanned};
+use tracedive::engine::{Inputs, Options};
 use tracedive::model::{Limits, Progress};
 use tracedive::source::Source;
 
@@ -10,7 +10,7 @@ use crate::support::on_threads;
 
 fn small_limits() -> Limits {
     let mut limits = Limits::for_memory(0);
-    (limits.tracks.most, limits.keys.most, limits.open_spans.most) = (100, 100, 100);
+    (limits.tracks.max, limits.keys.max, limits.open_spans.max) = (100, 100, 100);
     limits
 }
 
@@ -20,7 +20,7 @@ fn replay(count: usize, event: impl Fn(usize) -> String) -> (Option<String>, f64
     let text = format!("[{}]", events.collect::<Vec<_>>().join(",\n"));
     let options = Options { limits: small_limits(), slice_bytes: Some(1000), ..Options::default() };
     let (source, progress) = (Arc::new(Source::from_bytes(text.into())), Progress::default());
-    let replayed = on_threads(3, || Scanned::new(source, &options, &progress).unwrap().replay(&progress));
+    let replayed = on_threads(3, || Inputs::scan(source, &options, &progress).unwrap().replay(&progress));
     (replayed.err().map(|error| error.to_string()), progress.fraction())
 }
 
@@ -45,11 +45,11 @@ fn too_many_threads_in_a_text_are_refused_by_its_scan() {
         |pid| format!("sh-{pid} [000] 1.000000: sched_process_exit: comm=sh\n"),
     ];
     let mut options = Options::default();
-    options.limits.named_tracks.most = 100;
+    options.limits.named_tracks.max = 100;
     for line in lines {
         let refusal = |count| {
             let source = Source::from_bytes((1..=count).map(line).collect::<String>().into());
-            Scanned::new(Arc::new(source), &options, &Progress::default())
+            Inputs::scan(Arc::new(source), &options, &Progress::default())
                 .err()
                 .map(|error| error.to_string())
         };
@@ -80,6 +80,6 @@ fn spans_that_have_closed_do_not_count() {
 
 #[test]
 fn a_larger_budget_raises_the_limits_and_a_smaller_does_not_lower_them() {
-    let tracks = [1, 150, 600].map(|mib| Limits::for_memory(mib << 20).tracks.most);
+    let tracks = [1, 150, 600].map(|mib| Limits::for_memory(mib << 20).tracks.max);
     assert_eq!(tracks, [10_000_000, 10_000_000, 40_000_000]);
 }

@@ -9,7 +9,7 @@ use tracedive::analysis::flame::Flame;
 use tracedive::analysis::profile::{Profile, ProfileKind};
 use tracedive::analysis::tables::{Table, TableKind};
 use tracedive::analysis::{findings, sums};
-use tracedive::engine::{Options, Scanned, Trace};
+use tracedive::engine::{Inputs, Options, Trace};
 use tracedive::export::{chrome, folded};
 use tracedive::model::{Kind, Progress};
 use tracedive::source::Source;
@@ -66,7 +66,7 @@ fn trace_of(length: usize, place: fn(usize) -> (usize, usize)) -> Trace {
     // Small slices and caches, so that only what grows with the trace shows.
     let options = Options { slice_bytes: Some(16 << 10), memory: 256 << 10, ..Options::default() };
     let (source, progress) = (Arc::new(Source::from_bytes(text.into())), Progress::default());
-    Scanned::new(source, &options, &progress).unwrap().replay(&progress).unwrap()
+    Inputs::scan(source, &options, &progress).unwrap().replay(&progress).unwrap()
 }
 
 fn bytes_each<T>(work: impl FnOnce(&Progress) -> T + Send) -> usize {

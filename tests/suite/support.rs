@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use tracedive::engine::{Options, Scanned, Trace};
+use tracedive::engine::{Inputs, Options, Trace};
 use tracedive::model::{self, Flags, Kind, Nanos, Progress, Span, StackId, TimeRange, Track};
 use tracedive::source::Source;
 
@@ -21,7 +21,7 @@ pub fn seeded(cases: u32) -> ProptestConfig {
 
 pub fn try_open(bytes: &[u8], slice_bytes: Option<usize>) -> model::Result<Trace> {
     let (options, progress) = (Options { slice_bytes, ..Options::default() }, Progress::default());
-    Scanned::new(Arc::new(Source::from_bytes(bytes.to_vec())), &options, &progress)?.replay(&progress)
+    Inputs::scan(Arc::new(Source::from_bytes(bytes.to_vec())), &options, &progress)?.replay(&progress)
 }
 
 pub fn open(bytes: &[u8]) -> Trace {
@@ -124,7 +124,7 @@ pub fn assert_windows_match(bytes: &[u8], reading: &Reading) {
     assert!(!all.is_empty());
     on_threads(reading.threads, || {
         let sliced =
-            try_open(bytes, Some((whole.scanned.source.bytes().len() / reading.slices).max(1))).unwrap();
+            try_open(bytes, Some((whole.inputs.source.bytes().len() / reading.slices).max(1))).unwrap();
         assert_eq!(sliced.extent(), whole.extent());
         let at = |share: f64| (whole.extent().end as f64 * share) as Nanos;
         let ranges =
@@ -136,7 +136,7 @@ pub fn assert_windows_match(bytes: &[u8], reading: &Reading) {
             for _ in 0..2 {
                 assert_same(&spans_in(&sliced, range), &expected, range);
             }
-            let counts = |trace: &Trace| trace.figures(range, &Progress::default()).unwrap().event_counts;
+            let counts = |trace: &Trace| trace.totals(range, &Progress::default()).unwrap().event_counts;
             assert_eq!(counts(&sliced), counts(&whole), "in {range:?}");
         }
     });
@@ -177,7 +177,7 @@ pub fn assert_survives(bytes: &[u8], damage: &Damage) {
             "{span:?} in {:?}",
             trace.extent()
         );
-        trace.reader().describe(&span);
+        trace.arguments(&span);
     }
-    trace.reader().raw_events(&mut |_| std::ops::ControlFlow::Continue(()));
+    trace.inputs.raw_events(&Progress::default(), |_| std::ops::ControlFlow::Continue(()));
 }

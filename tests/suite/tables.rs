@@ -10,7 +10,7 @@ use tracedive::analysis::listing::{self, Class, Query};
 use tracedive::analysis::mmu::Mmu;
 use tracedive::analysis::profile::{Profile, ProfileKind};
 use tracedive::analysis::tables::{Row, Table, TableKind};
-use tracedive::engine::{Options, Scanned, Trace};
+use tracedive::engine::{Inputs, Options, Trace};
 use tracedive::model::{Flags, Kind, Nanos, Progress, Span, TimeRange};
 use tracedive::source::Source;
 
@@ -81,7 +81,7 @@ fn call_traces() -> impl Strategy<Value = String> {
 fn open_with(bytes: &[u8], slices: usize, memory: usize) -> Trace {
     let options = Options { slice_bytes: Some(bytes.len() / slices + 1), memory, ..Options::default() };
     let (source, progress) = (Arc::new(Source::from_bytes(bytes.to_vec())), Progress::default());
-    Scanned::new(source, &options, &progress).unwrap().replay(&progress).unwrap()
+    Inputs::scan(source, &options, &progress).unwrap().replay(&progress).unwrap()
 }
 
 /// Self time by call path, outermost name first, by comparing every span with every other.
@@ -120,7 +120,7 @@ fn flame_paths(trace: &Trace, flame: &Flame) -> BTreeMap<Vec<String>, Nanos> {
 fn assert_table_adds_up(trace: &Trace, kind: TableKind, range: TimeRange, spans: &[Span]) {
     let counts = kind.counts(trace);
     let spans = spans.iter().filter(|span| counts(span.kind) && span.range().overlaps(range));
-    let (cut, finished): (Vec<&Span>, Vec<&Span>) = spans.partition(|span| span.is_cut());
+    let (cut, finished): (Vec<&Span>, Vec<&Span>) = spans.partition(|span| span.is_unfinished());
     let time = |spans: &[&Span]| spans.iter().map(|span| clipped(span, range)).sum::<Nanos>();
     let mut lengths: Vec<Nanos> = finished.iter().map(|span| span.duration()).collect();
     lengths.sort_unstable();
@@ -286,9 +286,9 @@ fn utilization_is_that_of_the_worst_window() {
     let of = |kind| spans.iter().filter(move |span| span.kind == kind);
     let mut taken: Vec<TimeRange> = Vec::new();
     let assists: Vec<&Span> = of(Kind::Assist).collect();
-    for run in of(Kind::Running).filter(|run| !run.flags.contains(Flags::SPARE_TIME)) {
+    for run in of(Kind::Running).filter(|run| !run.flags.contains(Flags::GC_IDLE_WORKER)) {
         let own_assists = assists.iter().filter(|assist| assist.track == run.track);
-        match run.flags.contains(Flags::COLLECTOR) {
+        match run.flags.contains(Flags::GC_WORKER) {
             true => taken.push(run.range()),
             false => taken.extend(own_assists.map(|assist| assist.range().intersection(run.range()))),
         }

@@ -139,7 +139,7 @@ proptest! {
         let trace = try_open(&contain(&events, container), Some(slice_bytes)).unwrap();
         prop_assert_eq!(calls_of(&trace), expected_calls(&marks, name));
         prop_assert_eq!(trace.warnings.sentences(), [""; 0]);
-        let counts = trace.figures(TimeRange::ALL, &Progress::default()).unwrap().event_counts;
+        let counts = trace.totals(TimeRange::ALL, &Progress::default()).unwrap().event_counts;
         prop_assert_eq!(counts.values().sum::<u64>(), events.len() as u64);
     }
 
@@ -199,7 +199,7 @@ fn a_narrow_window_reads_little_of_an_unsorted_file() {
             );
         }
         let trace = try_open(&contain(&events, 0), Some(3000)).unwrap();
-        let (read, all) = (trace.batches_in(TimeRange::at(end / 2)), trace.scanned.batches());
+        let (read, all) = (trace.batches_in(TimeRange::at(end / 2)), trace.inputs.batches());
         assert!(all > 80 && read <= 8, "{order:?}: {read} of {all}");
     }
 }
@@ -225,11 +225,11 @@ fn spans_without_an_end_are_cut_and_overlapping_ones_are_kept() {
           {'ph':'X','name':'c','ts':6,'dur':1,'cat':'unknownStart,unfinished'},{'ph':'M','ts':99}]",
     );
     let expected = [
-        call(0, "a", 3000, 7000, Flags::CUT_START),
+        call(0, "a", 3000, 7000, Flags::MISSING_START),
         call(0, "b", 5000, 9000, Flags::empty()),
-        call(0, "bare", 2000, 9000, Flags::CUT_END),
-        call(0, "c", 6000, 7000, Flags::CUT),
-        call(0, "open", 1000, 9000, Flags::CUT_END),
+        call(0, "bare", 2000, 9000, Flags::MISSING_END),
+        call(0, "c", 6000, 7000, Flags::UNFINISHED),
+        call(0, "open", 1000, 9000, Flags::MISSING_END),
     ];
     assert_eq!(calls_of(&trace), expected);
     assert_eq!(trace.warnings.sentences(), ["the end of a span had no beginning, and was skipped"]);
@@ -244,13 +244,13 @@ fn times_are_exact_in_every_spelling() {
     );
     let times: Vec<_> = calls_of(&trace).into_iter().map(|(_, _, start, end, _)| (start, end)).collect();
     assert_eq!(times, [(0, 15), (953, 2953), (4203, 4204)]);
-    assert_eq!(trace.index().wall_clock, Some(1_712_195_495_519_689_047));
+    assert_eq!(trace.meta().clocks.wall, Some(1_712_195_495_519_689_047));
 }
 
 #[test]
 fn a_zero_among_dates_does_not_stretch_the_trace() {
     let trace = read("[{'ph':'i','ts':0},{'ph':'X','ts':1712195495519689,'dur':7}]");
-    assert_eq!(trace.index().duration, 7000);
+    assert_eq!(trace.meta().duration, 7000);
     assert_eq!(trace.warnings.sentences(), ["an event has no believable time, and is not shown (at byte 1)"]);
 }
 
@@ -269,7 +269,7 @@ fn tracks_are_named_grouped_and_ranked() {
             "{} | {} | {}",
             trace.track_name(track),
             trace.symbols().text(facts.group),
-            trace.reader().track_rank(track)
+            trace.track_rank(track)
         )
     });
     let expected =
@@ -342,8 +342,8 @@ fn samples_get_their_threads_times_and_stacks() {
     let samples: Vec<_> =
         samples.map(|it| format!("{} {} {}", it.start / 1000, it.track.id(), it.stack.join("<"))).collect();
     assert_eq!(samples, ["3 6 main", "14 4 draw<(anonymous)", "15 4 (anonymous)", "20 6 work<main"]);
-    let figures = trace.figures(TimeRange::ALL, &Progress::default()).unwrap();
-    assert_eq!(trace.reader().summary(&figures.named(trace.symbols()))["samples"], 4);
+    let figures = trace.totals(TimeRange::ALL, &Progress::default()).unwrap();
+    assert_eq!(serde_json::json!(trace.inputs.metrics(&figures.named(trace.symbols())))["samples"], 4);
 }
 
 #[test]
@@ -442,8 +442,10 @@ fn embedded_ftrace_text_shares_the_clock_and_the_threads() {
     assert_eq!(calls_of(&trace), [call(7, "work", 0, 50_000, Flags::empty())]);
     let run = spans_of(&trace, Kind::Running).into_iter().find(|run| run.flags.is_empty()).unwrap();
     assert_eq!((run.track.id(), run.start, run.end), (8, 100_000, 110_000));
-    assert_eq!(trace.track_name(Track::thread(7)).to_string(), "app 7");
-    let counts = trace.figures(TimeRange::ALL, &Progress::default()).unwrap().event_counts;
+    assert_eq!(trace.track_name(Track::thread(7).in_input(run.track.input())).to_string(), "app 7");
+    assert_eq!(trace.processors[0].input(), run.track.input());
+    assert_eq!(trace.inputs.list()[1].placement.offset, 100_000);
+    let counts = trace.totals(TimeRange::ALL, &Progress::default()).unwrap().event_counts;
     assert_eq!((counts["X"], counts["sched_switch"]), (1, 600));
     assert_windows_match(bytes.as_bytes(), &Reading { threads: 2, slices: 9, windows: vec![(0.4, 0.1)] });
 }
@@ -487,7 +489,7 @@ fn a_perfmark_recording_has_its_tags_links_and_cut_tasks() {
     assert_eq!(trace.warnings.sentences(), [""; 0]);
     let spans = spans_of(&trace, Kind::Span);
     let flagged = |flag| spans.iter().filter(|span| span.flags.contains(flag)).count();
-    assert_eq!((flagged(Flags::CUT_START), flagged(Flags::CUT_END)), (1, 2));
+    assert_eq!((flagged(Flags::MISSING_START), flagged(Flags::MISSING_END)), (1, 2));
     let starts_task = |track: Track, time| spans.iter().any(|span| span.track == track && span.start == time);
     for kind in [Kind::LinkOut, Kind::LinkIn] {
         let links = spans_of(&trace, kind);

@@ -41,7 +41,10 @@ impl Case<'_> {
 
     /// Makes a function that is known by name alone the culprit, if it is the user's.
     pub fn accuse_function(&self, draft: &mut Draft, function: Label) {
-        if !function.is_none() && self.trace.reader().is_user_code(&Frame { function, ..Frame::default() }) {
+        let threads = self.trace.tracks.all().iter().map(|(_, facts)| facts);
+        let mut in_group = threads.filter(|facts| facts.group == function).take(1);
+        let is_user_call = self.trace.symbols().call_frame(function).role.is_user_code();
+        if !function.is_none() && is_user_call && in_group.all(|facts| self.trace.is_user_group(facts)) {
             draft.finding.culprit = Some(self.trace.symbols().text(function).to_string());
         }
     }
@@ -77,7 +80,7 @@ impl Case<'_> {
 
     /// `6 goroutines`.
     pub fn threads(&self, number: usize) -> String {
-        words::counted(number as u64, self.trace.index().vocabulary.thread)
+        words::counted(number as u64, self.trace.meta().vocabulary.thread)
     }
 
     /// `g7, which slept for 300 ms in main.flush`.

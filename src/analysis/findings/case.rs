@@ -30,7 +30,7 @@ pub fn usual(stats: &Stats) -> Option<Nanos> {
 
 /// The longest of a key's spans whose beginning is in the trace.
 pub fn longest_begun(stats: &Stats) -> impl Iterator<Item = &Span> {
-    stats.worst().iter().filter(|span| !span.flags.contains(Flags::CUT_START))
+    stats.worst().iter().filter(|span| !span.flags.contains(Flags::MISSING_START))
 }
 
 /// The same choice among equals on every run.
@@ -43,7 +43,7 @@ impl<'a> Case<'a> {
         let tally = if range.covers(trace.covered) {
             Arc::clone(&trace.tally)
         } else {
-            trace.figures(range, progress)?.tally
+            trace.totals(range, progress)?.tally
         };
         Ok(Self { trace, range: range.intersection(trace.covered), tally, group_lives: OnceCell::new() })
     }
@@ -74,7 +74,7 @@ impl<'a> Case<'a> {
     }
 
     pub fn is_long_lived(&self, track: Track) -> bool {
-        self.trace.tracks.facts(track).life.duration() >= self.trace.covered.duration() / 2
+        self.trace.tracks.facts(track).lifetime.duration() >= self.trace.covered.duration() / 2
     }
 
     /// The share of their lives that threads like `track` spend in spans of `stats`, when those from
@@ -83,7 +83,7 @@ impl<'a> Case<'a> {
         let lives = self.group_lives.get_or_init(|| {
             let mut lives = FxHashMap::default();
             for (_, facts) in self.trace.tracks.of_class(TrackClass::Thread) {
-                *lives.entry(facts.group).or_default() += facts.life.duration() as f64;
+                *lives.entry(facts.group).or_default() += facts.lifetime.duration() as f64;
             }
             lives
         });
@@ -97,7 +97,7 @@ impl<'a> Case<'a> {
     /// Whether a thread is in the very function that it started with, as one that waits for work is.
     pub fn is_in_main_loop(&self, stack: StackId) -> bool {
         let frames = self.trace.symbols().frames(stack);
-        frames.iter().filter(|frame| self.trace.reader().is_user_code(frame)).count() <= 1
+        frames.iter().filter(|frame| frame.role.is_user_code()).count() <= 1
     }
 
     /// The reason for a wait and the function that it is in, in lower case.

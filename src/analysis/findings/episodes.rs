@@ -35,7 +35,7 @@ impl Recurrence {
             other.range.duration() >= worst.range.duration() / 3 && other.weight >= worst.weight / 10.0
         };
         let alike: Vec<TimeRange> = episodes.iter().filter(is_alike).map(|episode| episode.range).collect();
-        let all = alike.iter().fold(worst.range, |hull, range| hull.hull(*range));
+        let all = alike.iter().fold(worst.range, |union, range| union.union(*range));
         let is_one_fault = alike.len() >= REPEATING || 2 * lasted(&alike) >= all.duration();
         Some(Self { worst, range: if is_one_fault { all } else { worst.range }, alike })
     }
@@ -96,7 +96,7 @@ impl Crowd {
         for span in &spans {
             let mut next = Episode { range: span.range(), weight: span.duration() as f64 };
             while let Some(last) = episodes.pop_if(|last| runs_on(last.range, next.range)) {
-                next = Episode { range: last.range.hull(next.range), weight: last.weight + next.weight };
+                next = Episode { range: last.range.union(next.range), weight: last.weight + next.weight };
             }
             episodes.push(next);
         }

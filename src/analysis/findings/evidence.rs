@@ -7,7 +7,7 @@ use super::case::{Case, by_length};
 use super::finding::{Draft, MILLISECOND, Severity};
 use crate::analysis::why::{Longest, Timelines, is_parked};
 
-use crate::model::{Flags, Kind, Nanos, Progress, Result, Span, Tallier, Tally, TimeRange};
+use crate::model::{Aggregator, Flags, Kind, Nanos, Progress, Result, Span, Tally, TimeRange};
 
 const MIB: f64 = (1 << 20) as f64;
 /// Up to this size, all of a trace is read again.
@@ -15,12 +15,12 @@ const SMALL_TRACE: f64 = 16.0 * MIB;
 /// What a window costs however narrow it is: about a slice.
 const OPENING_COST: f64 = 4.0 * MIB;
 const WIDEST_WINDOW: f64 = 2.0 * MIB;
-const LEAST_BUDGET: f64 = 11.0 * MIB;
+const MIN_BUDGET: f64 = 11.0 * MIB;
 const BUDGET_SHARE: f64 = 0.03;
 /// In a window, spans shorter than this share of its width are passed over.
 const GRAIN_SHARE: Nanos = 512;
 /// How many of the overview's longest spans are added to the windows, at most.
-const MOST_FROM_OVERVIEW: usize = 1 << 14;
+const MAX_FROM_OVERVIEW: usize = 1 << 14;
 
 type Examine<'a> = Box<dyn Fn(&Scene) -> Option<Draft> + 'a>;
 
@@ -69,7 +69,9 @@ impl Scene<'_> {
     pub fn outlasts_recording(&self, state: &Span) -> bool {
         let is_later =
             |other: &Span| other.kind.is_state() && other.start > state.start + state.duration() / 4;
-        self.is_whole && state.flags.contains(Flags::CUT_END) && !self.timelines.all().iter().any(is_later)
+        self.is_whole
+            && state.flags.contains(Flags::MISSING_END)
+            && !self.timelines.all().iter().any(is_later)
     }
 }
 
@@ -87,7 +89,7 @@ pub fn is_small(case: &Case) -> bool {
 }
 
 fn bytes_in(case: &Case, range: TimeRange) -> f64 {
-    let bytes: u64 = case.trace.index().slices.iter().map(|slice| slice.bytes).sum();
+    let bytes: u64 = case.trace.meta().slices.iter().map(|slice| slice.bytes).sum();
     bytes as f64 * range.duration() as f64 / case.trace.extent().duration().max(1) as f64
 }
 
@@ -102,14 +104,19 @@ impl Evidence {
         };
         let opened = windows.iter().flatten();
         let reading: Vec<(TimeRange, Nanos)> = if is_whole {
-            opened.copied().reduce(TimeRange::hull).map(|all| (all.hull(case.range), 0)).into_iter().collect()
+            opened
+                .copied()
+                .reduce(TimeRange::union)
+                .map(|all| (all.union(case.range), 0))
+                .into_iter()
+                .collect()
         } else {
             opened.map(|window| (*window, window.duration() / GRAIN_SHARE)).collect()
         };
         let tallied: Vec<_> =
             leads.iter().zip(&windows).map(|(lead, window)| window.filter(|_| lead.tallied)).collect();
         let Gathered { longest, talliers } = read(case, &reading, &tallied, progress)?;
-        let tallies = talliers.into_iter().map(|tallier| tallier.map(Tallier::finish)).collect();
+        let tallies = talliers.into_iter().map(|aggregator| aggregator.map(Aggregator::finish)).collect();
         let known = if is_whole || leads.is_empty() { Vec::new() } else { from_overview(case) };
         Ok(Self { timelines: longest.finish(&known), windows, tallies, is_whole })
     }
@@ -124,11 +131,11 @@ impl Evidence {
 fn afford(case: &Case, leads: &[Lead]) -> Vec<Option<TimeRange>> {
     let all = bytes_in(case, case.range);
     let widest = (case.range.duration() as f64 * WIDEST_WINDOW / all) as Nanos;
-    let mut budget = LEAST_BUDGET.max(all * BUDGET_SHARE);
+    let mut budget = MIN_BUDGET.max(all * BUDGET_SHARE);
     let mut open = Vec::<TimeRange>::new();
     let grant = |lead: &Lead| {
         let window = TimeRange::new(lead.focus.start.max(lead.focus.end - widest), lead.focus.end);
-        let growth = |other: &TimeRange| bytes_in(case, other.hull(window)) - bytes_in(case, *other);
+        let growth = |other: &TimeRange| bytes_in(case, other.union(window)) - bytes_in(case, *other);
         let cost = open.iter().map(growth).fold(OPENING_COST + bytes_in(case, window), f64::min);
         if window.duration() == 0 || cost > budget || lead.severity == Severity::Low {
             return None;
@@ -142,7 +149,7 @@ fn afford(case: &Case, leads: &[Lead]) -> Vec<Option<TimeRange>> {
 
 struct Gathered {
     longest: Longest,
-    talliers: Vec<Option<Tallier>>,
+    talliers: Vec<Option<Aggregator>>,
 }
 
 /// Reads each part once, however many windows lie in it. Each window has the least length to keep.
@@ -164,13 +171,13 @@ fn read(
         let here =
             windows.iter().map(|(window, _)| *window).filter(|window| window.touches(trace.reach(part)));
         gathered.longest.begin(part);
-        trace.read(part, here.fold(TimeRange::NOWHERE, TimeRange::hull), &mut |spans| {
+        trace.read(part, here.fold(TimeRange::EMPTY, TimeRange::union), &mut |spans| {
             spans.iter().filter(is_wanted).for_each(|span| gathered.longest.offer(span));
-            for tallier in gathered.talliers.iter_mut().flatten() {
-                let range = tallier.range();
+            for aggregator in gathered.talliers.iter_mut().flatten() {
+                let range = aggregator.range();
                 spans
                     .split(|span| !span.range().overlaps(range) || is_parked(span))
-                    .for_each(|run| tallier.add(run));
+                    .for_each(|run| aggregator.add(run));
             }
         })
     };
@@ -181,7 +188,7 @@ fn read(
     };
     let start = || Gathered {
         longest: Longest::default(),
-        talliers: tallied.iter().map(|window| window.map(Tallier::new)).collect(),
+        talliers: tallied.iter().map(|window| window.map(Aggregator::new)).collect(),
     };
     trace.for_parts(&parts, progress, start, visit, merge)
 }
@@ -194,15 +201,15 @@ fn is_telling(span: &Span) -> bool {
 fn from_overview(case: &Case) -> Vec<Span> {
     let worst = case.tally.iter().flat_map(|(_, stats)| stats.worst());
     let trim = |known: &mut Vec<Span>| {
-        if known.len() > MOST_FROM_OVERVIEW {
-            known.select_nth_unstable_by_key(MOST_FROM_OVERVIEW, by_length);
-            known.truncate(MOST_FROM_OVERVIEW);
+        if known.len() > MAX_FROM_OVERVIEW {
+            known.select_nth_unstable_by_key(MAX_FROM_OVERVIEW, by_length);
+            known.truncate(MAX_FROM_OVERVIEW);
         }
     };
     let mut known = Vec::new();
     for span in worst.filter(|span| span.duration() >= MILLISECOND && is_telling(span)) {
         known.push(*span);
-        if known.len() == 2 * MOST_FROM_OVERVIEW {
+        if known.len() == 2 * MAX_FROM_OVERVIEW {
             trim(&mut known);
         }
     }

@@ -51,7 +51,7 @@ impl Levels {
 
     /// The mean of all the rest.
     pub fn mean_outside(&self, range: TimeRange) -> f64 {
-        let all = self.0.iter().fold(range, |all, (cell, _)| all.hull(*cell));
+        let all = self.0.iter().fold(range, |all, (cell, _)| all.union(*cell));
         (self.sum(all) - self.sum(range)).max(0.0) / (all.duration() - range.duration()).max(1) as f64
     }
 
@@ -87,7 +87,7 @@ impl Levels {
                     (best, last) = (score, cell);
                 }
             }
-            let range = self.0[first].0.hull(self.0[last].0);
+            let range = self.0[first].0.union(self.0[last].0);
             let weight =
                 self.0[first..=last].iter().map(|(cell, level)| cell.duration() as f64 * level).sum();
             episodes.push(Episode { range, weight });

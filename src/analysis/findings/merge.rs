@@ -8,9 +8,9 @@ use super::finding::{Draft, Finding, FindingKind, Severity, Standing};
 use crate::model::text::printable;
 use crate::model::{Nanos, TimeRange, Track};
 
-const MOST_FINDINGS: usize = 12;
-const MOST_EFFECTS_TOLD: usize = 3;
-const MOST_TRACKS: usize = 12;
+const MAX_FINDINGS: usize = 12;
+const MAX_EFFECTS_TOLD: usize = 3;
+const MAX_TRACKS: usize = 12;
 
 /// Worst first.
 pub fn by_cause(mut drafts: Vec<Draft>) -> Vec<Finding> {
@@ -54,7 +54,7 @@ pub fn by_cause(mut drafts: Vec<Draft>) -> Vec<Finding> {
             findings.push(draft);
         }
     }
-    findings.into_iter().take(MOST_FINDINGS).map(|draft| finish(draft.finding)).collect()
+    findings.into_iter().take(MAX_FINDINGS).map(|draft| finish(draft.finding)).collect()
 }
 
 fn explains(cause: &Draft, other: &Draft) -> bool {
@@ -108,14 +108,14 @@ fn absorb(cause: &mut Draft, told: &mut Vec<FindingKind>, effect: Draft) {
         && effect.standing != Standing::Background
         && effect.worst.duration() > cause.finding.range.duration()
     {
-        cause.finding.range = cause.finding.range.hull(effect.worst);
+        cause.finding.range = cause.finding.range.union(effect.worst);
         cause.finding.cost = cause.finding.cost.max(effect.worst.duration());
         cause.others.push(effect.worst);
     }
     let (cause, effect) = (&mut cause.finding, effect.finding);
     cause.severity = cause.severity.max(effect.severity);
     let is_new = effect.kind != cause.kind && !told.contains(&effect.kind);
-    if is_new && told.len() < MOST_EFFECTS_TOLD && effect.severity > Severity::Low {
+    if is_new && told.len() < MAX_EFFECTS_TOLD && effect.severity > Severity::Low {
         told.push(effect.kind);
         cause.details.push(format!("Meanwhile: {}.", effect.title));
     }
@@ -124,7 +124,7 @@ fn absorb(cause: &mut Draft, told: &mut Vec<FindingKind>, effect: Draft) {
 fn finish(mut finding: Finding) -> Finding {
     let mut seen = FxHashSet::default();
     finding.tracks.retain(|&track| track != Track::NONE && seen.insert(track));
-    finding.tracks.truncate(MOST_TRACKS);
+    finding.tracks.truncate(MAX_TRACKS);
     for text in finding.details.iter_mut().chain(&mut finding.culprit).chain([&mut finding.title]) {
         *text = printable(text).into_owned();
     }

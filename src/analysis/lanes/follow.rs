@@ -112,8 +112,13 @@ fn follow_inherited(trace: &Trace, span: &Span, progress: &Progress) -> Result<O
     }
     let place =
         |other: &Span| (other.kind == Kind::LinkIn && other.track == span.track).then_some((other.start, ()));
-    match nearest(trace, TimeRange::new(facts.life.start, span.start), Direction::Backward, progress, place)?
-    {
+    match nearest(
+        trace,
+        TimeRange::new(facts.lifetime.start, span.start),
+        Direction::Backward,
+        progress,
+        place,
+    )? {
         Some(link)
             if owner_of(trace, &link, progress)?.is_some_and(|owner| owner.range().covers(span.range())) =>
         {

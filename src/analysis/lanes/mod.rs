@@ -50,7 +50,7 @@ impl Lane {
     fn of_kind(kind: Kind, track: Track) -> Self {
         match kind {
             Kind::Counter => Lane::Counter(track),
-            Kind::GcCycle | Kind::Pause if track == Track::GLOBAL => Lane::Global(kind),
+            Kind::GcCycle | Kind::Pause if track.is(TrackClass::Global) => Lane::Global(kind),
             _ if kind.is_state() => Lane::States(track),
             _ if kind.is_moment() => Lane::Moments(track),
             _ => Lane::Spans(track),
@@ -67,10 +67,10 @@ impl Lane {
     }
 
     /// The time outside which it is empty.
-    fn life(self, trace: &Trace) -> TimeRange {
+    fn lifetime(self, trace: &Trace) -> TimeRange {
         match self {
             Lane::States(track) | Lane::Spans(track) | Lane::Moments(track) | Lane::Counter(track) => {
-                trace.tracks.facts(track).life
+                trace.tracks.facts(track).lifetime
             }
             _ => trace.extent(),
         }
@@ -79,7 +79,7 @@ impl Lane {
 
 #[inline]
 fn processor_of(span: &Span) -> Option<Track> {
-    (span.kind == Kind::Running).then(|| Track::processor(span.cpu))
+    span.processor().filter(|_| span.kind == Kind::Running)
 }
 
 #[inline]

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::Lane;
 use crate::analysis::search::Needle;
 use crate::engine::{Trace, TrackInfo};
-use crate::model::{Frame, Kind, Label, Nanos, TimeRange, Track, TrackClass};
+use crate::model::{Kind, Label, Nanos, TimeRange, Track, TrackClass};
 
 /// A group of more threads than this is sorted by running time, not by id.
 const CROWD: usize = 32;
@@ -123,7 +123,7 @@ impl Section {
         tracks: impl IntoIterator<Item = &'a TrackInfo>,
     ) -> Self {
         let tracks =
-            tracks.into_iter().map(|&(track, facts)| Member { track, life: roughly(trace, facts.life) });
+            tracks.into_iter().map(|&(track, facts)| Member { track, life: roughly(trace, facts.lifetime) });
         let is_background = kind == SectionKind::Carriers;
         Self {
             kind,
@@ -168,7 +168,7 @@ impl Section {
         move |index| match &self.members {
             Members::Tracks(tracks) if self.is_crowd() => {
                 let Member { track, life: [start, end] } = tracks[index];
-                start <= to && from <= end && trace.tracks.facts(track).life.touches(range)
+                start <= to && from <= end && trace.tracks.facts(track).lifetime.touches(range)
             }
             _ => true,
         }
@@ -189,9 +189,9 @@ pub struct Outline(pub Vec<Section>);
 
 impl Outline {
     pub fn new(trace: &Trace) -> Self {
-        let (index, tracks) = (trace.index(), &trace.tracks);
+        let (meta, tracks) = (trace.meta(), &trace.tracks);
         let has = |kind| tracks.all().iter().any(|(_, facts)| facts.has(kind));
-        let global = tracks.facts(Track::GLOBAL);
+        let globals = tracks.of_class(TrackClass::Global);
         let mut program: Vec<Item> = Vec::new();
         program.extend(
             [Kind::Running, Kind::Runnable]
@@ -200,20 +200,21 @@ impl Outline {
                 .map(Lane::Census)
                 .map(Item::Lane),
         );
-        program.extend(tracks.facts(index.heap).has(Kind::Counter).then_some(Item::Track(index.heap)));
+        program.extend(tracks.facts(meta.heap).has(Kind::Counter).then_some(Item::Track(meta.heap)));
         program.extend(
             [Kind::GcCycle, Kind::Pause]
                 .into_iter()
-                .filter(|&kind| global.has(kind))
+                .filter(|&kind| globals.iter().any(|(_, facts)| facts.has(kind)))
                 .map(Lane::Global)
                 .map(Item::Lane),
         );
-        let is_other = |kind| global.has(kind) && !matches!(kind, Kind::GcCycle | Kind::Pause);
-        program.extend(Kind::ALL.into_iter().any(is_other).then_some(Item::Track(Track::GLOBAL)));
+        for (track, facts) in globals {
+            let is_other = |kind| facts.has(kind) && !matches!(kind, Kind::GcCycle | Kind::Pause);
+            program.extend(Kind::ALL.into_iter().any(is_other).then_some(Item::Track(*track)));
+        }
 
         // Where nothing is known to run, a processor's lane has only its own interrupts and events.
-        let scheduled = if has(Kind::Running) { &trace.processors[..] } else { &[] };
-        let mut processors: Vec<Track> = scheduled.iter().map(|&cpu| Track::processor(cpu)).collect();
+        let mut processors = if has(Kind::Running) { trace.processors.clone() } else { Vec::new() };
         processors.extend(tracks.of_class(TrackClass::Processor).iter().map(|(track, _)| *track));
         processors.sort_unstable();
         processors.dedup();
@@ -261,11 +262,9 @@ fn grouped<'a>(tracks: impl Iterator<Item = &'a TrackInfo>) -> FxHashMap<Label, 
 }
 
 fn named_groups(trace: &Trace, class: TrackClass, kind: fn(Label) -> SectionKind) -> Vec<Section> {
-    let tracks = trace.tracks.of_class(class).iter().filter(|(track, _)| *track != trace.index().heap);
+    let tracks = trace.tracks.of_class(class).iter().filter(|(track, _)| *track != trace.meta().heap);
     let section = |(group, mut members): (Label, Vec<&TrackInfo>)| {
-        members.sort_by_cached_key(|(track, _)| {
-            (trace.reader().track_rank(*track), trace.track_name(*track).name)
-        });
+        members.sort_by_cached_key(|(track, _)| (trace.track_rank(*track), trace.track_name(*track).name));
         Section::of_tracks(trace, kind(group), members)
     };
     let mut sections: Vec<Section> = grouped(tracks).into_iter().map(section).collect();
@@ -275,19 +274,16 @@ fn named_groups(trace: &Trace, class: TrackClass, kind: fn(Label) -> SectionKind
 
 /// Those that ran longest first, then in the file's own order.
 fn thread_groups(trace: &Trace) -> Vec<Section> {
-    let reader = trace.reader();
     let running = |track: Track| trace.tally.run_time(track);
     let section = |(group, mut members): (Label, Vec<&TrackInfo>)| {
         let is_crowd = members.len() > CROWD;
         members.sort_by_cached_key(|(track, _)| {
-            (Reverse(if is_crowd { running(*track) } else { 0 }), reader.track_rank(*track))
+            (Reverse(if is_crowd { running(*track) } else { 0 }), trace.track_rank(*track))
         });
         let idles = members.iter().any(|(_, facts)| facts.has(Kind::WaitIdle));
         let has_spans = members.iter().any(|(_, facts)| facts.has(Kind::Span));
         Section {
-            is_background: idles
-                && !has_spans
-                && !reader.is_user_code(&Frame { function: group, ..Frame::default() }),
+            is_background: idles && !has_spans && !trace.is_user_group(&members[0].1),
             has_states: members.iter().any(|(_, facts)| facts.has_states()),
             running: members.iter().map(|(track, _)| running(*track)).fold(0, Nanos::saturating_add),
             ..Section::of_tracks(trace, SectionKind::Threads(group), members.iter().copied())
@@ -297,7 +293,7 @@ fn thread_groups(trace: &Trace) -> Vec<Section> {
     let mut sections: Vec<Section> = groups.into_iter().map(section).collect();
     sections.sort_by_cached_key(|section| {
         let first = section.item(0).track();
-        (Reverse(section.running), reader.track_rank(first), first)
+        (Reverse(section.running), trace.track_rank(first), first)
     });
     sections
 }

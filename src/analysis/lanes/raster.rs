@@ -36,8 +36,8 @@ pub(super) struct LaneRaster {
 
 impl Raster {
     pub fn new(trace: &Trace, lanes: &[Lane], grid: Grid, progress: &Progress) -> Result<Self> {
-        let lives = lanes.iter().map(|lane| lane.life(trace)).filter(|life| life.touches(grid.range()));
-        let range = lives.fold(TimeRange::NOWHERE, TimeRange::hull).padded(1).intersection(grid.range());
+        let lives = lanes.iter().map(|lane| lane.lifetime(trace)).filter(|life| life.touches(grid.range()));
+        let range = lives.fold(TimeRange::EMPTY, TimeRange::union).padded(1).intersection(grid.range());
         let nested = lanes.iter().filter(|lane| matches!(lane, Lane::Spans(_))).count().max(1);
         let most = (NESTED_SPANS / nested).clamp(NESTED_SPANS_A_LANE.start, NESTED_SPANS_A_LANE.end);
         let start = || Gathering {
@@ -92,7 +92,7 @@ impl Fold for Gathering<'_> {
             }
         }
         // Spans come roughly in order of time, so most lie in the cell of the one before.
-        let (mut index, mut cell) = (0, TimeRange::NOWHERE);
+        let (mut index, mut cell) = (0, TimeRange::EMPTY);
         for span in spans {
             if span.start < cell.start || span.end >= cell.end {
                 index = self.grid.cells_of(TimeRange::at(span.end)).start.min(self.grid.count - 1);

@@ -6,10 +6,10 @@ use super::{Lane, carrier_of, processor_of};
 use crate::engine::Trace;
 use crate::model::{Kind, Span, Track, TrackClass};
 
-const NOWHERE: u32 = u32::MAX;
+const EMPTY: u32 = u32::MAX;
 const RECENT_TRACKS: usize = 4096;
 
-/// Positions among the wanted lanes, or [`NOWHERE`].
+/// Positions among the wanted lanes, or [`EMPTY`].
 #[derive(Clone, Copy)]
 struct Route {
     track: Track,
@@ -33,10 +33,10 @@ impl<'a> Router<'a> {
     pub fn new(trace: &'a Trace, lanes: &[Lane]) -> Self {
         let positions: FxHashMap<Lane, u32> = lanes.iter().copied().zip(0..).collect();
         let unknown =
-            Route { track: Track::NONE, states: NOWHERE, group: NOWHERE, runs: NOWHERE, wants_others: false };
+            Route { track: Track::NONE, states: EMPTY, group: EMPTY, runs: EMPTY, wants_others: false };
         Self {
             trace,
-            census: Kind::ALL.map(|kind| *positions.get(&Lane::Census(kind)).unwrap_or(&NOWHERE)),
+            census: Kind::ALL.map(|kind| *positions.get(&Lane::Census(kind)).unwrap_or(&EMPTY)),
             has_groups: lanes.iter().any(|lane| matches!(lane, Lane::Group(_))),
             has_carriers: lanes
                 .iter()
@@ -50,7 +50,7 @@ impl<'a> Router<'a> {
     #[inline]
     pub fn each(&mut self, span: &Span, mut visit: impl FnMut(usize)) {
         let own = self.route(span.track);
-        let mut found = [NOWHERE; 5];
+        let mut found = [EMPTY; 5];
         if span.kind.is_state() {
             (found[0], found[1]) = (own.states, self.census[span.kind as usize]);
             // A group's idle members would drown those that are stuck.
@@ -67,7 +67,7 @@ impl<'a> Router<'a> {
             found[0] = self.position(Lane::of(span));
         }
         for position in found {
-            if position != NOWHERE {
+            if position != EMPTY {
                 visit(position as usize);
             }
         }
@@ -90,14 +90,14 @@ impl<'a> Router<'a> {
         Route {
             track,
             states: self.position(Lane::States(track)),
-            group: group.map_or(NOWHERE, |group| self.position(group)),
+            group: group.map_or(EMPTY, |group| self.position(group)),
             runs: self.position(Lane::Runs(track)),
-            wants_others: track == Track::GLOBAL
+            wants_others: track.local() == Track::GLOBAL
                 || others.iter().any(|lane| self.positions.contains_key(lane)),
         }
     }
 
     fn position(&self, lane: Lane) -> u32 {
-        *self.positions.get(&lane).unwrap_or(&NOWHERE)
+        *self.positions.get(&lane).unwrap_or(&EMPTY)
     }
 }

@@ -118,7 +118,7 @@ pub fn neighbour(
     direction: Direction,
     progress: &Progress,
 ) -> Result<Option<Span>> {
-    let life = lane.life(trace);
+    let life = lane.lifetime(trace);
     let nests =
         |span: &Span| matches!(lane, Lane::Spans(_)) && span.kind != Kind::Task && span.duration() > 0;
     match (current.filter(nests), direction) {
@@ -136,12 +136,12 @@ pub fn neighbour(
 
 /// The longest span of a lane that has both ends in the trace or, failing that, any.
 pub fn longest(trace: &Trace, lane: Lane, range: TimeRange, progress: &Progress) -> Result<Option<Span>> {
-    let life = lane.life(trace);
+    let life = lane.lifetime(trace);
     if !life.touches(range) {
         return Ok(None);
     }
     let height = |span: &Span| if span.kind == Kind::Counter { span.level() as i64 } else { 0 };
-    let rank = |span: &Span| (Reverse(height(span)), span.is_cut(), by_length(span).0);
+    let rank = |span: &Span| (Reverse(height(span)), span.is_unfinished(), by_length(span).0);
     best(trace, range.intersection(life.padded(1)), progress, |span| lane.holds(span).then(|| rank(span)))
 }
 

@@ -15,7 +15,7 @@ use crate::engine::{Fold, Part, Trace};
 use crate::model::{Kind, Nanos, Progress, Result, Span, Stats, TimeRange, Track, TrackClass, text};
 
 /// Each row holds a histogram, so beyond this many threads the rest share one.
-const MOST_THREADS: usize = 5000;
+const MAX_THREADS: usize = 5000;
 
 pub(super) fn slots(
     trace: &Trace,
@@ -25,10 +25,10 @@ pub(super) fn slots(
 ) -> Result<Vec<Slot>> {
     let alive = || {
         let threads = trace.tracks.of_class(TrackClass::Thread).iter();
-        threads.filter(|(_, facts)| facts.life.touches(range)).map(|(track, _)| *track)
+        threads.filter(|(_, facts)| facts.lifetime.touches(range)).map(|(track, _)| *track)
     };
     let listed = match table {
-        TableKind::Threads if alive().count() > MOST_THREADS => {
+        TableKind::Threads if alive().count() > MAX_THREADS => {
             Some(busiest(trace, alive(), range, progress)?)
         }
         _ => None,
@@ -49,7 +49,7 @@ pub(super) fn slots(
     for track in alive() {
         sums.entry(owner_of(track)).and_modify(|(_, states)| states.threads += 1);
     }
-    let thread = trace.index().vocabulary.thread;
+    let thread = trace.meta().vocabulary.thread;
     let row = |(owner, (stats, states)): (Owner, (Stats, StateTimes))| {
         let name = match owner {
             Owner::Anyone => format!("({} other {thread}s)", text::count(states.threads)).into(),
@@ -80,14 +80,14 @@ fn busiest(
     progress: &Progress,
 ) -> Result<FxHashSet<Track>> {
     let mut ranked: Vec<(Reverse<Nanos>, Track)> = if has_states(trace) {
-        let tally = trace.figures(range, progress)?.tally;
+        let tally = trace.totals(range, progress)?.tally;
         tally.running().map(|(track, run)| (Reverse(run.total()), track)).collect()
     } else {
-        let life = |track| trace.tracks.facts(track).life.intersection(range).duration();
+        let life = |track| trace.tracks.facts(track).lifetime.intersection(range).duration();
         threads.map(|track| (Reverse(life(track)), track)).collect()
     };
     ranked.sort_unstable();
-    Ok(ranked.into_iter().take(MOST_THREADS).map(|(_, track)| track).collect())
+    Ok(ranked.into_iter().take(MAX_THREADS).map(|(_, track)| track).collect())
 }
 
 struct Times<'a> {

@@ -142,7 +142,7 @@ impl Order {
 /// some room in `width`. The one that is sorted by stays.
 pub fn fitting(columns: &[Column], all: &Row, sorted: Column, width: usize) -> Vec<Column> {
     use Column::*;
-    const LEAST_NAME_WIDTH: usize = 30;
+    const MIN_NAME_WIDTH: usize = 30;
     let is_idle = |column: Column| {
         matches!(column, Runnable | Blocked | Syscall | Assist | Unfinished)
             && column.of(all) == Some(Cell::Duration(0))
@@ -151,7 +151,7 @@ pub fn fitting(columns: &[Column], all: &Row, sorted: Column, width: usize) -> V
         columns.iter().copied().filter(|&it| it == sorted || !is_idle(it)).collect();
     for spared in [Assist, Syscall, Worst, Unfinished, P50, Blocked, Threads, P99, Runnable] {
         let is_crowded =
-            columns.iter().map(|column| column.width(all)).sum::<usize>() + LEAST_NAME_WIDTH > width;
+            columns.iter().map(|column| column.width(all)).sum::<usize>() + MIN_NAME_WIDTH > width;
         columns.retain(|&column| !is_crowded || column != spared || column == sorted);
     }
     columns

@@ -44,7 +44,7 @@ impl TableKind {
 
     /// What its rows are in this trace, for people.
     pub fn describe(self, trace: &Trace) -> String {
-        let words = trace.index().vocabulary;
+        let words = trace.meta().vocabulary;
         let busy = || if has_states(trace) { "runs".into() } else { format!("outermost {}s", words.span) };
         match self {
             Self::Spans => format!("{}s by name", words.span),

@@ -77,7 +77,7 @@ impl<'a> Row<'a> {
     /// The instance behind the maximum, or else the longest of the unfinished.
     pub fn worst(&self) -> Option<&Span> {
         let worst = self.stats.worst();
-        worst.iter().find(|span| !span.is_cut()).or(worst.first())
+        worst.iter().find(|span| !span.is_unfinished()).or(worst.first())
     }
 
     /// Whose it is and where in the code: `main.reserveStock main.go:65`. May be empty.

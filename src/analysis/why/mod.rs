@@ -16,8 +16,8 @@ use super::sums;
 use crate::engine::Trace;
 use crate::model::{Key, Kind, Progress, Result, Span, Stats, Track};
 
-const MOST_STEPS_LISTED: usize = 6;
-const MOST_LINKS_LISTED: usize = 16;
+const MAX_STEPS_LISTED: usize = 6;
+const MAX_LINKS_LISTED: usize = 16;
 
 pub struct Explanation {
     pub span: Span,
@@ -66,7 +66,7 @@ pub fn explain(trace: &Trace, span: Span, progress: &Progress) -> Result<Explana
     path.walk(thread, range);
     let mut steps = path.summed();
     steps.retain(|step| step.time >= range.duration() / 200);
-    steps.truncate(MOST_STEPS_LISTED);
+    steps.truncate(MAX_STEPS_LISTED);
     if steps.iter().all(|step| step.track == thread) {
         steps.clear();
     }
@@ -81,6 +81,6 @@ pub fn explain(trace: &Trace, span: Span, progress: &Progress) -> Result<Explana
         path: steps,
         blame: path.blame().filter(|blame| !blame.chain.is_empty()),
         inside: Inside::of(&span, &nested),
-        links: links.all().iter().take(MOST_LINKS_LISTED).copied().collect(),
+        links: links.all().iter().take(MAX_LINKS_LISTED).copied().collect(),
     })
 }

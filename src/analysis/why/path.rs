@@ -10,7 +10,7 @@ use crate::engine::Trace;
 use crate::model::{Kind, Label, Nanos, Span, StackId, TimeRange, Track, TrackClass};
 
 /// Bounds the work on a trace whose wake-ups form a circle.
-const MOST_STEPS: usize = 1 << 16;
+const MAX_STEPS: usize = 1 << 16;
 
 /// A piece of the path.
 #[derive(Clone, Copy, Debug)]
@@ -60,7 +60,7 @@ impl<'a> Path<'a> {
     /// Adds the path of one thread over a range. Several paths vote together.
     pub fn walk(&mut self, track: Track, range: TimeRange) {
         let mut pending = vec![Visit { track, range, stack: StackId::NONE, behind: None }];
-        while let Some(visit) = pending.pop().filter(|_| self.steps.len() + self.waits.len() < MOST_STEPS) {
+        while let Some(visit) = pending.pop().filter(|_| self.steps.len() + self.waits.len() < MAX_STEPS) {
             self.visit(visit, &mut pending);
         }
     }
@@ -147,7 +147,7 @@ impl<'a> Path<'a> {
                 break;
             }
         }
-        let born = self.trace.tracks.facts(track).life.start;
+        let born = self.trace.tracks.facts(track).lifetime.start;
         let first = self.timelines.states(track, range).first().filter(|first| first.start == born);
         if let Some(first) = first.filter(|first| first.kind == Kind::Runnable && is_other_thread(first))
             && born > range.start

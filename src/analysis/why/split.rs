@@ -57,7 +57,7 @@ impl Cover {
         let mut cover = Vec::<(TimeRange, Nanos)>::new();
         for range in ranges {
             match cover.last_mut() {
-                Some((last, _)) if range.start <= last.end => *last = last.hull(range),
+                Some((last, _)) if range.start <= last.end => *last = last.union(range),
                 last => {
                     let before = last.map_or(0, |(last, before)| *before + last.duration());
                     cover.push((range, before));

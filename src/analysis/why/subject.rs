@@ -24,12 +24,12 @@ pub fn choose(
     let start = || Best { is_selected: &is_selected, is_innermost, span: None };
     let range = match selected {
         _ if at.is_some() => at.map_or(range, TimeRange::at),
-        Selected::Track(track) => range.intersection(trace.tracks.facts(track).life),
+        Selected::Track(track) => range.intersection(trace.tracks.facts(track).lifetime),
         // The overview knows the longest of each name, though not whether a finished one lies beyond those.
         Selected::Named(..) if range.covers(trace.extent()) => {
             let mut best = start();
             trace.tally.iter().for_each(|(_, stats)| best.offer(stats.worst()));
-            if best.span.is_none_or(|span| !span.is_cut()) {
+            if best.span.is_none_or(|span| !span.is_unfinished()) {
                 return Ok(best.span);
             }
             range
@@ -51,7 +51,7 @@ impl Best<'_> {
         let rank = |span: &Span| {
             let is_work = matches!(span.kind, Kind::Span | Kind::Task);
             let length = if is_innermost { -span.duration() } else { span.duration() };
-            let is_whole = is_innermost || !span.is_cut();
+            let is_whole = is_innermost || !span.is_unfinished();
             (
                 is_work,
                 is_whole,

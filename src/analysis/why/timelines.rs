@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use crate::engine::{Part, Trace};
 use crate::model::{Flags, Nanos, Progress, Result, Span, TimeRange, Track};
 
-const MOST_SPANS: usize = 1 << 16;
+const MAX_SPANS: usize = 1 << 16;
 
 /// Keeps the same spans in whatever order the parts come.
 #[derive(Default)]
@@ -25,7 +25,7 @@ impl Longest {
     pub fn begin(&mut self, part: Part) {
         self.closed = match part {
             Part::Slice(slice) => (slice as u64) << 32,
-            Part::Apart(block) => 1 << 63 | (block as u64) << 32,
+            Part::Stored(block) => 1 << 63 | (block as u64) << 32,
         };
     }
 
@@ -56,26 +56,26 @@ impl Longest {
     fn keep(&mut self, span: &Span, closed: u64) {
         if span.duration() >= self.floor {
             self.spans.push((*span, closed));
-            if self.spans.len() == MOST_SPANS + MOST_SPANS / 2 {
+            if self.spans.len() == MAX_SPANS + MAX_SPANS / 2 {
                 self.trim();
             }
         }
     }
 
     fn trim(&mut self) {
-        if self.spans.len() > MOST_SPANS {
+        if self.spans.len() > MAX_SPANS {
             let rank = |(span, closed): &(Span, u64)| {
                 (Reverse(span.duration()), span.start, span.track, Reverse(*closed))
             };
-            self.floor = self.spans.select_nth_unstable_by_key(MOST_SPANS, rank).1.0.duration();
-            self.spans.truncate(MOST_SPANS);
+            self.floor = self.spans.select_nth_unstable_by_key(MAX_SPANS, rank).1.0.duration();
+            self.spans.truncate(MAX_SPANS);
         }
     }
 }
 
 /// Whether it waits from before the trace until after it.
 pub fn is_parked(span: &Span) -> bool {
-    span.flags.contains(Flags::CUT) && span.kind.is_wait()
+    span.flags.contains(Flags::UNFINISHED) && span.kind.is_wait()
 }
 
 fn order(span: &Span) -> (Track, bool, Nanos) {
@@ -114,7 +114,7 @@ impl Timelines {
 
     /// Whether there were so many spans that the shortest had to go.
     pub fn is_abridged(&self) -> bool {
-        self.0.len() >= MOST_SPANS
+        self.0.len() >= MAX_SPANS
     }
 
     /// By track, states first, then by start.
@@ -153,7 +153,7 @@ mod tests {
             longest.finish(&[]).0
         };
         let forward = keep(&mut (0..200_000));
-        assert_eq!(forward.len(), MOST_SPANS);
+        assert_eq!(forward.len(), MAX_SPANS);
         assert!(forward.iter().all(|span| span.duration() > 670));
         assert!(forward == keep(&mut (0..200_000).rev()));
     }

@@ -11,8 +11,8 @@ use serde_json::json;
 
 use crate::cli::output::{Align, Output, Table, Text};
 use crate::cli::{Context, identity};
-use crate::engine::Scanned;
-use crate::formats::Tabled;
+use crate::engine::Inputs;
+use crate::formats::TableId;
 use crate::model::{Frame, Label, Progress, StackId, Symbols, TimeRange, text};
 use crate::tui::theme;
 
@@ -33,7 +33,7 @@ pub struct Contents {
 /// A file, a range of it, and how to show it.
 pub struct Listing<'a> {
     pub path: &'a Path,
-    pub scanned: &'a Arc<Scanned>,
+    pub inputs: &'a Arc<Inputs>,
     pub range: TimeRange,
     pub json: bool,
 }
@@ -50,13 +50,13 @@ impl Contents {
     }
 
     pub fn print(&self, listing: &Listing, context: &Context, output: &mut Output) -> anyhow::Result<()> {
-        let Listing { path, scanned, range, .. } = *listing;
-        let (reader, symbols) = (&scanned.reader, &*scanned.symbols);
+        let Listing { path, inputs, range, .. } = *listing;
+        let (generations, symbols) = (inputs.generations(), &*inputs.symbols);
         // A format without tables of its own has those that reading it fills.
-        let replay = || context.job(path, "indexing", |progress| scanned.replay(progress));
+        let replay = || context.job(path, "indexing", |progress| inputs.replay(progress));
         let mut is_empty = true;
         if self.breakdown {
-            let shares = context.job(path, "counting", |progress| Ok(breakdown(scanned, range, progress)))?;
+            let shares = context.job(path, "counting", |progress| Ok(breakdown(inputs, range, progress)))?;
             is_empty = shares.is_empty();
             listing.breakdown(&shares, output)?;
         } else if self.strings {
@@ -64,7 +64,7 @@ impl Contents {
                 is_empty = false;
                 listing.string(id, text, output)
             };
-            match reader.strings(range) {
+            match generations.map(|tables| tables.strings(range)) {
                 Some(mut strings) => strings.try_for_each(|(id, text)| print(Some(id), &text))?,
                 None => replay().map(|_| all_strings(symbols))?.iter().try_for_each(|it| print(None, it))?,
             }
@@ -73,7 +73,7 @@ impl Contents {
                 is_empty = false;
                 listing.stack(id, stack, output)
             };
-            match reader.stacks(range) {
+            match generations.map(|tables| tables.stacks(range)) {
                 Some(mut stacks) => stacks.try_for_each(|(id, stack)| print(Some(id), stack))?,
                 None => replay().map(|_| all_stacks(symbols))?.iter().try_for_each(|&it| print(None, it))?,
             }
@@ -88,15 +88,15 @@ impl Contents {
             };
             context.note(path, &format!("there are no {what} to list"));
         }
-        context.warn(path, &scanned.index.warnings);
+        context.warn(path, &inputs.meta.warnings);
         Ok(())
     }
 }
 
 /// Most bytes first. Events without a time belong to the whole trace, and to no narrower range.
-fn breakdown(scanned: &Scanned, range: TimeRange, progress: &Progress) -> Vec<(String, Share)> {
-    let (is_whole, mut shares) = (range == scanned.extent(), FxHashMap::<String, Share>::default());
-    scanned.raw_events(progress, |event| {
+fn breakdown(inputs: &Inputs, range: TimeRange, progress: &Progress) -> Vec<(String, Share)> {
+    let (is_whole, mut shares) = (range == inputs.extent(), FxHashMap::<String, Share>::default());
+    inputs.raw_events(progress, |event| {
         if is_whole || event.time.is_some_and(|time| range.contains(time)) {
             let share = match shares.get_mut(event.name) {
                 Some(share) => share,
@@ -136,9 +136,9 @@ impl Listing<'_> {
         if self.json {
             let types: serde_json::Map<_, _> =
                 shares.iter().map(|(name, share)| (name.clone(), json!(share))).collect();
-            let mut object = identity::keys(self.path, self.scanned, self.range);
+            let mut object = identity::keys(self.path, self.inputs, self.range);
             object.extend([("total".into(), json!(total)), ("breakdown".into(), types.into())]);
-            object.insert("warnings".into(), json!(self.scanned.index.warnings.sentences()));
+            object.insert("warnings".into(), json!(self.inputs.meta.warnings.sentences()));
             return output.json(&object);
         }
         let figures = ["count", "bytes", "share"].map(|heading| (heading, Align::Right));
@@ -152,16 +152,16 @@ impl Listing<'_> {
         output.table(table)
     }
 
-    fn string(&self, id: Option<Tabled>, text: &str, output: &mut Output) -> io::Result<()> {
+    fn string(&self, id: Option<TableId>, text: &str, output: &mut Output) -> io::Result<()> {
         if self.json {
             return output.json(&entry(id, "text", text.into()));
         }
-        let id = id.map(|Tabled { generation, id }| format!("{:<11} ", format!("{generation}:{id}")));
+        let id = id.map(|TableId { generation, id }| format!("{:<11} ", format!("{generation}:{id}")));
         output.line(Text::styled(id.unwrap_or_default(), theme::DIM).then(text))
     }
 
-    fn stack(&self, id: Option<Tabled>, stack: StackId, output: &mut Output) -> io::Result<()> {
-        let symbols = &self.scanned.symbols;
+    fn stack(&self, id: Option<TableId>, stack: StackId, output: &mut Output) -> io::Result<()> {
+        let symbols = &self.inputs.symbols;
         let frames = symbols.frames(stack);
         let frames =
             frames.iter().map(|frame| (symbols.text(frame.function), symbols.text(frame.file), frame.line));
@@ -171,7 +171,7 @@ impl Listing<'_> {
             return output.json(&entry(id, "frames", frames.collect()));
         }
         output.heading(
-            &id.map_or("stack".into(), |Tabled { generation, id }| format!("stack {generation}:{id}")),
+            &id.map_or("stack".into(), |TableId { generation, id }| format!("stack {generation}:{id}")),
         )?;
         for (function, file, line) in frames {
             let place = if line == 0 { format!(" {file}") } else { format!(" {file}:{line}") };
@@ -181,6 +181,6 @@ impl Listing<'_> {
     }
 }
 
-fn entry(id: Option<Tabled>, key: &str, value: serde_json::Value) -> serde_json::Value {
+fn entry(id: Option<TableId>, key: &str, value: serde_json::Value) -> serde_json::Value {
     json!({"generation": id.map(|id| id.generation), "id": id.map(|id| id.id), key: value})
 }

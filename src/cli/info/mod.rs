@@ -12,7 +12,7 @@ use super::context::file_name;
 use super::output::{Output, Text};
 use super::{Context, identity};
 use crate::analysis::when;
-use crate::engine::Scanned;
+use crate::engine::Inputs;
 use crate::model::{TimeRange, text};
 use crate::tui::theme;
 use contents::{Contents, Listing};
@@ -30,65 +30,62 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode> {
-    let scanned = context.scan(&arguments.file)?;
-    let range = context.range(&arguments.file, &scanned)?;
+    let inputs = context.scan(&arguments.file)?;
+    let range = context.range(&arguments.file, &inputs)?;
     let mut output = context.output();
     if arguments.contents.is_wanted() {
-        let listing = Listing { path: &arguments.file, scanned: &scanned, range, json: arguments.json };
+        let listing = Listing { path: &arguments.file, inputs: &inputs, range, json: arguments.json };
         arguments.contents.print(&listing, context, &mut output)?;
     } else if arguments.json {
-        output.json(&as_json(&arguments.file, &scanned, range))?;
+        output.json(&as_json(&arguments.file, &inputs, range))?;
     } else {
-        print(&arguments.file, &scanned, range, &mut output)?;
+        print(&arguments.file, &inputs, range, &mut output)?;
     }
     output.flush()?;
     Ok(ExitCode::SUCCESS)
 }
 
 /// How many batches a summary of `range` decodes.
-fn batches_needed(scanned: &Scanned, range: TimeRange) -> u64 {
-    match scanned.reader.self_contained(range) {
-        Some((slices, _)) => scanned.index.slices[slices].iter().map(|slice| slice.batches).sum(),
-        None => scanned.batches(),
+fn batches_needed(inputs: &Inputs, range: TimeRange) -> u64 {
+    match inputs.generations().and_then(|generations| generations.slices_covering(range)) {
+        Some((slices, _)) => inputs.meta.slices[slices].iter().map(|slice| slice.batches).sum(),
+        None => inputs.batches(),
     }
 }
 
-fn as_json(path: &Path, scanned: &Scanned, range: TimeRange) -> Map<String, Value> {
-    let index = &scanned.index;
+fn as_json(path: &Path, inputs: &Inputs, range: TimeRange) -> Map<String, Value> {
+    let meta = &inputs.meta;
     let properties: Map<_, _> =
-        index.properties.iter().map(|(name, value)| (name.clone(), json!(value))).collect();
+        meta.properties.iter().map(|(name, value)| (name.clone(), json!(value))).collect();
     let more = [
-        ("packing", json!(scanned.source.packings())),
-        ("unpacked_bytes", json!(scanned.source.bytes().len())),
-        ("batches", json!({"total": scanned.batches(), "needed": batches_needed(scanned, range)})),
+        ("packing", json!(inputs.source.packings())),
+        ("unpacked_bytes", json!(inputs.source.bytes().len())),
+        ("batches", json!({"total": inputs.batches(), "needed": batches_needed(inputs, range)})),
         ("properties", properties.into()),
-        ("warnings", json!(index.warnings.sentences())),
+        ("warnings", json!(meta.warnings.sentences())),
     ];
-    let mut object = identity::keys(path, scanned, range);
+    let mut object = identity::keys(path, inputs, range);
     object.extend(more.map(|(key, value)| (key.into(), value)));
     object
 }
 
-fn print(path: &Path, scanned: &Scanned, range: TimeRange, output: &mut Output) -> io::Result<()> {
-    let index = &scanned.index;
+fn print(path: &Path, inputs: &Inputs, range: TimeRange, output: &mut Output) -> io::Result<()> {
+    let meta = &inputs.meta;
     let dates = |range: TimeRange| {
-        Some(format!("{} to {}", when::date_time(index, range.start)?, when::date_time(index, range.end)?))
+        Some(format!("{} to {}", when::date_time(meta, range.start)?, when::date_time(meta, range.end)?))
     };
     let mut rows = vec![
         ("file", file_name(path)),
-        ("format", index.title.clone()),
-        ("size", identity::size(scanned)),
-        (
-            "duration",
-            format!("{} ({} ns)", text::duration(index.duration), text::count(index.duration as u64)),
-        ),
+        ("format", meta.title.clone()),
+        ("size", identity::size(inputs)),
+        ("duration", format!("{} ({} ns)", text::duration(meta.duration), text::count(meta.duration as u64))),
     ];
-    rows.extend(dates(scanned.extent()).map(|dates| ("recorded", dates)));
-    rows.push(("batches", text::count(scanned.batches())));
-    rows.extend(index.properties.iter().map(|(name, value)| (name.as_str(), value.clone())));
-    if range != scanned.extent() {
+    rows.extend(dates(inputs.extent()).map(|dates| ("recorded", dates)));
+    rows.push(("batches", text::count(inputs.batches())));
+    rows.extend(meta.properties.iter().map(|(name, value)| (name.as_str(), value.clone())));
+    if range != inputs.extent() {
         let (start, end) = (when::exact(range.start), when::exact(range.end));
-        let needed = text::count(batches_needed(scanned, range));
+        let needed = text::count(batches_needed(inputs, range));
         rows.push((
             "range",
             format!(
@@ -102,7 +99,7 @@ fn print(path: &Path, scanned: &Scanned, range: TimeRange, output: &mut Output) 
     for (name, value) in rows {
         output.paragraph(Text::styled(format!("{name:width$}  "), theme::DIM), value)?;
     }
-    for sentence in index.warnings.sentences() {
+    for sentence in meta.warnings.sentences() {
         output.paragraph(Text::styled(format!("{:width$}  ", "warning"), theme::WARNING), sentence)?;
     }
     Ok(())

@@ -5,9 +5,9 @@ use crate::tui::theme;
 
 const GAP: &str = "  ";
 /// A column is shortened no further than this to fit a terminal.
-const LEAST_WIDTH: usize = 16;
+const MIN_WIDTH: usize = 16;
 /// One huge name must not pad every other row to its size. It is printed whole, and juts out.
-const MOST_PADDING: usize = 120;
+const MAX_PADDING: usize = 120;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Align {
@@ -43,7 +43,7 @@ impl Table {
         for row in &mut self.rows {
             for (cell, width) in row.iter_mut().zip(&mut widths) {
                 *cell = std::mem::take(cell).shown(ascii);
-                *width = cell.width().min(room.unwrap_or(MOST_PADDING)).max(*width);
+                *width = cell.width().min(room.unwrap_or(MAX_PADDING)).max(*width);
             }
         }
         if let Some(room) = room {
@@ -71,7 +71,7 @@ impl Table {
         for _ in room + GAP.len()..needed {
             let names = widths.iter_mut().zip(&self.aligns).filter(|(_, align)| **align == Align::Left);
             match names.map(|(width, _)| width).max() {
-                Some(widest) if *widest > LEAST_WIDTH => *widest -= 1,
+                Some(widest) if *widest > MIN_WIDTH => *widest -= 1,
                 _ => break,
             }
         }

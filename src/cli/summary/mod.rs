@@ -17,7 +17,7 @@ use super::choices::one_of;
 use super::output::Output;
 use super::{Context, status};
 use crate::analysis::findings::{self, Finding, Severity};
-use crate::engine::{Options, RangeFigures, Trace};
+use crate::engine::{Options, RangeTotals, Trace};
 use crate::model::TimeRange;
 use crate::source::Source;
 use ranking::Ranking;
@@ -47,7 +47,7 @@ struct Summary<'a> {
     path: &'a Path,
     trace: Trace,
     range: TimeRange,
-    figures: RangeFigures,
+    figures: RangeTotals,
     findings: Vec<Finding>,
 }
 
@@ -59,12 +59,12 @@ impl<'a> Summary<'a> {
         options: &Options,
         context: &Context,
     ) -> anyhow::Result<Self> {
-        let scanned = context.scan_source(path, source, options)?;
-        let range = context.range(path, &scanned)?;
+        let inputs = context.scan_source(path, source, options)?;
+        let range = context.range(path, &inputs)?;
         let trace = context.job(path, "indexing", |progress| {
-            if whole { scanned.replay(progress) } else { scanned.replay_around(range, progress) }
+            if whole { inputs.replay(progress) } else { inputs.replay_around(range, progress) }
         })?;
-        let figures = context.job(path, "adding up", |progress| trace.figures(range, progress))?;
+        let figures = context.job(path, "adding up", |progress| trace.totals(range, progress))?;
         let findings = context.job(path, "examining", |progress| findings::find(&trace, range, progress))?;
         Ok(Self { path, trace, range, figures, findings })
     }

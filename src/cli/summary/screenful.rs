@@ -9,11 +9,11 @@ use crate::analysis::words::counted;
 use crate::cli::context::file_name;
 use crate::cli::identity;
 use crate::cli::output::{Output, Text};
-use crate::formats::Index;
+use crate::formats::TraceMeta;
 use crate::model::{Kind, text};
 use crate::tui::theme;
 
-const MOST_FINDINGS: usize = 5;
+const MAX_FINDINGS: usize = 5;
 /// As wide as the longest badge and its gap.
 const HANGING: &str = "          ";
 
@@ -36,9 +36,9 @@ pub fn badge(severity: Severity) -> Text {
 
 fn header(summary: &Summary, output: &mut Output) -> io::Result<()> {
     let Summary { path, trace, range, .. } = summary;
-    let index = trace.index();
-    let mut facts = vec![index.title.clone(), text::duration(index.duration), identity::size(&trace.scanned)];
-    facts.extend(when::date_time(index, 0));
+    let meta = trace.meta();
+    let mut facts = vec![meta.title.clone(), text::duration(meta.duration), identity::size(&trace.inputs)];
+    facts.extend(when::date_time(meta, 0));
     output.paragraph(
         "",
         Text::styled(file_name(path), theme::STRONG).then(format!("  {}", facts.join(" · "))),
@@ -46,12 +46,12 @@ fn header(summary: &Summary, output: &mut Output) -> io::Result<()> {
     if *range != trace.extent() {
         let (start, end) = (when::exact(range.start), when::exact(range.end));
         let clock =
-            when::clock_time(index, range.start).map(|clock| format!(" from {clock}")).unwrap_or_default();
+            when::clock_time(meta, range.start).map(|clock| format!(" from {clock}")).unwrap_or_default();
         output.line(format!("Range {start} to {end} ({}{clock})", text::duration(range.duration())))?;
     }
     output.paragraph("", Text::styled(contents(summary).join(" · "), theme::DIM))?;
     if trace.is_partial() {
-        let (read, all) = (text::count(trace.batches_decoded()), text::count(trace.scanned.batches()));
+        let (read, all) = (text::count(trace.batches_decoded()), text::count(trace.inputs.batches()));
         let caveat = format!(
             "Only the {read} of {all} batches around the range were read. State totals are exact, but what began \
              earlier is cut or unseen, and findings are judged against this part alone; --whole reads everything."
@@ -63,7 +63,7 @@ fn header(summary: &Summary, output: &mut Output) -> io::Result<()> {
 
 /// What the range holds, and how much of each.
 fn contents(Summary { trace, range, figures, .. }: &Summary) -> Vec<String> {
-    let (vocabulary, named) = (trace.index().vocabulary, figures.named(trace.symbols()));
+    let (vocabulary, named) = (trace.meta().vocabulary, figures.named(trace.symbols()));
     let mut parts = vec![counted(figures.event_counts.values().sum(), "event")];
     parts.extend((figures.threads > 0).then(|| counted(figures.threads, vocabulary.thread)));
     if let processors @ 1.. = trace.processors.len() as u64 {
@@ -84,14 +84,14 @@ fn findings(Summary { trace, findings, .. }: &Summary, output: &mut Output) -> i
         return output.line(Text::styled("Findings", theme::ACCENT).and("  nothing stands out", theme::GOOD));
     }
     output.heading("Findings")?;
-    for (rank, finding) in findings.iter().take(MOST_FINDINGS).enumerate() {
+    for (rank, finding) in findings.iter().take(MAX_FINDINGS).enumerate() {
         output.paragraph(badge(finding.severity).then("  "), Text::styled(&finding.title, theme::STRONG))?;
-        output.paragraph(HANGING, place(finding, trace.index()))?;
+        output.paragraph(HANGING, place(finding, trace.meta()))?;
         for detail in finding.details.iter().filter(|_| rank == 0) {
             output.paragraph(HANGING, Text::styled(detail, theme::DIM))?;
         }
     }
-    if let more @ 1.. = findings.len().saturating_sub(MOST_FINDINGS) {
+    if let more @ 1.. = findings.len().saturating_sub(MAX_FINDINGS) {
         output.paragraph(
             HANGING,
             Text::styled(format!("and {more} more, which --json and the viewer list"), theme::DIM),
@@ -101,9 +101,9 @@ fn findings(Summary { trace, findings, .. }: &Summary, output: &mut Output) -> i
 }
 
 /// When it happened, in a form that --from and --to take, and whose doing it was.
-fn place(finding: &Finding, index: &Index) -> Text {
+fn place(finding: &Finding, meta: &TraceMeta) -> Text {
     let clock =
-        when::clock_time(index, finding.range.start).map(|clock| format!(" ({clock})")).unwrap_or_default();
+        when::clock_time(meta, finding.range.start).map(|clock| format!(" ({clock})")).unwrap_or_default();
     let time = Text::from(finding.when()).and(clock, theme::DIM);
     match &finding.culprit {
         Some(culprit) => time.and(" · look at ", theme::DIM).and(culprit, theme::ACCENT),

@@ -6,12 +6,12 @@ use crate::cli::output::{Align, Table, Text};
 use crate::model::{Kind, Stats, text};
 use crate::tui::theme;
 
-const MOST_NAMES: usize = 5;
+const MAX_NAMES: usize = 5;
 const FIGURES: [&str; 6] = ["count", "total", "p50", "p99", "max", "unfinished"];
-const COLLECTOR: [Kind; 4] = [Kind::GcCycle, Kind::Pause, Kind::Assist, Kind::Sweep];
+const GC_WORKER: [Kind; 4] = [Kind::GcCycle, Kind::Pause, Kind::Assist, Kind::Sweep];
 
 pub fn table(summary: &Summary) -> Table {
-    let vocabulary = summary.trace.index().vocabulary;
+    let vocabulary = summary.trace.meta().vocabulary;
     let columns = [("", Align::Left)].into_iter().chain(FIGURES.map(|_| ("", Align::Right)));
     let mut totals = Totals { summary, table: Table::new(columns), has_headings: false };
     let states = Kind::ALL.into_iter().filter(|&kind| kind.is_state() && kind == shown_as(kind));
@@ -20,7 +20,7 @@ pub fn table(summary: &Summary) -> Table {
     totals.by_name(&format!("{}s", vocabulary.task), Kind::Task);
     totals.by_name("system calls", Kind::KernelCall);
     totals.by_name("interrupts", Kind::Interrupt);
-    totals.by_kind("garbage collection", COLLECTOR);
+    totals.by_kind("garbage collection", GC_WORKER);
     totals.by_kind("gaps", [Kind::Gap]);
     totals.table
 }
@@ -53,11 +53,11 @@ impl Totals<'_> {
     /// The few names with the most time.
     fn by_name(&mut self, title: &str, kind: Kind) {
         let (tally, symbols) = (&self.summary.figures.tally, self.summary.trace.symbols());
-        let (names, heaviest) = sums::heaviest_names(tally, symbols, kind, MOST_NAMES);
+        let (names, heaviest) = sums::heaviest_names(tally, symbols, kind, MAX_NAMES);
         match names {
             0 => return,
-            1..=MOST_NAMES => self.heading(title, ""),
-            _ => self.heading(title, &format!(" {MOST_NAMES} of {}", text::count(names as u64))),
+            1..=MAX_NAMES => self.heading(title, ""),
+            _ => self.heading(title, &format!(" {MAX_NAMES} of {}", text::count(names as u64))),
         }
         for label in heaviest {
             let name = symbols.text(label);

@@ -83,7 +83,7 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
 
 /// The keys that every table's JSON begins with.
 fn head(arguments: &Arguments, trace: &Trace, table: &str, range: TimeRange) -> Map<String, Value> {
-    let mut head = identity::keys(&arguments.file, &trace.scanned, range);
+    let mut head = identity::keys(&arguments.file, &trace.inputs, range);
     head.extend([("table".into(), table.into()), ("warnings".into(), json!(trace.warnings.sentences()))]);
     head
 }

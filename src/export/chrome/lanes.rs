@@ -11,7 +11,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use crate::engine::Trace;
-use crate::model::{Kind, NO_CPU, Nanos, Span, TimeRange, Track, TrackClass};
+use crate::model::{Kind, Nanos, Span, TimeRange, Track, TrackClass};
 
 /// A span tries this many lanes of its row in order, and then one of the others in turn.
 const LANES_TRIED: usize = 32;
@@ -95,8 +95,8 @@ impl<'a> Lanes<'a> {
             Kind::Instant | Kind::Log => self.first(span.track, self.row_of_moments(span.track)),
             kind => self.nest(span.track, if kind.is_state() { STATES } else { kind }, shown),
         };
-        let has_processor = span.kind == Kind::Running && span.cpu != NO_CPU;
-        let processor = has_processor.then(|| self.nest(Track::processor(span.cpu), STATES, shown));
+        let processor = span.processor().filter(|_| span.kind == Kind::Running);
+        let processor = processor.map(|processor| self.nest(processor, STATES, shown));
         Some(Place { lane, processor })
     }
 

@@ -26,7 +26,7 @@ const PROGRESS_STEP: u64 = 4096;
 
 /// Writes the spans that overlap `range`, cut to it. Times count from the trace's first event.
 pub fn write(trace: &Trace, range: TimeRange, out: &mut dyn Write, progress: &Progress) -> Result<()> {
-    let memory = trace.scanned.options.memory;
+    let memory = trace.memory();
     let mut sorter = Sorter::new(memory, by_start);
     let parts = trace.parts(range);
     // The sweeps take about three times as long as the reading.

@@ -29,7 +29,7 @@ pub fn introduce(trace: &Trace, lanes: &[Lane], events: &mut Events) -> Result<V
     let (mut threads, mut taken) = (vec![Thread::default(); lanes.len()], FxHashSet::default());
     for members in processes.values_mut() {
         members.sort_unstable_by_key(|&at| lane(at));
-        members.sort_by_cached_key(|&at| trace.reader().track_rank(lane(at).track));
+        members.sort_by_cached_key(|&at| trace.track_rank(lane(at).track));
         for of_track in members.chunk_by(|&one, &next| lane(one).track == lane(next).track) {
             let id = own_id(trace, lane(of_track[0]).track);
             threads[of_track[0] as usize].tid = id.filter(|&id| taken.insert(id)).unwrap_or(0);
@@ -67,15 +67,15 @@ fn describe(events: &mut Events, what: &str, thread: Thread, name: &str, positio
 }
 
 fn process_of(trace: &Trace, track: Track) -> Process {
-    let index = trace.index();
+    let meta = trace.meta();
     let group = trace.tracks.facts(track).group;
     match track.class() {
-        Some(TrackClass::Processor) => (1, format!("{}s", index.vocabulary.processor).into()),
+        Some(TrackClass::Processor) => (1, format!("{}s", meta.vocabulary.processor).into()),
         _ if !group.is_none() => (3, trace.symbols().text(group)),
-        Some(TrackClass::Tasks) => (2, format!("{}s", index.vocabulary.task).into()),
-        Some(TrackClass::Thread) => (4, format!("{}s", index.vocabulary.thread).into()),
+        Some(TrackClass::Tasks) => (2, format!("{}s", meta.vocabulary.task).into()),
+        Some(TrackClass::Thread) => (4, format!("{}s", meta.vocabulary.thread).into()),
         Some(TrackClass::Carrier) => (5, "OS threads".into()),
-        _ => (0, index.title.as_str().into()),
+        _ => (0, meta.title.as_str().into()),
     }
 }
 
@@ -92,9 +92,9 @@ fn lane_name(trace: &Trace, lane: &Lane, own_id: u32) -> String {
     let is_scheduled = || lane.track.is(TrackClass::Processor) || trace.tracks.facts(lane.track).has_states();
     let name = match lane.kind {
         STATES => track,
-        Kind::Span if is_scheduled() => format!("{track} {}s", trace.index().vocabulary.span),
+        Kind::Span if is_scheduled() => format!("{track} {}s", trace.meta().vocabulary.span),
         Kind::Span => track,
-        kind if lane.track == Track::GLOBAL => kind.name().into(),
+        kind if lane.track.local() == Track::GLOBAL => kind.name().into(),
         kind => format!("{track} {}", kind.name()),
     };
     if lane.overflow == 0 { name } else { format!("{name} (overlap {})", lane.overflow) }

@@ -20,7 +20,7 @@ use crate::model::{
 
 /// About how much of the file it takes to describe a span.
 const DESCRIBED_BYTES: usize = 512;
-const MOST_CACHED_NAMES: usize = 1 << 15;
+const MAX_CACHED_NAMES: usize = 1 << 15;
 
 /// One end of an arrow.
 type Point = (LaneId, Nanos);
@@ -49,7 +49,7 @@ struct Names<K>(FxHashMap<K, Rc<str>>);
 
 impl<K: Hash + Eq> Names<K> {
     fn get(&mut self, key: K, make: impl FnOnce() -> String) -> Rc<str> {
-        if self.0.len() == MOST_CACHED_NAMES {
+        if self.0.len() == MAX_CACHED_NAMES {
             self.0.clear();
         }
         Rc::clone(self.0.entry(key).or_insert_with(|| make().into()))
@@ -118,7 +118,7 @@ impl<'a> Writer<'a> {
         let out = self.events.end()?;
         let mut tail = b",\n\"displayTimeUnit\":\"ns\",\n\"otherData\":".to_vec();
         let about =
-            json!({"source": self.trace.index().title, "from_ns": self.range.start, "to_ns": self.range.end});
+            json!({"source": self.trace.meta().title, "from_ns": self.range.start, "to_ns": self.range.end});
         json::any(&mut tail, &about);
         tail.extend_from_slice(b",\n\"stackFrames\":{");
         out.write_all(&tail).map_err(write_failed)?;
@@ -134,9 +134,9 @@ impl<'a> Writer<'a> {
         let category = self.category(category_of(span.kind), span);
         let frame = self.frames.leaf(span.stack, self.trace.symbols());
         let particulars = self.particulars(span);
-        let mut arguments: Vec<Field> = self.trace.reader().describe(span);
+        let mut arguments: Vec<Field> = self.trace.arguments(span);
         if !arguments.is_empty() {
-            self.trace.scanned.source.consumed(DESCRIBED_BYTES);
+            self.trace.inputs.source.consumed(DESCRIBED_BYTES);
         }
         for (key, text) in particulars.iter().flatten() {
             if arguments.iter().all(|(taken, _)| taken != key) {
@@ -151,7 +151,7 @@ impl<'a> Writer<'a> {
             kind if kind.is_moment() => self
                 .events
                 .add("i", &name, thread)
-                .text("s", if span.track == Track::GLOBAL { "g" } else { "t" }),
+                .text("s", if span.track.local() == Track::GLOBAL { "g" } else { "t" }),
             _ => self.events.add("X", &name, thread).time("dur", shown.duration()),
         };
         event.time("ts", shown.start).category(&category).stack(frame).arguments(&arguments).end()?;
@@ -235,8 +235,8 @@ impl<'a> Writer<'a> {
 
     /// Adds PerfMark's marks for the ends that the trace or the range cut off.
     fn category(&self, base: &'static str, span: &Span) -> std::borrow::Cow<'static, str> {
-        let lacks_start = span.flags.contains(Flags::CUT_START) || span.start < self.range.start;
-        let lacks_end = span.flags.contains(Flags::CUT_END) || span.end > self.range.end;
+        let lacks_start = span.flags.contains(Flags::MISSING_START) || span.start < self.range.start;
+        let lacks_end = span.flags.contains(Flags::MISSING_END) || span.end > self.range.end;
         if !lacks_start && !lacks_end {
             return base.into();
         }

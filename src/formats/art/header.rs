@@ -14,7 +14,7 @@ const TEXT_END: &[u8] = b"\n*end\n";
 const STREAMING: u16 = 0xf0;
 const PACKET_HEADER_BYTES: usize = 32;
 /// How much chatter may come before the text part.
-const MOST_PREAMBLE: usize = 4 << 10;
+const MAX_PREAMBLE: usize = 4 << 10;
 
 #[derive(Clone, Debug)]
 pub struct Header {
@@ -49,7 +49,7 @@ pub fn has_packets(bytes: &[u8]) -> bool {
 }
 
 fn text_start(bytes: &[u8]) -> Option<usize> {
-    let head = &bytes[..bytes.len().min(MOST_PREAMBLE)];
+    let head = &bytes[..bytes.len().min(MAX_PREAMBLE)];
     memmem::find_iter(head, TEXT_START).find(|&at| {
         let starts_line = matches!(head[..at], [] | [.., b'\n'] | [0xef, 0xbb, 0xbf]);
         let rest = &head[at + TEXT_START.len()..];
@@ -65,7 +65,7 @@ impl Header {
         let text = match text_start(bytes).filter(|_| !bytes.starts_with(MAGIC)) {
             None => 0..0,
             Some(start) if bytes[start + TEXT_START.len()] == b'\r' => {
-                return Err(Error::Refused(
+                return Err(Error::Unsupported(
                     "this Android method trace had its line ends changed, which damages its binary records; \
                      copy it again with `adb pull` or `adb exec-out`"
                         .into(),

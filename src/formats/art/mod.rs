@@ -18,8 +18,11 @@ use replay::{Replay, Resolved};
 use scan::Layout;
 
 use super::sink::Sink;
-use super::{Format, Index, Reader, Scan, Slice, TrackName, Visit, Vocabulary};
-use crate::model::{EventType, Field, Frame, Label, Result, Span, Symbols, Track, TrackFacts, Warnings};
+use super::{
+    ClockAnchors, Format, Input, Reader, ScanContext, Slice, StreamDecoder, TraceMeta, TrackName, Visit,
+    Vocabulary,
+};
+use crate::model::{EventType, Field, FrameRole, Label, Result, Span, Symbols, Track, TrackFacts, Warnings};
 use crate::source::Source;
 
 /// The packages of the runtime, the platform and their standard libraries.
@@ -40,6 +43,11 @@ const PLATFORM_PACKAGES: [&str; 14] = [
     "(unknown",
 ];
 
+fn role_of(method: &str) -> FrameRole {
+    let is_platform = PLATFORM_PACKAGES.iter().any(|package| method.starts_with(package));
+    if is_platform { FrameRole::StandardLibrary } else { FrameRole::Own }
+}
+
 pub struct Art;
 
 impl Format for Art {
@@ -51,47 +59,50 @@ impl Format for Art {
         header::recognise(bytes)
     }
 
-    fn scan(&self, scan: &Scan) -> Result<(Index, Box<dyn Reader>)> {
-        let layout = Layout::of(scan)?;
-        let index = index(&layout, scan.source.bytes());
+    fn scan(&self, context: &ScanContext) -> Result<Vec<Input>> {
+        let layout = Layout::of(context)?;
+        let meta = meta(&layout, context.source.bytes());
         let labels = (0..layout.tables.method_count()).map(|_| AtomicU32::new(0)).collect();
-        let (source, symbols) = (Arc::clone(&scan.source), Arc::clone(&scan.symbols));
-        Ok((index, Box::new(ArtReader { source, symbols, layout, labels })))
+        let (source, symbols) = (Arc::clone(&context.source), Arc::clone(&context.symbols));
+        Ok(vec![context.input(meta, ArtReader { source, symbols, layout, labels })])
     }
 
-    fn can_stream(&self, head: &[u8]) -> bool {
-        !header::has_packets(head)
+    fn stream_decoder(&self, head: &[u8]) -> Option<&dyn StreamDecoder> {
+        (!header::has_packets(head)).then_some(self)
     }
+}
 
-    fn stream(&self, input: &mut dyn BufRead, visit: Visit) -> Result<Warnings> {
+impl StreamDecoder for Art {
+    fn decode(&self, input: &mut dyn BufRead, visit: Visit) -> Result<Warnings> {
         raw::stream(input, visit)
     }
 }
 
-fn index(layout: &Layout, bytes: &[u8]) -> Index {
+fn meta(layout: &Layout, bytes: &[u8]) -> TraceMeta {
     let Layout { header, tables, extent, .. } = layout;
     let is_dalvik = tables.property("vm") == Some("dalvik");
     let (is_sampled, has_cpu_clock) = (!is_dalvik && layout.is_sampled(bytes), layout.has_cpu_clock());
     let remarks = [(is_sampled, ", sampled"), (has_cpu_clock, ", CPU clock")];
     let remarks: String = remarks.into_iter().filter_map(|(holds, remark)| holds.then_some(remark)).collect();
     let started = i64::try_from(header.start_time).ok().filter(|_| is_dalvik && !has_cpu_clock);
+    let wall = started.and_then(|micros| micros.checked_mul(1000)?.checked_add(extent.start));
     let mut properties = vec![
         ("streaming".to_string(), header.is_streaming.to_string()),
         ("threads listed".to_string(), tables.threads.len().to_string()),
         ("methods listed".to_string(), tables.method_count().to_string()),
     ];
     properties.extend_from_slice(&tables.properties);
-    Index {
+    TraceMeta {
         version: header.version.to_string(),
         title: format!("{} method trace{remarks}", if is_dalvik { "Dalvik" } else { "ART" }),
         duration: extent.duration(),
-        wall_clock: started.and_then(|micros| micros.checked_mul(1000)?.checked_add(extent.start)),
+        clocks: ClockAnchors { wall, ..ClockAnchors::default() },
         slices: layout.slices.iter().map(|slice| Slice { bytes: slice.len() as u64, batches: 1 }).collect(),
         vocabulary: Vocabulary { span: "call", ..Vocabulary::default() },
         clock_per_track: has_cpu_clock,
         properties,
         warnings: layout.warnings.clone(),
-        ..Index::default()
+        ..TraceMeta::default()
     }
 }
 
@@ -104,15 +115,19 @@ struct ArtReader {
 }
 
 impl ArtReader {
+    fn label(&self, method: &str) -> Label {
+        self.symbols.call_label(method, role_of(method))
+    }
+
     fn resolve(&self, id: Option<u64>) -> Resolved {
-        let Some(id) = id else { return Resolved::new(self.symbols.label("(unknown method)"), None) };
+        let Some(id) = id else { return Resolved::new(self.label("(unknown method)"), None) };
         let position = self.layout.tables.position(id);
         let kept = position.map(|position| &self.labels[position]);
         let mut label = Label(kept.map_or(0, |kept| kept.load(Relaxed)));
         if label.is_none() {
             let name = self.layout.tables.method_name(self.source.bytes(), id);
             self.source.consumed(name.len());
-            label = self.symbols.label(&name);
+            label = self.label(&name);
             kept.inspect(|kept| kept.store(label.0, Relaxed));
         }
         Resolved::new(label, position)
@@ -120,11 +135,12 @@ impl ArtReader {
 }
 
 impl Reader for ArtReader {
-    fn replay(&self, slice: usize, sink: &mut Sink) {
+    fn replay(&self, slice: usize, sink: &mut Sink) -> Result<()> {
         let (layout, resolve) = (&self.layout, |id| self.resolve(id));
         let mut replay = Replay::new(layout, slice, &resolve, sink);
         layout.header.decoder.walk(self.source.bytes(), layout.slices[slice].clone(), &mut replay);
         replay.finish();
+        Ok(())
     }
 
     fn raw_events(&self, visit: Visit) {
@@ -149,12 +165,18 @@ impl Reader for ArtReader {
         i64::from(self.track_name(track, &TrackFacts::default()).name != "main")
     }
 
-    fn describe(&self, span: &Span) -> Vec<Field<'static>> {
+    fn arguments(&self, span: &Span) -> Vec<Field<'static>> {
         replay::describe(&self.layout, self.source.bytes(), span)
     }
+}
 
-    fn is_user_code(&self, frame: &Frame) -> bool {
-        let function = self.symbols.text(frame.function);
-        !PLATFORM_PACKAGES.iter().any(|package| function.starts_with(package))
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_platform_is_not_the_users_code() {
+        let methods = ["android.os.Looper.loop", "java.lang.Thread.run", "javafx.Main.run"];
+        assert_eq!(methods.map(|method| role_of(method).is_user_code()), [false, false, true]);
     }
 }

@@ -9,13 +9,13 @@ use super::items::{Action, Definition, Record, Stop, Visitor};
 use super::scan::Layout;
 use super::tables::Tables;
 use crate::formats::Visit;
-use crate::formats::feed::Feed;
+use crate::formats::stream_buffer::StreamBuffer;
 use crate::model::{Field, Nanos, RawEvent, Result, Track, Value, Warnings};
 use crate::source::Source;
 
 /// The names of methods: all of a scanned file's, or those that a stream has brought so far.
 enum Names<'a> {
-    Scanned(&'a Tables, &'a [u8]),
+    Inputs(&'a Tables, &'a [u8]),
     Arriving(Tables, Vec<u8>),
 }
 
@@ -76,7 +76,7 @@ impl Visitor for Stretch<'_, '_> {
             time - *origin.get_or_insert(time)
         });
         let name = |id| match names {
-            Names::Scanned(tables, text) => tables.method_name(text, id),
+            Names::Inputs(tables, text) => tables.method_name(text, id),
             Names::Arriving(tables, text) => tables.method_name(text, id),
         };
         let cpu = record.cpu.saturating_mul(header.unit.cpu_step());
@@ -112,7 +112,7 @@ pub fn list(layout: &Layout, source: &Source, visit: Visit) {
     let (header, bytes) = (&layout.header, source.bytes());
     let mut lister = Lister {
         header,
-        names: Names::Scanned(&layout.tables, bytes),
+        names: Names::Inputs(&layout.tables, bytes),
         unwrapper: layout.unwrappers.first().cloned(),
         origin: Some(layout.extent.start),
         visit,
@@ -128,7 +128,7 @@ pub fn list(layout: &Layout, source: &Source, visit: Visit) {
 }
 
 pub fn stream(input: &mut dyn BufRead, visit: Visit) -> Result<Warnings> {
-    let (mut feed, mut warnings) = (Feed::new(input), Warnings::default());
+    let (mut feed, mut warnings) = (StreamBuffer::new(input), Warnings::default());
     let header = loop {
         match Header::read(feed.bytes())? {
             Some(header) => break header,

@@ -5,7 +5,7 @@ use std::ops::{ControlFlow, Range};
 use super::clock::{SliceClock, Unit};
 use super::items::{Action, Record, Visitor};
 use super::scan::Layout;
-use crate::formats::sink::{Orphan, Sink, Slot};
+use crate::formats::sink::{Sink, Slot, Unmatched};
 use crate::model::{EventType, Field, Flags, Kind, Label, Nanos, Span, TimeRange, Track, Value};
 
 const RECENT_THREADS: usize = 1024;
@@ -123,9 +123,9 @@ impl<'a, 's> Replay<'a, 's> {
     fn end_elsewhere(&mut self, slot: Slot, closer: Span, is_named: bool) {
         self.hand_over(slot);
         if is_named {
-            self.sink.end_named(slot, closer, Orphan::FromTrackStart);
+            self.sink.end_named(slot, closer, Unmatched::FromTrackStart);
         } else {
-            self.sink.end(slot, closer, Orphan::FromTrackStart);
+            self.sink.end(slot, closer, Unmatched::FromTrackStart);
         }
     }
 
@@ -203,7 +203,7 @@ fn cpu_time(layout: &Layout, span: &Span) -> Option<u64> {
     let unit = layout.header.unit;
     let mask = if unit == Unit::Micros { u32::MAX.into() } else { CPU_MASK };
     let is_known = layout.header.decoder.has_two_clocks
-        && !span.is_cut()
+        && !span.is_unfinished()
         && span.duration() as u64 / unit.cpu_step() < mask;
     is_known.then(|| (span.end_value.wrapping_sub(span.value) & mask) * unit.cpu_step())
 }

@@ -9,7 +9,7 @@ use super::header::Header;
 use super::items::{Action, Decoder, Definition, Encoding, Framing, Record, Stop, Visitor};
 use super::packets::{self, Block, Packet};
 use super::tables::Tables;
-use crate::formats::{Scan, split};
+use crate::formats::{ScanContext, split};
 use crate::model::{Error, Result, TimeRange, Warnings};
 
 const SLICE_BYTES: usize = 4 << 20;
@@ -79,23 +79,23 @@ impl Survey {
 }
 
 impl Layout {
-    pub fn of(scan: &Scan) -> Result<Self> {
-        let bytes = scan.source.bytes();
+    pub fn of(context: &ScanContext) -> Result<Self> {
+        let bytes = context.source.bytes();
         let header = Header::read(bytes)?.ok_or_else(|| Header::missing(bytes.len()))?;
         let (tables, slices, unwrappers, extent, warnings) = Default::default();
         let mut layout = Self { header, tables, slices, unwrappers, extent, warnings };
         let text = layout.header.text.clone();
         if !text.is_empty() {
             layout.tables.define(bytes, Definition::Summary(text.clone()), &mut layout.warnings);
-            scan.source.consumed(text.len());
+            context.source.consumed(text.len());
         }
-        let slice_bytes = scan.slice_bytes.unwrap_or(SLICE_BYTES);
+        let slice_bytes = context.slice_bytes.unwrap_or(SLICE_BYTES);
         let (mut all, stop) = match layout.header.decoder.framing {
-            Framing::Records(_) => layout.survey_records(scan, slice_bytes)?,
-            Framing::Packets(_) => layout.survey_packets(scan, slice_bytes)?,
+            Framing::Records(_) => layout.survey_records(context, slice_bytes)?,
+            Framing::Packets(_) => layout.survey_packets(context, slice_bytes)?,
         };
         if layout.may_wrap(all.latest) {
-            (all.earliest, all.latest) = layout.unwrap(scan)?;
+            (all.earliest, all.latest) = layout.unwrap(context)?;
         }
         if all.earliest <= all.latest {
             layout.extent =
@@ -133,8 +133,8 @@ impl Layout {
         }
     }
 
-    fn survey_records(&mut self, scan: &Scan, slice_bytes: usize) -> Result<(Survey, Stop)> {
-        let (bytes, decoder, first) = (scan.source.bytes(), self.header.decoder, self.header.first_item);
+    fn survey_records(&mut self, context: &ScanContext, slice_bytes: usize) -> Result<(Survey, Stop)> {
+        let (bytes, decoder, first) = (context.source.bytes(), self.header.decoder, self.header.first_item);
         let (mut all, mut last_stop) = (Survey::new(), Stop::Before(first));
         let guess = |range| decoder.guess(bytes, first, range);
         let parse = |range: Range<usize>| {
@@ -149,18 +149,18 @@ impl Layout {
             all.absorb(survey);
             last_stop = stop;
         };
-        split::parse_chunks(scan, first..bytes.len(), slice_bytes / PIECES_A_SLICE, guess, parse, take)?;
+        split::parse_chunks(context, first..bytes.len(), slice_bytes / PIECES_A_SLICE, guess, parse, take)?;
         Ok((all, last_stop))
     }
 
     /// Hops over the packets, then decodes their blocks in parallel.
-    fn survey_packets(&mut self, scan: &Scan, slice_bytes: usize) -> Result<(Survey, Stop)> {
-        let bytes = scan.source.bytes();
+    fn survey_packets(&mut self, context: &ScanContext, slice_bytes: usize) -> Result<(Survey, Stop)> {
+        let bytes = context.source.bytes();
         let (mut stop, mut first_block) = (Stop::Before(self.header.first_item), None);
         while let Stop::Before(at) = stop
             && at < bytes.len()
         {
-            scan.progress.check()?;
+            context.progress.check()?;
             stop = packets::read(bytes, at).map_or_else(
                 |stop| stop,
                 |(packet, end)| {
@@ -169,17 +169,17 @@ impl Layout {
                         Packet::Block(block) => first_block = first_block.take().or(Some(block)),
                     }
                     self.extend_slices(at..end, slice_bytes);
-                    scan.source.consumed(end - at);
+                    context.source.consumed(end - at);
                     Stop::Before(end)
                 },
             );
         }
         self.settle_encoding(bytes, first_block)?;
         let survey = |slice: &Range<usize>| {
-            scan.progress.check()?;
+            context.progress.check()?;
             let (survey, stop) = Survey::of(&self.header.decoder, bytes, slice.clone());
-            scan.source.consumed(slice.len());
-            scan.progress.advance(slice.len() as u64);
+            context.source.consumed(slice.len());
+            context.progress.advance(slice.len() as u64);
             Ok((Survey { definitions: Vec::new(), ..survey }, stop))
         };
         let mut all = Survey::new();
@@ -226,24 +226,24 @@ impl Layout {
     }
 
     /// Returns the least and greatest time. Each depends on all records before it, so this is serial.
-    fn unwrap(&mut self, scan: &Scan) -> Result<(u64, u64)> {
-        if self.seems_interleaved(scan)? {
-            let (earliest, latest) = self.unwrap_with(scan, Unwrapper::new(true))?;
+    fn unwrap(&mut self, context: &ScanContext) -> Result<(u64, u64)> {
+        if self.seems_interleaved(context)? {
+            let (earliest, latest) = self.unwrap_with(context, Unwrapper::new(true))?;
             // Batches of one thread each can pass for interleaved, but then come out too long.
             if self.elapsed_micros().is_none_or(|micros| latest <= micros.saturating_add(INTERLEAVING_SLACK))
             {
                 return Ok((earliest, latest));
             }
         }
-        self.unwrap_with(scan, Unwrapper::new(false))
+        self.unwrap_with(context, Unwrapper::new(false))
     }
 
-    fn seems_interleaved(&self, scan: &Scan) -> Result<bool> {
+    fn seems_interleaved(&self, context: &ScanContext) -> Result<bool> {
         let is_one_clock =
             matches!(self.header.decoder.framing, Framing::Records(_)) && !self.has_cpu_clock();
         let (mut is_interleaved, mut previous) = (is_one_clock, None::<Record>);
         for slice in self.slices.iter().filter(|_| is_one_clock) {
-            self.revisit(scan, slice, |record| {
+            self.revisit(context, slice, |record| {
                 let other = previous.replace(record).filter(|previous| previous.thread != record.thread);
                 let fall = other.map_or(0, |other| other.time.wrapping_sub(record.time) as u32);
                 is_interleaved &= !(INTERLEAVING_SLACK..HALF_WRAP).contains(&fall.into());
@@ -252,12 +252,12 @@ impl Layout {
         Ok(is_interleaved)
     }
 
-    fn unwrap_with(&mut self, scan: &Scan, mut unwrapper: Unwrapper) -> Result<(u64, u64)> {
+    fn unwrap_with(&mut self, context: &ScanContext, mut unwrapper: Unwrapper) -> Result<(u64, u64)> {
         let (mut earliest, mut latest) = (u64::MAX, 0);
         self.unwrappers.clear();
         for slice in &self.slices {
             self.unwrappers.push(unwrapper.clone());
-            self.revisit(scan, slice, |record| {
+            self.revisit(context, slice, |record| {
                 let time = unwrapper.unwrap(record.thread, record.time);
                 (earliest, latest) = (earliest.min(time), latest.max(time));
             })?;
@@ -265,15 +265,20 @@ impl Layout {
         Ok((earliest, latest))
     }
 
-    fn revisit(&self, scan: &Scan, slice: &Range<usize>, mut visit: impl FnMut(Record)) -> Result<()> {
-        self.header.decoder.walk(scan.source.bytes(), slice.clone(), &mut |record: Record| {
+    fn revisit(
+        &self,
+        context: &ScanContext,
+        slice: &Range<usize>,
+        mut visit: impl FnMut(Record),
+    ) -> Result<()> {
+        self.header.decoder.walk(context.source.bytes(), slice.clone(), &mut |record: Record| {
             if record.action != Action::UNUSED {
                 visit(record);
             }
             ControlFlow::Continue(())
         });
-        scan.source.consumed(slice.len());
-        scan.progress.check()
+        context.source.consumed(slice.len());
+        context.progress.check()
     }
 
     fn note_losses(&mut self, loss: Option<String>) {

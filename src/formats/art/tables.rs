@@ -9,7 +9,7 @@ use super::items::Definition;
 use crate::model::Warnings;
 
 /// A real text part has about ten.
-const MOST_PROPERTIES: usize = 64;
+const MAX_PROPERTIES: usize = 64;
 
 /// Methods stay where they are in `text`, the bytes that every call here is given, until they are shown.
 #[derive(Default)]
@@ -80,7 +80,7 @@ impl Tables {
     }
 
     fn read_property(&mut self, line: &str) {
-        if let Some((key, value)) = line.split_once('=').filter(|_| self.properties.len() < MOST_PROPERTIES) {
+        if let Some((key, value)) = line.split_once('=').filter(|_| self.properties.len() < MAX_PROPERTIES) {
             self.properties.push((key.into(), value.into()));
         }
     }

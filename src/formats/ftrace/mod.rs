@@ -1,21 +1,16 @@
 //! Linux ftrace: trace-cmd's `trace.dat`, and text from the kernel, trace-cmd, atrace and systrace.
 //!
-//! [`dat`] and [`text`] each find events and their fields; [`interpret`] gives them their meaning.
+//! [`dat`] and [`text`] each find events and their fields; [`kernel`](super::kernel) gives them their meaning.
 
 mod dat;
-mod event;
-mod interpret;
-mod marker;
 mod reader;
 mod text;
-mod tracks;
 
 use std::io::BufRead;
 
-pub use text::TextReader;
-pub use tracks::is_own;
+use text::TextReader;
 
-use super::{Format, Index, Reader, Scan, Visit};
+use super::{Format, Input, ScanContext, StreamDecoder, Visit};
 use crate::model::{Result, Warnings};
 
 pub struct Ftrace;
@@ -29,19 +24,19 @@ impl Format for Ftrace {
         bytes.starts_with(dat::MAGIC) || text::Wrapping::of(bytes).is_some()
     }
 
-    fn scan(&self, scan: &Scan) -> Result<(Index, Box<dyn Reader>)> {
-        if scan.source.bytes().starts_with(dat::MAGIC) {
-            return dat::scan(scan);
-        }
-        let (index, reader) = TextReader::scan(scan, scan.source.clone())?;
-        Ok((index, Box::new(reader)))
+    fn scan(&self, context: &ScanContext) -> Result<Vec<Input>> {
+        let is_binary = context.source.bytes().starts_with(dat::MAGIC);
+        Ok(vec![if is_binary { dat::scan(context)? } else { TextReader::scan(context)? }])
     }
 
-    fn can_stream(&self, head: &[u8]) -> bool {
-        !head.starts_with(dat::MAGIC) && text::Wrapping::of(head) == Some(text::Wrapping::Plain)
+    fn stream_decoder(&self, head: &[u8]) -> Option<&dyn StreamDecoder> {
+        (!head.starts_with(dat::MAGIC) && text::Wrapping::of(head) == Some(text::Wrapping::Plain))
+            .then_some(self)
     }
+}
 
-    fn stream(&self, input: &mut dyn BufRead, visit: Visit) -> Result<Warnings> {
+impl StreamDecoder for Ftrace {
+    fn decode(&self, input: &mut dyn BufRead, visit: Visit) -> Result<Warnings> {
         text::stream(input, visit)
     }
 }

@@ -1,9 +1,9 @@
 //! What the readers of text and of binary share.
 
-use super::tracks::{self, Tracks};
+use crate::formats::kernel::tracks::{self, Tracks};
 use crate::formats::sink::Sink;
-use crate::formats::{Figures, Reader, TrackName, Visit};
-use crate::model::{EventType, Field, Frame, Label, Span, Track, TrackFacts};
+use crate::formats::{Metrics, Reader, Totals, TrackName, Visit};
+use crate::model::{EventType, Field, Label, Result, Span, Track, TrackFacts};
 
 /// The part of a [`Reader`] that depends on how the kernel's events were saved.
 pub trait Recording: Send + Sync {
@@ -22,8 +22,9 @@ pub trait Recording: Send + Sync {
 }
 
 impl<R: Recording> Reader for R {
-    fn replay(&self, slice: usize, sink: &mut Sink) {
+    fn replay(&self, slice: usize, sink: &mut Sink) -> Result<()> {
         self.replay_slice(slice, sink);
+        Ok(())
     }
 
     fn raw_events(&self, visit: Visit) {
@@ -42,15 +43,15 @@ impl<R: Recording> Reader for R {
         self.tracks().group(track, facts)
     }
 
-    fn describe(&self, span: &Span) -> Vec<Field<'static>> {
+    fn arguments(&self, span: &Span) -> Vec<Field<'static>> {
         tracks::describe(span, |locator| self.fields_at(tracks::place_of(locator)?))
     }
 
-    fn is_user_code(&self, frame: &Frame) -> bool {
-        self.tracks().is_user_code(frame)
+    fn os_thread_id(&self, track: Track) -> Option<u32> {
+        tracks::pid_of(track)
     }
 
-    fn summary(&self, figures: &Figures) -> serde_json::Map<String, serde_json::Value> {
-        self.tracks().summary(figures)
+    fn metrics(&self, totals: &Totals) -> Metrics {
+        self.tracks().metrics(totals)
     }
 }

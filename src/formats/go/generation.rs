@@ -7,13 +7,13 @@ use std::sync::OnceLock;
 use super::Version;
 use super::action::{Context, NOBODY};
 use super::tables::Place;
-use crate::formats::Slice;
+use crate::formats::{ClockAnchors, Slice};
 use crate::model::Warnings;
 
 const SLICE_BYTES: usize = 2 << 20;
 /// A slice decodes, and skips, the start of each batch that its first moment falls in. It is made
 /// at least this many times as large as those.
-const LEAST_SLICE_TO_SKIPPED: usize = 3;
+const MIN_SLICE_TO_SKIPPED: usize = 3;
 
 /// A run of one owner's timed events.
 #[derive(Debug)]
@@ -92,8 +92,8 @@ pub struct Contents {
     pub version: Version,
     /// In order.
     pub generations: Vec<Generation>,
-    /// Ticks, and the nanoseconds since 1970 at that moment.
-    pub wall_clock: Option<(u64, i64)>,
+    /// A time in ticks, and what the system's clocks read then.
+    pub clock_snapshot: Option<(u64, ClockAnchors)>,
     /// Goroutines "created" up to these ticks are only being listed: they were there already.
     pub listing_end: u64,
     pub warnings: Warnings,
@@ -147,7 +147,7 @@ impl Generation {
             owned.map(|batch| batch.body.len()).max().unwrap_or(0)
         };
         let skipped: usize = self.streams.iter().map(largest).sum();
-        let slice_bytes = slice_bytes.unwrap_or(SLICE_BYTES.max(skipped * LEAST_SLICE_TO_SKIPPED)).max(1);
+        let slice_bytes = slice_bytes.unwrap_or(SLICE_BYTES.max(skipped * MIN_SLICE_TO_SKIPPED)).max(1);
         let bytes: usize = self.batches.iter().map(Batch::weight).sum();
         let cuts = self.cuts(bytes, bytes.div_ceil(slice_bytes));
 

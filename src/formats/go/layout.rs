@@ -3,7 +3,7 @@
 use super::Version;
 use super::action::Action;
 use super::raw::Lister;
-use super::varint::{self, Fault};
+use crate::formats::varint::{self, Fault};
 
 /// The limits of Go's own reader.
 pub const LONGEST_STRING: u64 = 1_000_000;

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::layout::Layout;
 use super::reader::GoReader;
 use super::tables::{Place, Table, Tables, text_at};
-use crate::formats::{TableEntries, Tabled};
+use crate::formats::{TableEntries, TableId};
 use crate::model::{StackId, TimeRange};
 
 pub fn strings<L: Layout>(reader: &GoReader<L>, range: TimeRange) -> TableEntries<'_, Cow<'_, str>> {
@@ -33,6 +33,6 @@ fn entries<'a, L: Layout, T>(
         let places: Vec<Place> = table(&tables).places().collect();
         places
             .into_iter()
-            .map(move |place| (Tabled { generation: generation.number, id: place.0 }, read(&tables, place)))
+            .map(move |place| (TableId { generation: generation.number, id: place.0 }, read(&tables, place)))
     }))
 }

@@ -22,11 +22,10 @@ mod standard_library;
 mod tables;
 mod v1;
 mod v2;
-mod varint;
 
 use std::io::BufRead;
 
-use super::{Format, Index, Reader, Scan, Visit};
+use super::{Format, Input, ScanContext, StreamDecoder, Visit};
 use crate::model::{Error, Result, Track, Warnings};
 
 const HEADER_BYTES: usize = 16;
@@ -50,7 +49,7 @@ impl Version {
 
     fn readable(bytes: &[u8]) -> Result<Self> {
         match Self::of(bytes) {
-            Some(old) if old < Self::OLDEST => Err(Error::Refused(format!(
+            Some(old) if old < Self::OLDEST => Err(Error::Unsupported(format!(
                 "this is a trace from Go {old}, and only those from Go {} on can be read; \
                  try `go tool trace` of that release",
                 Self::OLDEST
@@ -78,22 +77,27 @@ impl Format for Go {
         Version::of(bytes).is_some()
     }
 
-    fn scan(&self, scan: &Scan) -> Result<(Index, Box<dyn Reader>)> {
-        match Version::readable(scan.source.bytes())? {
-            version if version < Version::FIRST_V2 => reader::open::<v1::V1>(scan, v1::scan(scan, version)?),
-            version => reader::open::<v2::V2>(scan, v2::scan(scan, version)?),
-        }
+    fn scan(&self, context: &ScanContext) -> Result<Vec<Input>> {
+        let input = match Version::readable(context.source.bytes())? {
+            version if version < Version::FIRST_V2 => {
+                reader::open::<v1::V1>(context, v1::scan(context, version)?)
+            }
+            version => reader::open::<v2::V2>(context, v2::scan(context, version)?),
+        };
+        Ok(vec![input?])
     }
 
-    fn can_stream(&self, _head: &[u8]) -> bool {
-        true
+    fn stream_decoder(&self, _head: &[u8]) -> Option<&dyn StreamDecoder> {
+        Some(self)
     }
+}
 
-    fn streamed_id(&self, track: Track) -> String {
+impl StreamDecoder for Go {
+    fn track_id(&self, track: Track) -> String {
         format!("g{}", track.id())
     }
 
-    fn stream(&self, input: &mut dyn BufRead, visit: Visit) -> Result<Warnings> {
+    fn decode(&self, input: &mut dyn BufRead, visit: Visit) -> Result<Warnings> {
         let mut header = [0; HEADER_BYTES];
         input.read_exact(&mut header).map_err(Error::io("cannot read the Go trace's header"))?;
         match Version::readable(&header)? {

@@ -1,11 +1,9 @@
 //! How a Go trace names its tracks, explains its spans and sums itself up.
 
-use serde_json::json;
-
 use super::action::Level;
 use super::scheduler::{level_track, unpack_sweep};
 use super::tables::text_at;
-use crate::formats::{Figures, TrackName, Unit};
+use crate::formats::{Metrics, Totals, TrackName, Unit};
 use crate::model::{Field, Kind, Label, Span, Symbols, Track, TrackClass, TrackFacts, Value};
 
 pub fn track_name(track: Track, facts: &TrackFacts, symbols: &Symbols) -> TrackName {
@@ -55,23 +53,23 @@ pub fn describe(span: &Span, file: &[u8]) -> Vec<Field<'static>> {
     fields.into_iter().flatten().collect()
 }
 
-pub fn summary(figures: &Figures) -> serde_json::Map<String, serde_json::Value> {
+pub fn metrics(totals: &Totals) -> Metrics {
     let time = |wanted: &dyn Fn(Kind) -> bool| {
-        let stats = figures.tally.iter().filter(|(key, _)| wanted(key.kind));
-        stats.fold(0i64, |sum, (_, stats)| sum.saturating_add(stats.time()))
+        let stats = totals.tally.iter().filter(|(key, _)| wanted(key.kind));
+        stats.fold(0i64, |sum, (_, stats)| sum.saturating_add(stats.time())) as u64
     };
-    let go = json!({
-        "running_ns": time(&|kind| kind == Kind::Running),
-        "runnable_ns": time(&|kind| kind == Kind::Runnable),
-        "syscall_ns": time(&|kind| kind == Kind::Syscall),
-        "waiting_ns": time(&Kind::is_wait),
-        "goroutines": figures.threads,
-        "gc_cycles": figures.tally.sum(|kind| kind == Kind::GcCycle).begun(),
-        "stw": figures.of_kind(Kind::Pause),
-        "regions": figures.by_name(Kind::Span),
-        "tasks": figures.by_name(Kind::Task),
-        "logs": figures.of_kind(Kind::Log).count,
-        "cpu_samples": figures.of_kind(Kind::Sample).count,
-    });
-    [("go".into(), go)].into_iter().collect()
+    let by_name = |kind| totals.by_name(kind).iter().collect::<Metrics>();
+    let go = Metrics::default()
+        .with("running_ns", time(&|kind| kind == Kind::Running))
+        .with("runnable_ns", time(&|kind| kind == Kind::Runnable))
+        .with("syscall_ns", time(&|kind| kind == Kind::Syscall))
+        .with("waiting_ns", time(&Kind::is_wait))
+        .with("goroutines", totals.threads)
+        .with("gc_cycles", totals.tally.sum(|kind| kind == Kind::GcCycle).begun())
+        .with("stw", totals.of_kind(Kind::Pause))
+        .with("regions", by_name(Kind::Span))
+        .with("tasks", by_name(Kind::Task))
+        .with("logs", totals.of_kind(Kind::Log).count)
+        .with("cpu_samples", totals.of_kind(Kind::Sample).count);
+    Metrics::default().with("go", go)
 }

@@ -11,15 +11,15 @@ use super::clock::Clock;
 use super::layout::{Event, Layout, Sample};
 use super::reader::GoReader;
 use super::tables::{Names, Tables, read_frames};
-use super::varint::Fault;
 use super::{HEADER_BYTES, Version};
 use crate::formats::Visit;
+use crate::formats::varint::Fault;
 use crate::model::{Error, Field, RawEvent, Result, Track, Value, Warnings};
 
 /// After damage, this much is searched at a time, with as much again in hand to check a find.
 const SEARCH_BYTES: usize = 256 << 10;
 /// Damage must not make the table of owners grow without bound.
-const MOST_OWNERS: usize = 1 << 16;
+const MAX_OWNERS: usize = 1 << 16;
 
 /// The tables of a file that has been scanned.
 trait Dictionary {
@@ -82,7 +82,7 @@ impl<'a> Lister<'a> {
     }
 
     pub fn begin_batch(&mut self, generation: u64, owner: u64, ticks: u64) {
-        if self.contexts.len() >= MOST_OWNERS {
+        if self.contexts.len() >= MAX_OWNERS {
             self.contexts.clear();
         }
         self.contexts.insert(self.owner, self.context);

@@ -19,12 +19,15 @@ use super::merge::{self, Cursor};
 use super::reasons::Reasons;
 use super::scheduler::{Scheduler, Setting, level_track};
 use super::tables::{Names, Tables};
-use super::{Version, listing, present, raw, rewrite, standard_library, v2};
+use super::{Version, listing, present, raw, rewrite, v2};
 use crate::formats::sink::Sink;
-use crate::formats::{Figures, Index, Reader, Scan, TableEntries, TrackName, Visit, Vocabulary};
+use crate::formats::{
+    Generations, Input, Metrics, Reader, ScanContext, TableEntries, Totals, TraceMeta, TrackName, Visit,
+    Vocabulary,
+};
 use crate::model::{
-    Error, EventType, Field, Frame, Label, Nanos, Progress, Result, Span, StackId, Symbols, TimeRange, Track,
-    TrackFacts, Warnings,
+    Error, EventType, Field, Label, Nanos, Progress, Result, Span, StackId, Symbols, TimeRange, Track,
+    TrackClass, TrackFacts, Warnings,
 };
 use crate::source::Source;
 
@@ -55,15 +58,15 @@ pub struct GoReader<L> {
     layout: PhantomData<fn(L)>,
 }
 
-pub fn open<L: Layout>(scan: &Scan, contents: Contents) -> Result<(Index, Box<dyn Reader>)> {
-    let Contents { version, generations, wall_clock, listing_end, mut warnings } = contents;
+pub fn open<L: Layout>(context: &ScanContext, contents: Contents) -> Result<Input> {
+    let Contents { version, generations, clock_snapshot, listing_end, mut warnings } = contents;
     if version > Version::NEWEST {
         warnings.note(format!(
             "the format of Go {version} is unknown, and was read as that of {}",
             Version::NEWEST
         ));
     }
-    let file = scan.source.bytes();
+    let file = context.source.bytes();
     let Some(first) = generations.iter().find_map(|generation| first_ticks::<L>(file, generation)) else {
         return Err(Error::malformed(
             format!("the Go {version} trace has no events before it ends"),
@@ -81,18 +84,20 @@ pub fn open<L: Layout>(scan: &Scan, contents: Contents) -> Result<(Index, Box<dy
         |(generation, clock): (_, &Clock)| Some(clock.time(last_ticks::<L>(file, generation, version)?));
     // Neighbouring generations overlap a little.
     let duration = generations.iter().zip(&clocks).rev().filter_map(end).take(2).max().unwrap_or(0);
-    let cut = |(position, generation): (usize, &Generation)| generation.slices(position, scan.slice_bytes);
+    let cut = |(position, generation): (usize, &Generation)| generation.slices(position, context.slice_bytes);
     let (slices, sizes) = generations.iter().enumerate().flat_map(cut).unzip();
     let mut properties =
         Vec::from_iter(ticks_a_second.map(|rate| ("ticks a second".into(), rate.to_string())));
     if !L::BATCHED_BY_PROCESSOR {
         properties.push(("generations".into(), generations.len().to_string()));
     }
-    let index = Index {
+    let meta = TraceMeta {
         version: version.to_string(),
         title: format!("Go {version}"),
         duration,
-        wall_clock: wall_clock.and_then(|(ticks, nanos)| nanos.checked_sub(clocks[0].signed_time(ticks))),
+        clocks: clock_snapshot
+            .map(|(ticks, read)| read.rewound(clocks[0].signed_time(ticks)))
+            .unwrap_or_default(),
         slices: sizes,
         vocabulary: Vocabulary { thread: "goroutine", processor: "processor", span: "region", task: "task" },
         heap: level_track(Level::Heap),
@@ -100,15 +105,15 @@ pub fn open<L: Layout>(scan: &Scan, contents: Contents) -> Result<(Index, Box<dy
         processor_limit: level_track(Level::ProcessorLimit),
         properties,
         warnings,
-        ..Index::default()
+        ..TraceMeta::default()
     };
     let reader = GoReader::<L> {
-        source: Arc::clone(&scan.source),
-        symbols: Arc::clone(&scan.symbols),
-        reasons: Reasons::new(&scan.symbols),
+        source: Arc::clone(&context.source),
+        symbols: Arc::clone(&context.symbols),
+        reasons: Reasons::new(&context.symbols),
         derived: generations.iter().map(|_| Derived::default()).collect(),
         kept_tables: Mutex::default(),
-        duration: index.duration,
+        duration: meta.duration,
         layout: PhantomData,
         version,
         generations,
@@ -116,7 +121,7 @@ pub fn open<L: Layout>(scan: &Scan, contents: Contents) -> Result<(Index, Box<dy
         slices,
         listing_end,
     };
-    Ok((index, Box::new(reader)))
+    Ok(context.input(meta, reader))
 }
 
 fn sample_ticks<L: Layout>(file: &[u8], generation: &Generation) -> Vec<u64> {
@@ -224,7 +229,7 @@ impl<L: Layout> GoReader<L> {
 }
 
 impl<L: Layout> Reader for GoReader<L> {
-    fn replay(&self, slice: usize, sink: &mut Sink) {
+    fn replay(&self, slice: usize, sink: &mut Sink) -> Result<()> {
         let (file, TimeSlice { generation: position, ticks }) = (self.source.bytes(), &self.slices[slice]);
         let generation = &self.generations[*position];
         let tables = self.tables(*position);
@@ -261,6 +266,7 @@ impl<L: Layout> Reader for GoReader<L> {
             });
         }
         scheduler.finish();
+        Ok(())
     }
 
     fn raw_events(&self, visit: Visit) {
@@ -279,24 +285,30 @@ impl<L: Layout> Reader for GoReader<L> {
         present::track_group(track, facts, &self.symbols, &self.reasons.under_entry)
     }
 
-    fn describe(&self, span: &Span) -> Vec<Field<'static>> {
+    fn arguments(&self, span: &Span) -> Vec<Field<'static>> {
         present::describe(span, self.source.bytes())
     }
 
-    fn is_user_code(&self, frame: &Frame) -> bool {
-        standard_library::is_user_function(&self.symbols.text(frame.function))
+    fn os_thread_id(&self, track: Track) -> Option<u32> {
+        u32::try_from(track.id()).ok().filter(|_| track.is(TrackClass::Carrier) && !L::BATCHED_BY_PROCESSOR)
     }
 
-    fn summary(&self, figures: &Figures) -> serde_json::Map<String, serde_json::Value> {
-        present::summary(figures)
+    fn metrics(&self, totals: &Totals) -> Metrics {
+        present::metrics(totals)
     }
 
-    fn strings(&self, range: TimeRange) -> Option<TableEntries<'_, Cow<'_, str>>> {
-        Some(listing::strings(self, range))
+    fn generations(&self) -> Option<&dyn Generations> {
+        Some(self)
+    }
+}
+
+impl<L: Layout> Generations for GoReader<L> {
+    fn strings(&self, range: TimeRange) -> TableEntries<'_, Cow<'_, str>> {
+        listing::strings(self, range)
     }
 
-    fn stacks(&self, range: TimeRange) -> Option<TableEntries<'_, StackId>> {
-        Some(listing::stacks(self, range))
+    fn stacks(&self, range: TimeRange) -> TableEntries<'_, StackId> {
+        listing::stacks(self, range)
     }
 
     fn rewrite(
@@ -309,7 +321,7 @@ impl<L: Layout> Reader for GoReader<L> {
         rewrite::rewrite(self, range, anonymize, out, progress)
     }
 
-    fn self_contained(&self, range: TimeRange) -> Option<(Range<usize>, TimeRange)> {
+    fn slices_covering(&self, range: TimeRange) -> Option<(Range<usize>, TimeRange)> {
         if range.start <= 0 && range.end >= self.duration {
             return None;
         }

@@ -1,6 +1,6 @@
 //! Why goroutines wait, stop or pause the world, and which of the model's waits each reason is.
 
-use crate::model::{Kind, Label, Symbols};
+use crate::model::{Kind, Label, Symbols, WaitReason};
 
 macro_rules! known {
     ($($name:ident: $kind:ident, $text:literal;)*) => {
@@ -93,6 +93,22 @@ impl Known {
         })
     }
 
+    fn wait_reason(self) -> WaitReason {
+        match self {
+            Known::Mutex | Known::RwMutex => WaitReason::Mutex,
+            Known::Cond => WaitReason::Condition,
+            Known::WaitGroup => WaitReason::Join,
+            Known::Send => WaitReason::Send,
+            Known::Receive => WaitReason::Receive,
+            Known::Select => WaitReason::Select,
+            Known::Forever => WaitReason::Forever,
+            Known::AssistWait | Known::UntilGcEnds | Known::MarkTermination | Known::SweepTermination => {
+                WaitReason::GarbageCollection
+            }
+            _ => WaitReason::Unknown,
+        }
+    }
+
     /// The better of the reason that the event gave and the one that its stack shows.
     #[inline]
     pub fn refined_by(self, stack: Known) -> Known {
@@ -116,7 +132,9 @@ pub struct Reasons {
 
 impl Reasons {
     pub fn new(symbols: &Symbols) -> Self {
-        let waits = std::array::from_fn(|index| (KNOWN[index].1, symbols.label(KNOWN[index].2)));
+        let waits = std::array::from_fn(|index| {
+            (KNOWN[index].1, symbols.wait_label(KNOWN[index].2, KNOWN[index].0.wait_reason()))
+        });
         Self {
             waits,
             unnamed: symbols.label("(unnamed)"),

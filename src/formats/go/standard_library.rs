@@ -1,5 +1,7 @@
 //! Telling the user's code from Go's own, by the name of a function.
 
+use crate::model::FrameRole;
+
 /// The first element of every import path in the standard library.
 const ROOTS: &[&str] = &[
     "archive",
@@ -55,15 +57,21 @@ const ROOTS: &[&str] = &[
     "weak",
 ];
 
-pub fn is_user_function(function: &str) -> bool {
+pub fn frame_role(function: &str) -> FrameRole {
     let name = function.split('[').next().unwrap_or(function);
     // A module's path starts with a host, which has a dot of its own: `go.uber.org/zap.New`.
     let root = match (name.split_once('/'), name.split_once('.')) {
         (Some((root, _)), _) | (None, Some((root, _))) => root,
         // Assembly routines such as `gogo` have no package.
-        (None, None) => return false,
+        (None, None) => return FrameRole::Runtime,
     };
-    ROOTS.binary_search(&root).is_err() && !root.starts_with("type:")
+    if root == "runtime" || root.starts_with("type:") {
+        FrameRole::Runtime
+    } else if ROOTS.binary_search(&root).is_ok() {
+        FrameRole::StandardLibrary
+    } else {
+        FrameRole::Own
+    }
 }
 
 #[cfg(test)]
@@ -76,12 +84,12 @@ mod tests {
         for function in
             ["main.serve", "go.uber.org/zap.New", "shop/net.Dial", "main.Map[go.shape.*net/http.Request]"]
         {
-            assert!(is_user_function(function), "{function}");
+            assert!(frame_role(function).is_user_code(), "{function}");
         }
         for function in
             ["runtime.gopark", "net/http.(*conn).serve", "slices.Sort[go.shape.[]a.b/c.D]", "gogo", ""]
         {
-            assert!(!is_user_function(function), "{function}");
+            assert!(!frame_role(function).is_user_code(), "{function}");
         }
     }
 }

@@ -1,18 +1,18 @@
 //! Where a format's replay goes: events in, spans out.
 //!
 //! A slice is replayed without knowing what came before it. Whatever has both ends in the slice
-//! becomes a span at once. The rest is listed in [`Edges`], which the engine stitches in file order
+//! becomes a span at once. The rest is listed in [`SliceOutput`], which the engine stitches in file order
 //! by the same rules, so the spans are the same wherever the slices were cut.
 
-mod changes;
-mod edges;
+mod output;
 pub mod rules;
+mod state_writer;
 
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-pub use changes::Changes;
-pub use edges::{Edge, Edges, Orphan, PairKey};
+pub use output::{Deferred, PairKey, SliceOutput, Unmatched};
+pub use state_writer::StateWriter;
 
 use crate::model::{EventType, Kind, Label, Nanos, Span, TimeRange, Track, TrackFacts, Warnings};
 
@@ -57,10 +57,10 @@ impl TrackState {
         self.state = next;
     }
 
-    /// States follow one another in time, so only the first and the last need to widen the life.
+    /// States follow one another in time, so only the first and the last need to widen the lifetime.
     fn note_state(&mut self) {
         if self.presence == Presence::InState {
-            self.facts.life = self.facts.life.hull(TimeRange::at(self.state.start));
+            self.facts.lifetime = self.facts.lifetime.union(TimeRange::at(self.state.start));
         }
     }
 }
@@ -77,7 +77,7 @@ pub struct Sink<'a> {
     keyed: FxHashMap<PairKey, SmallVec<[Span; 1]>>,
     mentioned: FxHashMap<Track, TrackFacts>,
     counting: TimeRange,
-    edges: Edges,
+    output: SliceOutput,
 }
 
 /// Times given to a sink lie between zero and the trace's duration. Where a method takes a slot and
@@ -85,10 +85,10 @@ pub struct Sink<'a> {
 impl<'a> Sink<'a> {
     /// Events are counted within `counting`.
     pub fn new(counting: TimeRange, consumer: &'a mut dyn FnMut(&[Span])) -> Self {
-        let (slots, tracks, keyed, mentioned, edges) = Default::default();
+        let (slots, tracks, keyed, mentioned, output) = Default::default();
         let run = Box::new([Span::at(Kind::Instant, Track::NONE, 0); RUN_LENGTH]);
         let recent_slots = Box::new([(Track::from_bits(u64::MAX), Slot(0)); RECENT_SLOTS]);
-        Self { consumer, run, filled: 0, slots, recent_slots, tracks, keyed, mentioned, counting, edges }
+        Self { consumer, run, filled: 0, slots, recent_slots, tracks, keyed, mentioned, counting, output }
     }
 
     #[inline]
@@ -102,7 +102,7 @@ impl<'a> Sink<'a> {
     /// Counts a raw event.
     #[inline]
     pub fn count(&mut self, event: EventType, time: Nanos) {
-        self.edges.counted = self.edges.counted.hull(TimeRange::at(time));
+        self.output.event_times = self.output.event_times.union(TimeRange::at(time));
         if self.counting.contains(time) {
             self.add_count(event, 1);
         }
@@ -127,7 +127,7 @@ impl<'a> Sink<'a> {
 
     #[inline]
     pub fn warnings(&mut self) -> &mut Warnings {
-        &mut self.edges.warnings
+        &mut self.output.warnings
     }
 
     /// Names a track or its group. The last word wins; [`Label::NONE`] changes nothing.
@@ -144,7 +144,7 @@ impl<'a> Sink<'a> {
 
     /// A span that one event describes in full: an instant, a sample, a call with its length.
     #[inline]
-    pub fn whole(&mut self, slot: Slot, span: Span) {
+    pub fn complete(&mut self, slot: Slot, span: Span) {
         self.note(slot, span.kind, span.range());
         self.emit(span);
     }
@@ -155,19 +155,19 @@ impl<'a> Sink<'a> {
         self.tracks[slot.0 as usize].facts.note(kind, range);
     }
 
-    /// [`whole`](Self::whole) for a format that calls [`note`](Self::note) once for many spans.
+    /// [`complete`](Self::complete) for a format that calls [`note`](Self::note) once for many spans.
     #[inline(always)]
     pub fn emit(&mut self, span: Span) {
         self.run[usize::from(self.filled)] = span;
         self.step_run();
     }
 
-    /// Like [`whole`](Self::whole), but kept apart from its slice. A [`Kind::Span`] that may enclose
+    /// Like [`complete`](Self::complete), but kept apart from its slice. A [`Kind::Span`] that may enclose
     /// spans of other slices must come this way, so that those can be nested without this slice. It
     /// also spares a narrow window from replaying this slice for the sake of one long span.
-    pub fn whole_apart(&mut self, slot: Slot, span: Span) {
+    pub fn complete_stored(&mut self, slot: Slot, span: Span) {
         debug_assert_eq!(self.tracks[slot.0 as usize].state.track, span.track);
-        self.edges.list.push(Edge::Apart(span));
+        self.output.deferred.push(Deferred::Stored(span));
     }
 
     /// A thread enters a state, or a counter takes a value, at `next.start`.
@@ -179,7 +179,7 @@ impl<'a> Sink<'a> {
             self.step_run();
         } else {
             track.note_entry(&next);
-            track.facts.life = track.facts.life.hull(TimeRange::at(next.start));
+            track.facts.lifetime = track.facts.lifetime.union(TimeRange::at(next.start));
             track.state = next;
             self.entered_first(slot);
         }
@@ -189,7 +189,7 @@ impl<'a> Sink<'a> {
     fn entered_first(&mut self, slot: Slot) {
         let track = &mut self.tracks[slot.0 as usize];
         if std::mem::replace(&mut track.presence, Presence::InState) == Presence::Inherited {
-            self.edges.list.push(Edge::Enter(track.state));
+            self.output.deferred.push(Deferred::Enter(track.state));
         }
     }
 
@@ -198,7 +198,7 @@ impl<'a> Sink<'a> {
     pub fn wake(&mut self, slot: Slot, next: Span) {
         let track = &mut self.tracks[slot.0 as usize];
         match track.presence {
-            Presence::Inherited => self.edges.list.push(Edge::Wake(next)),
+            Presence::Inherited => self.output.deferred.push(Deferred::Wake(next)),
             Presence::InState if !track.state.kind.is_wait() => {}
             _ => self.enter(slot, next),
         }
@@ -209,7 +209,7 @@ impl<'a> Sink<'a> {
     pub fn restate(&mut self, state: Span) {
         let slot = self.slots.get(&state.track);
         if slot.is_none_or(|slot| self.tracks[slot.0 as usize].presence == Presence::Inherited) {
-            self.edges.list.push(Edge::Restate(state));
+            self.output.deferred.push(Deferred::Restate(state));
         }
     }
 
@@ -218,7 +218,7 @@ impl<'a> Sink<'a> {
         let track = &mut self.tracks[slot.0 as usize];
         track.facts.note(with.kind, TimeRange::at(with.start));
         match track.presence {
-            Presence::Inherited => self.edges.list.push(Edge::Relabel(with)),
+            Presence::Inherited => self.output.deferred.push(Deferred::Relabel(with)),
             _ => rules::relabel(&mut track.state, &with),
         }
     }
@@ -243,26 +243,26 @@ impl<'a> Sink<'a> {
 
     /// Closes the innermost open span at `closer.end`. See [`rules::close`] for what else `closer` gives.
     #[inline]
-    pub fn end(&mut self, slot: Slot, closer: Span, orphan: Orphan) {
+    pub fn end(&mut self, slot: Slot, closer: Span, unmatched: Unmatched) {
         let track = &mut self.tracks[slot.0 as usize];
-        track.facts.life = track.facts.life.hull(TimeRange::at(closer.end));
+        track.facts.lifetime = track.facts.lifetime.union(TimeRange::at(closer.end));
         match track.nested.pop() {
             Some(open) => self.emit(rules::close(open, &closer)),
-            None => self.edges.list.push(Edge::End(closer, orphan)),
+            None => self.output.deferred.push(Deferred::End(closer, unmatched)),
         }
     }
 
     /// Closes the innermost open span that has the label of `closer`, and cuts those inside it. If
     /// spans are open but none has that label, the event is dropped with a warning.
     #[inline]
-    pub fn end_named(&mut self, slot: Slot, closer: Span, orphan: Orphan) {
+    pub fn end_named(&mut self, slot: Slot, closer: Span, unmatched: Unmatched) {
         let track = &mut self.tracks[slot.0 as usize];
-        track.facts.life = track.facts.life.hull(TimeRange::at(closer.end));
+        track.facts.lifetime = track.facts.lifetime.union(TimeRange::at(closer.end));
         match track.nested.pop_if(|open| open.label == closer.label) {
             Some(open) => self.emit(rules::close(open, &closer)),
             None => {
-                self.edges.list.extend(track.nested.drain(..).map(Edge::Begin));
-                self.edges.list.push(Edge::EndNamed(closer, orphan));
+                self.output.deferred.extend(track.nested.drain(..).map(Deferred::Begin));
+                self.output.deferred.push(Deferred::EndNamed(closer, unmatched));
             }
         }
     }
@@ -286,23 +286,23 @@ impl<'a> Sink<'a> {
     /// Closes the latest open span of this key and of `closer`'s kind, at `closer.end`. The closer's
     /// track matters only if there is none.
     #[inline(always)]
-    pub fn close(&mut self, key: u64, closer: Span, orphan: Orphan) {
+    pub fn close(&mut self, key: u64, closer: Span, unmatched: Unmatched) {
         let key = PairKey(closer.kind, key);
         // The key stays listed, since a thread's or a processor's soon comes again.
         match self.keyed.get_mut(&key).and_then(|open| rules::take_latest(open, closer.end)) {
             Some(open) => {
                 let slot = self.slot(open.track);
-                self.whole(slot, rules::close(open, &closer));
+                self.complete(slot, rules::close(open, &closer));
             }
-            None => self.close_elsewhere(key, closer, orphan),
+            None => self.close_elsewhere(key, closer, unmatched),
         }
     }
 
     #[cold]
-    fn close_elsewhere(&mut self, key: PairKey, closer: Span, orphan: Orphan) {
+    fn close_elsewhere(&mut self, key: PairKey, closer: Span, unmatched: Unmatched) {
         let later = self.keyed.remove(&key).into_iter().flatten();
-        self.edges.list.extend(later.map(|open| Edge::Open(key.1, open)));
-        self.edges.list.push(Edge::Close(key.1, closer, orphan));
+        self.output.deferred.extend(later.map(|open| Deferred::Open(key.1, open)));
+        self.output.deferred.push(Deferred::Close(key.1, closer, unmatched));
     }
 
     /// Cuts the open spans of this key and kind at `time`, since their ends will never come.
@@ -310,42 +310,42 @@ impl<'a> Sink<'a> {
         let key = PairKey(kind, key);
         for open in self.keyed.remove(&key).into_iter().flatten().rev() {
             let slot = self.slot(open.track);
-            self.whole(slot, rules::cut(open, time));
+            self.complete(slot, rules::truncate(open, time));
         }
-        self.edges.list.push(Edge::Abandon(key, time));
+        self.output.deferred.push(Deferred::Abandon(key, time));
     }
 
     /// Passes on the last spans, and lists what is still open.
-    pub fn finish(mut self) -> Edges {
+    pub fn finish(mut self) -> SliceOutput {
         (self.consumer)(&self.run[..self.filled.into()]);
-        let edges = &mut self.edges;
-        edges.tracks.extend(self.mentioned);
+        let output = &mut self.output;
+        output.tracks.extend(self.mentioned);
         for mut track in self.tracks {
             track.note_state();
-            edges.reach = edges.reach.hull(track.facts.life);
-            edges.tracks.push((track.state.track, track.facts));
+            output.span_times = output.span_times.union(track.facts.lifetime);
+            output.tracks.push((track.state.track, track.facts));
             if track.presence == Presence::InState {
-                edges.list.push(Edge::Remain(track.state));
+                output.deferred.push(Deferred::Remain(track.state));
             }
-            edges.list.extend(track.nested.into_iter().map(Edge::Begin));
+            output.deferred.extend(track.nested.into_iter().map(Deferred::Begin));
         }
         for (PairKey(_, key), open) in self.keyed {
-            edges.list.extend(open.into_iter().map(|span| Edge::Open(key, span)));
+            output.deferred.extend(open.into_iter().map(|span| Deferred::Open(key, span)));
         }
-        self.edges
+        self.output
     }
 
     fn leave(&mut self, slot: Slot, time: Nanos, lost: bool) {
         let track = &mut self.tracks[slot.0 as usize];
-        track.facts.life = track.facts.life.hull(TimeRange::at(time));
+        track.facts.lifetime = track.facts.lifetime.union(TimeRange::at(time));
         track.note_state();
         let (state, nested) = (track.state, std::mem::take(&mut track.nested));
         let was_in_state = std::mem::replace(&mut track.presence, Presence::Absent) == Presence::InState;
         if was_in_state {
             self.emit(rules::leave_state(state, time, lost));
         }
-        nested.into_iter().rev().for_each(|open| self.emit(rules::cut(open, time)));
-        self.edges.list.push(Edge::Leave { track: state.track, time, lost });
+        nested.into_iter().rev().for_each(|open| self.emit(rules::truncate(open, time)));
+        self.output.deferred.push(Deferred::Leave { track: state.track, time, lost });
     }
 
     #[inline(always)]
@@ -363,7 +363,7 @@ impl<'a> Sink<'a> {
 
     #[inline]
     fn add_count(&mut self, event: EventType, count: u64) {
-        let (counts, index) = (&mut self.edges.counts, event.0 as usize);
+        let (counts, index) = (&mut self.output.counts, event.0 as usize);
         if index >= counts.len() {
             counts.resize(index + 1, 0);
         }
@@ -389,5 +389,5 @@ impl<'a> Sink<'a> {
 #[inline]
 fn recent_index(track: Track) -> usize {
     let bits = track.to_bits();
-    (bits ^ bits >> 49) as usize % RECENT_SLOTS
+    (bits ^ bits >> 54) as usize % RECENT_SLOTS
 }

@@ -24,7 +24,7 @@ pub fn change_state(current: &Span, next: &mut Span, ended: &mut Span) {
 }
 
 pub fn leave_state(current: Span, time: Nanos, lost: bool) -> Span {
-    if lost { cut(current, time) } else { Span { end: time.max(current.start), ..current } }
+    if lost { truncate(current, time) } else { Span { end: time.max(current.start), ..current } }
 }
 
 pub fn relabel(current: &mut Span, with: &Span) {
@@ -45,8 +45,8 @@ pub fn close(open: Span, closer: &Span) -> Span {
 }
 
 /// Ends a span whose own end is not in the trace.
-pub fn cut(open: Span, time: Nanos) -> Span {
-    Span { end: time.max(open.start), flags: open.flags | Flags::CUT_END, ..open }
+pub fn truncate(open: Span, time: Nanos) -> Span {
+    Span { end: time.max(open.start), flags: open.flags | Flags::MISSING_END, ..open }
 }
 
 /// Takes the latest of a key's open spans, unless that began after `time`.

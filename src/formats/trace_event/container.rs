@@ -8,7 +8,7 @@ use super::json::{self, Fault, Parsed};
 use crate::model::Warnings;
 
 /// How much chatter may come before the JSON.
-const MOST_PREAMBLE: usize = 4 << 10;
+const MAX_PREAMBLE: usize = 4 << 10;
 /// How far into a list its first event has to start.
 const FIRST_EVENT_WITHIN: usize = 4 << 10;
 /// Members that give a trace away even while its `traceEvents` is out of sight.
@@ -47,7 +47,7 @@ impl Container {
     /// `None` if the bytes are not a trace.
     pub fn find(bytes: &[u8]) -> Option<Self> {
         let first = if bytes.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
-        let breaks = memchr::memchr2_iter(b'\n', b'\r', &bytes[..bytes.len().min(MOST_PREAMBLE)]);
+        let breaks = memchr::memchr2_iter(b'\n', b'\r', &bytes[..bytes.len().min(MAX_PREAMBLE)]);
         let mut unseen = 0;
         for line in std::iter::once(first).chain(breaks.map(|at| at + 1)) {
             if line < unseen {

@@ -210,8 +210,8 @@ impl<'a> Event<'a> {
             return Flags::empty();
         }
         let flag = |category: &[u8]| match category {
-            b"unknownStart" => Flags::CUT_START,
-            b"unfinished" => Flags::CUT_END,
+            b"unknownStart" => Flags::MISSING_START,
+            b"unfinished" => Flags::MISSING_END,
             _ => Flags::empty(),
         };
         list.split(|&byte| byte == b',').map(flag).collect()

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use wide::u8x16;
 
 /// How deep arrays and objects may nest within one event.
-const MOST_NESTING: usize = 256;
+const MAX_NESTING: usize = 256;
 const LONGEST_TRACK_NAME: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,7 +79,7 @@ pub fn value(bytes: &[u8], at: usize) -> Parsed<(&[u8], usize)> {
 fn value_end(bytes: &[u8], at: usize, depth: usize, is_member: bool) -> Parsed<usize> {
     match *bytes.get(at).ok_or(Fault::Cut)? {
         b'"' => Ok(string(bytes, at)?.1),
-        b'{' | b'[' if depth == MOST_NESTING => Err(Fault::TooDeep),
+        b'{' | b'[' if depth == MAX_NESTING => Err(Fault::TooDeep),
         b'{' => list_end(bytes, at, b'}', |at| value_end(bytes, key(bytes, at)?.1, depth + 1, true)),
         b'[' => list_end(bytes, at, b']', |at| value_end(bytes, at, depth + 1, false)),
         _ => {
@@ -234,7 +234,7 @@ mod tests {
     #[test]
     fn nesting_is_limited() {
         let nested = |depth| ["[".repeat(depth), "]".repeat(depth)].concat();
-        assert!(value(nested(MOST_NESTING).as_bytes(), 0).is_ok());
-        assert_eq!(value(nested(MOST_NESTING + 1).as_bytes(), 0), Err(Fault::TooDeep));
+        assert!(value(nested(MAX_NESTING).as_bytes(), 0).is_ok());
+        assert_eq!(value(nested(MAX_NESTING + 1).as_bytes(), 0), Err(Fault::TooDeep));
     }
 }

@@ -14,7 +14,6 @@ mod plain;
 mod player;
 mod raw;
 mod reader;
-mod reorder;
 mod samples;
 mod scan;
 mod steps;
@@ -28,9 +27,8 @@ use std::sync::Arc;
 use container::Container;
 use reader::JsonReader;
 use scan::Layout;
-use system::System;
 
-use super::{Format, Index, Reader, Scan, Visit};
+use super::{Format, Input, ScanContext, StreamDecoder, Visit};
 use crate::model::{Error, Result, TimeRange, Warnings};
 
 /// How much of a file is looked at to tell whether it is a trace.
@@ -47,33 +45,37 @@ impl Format for TraceEvent {
         Container::find(&bytes[..bytes.len().min(RECOGNISED_BYTES)]).is_some()
     }
 
-    fn scan(&self, scan: &Scan) -> Result<(Index, Box<dyn Reader>)> {
-        let found =
-            Container::find(scan.source.bytes()).and_then(|container| Some((container.events?, container)));
-        let (start, mut container) = found
-            .ok_or_else(|| Error::Refused("the JSON has no \"traceEvents\" list that can be read".into()))?;
-        let mut layout = Layout::of(scan, &mut container, start)?;
-        let text = container.member(scan.source.bytes(), "systemTraceEvents");
-        let system = text.map_or(Ok(None), |text| System::scan(scan, text, &mut layout))?;
+    fn scan(&self, context: &ScanContext) -> Result<Vec<Input>> {
+        let found = Container::find(context.source.bytes())
+            .and_then(|container| Some((container.events?, container)));
+        let (start, mut container) = found.ok_or_else(|| {
+            Error::NotATrace("the JSON has no \"traceEvents\" list that can be read".into())
+        })?;
+        let mut layout = Layout::of(context, &mut container, start)?;
+        let text = container.member(context.source.bytes(), "systemTraceEvents");
+        let mut kernel =
+            text.map_or(Ok(Vec::new()), |text| system::scan(context, text, &mut layout.warnings))?;
         if layout.extent.start > layout.extent.end {
+            if let Some(first) = kernel.first_mut() {
+                first.meta.warnings.merge(layout.warnings);
+                return Ok(kernel);
+            }
             layout.extent = TimeRange::at(0);
             layout.warnings.note("the trace has no event with a time");
         }
         let warnings = std::mem::take(&mut layout.warnings);
-        let reader = JsonReader {
-            source: Arc::clone(&scan.source),
-            symbols: Arc::clone(&scan.symbols),
-            layout,
-            system,
-        };
-        Ok((reader.index(&container, warnings), Box::new(reader)))
+        let reader =
+            JsonReader { source: Arc::clone(&context.source), symbols: Arc::clone(&context.symbols), layout };
+        Ok([context.input(reader.meta(&container, warnings), reader)].into_iter().chain(kernel).collect())
     }
 
-    fn can_stream(&self, head: &[u8]) -> bool {
-        Container::find(head).is_some_and(|container| container.events.is_some())
+    fn stream_decoder(&self, head: &[u8]) -> Option<&dyn StreamDecoder> {
+        Container::find(head)?.events.map(|_| self as &dyn StreamDecoder)
     }
+}
 
-    fn stream(&self, input: &mut dyn BufRead, visit: Visit) -> Result<Warnings> {
+impl StreamDecoder for TraceEvent {
+    fn decode(&self, input: &mut dyn BufRead, visit: Visit) -> Result<Warnings> {
         raw::stream(input, visit)
     }
 }

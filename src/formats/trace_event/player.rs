@@ -1,9 +1,9 @@
 //! Plays one slice's steps and `X` events into the sink.
 
 use super::nesting::Threshold;
-use super::steps::{Op, Step};
 use super::tracks::{Thread, Tracks};
-use crate::formats::sink::{Orphan, Sink, Slot, rules};
+use crate::formats::sink::{Sink, Slot, Unmatched, rules};
+use crate::formats::steps::{Op, Step};
 use crate::model::{Kind, Nanos, Span, TimeRange, Track};
 
 /// What the scan learnt that bears on playing one slice.
@@ -66,7 +66,7 @@ impl<'a, 's> Player<'a, 's> {
         let closer = |kind| Span { value: 0, end_value: event, ..span(kind) };
         let link = |kind| Span { value: key, ..closer(kind) };
         if step.op == Op::Close {
-            return self.sink.close(key, closer(Kind::Task), Orphan::Warn);
+            return self.sink.close(key, closer(Kind::Task), Unmatched::Warn);
         }
         let slot = self.slot(track);
         match step.op {
@@ -75,15 +75,15 @@ impl<'a, 's> Player<'a, 's> {
                 self.release_equals(slot);
                 match self.states[slot.0 as usize].open.pop() {
                     Some(open) => self.pass_on(slot, rules::close(open, &closer(Kind::Span))),
-                    None => self.sink.end(slot, closer(Kind::Span), Orphan::Warn),
+                    None => self.sink.end(slot, closer(Kind::Span), Unmatched::Warn),
                 }
             }
             Op::Open => self.sink.open(key, span(Kind::Task)),
             Op::Level => self.sink.enter(slot, Span::counter(track, time, f64::from_bits(key))),
-            Op::Instant => self.sink.whole(slot, span(Kind::Instant)),
-            Op::Sample => self.sink.whole(slot, span(Kind::Sample)),
-            Op::LinkOut => self.sink.whole(slot, link(Kind::LinkOut)),
-            Op::LinkIn => self.sink.whole(slot, link(Kind::LinkIn)),
+            Op::Instant => self.sink.complete(slot, span(Kind::Instant)),
+            Op::Sample => self.sink.complete(slot, span(Kind::Sample)),
+            Op::LinkOut => self.sink.complete(slot, link(Kind::LinkOut)),
+            Op::LinkIn => self.sink.complete(slot, link(Kind::LinkIn)),
             // The points of flows became links when they were sorted.
             _ => {}
         }
@@ -132,9 +132,9 @@ impl<'a, 's> Player<'a, 's> {
         // What is left open is cut at the trace's end, so a span that ends there may enclose it.
         let is_far_reaching = span.duration() > longest || span.end == extent.duration();
         if thread.is_some_and(|thread| is_far_reaching || may_enclose(thread)) {
-            self.sink.whole_apart(slot, span);
+            self.sink.complete_stored(slot, span);
         } else {
-            self.sink.whole(slot, span);
+            self.sink.complete(slot, span);
         }
     }
 }

@@ -9,8 +9,8 @@ use super::items::{Items, Stop, warn_of_cut};
 use super::tracks::{Tracks, has_thread};
 use super::{json, number};
 use crate::formats::Visit;
-use crate::formats::feed::Feed;
-use crate::model::{Error, Field, Limits, Nanos, RawEvent, Result, Track, USUAL_MEMORY, Value, Warnings};
+use crate::formats::stream_buffer::StreamBuffer;
+use crate::model::{DEFAULT_MEMORY, Error, Field, Limits, Nanos, RawEvent, Result, Track, Value, Warnings};
 
 fn field<'a>((key, value): (&'a [u8], &'a [u8])) -> Field<'a> {
     let written = || String::from_utf8_lossy(value);
@@ -40,14 +40,14 @@ pub fn visit_event(event: &Event, base: usize, origin: Nanos, track: Track, visi
 }
 
 pub fn stream(input: &mut dyn BufRead, visit: Visit) -> Result<Warnings> {
-    let (mut feed, mut warnings) = (Feed::new(input), Warnings::default());
+    let (mut feed, mut warnings) = (StreamBuffer::new(input), Warnings::default());
     loop {
         if let Some(start) = Container::find(feed.bytes()).and_then(|container| container.events) {
             feed.advance(start);
             break;
         }
         if !feed.fill()? {
-            return Err(Error::Refused("the JSON has no list of events".into()));
+            return Err(Error::NotATrace("the JSON has no list of events".into()));
         }
     }
     let (mut tracks, mut origin, mut flow) = (Tracks::default(), None, ControlFlow::Continue(()));
@@ -60,8 +60,8 @@ pub fn stream(input: &mut dyn BufRead, visit: Visit) -> Result<Warnings> {
             flow = visit_event(event, items.base, origin.unwrap_or(0), thread.unwrap_or_default(), visit);
             flow
         });
-        if tracks.count() > Limits::for_memory(USUAL_MEMORY).named_tracks.most {
-            return Err(Error::Refused(
+        if tracks.count() > Limits::for_memory(DEFAULT_MEMORY).named_tracks.max {
+            return Err(Error::Unsupported(
                 "a stream cannot have this many threads; save it to a file first".into(),
             ));
         }

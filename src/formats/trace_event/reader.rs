@@ -1,4 +1,4 @@
-//! A scanned file: its slices are the file's own, then the sorted steps, then the kernel's text.
+//! A scanned file: its slices are the file's own, then the sorted steps.
 
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
@@ -8,14 +8,12 @@ use super::event::Event;
 use super::player::{Player, Stage};
 use super::scan::Layout;
 use super::steps::{self, Translator, Wanted};
-use super::system::{FIRST_EVENT_TYPE, System};
 use super::{number, raw, tracks};
-use crate::formats::ftrace::{TextReader, is_own};
 use crate::formats::sink::Sink;
-use crate::formats::{Figures, Index, Reader, Slice, TrackName, Visit};
+use crate::formats::{ClockAnchors, Metrics, Reader, Slice, Totals, TraceMeta, TrackName, Visit};
 use crate::model::{
-    EventType, Field, Flags, Frame, Kind, Label, Nanos, RawEvent, Span, Symbols, Track, TrackClass,
-    TrackFacts, Warnings,
+    EventType, Field, Flags, Kind, Label, Nanos, Result, Span, Symbols, Track, TrackClass, TrackFacts,
+    Warnings,
 };
 use crate::source::Source;
 
@@ -23,27 +21,28 @@ pub struct JsonReader {
     pub source: Arc<Source>,
     pub symbols: Arc<Symbols>,
     pub layout: Layout,
-    pub system: Option<System>,
 }
 
 impl JsonReader {
-    pub fn index(&self, container: &Container, warnings: Warnings) -> Index {
+    pub fn meta(&self, container: &Container, warnings: Warnings) -> TraceMeta {
         let Layout { chunks, tracks, extent, .. } = &self.layout;
         let in_place = chunks.iter().map(|chunk| chunk.bytes.len());
         let sorted = self.layout.sorted.slice_sizes();
         let own = in_place.chain(sorted).map(|bytes| Slice { bytes: bytes as u64, batches: 1 });
-        let system = self.system.iter().map(|system| &system.index);
         let counts = [("processes", tracks.process_count()), ("threads", tracks.threads().count())];
-        Index {
+        TraceMeta {
             version: container.form.name().into(),
             title: "Trace Event JSON".into(),
             duration: extent.duration(),
-            wall_clock: self.wall_clock(container),
-            slices: own.chain(system.clone().flat_map(|index| index.slices.clone())).collect(),
-            processors: system.flat_map(|index| index.processors.clone()).collect(),
+            clocks: ClockAnchors {
+                own: Some(extent.start),
+                wall: self.wall_clock(container),
+                ..ClockAnchors::default()
+            },
+            slices: own.collect(),
             properties: counts.map(|(name, count)| (name.into(), count.to_string())).into(),
             warnings,
-            ..Index::default()
+            ..TraceMeta::default()
         }
     }
 
@@ -74,7 +73,7 @@ impl JsonReader {
                 if event.phase != b'X' {
                     return translator.translate(event, thread, time, |step| player.play(step));
                 }
-                let unfinished = if event.duration.is_none() { Flags::CUT_END } else { Flags::empty() };
+                let unfinished = if event.duration.is_none() { Flags::MISSING_END } else { Flags::empty() };
                 player.complete(Span {
                     end: player.elapsed(event.duration.map_or(Nanos::MAX, |duration| time + duration)),
                     label: translator.label(event.name),
@@ -86,10 +85,6 @@ impl JsonReader {
         );
     }
 
-    fn kernel(&self) -> Option<&TextReader> {
-        self.system.as_ref().map(|system| &system.reader)
-    }
-
     fn event(&self, reference: u64) -> Option<Event<'_>> {
         let event = Event::parse(self.source.bytes(), reference.checked_sub(1)? as usize).ok()?;
         self.source.consumed(event.bytes.len());
@@ -98,21 +93,17 @@ impl JsonReader {
 }
 
 impl Reader for JsonReader {
-    fn replay(&self, slice: usize, sink: &mut Sink) {
+    fn replay(&self, slice: usize, sink: &mut Sink) -> Result<()> {
         let &Layout { ref chunks, ref tracks, ref sorted, extent, parents_first, .. } = &self.layout;
-        if let Some((kernel, slice)) =
-            self.kernel().zip(slice.checked_sub(chunks.len() + sorted.slice_sizes().len()))
-        {
-            return kernel.replay(slice, sink);
-        }
         let longest = chunks.get(slice).map_or(Nanos::MAX, |chunk| chunk.core);
         let mut player = Player::new(Stage { tracks, extent, slice, longest, parents_first }, sink);
         if let Some(chunk) = chunks.get(slice) {
             self.replay_events(chunk.bytes.clone(), &mut player);
-        } else if let Err(error) = sorted.read(slice - chunks.len(), |step| player.play(step)) {
-            player.sink.warnings().note(error.to_string());
+        } else {
+            sorted.read(slice - chunks.len(), |step| player.play(step))?;
         }
         player.finish();
+        Ok(())
     }
 
     fn raw_events(&self, visit: Visit) {
@@ -135,59 +126,43 @@ impl Reader for JsonReader {
                 return;
             }
         }
-        if let Some(System { reader, offset, .. }) = &self.system {
-            reader.raw_events(&mut |event| visit(&RawEvent { offset: *offset as u64, ..event.clone() }));
-        }
     }
 
     fn event_name(&self, event: EventType) -> String {
-        let kernel = self.kernel().filter(|_| event.0 >= FIRST_EVENT_TYPE);
-        kernel.map_or_else(|| char::from(event.0 as u8).into(), |kernel| kernel.event_name(event))
+        char::from(event.0 as u8).into()
     }
 
-    fn track_name(&self, track: Track, facts: &TrackFacts) -> TrackName {
-        match (self.layout.tracks.name(track), self.kernel()) {
-            (Some(own), Some(kernel)) if own.name.is_empty() && track.is(TrackClass::Thread) => {
-                TrackName { id: own.id, ..kernel.track_name(track, facts) }
-            }
-            (Some(own), _) => own,
-            (None, Some(kernel)) if track != Track::GLOBAL => kernel.track_name(track, facts),
-            (None, _) => TrackName { name: "global".into(), ..TrackName::default() },
-        }
+    fn track_name(&self, track: Track, _: &TrackFacts) -> TrackName {
+        self.layout
+            .tracks
+            .name(track)
+            .unwrap_or_else(|| TrackName { name: "global".into(), ..TrackName::default() })
     }
 
     fn track_group(&self, track: Track, facts: &TrackFacts) -> Label {
-        let own = self.layout.tracks.group(track).map(|name| self.symbols.label(&name));
-        own.or_else(|| Some(self.kernel()?.track_group(track, facts))).unwrap_or(facts.group)
+        self.layout.tracks.group(track).map_or(facts.group, |name| self.symbols.label(&name))
     }
 
     fn track_rank(&self, track: Track) -> i64 {
         self.layout.tracks.rank(track)
     }
 
-    fn describe(&self, span: &Span) -> Vec<Field<'static>> {
-        let is_kernels = is_own(span.value) || is_own(span.track.id());
+    fn os_thread_id(&self, track: Track) -> Option<u32> {
+        u32::try_from(track.id()).ok().filter(|_| track.is(TrackClass::Thread))
+    }
+
+    fn arguments(&self, span: &Span) -> Vec<Field<'static>> {
         match span.kind {
-            Kind::Span | Kind::Task | Kind::Instant if !is_kernels => {
+            Kind::Span | Kind::Task | Kind::Instant => {
                 raw::describe(self.event(span.value), self.event(span.end_value))
             }
             Kind::LinkOut | Kind::LinkIn => raw::describe(None, self.event(span.end_value)),
-            _ => self.kernel().map_or_else(Vec::new, |kernel| kernel.describe(span)),
+            _ => Vec::new(),
         }
     }
 
-    fn is_user_code(&self, frame: &Frame) -> bool {
-        let is_engine =
-            matches!(&*self.symbols.text(frame.function), "(program)" | "(idle)" | "(garbage collector)");
-        !is_engine
-            && !self.symbols.text(frame.file).starts_with("node:")
-            && self.kernel().is_none_or(|kernel| kernel.is_user_code(frame))
-    }
-
-    fn summary(&self, figures: &Figures) -> serde_json::Map<String, serde_json::Value> {
-        let samples = Some(figures.of_kind(Kind::Sample).count).filter(|&count| count > 0);
-        let mut summary = self.kernel().map(|kernel| kernel.summary(figures)).unwrap_or_default();
-        summary.extend(samples.map(|count| ("samples".into(), count.into())));
-        summary
+    fn metrics(&self, totals: &Totals) -> Metrics {
+        let samples = Some(totals.of_kind(Kind::Sample).count).filter(|&count| count > 0);
+        samples.map(|count| ("samples", count)).into_iter().collect()
     }
 }

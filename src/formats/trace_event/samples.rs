@@ -3,12 +3,12 @@
 use rustc_hash::FxHashMap;
 
 use super::event::{Event, Id, Rare, fingerprint};
-use super::steps::{Op, Step};
 use super::{json, number};
-use crate::model::{Frame, Label, Nanos, StackId, Symbols, Track};
+use crate::formats::steps::{Op, Step};
+use crate::model::{Frame, FrameRole, Label, Nanos, StackId, Symbols, Track};
 
 /// A sample keeps its innermost frames up to this many, which also ends a cycle of parents.
-const MOST_FRAMES: usize = 1024;
+const MAX_FRAMES: usize = 1024;
 /// A short entry of a tree can stand for a long stack. So once the distinct stacks have this many
 /// frames, and one more for every two bytes of the file, further ones keep only a few.
 const FRAMES_OF_ANY_FILE: usize = 1 << 23;
@@ -23,7 +23,7 @@ struct Stacks<'a> {
 
 impl Stacks<'_> {
     fn intern<'n>(&mut self, mut callers: impl Iterator<Item = &'n Node>) -> StackId {
-        let depth = if self.frames_left > 0 { MOST_FRAMES } else { FEW_FRAMES };
+        let depth = if self.frames_left > 0 { MAX_FRAMES } else { FEW_FRAMES };
         let frames: Vec<Frame> = callers.by_ref().take(depth).filter_map(|node| node.frame).collect();
         self.has_cut |= callers.next().is_some_and(|node| node.frame.is_some());
         self.frames_left = self.frames_left.saturating_sub(frames.len());
@@ -133,5 +133,11 @@ fn call_frame(symbols: &Symbols, object: &[u8]) -> Option<Frame> {
     // V8 counts lines from zero, and writes -1 for none.
     let line = json::member(object, "lineNumber").and_then(number::integer);
     let line = line.and_then(|line| u32::try_from(line.saturating_add(1)).ok()).unwrap_or(0);
-    Some(Frame { function, file: label(symbols, object, "url"), line })
+    let file = label(symbols, object, "url");
+    let role = match &*symbols.text(function) {
+        "(program)" | "(idle)" | "(garbage collector)" => FrameRole::Runtime,
+        _ if symbols.text(file).starts_with("node:") => FrameRole::StandardLibrary,
+        _ => FrameRole::Own,
+    };
+    Some(Frame { function, file, line, role })
 }

@@ -9,17 +9,17 @@ use super::container::{Container, Form};
 use super::event::{Event, Rare};
 use super::items::{ANY_TIME, Items, Stop, warn_of_cut};
 use super::json;
-use super::reorder::{Reorder, SortedSteps};
 use super::samples::Sampler;
-use super::steps::{Step, Translator, Wanted};
+use super::steps::{Translator, Wanted};
 use super::survey::{NO_TIME, Survey};
 use super::tracks::Tracks;
-use crate::formats::{Scan, split};
+use crate::formats::steps::{Reorder, SortedSteps, Step};
+use crate::formats::{ScanContext, split};
 use crate::model::{MAX_TIME, Nanos, Result, TimeRange, Track, Warnings};
 
 const SLICE_BYTES: usize = 2 << 20;
 /// Slices grow instead in a larger file, since each costs memory for every thread in it.
-const MOST_SLICES: usize = 2048;
+const MAX_SLICES: usize = 2048;
 
 /// A stretch of the list of events.
 pub struct Chunk {
@@ -45,27 +45,27 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn of(scan: &Scan, container: &mut Container, start: usize) -> Result<Self> {
-        let length = scan.source.bytes().len();
-        let (mut layout, mut stop, typical_time) = Self::survey(scan, start, ANY_TIME)?;
+    pub fn of(context: &ScanContext, container: &mut Container, start: usize) -> Result<Self> {
+        let length = context.source.bytes().len();
+        let (mut layout, mut stop, typical_time) = Self::survey(context, start, ANY_TIME)?;
         let around_typical = TimeRange::at(typical_time).padded(MAX_TIME / 2).intersection(ANY_TIME);
         if layout.extent.end.saturating_sub(layout.extent.start) > MAX_TIME {
             // A zero among dates, say: the events that are decades from the rest lose their times.
-            scan.progress.restart(length as u64);
-            (layout, stop, _) = Self::survey(scan, start, around_typical)?;
+            context.progress.restart(length as u64);
+            (layout, stop, _) = Self::survey(context, start, around_typical)?;
         }
         if let Some(offset) = container.damage {
             layout.warnings.at(offset, "the members before the events are damaged, and some were skipped");
         }
         match stop {
-            Stop::Closed(end) => container.read_tail(scan.source.bytes(), end, &mut layout.warnings),
+            Stop::Closed(end) => container.read_tail(context.source.bytes(), end, &mut layout.warnings),
             Stop::Cut(offset) => warn_of_cut(&mut layout.warnings, offset, length),
             Stop::Before(_) if container.form == Form::Object => {
                 layout.warnings.note("the file ends before its list of events does");
             }
             Stop::Before(_) => {}
         }
-        layout.sort(scan, container)?;
+        layout.sort(context, container)?;
         Ok(layout)
     }
 
@@ -73,9 +73,9 @@ impl Layout {
         Items { believable: self.believable, ..Items::new(bytes) }
     }
 
-    /// Widens the extent to hold `more`, unless that would make the trace too long.
-    pub fn admit(&mut self, more: TimeRange) -> bool {
-        let wider = self.extent.hull(more);
+    /// Widens the extent to hold `more`, unless the trace would be too long then.
+    fn admit(&mut self, more: TimeRange) -> bool {
+        let wider = self.extent.union(more);
         let fits = ANY_TIME.covers(more) && wider.end.saturating_sub(wider.start) <= MAX_TIME;
         if fits {
             self.extent = wider;
@@ -84,8 +84,8 @@ impl Layout {
     }
 
     /// Also returns how the list ends, and the time of a typical event.
-    fn survey(scan: &Scan, start: usize, believable: TimeRange) -> Result<(Self, Stop, Nanos)> {
-        let bytes = scan.source.bytes();
+    fn survey(context: &ScanContext, start: usize, believable: TimeRange) -> Result<(Self, Stop, Nanos)> {
+        let bytes = context.source.bytes();
         let mut layout = Self {
             chunks: Vec::new(),
             tracks: Tracks::default(),
@@ -93,7 +93,7 @@ impl Layout {
             believable,
             parents_first: true,
             sorted: SortedSteps::default(),
-            slice_bytes: scan.slice_bytes.unwrap_or(SLICE_BYTES.max(bytes.len() / MOST_SLICES)),
+            slice_bytes: context.slice_bytes.unwrap_or(SLICE_BYTES.max(bytes.len() / MAX_SLICES)),
             warnings: Warnings::default(),
         };
         let items = layout.items(bytes);
@@ -109,17 +109,17 @@ impl Layout {
         };
         let slice_bytes = layout.slice_bytes;
         split::parse_chunks(
-            scan,
+            context,
             start..bytes.len(),
             slice_bytes,
             |range| items.guess(range),
             parse,
             |mut survey| {
-                if scan.limits.named_tracks.check(layout.tracks.count()).is_err() {
+                if context.limits.named_tracks.check(layout.tracks.count()).is_err() {
                     return is_refused.store(true, Relaxed);
                 }
                 layout.tracks.absorb(bytes, layout.chunks.len(), &mut survey);
-                layout.extent = layout.extent.hull(survey.starts).hull(survey.ends);
+                layout.extent = layout.extent.union(survey.starts).union(survey.ends);
                 layout.warnings.merge(survey.warnings);
                 let width = |times: TimeRange| times.end.saturating_sub(times.start);
                 layout.chunks.push(Chunk {
@@ -133,18 +133,20 @@ impl Layout {
                 stop = survey.stop;
             },
         )?;
-        scan.limits.named_tracks.check(layout.tracks.count())?;
+        context.limits.named_tracks.check(layout.tracks.count())?;
         layout.tracks.seal();
         layout.parents_first = parents_first >= 0;
         times.sort_unstable();
         Ok((layout, stop, times.get(times.len() / 2).copied().unwrap_or(0)))
     }
 
-    fn sort(&mut self, scan: &Scan, container: &Container) -> Result<()> {
-        let bytes = scan.source.bytes();
+    fn sort(&mut self, context: &ScanContext, container: &Container) -> Result<()> {
+        let bytes = context.source.bytes();
         let member = |key| container.member(bytes, key).map_or(&[][..], |value| &bytes[value]);
-        let (mut reorder, mut sampler) =
-            (Reorder::new(scan.memory), Sampler::new(&scan.symbols, member("stackFrames"), bytes.len()));
+        let (mut reorder, mut sampler) = (
+            Reorder::new(context.memory),
+            Sampler::new(&context.symbols, member("stackFrames"), bytes.len()),
+        );
 
         let has_disorder = self.tracks.has_disorder();
         let has_loose_flow = self.tracks.threads().any(|thread| thread.has_loose_flow);
@@ -152,12 +154,13 @@ impl Layout {
             |it: &&Chunk| has_loose_flow || it.has_flows_or_samples || (has_disorder && it.has_ordered);
         let chunks: Vec<_> = self.chunks.iter().filter(is_wanted).map(|chunk| chunk.bytes.clone()).collect();
         if !chunks.is_empty() {
-            scan.progress.restart(chunks.iter().map(|chunk| chunk.len() as u64).sum());
+            context.progress.restart(chunks.iter().map(|chunk| chunk.len() as u64).sum());
         }
         let mut profile_parts = Vec::new();
         for round in chunks.chunks(2 * rayon::current_num_threads()) {
-            scan.progress.check()?;
-            let gathered: Vec<_> = round.par_iter().map(|chunk| self.gather(scan, chunk.clone())).collect();
+            context.progress.check()?;
+            let gathered: Vec<_> =
+                round.par_iter().map(|chunk| self.gather(context, chunk.clone())).collect();
             for Gathered { steps, span_starts, samples } in gathered {
                 steps.into_iter().for_each(|step| reorder.push(step));
                 span_starts.into_iter().for_each(|(track, at)| reorder.offer_span(track, at));
@@ -173,20 +176,20 @@ impl Layout {
         // Each part of a V8 profile builds on those before it, but they come from several threads.
         profile_parts.sort_unstable();
         for (_, offset, track) in profile_parts {
-            scan.progress.check()?;
+            context.progress.check()?;
             if let Ok(event) = Event::parse(bytes, offset) {
-                scan.source.consumed(event.bytes.len());
+                context.source.consumed(event.bytes.len());
                 self.add_samples(&event, track, &mut sampler, &mut reorder);
             }
         }
         for element in json::elements(member("samples")) {
-            scan.progress.check()?;
-            scan.source.consumed(element.len());
+            context.progress.check()?;
+            context.source.consumed(element.len());
             let offset = element.as_ptr().addr() - bytes.as_ptr().addr();
             match Event::parse(bytes, offset).ok().filter(|sample| sample.time.is_some()) {
                 Some(sample) => {
                     let track = self.sample_track(&sample);
-                    scan.limits.named_tracks.check(self.tracks.count())?;
+                    context.limits.named_tracks.check(self.tracks.count())?;
                     self.add_samples(&sample, track, &mut sampler, &mut reorder);
                 }
                 None => self.warnings.at(offset, "a sample could not be parsed, and was skipped"),
@@ -199,10 +202,10 @@ impl Layout {
         Ok(())
     }
 
-    fn gather<'a>(&self, scan: &'a Scan, chunk: Range<usize>) -> Gathered<'a> {
+    fn gather<'a>(&self, context: &'a ScanContext, chunk: Range<usize>) -> Gathered<'a> {
         let mut gathered = Gathered::default();
-        let mut translator = Translator::new(&self.tracks, &scan.symbols, Wanted::ToSort);
-        self.items(scan.source.bytes()).revisit(chunk.clone(), |event| {
+        let mut translator = Translator::new(&self.tracks, &context.symbols, Wanted::ToSort);
+        self.items(context.source.bytes()).revisit(chunk.clone(), |event| {
             let (Some(time), Some(thread)) = (event.moment(), translator.thread(event)) else { return };
             translator.translate(event, thread, time, |step| gathered.steps.push(step));
             match event.phase {
@@ -211,8 +214,8 @@ impl Layout {
                 _ => {}
             }
         });
-        scan.source.consumed(chunk.len());
-        scan.progress.advance(chunk.len() as u64);
+        context.source.consumed(chunk.len());
+        context.progress.advance(chunk.len() as u64);
         gathered
     }
 

@@ -14,7 +14,7 @@ use super::steps::is_loose_flow_end;
 use super::tracks::{counter_series, has_thread, task_lane};
 use crate::model::{Nanos, TimeRange, Warnings};
 
-/// The identity of [`TimeRange::hull`] on the file's own clock.
+/// The identity of [`TimeRange::union`] on the file's own clock.
 pub const NO_TIME: TimeRange = TimeRange::new(Nanos::MAX, Nanos::MIN);
 
 /// Whether some events come in time order.
@@ -170,8 +170,8 @@ impl Survey {
             return;
         };
         let span = TimeRange::new(time, time + event.length());
-        self.starts = self.starts.hull(TimeRange::at(span.start));
-        self.ends = self.ends.hull(TimeRange::at(span.end));
+        self.starts = self.starts.union(TimeRange::at(span.start));
+        self.ends = self.ends.union(TimeRange::at(span.end));
         self.last_time = Some(time);
         self.has_flows_or_samples |= event.rare(Rare::BindId).is_some();
         match event.phase {

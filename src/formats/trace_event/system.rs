@@ -1,60 +1,39 @@
-//! The ftrace text in `systemTraceEvents`, which is read as further slices of the same trace.
+//! The ftrace text in `systemTraceEvents`, which is an input of its own.
 
 use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::json;
-use super::scan::Layout;
-use crate::formats::ftrace::TextReader;
-use crate::formats::{Index, Scan};
-use crate::model::{Error, Nanos, Result, TimeRange};
+use crate::formats::ftrace::Ftrace;
+use crate::formats::{Input, ScanContext};
+use crate::model::{Error, Result, Warnings};
 use crate::source::Source;
 
-/// The types of the kernel's events are numbered from here, past every phase.
-pub const FIRST_EVENT_TYPE: u32 = 128;
 const PIECE_BYTES: usize = 64 << 10;
 /// A pair of `\uXXXX`.
 const LONGEST_ESCAPE: usize = 12;
 
-pub struct System {
-    pub index: Index,
-    pub reader: TextReader,
-    /// Of the string in the JSON.
-    pub offset: usize,
-}
-
-impl System {
-    /// Scans the string that lies at `value`, and widens the layout's extent to hold its events.
-    pub fn scan(scan: &Scan, value: Range<usize>, layout: &mut Layout) -> Result<Option<Self>> {
-        let written = &scan.source.bytes()[value.clone()];
-        // The closing quote is missing if the file is cut.
-        let Some(contents) = written.strip_prefix(b"\"") else { return Ok(None) };
-        let contents = contents.strip_suffix(b"\"").unwrap_or(contents);
-        if contents.is_empty() {
-            return Ok(None);
+/// Scans the string that lies at `value`.
+pub fn scan(context: &ScanContext, value: Range<usize>, warnings: &mut Warnings) -> Result<Vec<Input>> {
+    let (source, written) = (&context.source, &context.source.bytes()[value.clone()]);
+    let contents = written.strip_prefix(b"\"").unwrap_or_default();
+    // The closing quote is missing if the file is cut.
+    let contents = contents.strip_suffix(b"\"").unwrap_or(contents);
+    if contents.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (text, failure) = Source::spool(&mut Unescaper { source, contents, piece: io::Cursor::default() })?;
+    if let Some(cause) = failure {
+        warnings.note(format!("not all of systemTraceEvents could be read: {cause}"));
+    }
+    let text = text.copied_from(source.offset_in_file(value.start as u64));
+    match context.scan_as(&Ftrace, Arc::new(text)) {
+        Err(Error::NoEvents(_)) => {
+            warnings.at(value.start, "systemTraceEvents holds no ftrace events, and was skipped");
+            Ok(Vec::new())
         }
-        let (text, failure) =
-            Source::spool(&mut Unescaper { source: &scan.source, contents, piece: io::Cursor::default() })?;
-        if let Some(cause) = failure {
-            layout.warnings.note(format!("not all of systemTraceEvents could be read: {cause}"));
-        }
-        scan.progress.restart(text.bytes().len() as u64);
-        let (mut index, mut reader) = match TextReader::scan(scan, Arc::new(text)) {
-            Err(Error::Refused(_)) => {
-                layout.warnings.at(value.start, "systemTraceEvents holds no ftrace events, and was skipped");
-                return Ok(None);
-            }
-            scanned => scanned?,
-        };
-        let first = Nanos::try_from(reader.first_time()).unwrap_or(Nanos::MAX);
-        if !layout.admit(TimeRange::new(first, first.saturating_add(index.duration))) {
-            layout.warnings.at(value.start, "systemTraceEvents is on another clock, and was skipped");
-            return Ok(None);
-        }
-        reader.embed(first - layout.extent.start, FIRST_EVENT_TYPE);
-        layout.warnings.merge(std::mem::take(&mut index.warnings));
-        Ok(Some(Self { index, reader, offset: value.start }))
+        scanned => scanned,
     }
 }
 

@@ -12,7 +12,7 @@ use crate::model::{Track, TrackClass};
 /// A thread's track has its `tid` for an id, unless that is taken or no such number: then one from here on.
 const FIRST_SPARE_ID: u64 = 1 << 40;
 /// A writer may give each asynchronous span a name of its own. Further names share one lane.
-const MOST_TASK_LANES: usize = 1 << 16;
+const MAX_TASK_LANES: usize = 1 << 16;
 const SHARED_LANE: u64 = 0;
 
 #[derive(Debug, Default)]
@@ -61,7 +61,7 @@ impl Tracks {
             absorb_lane(&mut self.counters, key, found);
         }
         for (key, found) in survey.tasks.list.drain(..) {
-            if self.tasks.list.len() < MOST_TASK_LANES || self.tasks.position(key).is_some() {
+            if self.tasks.list.len() < MAX_TASK_LANES || self.tasks.position(key).is_some() {
                 absorb_lane(&mut self.tasks, key, found);
             } else {
                 let shared = || Lane { name: "(other names)".into(), process: None, order: Order::default() };
@@ -258,7 +258,7 @@ mod tests {
     #[test]
     fn names_past_the_limit_share_a_lane_that_is_sorted() {
         let mut survey = Survey::of(&Items::new(b""), 0..0);
-        let keys = 1..=MOST_TASK_LANES as u64 + 2;
+        let keys = 1..=MAX_TASK_LANES as u64 + 2;
         for key in keys.clone() {
             survey.tasks.meet(key, || Lane { name: "n".into(), process: None, order: Order::default() });
         }

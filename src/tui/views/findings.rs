@@ -135,7 +135,7 @@ fn draw_row(canvas: &mut Canvas, y: usize, finding: &Finding, context: &Context)
         x = canvas.text(x, y + 1, " · look at ", theme::DIM);
         x = canvas.text(x, y + 1, culprit, theme::ACCENT);
     }
-    let clock = when::clock_time(context.trace.index(), finding.range.start).unwrap_or_default();
+    let clock = when::clock_time(context.trace.meta(), finding.range.start).unwrap_or_default();
     if x + 2 + clock.len() < canvas.width() {
         canvas.right(canvas.width() - 1, y + 1, &clock, theme::DIM);
     }

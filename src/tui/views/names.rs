@@ -36,7 +36,7 @@ pub fn id_and_name(trace: &Trace, track: Track) -> (String, String) {
         return (named.id, trace.symbols().text(trace.tracks.facts(track).group).to_string());
     }
     let is_nameless = named.name.is_empty() && named.id.is_empty();
-    (named.id, if is_nameless && track == Track::GLOBAL { "global".into() } else { named.name })
+    (named.id, if is_nameless && track.local() == Track::GLOBAL { "global".into() } else { named.name })
 }
 
 /// Both, in at most about `room` cells.
@@ -55,7 +55,7 @@ pub fn item(trace: &Trace, item: Item, room: usize) -> String {
 }
 
 pub fn section(trace: &Trace, section: &Section) -> String {
-    let vocabulary = trace.index().vocabulary;
+    let vocabulary = trace.meta().vocabulary;
     match section.kind {
         _ if !section.group().is_none() => trace.symbols().text(section.group()).to_string(),
         SectionKind::Processors => plural_title(vocabulary.processor),
@@ -75,7 +75,7 @@ fn plural_title(word: &str) -> String {
 pub fn lane(trace: &Trace, lane: Lane) -> String {
     let has = |track, kind| trace.tracks.facts(track).has(kind);
     let word = match lane {
-        Lane::Spans(track) if has(track, Kind::Span) => trace.index().vocabulary.span,
+        Lane::Spans(track) if has(track, Kind::Span) => trace.meta().vocabulary.span,
         Lane::Spans(track) if has(track, Kind::Interrupt) => "interrupt",
         Lane::Spans(track) if has(track, Kind::KernelCall) => "syscall",
         Lane::Spans(track) if has(track, Kind::Gap) => "gap",

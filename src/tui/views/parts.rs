@@ -38,8 +38,7 @@ pub fn draw_selected(canvas: &mut Canvas, y: usize) {
 /// that code, or shows the outer end if there is none.
 pub fn draw_stack(canvas: &mut Canvas, trace: &Trace, stack: StackId) {
     let frames = trace.symbols().frames(stack);
-    let first_own =
-        frames.iter().position(|frame| trace.reader().is_user_code(frame)).unwrap_or(frames.len());
+    let first_own = frames.iter().position(|frame| frame.role.is_user_code()).unwrap_or(frames.len());
     let skipped = first_own.saturating_sub(1).min(frames.len().saturating_sub(canvas.height()));
     for (y, frame) in frames.iter().skip(skipped).take(canvas.height()).enumerate() {
         canvas.line(0, y, &frame_line(trace, *frame));
@@ -50,7 +49,7 @@ pub fn draw_stack(canvas: &mut Canvas, trace: &Trace, stack: StackId) {
 pub fn frame_line(trace: &Trace, frame: Frame) -> Line<'static> {
     let (function, place) =
         (trace.symbols().text(frame.function), format!("  {}", trace.symbols().file_and_line(frame)));
-    let style = if trace.reader().is_user_code(&frame) { theme::PLAIN } else { theme::DIM };
+    let style = if frame.role.is_user_code() { theme::PLAIN } else { theme::DIM };
     Line::from(vec![Piece::styled(function.to_string(), style), Piece::styled(place, theme::DIM)])
 }
 
@@ -64,5 +63,5 @@ pub fn draw_track(line: &mut Canvas, trace: &Trace, track: Track) {
 
 /// Marked as a lower bound where the trace cuts the span off.
 pub fn length_text(span: &Span) -> String {
-    format!("{}{}", if span.is_cut() { "≥" } else { "" }, text::duration(span.duration()))
+    format!("{}{}", if span.is_unfinished() { "≥" } else { "" }, text::duration(span.duration()))
 }

@@ -48,7 +48,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
 
 fn finished(trace: &Trace) -> Vec<Truth> {
     let spans = spans_in(trace, TimeRange::ALL).into_iter();
-    let spans = spans.filter(|span| !span.flags.intersects(Flags::CUT) && span.kind != Kind::Counter);
+    let spans = spans.filter(|span| !span.flags.intersects(Flags::UNFINISHED) && span.kind != Kind::Counter);
     let truth =
         |Seen { start, end, kind, track, label, peer, .. }| Truth { start, end, kind, track, label, peer };
     let mut spans: Vec<_> = spans.map(truth).collect();
@@ -67,7 +67,7 @@ fn meaning(bytes: &[u8]) -> Vec<Seen> {
 }
 
 fn brief(trace: &Trace, kind: Kind) -> Vec<String> {
-    let cut = |span: &Seen| if span.flags.intersects(Flags::CUT) { " cut" } else { "" };
+    let cut = |span: &Seen| if span.flags.intersects(Flags::UNFINISHED) { " cut" } else { "" };
     let line = |span: Seen| {
         format!("{} {} {}..{}{}", trace.track_name(span.track), span.label, span.start, span.end, cut(&span))
     };
@@ -88,7 +88,7 @@ proptest! {
             let trace = open(&bytes);
             assert_eq!(trace.warnings.sentences(), [""; 0]);
             assert_eq!(trace.extent().end as u64, events.last().unwrap().time - events[0].time);
-            let counts = trace.figures(TimeRange::ALL, &Progress::default()).unwrap().event_counts;
+            let counts = trace.totals(TimeRange::ALL, &Progress::default()).unwrap().event_counts;
             assert_eq!(counts.values().sum::<u64>(), events.len() as u64);
             let found = finished(&trace);
             (0..=truth.len()).for_each(|position| assert_eq!(found.get(position), truth.get(position)));
@@ -183,7 +183,7 @@ fn calls_are_read_whatever_is_printed_beside_them() {
     for (cpu, form) in (0..).zip(forms) {
         let trace = open(form.as_bytes());
         assert_eq!(brief(&trace, Kind::Span), ["sh 7 f 0..2000", "sh 7 g 1000..2000"]);
-        assert_eq!((trace.warnings.sentences(), &trace.index().processors), (vec![], &vec![cpu]));
+        assert_eq!((trace.warnings.sentences(), &trace.meta().processors), (vec![], &vec![cpu]));
     }
     let raw =
         open(reported(["entry: --> f (0)", "entry: 1.0 us | ?", "exit: <-- f (0) (start: 1)"]).as_bytes());
@@ -229,20 +229,20 @@ fn markers_give_counters_async_spans_notes_and_the_time_of_day() {
     let trace = open((0..).zip(markers).map(line).collect::<String>().as_bytes());
     assert_eq!(brief(&trace, Kind::Task), ["get get 1000000..3000000", "get get 2000000..4000000 cut"]);
     assert_eq!(brief(&trace, Kind::Counter), ["depth  0..4000000 cut"]);
-    assert_eq!(trace.index().wall_clock, Some(4_996_000_000));
+    assert_eq!(trace.meta().clocks.wall, Some(4_996_000_000));
     assert_eq!(&*trace.symbols().text(trace.tracks.facts(Track::thread(8)).group), "process 7");
     let tasks = window(&trace, TimeRange::ALL, |span| span.kind == Kind::Task);
-    assert!(tasks.iter().any(|task| trace.reader().describe(task)[0].1.to_string() == "-1"));
+    assert!(tasks.iter().any(|task| trace.arguments(task)[0].1.to_string() == "-1"));
     let notes = window(&trace, TimeRange::ALL, |span| span.kind == Kind::Log);
-    assert_eq!(trace.reader().describe(&notes[0])[0].1.to_string(), markers[4]);
+    assert_eq!(trace.arguments(&notes[0])[0].1.to_string(), markers[4]);
 }
 
 #[test]
 fn details_come_from_the_events_at_both_ends() {
     let trace = open(&sample());
-    let is_call = |span: &tracedive::model::Span| span.kind == Kind::KernelCall && !span.is_cut();
+    let is_call = |span: &tracedive::model::Span| span.kind == Kind::KernelCall && !span.is_unfinished();
     let calls = window(&trace, TimeRange::ALL, is_call);
-    let fields = trace.reader().describe(calls.last().unwrap());
+    let fields = trace.arguments(calls.last().unwrap());
     assert_eq!(
         fields.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>(),
         ["fd=3", "ret=4"]

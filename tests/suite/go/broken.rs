@@ -1,7 +1,7 @@
 //! The kinds of real file that have broken other readers, named after their reports in golang/go.
 
 use tracedive::engine::Trace;
-use tracedive::model::{Flags, Kind, TimeRange};
+use tracedive::model::{Flags, Kind, Progress, TimeRange};
 
 use super::program::Program;
 use super::writer::{self, NOBODY, RATE, batch, header, numbers};
@@ -64,7 +64,7 @@ fn go_29707_c_threads_that_call_into_go_are_read() {
 fn go_67602_text_in_the_stream_is_skipped_with_its_offset() {
     for bytes in [DEMO.to_vec(), old_sample()] {
         let mut batches = Vec::new();
-        open(&bytes).reader().raw_events(&mut |event| {
+        open(&bytes).inputs.raw_events(&Progress::default(), |event| {
             batches.extend(event.name.ends_with("Batch").then_some(event.offset as usize));
             std::ops::ControlFlow::Continue(())
         });
@@ -87,7 +87,7 @@ fn go_73962_a_cycle_under_way_starts_at_zero_and_is_cut() {
     let cycles = spans_of(&trace, Kind::GcCycle);
     assert_eq!(
         (cycles.len(), cycles[0].start, cycles[0].end, cycles[0].flags),
-        (1, 0, 640, Flags::CUT_START)
+        (1, 0, 640, Flags::MISSING_START)
     );
     assert_eq!(section(&trace, trace.extent())["gc_cycles"], 0);
 }
@@ -96,7 +96,10 @@ fn go_73962_a_cycle_under_way_starts_at_zero_and_is_cut() {
 fn go_62627_a_region_that_began_before_the_trace_starts_at_zero_and_is_cut() {
     let trace = open(&one_thread(23, &[numbers(43, &[10, 0, 1, 0])]));
     let region = &spans_of(&trace, Kind::Span)[0];
-    assert_eq!((&*region.label, region.start, region.end, region.flags), ("load", 0, 640, Flags::CUT_START));
+    assert_eq!(
+        (&*region.label, region.start, region.end, region.flags),
+        ("load", 0, 640, Flags::MISSING_START)
+    );
     assert_eq!(section(&trace, trace.extent())["regions"]["load"]["unfinished"], 1);
 }
 

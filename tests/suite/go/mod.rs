@@ -39,8 +39,8 @@ fn recording(name: &str) -> Vec<u8> {
 }
 
 fn section(trace: &Trace, range: TimeRange) -> serde_json::Value {
-    let figures = trace.figures(range, &Progress::default()).unwrap();
-    trace.reader().summary(&figures.named(trace.symbols()))["go"].clone()
+    let figures = trace.totals(range, &Progress::default()).unwrap();
+    serde_json::json!(trace.inputs.metrics(&figures.named(trace.symbols())))["go"].clone()
 }
 
 fn assert_true_to(program: &Program, bytes: &[u8], reading: &Reading) {
@@ -89,7 +89,7 @@ proptest! {
         let whole = open(&writer::new_layout(&program.steps, 200, 60));
         let at = |share: f64| (whole.extent().end as f64 * share) as i64;
         let range = TimeRange::new(at(shares.0.min(shares.1)), at(shares.0.max(shares.1)));
-        let part = whole.scanned.replay_around(range, &Progress::default()).unwrap();
+        let part = whole.inputs.replay_around(range, &Progress::default()).unwrap();
         for key in ["running_ns", "runnable_ns", "syscall_ns", "waiting_ns", "logs"] {
             prop_assert_eq!(&section(&part, range)[key], &section(&whole, range)[key], "{}", key);
         }
@@ -145,9 +145,9 @@ fn logs_keep_their_text_and_the_wall_clock_is_read() {
     for bytes in [new_sample(), old_sample()] {
         let trace = open(&bytes);
         let log = window(&trace, TimeRange::ALL, |span| span.kind == Kind::Log)[0];
-        assert_eq!(trace.reader().describe(&log), [("message".into(), Value::Text("hello".into()))]);
+        assert_eq!(trace.arguments(&log), [("message".into(), Value::Text("hello".into()))]);
     }
-    assert_eq!(open(&new_sample()).index().wall_clock, Some(1_700_000_000_000_000_000));
+    assert_eq!(open(&new_sample()).meta().clocks.wall, Some(1_700_000_000_000_000_000));
 }
 
 #[test]
@@ -158,10 +158,17 @@ fn a_stream_gives_the_events_of_the_file_however_it_trickles() {
             all.push((event.offset, event.bytes, event.track, event.name.to_string()));
             ControlFlow::Continue(())
         };
-        open(&bytes).reader().raw_events(&mut |event| note(&mut listed, event));
+        open(&bytes).inputs.raw_events(&Progress::default(), |event| note(&mut listed, event));
         let mut trickle = std::io::BufReader::with_capacity(7, &bytes[..]);
         let format = tracedive::formats::detect(&bytes).unwrap();
-        assert!(format.stream(&mut trickle, &mut |event| note(&mut streamed, event)).unwrap().is_empty());
+        assert!(
+            format
+                .stream_decoder(&bytes)
+                .unwrap()
+                .decode(&mut trickle, &mut |event| note(&mut streamed, event))
+                .unwrap()
+                .is_empty()
+        );
         assert_eq!(streamed, listed);
         assert_eq!(listed.iter().map(|event| event.1).sum::<u64>() + 16, bytes.len() as u64);
     }

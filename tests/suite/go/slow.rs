@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::ops::ControlFlow;
 
 use tracedive::engine::Trace;
-use tracedive::model::{Kind, Nanos, Value};
+use tracedive::model::{Kind, Nanos, Progress, Value};
 
 /// Start, end, goroutine and state. Every wait is `WaitOther`.
 pub type State = (Nanos, Nanos, u64, Kind);
@@ -13,7 +13,7 @@ pub type State = (Nanos, Nanos, u64, Kind);
 /// Sorted, and without the states of no length, which depend on how ties are broken.
 pub fn states(trace: &Trace) -> Vec<State> {
     let mut changes: Vec<(Nanos, u64, Option<Kind>, bool)> = Vec::new();
-    trace.reader().raw_events(&mut |event| {
+    trace.inputs.raw_events(&Progress::default(), |event| {
         let number = |name: &str| match event.fields.iter().find(|field| field.0 == name) {
             Some((_, Value::Unsigned(number))) => *number,
             _ => 0,

@@ -61,7 +61,7 @@ fn suspect(case: &Case, key: Key, stats: &Stats, normal: &Stats, all_of_kind: &S
         (others >= COMMON).then(|| all_of_kind.quantile(0.5 * others as f64 / all_of_kind.count() as f64));
     let may_be_stuck = for_stack.is_some() && matches!(key.kind, Kind::Syscall | Kind::WaitDisk);
     let known: Vec<Span> =
-        longest_begun(stats).filter(|call| !call.is_cut() || may_be_stuck).copied().collect();
+        longest_begun(stats).filter(|call| !call.is_unfinished() || may_be_stuck).copied().collect();
     let longest = *known.first().filter(|longest| longest.duration() >= NOTICEABLE)?;
     let is_far = |usual: &Nanos| longest.duration() >= usual.saturating_mul(FAR);
     let usual = match for_stack {
@@ -75,7 +75,7 @@ fn suspect(case: &Case, key: Key, stats: &Stats, normal: &Stats, all_of_kind: &S
     let is_resting = case.is_long_lived(longest.track)
         && case.share_of_life(longest.track, normal, floor) >= if usual.is_own() { RESTING } else { 0.85 };
     let frames = case.trace.symbols().frames(key.stack);
-    let library = frames.iter().take_while(|frame| !case.trace.reader().is_user_code(frame));
+    let library = frames.iter().take_while(|frame| !frame.role.is_user_code());
     let is_listening = library
         .map(|frame| case.trace.symbols().text(frame.function))
         .any(|name| name.to_lowercase().contains("accept"));
@@ -103,7 +103,8 @@ impl Suspicion {
     fn examine(&self, case: &Case, scene: &Scene) -> Option<Draft> {
         let least = if let Usual::ForStack(usual) = self.usual { usual * FAR / 2 } else { 0 };
         let floor = least.max(self.known[0].duration() / 8);
-        let seen = scene.timelines.all().iter().filter(|call| Key::of(call) == self.key && !call.is_cut());
+        let seen =
+            scene.timelines.all().iter().filter(|call| Key::of(call) == self.key && !call.is_unfinished());
         let slow = seen.chain(&self.known).filter(|call| call.duration() >= floor);
         let callers = Callers::of(case, scene, self.key, floor);
         let crowd = Crowd::of(slow.filter(|call| callers.behind(call).is_some()).copied())?;
@@ -122,7 +123,10 @@ impl Suspicion {
         };
         let title = match (crowd.spans.len() as u64, duration(longest.duration())) {
             (1, time) => {
-                format!("One {noun} {} {time}", if longest.is_cut() { "had not ended after" } else { "took" })
+                format!(
+                    "One {noun} {} {time}",
+                    if longest.is_unfinished() { "had not ended after" } else { "took" }
+                )
             }
             (calls, time) => format!("{} took up to {time}", counted(calls, noun)),
         };
@@ -154,13 +158,13 @@ impl Suspicion {
             let usual = || case.trace.tally.get(Key::of(span)).and_then(usual);
             span.kind == Kind::Span
                 && span.range().covers(caller.range())
-                && !span.is_cut()
+                && !span.is_unfinished()
                 && usual().is_some_and(|usual| span.duration() / (FAR / 2) >= usual)
         };
         let is_sure = self.usual.is_own()
             && !self.is_resting
             && self.key.kind == Kind::Syscall
-            && !longest.is_cut()
+            && !longest.is_unfinished()
             && draft.finding.culprit.is_some();
         if !is_sure && !scene.timelines.others(caller.track).iter().any(is_slowed) {
             draft.at_most(Severity::Medium);

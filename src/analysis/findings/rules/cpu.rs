@@ -44,7 +44,7 @@ pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
 fn examine(case: &Case, scene: &Scene, runnable: &Levels, recurrence: &Recurrence, in_use: f64) -> Draft {
     let range = recurrence.worst.range;
 
-    let vocabulary = case.trace.index().vocabulary;
+    let vocabulary = case.trace.meta().vocabulary;
     let (queue, processors) = (runnable.mean(range), counted(case.processors() as u64, vocabulary.processor));
     let (threads, lasted) = (format!("{queue:.0} {}s", vocabulary.thread), duration(range.duration()));
     let title = if in_use >= FULL {
@@ -79,12 +79,12 @@ fn examine(case: &Case, scene: &Scene, runnable: &Levels, recurrence: &Recurrenc
     if in_use < FULL {
         draft.detail("The host, a CPU quota or affinity may have kept them from running.".into());
     }
-    let collecting = [Series::Collector, Series::Of(Kind::Assist), Series::Of(Kind::Pause)];
+    let collecting = [Series::GcWorkers, Series::Of(Kind::Assist), Series::Of(Kind::Pause)];
     let collecting = Levels::of(&case.trace.activity, &collecting).mean(range);
     if in_use < FULL || collecting / case.processors() >= super::gc::HEAVY {
         draft.standing = Standing::Effect;
     }
-    draft.finding.tracks.splice(..0, case.trace.processors.iter().take(4).map(|&cpu| Track::processor(cpu)));
+    draft.finding.tracks.splice(..0, case.trace.processors.iter().take(4).copied());
     recurrence.tell(&mut draft);
     if recurrence.is_throughout(case) {
         draft.make_background();

@@ -16,7 +16,7 @@ pub const HEAVY: f64 = 0.12;
 const DRAFTED: f64 = 0.2;
 /// So many cycles in a row are no accident.
 const SEVERAL: usize = 3;
-const WORK: [Series; 3] = [Series::Collector, Series::Of(Kind::Assist), Series::Of(Kind::Sweep)];
+const WORK: [Series; 3] = [Series::GcWorkers, Series::Of(Kind::Assist), Series::Of(Kind::Sweep)];
 
 pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
     if case.keys(&[Kind::GcCycle]).next().is_none() {
@@ -43,7 +43,7 @@ pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
 /// Without the idle edges that smoothing adds.
 fn trimmed(work: &Levels, range: TimeRange) -> TimeRange {
     let busy = work.cells().iter().filter(|(cell, level)| range.covers(*cell) && *level > 0.05);
-    busy.fold(TimeRange::NOWHERE, |hull, (cell, _)| hull.hull(*cell))
+    busy.fold(TimeRange::EMPTY, |union, (cell, _)| union.union(*cell))
 }
 
 fn examine(case: &Case, scene: &Scene, work: &Levels, recurrence: &Recurrence) -> Option<Draft> {
@@ -94,7 +94,7 @@ fn examine(case: &Case, scene: &Scene, work: &Levels, recurrence: &Recurrence) -
         draft.detail(format!("Most of the allocation was{}.", case.within(stack)));
         case.accuse(&mut draft, stack, Track::NONE);
     }
-    draft.finding.tracks.extend([case.trace.index().heap, case.trace.index().heap_goal]);
+    draft.finding.tracks.extend([case.trace.meta().heap, case.trace.meta().heap_goal]);
     recurrence.tell(&mut draft);
     if recurrence.is_throughout(case) {
         draft.make_background();

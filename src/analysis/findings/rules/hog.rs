@@ -15,10 +15,10 @@ const LONG_RUN: Nanos = 3 * MILLISECOND;
 /// Time off the processor, other than waiting for it, that does not end the stretch.
 const BRIEF: Nanos = 2 * MILLISECOND;
 
-const MOST_HOGS: usize = 3;
+const MAX_HOGS: usize = 3;
 
 fn is_long_run(span: &Span) -> bool {
-    span.kind == Kind::Running && span.duration() >= LONG_RUN && !span.flags.contains(Flags::COLLECTOR)
+    span.kind == Kind::Running && span.duration() >= LONG_RUN && !span.flags.contains(Flags::GC_WORKER)
 }
 
 pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
@@ -40,7 +40,7 @@ pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
     let mut busiest: Vec<_> = case.tally.running().filter(|(track, _)| runs.contains_key(track)).collect();
     busiest
         .sort_by_key(|(track, _)| (Reverse(runs[track].iter().map(Span::duration).sum::<Nanos>()), *track));
-    busiest.into_iter().filter_map(lead).take(MOST_HOGS).collect()
+    busiest.into_iter().filter_map(lead).take(MAX_HOGS).collect()
 }
 
 fn examine(case: &Case, scene: &Scene, track: Track) -> Option<Draft> {
@@ -54,7 +54,7 @@ fn examine(case: &Case, scene: &Scene, track: Track) -> Option<Draft> {
         match stretches.last_mut() {
             Some(last) if state.kind == Kind::Running && blocked <= BRIEF => {
                 *last = Episode {
-                    range: last.range.hull(state.range()),
+                    range: last.range.union(state.range()),
                     weight: last.weight + state.duration() as f64,
                 };
             }
@@ -75,7 +75,7 @@ fn examine(case: &Case, scene: &Scene, track: Track) -> Option<Draft> {
         return None;
     }
     let at_least = if scene.is_whole { "" } else { "at least " };
-    let processor = case.trace.index().vocabulary.processor;
+    let processor = case.trace.meta().vocabulary.processor;
     let title =
         format!("{} kept a {processor} for {at_least}{} without blocking", case.who(track), duration(ran));
     let is_normal = recurrence.is_throughout(case) || ran < 2 * COSTLY;
@@ -117,6 +117,6 @@ fn is_daily_work(case: &Case, track: Track, stack: StackId, ran: Nanos) -> bool 
     let same = same.filter(|(key, _)| function(key.stack) == function(stack));
     let in_function = same.fold(0, |sum: Nanos, (_, stats)| sum.saturating_add(stats.time()));
     let own = case.trace.tally.run_time(track);
-    let rest = case.trace.tracks.facts(track).life.duration() - ran;
+    let rest = case.trace.tracks.facts(track).lifetime.duration() - ran;
     in_function / 2 >= ran && rest >= ran && own - ran >= rest / 3
 }

@@ -22,15 +22,15 @@ pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
     let empty = EMPTY * busy.mean(case.trace.covered).min(busy.quantile(0.9));
     let runs = busy.cells().chunk_by(|a, b| (a.1 <= empty) == (b.1 <= empty)).filter(|run| run[0].1 <= empty);
     let mut lulls = Vec::<TimeRange>::new();
-    for lull in runs.map(|run| run[0].0.hull(run[run.len() - 1].0)) {
+    for lull in runs.map(|run| run[0].0.union(run[run.len() - 1].0)) {
         // A ticker does not end a hole.
         let goes_on = |last: &mut TimeRange| {
             last.duration().min(lull.duration()) >= COSTLY
                 && lull.start - last.end <= last.duration().min(lull.duration()) / 4
-                && busy.mean(last.hull(lull)) <= empty
+                && busy.mean(last.union(lull)) <= empty
         };
         let last = lulls.pop_if(goes_on);
-        lulls.push(last.map_or(lull, |last| last.hull(lull)));
+        lulls.push(last.map_or(lull, |last| last.union(lull)));
     }
     // Before a program starts work and after it is done, nothing is missing.
     lulls.retain(|lull| lull.start > case.trace.covered.start && lull.end < case.trace.covered.end);
@@ -88,7 +88,7 @@ fn overlong(case: &Case, scene: &Scene, hole: TimeRange) -> Vec<Span> {
     let spans_it = |state: &&Span| {
         let usual = || case.trace.tally.get(Key::of(state)).and_then(usual);
         state.kind.is_state()
-            && !state.is_cut()
+            && !state.is_unfinished()
             && state.range().intersection(hole).duration() >= hole.duration() / 4 * 3
             && (state.kind != Kind::WaitChannel || has_waker(state))
             && usual().is_none_or(|usual| state.duration() / FAR > usual)

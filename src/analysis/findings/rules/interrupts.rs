@@ -24,7 +24,7 @@ pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
         let title = format!(
             "Interrupts took {} of a {} for {}, against the usual {}",
             percent(busy.mean(range)),
-            case.trace.index().vocabulary.processor,
+            case.trace.meta().vocabulary.processor,
             duration(range.duration()),
             percent(busy.mean_outside(recurrence.range))
         );

@@ -10,7 +10,9 @@ use crate::model::{Flags, Kind, NO_CPU, Nanos, Span, Track, text::duration};
 const FAR: Nanos = 5;
 
 fn is_wake_up(span: &Span) -> bool {
-    span.kind == Kind::Runnable && span.stack.is_none() && !span.flags.intersects(Flags::CUT | Flags::YIELDED)
+    span.kind == Kind::Runnable
+        && span.stack.is_none()
+        && !span.flags.intersects(Flags::UNFINISHED | Flags::YIELDED)
 }
 
 pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
@@ -34,7 +36,7 @@ fn examine(case: &Case, scene: &Scene, longest: Span, usual: Nanos) -> Option<Dr
         .filter(|wait| is_wake_up(wait) && wait.duration() >= NOTICEABLE.max(longest.duration() / 2));
     let crowd = Crowd::of(alike.copied().chain([longest]))?;
     let wait = crowd.longest();
-    let (who, processor) = (case.who(wait.track), case.trace.index().vocabulary.processor);
+    let (who, processor) = (case.who(wait.track), case.trace.meta().vocabulary.processor);
     let title = format!(
         "{who} waited {} for a {processor}, against the usual {}",
         duration(wait.duration()),

@@ -16,7 +16,7 @@ use crate::model::{
 
 const FEWEST: u64 = 10;
 const MANY: u64 = 50;
-const MOST_ANCESTORS: usize = 4;
+const MAX_ANCESTORS: usize = 4;
 /// Births are counted in this many equal parts of the trace.
 const ERAS: usize = 64;
 
@@ -39,22 +39,22 @@ pub fn leads<'a>(case: &'a Case, progress: &Progress) -> Result<Vec<Lead<'a>>> {
     let covered = case.trace.covered;
     let mut piles = FxHashMap::<Key, Pile>::default();
     let mut add = |wait: &Span| {
-        let born = case.trace.tracks.facts(wait.track).life.start;
+        let born = case.trace.tracks.facts(wait.track).lifetime.start;
         let first = Pile { count: 0, births: TimeRange::at(born), eras: 0, stuck: 0, oldest: *wait };
         let pile = piles.entry(Key::of(wait)).or_insert(first);
         pile.count += 1;
-        pile.births = pile.births.hull(TimeRange::at(born));
+        pile.births = pile.births.union(TimeRange::at(born));
         pile.eras |= 1 << ((born - covered.start) / (covered.duration() / ERAS as Nanos + 1)).clamp(0, 63);
         pile.stuck += u64::from(wait.duration() >= (covered.end - born) / 2);
         pile.oldest = std::cmp::min_by_key(pile.oldest, *wait, by_length);
     };
     // What is open when the trace ends is in no slice, so this replays nothing.
     let end = TimeRange::at(covered.end);
-    for block in case.trace.parts(end).into_iter().filter(|part| matches!(part, Part::Apart(_))) {
+    for block in case.trace.parts(end).into_iter().filter(|part| matches!(part, Part::Stored(_))) {
         progress.check()?;
         case.trace.read(block, end, &mut |spans| {
             let last =
-                spans.iter().filter(|span| span.flags.contains(Flags::CUT_END) && !span.stack.is_none());
+                spans.iter().filter(|span| span.flags.contains(Flags::MISSING_END) && !span.stack.is_none());
             let waits = last.filter(|span| span.kind.is_wait() || span.kind == Kind::Syscall);
             waits.filter(|wait| overdue.contains(&wait.track)).for_each(&mut add);
         })?;
@@ -69,14 +69,14 @@ fn lead<'a>(case: &'a Case, draft: Draft, oldest: Track) -> Lead<'a> {
     if draft.finding.culprit.is_some() {
         return Lead::settled(draft);
     }
-    let birth = |track| TimeRange::at(case.trace.tracks.facts(track).life.start).padded(1);
+    let birth = |track| TimeRange::at(case.trace.tracks.facts(track).lifetime.start).padded(1);
     let focus = TimeRange::new(birth(oldest).start - COSTLY, birth(oldest).end);
     Lead::new(draft.finding.severity, focus, move |scene| {
         let mut draft = draft.clone();
         let creation = |track| {
             scene.timelines.states(track, birth(track)).first().filter(|first| first.kind == Kind::Runnable)
         };
-        let mut creations = successors(creation(oldest), |first| creation(first.peer)).take(MOST_ANCESTORS);
+        let mut creations = successors(creation(oldest), |first| creation(first.peer)).take(MAX_ANCESTORS);
         if let Some(first) = creations.find(|first| case.trace.user_frame(first.peer_stack).is_some()) {
             draft.detail(format!("It goes back to a call{}.", case.within(first.peer_stack)));
             case.accuse(&mut draft, first.peer_stack, first.peer);
@@ -89,17 +89,17 @@ fn lead<'a>(case: &'a Case, draft: Draft, oldest: Track) -> Lead<'a> {
 fn overdue(case: &Case) -> FxHashSet<Track> {
     let covered = case.trace.covered;
     let threads = case.trace.tracks.of_class(TrackClass::Thread).iter();
-    let born =
-        threads.filter(|(_, facts)| facts.life.start > covered.start && facts.life.start <= case.range.end);
+    let born = threads
+        .filter(|(_, facts)| facts.lifetime.start > covered.start && facts.lifetime.start <= case.range.end);
     let mut lives = FxHashMap::<Label, Histogram>::default();
-    for (_, facts) in born.clone().filter(|(_, facts)| facts.life.end < covered.end) {
-        lives.entry(facts.group).or_default().add(facts.life.duration());
+    for (_, facts) in born.clone().filter(|(_, facts)| facts.lifetime.end < covered.end) {
+        lives.entry(facts.group).or_default().add(facts.lifetime.duration());
     }
     let limits: FxHashMap<Label, Nanos> =
         lives.iter().map(|(group, lives)| (*group, 3 * lives.quantile(0.9))).collect();
-    let left = born.filter(|(_, facts)| facts.life.end >= covered.end && !facts.has(Kind::WaitIdle));
+    let left = born.filter(|(_, facts)| facts.lifetime.end >= covered.end && !facts.has(Kind::WaitIdle));
     let overdue =
-        left.filter(|(_, facts)| facts.life.duration() >= limits.get(&facts.group).copied().unwrap_or(0));
+        left.filter(|(_, facts)| facts.lifetime.duration() >= limits.get(&facts.group).copied().unwrap_or(0));
     overdue.map(|(track, _)| *track).collect()
 }
 

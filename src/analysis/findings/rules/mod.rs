@@ -20,7 +20,7 @@ use super::evidence::Lead;
 use crate::model::{Progress, Result};
 
 /// How many leads of one rule are examined.
-const MOST_LEADS: usize = 12;
+const MAX_LEADS: usize = 12;
 
 /// The most promising first.
 pub fn leads<'a>(case: &'a Case, progress: &Progress) -> Result<Vec<Lead<'a>>> {
@@ -42,7 +42,7 @@ pub fn leads<'a>(case: &'a Case, progress: &Progress) -> Result<Vec<Lead<'a>>> {
     let mut ranked = Vec::new();
     for mut leads in by_rule {
         leads.sort_by_key(|lead| (Reverse((lead.severity, lead.focus.duration())), lead.focus.start));
-        ranked.extend(leads.into_iter().take(MOST_LEADS).enumerate());
+        ranked.extend(leads.into_iter().take(MAX_LEADS).enumerate());
     }
     ranked.sort_by_key(|(rank, lead)| (Reverse(lead.severity), *rank));
     Ok(ranked.into_iter().map(|(_, lead)| lead).collect())

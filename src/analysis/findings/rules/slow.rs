@@ -39,7 +39,7 @@ pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
     let mut names = FxHashMap::<(Kind, Label), (Vec<Span>, Stats)>::default();
     for (key, stats) in slow().filter(|(key, _)| counts[&(key.kind, key.label)] >= COMMON) {
         let (known, _) = names.entry((key.kind, key.label)).or_default();
-        known.extend(stats.worst().iter().filter(|span| !span.is_cut()));
+        known.extend(stats.worst().iter().filter(|span| !span.is_unfinished()));
     }
     for (key, stats) in case.trace.tally.iter() {
         if let Some((_, normal)) = names.get_mut(&(key.kind, key.label)) {
@@ -68,7 +68,7 @@ impl Suspicion {
         let seen =
             scene.timelines.all().iter().filter(|span| (span.kind, span.label) == (first.kind, first.label));
         let crowd = Crowd::of(
-            seen.chain(&self.known).filter(|span| span.duration() >= floor && !span.is_cut()).copied(),
+            seen.chain(&self.known).filter(|span| span.duration() >= floor && !span.is_unfinished()).copied(),
         )?;
         let slowest = crowd.longest();
         let (noun, name) = (words::noun(case.trace, slowest.kind), words::reason(case.trace, &slowest));

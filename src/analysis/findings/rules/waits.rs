@@ -105,7 +105,7 @@ fn suspect(case: &Case, key: Key, stats: &Stats, normal: &Stats) -> Vec<Suspicio
         }
     }
     // Where all waits are long, they are the trouble if they are confined to a part of the trace.
-    let spread = known.iter().fold(TimeRange::NOWHERE, |hull, wait| hull.hull(wait.range()));
+    let spread = known.iter().fold(TimeRange::EMPTY, |union, wait| union.union(wait.range()));
     let may_be_confined = is_small(case) || spread.duration() < case.range.duration() / 2;
     let is_suspect = match want {
         Want::Mutex => far_above.is_none() || is_much,
@@ -140,7 +140,7 @@ fn want(case: &Case, key: Key, stats: &Stats) -> Want {
 
 /// A wait that a timer ended was chosen, and one that never ends is at rest unless it is for a mutex.
 fn counts(wait: &Span, want: Want) -> bool {
-    !wait.flags.contains(Flags::CUT_START) && (want == Want::Mutex || has_waker(wait))
+    !wait.flags.contains(Flags::MISSING_START) && (want == Want::Mutex || has_waker(wait))
 }
 
 impl Suspicion {
@@ -193,7 +193,7 @@ impl Suspicion {
         draft.detail(format!("{who} waited longest{within}{}.", usually.unwrap_or_default()));
         match &blame {
             Some(blame) => case.accuse_root(&mut draft, blame),
-            None if longest.is_cut() => accuse_last_to_stop(case, scene, &crowd, &mut draft),
+            None if longest.is_unfinished() => accuse_last_to_stop(case, scene, &crowd, &mut draft),
             None => {}
         }
         let root = blame.as_ref().and_then(|blame| blame.step.state);
@@ -288,7 +288,7 @@ fn is_pacing(case: &Case, crowd: &Crowd, blame: &Blame) -> bool {
             && stats.worst().iter().any(|other| !other.range().overlaps(lasted))
     });
     let awaits_input = state.kind != Kind::WaitSleep && case.is_in_main_loop(state.stack);
-    is_usual || state.is_cut() || (awaits_input && case.is_in_main_loop(crowd.longest().stack))
+    is_usual || state.is_unfinished() || (awaits_input && case.is_in_main_loop(crowd.longest().stack))
 }
 
 fn title(case: &Case, scene: &Scene, crowd: &Crowd) -> String {
@@ -296,7 +296,7 @@ fn title(case: &Case, scene: &Scene, crowd: &Crowd) -> String {
     let (reason, time) = (words::reason(case.trace, &longest), duration(longest.duration()));
     let seen_all = scene.is_whole || scene.window.is_some_and(|window| window.covers(longest.range()));
     let who = if seen_all { case.threads(waiters) } else { format!("At least {}", case.threads(waiters)) };
-    if longest.is_cut() {
+    if longest.is_unfinished() {
         format!("{who} got stuck on {reason} for the last {time}")
     } else if waiters == 1 && crowd.spans.len() == 1 {
         format!("{who} waited {time} on {reason}")
@@ -313,7 +313,7 @@ fn accuse_last_to_stop(case: &Case, scene: &Scene, crowd: &Crowd, draft: &mut Dr
     let first = crowd.longest();
     let is_suspect = |state: &&Span| {
         (state.kind.is_wait() || state.kind == Kind::Syscall)
-            && state.flags & Flags::CUT == Flags::CUT_END
+            && state.flags & Flags::UNFINISHED == Flags::MISSING_END
             && state.stack != first.stack
             && (state.start - first.start).abs() <= first.duration() / 4
             && case

@@ -8,8 +8,8 @@ use rayon::prelude::*;
 use super::bytes::{Block, Input};
 use super::header::{BufferPlace, Header};
 use super::ring::{PageLayout, Record, Walk};
-use crate::formats::Scan;
-use crate::formats::ftrace::event::Occupant;
+use crate::formats::ScanContext;
+use crate::formats::kernel::event::Occupant;
 use crate::model::{Error, Result, Warnings};
 
 /// About the size of trace-cmd's own chunks.
@@ -18,9 +18,9 @@ const PAGES_A_BATCH: usize = 16;
 pub const LARGEST_BATCH: usize = 16 << 20;
 const PAGE_SIZES: std::ops::RangeInclusive<usize> = 64..=LARGEST_BATCH / PAGES_A_BATCH;
 /// A worker holds a chunk of every buffer at once.
-const MOST_UNPACKED_AT_ONCE: usize = 1 << 30;
+const MAX_UNPACKED_AT_ONCE: usize = 1 << 30;
 /// Real events pack to about a tenth.
-const MOST_COMPRESSION: usize = 1000;
+const MAX_COMPRESSION: usize = 1000;
 
 /// Whole pages of one buffer, at least one of them with an event.
 pub struct Batch {
@@ -46,22 +46,25 @@ pub struct Buffer {
 
 /// Those that have events.
 pub fn find_buffers(
-    scan: &Scan,
+    context: &ScanContext,
     header: &Header,
     long: usize,
     warnings: &mut Warnings,
 ) -> Result<Vec<Buffer>> {
-    let file = Input { bytes: scan.source.bytes(), at: 0, endian: header.endian };
+    let file = Input { bytes: context.source.bytes(), at: 0, endian: header.endian };
     let (mut places, mut all_blocks) = (header.buffers.clone(), Vec::new());
     places.sort_by_key(|place| place.offset);
     let mut free = 0;
     for place in &places {
         if !PAGE_SIZES.contains(&place.page_size) || !place.page_size.is_multiple_of(4) {
-            return Err(Error::Refused(format!("a page size of {} bytes is not supported", place.page_size)));
+            return Err(Error::Unsupported(format!(
+                "a page size of {} bytes is not supported",
+                place.page_size
+            )));
         }
         let is_apart = place.offset >= free;
         let blocks =
-            if is_apart { blocks(scan, file.seek(place.offset), place, warnings) } else { Vec::new() };
+            if is_apart { blocks(context, file.seek(place.offset), place, warnings) } else { Vec::new() };
         if !is_apart {
             warnings.at(place.offset as usize, "a CPU's data overlaps another's, and was skipped");
         }
@@ -72,7 +75,7 @@ pub fn find_buffers(
     let (mut buffers, mut first_batch) = (Vec::new(), 0);
     for (place, blocks) in places.into_iter().zip(all_blocks) {
         let layout = PageLayout { endian: header.endian, long, size: place.page_size };
-        let batches = date(scan, blocks, layout, warnings)?;
+        let batches = date(context, blocks, layout, warnings)?;
         let Some(last) = batches.last() else { continue };
         let (pages, mut walk) = (last.block.read(file.bytes, LARGEST_BATCH)?, Walk::default());
         let last_ticks =
@@ -85,7 +88,12 @@ pub fn find_buffers(
     Ok(buffers)
 }
 
-fn blocks(scan: &Scan, mut input: Input, place: &BufferPlace, warnings: &mut Warnings) -> Vec<Block> {
+fn blocks(
+    context: &ScanContext,
+    mut input: Input,
+    place: &BufferPlace,
+    warnings: &mut Warnings,
+) -> Vec<Block> {
     let (mut blocks, is_whole);
     if let Some(codec) = place.codec {
         blocks = Vec::new();
@@ -93,7 +101,7 @@ fn blocks(scan: &Scan, mut input: Input, place: &BufferPlace, warnings: &mut War
         let next = |_| {
             let chunk = input.packed(codec).ok().filter(|chunk| !chunk.range.is_empty());
             chunk
-                .inspect(|chunk| scan.source.consumed(chunk.range.len()))
+                .inspect(|chunk| context.source.consumed(chunk.range.len()))
                 .map(|chunk| blocks.push(chunk))
                 .is_some()
         };
@@ -116,18 +124,23 @@ fn refuse_bombs(buffers: &[Vec<Block>], file_size: usize) -> Result<()> {
     let size = |block: &Block| Some(block.unpacked_size()).filter(|&size| size <= LARGEST_BATCH).unwrap_or(0);
     let at_once: usize = buffers.iter().filter_map(|blocks| blocks.iter().map(size).max()).sum();
     let total: usize = buffers.iter().flatten().map(size).sum();
-    if at_once > MOST_UNPACKED_AT_ONCE || total > LARGEST_BATCH + file_size.saturating_mul(MOST_COMPRESSION) {
-        return Err(Error::Refused("the file unpacks to far more than any real trace does".into()));
+    if at_once > MAX_UNPACKED_AT_ONCE || total > LARGEST_BATCH + file_size.saturating_mul(MAX_COMPRESSION) {
+        return Err(Error::LimitExceeded("the file unpacks to far more than any real trace does".into()));
     }
     Ok(())
 }
 
-fn date(scan: &Scan, blocks: Vec<Block>, layout: PageLayout, warnings: &mut Warnings) -> Result<Vec<Batch>> {
+fn date(
+    context: &ScanContext,
+    blocks: Vec<Block>,
+    layout: PageLayout,
+    warnings: &mut Warnings,
+) -> Result<Vec<Batch>> {
     let first_ticks = |block: &Block| {
-        scan.progress.check()?;
-        scan.progress.advance(block.range.len() as u64);
-        scan.source.consumed(block.range.len());
-        let Ok(pages) = block.read(scan.source.bytes(), LARGEST_BATCH) else { return Ok((None, true)) };
+        context.progress.check()?;
+        context.progress.advance(block.range.len() as u64);
+        context.source.consumed(block.range.len());
+        let Ok(pages) = block.read(context.source.bytes(), LARGEST_BATCH) else { return Ok((None, true)) };
         let mut walk = Walk::default();
         Ok((walk.next(&pages, layout).map(|record| record.ticks), walk.damage.is_some()))
     };

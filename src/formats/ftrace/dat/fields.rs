@@ -4,7 +4,7 @@ use super::DatReader;
 use super::bytes::{signed, until_nul};
 use super::format::{FieldFormat, Layout};
 use super::printk;
-use crate::formats::ftrace::event::{MOST_FRAMES, Role};
+use crate::formats::kernel::event::{MAX_FRAMES, Role};
 use crate::model::{Field, Value};
 
 /// Fields that hold the address of kernel code, though their type is only `unsigned long` or `void *`.
@@ -43,7 +43,7 @@ impl DatReader {
         let entries = payload.get(layout.places[0].offset..).unwrap_or_default().chunks_exact(long);
         let addresses = entries.filter_map(move |entry| endian.number(entry, 0, long));
         let addresses = addresses.take_while(move |&address| !matches!(signed(address, long), 0 | -1));
-        addresses.take(count.min(MOST_FRAMES as u64) as usize)
+        addresses.take(count.min(MAX_FRAMES as u64) as usize)
     }
 
     fn state(&self, layout: &Layout, payload: &[u8]) -> Option<Value<'static>> {

@@ -4,11 +4,11 @@ use std::sync::OnceLock;
 
 use super::bytes::{Endian, Input, until_nul};
 use super::header::{self, Header, Table};
-use crate::formats::ftrace::event::{Irq, Role, TaskState};
+use crate::formats::kernel::event::{Irq, Role, TaskState};
 use crate::model::{Label, Result, Symbols};
 
 /// A kernel's own events have a few dozen at most.
-const MOST_FIELDS: usize = 256;
+const MAX_FIELDS: usize = 256;
 
 /// Where in an event a field's bytes are.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -145,7 +145,7 @@ impl EventFormat {
 
     #[cold]
     fn parse(&self, symbols: &Symbols) -> Layout {
-        let fields = self.text.lines().filter_map(FieldFormat::parse).take(MOST_FIELDS);
+        let fields = self.text.lines().filter_map(FieldFormat::parse).take(MAX_FIELDS);
         let fields: Vec<_> = fields.filter(|field| !field.name.starts_with("common_")).collect();
         let ((mut role, mut label), mut places) = (Role::of(&self.name), [Place::default(); 5]);
         for (place, name) in places.iter_mut().zip(needed_fields(role)) {

@@ -7,12 +7,12 @@ use rustc_hash::FxHashSet;
 
 use super::MAGIC;
 use super::bytes::{Block, Codec, Endian, Input, until_nul};
-use crate::formats::ftrace::event::MOST_CPUS;
+use crate::formats::kernel::event::MAX_CPUS;
 use crate::model::{Error, Result, Warnings};
 
 /// The most that one table of names or formats may unpack to.
 const LARGEST_TABLE: usize = 64 << 20;
-const MOST_BUFFERS: usize = 1 << 15;
+const MAX_BUFFERS: usize = 1 << 15;
 const FLYRECORD: &[u8] = b"flyrecord\0";
 
 mod option {
@@ -86,7 +86,7 @@ impl Header {
             b"7" => 7,
             other => {
                 let version = String::from_utf8_lossy(&other[..other.len().min(8)]);
-                return Err(Error::Refused(format!(
+                return Err(Error::Unsupported(format!(
                     "trace.dat version {version:?} is not supported, only 6 and 7"
                 )));
             }
@@ -191,12 +191,15 @@ impl Header {
             b"zstd" => Some(Codec::Zstd),
             b"zlib" => Some(Codec::Zlib),
             other => {
-                return Err(Error::Refused(format!("the compression {:?} is not supported", text(other))));
+                return Err(Error::Unsupported(format!(
+                    "the compression {:?} is not supported",
+                    text(other)
+                )));
             }
         };
         input.string()?;
         let (mut next, mut seen, mut end) = (input.number(8)?, FxHashSet::default(), 0);
-        while next != 0 && seen.insert(next) && seen.len() < MOST_BUFFERS {
+        while next != 0 && seen.insert(next) && seen.len() < MAX_BUFFERS {
             match self.options_section(input, next) {
                 Ok(section) => (next, end) = section,
                 Err(error @ Error::Malformed { .. }) if seen.len() > 1 => {
@@ -216,7 +219,7 @@ impl Header {
     fn options_section(&mut self, file: Input, offset: u64) -> Result<(u64, usize)> {
         let section = self.section(file, offset, option::DONE)?;
         let too_large =
-            || Error::Refused(format!("the file has over {} MiB of options", LARGEST_TABLE >> 20));
+            || Error::LimitExceeded(format!("the file has over {} MiB of options", LARGEST_TABLE >> 20));
         self.options_left = self.options_left.checked_sub(section.unpacked_size()).ok_or_else(too_large)?;
         let bytes = section.read(file.bytes, LARGEST_TABLE)?;
         let mut input = match section.packing {
@@ -292,7 +295,7 @@ impl Header {
             "the file is cut short: only its top instance is read, and the numbers of CPUs are guessed",
         );
         let (page_size, file_size) = (self.page_size.max(8), input.bytes.len());
-        for cpu in 0..MOST_CPUS.into() {
+        for cpu in 0..MAX_CPUS.into() {
             input = input.seek(input.at.next_multiple_of(page_size) as u64);
             let start = input.at;
             let is_whole = match codec {
@@ -321,9 +324,9 @@ impl Header {
 
     fn add_buffer(&mut self, cpu: u64, place: BufferPlace) -> Result<()> {
         self.listed += 1;
-        if cpu >= MOST_CPUS.into() || self.listed > MOST_BUFFERS {
-            let limits = format!("{MOST_CPUS} CPUs and {MOST_BUFFERS} per-CPU buffers");
-            return Err(Error::Refused(format!("the file goes past the limits of {limits}")));
+        if cpu >= MAX_CPUS.into() || self.listed > MAX_BUFFERS {
+            let limits = format!("{MAX_CPUS} CPUs and {MAX_BUFFERS} per-CPU buffers");
+            return Err(Error::LimitExceeded(format!("the file goes past the limits of {limits}")));
         }
         if place.size > 0 {
             self.buffers.push(BufferPlace { cpu: cpu as u16, ..place });

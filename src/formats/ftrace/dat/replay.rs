@@ -12,10 +12,11 @@ use super::buffer::{Buffer, Cursor, Entry};
 use super::bytes::signed;
 use super::format::Layout;
 use super::ring::Common;
-use crate::formats::ftrace::event::{
+use crate::formats::kernel::event::{
     self, Event, Irq, Loss, MALFORMED, Occupant, Role, Switch, Task, TaskState,
 };
-use crate::formats::ftrace::interpret::Interpreter;
+use crate::formats::kernel::interpret::Interpreter;
+use crate::formats::kernel::tracks::frame_role;
 use crate::formats::sink::Sink;
 use crate::model::{EventType, Frame, Kind, Label, MAX_TIME, Nanos, StackId};
 
@@ -128,7 +129,7 @@ struct Replay<'a, 'sink> {
     reader: &'a DatReader,
     interpreter: Interpreter<'a, 'sink>,
     /// By address.
-    functions: FxHashMap<u64, Label>,
+    functions: FxHashMap<u64, Frame>,
 }
 
 impl Replay<'_, '_> {
@@ -233,14 +234,21 @@ impl Replay<'_, '_> {
 
     #[inline]
     fn function(&mut self, address: u64) -> Label {
-        let label = || self.reader.tracks.symbols.label(&self.reader.kernel_symbols().name(address));
-        *self.functions.entry(address).or_insert_with(label)
+        self.frame(address).function
+    }
+
+    fn frame(&mut self, address: u64) -> Frame {
+        *self.functions.entry(address).or_insert_with(|| {
+            let name = self.reader.kernel_symbols().name(address);
+            let (function, role) = (self.reader.tracks.symbols.label(&name), frame_role(name.as_bytes()));
+            Frame { function, role, ..Frame::default() }
+        })
     }
 
     fn stack(&mut self, payload: &[u8]) -> Option<StackId> {
         let reader = self.reader;
         let layout = reader.layout(reader.stack_id?).filter(|layout| layout.role == Role::Stack)?;
-        let frame = |address| Frame { function: self.function(address), ..Frame::default() };
+        let frame = |address| self.frame(address);
         Some(
             reader
                 .tracks

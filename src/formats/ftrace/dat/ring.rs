@@ -38,7 +38,7 @@ pub fn kernel_long(file: &[u8], header: &Header) -> Result<usize> {
     commit
         .map(|field| field.place.size)
         .filter(|size| matches!(size, 4 | 8))
-        .ok_or(Error::Refused(refusal.into()))
+        .ok_or(Error::Unsupported(refusal.into()))
 }
 
 /// An event in a run of pages.

@@ -12,41 +12,41 @@ use super::bytes::{Block, Endian};
 use super::format::EventFormats;
 use super::header::{Header, Table};
 use super::ring;
-use crate::formats::ftrace::event::{Contents, Role};
-use crate::formats::ftrace::marker;
 use crate::formats::ftrace::text::{self, Text, TextReader};
-use crate::formats::ftrace::tracks::{self, ThreadInfo, Tracks};
-use crate::formats::kallsyms::KernelSymbols;
-use crate::formats::{Index, Reader, Scan, Slice};
+use crate::formats::kernel::event::{Contents, Role};
+use crate::formats::kernel::kallsyms::KernelSymbols;
+use crate::formats::kernel::marker;
+use crate::formats::kernel::tracks::{self, ThreadInfo, Tracks};
+use crate::formats::{ClockAnchors, Input, ScanContext, Slice, TraceMeta};
 use crate::model::{Error, Result, Warnings};
 
 const SLICE_BYTES: usize = 2 << 20;
 /// A slice reads up to a batch of each buffer in vain, so it must be several times that.
 const SLICE_BYTES_A_BUFFER: usize = 256 << 10;
 
-pub fn scan(scan: &Scan) -> Result<(Index, Box<dyn Reader>)> {
-    let file = scan.source.bytes();
+pub fn scan(context: &ScanContext) -> Result<Input> {
+    let file = context.source.bytes();
     let mut header = Header::parse(file)?;
     let mut warnings = std::mem::take(&mut header.warnings);
     if !header.text.is_empty() {
-        return scan_latency_text(scan, &header, warnings);
+        return scan_latency_text(context, &header, warnings);
     }
     let (long, formats) = (ring::kernel_long(file, &header)?, EventFormats::read(file, &header)?);
-    let buffers = buffer::find_buffers(scan, &header, long, &mut warnings)?;
+    let buffers = buffer::find_buffers(context, &header, long, &mut warnings)?;
     let first =
         buffers.iter().map(|buffer| buffer.batches[0].ticks).min().ok_or_else(|| no_events(&warnings))?;
     let last = buffers.iter().map(|buffer| buffer.last_ticks).max().unwrap_or(first);
-    let (starts, slices) = cut(&buffers, scan.slice_bytes);
+    let (starts, slices) = cut(&buffers, context.slice_bytes);
     let cpus: BTreeSet<u16> = buffers.iter().map(|buffer| buffer.place.cpu).collect();
     let threads = header.text_table(file, Table::TaskNames, task_names);
-    let given_symbols = scan.kernel_symbols.map(KernelSymbols::read).transpose()?;
+    let given_symbols = context.kernel_symbols.map(KernelSymbols::read).transpose()?;
     if header.ticks_to_nanos.is_none()
         && matches!(&*header.clock, "counter" | "uptime" | "x86-tsc" | "ppc-tb")
     {
         warnings.note(tracks::TICKS);
     }
     let mut reader = DatReader {
-        source: Arc::clone(&scan.source),
+        source: Arc::clone(&context.source),
         endian: header.endian,
         header,
         long,
@@ -58,7 +58,7 @@ pub fn scan(scan: &Scan) -> Result<(Index, Box<dyn Reader>)> {
         origin: 0,
         contents: Contents::default(),
         scheduling: Vec::new(),
-        tracks: Tracks { symbols: Arc::clone(&scan.symbols), threads, cpus: cpus.len() },
+        tracks: Tracks { symbols: Arc::clone(&context.symbols), threads, cpus: cpus.len() },
         kernel_symbols: given_symbols.map_or_else(OnceLock::new, OnceLock::from),
         printk_formats: OnceLock::new(),
     };
@@ -66,24 +66,27 @@ pub fn scan(scan: &Scan) -> Result<(Index, Box<dyn Reader>)> {
     let by_marker = look_at_ends(&mut reader);
     let Header { version, date, offset, .. } = reader.header;
     let by_date = date.and_then(|date| date.checked_add(offset)?.checked_add_unsigned(reader.origin));
-    let index = Index {
+    let own = i64::try_from(reader.origin).ok();
+    let on_clock = |name: &str| own.filter(|_| reader.header.clock == name);
+    let (monotonic, boot) = (on_clock("mono"), on_clock("boot"));
+    let meta = TraceMeta {
         version: version.to_string(),
         title: format!("trace.dat {version}"),
         duration: reader.time(last),
-        wall_clock: by_date.or(by_marker),
+        clocks: ClockAnchors { own, monotonic, boot, wall: by_date.or(by_marker), ..ClockAnchors::default() },
         slices,
         processors: cpus.into_iter().collect(),
         properties: properties(&reader),
         warnings,
-        ..Index::default()
+        ..TraceMeta::default()
     };
-    Ok((index, Box::new(reader)))
+    Ok(context.input(meta, reader))
 }
 
 fn no_events(warnings: &Warnings) -> Error {
     let cause = warnings.sentences().into_iter().next();
     let cause = cause.unwrap_or("was any event enabled while it was recorded?".into());
-    Error::Refused(format!("this trace.dat file has no events; {cause}"))
+    Error::NoEvents(format!("this trace.dat file has no events; {cause}"))
 }
 
 /// Returns the ticks that each slice starts at, and the slices.
@@ -159,15 +162,11 @@ fn properties(reader: &DatReader) -> Vec<(String, String)> {
     reader.header.properties.iter().cloned().chain(own).collect()
 }
 
-fn scan_latency_text(
-    scan: &Scan,
-    header: &Header,
-    mut warnings: Warnings,
-) -> Result<(Index, Box<dyn Reader>)> {
-    let file = scan.source.bytes();
+fn scan_latency_text(context: &ScanContext, header: &Header, mut warnings: Warnings) -> Result<Input> {
+    let file = context.source.bytes();
     let text = match &header.text[..] {
         [Block { range, packing: None }] => {
-            Text { source: Arc::clone(&scan.source), range: range.clone(), quoted: false }
+            Text { source: Arc::clone(&context.source), range: range.clone(), quoted: false }
         }
         chunks => text::unpack(
             &mut Chunks { file, chunks, unpacked: Default::default() },
@@ -175,10 +174,9 @@ fn scan_latency_text(
             &mut warnings,
         )?,
     };
-    let (index, reader) =
-        TextReader::scan_text(scan, text, &format!("trace.dat {}", header.version), warnings)?;
-    let (version, properties) = (header.version.to_string(), header.properties.clone());
-    Ok((Index { version, properties, ..index }, Box::new(reader)))
+    let mut input = TextReader::scan_text(context, text, &format!("trace.dat {}", header.version), warnings)?;
+    (input.meta.version, input.meta.properties) = (header.version.to_string(), header.properties.clone());
+    Ok(input)
 }
 
 /// Unpacks one chunk after another.

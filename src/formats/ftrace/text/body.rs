@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use memchr::{memchr, memchr_iter, memrchr, memrchr_iter};
 
 use super::line::Rest;
-use crate::formats::ftrace::event::{Role, Switch, Task, TaskState};
-use crate::formats::ftrace::marker::number;
+use crate::formats::kernel::event::{Role, Switch, Task, TaskState};
+use crate::formats::kernel::marker::number;
 use crate::model::{Field, Value};
 
 const LONGEST_NAME: usize = 128;

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::line::{Aside, Columns, Line, Rest, in_interrupt, known_name};
-use crate::formats::ftrace::marker::number;
+use crate::formats::kernel::marker::number;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {

@@ -5,8 +5,8 @@ use std::ops::Range;
 use memchr::{memchr, memchr_iter, memmem};
 
 use super::graph::{self, Call};
-use crate::formats::ftrace::event::MOST_CPUS;
-use crate::formats::ftrace::marker::number;
+use crate::formats::kernel::event::MAX_CPUS;
+use crate::formats::kernel::marker::number;
 
 /// A task's name has at most 15 bytes, but padding and an instance's name come before it.
 const WIDEST_TASK_COLUMN: usize = 96;
@@ -257,7 +257,7 @@ impl<'a> Rest<'a> {
 
     #[inline]
     pub fn cpu(&mut self) -> Option<u16> {
-        self.number().filter(|&cpu| cpu < MOST_CPUS)
+        self.number().filter(|&cpu| cpu < MAX_CPUS)
     }
 
     /// The column `(  123) ` or `(-----) `, if it comes next. `None` if it is malformed.

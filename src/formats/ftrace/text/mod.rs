@@ -23,13 +23,12 @@ use self::decode::{Decoded, Decoder};
 use self::replay::{CpuState, Mark};
 use self::survey::{Survey, TextSlice};
 use self::types::Types;
-use super::event::{Contents, Role};
 use super::reader::Recording;
-use super::tracks::{self, Tracks};
+use crate::formats::kernel::event::{Contents, Role};
+use crate::formats::kernel::tracks::{self, Tracks};
 use crate::formats::sink::Sink;
-use crate::formats::{Index, Scan, Slice, Visit};
+use crate::formats::{ClockAnchors, Input, ScanContext, Slice, TraceMeta, Visit};
 use crate::model::{Error, EventType, Field, MAX_TIME, Nanos, Result, Warnings, text};
-use crate::source::Source;
 
 pub struct TextReader {
     text: Text,
@@ -44,47 +43,50 @@ pub struct TextReader {
     has_stacks: bool,
     first: u64,
     duration: Nanos,
-    shift: Nanos,
-    first_type: u32,
 }
 
 impl TextReader {
-    /// Scans `source`, which need not be the scan's own.
-    pub fn scan(scan: &Scan, source: Arc<Source>) -> Result<(Index, Self)> {
-        let wrapping = Wrapping::of(source.bytes()).ok_or_else(no_events)?;
+    /// Scans the text that the context's source is, or has wrapped in it.
+    pub fn scan(context: &ScanContext) -> Result<Input> {
+        let wrapping = Wrapping::of(context.source.bytes()).ok_or_else(no_events)?;
         let mut warnings = Warnings::default();
-        let text = wrapping.unwrap(source, &mut warnings)?;
-        Self::scan_text(scan, text, wrapping.title(), warnings)
+        let text = wrapping.unwrap(Arc::clone(&context.source), &mut warnings)?;
+        Self::scan_text(context, text, wrapping.title(), warnings)
     }
 
     pub(super) fn scan_text(
-        scan: &Scan,
+        context: &ScanContext,
         text: Text,
         title: &str,
         mut warnings: Warnings,
-    ) -> Result<(Index, Self)> {
-        let mut survey = Survey::of(&text, scan)?;
+    ) -> Result<Input> {
+        let mut survey = Survey::of(&text, context)?;
         let (cpus, marks) = (survey.cpus(), replay::marks(&survey.breaks));
         if cpus.is_empty() {
             let damage = survey.warnings.sentences().into_iter().next();
             let refusal =
-                |cause| Error::Refused(format!("this ftrace text has no events that can be read: {cause}"));
+                |cause| Error::NoEvents(format!("this ftrace text has no events that can be read: {cause}"));
             return Err(damage.map_or_else(no_events, refusal));
         }
         warn(&mut survey, &mut warnings);
-        survey.types.intern_labels(&scan.symbols);
+        survey.types.intern_labels(&context.symbols);
         let duration = (survey.last - survey.first).min(MAX_TIME as u64) as Nanos;
-        let since_first = |time: u64| Nanos::try_from(time - survey.first).ok();
+        let at_first = |(time, reading): (u64, i64)| reading.checked_sub_unsigned(time - survey.first);
         let slice = |slice: &TextSlice| Slice { bytes: slice.range.len() as u64, batches: 1 };
-        let index = Index {
+        let meta = TraceMeta {
             version: "text".into(),
             title: title.into(),
             duration,
-            wall_clock: survey.wall_clock.and_then(|(time, day)| day.checked_sub(since_first(time)?)),
+            clocks: ClockAnchors {
+                own: survey.first.try_into().ok(),
+                parent: survey.parent_clock.and_then(at_first),
+                wall: survey.wall_clock.and_then(at_first),
+                ..ClockAnchors::default()
+            },
             slices: survey.slices.iter().map(slice).collect(),
             processors: cpus.clone(),
             warnings,
-            ..Index::default()
+            ..TraceMeta::default()
         };
         let reader = Self {
             inherited: replay::inherited(&survey, &marks, &cpus),
@@ -93,7 +95,11 @@ impl TextReader {
                 calls: survey.types.has(Role::CallExit),
             },
             has_stacks: survey.types.has(Role::Stack),
-            tracks: Tracks { symbols: Arc::clone(&scan.symbols), threads: survey.threads, cpus: cpus.len() },
+            tracks: Tracks {
+                symbols: Arc::clone(&context.symbols),
+                threads: survey.threads,
+                cpus: cpus.len(),
+            },
             text,
             slices: survey.slices,
             marks,
@@ -101,28 +107,13 @@ impl TextReader {
             cpus,
             first: survey.first,
             duration,
-            shift: 0,
-            first_type: 0,
         };
-        Ok((index, reader))
-    }
-
-    /// The time of the first event, in nanoseconds of the kernel's clock.
-    pub fn first_time(&self) -> u64 {
-        self.first
-    }
-
-    /// Makes this part of a larger trace: its first event comes at `shift`, and its types of event
-    /// are numbered from `first_event_type`.
-    pub fn embed(&mut self, shift: Nanos, first_event_type: u32) {
-        self.shift = shift.clamp(0, MAX_TIME);
-        self.duration = self.duration.min(MAX_TIME - self.shift);
-        self.first_type = first_event_type;
+        Ok(Input { source: Arc::clone(&reader.text.source), ..context.input(meta, reader) })
     }
 
     #[inline]
     fn time(&self, time: u64) -> Nanos {
-        time.saturating_sub(self.first).min(self.duration as u64) as Nanos + self.shift
+        time.saturating_sub(self.first).min(self.duration as u64) as Nanos
     }
 
     #[inline]
@@ -136,7 +127,7 @@ impl TextReader {
 }
 
 fn no_events() -> Error {
-    Error::Refused("this ftrace text has no events; was tracing on, and any event enabled?".into())
+    Error::NoEvents("this ftrace text has no events; was tracing on, and any event enabled?".into())
 }
 
 fn warn(survey: &mut Survey, warnings: &mut Warnings) {
@@ -162,13 +153,10 @@ impl Recording for TextReader {
 
     fn replay_slice(&self, slice: usize, sink: &mut Sink) {
         replay::replay(self, slice, sink);
-        // Unpacked text is not the source that the engine reports to.
-        self.text.source.consumed(self.slices[slice].range.len());
     }
 
     fn list_events(&self, visit: Visit) {
-        let origin = i128::from(self.first) - i128::from(self.shift);
-        let mut lister = raw::Lister::new(self.text.quoted, Some(origin), visit);
+        let mut lister = raw::Lister::new(self.text.quoted, Some(self.first.into()), visit);
         let listed = self.slices.iter().try_for_each(|slice| {
             self.text.source.consumed(slice.range.len());
             line::split(self.text.source.bytes(), slice.range.clone())
@@ -180,7 +168,7 @@ impl Recording for TextReader {
     }
 
     fn type_name(&self, event: EventType) -> String {
-        self.types.all[(event.0 - self.first_type) as usize].name.clone()
+        self.types.all[event.0 as usize].name.clone()
     }
 
     fn fields_at(&self, place: u64) -> Option<Vec<Field<'static>>> {

@@ -6,8 +6,8 @@ use std::ops::ControlFlow;
 use super::decode::{BAD_LINE, CallStep, Decoded, Decoder};
 use super::line::{self, Aside, Columns, LONGEST_LINE, Line};
 use crate::formats::Visit;
-use crate::formats::ftrace::event::{MOST_FRAMES, listed_fields};
-use crate::formats::ftrace::tracks;
+use crate::formats::kernel::event::{MAX_FRAMES, listed_fields};
+use crate::formats::kernel::tracks;
 use crate::model::{Error, Field, MAX_TIME, Nanos, RawEvent, Result, Track, Value, Warnings};
 
 /// A stack's event waits for the lines of its frames.
@@ -35,7 +35,7 @@ impl<'a> Lister<'a> {
         let (decoded, bytes) = (self.decoder.decode(raw), raw.len() as u64 + 1);
         if let (Decoded::Aside(Aside::Frame(function)), Some(stack)) = (&decoded, &mut self.pending) {
             stack.event.bytes += bytes;
-            if stack.frames.len() < MOST_FRAMES {
+            if stack.frames.len() < MAX_FRAMES {
                 stack.frames.push(String::from_utf8_lossy(function).into());
             }
             return ControlFlow::Continue(());

@@ -8,9 +8,9 @@ use super::graph::Step;
 use super::line::{self, Columns};
 use super::survey::{Break, IrqContext, Point, Survey};
 use super::{TextReader, stacks};
-use crate::formats::ftrace::event::{self, Event, Irq, Loss, MALFORMED, Occupant, Role};
-use crate::formats::ftrace::interpret::Interpreter;
-use crate::formats::ftrace::tracks;
+use crate::formats::kernel::event::{self, Event, Irq, Loss, MALFORMED, Occupant, Role};
+use crate::formats::kernel::interpret::Interpreter;
+use crate::formats::kernel::tracks;
 use crate::formats::sink::Sink;
 use crate::model::{EventType, Kind, Label, MAX_TIME, Nanos, StackId};
 
@@ -156,7 +156,7 @@ impl Replay<'_, '_> {
     #[inline]
     fn count(&mut self, body: &Body, time: Nanos) -> usize {
         let number = self.reader.types.number(body);
-        self.interpreter.sink.count(EventType(self.reader.first_type + number), time);
+        self.interpreter.sink.count(EventType(number), time);
         number as usize
     }
 

@@ -11,7 +11,8 @@ use smallvec::SmallVec;
 use super::TextReader;
 use super::body::Body;
 use super::line::{self, Aside, Line};
-use crate::formats::ftrace::event::MOST_FRAMES;
+use crate::formats::kernel::event::MAX_FRAMES;
+use crate::formats::kernel::tracks::frame_role;
 use crate::model::{Frame, LabelCache, StackId};
 
 /// How far after its event a stack may begin, and how long it may be.
@@ -38,10 +39,12 @@ pub fn find(reader: &TextReader, slice: Range<usize>, labels: &mut LabelCache) -
         let owner = std::mem::replace(&mut latest[buffer], may_own.then_some(offset));
         if let Some(owner) = owner.filter(|owner| is_stack && offset - owner < STACK_BYTES) {
             let below = lines(offset, offset).skip(1).filter(|(_, line)| *line != Line::Aside(Aside::Filler));
-            let frames = below.take(MOST_FRAMES).map_while(|(_, line)| match line {
-                Line::Aside(Aside::Frame(function)) => {
-                    Some(Frame { function: labels.label(function), ..Frame::default() })
-                }
+            let frames = below.take(MAX_FRAMES).map_while(|(_, line)| match line {
+                Line::Aside(Aside::Frame(function)) => Some(Frame {
+                    function: labels.label(function),
+                    role: frame_role(function),
+                    ..Frame::default()
+                }),
                 _ => None,
             });
             stacks.insert(owner, reader.tracks.symbols.stack(&frames.collect::<SmallVec<[Frame; 32]>>()));

@@ -11,10 +11,10 @@ use super::decode::{BAD_LINE, Decoded, Decoder};
 use super::line::{self, Aside, Columns, Line};
 use super::types::Types;
 use super::wrapping::Text;
-use crate::formats::Scan;
-use crate::formats::ftrace::event::{Irq, Role};
-use crate::formats::ftrace::marker;
-use crate::formats::ftrace::tracks::ThreadInfo;
+use crate::formats::ScanContext;
+use crate::formats::kernel::event::{Irq, Role};
+use crate::formats::kernel::marker;
+use crate::formats::kernel::tracks::ThreadInfo;
 use crate::model::{Result, Warnings};
 
 const SLICE_BYTES: usize = 4 << 20;
@@ -98,6 +98,8 @@ pub struct Survey {
     pub last: u64,
     /// A time of the trace, and the time of day then.
     pub wall_clock: Option<(u64, i64)>,
+    /// The same for the clock of the program that recorded the trace.
+    pub parent_clock: Option<(u64, i64)>,
     pub overwritten: u64,
     pub in_ticks: bool,
     pub is_untimed: bool,
@@ -109,16 +111,16 @@ pub struct Survey {
 }
 
 impl Survey {
-    pub fn of(text: &Text, scan: &Scan) -> Result<Self> {
-        let ranges = cut(text, scan.slice_bytes.unwrap_or(SLICE_BYTES));
+    pub fn of(text: &Text, context: &ScanContext) -> Result<Self> {
+        let ranges = cut(text, context.slice_bytes.unwrap_or(SLICE_BYTES));
         let part = |range: &Range<usize>, decoder: &mut Decoder| {
-            scan.progress.check()?;
+            context.progress.check()?;
             let part = Self::of_slice(text.source.bytes(), range.clone(), decoder);
             text.source.consumed(range.len());
-            scan.progress.advance(range.len() as u64);
+            context.progress.advance(range.len() as u64);
             Ok(part)
         };
-        scan.progress.restart(text.range.len() as u64);
+        context.progress.restart(text.range.len() as u64);
         let (mut all, mut decoder) = (Self::new(), Decoder::new(text.quoted));
         for round in ranges.chunks(4 * rayon::current_num_threads()) {
             let mut parts: Vec<Self> = Vec::new();
@@ -130,7 +132,7 @@ impl Survey {
                 parts = round.iter().map(|range| part(range, &mut decoder)).collect::<Result<_>>()?;
             }
             parts.into_iter().for_each(|part| all.absorb(part));
-            scan.limits.named_tracks.check(all.threads.len())?;
+            context.limits.named_tracks.check(all.threads.len())?;
         }
         for (&cpu, so_far) in all.cpus.iter().filter(|(_, so_far)| so_far.lost.is_some()) {
             all.breaks.push(Break { cpu, before: so_far.last, after: None, lost: so_far.lost });
@@ -155,6 +157,7 @@ impl Survey {
             first,
             last,
             wall_clock,
+            parent_clock: None,
             overwritten,
             in_ticks,
             is_untimed,
@@ -171,9 +174,12 @@ impl Survey {
             match decoder.decode(raw) {
                 Decoded::Event(event) => {
                     let role = survey.types.add(&event.body);
-                    if role == Role::Marker && survey.wall_clock.is_none() {
+                    if role == Role::Marker {
+                        let (message, timed) = (event.body.message(), |reading| (event.time, reading));
                         survey.wall_clock =
-                            marker::wall_clock(event.body.message()).map(|day| (event.time, day));
+                            survey.wall_clock.or_else(|| marker::wall_clock(message).map(timed));
+                        survey.parent_clock =
+                            survey.parent_clock.or_else(|| marker::parent_clock(message).map(timed));
                     }
                     let point = Point { offset, time: event.time, pid: event.pid };
                     let change = survey.note(&event.columns, point);
@@ -270,6 +276,7 @@ impl Survey {
         self.types.absorb(&later.types);
         (self.first, self.last) = (self.first.min(later.first), self.last.max(later.last));
         self.wall_clock = self.wall_clock.or(later.wall_clock);
+        self.parent_clock = self.parent_clock.or(later.parent_clock);
         self.overwritten = self.overwritten.max(later.overwritten);
         self.in_ticks |= later.in_ticks;
         self.is_untimed |= later.is_untimed;

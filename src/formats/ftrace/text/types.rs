@@ -3,11 +3,11 @@
 use rustc_hash::FxHashMap;
 
 use super::body::{Body, Prefix};
-use crate::formats::ftrace::event::Role;
+use crate::formats::kernel::event::Role;
 use crate::model::{Label, Symbols};
 
 /// A kernel has some thousands. Any more are counted together.
-const MOST_TYPES: usize = 1 << 14;
+const MAX_TYPES: usize = 1 << 14;
 const OTHERS: &str = "other";
 
 pub struct Type {
@@ -45,7 +45,7 @@ impl Types {
         }
         let name = body.name().into_owned();
         let role = Role::of(&name).0;
-        if self.all.len() < MOST_TYPES {
+        if self.all.len() < MAX_TYPES {
             numbers.insert(body.stem.into(), self.all.len() as u32);
             self.all.push(Type {
                 name,

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use super::public::{self, Library};
 
 /// Log messages may all differ. Past this many, one that is new gets a new number each time it recurs.
-const MOST_REMEMBERED: usize = 900_000;
+const MAX_REMEMBERED: usize = 900_000;
 
 /// What an event uses a text for. One text in two roles has two unrelated stand-ins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -46,7 +46,7 @@ impl Numbering {
         let hash = hasher.finish();
         self.by_hash.get(&hash).copied().unwrap_or_else(|| {
             self.last += 1;
-            if self.by_hash.len() < MOST_REMEMBERED {
+            if self.by_hash.len() < MAX_REMEMBERED {
                 self.by_hash.insert(hash, self.last);
             }
             self.last

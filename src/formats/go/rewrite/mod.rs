@@ -52,7 +52,7 @@ pub fn rewrite<L: Layout>(
     let (version, whole) = (reader.version, TimeRange::new(0, reader.duration));
     let is_old = version < Version::FIRST_V2;
     if is_old && !(anonymize && range.covers(whole)) {
-        return Err(Error::Refused(format!(
+        return Err(Error::Unsupported(format!(
             "a trace from before Go {} has no generations to cut at, and can only be anonymized whole; \
              for a part of it, try `tracedive export --from T --to T`",
             Version::FIRST_V2

@@ -10,7 +10,7 @@ use crate::formats::go::layout::{Event, Layout};
 use crate::formats::go::reader::GoReader;
 use crate::formats::go::v2::batch::{self, Entry, Header, Section};
 use crate::formats::go::v2::{FIRST_TO_MARK_ENDS, V2, events};
-use crate::formats::go::varint;
+use crate::formats::varint;
 use crate::model::Result;
 
 /// Go's reader refuses a longer one.

@@ -7,7 +7,7 @@ use super::{Goroutine, NO_HOLDER, Order, Owner, Scheduler, Wait};
 use crate::formats::go::action::{Action, Reason};
 use crate::formats::go::layout::Layout;
 use crate::formats::go::merge::Cursor;
-use crate::formats::sink::{Changes, Slot};
+use crate::formats::sink::{Slot, StateWriter};
 use crate::model::{Kind, Nanos, Span, StackId, Track};
 
 const REMEMBERED: usize = 256;
@@ -70,7 +70,7 @@ impl Scheduler<'_, '_> {
         let Some(clock) = setting.clock.near(cursor.ticks, last.min(setting.duration)) else { return };
         let Owner { goroutine, cpu, thread, .. } = owners[stream];
         let mut current = goroutine.unwrap_or(NO_GOROUTINE);
-        let mut threads = Threads { changes: sink.changes(), orders };
+        let mut threads = Threads { changes: sink.state_writer(), orders };
         let holder = stream as u32;
         cursor.sprint(
             until.min(clock.until),
@@ -105,7 +105,7 @@ impl Scheduler<'_, '_> {
 }
 
 struct Threads<'s> {
-    changes: Changes<'s>,
+    changes: StateWriter<'s>,
     orders: &'s mut [Order],
 }
 

@@ -7,7 +7,7 @@ use rustc_hash::FxBuildHasher;
 use super::{Now, Scheduler, cpu};
 use crate::formats::go::action::{Action, Level, Message};
 use crate::formats::go::layout::Sample;
-use crate::formats::sink::Orphan;
+use crate::formats::sink::Unmatched;
 use crate::model::{EventType, Flags, Kind, Label, NO_CPU, Span, Track, TrackClass};
 
 pub fn level_track(level: Level) -> Track {
@@ -30,7 +30,7 @@ impl Scheduler<'_, '_> {
     #[inline(always)]
     pub(super) fn annotate(&mut self, now: Now, action: Action, owner: u64) {
         let global = |kind| Span::at(kind, Track::GLOBAL, now.time);
-        let since_the_start = |kind, track| Span { flags: Flags::CUT_START, ..Span::at(kind, track, 0) };
+        let since_the_start = |kind, track| Span { flags: Flags::MISSING_START, ..Span::at(kind, track, 0) };
         match action {
             Action::Set { level, value } => {
                 let slot = self.sink.slot(level_track(level));
@@ -43,7 +43,7 @@ impl Scheduler<'_, '_> {
             Action::GcActive if self.setting.is_first_generation => {
                 self.sink.open(0, since_the_start(Kind::GcCycle, Track::GLOBAL));
             }
-            Action::GcEnd => self.sink.close(0, global(Kind::GcCycle), Orphan::FromTraceStart),
+            Action::GcEnd => self.sink.close(0, global(Kind::GcCycle), Unmatched::FromTraceStart),
             Action::PauseBegin { reason, stack } => {
                 let label = match reason {
                     super::Reason::String(id) => self.setting.names.string(id).0,
@@ -51,7 +51,7 @@ impl Scheduler<'_, '_> {
                 };
                 self.sink.open(0, Span { label, ..self.begun_for(now, Kind::Pause, Track::GLOBAL, stack) });
             }
-            Action::PauseEnd => self.sink.close(0, global(Kind::Pause), Orphan::FromTraceStart),
+            Action::PauseEnd => self.sink.close(0, global(Kind::Pause), Unmatched::FromTraceStart),
             Action::AssistBegin { stack } => {
                 self.sink.open(self.current(now).id(), self.own_span(now, Kind::Assist, stack))
             }
@@ -62,7 +62,7 @@ impl Scheduler<'_, '_> {
                 self.sink.close(
                     self.current(now).id(),
                     self.own_span(now, Kind::Assist, 0),
-                    Orphan::FromTraceStart,
+                    Unmatched::FromTraceStart,
                 );
             }
             Action::SweepBegin { stack } => self.sink.open(owner, self.own_span(now, Kind::Sweep, stack)),
@@ -71,7 +71,7 @@ impl Scheduler<'_, '_> {
                 self.sink.close(
                     owner,
                     Span { end_value, ..self.own_span(now, Kind::Sweep, 0) },
-                    Orphan::FromTraceStart,
+                    Unmatched::FromTraceStart,
                 );
             }
             Action::TaskBegin { task, parent, name, stack } => {
@@ -91,7 +91,7 @@ impl Scheduler<'_, '_> {
                 let label = self.setting.reasons.unnamed;
                 let lane = self.task_lane(label);
                 let closer = Span { label, value: task, ..self.begun_for(now, Kind::Task, lane, stack) };
-                self.sink.close(task, closer, Orphan::FromTraceStart);
+                self.sink.close(task, closer, Unmatched::FromTraceStart);
             }
             Action::RegionBegin { task, name, stack } => {
                 let span =
@@ -103,7 +103,7 @@ impl Scheduler<'_, '_> {
                 let closer =
                     Span { label: self.name(name), value: task, ..self.own_span(now, Kind::Span, stack) };
                 let slot = self.sink.slot(closer.track);
-                self.sink.end(slot, closer, Orphan::FromTraceStart);
+                self.sink.end(slot, closer, Unmatched::FromTraceStart);
             }
             Action::Log { task, category, message, stack } => {
                 let end_value = match message {
@@ -135,7 +135,7 @@ impl Scheduler<'_, '_> {
 
     pub(super) fn add_whole(&mut self, span: Span) {
         let slot = self.sink.slot(span.track);
-        self.sink.whole(slot, span);
+        self.sink.complete(slot, span);
     }
 
     /// A span that the owner's goroutine begins on another track.

@@ -250,8 +250,11 @@ impl<'a, 'b> Scheduler<'a, 'b> {
     fn label_run(&mut self, now: Now, label: u64) {
         let Some(goroutine) = self.held(now) else { return };
         let (label, mode) = self.setting.reason_names.string(label);
-        let flags =
-            if mode == Known::IdleWorker { Flags::COLLECTOR | Flags::SPARE_TIME } else { Flags::COLLECTOR };
+        let flags = if mode == Known::IdleWorker {
+            Flags::GC_WORKER | Flags::GC_IDLE_WORKER
+        } else {
+            Flags::GC_WORKER
+        };
         self.sink.relabel(goroutine.slot, Span { label, flags, ..self.running(now, goroutine) });
     }
 

@@ -6,7 +6,7 @@ use super::events::{self, NUMBERS};
 use crate::formats::go::action::NOBODY;
 use crate::formats::go::layout::{DEEPEST_STACK, Event, LONGEST_STRING};
 use crate::formats::go::tables::read_frames;
-use crate::formats::go::varint::{self, Fault};
+use crate::formats::varint::{self, Fault};
 
 /// The first byte has the type below this, and above it one less than the count of numbers.
 pub const COUNT_SHIFT: u32 = 6;

@@ -12,7 +12,7 @@ use super::action::Action;
 use super::layout::{Event, Layout, Sample, Spec, Window, decode_common};
 use super::raw::Lister;
 use super::tables::text_at;
-use super::varint::Fault;
+use crate::formats::varint::Fault;
 use decode::Item;
 
 pub struct V1;

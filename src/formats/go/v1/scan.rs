@@ -9,9 +9,9 @@ use crate::formats::go::damage::Damage;
 use crate::formats::go::generation::{Batch, Contents, Ending, Generation, SampleBatch, TablePlaces};
 use crate::formats::go::layout::Event;
 use crate::formats::go::tables::Place;
-use crate::formats::go::varint::Fault;
 use crate::formats::go::{HEADER_BYTES, Version, merge};
-use crate::formats::{Scan, split};
+use crate::formats::varint::Fault;
+use crate::formats::{ScanContext, split};
 use crate::model::{Result, Warnings};
 
 /// The number of the only generation.
@@ -34,16 +34,16 @@ struct Chunk {
     cut: Option<usize>,
 }
 
-pub fn scan(scan: &Scan, version: Version) -> Result<Contents> {
-    let file = scan.source.bytes();
+pub fn scan(context: &ScanContext, version: Version) -> Result<Contents> {
+    let file = context.source.bytes();
     let mut first = Event::default();
     let starts_with_batch = decode::item(file, &mut { HEADER_BYTES }, &mut first) == Ok(Item::Batch);
     let parser = Parser { file, version, first_ticks: if starts_with_batch { first.numbers[1] } else { 0 } };
     let (mut all, mut damage) = (Chunk::default(), Damage::default());
     split::parse_chunks(
-        scan,
+        context,
         HEADER_BYTES..file.len(),
-        scan.slice_bytes.unwrap_or(CHUNK_BYTES),
+        context.slice_bytes.unwrap_or(CHUNK_BYTES),
         |chunk| decode::find_batch(file, chunk, parser.first_ticks),
         |chunk| parser.parse(chunk),
         |chunk| {
@@ -82,7 +82,7 @@ pub fn scan(scan: &Scan, version: Version) -> Result<Contents> {
     Ok(Contents {
         version,
         generations: vec![generation],
-        wall_clock: None,
+        clock_snapshot: None,
         listing_end: all.first_gomaxprocs.unwrap_or(0),
         warnings,
     })

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::events::{self, BATCH, END_OF_GENERATION, EXPERIMENTAL_BATCH};
 use crate::formats::go::layout::{LONGEST_STRING, Sample};
 use crate::formats::go::tables::read_frames;
-use crate::formats::go::varint::{self, Fault};
+use crate::formats::varint::{self, Fault};
 
 /// The runtime's limit is 64 KiB. This leaves later releases room.
 const LONGEST_BODY: u64 = 1 << 20;

@@ -10,7 +10,7 @@ use super::Version;
 use super::action::Action;
 use super::layout::{Event, Layout, Sample, Spec, Window, decode_common};
 use super::raw::Lister;
-use super::varint::{self, Fault};
+use crate::formats::varint::{self, Fault};
 use batch::{Entry, Header, Section};
 
 pub struct V2;

@@ -8,9 +8,9 @@ use super::events::END_OF_GENERATION;
 use crate::formats::go::damage::Damage;
 use crate::formats::go::generation::{Batch, Contents, Generation, SampleBatch, TablePlaces};
 use crate::formats::go::tables::Tables;
-use crate::formats::go::varint::Fault;
 use crate::formats::go::{HEADER_BYTES, Version};
-use crate::formats::{Scan, split};
+use crate::formats::varint::Fault;
+use crate::formats::{ClockAnchors, ScanContext, split};
 use crate::model::{Result, Warnings};
 
 const CHUNK_BYTES: usize = 8 << 20;
@@ -24,13 +24,13 @@ enum Item {
     Cut(usize),
 }
 
-pub fn scan(scan: &Scan, version: Version) -> Result<Contents> {
-    let file = scan.source.bytes();
+pub fn scan(context: &ScanContext, version: Version) -> Result<Contents> {
+    let file = context.source.bytes();
     let mut found = Found { file, version, ..Found::default() };
     split::parse_chunks(
-        scan,
+        context,
         HEADER_BYTES..file.len(),
-        scan.slice_bytes.unwrap_or(CHUNK_BYTES),
+        context.slice_bytes.unwrap_or(CHUNK_BYTES),
         |chunk| batch::find(file, chunk),
         |chunk| hop(file, chunk),
         |items| items.into_iter().for_each(|item| found.take(item)),
@@ -67,7 +67,7 @@ struct Found<'a> {
     file: &'a [u8],
     version: Version,
     generations: BTreeMap<u64, Generation>,
-    wall_clock: Option<(u64, i64)>,
+    clock_snapshot: Option<(u64, ClockAnchors)>,
     ends_on_a_mark: bool,
     damage: Damage,
     warnings: Warnings,
@@ -120,10 +120,11 @@ impl Found<'_> {
                     .entry(header.generation)
                     .and_modify(|generation| generation.ticks_a_second = Some(rate));
             }
-            Entry::Snapshot { delta, seconds, nanos, .. } if self.wall_clock.is_none() => {
-                let since_1970 = i64::try_from(i128::from(seconds) * 1_000_000_000 + i128::from(nanos));
-                self.wall_clock =
-                    since_1970.ok().map(|since_1970| (header.ticks.wrapping_add(delta), since_1970));
+            Entry::Snapshot { delta, monotonic, seconds, nanos } if self.clock_snapshot.is_none() => {
+                let wall = i64::try_from(i128::from(seconds) * 1_000_000_000 + i128::from(nanos)).ok();
+                let read =
+                    ClockAnchors { wall, monotonic: monotonic.try_into().ok(), ..ClockAnchors::default() };
+                self.clock_snapshot = Some((header.ticks.wrapping_add(delta), read));
             }
             _ => {}
         });
@@ -149,8 +150,8 @@ impl Found<'_> {
         if generations.iter().all(|generation| generation.ticks_a_second.is_none()) {
             self.warnings.note("the rate of the clock is missing, so times assume the usual 64 ns a tick");
         }
-        let Self { version, wall_clock, warnings, .. } = self;
-        Contents { version, generations, wall_clock, listing_end: 0, warnings }
+        let Self { version, clock_snapshot, warnings, .. } = self;
+        Contents { version, generations, clock_snapshot, listing_end: 0, warnings }
     }
 }
 

@@ -3,7 +3,7 @@
 use crate::analysis::{search, when, words};
 use crate::engine::Trace;
 use crate::formats::Unit;
-use crate::model::{Key, Kind, NO_CPU, Nanos, Span, Track, text};
+use crate::model::{Key, Kind, Nanos, Span, Track, text};
 use crate::tui::canvas::Canvas;
 use crate::tui::views::{names, parts};
 use crate::tui::{theme, wrap};
@@ -31,7 +31,7 @@ impl Layout {
         canvas.right(self.time_end, 0, "seconds", theme::DIM);
         canvas.right(self.length_end, 0, "length", theme::DIM);
         for (x, heading) in
-            [(self.track, trace.index().vocabulary.thread), (self.kind, "kind"), (self.what, "what")]
+            [(self.track, trace.meta().vocabulary.thread), (self.kind, "kind"), (self.what, "what")]
         {
             canvas.text(x, 0, heading, theme::DIM);
         }
@@ -94,7 +94,7 @@ fn parties(trace: &Trace, span: &Span) -> String {
         if name.id.is_empty() { name.name } else { name.id }
     };
     match span.kind {
-        Kind::Running if span.cpu != NO_CPU => format!("on {}", short(Track::processor(span.cpu))),
+        Kind::Running if let Some(processor) = span.processor() => format!("on {}", short(processor)),
         _ if span.peer == Track::NONE => String::new(),
         kind if kind.is_wait() || kind == Kind::Runnable => format!("woken by {}", short(span.peer)),
         _ => String::new(),
@@ -104,7 +104,7 @@ fn parties(trace: &Trace, span: &Span) -> String {
 /// What its line had no room for: its arguments in full, and its stack.
 pub fn draw_detail(canvas: &mut Canvas, trace: &Trace, span: &Span) {
     canvas.rule(0);
-    let clock = when::clock_time(trace.index(), span.start).map(|time| format!(" {time} "));
+    let clock = when::clock_time(trace.meta(), span.start).map(|time| format!(" {time} "));
     let end = canvas.right(canvas.width().saturating_sub(1), 0, &clock.unwrap_or_default(), theme::DIM);
     let (track, kind) = (names::track(trace, span.track, 32), words::noun(trace, span.kind));
     let title = joined([track, kind.into(), label(trace, span), parties(trace, span)]);

@@ -190,7 +190,7 @@ impl View for Events {
         if action == Action::Search {
             return self.search = typed.into();
         }
-        match when::parse_range(typed, context.trace.index()) {
+        match when::parse_range(typed, context.trace.meta()) {
             Ok(range) if range.duration() > 0 => {
                 context.viewport.set_mark(None);
                 context.viewport.fit(range);

@@ -45,8 +45,8 @@ impl Focus {
 
     /// Selects a bar and zooms as little as leaves it wide enough to read.
     pub fn reveal(&mut self, flame: &Flame, bar: usize) {
-        const LEAST_SHARE: i64 = 10;
-        let is_narrow_enough = |&up: &usize| flame.bars[up].total / LEAST_SHARE <= flame.bars[bar].total;
+        const MIN_SHARE: i64 = 10;
+        let is_narrow_enough = |&up: &usize| flame.bars[up].total / MIN_SHARE <= flame.bars[bar].total;
         self.zoomed = flame.ancestry(bar).take_while(is_narrow_enough).last().unwrap_or(bar);
         self.selected = bar;
     }

@@ -3,7 +3,7 @@
 use super::label_width;
 use crate::analysis::when;
 use crate::engine::{Activity, Series};
-use crate::formats::Index;
+use crate::formats::TraceMeta;
 use crate::model::{Kind, Nanos, TimeRange, text};
 use crate::tui::canvas::{self, Canvas};
 use crate::tui::context::Marker;
@@ -60,9 +60,9 @@ pub fn minimap(canvas: &mut Canvas, viewport: &Viewport, activity: &Activity, ma
     }
 }
 
-pub fn ruler(canvas: &mut Canvas, viewport: &Viewport, index: &Index, as_clock: bool) {
+pub fn ruler(canvas: &mut Canvas, viewport: &Viewport, meta: &TraceMeta, as_clock: bool) {
     let (left, visible) = (label_width(canvas.width()), viewport.visible());
-    let label = |time, step| time_label(index, time, step, visible.end, as_clock);
+    let label = |time, step| time_label(meta, time, step, visible.end, as_clock);
     canvas.part(0, 0, left.saturating_sub(1), 1).text(
         1,
         0,
@@ -75,7 +75,7 @@ pub fn ruler(canvas: &mut Canvas, viewport: &Viewport, index: &Index, as_clock: 
         steps.filter(|&step| step / viewport.cell() >= canvas::width(&label(visible.end, step)) as Nanos + 4);
     if let Some(step) = roomy.next() {
         // On a clock the round times are the clock's own.
-        let phase = index.wall_clock.filter(|_| as_clock).map_or(0, |start| start.rem_euclid(step));
+        let phase = meta.clocks.wall.filter(|_| as_clock).map_or(0, |start| start.rem_euclid(step));
         let first = visible.start + (-visible.start - phase).rem_euclid(step);
         let ticks = std::iter::successors(Some(first), |time| time.checked_add(step));
         for time in ticks.take_while(|&time| time <= visible.end) {
@@ -96,7 +96,7 @@ pub fn ruler(canvas: &mut Canvas, viewport: &Viewport, index: &Index, as_clock: 
 }
 
 /// A time with just the digits that tell apart times `step` apart, in the unit that suits `greatest`.
-pub fn time_label(index: &Index, time: Nanos, step: Nanos, greatest: Nanos, as_clock: bool) -> String {
+pub fn time_label(meta: &TraceMeta, time: Nanos, step: Nanos, greatest: Nanos, as_clock: bool) -> String {
     let digits = |time: Nanos, unit: Nanos| {
         let (all, wanted) =
             (unit.ilog10() as usize, unit.ilog10().saturating_sub(step.max(1).ilog10()) as usize);
@@ -106,7 +106,7 @@ pub fn time_label(index: &Index, time: Nanos, step: Nanos, greatest: Nanos, as_c
             format!(".{:0all$}", time.rem_euclid(unit))[..=wanted].into()
         }
     };
-    if let Some((clock, start)) = when::clock_time(index, time).zip(index.wall_clock).filter(|_| as_clock) {
+    if let Some((clock, start)) = when::clock_time(meta, time).zip(meta.clocks.wall).filter(|_| as_clock) {
         return format!("{}{}", clock.split('.').next().unwrap_or_default(), digits(start + time, SECOND));
     }
     let units = [("s", SECOND), ("ms", MILLISECOND), ("µs", 1000)];
@@ -115,8 +115,8 @@ pub fn time_label(index: &Index, time: Nanos, step: Nanos, greatest: Nanos, as_c
 }
 
 /// Both ends, precise enough to tell apart.
-pub fn range_label(index: &Index, range: TimeRange, as_clock: bool) -> String {
-    let label = |time| time_label(index, time, range.duration() / 100, range.end, as_clock);
+pub fn range_label(meta: &TraceMeta, range: TimeRange, as_clock: bool) -> String {
+    let label = |time| time_label(meta, time, range.duration() / 100, range.end, as_clock);
     if range.duration() == 0 {
         format!("at {}", label(range.start))
     } else {
@@ -125,8 +125,8 @@ pub fn range_label(index: &Index, range: TimeRange, as_clock: bool) -> String {
 }
 
 /// How long a range is, and where.
-pub fn measure(index: &Index, range: TimeRange, as_clock: bool) -> String {
-    format!("{}  {}", text::duration(range.duration()), range_label(index, range, as_clock))
+pub fn measure(meta: &TraceMeta, range: TimeRange, as_clock: bool) -> String {
+    format!("{}  {}", text::duration(range.duration()), range_label(meta, range, as_clock))
 }
 
 #[cfg(test)]
@@ -135,7 +135,7 @@ mod tests {
 
     #[test]
     fn labels_have_the_digits_that_the_step_needs() {
-        let label = |time, step| time_label(&Index::default(), time, step, time, false);
+        let label = |time, step| time_label(&TraceMeta::default(), time, step, time, false);
         assert_eq!([label(2 * SECOND, SECOND), label(1_450_000_000, 50 * MILLISECOND)], ["2 s", "1.45 s"]);
         assert_eq!(
             [label(2_000_000_007, 1), label(80_500, 500), label(7, 0)],

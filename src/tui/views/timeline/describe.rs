@@ -16,7 +16,7 @@ impl Timeline {
         let mut cell_facts = Vec::new();
         if let (Some(lane), Some(cells)) = (row.lane, &row.cells) {
             let goal = self.goal.get(viewport.cursor_column()).and_then(Cell::longest);
-            if let Some(goal) = goal.filter(|_| lane == Lane::Counter(trace.index().heap)) {
+            if let Some(goal) = goal.filter(|_| lane == Lane::Counter(trace.meta().heap)) {
                 cell_facts.push(("goal", names::level(goal.level(), trace.track_name(goal.track).unit)));
             }
             cell_facts.extend(in_cell(lane, cells, context).map(|mixture| ("this cell", mixture)));

@@ -7,7 +7,7 @@ use crate::analysis::lanes::{Section, SectionKind};
 use crate::analysis::when;
 use crate::analysis::words::{counted, telling_frame};
 use crate::engine::Trace;
-use crate::model::{Flags, Kind, NO_CPU, Span, StackId, Track, TrackClass, text};
+use crate::model::{Flags, Kind, Span, StackId, Track, TrackClass, text};
 use crate::tui::action::Action;
 use crate::tui::canvas::{self, Canvas};
 use crate::tui::page::Page;
@@ -21,11 +21,11 @@ const PAGE_MARGINS: usize = 8;
 /// The least width for a column of the pane.
 const COLUMN: usize = 58;
 const FLAGS: [(Flags, &str); 6] = [
-    (Flags::CUT_START, "began before the trace shows it"),
-    (Flags::CUT_END, "its end is not in the trace"),
+    (Flags::MISSING_START, "began before the trace shows it"),
+    (Flags::MISSING_END, "its end is not in the trace"),
     (Flags::THROWN, "left by an exception"),
-    (Flags::COLLECTOR, "a worker of the garbage collector"),
-    (Flags::SPARE_TIME, "on an otherwise idle processor"),
+    (Flags::GC_WORKER, "a worker of the garbage collector"),
+    (Flags::GC_IDLE_WORKER, "on an otherwise idle processor"),
     (Flags::YIELDED, "it gave way of its own accord"),
 ];
 
@@ -53,7 +53,7 @@ impl Details {
         details.add_peer(trace, span);
         let notes: Vec<&str> =
             FLAGS.iter().filter(|(flag, _)| span.flags.contains(*flag)).map(|(_, note)| *note).collect();
-        let fields = trace.reader().describe(span);
+        let fields = trace.arguments(span);
         if span.kind == Kind::Gap && span.value > 0 && fields.is_empty() {
             details.add("lost", text::count(span.value));
         }
@@ -61,13 +61,13 @@ impl Details {
         if !notes.is_empty() {
             details.add("note", notes.join("; "));
         }
-        let began = when::date_time(trace.index(), span.start).filter(|_| !as_clock);
+        let began = when::date_time(trace.meta(), span.start).filter(|_| !as_clock);
         details.small_print.extend(began.map(|clock| ("began", clock)));
         details
     }
 
     pub fn of_section(trace: &Trace, section: &Section, is_folded: bool) -> Self {
-        let words = trace.index().vocabulary;
+        let words = trace.meta().vocabulary;
         let member = if matches!(section.kind, SectionKind::Threads(_)) { words.thread } else { "lane" };
         let mut about = format!("  {}", counted(section.len() as u64, member));
         if section.running > 0 {
@@ -184,21 +184,24 @@ fn headline(trace: &Trace, span: &Span, as_clock: bool) -> Line<'static> {
     let label = trace.symbols().text(span.label);
     let what = match span.kind {
         Kind::Counter => names::level(span.level(), trace.track_name(span.track).unit),
-        Kind::Running if span.cpu != NO_CPU => {
-            format!("running on {} {label}", trace.track_name(Track::processor(span.cpu)))
+        Kind::Running if let Some(processor) = span.processor() => {
+            format!("running on {} {label}", trace.track_name(processor))
         }
         Kind::Span => label.to_string(),
         _ if label.is_empty() || *label == *span.kind.name() => span.kind.name().into(),
         Kind::WaitLock | Kind::WaitChannel => format!("blocked on {label}"),
         kind => format!("{}: {label}", kind.name()),
     };
-    let owner =
-        if span.track == Track::GLOBAL { String::new() } else { names::track(trace, span.track, 32) + "  " };
+    let owner = if span.track.local() == Track::GLOBAL {
+        String::new()
+    } else {
+        names::track(trace, span.track, 32) + "  "
+    };
     let length = if span.kind.is_moment() { String::new() } else { format!("  {}", length_text(span)) };
     Line::from(vec![
         Piece::styled(owner, theme::STRONG),
         Piece::styled(what.trim().to_string(), theme::of(span.kind).patch(theme::STRONG)),
         Piece::styled(length, theme::STRONG),
-        Piece::styled(format!("  {}", axis::range_label(trace.index(), span.range(), as_clock)), theme::DIM),
+        Piece::styled(format!("  {}", axis::range_label(trace.meta(), span.range(), as_clock)), theme::DIM),
     ])
 }

@@ -7,7 +7,7 @@ use super::paint::{self, Painter};
 use super::{Timeline, axis, label_width, offer};
 use crate::analysis::lanes::{Cell, Item, Lane, SectionKind};
 use crate::engine::{Activity, Series};
-use crate::formats::Index;
+use crate::formats::TraceMeta;
 use crate::model::{Kind, Span, TrackClass, text};
 use crate::tui::canvas::{self, Canvas};
 use crate::tui::context::Context;
@@ -16,10 +16,10 @@ use crate::tui::viewport::Viewport;
 use crate::tui::views::names;
 
 /// What there is to show while the file is being indexed.
-pub fn draw_preview(canvas: &mut Canvas, viewport: &Viewport, activity: &Activity, index: &Index) {
+pub fn draw_preview(canvas: &mut Canvas, viewport: &Viewport, activity: &Activity, meta: &TraceMeta) {
     let (width, left, screen) = (canvas.width(), label_width(canvas.width()), viewport.grid());
     axis::minimap(canvas, viewport, activity, &[]);
-    axis::ruler(&mut canvas.part(0, 1, width, 1), viewport, index, false);
+    axis::ruler(&mut canvas.part(0, 1, width, 1), viewport, meta, false);
     let counts =
         [Kind::Running, Kind::Runnable].map(|kind| (kind, screen.resample(activity, Series::Of(kind))));
     for (y, (kind, times)) in (2..).zip(counts.iter().filter(|(_, times)| times.iter().any(|&time| time > 0)))
@@ -38,7 +38,7 @@ impl Timeline {
             offer::draw(&mut canvas.part(0, 0, width, top - 2), offer);
         }
         axis::minimap(&mut canvas.part(0, top - 2, width, 1), viewport, &trace.activity, &context.markers);
-        axis::ruler(&mut canvas.part(0, top - 1, width, 1), viewport, trace.index(), self.as_clock);
+        axis::ruler(&mut canvas.part(0, top - 1, width, 1), viewport, trace.meta(), self.as_clock);
 
         let painter = Painter { trace, screen: viewport.grid(), search: self.search.as_deref() };
         let mut lanes = canvas.part(0, top, width, self.layout.height());
@@ -99,7 +99,7 @@ impl Timeline {
                 );
             }
             (Some(cells), None) => {
-                let is_heap = lane == Lane::Counter(painter.trace.index().heap);
+                let is_heap = lane == Lane::Counter(painter.trace.meta().heap);
                 let goals = self.goal.iter().filter(|_| is_heap).filter_map(Cell::longest).map(Span::level);
                 painter.row(canvas, lane, cells, selected, goals.fold(0.0, f64::max));
             }
@@ -183,7 +183,7 @@ impl Timeline {
         canvas.right(canvas.width().saturating_sub(2), 0, &scale, theme::DIM);
         let marked = viewport
             .marked()
-            .map(|range| format!(" marked {} ", axis::measure(trace.index(), range, self.as_clock)));
+            .map(|range| format!(" marked {} ", axis::measure(trace.meta(), range, self.as_clock)));
         let filter = self.list.filter().map(|text| format!(" lanes with \"{text}\" "));
         let search = self.search.as_ref().map(|_| format!(" /{} ", self.searched));
         let mut x = 1;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Timeline;
-use super::list::{Bookmark, MOST_RELATED, Position};
+use super::list::{Bookmark, MAX_RELATED, Position};
 use super::pictures::without_queueing;
 use crate::analysis::lanes::{self, Direction, Finder, Item, Lane, Lead, Outline, SectionKind};
 use crate::analysis::select::{self, Selected};
@@ -13,9 +13,9 @@ use crate::tui::context::{Context, Jump};
 use crate::tui::viewport::Viewport;
 use crate::tui::views::names;
 
-const MOST_PLACES: usize = 200;
+const MAX_PLACES: usize = 200;
 /// Going to a span longer than this many screens stops at its near end, not in its middle.
-const MOST_SCREENS: i64 = 4;
+const MAX_SCREENS: i64 = 4;
 
 pub enum Outcome {
     /// Another span of the same lane.
@@ -136,7 +136,7 @@ impl Timeline {
         match selected {
             Selected::Track(track) => {
                 self.reveal(Item::Track(track));
-                let life = context.trace.tracks.facts(track).life;
+                let life = context.trace.tracks.facts(track).lifetime;
                 if life.start <= life.end && !life.contains(context.viewport.cursor) {
                     let seen = life.intersection(context.viewport.visible());
                     context.viewport.go_to(if seen.start <= seen.end {
@@ -211,7 +211,7 @@ impl Timeline {
         let mut chain: Vec<Item> =
             if is_chain { self.list.related().to_vec() } else { origin.into_iter().collect() };
         if !chain.contains(&Item::Track(lead.track)) {
-            chain.drain(..chain.len().saturating_sub(MOST_RELATED - 1));
+            chain.drain(..chain.len().saturating_sub(MAX_RELATED - 1));
             chain.push(Item::Track(lead.track));
         }
         self.gather(chain, Item::Track(lead.track));
@@ -240,7 +240,7 @@ impl Timeline {
             tracks.into_iter().filter(|&track| track != Track::GLOBAL).map(Item::Track).collect();
         match own.or(tracks.first().copied()) {
             Some(item) if tracks.iter().any(|track| *track != item) => {
-                let is_listed = tracks.iter().take(MOST_RELATED).any(|track| *track == item);
+                let is_listed = tracks.iter().take(MAX_RELATED).any(|track| *track == item);
                 self.gather(
                     Some(item)
                         .filter(|item| !is_listed && matches!(item, Item::Track(_)))
@@ -274,7 +274,7 @@ impl Timeline {
 
     pub(super) fn remember(&mut self, tab: usize, context: &Context) {
         let spot = self.layout.selected.unwrap_or_default();
-        self.history.drain(..self.history.len().saturating_sub(MOST_PLACES));
+        self.history.drain(..self.history.len().saturating_sub(MAX_PLACES));
         self.history.push(Place {
             tab,
             viewport: context.viewport,
@@ -314,7 +314,7 @@ impl Timeline {
     fn choose(&mut self, span: Span, context: &mut Context) {
         let viewport = &mut context.viewport;
         let seen = span.range().intersection(viewport.visible());
-        let is_huge = span.duration() / MOST_SCREENS > viewport.visible().duration();
+        let is_huge = span.duration() / MAX_SCREENS > viewport.visible().duration();
         let target = match seen {
             _ if seen.start < seen.end || span.duration() == 0 && seen.start == seen.end => seen,
             _ if !is_huge => span.range(),

@@ -9,8 +9,8 @@ use crate::model::TimeRange;
 
 const PINNED: usize = 0;
 /// A section of more than this starts folded, unless there is little else to see.
-const MOST_UNFOLDED: usize = 16;
-pub const MOST_RELATED: usize = 12;
+const MAX_UNFOLDED: usize = 16;
+pub const MAX_RELATED: usize = 12;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position {
@@ -41,7 +41,7 @@ impl List {
         let is_alone =
             |section: &Section| is_threads(&section) && outline.0.iter().filter(is_threads).nth(1).is_none();
         let starts_folded =
-            |section: &&Section| section.is_background || section.len() > MOST_UNFOLDED && !is_alone(section);
+            |section: &&Section| section.is_background || section.len() > MAX_UNFOLDED && !is_alone(section);
         let folded = outline.0.iter().filter(starts_folded).map(|section| (section.kind, true)).collect();
         let mut list = Self {
             outline,
@@ -135,7 +135,7 @@ impl List {
     pub fn set_related(&mut self, items: impl IntoIterator<Item = Item>) {
         self.related.clear();
         for item in items {
-            if !self.related.contains(&item) && self.related.len() < MOST_RELATED {
+            if !self.related.contains(&item) && self.related.len() < MAX_RELATED {
                 self.related.push(item);
             }
         }

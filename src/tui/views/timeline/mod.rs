@@ -111,7 +111,7 @@ impl Timeline {
 
     /// For the status line.
     pub fn quality(&self, Context { trace, viewport, .. }: &Context, width: usize) -> String {
-        let (read, all) = (trace.batches_in(viewport.visible()), trace.scanned.batches());
+        let (read, all) = (trace.batches_in(viewport.visible()), trace.inputs.batches());
         match self.pictures.is_exact() {
             false => "overview".into(),
             true if width < 120 || all == 0 => "exact".into(),
@@ -272,7 +272,7 @@ impl View for Timeline {
 
     fn update(&mut self, size: Size, context: &mut Context) {
         self.size = size;
-        context.viewport.reshape(columns(size.width), context.trace.index().duration);
+        context.viewport.reshape(columns(size.width), context.trace.meta().duration);
         self.take_outcome(context);
         if let Some(offer) = &context.offer {
             self.offered.clone_from(&offer.jump);
@@ -286,11 +286,11 @@ impl View for Timeline {
         let scene = &mut Scene { list: &self.list, pictures: &mut self.pictures, context };
         self.layout.arrange(scene, room - pane, self.chosen.as_ref());
         let mut lanes = self.layout.visible_lanes(&self.list, &context.trace);
-        let index = context.trace.index();
+        let meta = context.trace.meta();
         self.goal.clear();
-        if lanes.contains(&Lane::Counter(index.heap)) {
-            lanes.push(Lane::Counter(index.heap_goal));
-            let strip = self.pictures.strip(Lane::Counter(index.heap_goal), &context.trace);
+        if lanes.contains(&Lane::Counter(meta.heap)) {
+            lanes.push(Lane::Counter(meta.heap_goal));
+            let strip = self.pictures.strip(Lane::Counter(meta.heap_goal), &context.trace);
             self.goal.extend(strip.into_iter().flat_map(|strip| strip.row(0, context.viewport.grid())));
         }
         self.pictures.request(&lanes, || self.layout.nearby_lanes(&self.list, context), context);
@@ -358,7 +358,7 @@ impl View for Timeline {
                 Some(item) => self.rearrange(|list| list.toggle_pin(item)),
                 None => context.complain("select a lane first"),
             },
-            ToggleClock if context.trace.index().wall_clock.is_none() => {
+            ToggleClock if context.trace.meta().clocks.wall.is_none() => {
                 context.complain("this trace has no wall clock")
             }
             ToggleClock => self.as_clock = !self.as_clock,
@@ -373,7 +373,7 @@ impl View for Timeline {
             Action::Filter if typed.is_empty() => self.rearrange(|list| list.set_filter(None)),
             Action::Filter => self.filter(typed.into(), context),
             _ if typed.is_empty() => {}
-            Action::GoTo => match when::parse_range(typed, context.trace.index()) {
+            Action::GoTo => match when::parse_range(typed, context.trace.meta()) {
                 Ok(range) => {
                     self.remember(0, context);
                     context.viewport.show(range);

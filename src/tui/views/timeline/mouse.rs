@@ -24,7 +24,7 @@ impl Timeline {
                 viewport.act(if kind == MouseEventKind::ScrollUp { Action::ZoomIn } else { Action::ZoomOut });
             }
             (MouseEventKind::Down(MouseButton::Left), Some(column), _) if y + 2 == self.lanes_top => {
-                viewport.go_to(axis::whole(viewport, context.trace.index().duration).time_of(column));
+                viewport.go_to(axis::whole(viewport, context.trace.meta().duration).time_of(column));
                 self.chosen = None;
             }
             (MouseEventKind::Down(MouseButton::Left), ..) => {
@@ -41,7 +41,7 @@ impl Timeline {
             }
             (MouseEventKind::Drag(MouseButton::Left), _, Some(time)) => {
                 viewport.go_to(time);
-                viewport.set_mark(Some(TimeRange::at(self.drag_start).hull(TimeRange::at(time))));
+                viewport.set_mark(Some(TimeRange::at(self.drag_start).union(TimeRange::at(time))));
             }
             _ => {}
         }

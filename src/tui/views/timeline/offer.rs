@@ -6,11 +6,11 @@ use crate::tui::context::Offer;
 use crate::tui::theme;
 
 /// A lower screen has no line to spare.
-const LEAST_HEIGHT: usize = 16;
+const MIN_HEIGHT: usize = 16;
 
 pub fn height(offer: &Offer, size: Size) -> usize {
     let fits = 1 + canvas::width(&in_one_line(offer)) + invitation(offer).len() <= size.width;
-    if fits || offer.culprit.is_none() || size.height < LEAST_HEIGHT { 1 } else { 2 }
+    if fits || offer.culprit.is_none() || size.height < MIN_HEIGHT { 1 } else { 2 }
 }
 
 pub fn draw(canvas: &mut Canvas, offer: &Offer) {

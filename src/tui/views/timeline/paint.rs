@@ -8,7 +8,7 @@ use ratatui::style::{Color, Style};
 use crate::analysis::lanes::{Cell, Finder, Grid, Lane};
 use crate::analysis::words;
 use crate::engine::Trace;
-use crate::model::{Flags, Kind, NO_CPU, Span, Track};
+use crate::model::{Flags, Kind, Span};
 use crate::tui::canvas::{self, Canvas};
 use crate::tui::theme;
 use crate::tui::views::names;
@@ -177,8 +177,10 @@ impl Painter<'_> {
     fn caption(&self, lane: Lane, span: &Span, room: usize) -> String {
         let name = match lane {
             Lane::Runs(_) => names::track(self.trace, span.track, room),
-            _ if span.kind == Kind::Running && span.cpu != NO_CPU => {
-                self.trace.track_name(Track::processor(span.cpu)).to_string()
+            _ if span.kind == Kind::Running
+                && let Some(processor) = span.processor() =>
+            {
+                self.trace.track_name(processor).to_string()
             }
             _ => names::shortened(&words::reason(self.trace, span), room).into(),
         };
@@ -200,7 +202,7 @@ impl Painter<'_> {
     fn color(&self, span: &Span) -> Color {
         match span.kind {
             _ if self.is_found(span) => theme::FOUND,
-            _ if span.flags.contains(Flags::COLLECTOR) => theme::color(Kind::GcCycle),
+            _ if span.flags.contains(Flags::GC_WORKER) => theme::color(Kind::GcCycle),
             Kind::Span | Kind::Task => theme::color_of_name(&self.trace.symbols().text(span.label)),
             kind => theme::color(kind),
         }

@@ -21,7 +21,7 @@ const CHEAP_BYTES: u64 = 2 << 20;
 /// The shares of the memory budget for the cells of one raster, and for those kept for later.
 const RASTER_SHARE: usize = 16;
 const KEPT_SHARE: usize = 16;
-const MOST_KEPT: usize = 12;
+const MAX_KEPT: usize = 12;
 
 /// Workers of its own, so that a narrow view never queues behind a pass over the whole file. Their
 /// work is brief and a key waits for it, so they keep the priority of the thread that starts them.
@@ -131,7 +131,7 @@ impl Pictures {
     /// the `nearby` lanes too.
     pub fn request(&mut self, visible: &[Lane], nearby: impl FnOnce() -> Vec<Lane>, context: &Context) {
         let Some(need) = self.need else { return };
-        self.evict(visible, context.trace.scanned.options.memory / KEPT_SHARE);
+        self.evict(visible, context.trace.memory() / KEPT_SHARE);
         let has = |lane, holds: &dyn Fn(Grid) -> bool| {
             self.best(lane).is_some_and(|best| holds(self.rasters[best].grid))
         };
@@ -199,7 +199,7 @@ impl Pictures {
             let spare: Vec<usize> = (0..self.rasters.len()).filter(|index| !used.contains(index)).collect();
             let bytes: usize = spare.iter().map(|&index| self.rasters[index].bytes()).sum();
             let cheapest = spare.iter().min_by_key(|&&index| self.rasters[index].grid.range().duration());
-            match cheapest.filter(|_| bytes > budget || spare.len() > MOST_KEPT) {
+            match cheapest.filter(|_| bytes > budget || spare.len() > MAX_KEPT) {
                 Some(&index) => drop(self.rasters.remove(index)),
                 None => return,
             }
@@ -233,6 +233,6 @@ fn plan_grid(trace: &Trace, Need { screen, is_narrow }: Need, lanes: &[Lane]) ->
     }
     let range = visible.padded(visible.duration() / 4);
     let cells = Grid::over(range, screen.cell, screen.end).count * lanes.len();
-    let affordable = trace.scanned.options.memory / RASTER_SHARE / size_of::<Cell>() / cells.max(1);
+    let affordable = trace.memory() / RASTER_SHARE / size_of::<Cell>() / cells.max(1);
     Grid::over(range, finer(screen.cell, affordable.clamp(2, 10)), screen.end)
 }

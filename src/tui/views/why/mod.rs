@@ -18,7 +18,7 @@ use report::Row;
 /// Room for the mark of the selected row.
 const INDENT: usize = 2;
 /// For the progress, until there are rows.
-const LEAST_ROOM: Size = Size { width: 40, height: 3 };
+const MIN_ROOM: Size = Size { width: 40, height: 3 };
 
 pub struct Why {
     span: Span,
@@ -56,7 +56,7 @@ impl View for Why {
 
     fn wanted_size(&self) -> Size {
         let Size { width, height } = page::room_for(self.rows().iter().map(|row| &row.line));
-        Size { width: (width + INDENT).max(LEAST_ROOM.width), height: height.max(LEAST_ROOM.height) }
+        Size { width: (width + INDENT).max(MIN_ROOM.width), height: height.max(MIN_ROOM.height) }
     }
 
     fn update(&mut self, size: Size, context: &mut Context) {

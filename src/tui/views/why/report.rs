@@ -11,10 +11,10 @@ use crate::tui::theme;
 use crate::tui::views::parts::{length_text, share_bar};
 
 const BAR_WIDTH: usize = 8;
-const MOST_ROWS: usize = 8;
-const MOST_FRAMES: usize = 5;
+const MAX_ROWS: usize = 8;
+const MAX_FRAMES: usize = 5;
 /// A longer chain is shown by its two ends.
-const MOST_WAITS: usize = 6;
+const MAX_WAITS: usize = 6;
 
 /// A line, and the span that it tells of.
 pub struct Row {
@@ -98,15 +98,15 @@ impl Report<'_> {
         let queues =
             blame.chain.chunk_by(|a, b| (a.kind, a.stack) == (b.kind, b.stack) && !a.stack.is_none());
         let queues: Vec<&[Span]> = queues.collect();
-        let skipped = queues.len().saturating_sub(MOST_WAITS);
+        let skipped = queues.len().saturating_sub(MAX_WAITS);
         for (position, queue) in queues.iter().enumerate() {
-            if skipped > 0 && position == MOST_WAITS / 2 {
+            if skipped > 0 && position == MAX_WAITS / 2 {
                 self.row(
                     None,
                     [(format!("  … and {} more in turn", text::count(skipped as u64)), theme::DIM)],
                 );
             }
-            if !(MOST_WAITS / 2..MOST_WAITS / 2 + skipped).contains(&position) {
+            if !(MAX_WAITS / 2..MAX_WAITS / 2 + skipped).contains(&position) {
                 self.queue(queue);
             }
         }
@@ -152,7 +152,7 @@ impl Report<'_> {
             return;
         }
         self.heading("Inside it");
-        for child in inside.children.iter().take(MOST_ROWS) {
+        for child in inside.children.iter().take(MAX_ROWS) {
             let times =
                 format!("  ×{}, the longest {}", text::count(child.count), length_text(&child.longest));
             let (name, times) = (
@@ -161,7 +161,7 @@ impl Report<'_> {
             );
             self.share(child.time, Some(Kind::Span), Some(child.longest), name, times);
         }
-        if let Some(rest) = inside.children.get(MOST_ROWS..).filter(|rest| !rest.is_empty()) {
+        if let Some(rest) = inside.children.get(MAX_ROWS..).filter(|rest| !rest.is_empty()) {
             let time = rest.iter().fold(0, |sum: Nanos, child| sum.saturating_add(child.time));
             self.share(time, None, None, words::counted(rest.len() as u64, "other name"), String::new());
         }
@@ -169,7 +169,7 @@ impl Report<'_> {
         self.share(inside.own, None, None, own.into(), String::new());
         if inside.descent.len() > 1 {
             self.heading("Deeper, following most of the time");
-            for span in &inside.descent[inside.descent.len().saturating_sub(MOST_ROWS).max(1)..] {
+            for span in &inside.descent[inside.descent.len().saturating_sub(MAX_ROWS).max(1)..] {
                 self.share(
                     span.duration(),
                     Some(Kind::Span),
@@ -200,11 +200,11 @@ impl Report<'_> {
             Some(*state),
             [(format!("  {}", self.who(state.track)), theme::STRONG), (did, theme::of(state.kind))],
         );
-        let (symbols, reader) = (self.trace.symbols(), self.trace.reader());
+        let symbols = self.trace.symbols();
         let frames = symbols.frames(state.stack);
-        let first_own = frames.iter().position(|frame| reader.is_user_code(frame)).unwrap_or(0);
-        for frame in frames.iter().skip(first_own.saturating_sub(1)).take(MOST_FRAMES) {
-            let style = if reader.is_user_code(frame) { theme::PLAIN } else { theme::DIM };
+        let first_own = frames.iter().position(|frame| frame.role.is_user_code()).unwrap_or(0);
+        for frame in frames.iter().skip(first_own.saturating_sub(1)).take(MAX_FRAMES) {
+            let style = if frame.role.is_user_code() { theme::PLAIN } else { theme::DIM };
             let function = format!("      {}", symbols.text(frame.function));
             self.row(None, [(function, style), (format!("  {}", symbols.file_and_line(*frame)), theme::DIM)]);
         }

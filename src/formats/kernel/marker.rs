@@ -79,6 +79,14 @@ pub fn wall_clock(text: &[u8]) -> Option<i64> {
     millis.checked_mul(1_000_000)
 }
 
+/// What a clock-sync marker says that the clock of the program which recorded the trace read, in nanoseconds.
+pub fn parent_clock(text: &[u8]) -> Option<i64> {
+    let seconds = text.strip_prefix(b"trace_event_clock_sync: parent_ts=")?.trim_ascii_end();
+    let seconds: f64 = str::from_utf8(seconds).ok()?.parse().ok()?;
+    // The marker has whole microseconds.
+    ((seconds * 1e6).round() as i64).checked_mul(1000)
+}
+
 /// Unsigned decimal digits and nothing else.
 #[inline]
 pub fn number<T: TryFrom<u64>>(digits: &[u8]) -> Option<T> {

@@ -42,7 +42,7 @@ impl KernelSymbols {
         let table = Self::parse(&text);
         if table.symbols.is_empty() {
             let advice = "give a System.map file, or a copy of /proc/kallsyms made as root";
-            return Err(Error::Refused(format!("{} has no addresses; {advice}", path.display())));
+            return Err(Error::Unreadable(format!("{} has no addresses; {advice}", path.display())));
         }
         Ok(table)
     }

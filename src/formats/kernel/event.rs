@@ -4,9 +4,9 @@ use super::tracks;
 use crate::model::{Field, Kind, Label, Nanos, Span, StackId, Track, Value};
 
 /// Above any kernel's `NR_CPUS`.
-pub const MOST_CPUS: u16 = 8192;
+pub const MAX_CPUS: u16 = 8192;
 /// Frames beyond these are dropped.
-pub const MOST_FRAMES: usize = 1024;
+pub const MAX_FRAMES: usize = 1024;
 pub const MALFORMED: &str = "an event's fields could not be read, so it is shown as an instant";
 
 /// What every event has.

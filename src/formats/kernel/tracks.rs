@@ -5,24 +5,21 @@ use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use serde_json::json;
 
-use crate::formats::{Figures, TrackName, Unit};
-use crate::model::{Field, Frame, Kind, Label, Span, Symbols, Track, TrackClass, TrackFacts, Value};
+use crate::formats::{Metrics, Totals, TrackName, Unit};
+use crate::model::{Field, FrameRole, Kind, Label, Span, Symbols, Track, TrackClass, TrackFacts, Value};
 
-/// Marks the ids that are made up here, so that a format which embeds this one can tell them apart.
-const OWN: u64 = 1 << 55;
-const HASHED: u64 = 1 << 54;
+/// Set in the ids that are made up here, which keeps them apart from the kernel's thread ids.
+const SYNTHETIC: u64 = 1 << 46;
+const HASHED: u64 = 1 << 45;
 const IDLE_LEVEL: u64 = 1 << 16;
 
 pub const TICKS: &str = "the trace's clock counts ticks, which are shown as if they were nanoseconds";
 
-/// The functions on every stack of a switch, a wake-up or a stack dump, which say nothing of the cause.
-const PLUMBING: [&str; 14] = [
-    "trace_",
-    "__trace",
-    "ftrace_",
-    "__ftrace_",
+/// The prefixes of the functions that record an event, and so are on every stack.
+const TRACER: [&str; 4] = ["trace_", "__trace", "ftrace_", "__ftrace_"];
+/// The same for those on the stack of every switch and wake-up, which say nothing of its cause.
+const SCHEDULER: [&str; 10] = [
     "schedule",
     "__schedule",
     "io_schedule",
@@ -35,19 +32,31 @@ const PLUMBING: [&str; 14] = [
     "autoremove_wake_function",
 ];
 
-/// Whether a track's id, or a span's value, was made up by this format.
-pub fn is_own(id: u64) -> bool {
-    id >> 55 == 1
+/// The role of a kernel function in a stack.
+pub fn frame_role(function: &[u8]) -> FrameRole {
+    let is_among = |prefixes: &[&str]| prefixes.iter().any(|prefix| function.starts_with(prefix.as_bytes()));
+    if is_among(&TRACER) {
+        FrameRole::Tracer
+    } else if is_among(&SCHEDULER) {
+        FrameRole::Runtime
+    } else {
+        FrameRole::Own
+    }
 }
 
-/// A span's value that leads back to its event.
+/// A span's value that leads back to the event at `place`. Zero is left for no event.
 #[inline]
 pub fn locator(place: u64) -> u64 {
-    OWN | place
+    place + 1
 }
 
 pub fn place_of(locator: u64) -> Option<u64> {
-    is_own(locator).then_some(locator ^ OWN)
+    locator.checked_sub(1)
+}
+
+/// The kernel's id for a thread's track.
+pub fn pid_of(track: Track) -> Option<u32> {
+    u32::try_from(track.id()).ok().filter(|_| track.is(TrackClass::Thread))
 }
 
 /// The fields of the events at a span's two ends, given a way to read them.
@@ -95,21 +104,21 @@ pub fn thread_or_none(pid: u32) -> Track {
 /// Holds the calls that a CPU makes while idle, or on a thread that the trace does not name.
 #[inline]
 pub fn threadless(cpu: u16) -> Track {
-    Track::thread(OWN | u64::from(cpu))
+    Track::thread(SYNTHETIC | u64::from(cpu))
 }
 
 pub fn frequency(cpu: u16) -> Track {
-    Track::new(TrackClass::Counter, OWN | u64::from(cpu))
+    Track::new(TrackClass::Counter, SYNTHETIC | u64::from(cpu))
 }
 
 pub fn idle_level(cpu: u16) -> Track {
-    Track::new(TrackClass::Counter, OWN | IDLE_LEVEL | u64::from(cpu))
+    Track::new(TrackClass::Counter, SYNTHETIC | IDLE_LEVEL | u64::from(cpu))
 }
 
 /// A counter or a lane that a process names in its markers.
 #[inline]
 pub fn named(class: TrackClass, process: u32, name: &[u8]) -> Track {
-    Track::new(class, OWN | HASHED | hash((process, name)))
+    Track::new(class, SYNTHETIC | HASHED | hash((process, name)))
 }
 
 /// The same on every run.
@@ -138,7 +147,9 @@ impl Tracks {
         let by_name = |name: String, unit| TrackName { id: String::new(), name, unit };
         match track.class() {
             Some(TrackClass::Processor) => TrackName { id: format!("CPU{id}"), ..TrackName::default() },
-            Some(TrackClass::Thread) if is_own(id) => by_name(format!("CPU{cpu} (no thread)"), Unit::Count),
+            Some(TrackClass::Thread) if id & SYNTHETIC != 0 => {
+                by_name(format!("CPU{cpu} (no thread)"), Unit::Count)
+            }
             Some(TrackClass::Thread) => {
                 TrackName { id: id.to_string(), name: self.thread_name(id as u32, facts), unit: Unit::Count }
             }
@@ -151,7 +162,7 @@ impl Tracks {
     /// The process where it is known: the replay gives the id that markers name as the group. Other
     /// threads go by the stem of their names, which puts all `kworker/0:1` together.
     pub fn group(&self, track: Track, facts: &TrackFacts) -> Label {
-        let pid = u32::try_from(track.id()).ok().filter(|_| track.is(TrackClass::Thread));
+        let pid = pid_of(track);
         let listed = pid.and_then(|pid| self.threads.get(&pid)?.process);
         let process = listed.or_else(|| self.symbols.text(facts.group).parse().ok());
         match (process, pid) {
@@ -169,16 +180,16 @@ impl Tracks {
         }
     }
 
-    pub fn is_user_code(&self, frame: &Frame) -> bool {
-        let function = self.symbols.text(frame.function);
-        !PLUMBING.iter().any(|prefix| function.starts_with(prefix))
-    }
-
-    pub fn summary(&self, figures: &Figures) -> serde_json::Map<String, serde_json::Value> {
-        let running =
-            figures.tally.running().filter(|(track, time)| !is_own(track.id()) && time.finished > 0);
-        let running: BTreeMap<u64, _> = running.map(|(track, time)| (track.id(), time.finished)).collect();
-        [("ftrace".into(), json!({"cpus": self.cpus, "running_ns": running}))].into_iter().collect()
+    pub fn metrics(&self, totals: &Totals) -> Metrics {
+        let mut running = BTreeMap::<u32, u64>::new();
+        for (track, time) in totals.tally.running().filter(|(_, time)| time.finished > 0) {
+            if let Some(pid) = pid_of(track) {
+                *running.entry(pid).or_default() += time.finished as u64;
+            }
+        }
+        let ftrace =
+            Metrics::default().with("cpus", self.cpus as u64).with("running_ns", Metrics::from_iter(running));
+        Metrics::default().with("ftrace", ftrace)
     }
 
     /// Scheduler events give the name at the time. The file's own list was made when it was saved.

@@ -5,10 +5,10 @@
 
 use smallvec::SmallVec;
 
-use super::event::{Contents, Event, Irq, Loss, MOST_CPUS, Occupant, Role, Switch, Task, TaskState};
+use super::event::{Contents, Event, Irq, Loss, MAX_CPUS, Occupant, Role, Switch, Task, TaskState};
 use super::marker::{Async, Marker};
 use super::tracks;
-use crate::formats::sink::{Orphan, Sink, Slot};
+use crate::formats::sink::{Sink, Slot, Unmatched};
 use crate::model::{Flags, Kind, Label, LabelCache, Nanos, Span, Symbols, Track, TrackClass};
 
 /// Cuts a span where it began, for when its end could have been at any time.
@@ -78,7 +78,7 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
                     self.lose(event.pid, event.time);
                 }
                 let running = event.span(Kind::Running, event.thread(), Label::NONE);
-                self.sink.enter(slot, Span { flags: Flags::CUT_START, value: 0, ..running });
+                self.sink.enter(slot, Span { flags: Flags::MISSING_START, value: 0, ..running });
             }
         }
         self.occupy(event.buffer, Occupant { pid: event.pid, cpu: event.cpu, since: event.time });
@@ -128,7 +128,8 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
             let (track, slot) = (Track::thread(next.pid.into()), self.name(next));
             self.tracks[slot.0 as usize].claims += 1;
             if self.tracks[slot.0 as usize].claims > 1 && self.runs_elsewhere(next.pid, event.cpu) {
-                self.sink.relabel(slot, Span { flags: Flags::CUT_END, ..Span::at(Kind::Running, track, 0) });
+                self.sink
+                    .relabel(slot, Span { flags: Flags::MISSING_END, ..Span::at(Kind::Running, track, 0) });
             }
             self.sink.enter(slot, event.span(Kind::Running, track, Label::NONE));
         }
@@ -174,7 +175,7 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
     pub fn irq_exit(&mut self, event: &Event, irq: Irq) {
         if !std::mem::replace(&mut self.buffers[event.buffer].outside[irq as usize], true) {
             let closer = event.closer(Kind::Interrupt, Track::processor(event.cpu));
-            self.sink.close(event.irq_key(irq), closer, Orphan::Ignore);
+            self.sink.close(event.irq_key(irq), closer, Unmatched::Ignore);
         }
     }
 
@@ -200,7 +201,7 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
     pub fn syscall_exit(&mut self, event: &Event) {
         let track = event.thread();
         if !std::mem::replace(&mut self.track(track).1.in_user_space, true) {
-            self.sink.close(track.id(), event.closer(Kind::KernelCall, track), Orphan::Ignore);
+            self.sink.close(track.id(), event.closer(Kind::KernelCall, track), Unmatched::Ignore);
         }
     }
 
@@ -217,7 +218,7 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
                 self.sink.end_named(
                     slot,
                     closer,
-                    duration.map_or(Orphan::FromTrackStart, |_| Orphan::SelfDated),
+                    duration.map_or(Unmatched::FromTrackStart, |_| Unmatched::OwnStart),
                 );
             }
             _ => self.moment(event, Kind::Instant, function),
@@ -240,11 +241,11 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
                 }
             }
             Marker::End if self.contents.calls => {
-                self.sink.close(thread.id(), event.closer(Kind::Span, thread), Orphan::Ignore);
+                self.sink.close(thread.id(), event.closer(Kind::Span, thread), Unmatched::Ignore);
             }
             Marker::End => {
                 let slot = self.sink.slot(thread);
-                self.sink.end(slot, event.closer(Kind::Span, thread), Orphan::Ignore);
+                self.sink.end(slot, event.closer(Kind::Span, thread), Unmatched::Ignore);
             }
             Marker::Instant { name } => {
                 let name = self.labels.label(name);
@@ -261,7 +262,7 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
                 self.sink.open(async_key(work), Span { peer: thread, value, ..span });
             }
             Marker::Finish(work) => {
-                self.sink.close(async_key(work), event.closer(Kind::Task, thread), Orphan::Ignore);
+                self.sink.close(async_key(work), event.closer(Kind::Task, thread), Unmatched::Ignore);
             }
             Marker::Note => self.moment(event, Kind::Log, note),
         }
@@ -281,12 +282,12 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
     #[inline]
     pub fn moment(&mut self, event: &Event, kind: Kind, name: Label) {
         let slot = self.sink.slot(event.actor());
-        self.sink.whole(slot, Span { stack: event.stack, ..event.span(kind, event.actor(), name) });
+        self.sink.complete(slot, Span { stack: event.stack, ..event.span(kind, event.actor(), name) });
     }
 
     #[inline]
     fn cpu_counter(&mut self, event: &Event, track_of: fn(u16) -> Track, cpu: u64, level: f64) {
-        if cpu < MOST_CPUS.into() {
+        if cpu < MAX_CPUS.into() {
             let track = track_of(cpu as u16);
             let slot = self.sink.slot(track);
             self.sink.enter(slot, Span::counter(track, event.time, level));
@@ -311,7 +312,8 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
     fn show_gap(&mut self, cpu: u16, loss: Loss, label: Label) {
         let gap = Span::at(Kind::Gap, Track::processor(cpu), loss.from);
         let slot = self.sink.slot(gap.track);
-        self.sink.whole(slot, Span { end: loss.until.max(loss.from), value: loss.count, cpu, label, ..gap });
+        self.sink
+            .complete(slot, Span { end: loss.until.max(loss.from), value: loss.count, cpu, label, ..gap });
     }
 
     fn runs_elsewhere(&self, pid: u32, cpu: u16) -> bool {

@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use super::{Activity, Trace};
-use crate::formats::sink::Sink;
+use super::activity::Activity;
+use super::trace::Trace;
 use crate::model::{Progress, Result, Span, TimeRange};
 
 /// A stretch of a slice is cached only if the range asked for is under this share of the slice.
@@ -25,7 +25,7 @@ pub enum Part {
     Slice(usize),
     /// A block of those that cross slices, which include every span that encloses one of another
     /// slice. Reading it is cheap.
-    Apart(usize),
+    Stored(usize),
 }
 
 /// Something that is computed from spans in any order, by several workers at once.
@@ -47,32 +47,33 @@ impl Fold for Activity {
 impl Trace {
     /// The parts that may have spans in `range`, in order.
     pub fn parts(&self, range: TimeRange) -> Vec<Part> {
-        let slices = self.slices.clone().zip(&self.reaches).filter(|(_, reach)| reach.touches(range));
+        let slices =
+            self.slices.clone().zip(&self.slice_times).filter(|(_, times)| times.spans.touches(range));
         let slices = slices.map(|(slice, _)| Part::Slice(slice));
-        slices.chain(self.store.blocks_touching(range).map(Part::Apart)).collect()
+        slices.chain(self.store.blocks_touching(range).map(Part::Stored)).collect()
     }
 
     /// The time that a part's spans lie in.
     pub fn reach(&self, part: Part) -> TimeRange {
         match part {
-            Part::Slice(slice) => self.reaches[slice - self.slices.start],
-            Part::Apart(block) => self.store.reach(block),
+            Part::Slice(slice) => self.slice_times[slice - self.slices.start].spans,
+            Part::Stored(block) => self.store.reach(block),
         }
     }
 
     /// About how many bytes are decoded to read a part.
     pub fn cost(&self, part: Part) -> u64 {
         match part {
-            Part::Slice(slice) => self.index().slices[slice].bytes,
-            Part::Apart(_) => BLOCK_BYTES,
+            Part::Slice(slice) => self.meta().slices[slice].bytes,
+            Part::Stored(_) => BLOCK_BYTES,
         }
     }
 
     /// How many of the file's batches a window on `range` decodes.
     pub fn batches_in(&self, range: TimeRange) -> u64 {
         let batches = |part| match part {
-            Part::Slice(slice) => self.index().slices[slice].batches,
-            Part::Apart(_) => 0,
+            Part::Slice(slice) => self.meta().slices[slice].batches,
+            Part::Stored(_) => 0,
         };
         self.parts(range).into_iter().map(batches).sum()
     }
@@ -80,8 +81,8 @@ impl Trace {
     /// Passes on one part's spans that overlap `range`, on the calling thread.
     pub fn read(&self, part: Part, range: TimeRange, consumer: &mut dyn FnMut(&[Span])) -> Result<()> {
         match part {
-            Part::Slice(slice) => self.read_slice(slice, range, consumer),
-            Part::Apart(block) => within(range, consumer)(&self.store.read(block)?),
+            Part::Slice(slice) => self.read_slice(slice, range, consumer)?,
+            Part::Stored(block) => within(range, consumer)(&self.store.read(block)?),
         }
         Ok(())
     }
@@ -132,11 +133,12 @@ impl Trace {
         Ok(merged.unwrap_or_else(start))
     }
 
-    fn read_slice(&self, slice: usize, range: TimeRange, consumer: &mut dyn FnMut(&[Span])) {
+    fn read_slice(&self, slice: usize, range: TimeRange, consumer: &mut dyn FnMut(&[Span])) -> Result<()> {
         let reach = self.reach(Part::Slice(slice));
         let wanted = range.intersection(reach);
         if let Some(spans) = self.cache.get(slice, wanted) {
-            return within(range, consumer)(&spans);
+            within(range, consumer)(&spans);
+            return Ok(());
         }
         let is_small = self.cost(Part::Slice(slice)) / 4 <= self.cache.most_spans_a_stretch() as u64;
         let stretch = match wanted.duration() {
@@ -149,8 +151,7 @@ impl Trace {
             _ => None,
         };
         let Some(stretch) = stretch else {
-            self.replay_slice(slice, range, consumer);
-            return;
+            return self.replay_slice(slice, range, consumer);
         };
         let (mut kept, mut pass_on) = (Some(Vec::new()), within(range, consumer));
         self.replay_slice(slice, stretch.padded(1), &mut |spans| {
@@ -159,29 +160,20 @@ impl Trace {
             if let Some(kept) = &mut kept {
                 kept.extend_from_slice(spans);
             }
-        });
+        })?;
         if let Some(kept) = kept {
             self.cache.insert(slice, stretch, kept);
         }
+        Ok(())
     }
 
-    /// Returns the counts of the raw events in `range`.
-    pub(super) fn replay_slice(
-        &self,
-        slice: usize,
-        range: TimeRange,
-        consumer: &mut dyn FnMut(&[Span]),
-    ) -> Vec<u64> {
-        let mut pass_on = within(range, consumer);
-        let mut sink = Sink::new(range, &mut pass_on);
-        self.reader().replay(slice, &mut sink);
-        self.scanned.source.consumed(self.cost(Part::Slice(slice)) as usize);
-        sink.finish().counts
+    fn replay_slice(&self, slice: usize, range: TimeRange, consumer: &mut dyn FnMut(&[Span])) -> Result<()> {
+        self.inputs.replay_slice(slice, range, &mut within(range, consumer)).map(drop)
     }
 }
 
 /// Wraps a consumer so that it gets only the spans that overlap `range`.
-fn within(range: TimeRange, consumer: &mut dyn FnMut(&[Span])) -> impl FnMut(&[Span]) {
+pub(super) fn within(range: TimeRange, consumer: &mut dyn FnMut(&[Span])) -> impl FnMut(&[Span]) {
     move |spans| {
         let runs = spans.split(|span| !span.range().overlaps(range));
         runs.filter(|run| !run.is_empty()).for_each(&mut *consumer);

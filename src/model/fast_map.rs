@@ -2,38 +2,39 @@
 
 use std::hash::Hash;
 
-use super::Positions;
+use super::PositionIndex;
 
-const GUESSES: usize = 8192;
+const CACHE_SLOTS: usize = 8192;
 
-pub trait QuickKey: Copy + Eq + Hash {
+/// A key of a [`FastMap`].
+pub trait FastKey: Copy + Eq + Hash {
     /// Cheap to compute, and different for most keys.
     fn bits(self) -> u64;
 }
 
 /// Entries stay in the order of their insertion.
 #[derive(Clone, Debug)]
-pub struct QuickMap<K, V> {
+pub struct FastMap<K, V> {
     entries: Vec<(K, V)>,
-    positions: Positions,
-    /// A guess at each key's position, which spares nearly every lookup in `positions`.
-    guesses: Box<[u32; GUESSES]>,
-    /// Just after the last key that was not guessed. Many keys tend to come again in the same order.
+    positions: PositionIndex,
+    /// A direct-mapped cache of positions, which spares nearly every lookup in `positions`.
+    cache: Box<[u32; CACHE_SLOTS]>,
+    /// Just after the last key that missed the cache. Many keys tend to come again in the same order.
     next: usize,
 }
 
-impl<K, V> Default for QuickMap<K, V> {
+impl<K, V> Default for FastMap<K, V> {
     fn default() -> Self {
         Self {
             entries: Vec::new(),
-            positions: Positions::default(),
-            guesses: Box::new([0; GUESSES]),
+            positions: PositionIndex::default(),
+            cache: Box::new([0; CACHE_SLOTS]),
             next: 0,
         }
     }
 }
 
-impl<K: QuickKey, V: Default> QuickMap<K, V> {
+impl<K: FastKey, V: Default> FastMap<K, V> {
     pub fn get(&self, key: K) -> Option<&V> {
         self.positions
             .find(key, |position| self.entries[position].0)
@@ -43,17 +44,17 @@ impl<K: QuickKey, V: Default> QuickMap<K, V> {
     /// Inserts a default value for a new key.
     #[inline(always)]
     pub fn entry(&mut self, key: K) -> &mut V {
-        let position = self.guesses[guess_index(key)] as usize;
+        let position = self.cache[cache_slot(key)] as usize;
         if position < self.entries.len() && self.entries[position].0 == key {
             return &mut self.entries[position].1;
         }
         self.find_or_insert(key)
     }
 
-    /// For a hot loop that leaves new keys, and those that it cannot guess, to [`entry`](Self::entry).
+    /// For a hot loop that leaves new keys, and those that miss the cache, to [`entry`](Self::entry).
     #[inline(always)]
-    pub fn guesser(&mut self) -> Guesser<'_, K, V> {
-        Guesser { entries: &mut self.entries, guesses: &self.guesses }
+    pub fn cached(&mut self) -> CachedEntries<'_, K, V> {
+        CachedEntries { entries: &mut self.entries, cache: &self.cache }
     }
 
     pub fn entries(&self) -> &[(K, V)] {
@@ -68,7 +69,7 @@ impl<K: QuickKey, V: Default> QuickMap<K, V> {
     fn find_or_insert(&mut self, key: K) -> &mut V {
         let is_next = self.entries.get(self.next).is_some_and(|entry| entry.0 == key);
         let position = if is_next { self.next } else { self.position(key) };
-        (self.guesses[guess_index(key)], self.next) = (position as u32, position + 1);
+        (self.cache[cache_slot(key)], self.next) = (position as u32, position + 1);
         &mut self.entries[position].1
     }
 
@@ -80,20 +81,21 @@ impl<K: QuickKey, V: Default> QuickMap<K, V> {
     }
 }
 
-pub struct Guesser<'a, K, V> {
+/// The entries of a [`FastMap`] that its cache finds.
+pub struct CachedEntries<'a, K, V> {
     entries: &'a mut [(K, V)],
-    guesses: &'a [u32; GUESSES],
+    cache: &'a [u32; CACHE_SLOTS],
 }
 
-impl<K: QuickKey, V> Guesser<'_, K, V> {
+impl<K: FastKey, V> CachedEntries<'_, K, V> {
     #[inline(always)]
-    pub fn guess(&mut self, key: K) -> Option<&mut V> {
-        let (guessed, value) = self.entries.get_mut(self.guesses[guess_index(key)] as usize)?;
-        (*guessed == key).then_some(value)
+    pub fn get_mut(&mut self, key: K) -> Option<&mut V> {
+        let (found, value) = self.entries.get_mut(self.cache[cache_slot(key)] as usize)?;
+        (*found == key).then_some(value)
     }
 }
 
 #[inline(always)]
-fn guess_index(key: impl QuickKey) -> usize {
-    (key.bits().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - GUESSES.ilog2())) as usize
+fn cache_slot(key: impl FastKey) -> usize {
+    (key.bits().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - CACHE_SLOTS.ilog2())) as usize
 }

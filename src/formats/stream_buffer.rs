@@ -5,17 +5,18 @@ use std::io::{BufRead, ErrorKind};
 use crate::model::{Error, Result};
 
 /// The most bytes that may wait for the end of one item.
-const MOST_PENDING: usize = 256 << 20;
+const MAX_PENDING: usize = 256 << 20;
 /// Past this many, the window doubles before an item is tried again, which keeps retries linear.
 const EAGER_BYTES: usize = 16 << 10;
 
-pub struct Feed<'a> {
+/// The bytes of a stream that have arrived and are not yet decoded.
+pub struct StreamBuffer<'a> {
     input: &'a mut dyn BufRead,
     pending: Vec<u8>,
     offset: usize,
 }
 
-impl<'a> Feed<'a> {
+impl<'a> StreamBuffer<'a> {
     pub fn new(input: &'a mut dyn BufRead) -> Self {
         Self { input, pending: Vec::new(), offset: 0 }
     }
@@ -38,10 +39,10 @@ impl<'a> Feed<'a> {
     /// Waits for more bytes. Returns false at the end of the stream.
     pub fn fill(&mut self) -> Result<bool> {
         let before = self.pending.len();
-        if before >= MOST_PENDING {
+        if before >= MAX_PENDING {
             return Err(Error::malformed("256 MiB hold nothing that can be decoded, starting", self.offset));
         }
-        let wanted = if before < EAGER_BYTES { before + 1 } else { MOST_PENDING.min(2 * before) };
+        let wanted = if before < EAGER_BYTES { before + 1 } else { MAX_PENDING.min(2 * before) };
         while self.pending.len() < wanted {
             let arrived = match self.input.fill_buf() {
                 Ok([]) => break,

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use super::steps::{Op, Step};
+use super::step::{Op, Step};
 use crate::model::{Flags, Nanos, Result, Span, Track};
 use crate::spill::{Sorter, SpanStore};
 
 /// How many points may wait for the span or the start that they belong to.
-const MOST_WAITING: usize = 1 << 12;
+const MAX_WAITING: usize = 1 << 12;
 /// The sorted steps may keep this share of the budget for as long as the trace is open.
 const KEPT_SHARE: usize = 32;
 
@@ -121,7 +121,7 @@ fn bind_loose_ends(loose: StepSorter<impl Ord>, mut emit: impl FnMut(Step)) -> R
         }
     };
     drain(loose, |step| {
-        if waiting.len() == MOST_WAITING || waiting.last().is_some_and(|end| end.track != step.track) {
+        if waiting.len() == MAX_WAITING || waiting.last().is_some_and(|end| end.track != step.track) {
             release(&mut waiting, None);
         }
         match step.op {
@@ -157,7 +157,7 @@ impl Arrows<'_> {
         }
         match self.tail {
             Some(_) => self.early.clear(),
-            None if point.op != Op::FlowEnd && self.early.len() < MOST_WAITING => self.early.push(point),
+            None if point.op != Op::FlowEnd && self.early.len() < MAX_WAITING => self.early.push(point),
             None => {}
         }
         self.draw_to(point);

@@ -5,7 +5,7 @@ use crate::model::{Span, Track};
 
 /// It makes no call and adds no track, so a loop over it stays in registers. Whatever would take
 /// either it declines, and leaves to the sink.
-pub struct Changes<'s> {
+pub struct StateWriter<'s> {
     run: &'s mut [Span; RUN_LENGTH],
     filled: u8,
     sinks_filled: &'s mut u8,
@@ -15,13 +15,13 @@ pub struct Changes<'s> {
 
 impl Sink<'_> {
     #[inline(always)]
-    pub fn changes(&mut self) -> Changes<'_> {
+    pub fn state_writer(&mut self) -> StateWriter<'_> {
         let Self { run, filled, recent_slots, tracks, .. } = self;
-        Changes { run, filled: *filled, sinks_filled: filled, recent_slots, tracks }
+        StateWriter { run, filled: *filled, sinks_filled: filled, recent_slots, tracks }
     }
 }
 
-impl Changes<'_> {
+impl StateWriter<'_> {
     /// [`Sink::slot`] for a track that the sink has met of late.
     #[inline(always)]
     pub fn slot(&self, track: Track) -> Option<Slot> {
@@ -41,7 +41,7 @@ impl Changes<'_> {
     }
 }
 
-impl Drop for Changes<'_> {
+impl Drop for StateWriter<'_> {
     #[inline(always)]
     fn drop(&mut self) {
         *self.sinks_filled = self.filled;

@@ -7,9 +7,9 @@ use rustc_hash::FxBuildHasher;
 
 /// `key_at` gives the key of the item at a position. The list only grows.
 #[derive(Clone, Debug, Default)]
-pub struct Positions(HashTable<u32>);
+pub struct PositionIndex(HashTable<u32>);
 
-impl Positions {
+impl PositionIndex {
     #[inline]
     pub fn find<K: Hash + Eq>(&self, key: K, key_at: impl Fn(usize) -> K) -> Option<usize> {
         let found = self.0.find(FxBuildHasher.hash_one(&key), |&position| key_at(position as usize) == key);
@@ -38,7 +38,7 @@ mod tests {
 
     #[test]
     fn every_item_is_found_as_the_table_grows() {
-        let (key_at, mut positions) = (|position: usize| position * 7, Positions::default());
+        let (key_at, mut positions) = (|position: usize| position * 7, PositionIndex::default());
         for position in 0..1000 {
             assert_eq!(positions.find(position * 7, key_at), None);
             assert_eq!(positions.push(key_at), position);

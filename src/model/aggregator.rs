@@ -1,28 +1,36 @@
 //! Adds spans up into a [`Tally`]. It is laid out for speed, where the tally is laid out for size.
 
+use std::collections::BTreeSet;
 use std::mem::take;
 
 use parking_lot::Mutex;
 
 use super::stats::{Summed, is_whole};
-use super::{Key, Kind, NO_CPU, QuickMap, RunTime, Span, Tally, TimeRange, Track};
+use super::{FastMap, InputId, Key, Kind, RunTime, Span, Tally, TimeRange, Track};
 
 /// Past these it is worth draining, so that memory does not grow with workers times names or threads.
-const MOST_KEYS: usize = 8192;
-const MOST_THREADS: usize = 32768;
+const MAX_KEYS: usize = 8192;
+const MAX_THREADS: usize = 32768;
 
 #[derive(Debug)]
-pub struct Tallier {
+pub struct Aggregator {
     range: TimeRange,
-    sums: QuickMap<Key, Summed>,
-    running: QuickMap<Track, RunTime>,
-    /// By [`seat`], whether anything ran on a processor.
-    processors: Vec<bool>,
+    sums: FastMap<Key, Summed>,
+    running: FastMap<Track, RunTime>,
+    processors: BTreeSet<Track>,
+    /// By [`cpu_index`], an input whose processor of that number is already among `processors`.
+    known_cpus: Vec<Option<InputId>>,
 }
 
-impl Tallier {
+impl Aggregator {
     pub fn new(range: TimeRange) -> Self {
-        Self { range, sums: QuickMap::default(), running: QuickMap::default(), processors: Vec::new() }
+        Self {
+            range,
+            sums: FastMap::default(),
+            running: FastMap::default(),
+            processors: BTreeSet::new(),
+            known_cpus: Vec::new(),
+        }
     }
 
     pub fn range(&self) -> TimeRange {
@@ -35,8 +43,8 @@ impl Tallier {
         loop {
             // The overview's range is a constant, so its loop is compiled without the clipping.
             let left = match self.range {
-                TimeRange::ALL => self.add_ordinary(spans, TimeRange::ALL),
-                range => self.add_ordinary(spans, range),
+                TimeRange::ALL => self.add_known(spans, TimeRange::ALL),
+                range => self.add_known(spans, range),
             };
             let [other, rest @ ..] = left else { return };
             self.add_any(other);
@@ -48,13 +56,12 @@ impl Tallier {
     pub fn merge(&mut self, other: Self) {
         other.sums.entries().iter().for_each(|(key, summed)| self.sums.entry(*key).merge(summed));
         other.running.entries().iter().for_each(|(track, time)| self.running.entry(*track).merge(*time));
-        self.processors.resize(self.processors.len().max(other.processors.len()), false);
-        self.processors.iter_mut().zip(other.processors).for_each(|(ours, theirs)| *ours |= theirs);
+        self.processors.extend(other.processors);
     }
 
     /// Drains it into a tally that workers share, but only if it has grown large.
-    pub fn relieve(&mut self, shared: &Mutex<Tally>) {
-        if self.sums.entries().len() > MOST_KEYS || self.running.entries().len() > MOST_THREADS {
+    pub fn flush_if_full(&mut self, shared: &Mutex<Tally>) {
+        if self.sums.entries().len() > MAX_KEYS || self.running.entries().len() > MAX_THREADS {
             self.drain_into(&mut shared.lock());
         }
     }
@@ -62,8 +69,8 @@ impl Tallier {
     /// Moves all that was added into a tally of the same range.
     pub fn drain_into(&mut self, tally: &mut Tally) {
         let sums = take(&mut self.sums).into_entries().into_iter().map(|(key, summed)| (key, summed.into()));
-        let processors = (0..NO_CPU).zip(self.processors.iter().skip(1)).filter(|(_, used)| **used);
-        tally.absorb(sums, take(&mut self.running).into_entries(), processors.map(|(cpu, _)| cpu));
+        self.known_cpus.clear();
+        tally.absorb(sums, take(&mut self.running).into_entries(), take(&mut self.processors));
     }
 
     pub fn finish(mut self) -> Tally {
@@ -72,22 +79,22 @@ impl Tallier {
         tally
     }
 
-    /// The quick twin of [`add_any`](Self::add_any). It stops at the first span that needs anything
+    /// The fast path of [`add_any`](Self::add_any). It stops at the first span that needs anything
     /// new, and returns those from there on. With no call in it, the loop stays in registers.
     #[inline(always)]
-    fn add_ordinary<'a>(&mut self, mut spans: &'a [Span], range: TimeRange) -> &'a [Span] {
-        let (mut sums, mut running) = (self.sums.guesser(), self.running.guesser());
-        let processors = &self.processors[..];
+    fn add_known<'a>(&mut self, mut spans: &'a [Span], range: TimeRange) -> &'a [Span] {
+        let (mut sums, mut running) = (self.sums.cached(), self.running.cached());
+        let known_cpus = &self.known_cpus[..];
         while let [span, rest @ ..] = spans
             && is_whole(span, range)
-            && let Some(summed) = sums.guess(Key::of(span))
+            && let Some(summed) = sums.get_mut(Key::of(span))
         {
             if span.kind != Kind::Running {
                 if !summed.add_ordinary(span) {
                     break;
                 }
-            } else if let Some(time) = running.guess(span.track)
-                && processors.get(seat(span.cpu)) == Some(&true)
+            } else if let Some(time) = running.get_mut(span.track)
+                && known_cpus.get(cpu_index(span.cpu)) == Some(&Some(span.track.input()))
                 && summed.add_ordinary(span)
             {
                 time.finished = time.finished.wrapping_add(span.duration());
@@ -106,19 +113,22 @@ impl Tallier {
         }
         if span.kind == Kind::Running {
             let time = self.running.entry(span.track);
-            let part = if span.is_cut() { &mut time.unfinished } else { &mut time.finished };
+            let part = if span.is_unfinished() { &mut time.unfinished } else { &mut time.finished };
             // One thread's runs do not overlap, so their sum fits unless the trace is damaged.
             *part = part.wrapping_add(span.range().intersection(self.range).duration());
-            self.processors.resize(self.processors.len().max(seat(span.cpu) + 1), false);
-            self.processors[seat(span.cpu)] = true;
+            self.known_cpus.resize(self.known_cpus.len().max(cpu_index(span.cpu) + 1), None);
+            let input = span.track.input();
+            if self.known_cpus[cpu_index(span.cpu)].replace(input) != Some(input) {
+                self.processors.extend(span.processor());
+            }
         }
         self.sums.entry(Key::of(span)).add(span, self.range);
     }
 }
 
-/// [`NO_CPU`] gets the first, so that it needs no test of its own.
+/// [`NO_CPU`](super::NO_CPU) gets the first, so that it needs no test of its own.
 #[inline(always)]
-fn seat(cpu: u16) -> usize {
+fn cpu_index(cpu: u16) -> usize {
     cpu.wrapping_add(1).into()
 }
 
@@ -152,16 +162,16 @@ mod tests {
         fn agrees_with_plain_sums_however_it_was_drained(mut spans in spans(), is_all: bool, run in 1..900usize) {
             let range = if is_all { TimeRange::ALL } else { TimeRange::new(10, 50) };
             spans.retain(|span| span.range().overlaps(range));
-            let (mut tallier, mut tally) = (Tallier::new(range), Tally::default());
+            let (mut aggregator, mut tally) = (Aggregator::new(range), Tally::default());
             for run in spans.chunks(run) {
-                let mut other = Tallier::new(range);
+                let mut other = Aggregator::new(range);
                 other.add(run);
-                tallier.merge(other);
+                aggregator.merge(other);
                 if run[0].start % 2 == 0 {
-                    tallier.drain_into(&mut tally);
+                    aggregator.drain_into(&mut tally);
                 }
             }
-            tallier.drain_into(&mut tally);
+            aggregator.drain_into(&mut tally);
             spans.retain(|span| span.kind != Kind::Counter);
             let clipped = |span: &Span| span.range().intersection(range).duration();
             let rank = |span: &Span| (Reverse(span.duration()), span.start, span.track);
@@ -169,8 +179,8 @@ mod tests {
             let mut listed = 0;
             for (key, stats) in tally.iter() {
                 let own = || spans.iter().filter(|span| Key::of(span) == key);
-                let whole = || own().filter(|span| !span.is_cut());
-                let begun = own().filter(|it| it.start >= range.start && !it.flags.contains(Flags::CUT_START));
+                let whole = || own().filter(|span| !span.is_unfinished());
+                let begun = own().filter(|it| it.start >= range.start && !it.flags.contains(Flags::MISSING_START));
                 prop_assert_eq!(stats.count(), whole().count() as u64);
                 prop_assert_eq!(stats.begun(), begun.count() as u64);
                 prop_assert_eq!(stats.total(), whole().map(clipped).sum::<i64>());
@@ -186,7 +196,7 @@ mod tests {
             for track in (0..4).map(Track::thread) {
                 prop_assert_eq!(tally.run_time(track), runs().filter(|run| run.track == track).map(clipped).sum::<i64>());
             }
-            prop_assert!(tally.processors().eq((0..3).filter(|&cpu| runs().any(|run| run.cpu == cpu))));
+            prop_assert!(tally.processors().eq((0..3).filter(|&cpu| runs().any(|run| run.cpu == cpu)).map(Track::processor)));
         }
     }
 }

@@ -16,12 +16,12 @@ use crate::model::{Error, Result, Warnings, text};
 
 /// A stream that shows no known format within this many bytes is refused without being read on.
 /// A systrace page has megabytes of script before its events.
-const MOST_HEAD_BYTES: usize = 16 << 20;
-const MOST_PACKINGS: usize = 3;
+const MAX_HEAD_BYTES: usize = 16 << 20;
+const MAX_PACKINGS: usize = 3;
 const BUFFER_BYTES: usize = 64 << 10;
 
-/// Reading it never fails: a stream that breaks just ends, and [`Input::finish`] says why.
-pub struct Input {
+/// Reading it never fails: a stream that breaks just ends, and [`InputStream::finish`] says why.
+pub struct InputStream {
     stream: Stream,
     buffer: Vec<u8>,
     /// How much of `buffer` has been consumed.
@@ -36,21 +36,21 @@ pub struct Input {
     capture: Arc<Capture>,
 }
 
-impl Input {
+impl InputStream {
     /// Opens a file, a pipe, a device or, for `-`, standard input, and waits for its first bytes.
     pub fn open(path: &Path, capture: &Arc<Capture>) -> Result<Self> {
         let named = Some(path).filter(|path| *path != Path::new("-"));
         let mut file = named.map_or_else(standard_input, open_without_waiting)?;
         let metadata = file.metadata().map_err(Error::io("cannot read it"))?;
         if metadata.is_dir() {
-            return Err(Error::Refused("this is a folder; name a trace file in it".into()));
+            return Err(Error::Unreadable("this is a folder; name a trace file in it".into()));
         }
         if file.is_terminal() {
-            return Err(Error::Refused("this is a terminal; pipe a trace in, or name a file".into()));
+            return Err(Error::Unreadable("this is a terminal; pipe a trace in, or name a file".into()));
         }
         if let Some(save) = capture.save().filter(|save| save.is_symlink() || save.exists()) {
             let taken = save.display();
-            return Err(Error::Refused(format!("--save does not overwrite {taken}; pick another name")));
+            return Err(Error::UnsafeOutput(format!("--save does not overwrite {taken}; pick another name")));
         }
         // The files of /proc and tracefs claim to be empty.
         let is_mappable =
@@ -84,15 +84,15 @@ impl Input {
     /// The first bytes, which stay unread. Waits for more until `is_enough` accepts them, they reach
     /// their limit, or the stream ends. Fails if it broke before it gave any.
     pub fn head(&mut self, is_enough: impl Fn(&[u8]) -> bool) -> Result<&[u8]> {
-        while self.end.is_none() && self.buffer.len() < MOST_HEAD_BYTES && !is_enough(&self.buffer) {
+        while self.end.is_none() && self.buffer.len() < MAX_HEAD_BYTES && !is_enough(&self.buffer) {
             // Each look may go over all of it, so a long head is looked at less and less often.
             let wanted = self.buffer.len() + self.buffer.len().saturating_sub(BUFFER_BYTES) / 2;
-            while self.end.is_none() && self.buffer.len() <= wanted.min(MOST_HEAD_BYTES) {
+            while self.end.is_none() && self.buffer.len() <= wanted.min(MAX_HEAD_BYTES) {
                 self.read_more();
             }
         }
         if let Some(cause) = self.loss()?.filter(|_| self.buffer.is_empty()) {
-            return Err(Error::Refused(cause));
+            return Err(Error::Unreadable(cause));
         }
         Ok(&self.buffer)
     }
@@ -114,14 +114,17 @@ impl Input {
         let mut spool = Spool::create(&capture)?;
         let cut = spool.fill(&mut self).err().map(|reason| reason.to_string());
         if let Some(reason) = cut.clone().filter(|_| spool.is_empty()) {
-            return Err(Error::Refused(reason));
+            return Err(Error::LimitExceeded(reason));
         }
         let stored_bytes = self.file.as_ref().map_or(capture.arrived(), Watched::length);
         let packings = self.packings.iter().map(Packing::to_string).collect();
         let file = self.file.take();
         let mut warnings = self.finish()?;
         cut.into_iter().for_each(|reason| warnings.note(reason));
-        Source::map_copy(&*spool.finish()?, Origin { file, stored_bytes, packings, warnings })
+        Source::map_copy(
+            &*spool.finish()?,
+            Origin { file, stored_bytes, packings, warnings, copied_from: None },
+        )
     }
 
     fn take_off_packings(&mut self) -> Result<()> {
@@ -132,8 +135,10 @@ impl Input {
                 return refuse_binary(&self.buffer);
             }
             let Some(packing) = packing else { return Ok(()) };
-            if self.packings.len() == MOST_PACKINGS {
-                return Err(Error::Refused(format!("it is packed more than {MOST_PACKINGS} times over")));
+            if self.packings.len() == MAX_PACKINGS {
+                return Err(Error::LimitExceeded(format!(
+                    "it is packed more than {MAX_PACKINGS} times over"
+                )));
             }
             let rest = std::mem::replace(&mut self.stream, Box::new(io::empty()));
             let packed = io::Cursor::new(std::mem::take(&mut self.buffer)).chain(rest);
@@ -163,7 +168,7 @@ impl Input {
     fn loss(&self) -> Result<Option<String>> {
         let (arrived, taken) = (self.capture.arrived(), text::size(self.taken));
         Ok(Some(match (&self.end, self.packings.first()) {
-            (Some(Err(error)), _) if Bomb::caused(error) => return Err(Error::Refused(error.to_string())),
+            (Some(Err(error)), _) if Bomb::caused(error) => return Err(Error::LimitExceeded(error.to_string())),
             (Some(_), _) if self.capture.is_stopped() => {
                 format!("reading was stopped after {}", text::size(arrived))
             }
@@ -184,7 +189,7 @@ impl Input {
     }
 }
 
-impl Read for Input {
+impl Read for InputStream {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.fill_buf()?.read(buffer)?;
         self.consume(count);
@@ -192,7 +197,7 @@ impl Read for Input {
     }
 }
 
-impl BufRead for Input {
+impl BufRead for InputStream {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         if self.position == self.buffer.len() && self.end.is_none() {
             self.buffer.clear();
@@ -216,11 +221,11 @@ fn open_without_waiting(path: &Path) -> Result<File> {
     let opened = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path);
     opened.map_err(|cause| match cause.kind() {
         ErrorKind::NotFound if path.to_string_lossy().contains("://") => {
-            Error::Refused("no such file; to read from a server, try `curl -s URL | tracedive -`".into())
+            Error::Unreadable("no such file; to read from a server, try `curl -s URL | tracedive -`".into())
         }
-        ErrorKind::NotFound => Error::Refused("no such file; check the path".into()),
+        ErrorKind::NotFound => Error::Unreadable("no such file; check the path".into()),
         ErrorKind::PermissionDenied => {
-            Error::Refused("permission denied; try as its owner or with sudo".into())
+            Error::Unreadable("permission denied; try as its owner or with sudo".into())
         }
         _ => Error::io("cannot open it")(cause),
     })
@@ -233,5 +238,5 @@ fn refuse_binary(decoded: &[u8]) -> Result<()> {
     }
     let cause = "this is binary data that was saved as UTF-16 text, which destroys it; \
                  record it again without PowerShell's `>`, as with `curl -o FILE` or `adb pull`";
-    Err(Error::Refused(cause.into()))
+    Err(Error::NotATrace(cause.into()))
 }

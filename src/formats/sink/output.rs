@@ -4,13 +4,13 @@ use crate::model::{Kind, Nanos, Span, TimeRange, Track, TrackFacts, Warnings};
 
 /// What to make of an end whose beginning is not in the trace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Orphan {
+pub enum Unmatched {
     /// The closer becomes a cut span that began with the trace.
     FromTraceStart,
     /// The closer becomes a cut span that began at its track's first event, or after its last loss.
     FromTrackStart,
     /// The closer knows its own start. It is cut only if that lies before the trace.
-    SelfDated,
+    OwnStart,
     /// It is counted in a warning.
     Warn,
     /// It is to be expected, and says nothing.
@@ -22,7 +22,7 @@ pub struct PairKey(pub Kind, pub u64);
 
 /// A call to the sink that is put off until the earlier slices are known.
 #[derive(Clone, Copy, Debug)]
-pub enum Edge {
+pub enum Deferred {
     /// Ends the inherited state. The slice goes on from there itself.
     Enter(Span),
     /// The state that the slice leaves a track in.
@@ -36,31 +36,39 @@ pub enum Edge {
         lost: bool,
     },
     Begin(Span),
-    End(Span, Orphan),
-    EndNamed(Span, Orphan),
+    End(Span, Unmatched),
+    EndNamed(Span, Unmatched),
     Open(u64, Span),
-    Close(u64, Span, Orphan),
+    Close(u64, Span, Unmatched),
     Abandon(PairKey, Nanos),
-    Apart(Span),
+    Stored(Span),
 }
 
+/// All that the replay of one slice gives besides its spans.
 #[derive(Debug)]
-pub struct Edges {
+pub struct SliceOutput {
     /// In order, for any one track or key.
-    pub list: Vec<Edge>,
+    pub deferred: Vec<Deferred>,
     pub tracks: Vec<(Track, TrackFacts)>,
     /// Holds every span that was passed on.
-    pub reach: TimeRange,
+    pub span_times: TimeRange,
     /// Holds every event that was counted.
-    pub counted: TimeRange,
+    pub event_times: TimeRange,
     /// By event type.
     pub counts: Vec<u64>,
     pub warnings: Warnings,
 }
 
-impl Default for Edges {
+impl Default for SliceOutput {
     fn default() -> Self {
-        let (list, tracks, counts, warnings) = Default::default();
-        Self { list, tracks, reach: TimeRange::NOWHERE, counted: TimeRange::NOWHERE, counts, warnings }
+        let (deferred, tracks, counts, warnings) = Default::default();
+        Self {
+            deferred,
+            tracks,
+            span_times: TimeRange::EMPTY,
+            event_times: TimeRange::EMPTY,
+            counts,
+            warnings,
+        }
     }
 }

@@ -1,0 +1,83 @@
+//! The exact sums and counts of a range.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::inputs::EventCounts;
+use super::ranges::{Part, within};
+use super::trace::Trace;
+use crate::formats::Totals;
+use crate::model::{Aggregator, Progress, Result, Span, Symbols, Tally, TimeRange, TrackClass};
+
+/// The exact sums and counts of a range.
+pub struct RangeTotals {
+    pub tally: Arc<Tally>,
+    pub event_counts: EventCounts,
+    /// Threads or goroutines that exist at some time in the range.
+    pub threads: u64,
+}
+
+impl RangeTotals {
+    /// The view of them that sums spans by name.
+    pub fn named<'a>(&'a self, symbols: &'a Symbols) -> Totals<'a> {
+        Totals { tally: &self.tally, symbols, threads: self.threads }
+    }
+}
+
+impl Trace {
+    /// Costs nothing for the whole trace; for less, the slices that overlap `range` are replayed.
+    pub fn totals(&self, range: TimeRange, progress: &Progress) -> Result<RangeTotals> {
+        let threads = self.tracks.of_class(TrackClass::Thread).iter();
+        let threads = threads.filter(|(_, facts)| facts.lifetime.touches(range)).count() as u64;
+        if range.covers(self.extent()) {
+            let (tally, event_counts) = (Arc::clone(&self.tally), self.event_counts.clone());
+            return Ok(RangeTotals { tally, event_counts, threads });
+        }
+        let slices = self.slices.clone().zip(&self.slice_times);
+        let mut parts = self.parts(range);
+        parts.extend(
+            slices.filter(|(_, times)| times.events.touches(range)).map(|(slice, _)| Part::Slice(slice)),
+        );
+        parts.sort_unstable();
+        parts.dedup();
+        let tally = Mutex::new(Tally::default());
+        let start = || Worker {
+            trace: self,
+            tally: &tally,
+            aggregator: Aggregator::new(range),
+            event_counts: EventCounts::new(),
+        };
+        let Worker { mut aggregator, event_counts, .. } =
+            self.for_parts(&parts, progress, start, Worker::read, Worker::merge)?;
+        let mut tally = tally.into_inner();
+        aggregator.drain_into(&mut tally);
+        Ok(RangeTotals { tally: Arc::new(tally), event_counts, threads })
+    }
+}
+
+struct Worker<'a> {
+    trace: &'a Trace,
+    tally: &'a Mutex<Tally>,
+    aggregator: Aggregator,
+    event_counts: EventCounts,
+}
+
+impl Worker<'_> {
+    fn read(&mut self, part: Part) -> Result<()> {
+        self.aggregator.flush_if_full(self.tally);
+        let (inputs, range) = (&self.trace.inputs, self.aggregator.range());
+        let mut add = |spans: &[Span]| self.aggregator.add(spans);
+        let Part::Slice(slice) = part else { return self.trace.read(part, range, &mut add) };
+        let output = inputs.replay_slice(slice, range, &mut within(range, &mut add))?;
+        inputs.of_slice(slice).add_counts(&output.counts, &mut self.event_counts);
+        Ok(())
+    }
+
+    fn merge(&mut self, mut other: Self) {
+        other.aggregator.drain_into(&mut self.tally.lock());
+        for (name, count) in other.event_counts {
+            *self.event_counts.entry(name).or_default() += count;
+        }
+    }
+}

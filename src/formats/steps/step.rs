@@ -1,0 +1,87 @@
+//! One call to the sink, in a form that can be sorted and stored.
+
+use crate::model::{Flags, Kind, Label, Nanos, Span, StackId, Track};
+
+/// What a step does. Points of a flow at one time go in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Op {
+    FlowStart,
+    FlowStep,
+    /// Draws an arrow from the flow's last point, and leaves that the last.
+    FlowTarget,
+    FlowEnd,
+    /// A `FlowEnd` that belongs to the next span to begin on its thread.
+    LooseFlowEnd,
+    Begin,
+    End,
+    Open,
+    Close,
+    Level,
+    Instant,
+    Sample,
+    LinkOut,
+    LinkIn,
+}
+
+impl Op {
+    const ALL: [Op; 14] = {
+        use Op::*;
+        [
+            FlowStart,
+            FlowStep,
+            FlowTarget,
+            FlowEnd,
+            LooseFlowEnd,
+            Begin,
+            End,
+            Open,
+            Close,
+            Level,
+            Instant,
+            Sample,
+            LinkOut,
+            LinkIn,
+        ]
+    };
+}
+
+/// What one event does to one track.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Step {
+    pub op: Op,
+    /// On the file's own clock.
+    pub time: Nanos,
+    pub track: Track,
+    pub peer: Track,
+    /// How the reader finds the event again, for its arguments. Zero for none.
+    pub event: u64,
+    /// What pairs it with other steps, or the bits of a counter's level.
+    pub key: u64,
+    pub label: Label,
+    pub stack: StackId,
+    pub flags: Flags,
+}
+
+impl Step {
+    pub fn new(op: Op, track: Track, time: Nanos) -> Self {
+        let (peer, event, key, label, stack, flags) = Default::default();
+        Self { op, time, track, peer, event, key, label, stack, flags }
+    }
+}
+
+/// A step is sorted and stored in the shape of a span, which has room for it.
+impl From<Step> for Span {
+    #[inline]
+    fn from(Step { op, time, track, peer, event, key, label, stack, flags }: Step) -> Self {
+        let blank = Span::at(Kind::Instant, track, time);
+        Span { cpu: op as u16, peer, value: event, end_value: key, label, stack, flags, ..blank }
+    }
+}
+
+impl From<&Span> for Step {
+    #[inline]
+    fn from(&Span { cpu, start, track, peer, value, end_value, label, stack, flags, .. }: &Span) -> Self {
+        let op = Op::ALL[usize::from(cpu)];
+        Self { op, time: start, track, peer, event: value, key: end_value, label, stack, flags }
+    }
+}

@@ -1,0 +1,138 @@
+//! The sums of a range, and the figures that a format makes of them for the summary.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use crate::model::{Kind, Nanos, Stats, Symbols, Tally};
+
+/// The sums of a range, by kind and by name.
+pub struct Totals<'a> {
+    pub tally: &'a Tally,
+    pub symbols: &'a Symbols,
+    /// Threads or goroutines that exist at some time in the range.
+    pub threads: u64,
+}
+
+/// One entry of `spans` in `summary --json`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+pub struct SpanTotals {
+    pub count: u64,
+    pub total_ns: Nanos,
+    pub max_ns: Nanos,
+    pub unfinished: u64,
+}
+
+impl SpanTotals {
+    fn add(&mut self, stats: &Stats) {
+        self.count += stats.count();
+        self.total_ns = self.total_ns.saturating_add(stats.total());
+        self.max_ns = self.max_ns.max(stats.max());
+        self.unfinished += stats.unfinished();
+    }
+}
+
+impl Totals<'_> {
+    fn stats(&self, kind: Kind) -> impl Iterator<Item = (crate::model::Key, &Stats)> {
+        self.tally.iter().filter(move |(key, _)| key.kind == kind)
+    }
+
+    pub fn of_kind(&self, kind: Kind) -> SpanTotals {
+        let mut sum = SpanTotals::default();
+        self.stats(kind).for_each(|(_, stats)| sum.add(stats));
+        sum
+    }
+
+    pub fn by_name(&self, kind: Kind) -> ByName<'_> {
+        let mut named: Vec<_> =
+            self.stats(kind).map(|(key, stats)| (self.symbols.text(key.label), stats)).collect();
+        named.par_sort_unstable_by(|one, other| one.0.cmp(&other.0));
+        ByName(named)
+    }
+}
+
+/// Serialises as [`SpanTotals`] by name, in order. They are summed on the way out, since there may
+/// be a million names.
+pub struct ByName<'a>(Vec<(Arc<str>, &'a Stats)>);
+
+impl ByName<'_> {
+    pub fn iter(&self) -> impl Iterator<Item = (&str, SpanTotals)> {
+        self.0.chunk_by(|one, other| one.0 == other.0).map(|same| {
+            let mut sum = SpanTotals::default();
+            same.iter().for_each(|(_, stats)| sum.add(stats));
+            (&*same[0].0, sum)
+        })
+    }
+}
+
+impl serde::Serialize for ByName<'_> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.iter())
+    }
+}
+
+/// A figure that only some formats have, or a group of such.
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
+#[serde(untagged)]
+pub enum Metric {
+    /// A count, or nanoseconds if its name ends in `_ns`.
+    Number(u64),
+    Spans(SpanTotals),
+    Group(Metrics),
+}
+
+impl From<u64> for Metric {
+    fn from(number: u64) -> Self {
+        Self::Number(number)
+    }
+}
+
+impl From<SpanTotals> for Metric {
+    fn from(totals: SpanTotals) -> Self {
+        Self::Spans(totals)
+    }
+}
+
+impl From<Metrics> for Metric {
+    fn from(group: Metrics) -> Self {
+        Self::Group(group)
+    }
+}
+
+/// Figures by name, in the order that they are shown in.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Metrics(Vec<(String, Metric)>);
+
+impl Metrics {
+    pub fn with(mut self, name: &str, metric: impl Into<Metric>) -> Self {
+        self.0.push((name.into(), metric.into()));
+        self
+    }
+
+    pub fn get(&self, wanted: &str) -> Option<&Metric> {
+        self.0.iter().find(|(name, _)| name == wanted).map(|(_, metric)| metric)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Metric)> {
+        self.0.iter().map(|(name, metric)| (name.as_str(), metric))
+    }
+
+    /// Adds those of `other` whose names are new.
+    pub fn or(mut self, mut other: Self) -> Self {
+        other.0.retain(|(name, _)| self.get(name).is_none());
+        self.0.append(&mut other.0);
+        self
+    }
+}
+
+impl<N: ToString, M: Into<Metric>> FromIterator<(N, M)> for Metrics {
+    fn from_iter<I: IntoIterator<Item = (N, M)>>(named: I) -> Self {
+        Self(named.into_iter().map(|(name, metric)| (name.to_string(), metric.into())).collect())
+    }
+}
+
+impl serde::Serialize for Metrics {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.iter())
+    }
+}

@@ -1,0 +1,47 @@
+//! What a frame or a wait is, as its reader understands it. Analysis goes by these, never by names.
+
+/// Whose code a frame is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum FrameRole {
+    /// The traced program's own, as far as the reader can tell.
+    #[default]
+    Own,
+    /// A third party's library.
+    Dependency,
+    /// The language's or the platform's library.
+    StandardLibrary,
+    /// The scheduler, the collector and the like, which are on a stack only to carry out a wait.
+    Runtime,
+    /// The code that records the trace.
+    Tracer,
+}
+
+impl FrameRole {
+    /// Whether the user wrote it or chose it.
+    pub fn is_user_code(self) -> bool {
+        self <= Self::Dependency
+    }
+}
+
+/// What a thread waits for, more exactly than the [`Kind`](super::Kind) of its state says.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum WaitReason {
+    #[default]
+    Unknown,
+    /// For a mutex, a read-write lock or a monitor, which another thread holds.
+    Mutex,
+    /// For a condition variable's signal.
+    Condition,
+    /// For other threads to finish, as with a wait group or a join.
+    Join,
+    /// For room in a channel or a queue.
+    Send,
+    /// For an item from a channel or a queue.
+    Receive,
+    /// For whichever of several channels is ready first.
+    Select,
+    /// For the garbage collector. Of a pause, that the collector asked for it.
+    GarbageCollection,
+    /// For nothing that can ever come.
+    Forever,
+}

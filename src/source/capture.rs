@@ -1,18 +1,22 @@
 //! Reading that another thread can watch, and stop even while nothing arrives.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
 use super::system::wait_readable;
+use crate::model::{Error, Progress, Result};
 
 /// The longest that a request to stop goes unnoticed.
 const PATIENCE: Duration = Duration::from_millis(15);
+const COPY_BYTES: usize = 256 << 10;
 
 /// The link between one [`InputStream`](super::InputStream) and whoever waits for it.
 #[derive(Debug, Default)]
@@ -22,8 +26,10 @@ pub struct Capture {
     pipe_is_open: AtomicBool,
     stopped: AtomicBool,
     notice: Mutex<Option<String>>,
-    /// The file that the stream is being copied to.
-    pub(super) spool: Mutex<Weak<File>>,
+    is_pipe: AtomicBool,
+    /// The file that a pipe is copied to. It stays open, since it may be the only copy there is.
+    spool: Mutex<Option<Arc<File>>>,
+    spool_is_complete: AtomicBool,
 }
 
 impl Capture {
@@ -64,6 +70,42 @@ impl Capture {
     pub fn save(&self) -> Option<&Path> {
         self.save.as_deref()
     }
+
+    /// Whether a trace has come through a pipe, and is only in a temporary file.
+    pub fn is_unsaved(&self) -> bool {
+        self.save.is_none() && self.spool().is_some()
+    }
+
+    /// Writes all that comes through the pipe, unpacked, and returns once it has ended or is stopped.
+    pub fn copy_to(&self, output: &mut dyn Write, progress: &Progress) -> Result<()> {
+        let Some(spool) = self.spool() else { return Ok(()) };
+        let (mut chunk, mut copied) = (vec![0; COPY_BYTES], 0);
+        progress.restart(spool.metadata().map_or(0, |file| file.len()));
+        loop {
+            progress.check()?;
+            let was_complete = self.spool_is_complete.load(Acquire);
+            let count = spool.read_at(&mut chunk, copied).map_err(Error::io("cannot read the capture"))?;
+            match count {
+                0 if was_complete => return Ok(()),
+                0 => std::thread::sleep(PATIENCE),
+                _ => output.write_all(&chunk[..count]).map_err(Error::io("cannot write the capture"))?,
+            }
+            copied += count as u64;
+            progress.advance(count as u64);
+        }
+    }
+
+    pub(super) fn spool(&self) -> Option<Arc<File>> {
+        self.spool.lock().clone()
+    }
+
+    pub(super) fn begin_spool(&self, file: &Arc<File>) {
+        *self.spool.lock() = self.is_pipe.load(Relaxed).then(|| Arc::clone(file));
+    }
+
+    pub(super) fn end_spool(&self) {
+        self.spool_is_complete.store(true, Release);
+    }
 }
 
 /// The bytes of a file or a pipe, as they are.
@@ -78,6 +120,7 @@ pub struct Tap {
 
 impl Tap {
     pub fn new(file: File, capture: &Arc<Capture>, is_pipe: bool, never_blocks: bool) -> Self {
+        capture.is_pipe.store(is_pipe, Relaxed);
         capture.pipe_is_open.store(is_pipe, Relaxed);
         Self { file, capture: Arc::clone(capture), never_blocks }
     }

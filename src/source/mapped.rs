@@ -90,7 +90,7 @@ impl Source {
 
     /// What has come of a stream that is still being spooled.
     pub fn so_far(capture: &Capture) -> Option<Self> {
-        let spool = capture.spool.lock().upgrade()?;
+        let spool = capture.spool()?;
         Self::map_copy(&spool, Origin::default()).ok()
     }
 

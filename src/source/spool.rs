@@ -60,12 +60,18 @@ impl<'a> Spool<'a> {
 
     fn new(file: File, folder: PathBuf, capture: &'a Capture, partial: Option<TempPath>) -> Self {
         let file = Arc::new(file);
-        *capture.spool.lock() = Arc::downgrade(&file);
+        capture.begin_spool(&file);
         Self { file, folder, capture, partial, written: 0 }
     }
 
     /// Copies until the stream ends. An error says why the rest is missing; what came before is kept.
     pub fn fill(&mut self, stream: &mut dyn Read) -> io::Result<()> {
+        let outcome = self.copy(stream);
+        self.capture.end_spool();
+        outcome
+    }
+
+    fn copy(&mut self, stream: &mut dyn Read) -> io::Result<()> {
         let mut chunk = vec![0; CHUNK_BYTES];
         let mut allowed = 0;
         loop {

@@ -1,11 +1,26 @@
 //! What the Linux kernel's events mean, whichever file they came in.
 //!
 //! A reader decodes its bytes into an [`event::Event`] and hands it to [`interpret::Interpreter`],
-//! which calls the sink. [`marker`] parses what programs write to `trace_marker`, [`tracks`] numbers
-//! and names the tracks, and [`kallsyms`] names kernel addresses.
+//! which calls the sink.
+//!
+//! | Files | Hold |
+//! |---|---|
+//! | [`event`], [`interpret`] | What events say, and the spans that they make |
+//! | [`marker`] | What programs write to `trace_marker` |
+//! | [`tracks`], [`kallsyms`] | The ids and names of tracks, and names for kernel addresses |
+//! | [`bytes`], [`mod@format`], [`payload`] | Binary events, decoded by the formats that the file carries |
+//! | [`fields`], [`printk`] | Their fields by name, for lists and details |
+//! | [`rest`], [`text`] | Events that were printed as text |
 
+pub mod bytes;
 pub mod event;
+pub mod fields;
+pub mod format;
 pub mod interpret;
 pub mod kallsyms;
 pub mod marker;
+pub mod payload;
+pub mod printk;
+pub mod rest;
+pub mod text;
 pub mod tracks;

@@ -5,10 +5,11 @@ use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
-use super::bytes::{Block, Input};
+use super::block::Block;
 use super::header::{BufferPlace, Header};
 use super::ring::{PageLayout, Record, Walk};
 use crate::formats::ScanContext;
+use crate::formats::kernel::bytes::ByteReader;
 use crate::formats::kernel::event::Occupant;
 use crate::model::{Error, Result, Warnings};
 
@@ -51,7 +52,7 @@ pub fn find_buffers(
     long: usize,
     warnings: &mut Warnings,
 ) -> Result<Vec<Buffer>> {
-    let file = Input { bytes: context.source.bytes(), at: 0, endian: header.endian };
+    let file = ByteReader { bytes: context.source.bytes(), at: 0, endian: header.endian };
     let (mut places, mut all_blocks) = (header.buffers.clone(), Vec::new());
     places.sort_by_key(|place| place.offset);
     let mut free = 0;
@@ -90,7 +91,7 @@ pub fn find_buffers(
 
 fn blocks(
     context: &ScanContext,
-    mut input: Input,
+    mut input: ByteReader,
     place: &BufferPlace,
     warnings: &mut Warnings,
 ) -> Vec<Block> {

@@ -1,13 +1,14 @@
 //! Where the parts of a trace.dat file are, in versions 6 and 7.
 
 use std::borrow::Cow;
-use std::ops::Range;
 
 use rustc_hash::FxHashSet;
 
 use super::MAGIC;
-use super::bytes::{Block, Codec, Endian, Input, until_nul};
+use super::block::{Block, Codec};
+use crate::formats::kernel::bytes::{ByteReader, Endian, until_nul};
 use crate::formats::kernel::event::MAX_CPUS;
+use crate::formats::kernel::format::{EventFormats, VisitFormats, formats, systems};
 use crate::model::{Error, Result, Warnings};
 
 /// The most that one table of names or formats may unpack to.
@@ -80,7 +81,7 @@ pub struct Header {
 
 impl Header {
     pub fn parse(file: &[u8]) -> Result<Self> {
-        let mut input = Input { bytes: file, at: MAGIC.len(), endian: Endian::Little };
+        let mut input = ByteReader { bytes: file, at: MAGIC.len(), endian: Endian::Little };
         let version = match input.string()? {
             b"6" => 6,
             b"7" => 7,
@@ -131,8 +132,19 @@ impl Header {
         parse(self.table(file, table).unwrap_or_default().get(size..).unwrap_or_default())
     }
 
-    fn read_in_order(&mut self, mut input: Input) -> Result<()> {
-        type Skip = fn(&mut Input) -> Result<()>;
+    pub fn event_formats(&self, file: &[u8]) -> Result<EventFormats> {
+        let mut all = EventFormats::default();
+        for (table, visit) in [(Table::OwnFormats, formats as VisitFormats), (Table::EventFormats, systems)] {
+            let bytes = self.table(file, table)?;
+            if !bytes.is_empty() {
+                all.add_table(&mut ByteReader { bytes: &bytes, at: 0, endian: self.endian }, visit)?;
+            }
+        }
+        Ok(all)
+    }
+
+    fn read_in_order(&mut self, mut input: ByteReader) -> Result<()> {
+        type Skip = fn(&mut ByteReader) -> Result<()>;
         let skips: [Skip; 6] = [
             |input| (0..2).try_for_each(|_| input.string().and_then(|_| input.blob(8)).map(drop)),
             |input| formats(input, &mut drop),
@@ -173,7 +185,7 @@ impl Header {
         Ok(())
     }
 
-    fn cpu_table(&mut self, input: &mut Input, instance: &str) -> Result<()> {
+    fn cpu_table(&mut self, input: &mut ByteReader, instance: &str) -> Result<()> {
         if !input.take(FLYRECORD) {
             return Err(Error::malformed("the table of CPUs is missing", input.at));
         }
@@ -185,7 +197,7 @@ impl Header {
         Ok(())
     }
 
-    fn read_sections(&mut self, mut input: Input) -> Result<()> {
+    fn read_sections(&mut self, mut input: ByteReader) -> Result<()> {
         self.codec = match input.string()? {
             b"none" => None,
             b"zstd" => Some(Codec::Zstd),
@@ -216,7 +228,7 @@ impl Header {
     }
 
     /// Returns the offset of the next one, and where this one ends.
-    fn options_section(&mut self, file: Input, offset: u64) -> Result<(u64, usize)> {
+    fn options_section(&mut self, file: ByteReader, offset: u64) -> Result<(u64, usize)> {
         let section = self.section(file, offset, option::DONE)?;
         let too_large =
             || Error::LimitExceeded(format!("the file has over {} MiB of options", LARGEST_TABLE >> 20));
@@ -224,7 +236,7 @@ impl Header {
         let bytes = section.read(file.bytes, LARGEST_TABLE)?;
         let mut input = match section.packing {
             None => file.within(section.range.clone()),
-            Some(_) => Input { bytes: &bytes, at: 0, ..file },
+            Some(_) => ByteReader { bytes: &bytes, at: 0, ..file },
         };
         loop {
             let (id, range) = (input.number(2)?, input.blob(4)?);
@@ -242,7 +254,7 @@ impl Header {
         }
     }
 
-    fn section(&self, file: Input, offset: u64, id: u64) -> Result<Block> {
+    fn section(&self, file: ByteReader, offset: u64, id: u64) -> Result<Block> {
         let mut input = file.seek(offset);
         match self.section_header(&mut input, id)? {
             (Some(codec), _) => input.packed(codec),
@@ -251,7 +263,7 @@ impl Header {
     }
 
     /// Returns its compression and its size.
-    fn section_header(&self, input: &mut Input, id: u64) -> Result<(Option<Codec>, u64)> {
+    fn section_header(&self, input: &mut ByteReader, id: u64) -> Result<(Option<Codec>, u64)> {
         if input.number(2)? != id {
             return Err(Error::malformed("a section is not where the file says", input.at - 2));
         }
@@ -260,7 +272,7 @@ impl Header {
         Ok((self.codec.filter(|_| is_packed), input.number(8)?))
     }
 
-    fn instance(&mut self, file: Input, mut body: Input) -> Result<()> {
+    fn instance(&mut self, file: ByteReader, mut body: ByteReader) -> Result<()> {
         let (codec, _) = self.section_header(&mut file.seek(body.number(8)?), option::BUFFER)?;
         let (instance, clock) = (text(body.string()?), text(body.string()?));
         if !self.buffers.is_empty() && clock != self.clock {
@@ -278,7 +290,7 @@ impl Header {
         Ok(())
     }
 
-    fn latency_text(&mut self, file: Input, offset: u64) -> Result<()> {
+    fn latency_text(&mut self, file: ByteReader, offset: u64) -> Result<()> {
         let mut input = file.seek(offset);
         self.text = match self.section_header(&mut input, option::TEXT)? {
             (Some(codec), _) => (0..input.number(4)?).map(|_| input.packed(codec)).collect::<Result<_>>()?,
@@ -289,7 +301,7 @@ impl Header {
 
     /// The list of buffers comes last, so a file that was cut short has lost it. The top instance's
     /// CPUs follow the last options in order, each from a page boundary.
-    fn find_unlisted_buffers(&mut self, mut input: Input) -> Result<()> {
+    fn find_unlisted_buffers(&mut self, mut input: ByteReader) -> Result<()> {
         let Ok((codec, _)) = self.section_header(&mut input, option::BUFFER) else { return Ok(()) };
         self.warnings.note(
             "the file is cut short: only its top instance is read, and the numbers of CPUs are guessed",
@@ -335,7 +347,7 @@ impl Header {
     }
 
     /// The options that both versions have. One that makes no sense is left out.
-    fn option(&mut self, id: u64, mut body: Input) {
+    fn option(&mut self, id: u64, mut body: ByteReader) {
         let words = String::from_utf8_lossy(until_nul(&body.rest()[..body.rest().len().min(1024)]));
         let number = || match words.trim().strip_prefix("0x") {
             Some(hex) => u64::from_str_radix(hex, 16).ok().map(|number| number as i64),
@@ -368,16 +380,6 @@ impl Header {
             _ => {}
         }
     }
-}
-
-/// Visits the format texts of one system.
-pub fn formats(input: &mut Input, visit: &mut dyn FnMut(Range<usize>)) -> Result<()> {
-    (0..input.number(4)?).try_for_each(|_| input.blob(8).map(&mut *visit))
-}
-
-/// Visits the format texts of every system.
-pub fn systems(input: &mut Input, visit: &mut dyn FnMut(Range<usize>)) -> Result<()> {
-    (0..input.number(4)?).try_for_each(|_| input.string().and_then(|_| formats(input, visit)))
 }
 
 fn text(name: &[u8]) -> String {

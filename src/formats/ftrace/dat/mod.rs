@@ -2,12 +2,9 @@
 //!
 //! A slice is a range of time across all buffers, since a thread moves between CPUs.
 
+mod block;
 mod buffer;
-mod bytes;
-mod fields;
-mod format;
 mod header;
-mod printk;
 mod replay;
 mod ring;
 mod scan;
@@ -20,14 +17,16 @@ use rustc_hash::FxHashMap;
 pub use scan::scan;
 
 use self::buffer::{Buffer, Cursor, LARGEST_BATCH};
-use self::bytes::Endian;
-use self::format::{EventFormats, Layout};
 use self::header::{Header, Table};
-use self::ring::Common;
 use super::reader::Recording;
 use crate::formats::Visit;
+use crate::formats::kernel::bytes::Endian;
 use crate::formats::kernel::event::{Contents, listed_fields};
+use crate::formats::kernel::fields::FieldDecoder;
+use crate::formats::kernel::format::{EventFormats, Layout};
 use crate::formats::kernel::kallsyms::KernelSymbols;
+use crate::formats::kernel::payload::Common;
+use crate::formats::kernel::printk;
 use crate::formats::kernel::tracks::{self, Tracks};
 use crate::formats::sink::Sink;
 use crate::model::{EventType, Field, MAX_TIME, Nanos, RawEvent};
@@ -94,6 +93,12 @@ impl DatReader {
         let parse =
             || self.header.text_table(self.source.bytes(), Table::PrintkFormats, printk::parse_formats);
         self.printk_formats.get_or_init(parse)
+    }
+
+    fn fields(&self, layout: &Layout, payload: &[u8]) -> Vec<Field<'static>> {
+        let function = &|address| self.kernel_symbols().name(address).into();
+        let string = &|address| self.printk_formats().get(&address).cloned();
+        FieldDecoder { endian: self.endian, long: self.long, function, string }.fields(layout, payload)
     }
 
     fn list(&self, buffer: &Buffer, visit: Visit) -> ControlFlow<()> {

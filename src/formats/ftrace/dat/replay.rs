@@ -9,16 +9,14 @@ use smallvec::SmallVec;
 
 use super::DatReader;
 use super::buffer::{Buffer, Cursor, Entry};
-use super::bytes::signed;
-use super::format::Layout;
-use super::ring::Common;
-use crate::formats::kernel::event::{
-    self, Event, Irq, Loss, MALFORMED, Occupant, Role, Switch, Task, TaskState,
-};
+use crate::formats::kernel::event::{Event, Loss, MALFORMED, Occupant, Role};
+use crate::formats::kernel::fields;
+use crate::formats::kernel::format::Layout;
 use crate::formats::kernel::interpret::Interpreter;
+use crate::formats::kernel::payload::{Common, Payload};
 use crate::formats::kernel::tracks::frame_role;
 use crate::formats::sink::Sink;
-use crate::model::{EventType, Frame, Kind, Label, MAX_TIME, Nanos, StackId};
+use crate::model::{EventType, Frame, Kind, StackId};
 
 pub fn replay(reader: &DatReader, ticks: RangeInclusive<u64>, sink: &mut Sink) {
     let (mut cursors, occupants): (Vec<_>, Vec<_>) =
@@ -91,7 +89,7 @@ fn skip_while(
         }
         if Some(common.id) == reader.switch_id
             && let Some(layout) = reader.layout(common.id).filter(|layout| layout.role == Role::Switch)
-            && let Some(switch) = switch(reader, layout, payload)
+            && let Some(switch) = (Payload { layout, bytes: payload, endian: reader.endian }).switch()
         {
             change = Some(Some(Occupant { pid: switch.next.pid, cpu, since }));
         }
@@ -111,18 +109,6 @@ fn begins_run(cursor: &Cursor, entry: &Entry) -> bool {
 #[inline(always)]
 fn is_first(cursor: &Cursor, entry: &Entry) -> bool {
     entry.batch == 0 && entry.record.offset == cursor.buffer.first_offset
-}
-
-#[inline(always)]
-fn task<'a>(reader: &DatReader, layout: &Layout, first_place: usize, payload: &'a [u8]) -> Option<Task<'a>> {
-    let pid = layout.places[first_place].number(payload, reader.endian)? as u32;
-    Some(Task { pid, name: layout.places[first_place + 1].text(payload, reader.endian)? })
-}
-
-#[inline(always)]
-fn switch<'a>(reader: &DatReader, layout: &Layout, payload: &'a [u8]) -> Option<Switch<'a>> {
-    let state = TaskState::from_bits(layout.places[4].number(payload, reader.endian)?, &layout.state_letters);
-    Some(Switch { prev: task(reader, layout, 0, payload)?, state, next: task(reader, layout, 2, payload)? })
 }
 
 struct Replay<'a, 'sink> {
@@ -191,69 +177,28 @@ impl Replay<'_, '_> {
     }
 
     #[inline(always)]
-    fn interpret(&mut self, event: &Event, layout: &Layout, payload: &[u8]) -> Option<()> {
-        let (reader, label, to) = (self.reader, layout.label, &mut self.interpreter);
-        let endian = reader.endian;
-        let number = move |place: usize| layout.places[place].number(payload, endian);
-        let text = move || layout.places[0].text(payload, endian);
-        match layout.role {
-            Role::Switch => to.switch(event, &switch(reader, layout, payload)?),
-            Role::Wake => to.wake(event, task(reader, layout, 0, payload)?),
-            Role::NewTask | Role::Rename => to.rename(event, task(reader, layout, 0, payload), label),
-            Role::IrqEntry(Irq::Handler) => to.named_irq_entry(event, Irq::Handler, text()?),
-            Role::IrqEntry(Irq::Soft) => {
-                to.named_irq_entry(event, Irq::Soft, event::softirq_name(number(0)?))
-            }
-            Role::IrqEntry(Irq::Vector) => to.irq_entry(event, Irq::Vector, label),
-            Role::IrqExit(irq) => to.irq_exit(event, irq),
-            Role::SyscallEntry => to.syscall_entry(event, label),
-            Role::NumberedSyscallEntry => {
-                to.numbered_syscall_entry(event, signed(number(0)?, layout.places[0].size))
-            }
-            Role::SyscallExit => to.syscall_exit(event),
-            Role::Marker => to.marker(event, text()?, label),
-            Role::Message => to.moment(event, Kind::Log, label),
-            Role::Frequency => to.frequency(event, number(0)?, number(1)?),
-            Role::Idle => to.idle(event, number(0)?, number(1)?),
-            Role::CallEntry | Role::CallExit | Role::Function => {
-                let duration =
-                    number(1).zip(number(2)).map(|(call, end)| reader.nanos(end.saturating_sub(call)));
-                let function = self.function(number(0)?);
-                self.interpreter.call(
-                    event,
-                    layout.role,
-                    function,
-                    duration.map(|it| it.min(MAX_TIME as u64) as Nanos),
-                );
-            }
-            Role::Stack => {}
-            Role::Other => to.moment(event, Kind::Instant, label),
-        }
-        Some(())
-    }
-
-    #[inline]
-    fn function(&mut self, address: u64) -> Label {
-        self.frame(address).function
-    }
-
-    fn frame(&mut self, address: u64) -> Frame {
-        *self.functions.entry(address).or_insert_with(|| {
-            let name = self.reader.kernel_symbols().name(address);
-            let (function, role) = (self.reader.tracks.symbols.label(&name), frame_role(name.as_bytes()));
-            Frame { function, role, ..Frame::default() }
-        })
+    fn interpret(&mut self, event: &Event, layout: &Layout, bytes: &[u8]) -> Option<()> {
+        let Self { reader, interpreter, functions } = self;
+        let function = |address| frame(reader, functions, address).function;
+        Payload { layout, bytes, endian: reader.endian }
+            .interpret(interpreter, event, function, |ticks| reader.nanos(ticks))
     }
 
     fn stack(&mut self, payload: &[u8]) -> Option<StackId> {
         let reader = self.reader;
         let layout = reader.layout(reader.stack_id?).filter(|layout| layout.role == Role::Stack)?;
-        let frame = |address| self.frame(address);
-        Some(
-            reader
-                .tracks
-                .symbols
-                .stack(&reader.callers(layout, payload).map(frame).collect::<SmallVec<[Frame; 32]>>()),
-        )
+        let callers = fields::callers(Payload { layout, bytes: payload, endian: reader.endian }, reader.long);
+        let frames: SmallVec<[Frame; 32]> =
+            callers.map(|address| frame(reader, &mut self.functions, address)).collect();
+        Some(reader.tracks.symbols.stack(&frames))
     }
+}
+
+/// `known` has the frames that were made so far, by address.
+fn frame(reader: &DatReader, known: &mut FxHashMap<u64, Frame>, address: u64) -> Frame {
+    *known.entry(address).or_insert_with(|| {
+        let name = reader.kernel_symbols().name(address);
+        let (function, role) = (reader.tracks.symbols.label(&name), frame_role(name.as_bytes()));
+        Frame { function, role, ..Frame::default() }
+    })
 }

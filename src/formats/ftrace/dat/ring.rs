@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use super::bytes::{Endian, Input};
-use super::format::FieldFormat;
 use super::header::{Header, Table};
+use crate::formats::kernel::bytes::{ByteReader, Endian};
+use crate::formats::kernel::format::FieldFormat;
+use crate::formats::kernel::payload::Common;
 use crate::model::{Error, Result};
 
 const LENGTH_BITS: u64 = (1 << 27) - 1;
@@ -13,7 +14,6 @@ const LOST_COUNT_STORED: u64 = 1 << 30;
 const DELTA_BITS: u32 = 27;
 /// The type, the flags, the preemption count and the pid.
 const COMMON_BYTES: usize = 8;
-const IN_INTERRUPT: u8 = 0x08 | 0x10 | 0x40;
 
 const PADDING: u32 = 29;
 const TIME_EXTEND: u32 = 30;
@@ -30,7 +30,7 @@ pub struct PageLayout {
 /// Reads the size of a kernel's `long` from its description of a page's header.
 pub fn kernel_long(file: &[u8], header: &Header) -> Result<usize> {
     let table = header.table(file, Table::PageHeader)?;
-    let mut input = Input { bytes: &table, at: 0, endian: header.endian };
+    let mut input = ByteReader { bytes: &table, at: 0, endian: header.endian };
     let text = input.string().and_then(|_| input.blob(8)).map_or(&[][..], |range| &table[range]);
     let text = String::from_utf8_lossy(text);
     let commit = text.lines().filter_map(FieldFormat::parse).find(|field| field.name == "commit");
@@ -52,25 +52,6 @@ pub struct Record {
     pub common: Common,
     /// How many events were lost just before it: zero for an unknown number.
     pub lost: Option<u64>,
-}
-
-/// What every payload starts with.
-#[derive(Clone, Copy, Debug)]
-pub struct Common {
-    pub id: u16,
-    pub pid: u32,
-    pub in_interrupt: bool,
-}
-
-impl Common {
-    #[inline(always)]
-    pub fn of(payload: &[u8], endian: Endian) -> Self {
-        Self {
-            id: endian.number(payload, 0, 2).unwrap_or(0) as u16,
-            pid: endian.u32(payload, 4).unwrap_or(0),
-            in_interrupt: payload.get(2).is_some_and(|flags| flags & IN_INTERRUPT != 0),
-        }
-    }
 }
 
 /// A position in a run of pages. It does not borrow them, so that it can live beside unpacked ones.

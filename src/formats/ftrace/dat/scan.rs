@@ -7,12 +7,12 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::FxHashMap;
 
 use super::DatReader;
+use super::block::Block;
 use super::buffer::{self, Buffer, Cursor, LARGEST_BATCH};
-use super::bytes::{Block, Endian};
-use super::format::EventFormats;
 use super::header::{Header, Table};
 use super::ring;
 use crate::formats::ftrace::text::{self, Text, TextReader};
+use crate::formats::kernel::bytes::Endian;
 use crate::formats::kernel::event::{Contents, Role};
 use crate::formats::kernel::kallsyms::KernelSymbols;
 use crate::formats::kernel::marker;
@@ -31,7 +31,7 @@ pub fn scan(context: &ScanContext) -> Result<Input> {
     if !header.text.is_empty() {
         return scan_latency_text(context, &header, warnings);
     }
-    let (long, formats) = (ring::kernel_long(file, &header)?, EventFormats::read(file, &header)?);
+    let (long, formats) = (ring::kernel_long(file, &header)?, header.event_formats(file)?);
     let buffers = buffer::find_buffers(context, &header, long, &mut warnings)?;
     let first =
         buffers.iter().map(|buffer| buffer.batches[0].ticks).min().ok_or_else(|| no_events(&warnings))?;

@@ -1,8 +1,8 @@
 //! Lines to events: the one decoder behind the scan, the replay and the list of raw events.
 
-use super::body::Body;
 use super::graph::{GraphClock, PlacedCall, Step};
 use super::line::{self, Aside, Columns, Line};
+use crate::formats::kernel::text::Body;
 
 pub const BAD_LINE: &str = "a line could not be parsed, and was skipped";
 

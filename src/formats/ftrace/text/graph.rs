@@ -9,8 +9,9 @@ use memchr::{memchr, memmem, memrchr};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::line::{Aside, Columns, Line, Rest, in_interrupt, known_name};
+use super::line::{Aside, Columns, Line, in_interrupt, known_name};
 use crate::formats::kernel::marker::number;
+use crate::formats::kernel::rest::Rest;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {

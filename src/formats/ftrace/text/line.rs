@@ -5,8 +5,8 @@ use std::ops::Range;
 use memchr::{memchr, memchr_iter, memmem};
 
 use super::graph::{self, Call};
-use crate::formats::kernel::event::MAX_CPUS;
 use crate::formats::kernel::marker::number;
+use crate::formats::kernel::rest::Rest;
 
 /// A task's name has at most 15 bytes, but padding and an instance's name come before it.
 const WIDEST_TASK_COLUMN: usize = 96;
@@ -224,68 +224,6 @@ pub fn known_name(column: &[u8]) -> &[u8] {
 pub fn in_interrupt(flags: &[u8]) -> Option<bool> {
     let context = flags.get(2..)?;
     Some(context.iter().take(2).any(|flag| matches!(flag, b'h' | b'H' | b's' | b'z' | b'Z')))
-}
-
-/// The part of a line that is still to be read.
-pub struct Rest<'a>(pub &'a [u8]);
-
-impl<'a> Rest<'a> {
-    #[inline]
-    pub fn take(&mut self, text: &[u8]) -> Option<()> {
-        self.0 = self.0.strip_prefix(text)?;
-        Some(())
-    }
-
-    #[inline]
-    pub fn take_while(&mut self, wanted: impl Fn(u8) -> bool) -> &'a [u8] {
-        let taken;
-        (taken, self.0) =
-            self.0.split_at(self.0.iter().position(|&byte| !wanted(byte)).unwrap_or(self.0.len()));
-        taken
-    }
-
-    /// One or more.
-    #[inline]
-    pub fn spaces(&mut self) -> Option<()> {
-        (!self.take_while(|byte| byte == b' ' || byte == b'\t').is_empty()).then_some(())
-    }
-
-    #[inline]
-    pub fn number<T: TryFrom<u64>>(&mut self) -> Option<T> {
-        number(self.take_while(|byte| byte.is_ascii_digit()))
-    }
-
-    #[inline]
-    pub fn cpu(&mut self) -> Option<u16> {
-        self.number().filter(|&cpu| cpu < MAX_CPUS)
-    }
-
-    /// The column `(  123) ` or `(-----) `, if it comes next. `None` if it is malformed.
-    #[inline]
-    fn process(&mut self) -> Option<Option<u32>> {
-        if self.take(b"(").is_none() {
-            return Some(None);
-        }
-        let _ = self.spaces();
-        let process = self.number();
-        self.take_while(|byte| byte == b'-');
-        self.take(b")")?;
-        self.spaces().map(|()| process)
-    }
-
-    /// A number with a decimal point or comma, times ten to the `places`, and true. Or else a whole
-    /// number as it is, and false.
-    #[inline]
-    pub fn decimal(&mut self, places: usize) -> Option<(u64, bool)> {
-        let whole: u64 = self.number()?;
-        if self.take(b".").or_else(|| self.take(b",")).is_none() {
-            return Some((whole, false));
-        }
-        let digits = self.take_while(|byte| byte.is_ascii_digit());
-        let digits = &digits[..digits.len().min(places)];
-        let fraction = number::<u64>(digits)? * 10u64.pow((places - digits.len()) as u32);
-        Some((whole.checked_mul(10u64.pow(places as u32))?.checked_add(fraction)?, true))
-    }
 }
 
 #[cfg(test)]

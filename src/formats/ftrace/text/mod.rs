@@ -2,7 +2,6 @@
 //!
 //! Lines are in order of time, so a slice is any run of whole lines.
 
-mod body;
 mod decode;
 mod graph;
 mod line;

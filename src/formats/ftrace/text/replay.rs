@@ -2,17 +2,17 @@
 
 use rustc_hash::FxHashMap;
 
-use super::body::Body;
 use super::decode::{CallStep, Decoded, TextEvent};
 use super::graph::Step;
 use super::line::{self, Columns};
 use super::survey::{Break, IrqContext, Point, Survey};
 use super::{TextReader, stacks};
-use crate::formats::kernel::event::{self, Event, Irq, Loss, MALFORMED, Occupant, Role};
+use crate::formats::kernel::event::{Event, Loss, MALFORMED, Occupant, Role};
 use crate::formats::kernel::interpret::Interpreter;
+use crate::formats::kernel::text::Body;
 use crate::formats::kernel::tracks;
 use crate::formats::sink::Sink;
-use crate::model::{EventType, Kind, Label, MAX_TIME, Nanos, StackId};
+use crate::model::{EventType, Kind, MAX_TIME, Nanos, StackId};
 
 /// One end of a [`Break`], at the line that it is to be handled with.
 #[derive(Clone, Copy, Debug)]
@@ -128,7 +128,7 @@ impl Replay<'_, '_> {
             event.stack = self.stacks.get(&offset).copied().unwrap_or_default();
         }
         self.pass_marks(&event, false);
-        if self.interpret(&event, role, label, &text.body).is_none() {
+        if text.body.interpret(&mut self.interpreter, &event, role, label).is_none() {
             self.interpreter.sink.warnings().at(offset, MALFORMED);
             self.interpreter.moment(&event, Kind::Instant, label);
         }
@@ -158,37 +158,6 @@ impl Replay<'_, '_> {
         let number = self.reader.types.number(body);
         self.interpreter.sink.count(EventType(number), time);
         number as usize
-    }
-
-    #[inline]
-    fn interpret(&mut self, event: &Event, role: Role, label: Label, body: &Body) -> Option<()> {
-        let to = &mut self.interpreter;
-        match role {
-            Role::Switch => to.switch(event, &body.switch()?),
-            Role::Wake => to.wake(event, body.woken()?),
-            Role::NewTask => to.rename(event, body.renamed([b" comm=", b" clone_flags="]), label),
-            Role::Rename => to.rename(event, body.renamed([b" newcomm=", b" oom_score_adj="]), label),
-            Role::IrqEntry(Irq::Handler) => to.named_irq_entry(event, Irq::Handler, body.value(b" name=")?),
-            Role::IrqEntry(Irq::Soft) => {
-                to.named_irq_entry(event, Irq::Soft, event::softirq_name(body.number(b"vec=")?))
-            }
-            Role::IrqEntry(Irq::Vector) => to.irq_entry(event, Irq::Vector, label),
-            Role::IrqExit(irq) => to.irq_exit(event, irq),
-            Role::SyscallEntry => to.syscall_entry(event, label),
-            Role::NumberedSyscallEntry => to.numbered_syscall_entry(event, body.syscall_number()?),
-            Role::SyscallExit => to.syscall_exit(event),
-            Role::Marker => to.marker(event, body.message(), label),
-            Role::Message => to.moment(event, Kind::Log, label),
-            Role::Frequency => to.frequency(event, body.number(b"cpu_id=")?, body.number(b"state=")?),
-            Role::Idle => to.idle(event, body.number(b"cpu_id=")?, body.number(b"state=")?),
-            Role::CallEntry | Role::CallExit | Role::Function => {
-                let function = to.labels.label(body.function(role)?);
-                to.call(event, role, function, None);
-            }
-            Role::Stack => {}
-            Role::Other => to.moment(event, Kind::Instant, label),
-        }
-        Some(())
     }
 
     #[inline]

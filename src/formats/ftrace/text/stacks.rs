@@ -9,9 +9,9 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::TextReader;
-use super::body::Body;
 use super::line::{self, Aside, Line};
 use crate::formats::kernel::event::MAX_FRAMES;
+use crate::formats::kernel::text::Body;
 use crate::formats::kernel::tracks::frame_role;
 use crate::model::{Frame, LabelCache, StackId};
 

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::body::{Body, Prefix};
 use crate::formats::kernel::event::Role;
+use crate::formats::kernel::text::{Body, Prefix};
 use crate::model::{Label, Symbols};
 
 /// A kernel has some thousands. Any more are counted together.

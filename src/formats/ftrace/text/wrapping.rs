@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use memchr::{memchr, memmem};
 
-use super::body::Body;
 use super::line::{self, Line};
+use crate::formats::kernel::text::Body;
 use crate::model::{Error, Result, Warnings};
 use crate::source::Source;
 

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use rustc_hash::FxHashMap;
 
-use super::bytes::{Endian, Input, signed};
+use super::bytes::{ByteReader, Endian, signed};
 
 /// By address, from the lines `0xaddress : "escaped text"`.
 pub fn parse_formats(table: &[u8]) -> FxHashMap<u64, String> {
@@ -26,7 +26,7 @@ pub fn expand(
     symbol: impl Fn(u64) -> String,
 ) -> String {
     let (mut message, mut rest) = (String::new(), format);
-    let mut input = Input { bytes: arguments, at: 0, endian };
+    let mut input = ByteReader { bytes: arguments, at: 0, endian };
     while let Some((literal, directive)) = rest.split_once('%') {
         message.push_str(literal);
         match convert(directive, &mut input, long, &symbol, &mut message) {
@@ -40,12 +40,12 @@ pub fn expand(
 /// Returns what follows the conversion.
 fn convert<'a>(
     directive: &'a str,
-    input: &mut Input,
+    input: &mut ByteReader,
     long: usize,
     symbol: &impl Fn(u64) -> String,
     message: &mut String,
 ) -> Option<&'a str> {
-    let number = |input: &mut Input, size: usize| {
+    let number = |input: &mut ByteReader, size: usize| {
         input.skip((input.at.next_multiple_of(size.min(4)) - input.at) as u64).ok()?;
         input.number(size).ok()
     };

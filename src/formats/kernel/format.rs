@@ -1,10 +1,10 @@
 //! The layout of each type of event, from the format texts that the file carries.
 
+use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::bytes::{Endian, Input, until_nul};
-use super::header::{self, Header, Table};
-use crate::formats::kernel::event::{Irq, Role, TaskState};
+use super::bytes::{ByteReader, Endian, until_nul};
+use super::event::{Irq, Role, TaskState};
 use crate::model::{Label, Result, Symbols};
 
 /// A kernel's own events have a few dozen at most.
@@ -173,23 +173,27 @@ fn state_letters(text: &str) -> Vec<(u64, u8)> {
     if letters.is_empty() { TaskState::USUAL_BITS.into() } else { letters }
 }
 
-/// By id.
+/// A way to walk a table of format texts: [`formats`] or [`systems`].
+pub type VisitFormats = fn(&mut ByteReader, &mut dyn FnMut(Range<usize>)) -> Result<()>;
+
+/// Visits the format texts of one system.
+pub fn formats(input: &mut ByteReader, visit: &mut dyn FnMut(Range<usize>)) -> Result<()> {
+    (0..input.number(4)?).try_for_each(|_| input.blob(8).map(&mut *visit))
+}
+
+/// Visits the format texts of every system.
+pub fn systems(input: &mut ByteReader, visit: &mut dyn FnMut(Range<usize>)) -> Result<()> {
+    (0..input.number(4)?).try_for_each(|_| input.string().and_then(|_| formats(input, visit)))
+}
+
+/// The formats that a file carries, by id.
+#[derive(Default)]
 pub struct EventFormats(Vec<Option<Box<EventFormat>>>);
 
 impl EventFormats {
-    pub fn read(file: &[u8], header: &Header) -> Result<Self> {
-        let mut all = Self(Vec::new());
-        for (table, each) in [
-            (Table::OwnFormats, header::formats as fn(&mut Input, &mut dyn FnMut(_)) -> _),
-            (Table::EventFormats, header::systems),
-        ] {
-            let bytes = header.table(file, table)?;
-            if !bytes.is_empty() {
-                let mut input = Input { bytes: &bytes, at: 0, endian: header.endian };
-                each(&mut input, &mut |range| _ = all.add(&String::from_utf8_lossy(&bytes[range])))?;
-            }
-        }
-        Ok(all)
+    pub fn add_table(&mut self, table: &mut ByteReader, visit: VisitFormats) -> Result<()> {
+        let bytes = table.bytes;
+        visit(table, &mut |range| _ = self.add(&String::from_utf8_lossy(&bytes[range])))
     }
 
     #[inline]

@@ -1,13 +1,12 @@
-//! Numbers in the file's byte order, and its compressed parts.
+//! Numbers and strings in the byte order of the machine that recorded them.
 
-use std::borrow::Cow;
-use std::io::Read;
 use std::ops::Range;
 
 use wide::u8x16;
 
 use crate::model::{Error, Result};
 
+/// A byte order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Endian {
     Little,
@@ -67,13 +66,13 @@ pub fn until_nul(bytes: &[u8]) -> &[u8] {
 
 /// Reads metadata front to back.
 #[derive(Clone, Copy)]
-pub struct Input<'a> {
+pub struct ByteReader<'a> {
     pub bytes: &'a [u8],
     pub at: usize,
     pub endian: Endian,
 }
 
-impl<'a> Input<'a> {
+impl<'a> ByteReader<'a> {
     /// The same file, from elsewhere.
     pub fn seek(self, offset: u64) -> Self {
         Self { at: offset.min(self.bytes.len() as u64) as usize, ..self }
@@ -115,58 +114,5 @@ impl<'a> Input<'a> {
     /// Skips `tag` if it comes next.
     pub fn take(&mut self, tag: &[u8]) -> bool {
         self.rest().starts_with(tag) && self.skip(tag.len() as u64).is_ok()
-    }
-
-    /// The two sizes of a compressed part, and its data.
-    pub fn packed(&mut self, codec: Codec) -> Result<Block> {
-        let (packed, unpacked) = (self.number(4)?, self.number(4)?);
-        Ok(Block { range: self.skip(packed)?, packing: Some((codec, unpacked as u32)) })
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Codec {
-    Zstd,
-    Zlib,
-}
-
-/// A part of the file, perhaps compressed.
-#[derive(Clone, Debug, Default)]
-pub struct Block {
-    pub range: Range<usize>,
-    /// With the unpacked size.
-    pub packing: Option<(Codec, u32)>,
-}
-
-impl Block {
-    pub fn plain(range: Range<usize>) -> Self {
-        Self { range, packing: None }
-    }
-
-    pub fn unpacked_size(&self) -> usize {
-        self.packing.map_or(self.range.len(), |(_, size)| size as usize)
-    }
-
-    /// A compressed part may unpack to at most `limit` bytes.
-    pub fn read<'a>(&self, file: &'a [u8], limit: usize) -> Result<Cow<'a, [u8]>> {
-        let (stored, size) = (&file[self.range.clone()], self.unpacked_size());
-        let unpacked = match self.packing {
-            None => return Ok(stored.into()),
-            Some(_) if size > limit => {
-                let cause = format!("a compressed part is larger than the limit of {} MiB", limit >> 20);
-                return Err(Error::malformed(cause, self.range.start));
-            }
-            Some((Codec::Zstd, _)) => zstd::bulk::decompress(stored, size),
-            Some((Codec::Zlib, _)) => {
-                let mut bytes = Vec::new();
-                flate2::bufread::ZlibDecoder::new(stored)
-                    .take(size as u64)
-                    .read_to_end(&mut bytes)
-                    .map(|_| bytes)
-            }
-        };
-        unpacked
-            .map(Cow::Owned)
-            .map_err(|_| Error::malformed("a compressed part is damaged", self.range.start))
     }
 }

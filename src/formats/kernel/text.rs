@@ -1,13 +1,14 @@
-//! What follows a line's columns: the event's name and its fields, as the kernel or trace-cmd print them.
+//! What follows a line's columns: the event's name and its fields, as the kernel, trace-cmd or perf print them.
 
 use std::borrow::Cow;
 
 use memchr::{memchr, memchr_iter, memrchr, memrchr_iter};
 
-use super::line::Rest;
-use crate::formats::kernel::event::{Role, Switch, Task, TaskState};
-use crate::formats::kernel::marker::number;
-use crate::model::{Field, Value};
+use super::event::{self, Event, Irq, Role, Switch, Task, TaskState};
+use super::interpret::Interpreter;
+use super::marker::number;
+use super::rest::Rest;
+use crate::model::{Field, Kind, Label, Value};
 
 const LONGEST_NAME: usize = 128;
 
@@ -144,6 +145,37 @@ impl<'a> Body<'a> {
             _ => self.text.strip_prefix(b"tracing_mark_write").and_then(|rest| after(rest, b": ")),
         };
         written.unwrap_or(self.text)
+    }
+
+    /// `None` if the fields that `role` needs cannot be read.
+    #[inline]
+    pub fn interpret(&self, to: &mut Interpreter, event: &Event, role: Role, label: Label) -> Option<()> {
+        match role {
+            Role::Switch => to.switch(event, &self.switch()?),
+            Role::Wake => to.wake(event, self.woken()?),
+            Role::NewTask => to.rename(event, self.renamed([b" comm=", b" clone_flags="]), label),
+            Role::Rename => to.rename(event, self.renamed([b" newcomm=", b" oom_score_adj="]), label),
+            Role::IrqEntry(Irq::Handler) => to.named_irq_entry(event, Irq::Handler, self.value(b" name=")?),
+            Role::IrqEntry(Irq::Soft) => {
+                to.named_irq_entry(event, Irq::Soft, event::softirq_name(self.number(b"vec=")?))
+            }
+            Role::IrqEntry(Irq::Vector) => to.irq_entry(event, Irq::Vector, label),
+            Role::IrqExit(irq) => to.irq_exit(event, irq),
+            Role::SyscallEntry => to.syscall_entry(event, label),
+            Role::NumberedSyscallEntry => to.numbered_syscall_entry(event, self.syscall_number()?),
+            Role::SyscallExit => to.syscall_exit(event),
+            Role::Marker => to.marker(event, self.message(), label),
+            Role::Message => to.moment(event, Kind::Log, label),
+            Role::Frequency => to.frequency(event, self.number(b"cpu_id=")?, self.number(b"state=")?),
+            Role::Idle => to.idle(event, self.number(b"cpu_id=")?, self.number(b"state=")?),
+            Role::CallEntry | Role::CallExit | Role::Function => {
+                let function = to.labels.label(self.function(role)?);
+                to.call(event, role, function, None);
+            }
+            Role::Stack => {}
+            Role::Other => to.moment(event, Kind::Instant, label),
+        }
+        Some(())
     }
 
     pub fn fields(&self) -> Vec<Field<'a>> {

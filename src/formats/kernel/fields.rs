@@ -1,17 +1,28 @@
 //! Any event's fields by name, for lists and details.
 
-use super::DatReader;
-use super::bytes::{signed, until_nul};
+use super::bytes::{Endian, signed, until_nul};
+use super::event::{MAX_FRAMES, Role};
 use super::format::{FieldFormat, Layout};
+use super::payload::Payload;
 use super::printk;
-use crate::formats::kernel::event::{MAX_FRAMES, Role};
 use crate::model::{Field, Value};
 
 /// Fields that hold the address of kernel code, though their type is only `unsigned long` or `void *`.
 const CODE_ADDRESSES: [&str; 7] = ["ip", "parent_ip", "func", "function", "caller", "call_site", "location"];
 
-impl DatReader {
-    pub(super) fn fields(&self, layout: &Layout, payload: &[u8]) -> Vec<Field<'static>> {
+/// What it takes to show the fields of one kernel's events.
+pub struct FieldDecoder<'a> {
+    pub endian: Endian,
+    /// The size of the kernel's `long`.
+    pub long: usize,
+    /// Names the code at an address.
+    pub function: &'a dyn Fn(u64) -> String,
+    /// The constant string at an address, if the file lists it.
+    pub string: &'a dyn Fn(u64) -> Option<String>,
+}
+
+impl FieldDecoder<'_> {
+    pub fn fields(&self, layout: &Layout, payload: &[u8]) -> Vec<Field<'static>> {
         let field = |format: &FieldFormat| {
             let (name, value) = match (layout.role, format.name.as_str()) {
                 (Role::Marker, "buf") => {
@@ -21,8 +32,8 @@ impl DatReader {
                 (Role::Message, "fmt" | "str") => ("message", self.message(layout, format, payload)?),
                 (Role::Switch, "prev_state") => ("prev_state", self.state(layout, payload)?),
                 (Role::Stack, "caller") => {
-                    let callers =
-                        self.callers(layout, payload).map(|address| self.kernel_symbols().name(address));
+                    let callers = callers(Payload { layout, bytes: payload, endian: self.endian }, self.long)
+                        .map(self.function);
                     ("caller", Value::Json(callers.collect()))
                 }
                 (_, name) => (name, self.value(format, payload)?),
@@ -30,20 +41,6 @@ impl DatReader {
             Some((name.to_string().into(), value))
         };
         layout.fields.iter().filter_map(field).collect()
-    }
-
-    /// A stack's format declares eight entries, but it has as many as fit.
-    pub(super) fn callers<'a>(
-        &self,
-        layout: &Layout,
-        payload: &'a [u8],
-    ) -> impl Iterator<Item = u64> + use<'a> {
-        let (endian, long) = (self.endian, self.long);
-        let count = layout.places[1].number(payload, endian).filter(|&count| count > 0).unwrap_or(u64::MAX);
-        let entries = payload.get(layout.places[0].offset..).unwrap_or_default().chunks_exact(long);
-        let addresses = entries.filter_map(move |entry| endian.number(entry, 0, long));
-        let addresses = addresses.take_while(move |&address| !matches!(signed(address, long), 0 | -1));
-        addresses.take(count.min(MAX_FRAMES as u64) as usize)
     }
 
     fn state(&self, layout: &Layout, payload: &[u8]) -> Option<Value<'static>> {
@@ -56,19 +53,13 @@ impl DatReader {
 
     fn message(&self, layout: &Layout, address: &FieldFormat, payload: &[u8]) -> Option<Value<'static>> {
         let address = address.place.number(payload, self.endian)?;
-        let Some(template) = self.printk_formats().get(&address) else { return Some(hex(address)) };
+        let Some(template) = (self.string)(address) else { return Some(hex(address)) };
         let arguments = layout.fields.iter().find(|field| field.name == "buf");
         let message = match arguments.and_then(|field| payload.get(field.place.offset..)) {
-            Some(arguments) => {
-                printk::expand(template, arguments, self.endian, self.long, self.kernel_symbols_lazily())
-            }
-            None => template.clone(),
+            Some(arguments) => printk::expand(&template, arguments, self.endian, self.long, self.function),
+            None => template,
         };
         Some(text(message.trim_end().as_bytes()))
-    }
-
-    fn kernel_symbols_lazily(&self) -> impl Fn(u64) -> String {
-        |address| self.kernel_symbols().name(address).into()
     }
 
     fn value(&self, format: &FieldFormat, payload: &[u8]) -> Option<Value<'static>> {
@@ -79,11 +70,9 @@ impl DatReader {
                 _ if CODE_ADDRESSES.contains(&&*format.name)
                     && (is_pointer || declared == "unsigned long") =>
                 {
-                    Value::Text(self.kernel_symbols_lazily()(number).into())
+                    Value::Text((self.function)(number).into())
                 }
-                _ if is_pointer => {
-                    self.printk_formats().get(&number).map_or(hex(number), |it| text(it.as_bytes()))
-                }
+                _ if is_pointer => (self.string)(number).map_or(hex(number), |it| text(it.as_bytes())),
                 _ if format.is_signed => Value::Signed(signed(number, size)),
                 _ => Value::Unsigned(number),
             });
@@ -103,6 +92,16 @@ impl DatReader {
             false => numbers.collect(),
         }))
     }
+}
+
+/// A stack's format declares eight entries, but it has as many as fit.
+pub fn callers<'a>(payload: Payload<'_, 'a>, long: usize) -> impl Iterator<Item = u64> + use<'a> {
+    let Payload { layout, bytes: payload, endian } = payload;
+    let count = layout.places[1].number(payload, endian).filter(|&count| count > 0).unwrap_or(u64::MAX);
+    let entries = payload.get(layout.places[0].offset..).unwrap_or_default().chunks_exact(long);
+    let addresses = entries.filter_map(move |entry| endian.number(entry, 0, long));
+    let addresses = addresses.take_while(move |&address| !matches!(signed(address, long), 0 | -1));
+    addresses.take(count.min(MAX_FRAMES as u64) as usize)
 }
 
 fn text(bytes: &[u8]) -> Value<'static> {

@@ -1,0 +1,95 @@
+//! A tracepoint's binary fields, as trace.dat and perf.data both hold them.
+
+use super::bytes::{Endian, signed};
+use super::event::{self, Event, Irq, Role, Switch, Task, TaskState};
+use super::format::Layout;
+use super::interpret::Interpreter;
+use crate::model::{Kind, Label, MAX_TIME, Nanos};
+
+/// The bits of `common_flags` for a hard interrupt, a soft one and a non-maskable one.
+const IN_INTERRUPT: u8 = 0x08 | 0x10 | 0x40;
+
+/// What every payload starts with.
+#[derive(Clone, Copy, Debug)]
+pub struct Common {
+    pub id: u16,
+    pub pid: u32,
+    pub in_interrupt: bool,
+}
+
+impl Common {
+    #[inline(always)]
+    pub fn of(payload: &[u8], endian: Endian) -> Self {
+        Self {
+            id: endian.number(payload, 0, 2).unwrap_or(0) as u16,
+            pid: endian.u32(payload, 4).unwrap_or(0),
+            in_interrupt: payload.get(2).is_some_and(|flags| flags & IN_INTERRUPT != 0),
+        }
+    }
+}
+
+/// The bytes of one event, and how to read them. Each method gives `None` if they are too few.
+#[derive(Clone, Copy)]
+pub struct Payload<'layout, 'a> {
+    pub layout: &'layout Layout,
+    pub bytes: &'a [u8],
+    pub endian: Endian,
+}
+
+impl<'a> Payload<'_, 'a> {
+    /// The task whose pid is at this one of the layout's places, and whose name is at the next.
+    #[inline(always)]
+    pub fn task(self, place: usize) -> Option<Task<'a>> {
+        let pid = self.layout.places[place].number(self.bytes, self.endian)? as u32;
+        Some(Task { pid, name: self.layout.places[place + 1].text(self.bytes, self.endian)? })
+    }
+
+    #[inline(always)]
+    pub fn switch(self) -> Option<Switch<'a>> {
+        let bits = self.layout.places[4].number(self.bytes, self.endian)?;
+        let state = TaskState::from_bits(bits, &self.layout.state_letters);
+        Some(Switch { prev: self.task(0)?, state, next: self.task(2)? })
+    }
+
+    /// `function` names a kernel address, and `nanos` converts a length in the trace's own clock.
+    #[inline(always)]
+    pub fn interpret(
+        self,
+        to: &mut Interpreter,
+        event: &Event,
+        function: impl FnOnce(u64) -> Label,
+        nanos: impl FnOnce(u64) -> u64,
+    ) -> Option<()> {
+        let (Self { layout, bytes, endian }, label) = (self, self.layout.label);
+        let number = move |place: usize| layout.places[place].number(bytes, endian);
+        let text = move || layout.places[0].text(bytes, endian);
+        match layout.role {
+            Role::Switch => to.switch(event, &self.switch()?),
+            Role::Wake => to.wake(event, self.task(0)?),
+            Role::NewTask | Role::Rename => to.rename(event, self.task(0), label),
+            Role::IrqEntry(Irq::Handler) => to.named_irq_entry(event, Irq::Handler, text()?),
+            Role::IrqEntry(Irq::Soft) => {
+                to.named_irq_entry(event, Irq::Soft, event::softirq_name(number(0)?))
+            }
+            Role::IrqEntry(Irq::Vector) => to.irq_entry(event, Irq::Vector, label),
+            Role::IrqExit(irq) => to.irq_exit(event, irq),
+            Role::SyscallEntry => to.syscall_entry(event, label),
+            Role::NumberedSyscallEntry => {
+                to.numbered_syscall_entry(event, signed(number(0)?, layout.places[0].size))
+            }
+            Role::SyscallExit => to.syscall_exit(event),
+            Role::Marker => to.marker(event, text()?, label),
+            Role::Message => to.moment(event, Kind::Log, label),
+            Role::Frequency => to.frequency(event, number(0)?, number(1)?),
+            Role::Idle => to.idle(event, number(0)?, number(1)?),
+            Role::CallEntry | Role::CallExit | Role::Function => {
+                let duration = number(1).zip(number(2)).map(|(call, end)| nanos(end.saturating_sub(call)));
+                let function = function(number(0)?);
+                to.call(event, layout.role, function, duration.map(|it| it.min(MAX_TIME as u64) as Nanos));
+            }
+            Role::Stack => {}
+            Role::Other => to.moment(event, Kind::Instant, label),
+        }
+        Some(())
+    }
+}

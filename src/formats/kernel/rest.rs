@@ -1,0 +1,66 @@
+//! Reading a line of the kernel's text from left to right.
+
+use super::event::MAX_CPUS;
+use super::marker::number;
+
+/// The part of a line that is still to be read.
+pub struct Rest<'a>(pub &'a [u8]);
+
+impl<'a> Rest<'a> {
+    #[inline]
+    pub fn take(&mut self, text: &[u8]) -> Option<()> {
+        self.0 = self.0.strip_prefix(text)?;
+        Some(())
+    }
+
+    #[inline]
+    pub fn take_while(&mut self, wanted: impl Fn(u8) -> bool) -> &'a [u8] {
+        let taken;
+        (taken, self.0) =
+            self.0.split_at(self.0.iter().position(|&byte| !wanted(byte)).unwrap_or(self.0.len()));
+        taken
+    }
+
+    /// One or more.
+    #[inline]
+    pub fn spaces(&mut self) -> Option<()> {
+        (!self.take_while(|byte| byte == b' ' || byte == b'\t').is_empty()).then_some(())
+    }
+
+    #[inline]
+    pub fn number<T: TryFrom<u64>>(&mut self) -> Option<T> {
+        number(self.take_while(|byte| byte.is_ascii_digit()))
+    }
+
+    #[inline]
+    pub fn cpu(&mut self) -> Option<u16> {
+        self.number().filter(|&cpu| cpu < MAX_CPUS)
+    }
+
+    /// The column `(  123) ` or `(-----) `, if it comes next. `None` if it is malformed.
+    #[inline]
+    pub fn process(&mut self) -> Option<Option<u32>> {
+        if self.take(b"(").is_none() {
+            return Some(None);
+        }
+        let _ = self.spaces();
+        let process = self.number();
+        self.take_while(|byte| byte == b'-');
+        self.take(b")")?;
+        self.spaces().map(|()| process)
+    }
+
+    /// A number with a decimal point or comma, times ten to the `places`, and true. Or else a whole
+    /// number as it is, and false.
+    #[inline]
+    pub fn decimal(&mut self, places: usize) -> Option<(u64, bool)> {
+        let whole: u64 = self.number()?;
+        if self.take(b".").or_else(|| self.take(b",")).is_none() {
+            return Some((whole, false));
+        }
+        let digits = self.take_while(|byte| byte.is_ascii_digit());
+        let digits = &digits[..digits.len().min(places)];
+        let fraction = number::<u64>(digits)? * 10u64.pow((places - digits.len()) as u32);
+        Some((whole.checked_mul(10u64.pow(places as u32))?.checked_add(fraction)?, true))
+    }
+}

@@ -1,16 +1,9 @@
 //! A map for hot loops whose keys mostly repeat.
 
-use std::hash::Hash;
-
 use super::PositionIndex;
+use super::cache::{FastKey, slot_of};
 
 const CACHE_SLOTS: usize = 8192;
-
-/// A key of a [`FastMap`].
-pub trait FastKey: Copy + Eq + Hash {
-    /// Cheap to compute, and different for most keys.
-    fn bits(self) -> u64;
-}
 
 /// Entries stay in the order of their insertion.
 #[derive(Clone, Debug)]
@@ -44,7 +37,7 @@ impl<K: FastKey, V: Default> FastMap<K, V> {
     /// Inserts a default value for a new key.
     #[inline(always)]
     pub fn entry(&mut self, key: K) -> &mut V {
-        let position = self.cache[cache_slot(key)] as usize;
+        let position = self.cache[slot_of::<CACHE_SLOTS>(key)] as usize;
         if position < self.entries.len() && self.entries[position].0 == key {
             return &mut self.entries[position].1;
         }
@@ -69,7 +62,7 @@ impl<K: FastKey, V: Default> FastMap<K, V> {
     fn find_or_insert(&mut self, key: K) -> &mut V {
         let is_next = self.entries.get(self.next).is_some_and(|entry| entry.0 == key);
         let position = if is_next { self.next } else { self.position(key) };
-        (self.cache[cache_slot(key)], self.next) = (position as u32, position + 1);
+        (self.cache[slot_of::<CACHE_SLOTS>(key)], self.next) = (position as u32, position + 1);
         &mut self.entries[position].1
     }
 
@@ -90,12 +83,7 @@ pub struct CachedEntries<'a, K, V> {
 impl<K: FastKey, V> CachedEntries<'_, K, V> {
     #[inline(always)]
     pub fn get_mut(&mut self, key: K) -> Option<&mut V> {
-        let (found, value) = self.entries.get_mut(self.cache[cache_slot(key)] as usize)?;
+        let (found, value) = self.entries.get_mut(self.cache[slot_of::<CACHE_SLOTS>(key)] as usize)?;
         (*found == key).then_some(value)
     }
-}
-
-#[inline(always)]
-fn cache_slot(key: impl FastKey) -> usize {
-    (key.bits().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - CACHE_SLOTS.ilog2())) as usize
 }

@@ -6,11 +6,12 @@
 //! | `symbols`, `meaning` | Interned names and stacks, and what readers know about them |
 //! | `raw` | Events as the file has them |
 //! | `histogram`, `stats`, `tally`, `aggregator` | Sums of spans by kind, name and stack |
-//! | `fast_map`, `position_index` | The hash tables behind those |
+//! | `cache`, `fast_map`, `position_index` | The caches and hash tables for hot loops |
 //! | `error`, `warnings`, `limits`, `progress` | How reading fails, goes on past damage, and is watched |
 //! | `text` | Lengths, sizes and counts as text, and text made safe to print |
 
 mod aggregator;
+mod cache;
 mod error;
 mod fast_map;
 mod histogram;
@@ -29,8 +30,9 @@ mod track;
 mod warnings;
 
 pub use aggregator::Aggregator;
+pub use cache::{Cache, FastKey};
 pub use error::{Error, Result};
-pub use fast_map::{FastKey, FastMap};
+pub use fast_map::FastMap;
 pub use histogram::Histogram;
 pub use limits::{DEFAULT_MEMORY, Limits};
 pub use meaning::{FrameRole, WaitReason};

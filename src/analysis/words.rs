@@ -58,3 +58,8 @@ pub fn did(trace: &Trace, state: &Span) -> String {
 pub fn percent(share: f64) -> String {
     format!("{:.0}%", share * 100.0)
 }
+
+/// A span's length, marked as a lower bound where the trace cuts the span off.
+pub fn length_text(span: &Span) -> String {
+    format!("{}{}", if span.is_unfinished() { "≥" } else { "" }, text::duration(span.duration()))
+}

@@ -9,14 +9,14 @@ use anyhow::Context as _;
 use parking_lot::Mutex;
 
 use super::args::Global;
-use super::output::{self, Output};
+use super::output::Output;
 use super::{interrupt, status};
 use crate::analysis::when::{self, When};
 use crate::engine::{Inputs, Options, Trace};
 use crate::formats;
 use crate::model::{self, Limits, Progress, TimeRange, Warnings, text};
+use crate::report::Look;
 use crate::source::{self, Capture, Source};
-use crate::tui::theme::Look;
 
 /// What a worker is taken to need of the memory budget.
 const MEMORY_PER_THREAD: u64 = 8 << 20;
@@ -67,7 +67,7 @@ impl Context {
                 slice_bytes: slice_bytes.filter(|&bytes| bytes > 0),
                 kernel_symbols: global.symbols,
             },
-            look: output::look(global.color, global.ascii, io::stdout().is_terminal(), variable),
+            look: Look::detect(global.color, global.ascii, io::stdout().is_terminal(), variable),
             from: global.from,
             to: global.to,
             save: Mutex::new(global.save),

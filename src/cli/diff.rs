@@ -14,7 +14,7 @@ use super::{Context, identity};
 use crate::analysis::diff::{Change, Digest, Side};
 use crate::analysis::tables::TableKind;
 use crate::model::{Nanos, text};
-use crate::tui::theme;
+use crate::report::theme;
 
 const ROWS_A_TABLE: usize = 5;
 const ROWS_OF_ONE_TABLE: usize = 20;

@@ -13,7 +13,7 @@ use crate::analysis::why::{self, Explanation, thread_of};
 use crate::analysis::{select, words};
 use crate::engine::Trace;
 use crate::model::{Kind, Span, StackId, Track};
-use crate::tui::views::why::report;
+use crate::report;
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
@@ -53,7 +53,7 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
         object.extend(Json(&trace).of(&explanation).map(|(key, value)| (key.into(), value)));
         output.json(&object)?;
     } else {
-        for row in report::rows(&trace, &explanation) {
+        for row in report::why::rows(&trace, &explanation) {
             output.line(
                 row.line.iter().fold(Text::default(), |text, piece| text.and(&*piece.content, piece.style)),
             )?;

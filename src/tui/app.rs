@@ -21,8 +21,9 @@ use super::status::{self, Content};
 use super::viewport::Viewport;
 use super::views::timeline::GO_TO;
 use super::views::{Hint, View};
-use super::{chrome, command_line, help, theme};
+use super::{chrome, command_line, help};
 use crate::model::Track;
+use crate::report::theme;
 use crate::source::Change;
 
 /// Work that ends sooner than this is not worth the flicker of a progress figure.

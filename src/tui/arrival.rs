@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 use super::action::Action;
 use super::canvas::{Canvas, Size};
 use super::jobs::{Job, Jobs};
-use super::theme;
 use super::viewport::Viewport;
 use super::views::timeline;
 use crate::engine::{Activity, Inputs, Options};
 use crate::formats::{self, TraceMeta};
 use crate::model::{Progress, text};
+use crate::report::theme;
 use crate::source::{Capture, Source};
 
 /// Each picture reads all that has come, so it is followed by a rest this many times as long.

@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use super::action::Action;
 use super::canvas::{self, Canvas, Size};
-use super::theme;
 use super::views::View;
 use crate::analysis::words;
 use crate::engine::Inputs;
 use crate::model::text;
+use crate::report::theme;
 
 /// A border and a space on each side of an overlay.
 const FRAME: Size = Size { width: 4, height: 2 };

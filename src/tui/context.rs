@@ -7,11 +7,11 @@ use ratatui::style::Style;
 
 use super::action::Action;
 use super::jobs::Jobs;
-use super::theme;
 use super::viewport::Viewport;
 use super::views::View;
 use crate::engine::Trace;
 use crate::model::{Span, TimeRange, Track};
+use crate::report::theme;
 
 /// A place in the timeline.
 #[derive(Clone, Debug, PartialEq, Eq)]

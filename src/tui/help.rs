@@ -4,10 +4,10 @@ use ratatui::text::{Line, Span as Piece};
 
 use super::action::{self, Scope, Section};
 use super::page::Page;
-use super::{theme, wrap};
 use crate::analysis::when;
 use crate::engine::Trace;
 use crate::model::{Kind, TrackClass, text};
+use crate::report::{theme, wrap};
 
 const COLUMN: usize = 70;
 /// Warnings are wrapped to this, which fits an 80-column screen.

@@ -1,7 +1,6 @@
 //! The interactive viewer. Keys become actions, actions change state, drawing only reads state.
 
 pub mod action;
-pub mod ansi;
 pub mod app;
 mod arrival;
 pub mod canvas;
@@ -21,7 +20,5 @@ mod scroll;
 mod session;
 mod status;
 pub mod terminal;
-pub mod theme;
 mod viewport;
 pub mod views;
-mod wrap;

@@ -6,8 +6,8 @@ use super::action::Action;
 use super::canvas::{self, Canvas, Size};
 use super::context::Context;
 use super::scroll;
-use super::theme;
 use super::views::{Hint, View};
+use crate::report::theme;
 
 pub struct Page {
     title: String,

@@ -5,7 +5,7 @@ use crossterm::event::KeyCode;
 use super::action::Action;
 use super::canvas::{self, Canvas};
 use super::keys::Key;
-use super::theme;
+use crate::report::theme;
 
 const LONGEST: usize = 500;
 

@@ -14,7 +14,7 @@ use super::keys::Key;
 use super::loading::Launch;
 use super::screen::Screen;
 use super::terminal::{Event, Terminal};
-use super::theme::Look;
+use crate::report::Look;
 
 /// How often progress is redrawn.
 const PROGRESS_TICK: Duration = Duration::from_millis(100);

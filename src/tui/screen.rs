@@ -6,8 +6,8 @@ use ratatui::buffer::{Buffer, Cell};
 use ratatui::style::{Color, Style};
 use unicode_width::UnicodeWidthStr;
 
-use super::ansi::escape_sequence;
-use super::theme::{Colors, Look};
+use crate::report::ansi::escape_sequence;
+use crate::report::{Colors, Look};
 
 const RESET: &str = "\x1b[0m";
 
@@ -114,8 +114,8 @@ mod tests {
     use ratatui::layout::Rect;
 
     use super::*;
+    use crate::report::theme;
     use crate::tui::canvas::Canvas;
-    use crate::tui::theme;
 
     #[test]
     fn only_what_changed_is_sent() {

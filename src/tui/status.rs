@@ -5,7 +5,7 @@ use ratatui::style::Style;
 use super::canvas::{self, Canvas};
 use super::prompt::Prompt;
 use super::views::Hint;
-use super::{theme, wrap};
+use crate::report::{theme, wrap};
 
 pub enum Content<'a> {
     Prompt(&'a Prompt),

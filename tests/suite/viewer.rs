@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use proptest::prelude::*;
+use tracedive::report::{Colors, Look};
 use tracedive::tui::action::{Action, SECTIONS};
 use tracedive::tui::app::{App, Effect};
 use tracedive::tui::canvas::Size;
 use tracedive::tui::loading::Launch;
 use tracedive::tui::run::replay_keys;
-use tracedive::tui::theme::{Colors, Look};
 use tracedive::tui::{keys, screen};
 
 use crate::binary::{DEMO, Scratch};

@@ -14,7 +14,7 @@ use crate::cli::{Context, identity};
 use crate::engine::Inputs;
 use crate::formats::TableId;
 use crate::model::{Frame, Label, Progress, StackId, Symbols, TimeRange, text};
-use crate::tui::theme;
+use crate::report::theme;
 
 #[derive(Debug, clap::Args)]
 #[group(multiple = false)]

@@ -14,7 +14,7 @@ use super::{Context, identity};
 use crate::analysis::when;
 use crate::engine::Inputs;
 use crate::model::{TimeRange, text};
-use crate::tui::theme;
+use crate::report::theme;
 use contents::{Contents, Listing};
 
 #[derive(Debug, clap::Args)]

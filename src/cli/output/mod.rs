@@ -1,19 +1,17 @@
 //! What the text commands print with: buffered standard output that suits the terminal.
 
-mod look;
 mod table;
 mod text;
 
 use std::io::{self, BufWriter, IsTerminal, Write};
 
-pub use look::look;
 pub use table::{Align, Table};
 pub use text::Text;
 
 use super::status;
 use crate::export::json;
-use crate::tui::ansi::escape_sequence;
-use crate::tui::theme::{self, Colors, Look};
+use crate::report::ansi::escape_sequence;
+use crate::report::{Colors, Look, theme};
 
 /// Prose is wrapped to this at most, however wide the terminal.
 const READABLE_WIDTH: usize = 110;

@@ -1,7 +1,7 @@
 //! Columns that line up.
 
 use super::Text;
-use crate::tui::theme;
+use crate::report::theme;
 
 const GAP: &str = "  ";
 /// A column is shortened no further than this to fit a terminal.

@@ -4,7 +4,7 @@ use ratatui::style::Style;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::model::text::printable;
-use crate::tui::theme;
+use crate::report::theme;
 
 /// It may hold anything from a trace: [`Output`](super::Output) makes it printable.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

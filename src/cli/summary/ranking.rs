@@ -9,7 +9,7 @@ use crate::analysis::findings::{Finding, Severity};
 use crate::cli::context::file_name;
 use crate::cli::output::{Align, Output, Table, Text};
 use crate::model::Nanos;
-use crate::tui::theme;
+use crate::report::theme;
 
 /// Severity, file, finding and culprit.
 type Row = [Text; 4];

@@ -11,7 +11,7 @@ use crate::cli::identity;
 use crate::cli::output::{Output, Text};
 use crate::formats::TraceMeta;
 use crate::model::{Kind, text};
-use crate::tui::theme;
+use crate::report::theme;
 
 const MAX_FINDINGS: usize = 5;
 /// As wide as the longest badge and its gap.

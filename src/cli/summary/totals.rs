@@ -4,7 +4,7 @@ use super::Summary;
 use crate::analysis::{sums, words};
 use crate::cli::output::{Align, Table, Text};
 use crate::model::{Kind, Stats, text};
-use crate::tui::theme;
+use crate::report::theme;
 
 const MAX_NAMES: usize = 5;
 const FIGURES: [&str; 6] = ["count", "total", "p50", "p99", "max", "unfinished"];

@@ -10,7 +10,7 @@ use crate::analysis::when;
 use crate::cli::output::{Align, Output, Table, Text};
 use crate::engine::Trace;
 use crate::model::{TimeRange, text};
-use crate::tui::theme;
+use crate::report::theme;
 
 fn write_title(out: &mut Output, trace: &Trace, topic: Topic, range: TimeRange) -> io::Result<()> {
     let range = match range.covers(trace.extent()) {

@@ -2,10 +2,10 @@
 
 use crate::analysis::when;
 use crate::model::{TimeRange, text};
+use crate::report::theme;
 use crate::tui::action::Action;
 use crate::tui::canvas::Canvas;
 use crate::tui::context::Context;
-use crate::tui::theme;
 
 pub const HEIGHT: usize = 2;
 

@@ -10,12 +10,12 @@ use crate::analysis::findings::{self, Finding, Severity};
 use crate::analysis::when;
 use crate::engine::Trace;
 use crate::model::Span;
+use crate::report::{theme, wrap};
 use crate::tui::action::{Action, Scope};
 use crate::tui::canvas::{self, Canvas, Size};
 use crate::tui::context::{Context, Jump, Marker, Offer};
 use crate::tui::jobs::Job;
 use crate::tui::scroll::Scroll;
-use crate::tui::{theme, wrap};
 
 /// Where the text of a row begins, after the mark and the severity.
 const INDENT: usize = 10;

@@ -4,22 +4,16 @@ use ratatui::text::{Line, Span as Piece};
 
 use super::names;
 use crate::engine::Trace;
-use crate::model::{Frame, Span, StackId, Track, text};
+use crate::model::{Frame, StackId, Track};
+use crate::report::theme;
 use crate::tui::canvas::Canvas;
 use crate::tui::context::Context;
-use crate::tui::theme;
 
 /// In place of a result that is on its way.
 pub fn draw_waiting(canvas: &mut Canvas, context: &Context) {
     if let Some((doing, fraction)) = context.jobs.busy() {
         canvas.remark(&format!("{doing}… {:.0}%", fraction * 100.0));
     }
-}
-
-/// A bar `share` of `width` long, to half a cell.
-pub fn share_bar(share: f64, width: usize) -> String {
-    let halves = (share.clamp(0.0, 1.0) * width as f64 * 2.0).round() as usize;
-    "█".repeat(halves / 2) + ["", "▌"][halves % 2]
 }
 
 /// Draws a name and, dimmed, what qualifies it.
@@ -59,9 +53,4 @@ pub fn draw_track(line: &mut Canvas, trace: &Trace, track: Track) {
     let x = line.text(0, 0, &id, theme::PLAIN);
     let (x, style) = if x > 0 { (x + 1, theme::DIM) } else { (0, theme::PLAIN) };
     line.text(x, 0, names::shortened(&name, line.width().saturating_sub(x)), style);
-}
-
-/// Marked as a lower bound where the trace cuts the span off.
-pub fn length_text(span: &Span) -> String {
-    format!("{}{}", if span.is_unfinished() { "≥" } else { "" }, text::duration(span.duration()))
 }

@@ -1,12 +1,13 @@
 //! One entry of the Events view: its line, and the pane that tells more of it.
 
+use crate::analysis::words::length_text;
 use crate::analysis::{search, when, words};
 use crate::engine::Trace;
 use crate::formats::Unit;
 use crate::model::{Key, Kind, Nanos, Span, Track, text};
+use crate::report::{theme, wrap};
 use crate::tui::canvas::Canvas;
 use crate::tui::views::{names, parts};
-use crate::tui::{theme, wrap};
 
 const SECOND: Nanos = 1_000_000_000;
 
@@ -40,7 +41,7 @@ impl Layout {
     pub fn draw_entry(&self, canvas: &mut Canvas, y: usize, trace: &Trace, span: &Span) {
         canvas.right(self.time_end, y, &time_text(span.start), theme::DIM);
         if !span.kind.is_moment() {
-            canvas.right(self.length_end, y, &parts::length_text(span), theme::PLAIN);
+            canvas.right(self.length_end, y, &length_text(span), theme::PLAIN);
         }
         parts::draw_track(&mut canvas.part(self.track, y, self.kind - self.track - 1, 1), trace, span.track);
         let kind = words::noun(trace, span.kind);

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use crate::analysis::flame::Flame;
 use crate::engine::Trace;
 use crate::model::Symbols;
+use crate::report::theme;
 use crate::tui::action::Action;
 use crate::tui::canvas::Canvas;
-use crate::tui::theme;
 use crate::tui::views::names;
 
 /// Which bar is selected, which fills the width, and which depth is on the first line.

@@ -15,11 +15,11 @@ use crate::analysis::profile::{Profile, ProfileKind};
 use crate::analysis::sums;
 use crate::engine::Trace;
 use crate::model::{TimeRange, text};
+use crate::report::theme;
 use crate::tui::action::{Action, Scope};
 use crate::tui::canvas::{Canvas, Size};
 use crate::tui::context::Context;
 use crate::tui::jobs::Job;
-use crate::tui::theme;
 
 /// A rule, and two lines on the selected frame.
 const FOOT_HEIGHT: usize = 3;

@@ -6,12 +6,12 @@ use super::{Subject, graph, weight_text};
 use crate::analysis::flame::{Flame, Neighbours};
 use crate::engine::Trace;
 use crate::model::Label;
+use crate::report::theme;
 use crate::tui::action::Action;
 use crate::tui::canvas::Canvas;
 use crate::tui::context::Context;
 use crate::tui::jobs::Job;
 use crate::tui::scroll::Scroll;
-use crate::tui::theme;
 use crate::tui::views::{names, parts};
 
 /// The rule with the function's name, its figures, and the headings.

@@ -5,9 +5,9 @@ use crate::analysis::when;
 use crate::engine::{Activity, Series};
 use crate::formats::TraceMeta;
 use crate::model::{Kind, Nanos, TimeRange, text};
+use crate::report::theme;
 use crate::tui::canvas::{self, Canvas};
 use crate::tui::context::Marker;
-use crate::tui::theme;
 use crate::tui::viewport::Viewport;
 
 const MILLISECOND: Nanos = 1_000_000;

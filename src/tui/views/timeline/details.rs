@@ -5,15 +5,16 @@ use ratatui::text::{Line, Span as Piece};
 use super::axis;
 use crate::analysis::lanes::{Section, SectionKind};
 use crate::analysis::when;
+use crate::analysis::words::length_text;
 use crate::analysis::words::{counted, telling_frame};
 use crate::engine::Trace;
 use crate::model::{Flags, Kind, Span, StackId, Track, TrackClass, text};
+use crate::report::{theme, wrap};
 use crate::tui::action::Action;
 use crate::tui::canvas::{self, Canvas};
 use crate::tui::page::Page;
 use crate::tui::views::names;
-use crate::tui::views::parts::{draw_stack, frame_line, length_text};
-use crate::tui::{theme, wrap};
+use crate::tui::views::parts::{draw_stack, frame_line};
 
 const NAME_WIDTH: usize = 11;
 /// What the frame of a page and a little air take of the screen.

@@ -9,9 +9,9 @@ use crate::analysis::lanes::{Cell, Item, Lane, SectionKind};
 use crate::engine::{Activity, Series};
 use crate::formats::TraceMeta;
 use crate::model::{Kind, Span, TrackClass, text};
+use crate::report::theme;
 use crate::tui::canvas::{self, Canvas};
 use crate::tui::context::Context;
-use crate::tui::theme;
 use crate::tui::viewport::Viewport;
 use crate::tui::views::names;
 

@@ -1,9 +1,9 @@
 //! The worst finding, above the minimap. Its culprit gets a line of its own rather than be cut off.
 
+use crate::report::theme;
 use crate::tui::action::Action;
 use crate::tui::canvas::{self, Canvas, Size};
 use crate::tui::context::Offer;
-use crate::tui::theme;
 
 /// A lower screen has no line to spare.
 const MIN_HEIGHT: usize = 16;

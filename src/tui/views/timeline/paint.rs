@@ -7,12 +7,12 @@ use ratatui::style::{Color, Style};
 
 use crate::analysis::lanes::{Cell, Finder, Grid, Lane};
 use crate::analysis::words;
+use crate::analysis::words::length_text;
 use crate::engine::Trace;
 use crate::model::{Flags, Kind, Span};
+use crate::report::theme;
 use crate::tui::canvas::{self, Canvas};
-use crate::tui::theme;
 use crate::tui::views::names;
-use crate::tui::views::parts::length_text;
 
 /// A span gets a cell to itself if it covers this share of it.
 const FILLING_SHARE: f64 = 0.75;

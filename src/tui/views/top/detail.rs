@@ -2,10 +2,11 @@
 
 use crate::analysis::tables::{Row, Spread};
 use crate::analysis::when;
+use crate::analysis::words::length_text;
 use crate::engine::Trace;
 use crate::model::{Key, Span, Stats, text};
+use crate::report::theme;
 use crate::tui::canvas::{self, Canvas};
-use crate::tui::theme;
 use crate::tui::views::parts;
 
 /// From this width on, the instances and the stack stand side by side.
@@ -45,7 +46,7 @@ fn draw_instances(canvas: &mut Canvas, trace: &Trace, stats: &Stats, worst: &Spa
     let others = stats.worst().iter().filter(|span| !std::ptr::eq(*span, worst));
     for (y, span) in [worst].into_iter().chain(others).enumerate() {
         let style = if y == 0 { theme::STRONG } else { theme::PLAIN };
-        canvas.right(8, y, &parts::length_text(span), style);
+        canvas.right(8, y, &length_text(span), style);
         let x = canvas.text(9, y, &format!("at {}", when::moment(span.start)), theme::DIM);
         parts::draw_track(&mut canvas.part(x + 2, y, usize::MAX, 1), trace, span.track);
     }

@@ -5,9 +5,9 @@ use crate::analysis::mmu::Mmu;
 use crate::analysis::tables::{self, Cell, Column, Selection};
 use crate::engine::Trace;
 use crate::model::text;
+use crate::report::theme;
 use crate::tui::canvas::{self, Canvas};
 use crate::tui::scroll::Scroll;
-use crate::tui::theme;
 use crate::tui::views::{names, parts};
 
 /// The headings, and the figures of all rows together.
@@ -48,7 +48,7 @@ pub fn draw(canvas: &mut Canvas, trace: &Trace, listed: &Listed, scroll: &Scroll
             canvas.right(end, y, &column.text(row), style);
         }
         if has_bars && let Some(Cell::Count(figure) | Cell::Duration(figure)) = order.column.of(row) {
-            let bar = parts::share_bar(figure as f64 / listed.greatest.max(1) as f64, BAR_WIDTH);
+            let bar = theme::share_bar(figure as f64 / listed.greatest.max(1) as f64, BAR_WIDTH);
             let kind = row.stats.worst().first().map(|span| span.kind);
             canvas.text(figures_end + 2, y, &bar, kind.map_or(theme::DIM, theme::of));
         }
@@ -75,7 +75,7 @@ pub fn draw_mmu(canvas: &mut Canvas, mmu: &Mmu, scroll: &Scroll) {
             canvas.right(end, y, &cell, theme::PLAIN);
         }
         canvas.fill(bar_start, y, bar_width, '·', theme::DIM);
-        canvas.text(bar_start, y, &parts::share_bar(window.utilization, bar_width), theme::GOOD);
+        canvas.text(bar_start, y, &theme::share_bar(window.utilization, bar_width), theme::GOOD);
         if position == scroll.selected {
             parts::draw_selected(&mut canvas.part(0, 0, bar_start - 1, usize::MAX), y);
         }

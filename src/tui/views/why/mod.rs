@@ -1,19 +1,17 @@
 //! The overlay that says why the selected span was slow. Enter on a row goes to what it tells of.
 
-pub mod report;
-
 use std::sync::Arc;
 
 use super::{Hint, View, parts};
 use crate::analysis::why::explain;
 use crate::model::{Kind, Span};
+use crate::report::why::{self as report, Row};
 use crate::tui::action::Action;
 use crate::tui::canvas::{Canvas, Size};
 use crate::tui::context::{Context, Jump};
 use crate::tui::jobs::Job;
 use crate::tui::page;
 use crate::tui::scroll::Scroll;
-use report::Row;
 
 /// Room for the mark of the selected row.
 const INDENT: usize = 2;

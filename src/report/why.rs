@@ -3,12 +3,12 @@
 use ratatui::style::Style;
 use ratatui::text::{Line, Span as Piece};
 
+use super::theme::{self, share_bar};
 use crate::analysis::why::{Explanation, Share, Step, thread_of};
+use crate::analysis::words::length_text;
 use crate::analysis::{when, words};
 use crate::engine::Trace;
 use crate::model::{Kind, Nanos, Span, StackId, Track, TrackClass, text};
-use crate::tui::theme;
-use crate::tui::views::parts::{length_text, share_bar};
 
 const BAR_WIDTH: usize = 8;
 const MAX_ROWS: usize = 8;

@@ -1,12 +1,10 @@
 //! Colours and glyphs. Views draw for a 256-colour Unicode terminal, in middle tones that read on
-//! dark and on light, and [`Look::adapt`] then turns the whole screen into what this one can show.
+//! dark and on light, and [`Look::adapt`](super::Look::adapt) then turns the whole screen into what this one can show.
 
 use std::hash::BuildHasher;
 
-use ratatui::buffer::Buffer;
 use ratatui::style::{Color, Modifier, Style};
 use rustc_hash::FxBuildHasher;
-use unicode_width::UnicodeWidthStr;
 
 use crate::analysis::findings::Severity;
 use crate::model::Kind;
@@ -112,48 +110,13 @@ pub fn level(share: f64) -> char {
     [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][eighths]
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Colors {
-    None,
-    /// The eight that every colour terminal has.
-    Basic,
-    Indexed,
+/// A bar `share` of `width` long, to half a cell.
+pub fn share_bar(share: f64, width: usize) -> String {
+    let halves = (share.clamp(0.0, 1.0) * width as f64 * 2.0).round() as usize;
+    "█".repeat(halves / 2) + ["", "▌"][halves % 2]
 }
 
-/// What the terminal can show.
-#[derive(Clone, Copy, Debug)]
-pub struct Look {
-    pub colors: Colors,
-    pub ascii: bool,
-}
-
-impl Look {
-    pub fn adapt(self, buffer: &mut Buffer) {
-        let mut is_behind_wide = false;
-        for cell in &mut buffer.content {
-            if std::mem::take(&mut is_behind_wide) {
-                cell.set_char('?');
-            } else if self.ascii && !cell.symbol().is_ascii() {
-                is_behind_wide = cell.symbol().width() > 1;
-                cell.set_char(cell.symbol().chars().next().filter(|_| !is_behind_wide).map_or('?', ascii));
-            }
-            match self.colors {
-                Colors::Indexed => {}
-                Colors::Basic => (cell.fg, cell.bg) = (basic(cell.fg), basic(cell.bg)),
-                Colors::None => {
-                    if Some(cell.bg) == SELECTED.bg || Some(cell.bg) == MATCH.bg {
-                        cell.modifier |= Modifier::UNDERLINED;
-                    }
-                    if cell.bg != Color::Reset {
-                        cell.modifier.toggle(Modifier::REVERSED);
-                    }
-                    (cell.fg, cell.bg) = (Color::Reset, Color::Reset);
-                }
-            }
-        }
-    }
-}
-
+/// The ASCII character that looks most like `glyph`, or `?`.
 pub fn ascii(glyph: char) -> char {
     match glyph {
         '▁' | '▂' => '_',

@@ -2,7 +2,7 @@
 
 use ratatui::style::{Color, Modifier, Style};
 
-use super::theme::{self, Colors};
+use super::{Colors, theme};
 
 const MODIFIERS: [(Modifier, u8); 5] = [
     (Modifier::BOLD, 1),

@@ -1,5 +1,8 @@
 //! Saying what a file is when it is no trace that we read.
 
+use super::Format;
+use super::perfetto::Perfetto;
+use super::protobuf::{Field, Fields};
 use crate::model::{Error, text};
 
 const LOOKED_AT: usize = 4096;
@@ -41,13 +44,14 @@ pub fn known_kind(bytes: &[u8]) -> Option<Error> {
     let has = |offset: usize, magic| bytes.get(offset..).is_some_and(|rest| rest.starts_with(magic));
     let by_magic = MAGIC_NUMBERS.iter().find(|(offset, magic, ..)| has(*offset, *magic));
     let (kind, advice) =
-        by_magic.map(|&(_, _, kind, advice)| (kind, advice)).or_else(|| protobuf_kind(bytes))?;
+        by_magic.map(|&(_, _, kind, advice)| (kind, advice)).or_else(|| pprof_kind(bytes))?;
     Some(Error::NotATrace(format!("this is {kind}, which tracedive does not read; {advice}")))
 }
 
 /// The refusal of a file that nothing recognises.
 pub fn unknown_kind(bytes: &[u8]) -> Error {
-    const READ: &str = "tracedive reads Go, Android method, ftrace, sysprof and Trace Event JSON traces";
+    const READ: &str =
+        "tracedive reads Go, Perfetto, Android method, ftrace, sysprof and Trace Event JSON traces";
     let head = &bytes[..bytes.len().min(LOOKED_AT)];
     let decoded = String::from_utf8_lossy(head);
     let first_line =
@@ -79,53 +83,27 @@ fn is_text(head: &[u8]) -> bool {
     head.iter().all(|byte| !matches!(byte, 0..=6 | 0x0e..=0x1a | 0x1c..=0x1f))
 }
 
-/// Protocol buffers have no magic number, so they are told by the shape of their first fields.
-fn protobuf_kind(bytes: &[u8]) -> Option<(&'static str, &'static str)> {
+/// A protocol buffer has no magic number, so a profile is told by the shape of its first fields.
+fn pprof_kind(bytes: &[u8]) -> Option<(&'static str, &'static str)> {
     const MAX_FIELDS: usize = 16;
-    if is_text(&bytes[..bytes.len().min(LOOKED_AT)]) {
-        return None;
-    }
-    let (mut rest, mut fields) = (bytes, Vec::new());
-    while !rest.is_empty() && fields.len() < MAX_FIELDS {
-        match field(&mut rest) {
-            Some(field) => fields.push(field),
-            // A file that was cut, or the head of a stream.
-            None if fields.len() >= 4 => break,
-            None => return None,
-        }
-    }
-    let is_message = |mut body: &[u8]| (0..MAX_FIELDS).all(|_| body.is_empty() || field(&mut body).is_some());
-    let is_packet = |field: &(u64, Option<&[u8]>)| matches!(*field, (1, Some(body)) if !body.is_empty() && is_message(body));
-    let is_of_profile = |field: &(u64, Option<&[u8]>)| match *field {
-        (1..=5 | 11, Some(body)) => is_message(body),
-        (6, Some(_)) | (7..=10 | 12 | 14 | 15, None) | (13, _) => true,
+    let mut walk = Fields(bytes);
+    let fields: Vec<Field> = walk.by_ref().take(MAX_FIELDS).collect();
+    let is_message = |body: &[u8]| {
+        let mut walk = Fields(body);
+        walk.by_ref().take(MAX_FIELDS).count() == MAX_FIELDS || walk.is_finished()
+    };
+    let is_of_profile = |field: &Field| match (field.number, field.has_length) {
+        (1..=5 | 11, true) => is_message(field.bytes),
+        (6, true) | (7..=10 | 12 | 14 | 15, false) | (13, _) => true,
         _ => false,
     };
-    if fields.iter().all(is_packet) {
-        let advice =
-            "open it at ui.perfetto.dev, or convert it with `traceconv systrace` and open the result";
-        Some(("a Perfetto protobuf trace", advice))
-    } else if fields.len() >= 3 && fields.iter().all(is_of_profile) {
-        let advice = "open it with `go tool pprof`; an execution trace comes from /debug/pprof/trace";
-        Some(("a pprof profile", advice))
-    } else {
-        None
-    }
-}
-
-/// Takes one field: its number and, if it has a length, its body.
-fn field<'a>(rest: &mut &'a [u8]) -> Option<(u64, Option<&'a [u8]>)> {
-    let varint = |rest: &mut &[u8]| prost::encoding::decode_varint(rest).ok();
-    let key = varint(rest).filter(|key| key >> 3 != 0)?;
-    let length = match key & 7 {
-        0 => varint(rest).map(|_| 0)?,
-        1 => 8,
-        2 => usize::try_from(varint(rest)?).ok()?,
-        5 => 4,
-        _ => return None,
-    };
-    let body = rest.split_off(..length)?;
-    Some((key >> 3, (key & 7 == 2).then_some(body)))
+    // A file that was cut, or the head of a stream, has to show one field more.
+    let is_profile = fields.len() >= if walk.is_finished() { 3 } else { 4 }
+        && fields.iter().all(is_of_profile)
+        && !is_text(&bytes[..bytes.len().min(LOOKED_AT)])
+        && !Perfetto.recognise(bytes);
+    let advice = "open it with `go tool pprof`; an execution trace comes from /debug/pprof/trace";
+    is_profile.then_some(("a pprof profile", advice))
 }
 
 #[cfg(test)]
@@ -139,8 +117,8 @@ mod tests {
     #[test]
     fn protocol_buffers_are_told_apart() {
         let packet = b"\x0a\x06\x40\x01\x50\x02\x18\x00";
-        assert!(named(&packet.repeat(40)).contains("Perfetto"));
-        assert!(named(&packet.repeat(9)[..70]).contains("Perfetto"));
+        assert!(known_kind(&packet.repeat(40)).is_none());
+        assert!(known_kind(&packet.repeat(9)[..70]).is_none());
         assert!(named(b"\x48\x90\x01\x0a\x04\x08\x01\x10\x02\x12\x02\x08\x01\x32\x03cpu").contains("pprof"));
         assert!(known_kind(b"\n\n[{\"ph\":\"X\"}]").is_none());
         assert!(named(&[0; 64]).contains("bytes 00 00"));

@@ -4,10 +4,10 @@
 //! |---|---|
 //! | `reader`, `meta`, `totals` | What a format implements, and the data that it hands over |
 //! | `sink` | Where a replay goes: it pairs events into spans |
-//! | `split`, `stream_buffer`, `varint` | Parsing in parallel, parsing a pipe, and LEB128 numbers |
+//! | `split`, `stream_buffer`, `varint`, `protobuf` | Parsing in parallel, parsing a pipe, LEB128 numbers and protocol buffers |
 //! | `steps` | Sorting events that a file does not keep in time order |
 //! | `kernel` | What Linux's scheduler events and markers mean |
-//! | `go`, `art`, `trace_event`, `ftrace`, `sysprof` | The formats |
+//! | `go`, `art`, `perfetto`, `trace_event`, `ftrace`, `sysprof` | The formats |
 //! | `foreign` | Naming a file that is none of them |
 
 mod art;
@@ -16,6 +16,9 @@ mod ftrace;
 mod go;
 mod kernel;
 mod meta;
+mod native;
+mod perfetto;
+mod protobuf;
 mod reader;
 pub mod sink;
 mod split;
@@ -40,7 +43,7 @@ use crate::source::{Capture, InputStream, Source};
 
 /// In the order of trying: those with a magic number first, guesswork last.
 const FORMATS: &[&dyn Format] =
-    &[&go::Go, &art::Art, &trace_event::TraceEvent, &ftrace::Ftrace, &sysprof::Sysprof];
+    &[&go::Go, &art::Art, &perfetto::Perfetto, &trace_event::TraceEvent, &ftrace::Ftrace, &sysprof::Sysprof];
 
 /// Tells the format from the content: the whole file, or the first part of a stream.
 pub fn detect(bytes: &[u8]) -> Result<&'static dyn Format> {

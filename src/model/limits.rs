@@ -34,6 +34,8 @@ pub struct Limits {
     pub keys: Limit,
     /// On all tracks together, so this is also the deepest that calls can nest.
     pub open_spans: Limit,
+    /// Of the tables that a file's events refer to by number, at 16 bytes each.
+    pub table_entries: Limit,
 }
 
 impl Limits {
@@ -47,6 +49,7 @@ impl Limits {
             named_tracks: limit(1.25e6, "threads, processes and counters"),
             keys: limit(2e6, "distinct names and stacks"),
             open_spans: limit(3e6, "spans open at once"),
+            table_entries: limit(16e6, "entries in its tables"),
         }
     }
 }

@@ -158,6 +158,9 @@ bitflags::bitflags! {
         const GC_IDLE_WORKER = 16;
         /// Runnable because it gave way of its own accord, not because it was preempted.
         const YIELDED = 32;
+        /// A task that had a deadline and missed it by its own fault, as a janky frame does. Its
+        /// `peer` is the thread that was to meet it.
+        const MISSED_DEADLINE = 64;
     }
 }
 

@@ -228,8 +228,14 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
     /// `note` labels text that follows no convention.
     #[inline]
     pub fn marker(&mut self, event: &Event, text: &[u8], note: Label) {
+        self.apply_marker(event, Marker::parse(text), note);
+    }
+
+    /// A marker of process 0 belongs to none.
+    #[inline]
+    pub fn apply_marker(&mut self, event: &Event, marker: Marker, note: Label) {
         let thread = event.thread();
-        match Marker::parse(text) {
+        match marker {
             Marker::Begin { process, name } => {
                 let (slot, _) = self.track(thread);
                 self.set_process(slot, process);
@@ -369,10 +375,11 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
         self.tracks.resize(index + 1, TrackState::default());
     }
 
+    /// An empty name stands for one that the event does not tell.
     #[inline]
     fn name_track(&mut self, track: Track, name: &[u8]) -> Slot {
         let (slot, state) = self.track(track);
-        if state.name[..] != *name {
+        if !name.is_empty() && state.name[..] != *name {
             state.name = name.into();
             self.sink.name(slot, self.labels.label(name), Label::NONE);
         }
@@ -389,7 +396,7 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
 
     #[inline]
     fn set_process(&mut self, slot: Slot, process: u32) {
-        if self.tracks[slot.0 as usize].process.replace(process) != Some(process) {
+        if process != 0 && self.tracks[slot.0 as usize].process.replace(process) != Some(process) {
             self.sink.name(slot, Label::NONE, self.labels.label(process.to_string().as_bytes()));
         }
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::step::{Op, Step};
-use crate::model::{Flags, Nanos, Result, Span, Track};
+use crate::model::{Flags, Nanos, Result, Span, TimeRange, Track};
 use crate::spill::{Sorter, SpanStore};
 
 /// How many points may wait for the span or the start that they belong to.
@@ -95,6 +95,12 @@ impl Default for SortedSteps {
 impl SortedSteps {
     pub fn slice_sizes(&self) -> impl ExactSizeIterator<Item = usize> {
         self.slices.iter().map(|(_, bytes)| *bytes)
+    }
+
+    /// Holds the times of a slice's steps.
+    pub fn time_range(&self, slice: usize) -> TimeRange {
+        let blocks = self.slices[slice].0.clone();
+        blocks.map(|block| self.store.reach(block)).reduce(TimeRange::union).unwrap_or(TimeRange::EMPTY)
     }
 
     pub fn read(&self, slice: usize, mut take: impl FnMut(Step)) -> Result<()> {

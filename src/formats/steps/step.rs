@@ -21,10 +21,15 @@ pub enum Op {
     Sample,
     LinkOut,
     LinkIn,
+    Log,
+    /// Events were lost from here until the time in `key`.
+    Gap,
+    /// Counts a raw event of the type in `key`, for a reader that does not decode it again.
+    Count,
 }
 
 impl Op {
-    const ALL: [Op; 14] = {
+    const ALL: [Op; 17] = {
         use Op::*;
         [
             FlowStart,
@@ -41,8 +46,17 @@ impl Op {
             Sample,
             LinkOut,
             LinkIn,
+            Log,
+            Gap,
+            Count,
         ]
     };
+
+    /// Whether it is a point of a flow, which the sorter turns into links.
+    #[inline]
+    pub fn is_flow_point(self) -> bool {
+        self <= Op::LooseFlowEnd
+    }
 }
 
 /// What one event does to one track.

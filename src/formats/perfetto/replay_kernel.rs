@@ -1,0 +1,286 @@
+//! Puts one slice's kernel events in order of time, and feeds them to the kernel's interpreter.
+
+use super::bundle::{Bundle, Handover, KernelEvent};
+use super::cursor::Cursor;
+use super::ftrace_types::*;
+use super::index::Index;
+use super::loss::Loss;
+use super::packet::kind;
+use super::plan::{Piece, SlicePlan};
+use super::survey::Survey;
+use crate::formats::kernel::event::{self, Contents, Event, Irq, Occupant, Switch, Task, TaskState};
+use crate::formats::kernel::interpret::Interpreter;
+use crate::formats::kernel::marker::Marker;
+use crate::formats::kernel::tracks;
+use crate::formats::protobuf::{Field, get, pick};
+use crate::formats::sink::Sink;
+use crate::model::{EventType, Kind, Label, Nanos, Span, StackId, TimeRange, Track};
+
+pub fn replay(index: &Index, survey: &Survey, slice: &SlicePlan, sink: &mut Sink) {
+    let (Gathered { events, lists, handovers }, origin) =
+        (Gathered::of(index, survey, slice), survey.extent.start);
+    let occupant = |handover: &Option<Handover>| {
+        let switch = handover.as_ref()?.switch?;
+        Some(Occupant { pid: switch.task(index.file()).pid, cpu: switch.cpu, since: switch.time - origin })
+    };
+    let occupants: Vec<_> = handovers.iter().map(occupant).collect();
+    let contents = Contents { switches: survey.has_switches, ..Contents::default() };
+    let mut replay = Replay {
+        index,
+        survey,
+        interpreter: Interpreter::new(sink, &index.symbols, contents, &occupants),
+        running: occupants.iter().map(|occupant| occupant.map_or(0, |it| it.pid)).collect(),
+        state_letters: index.system.state_letters(),
+        marker: index.symbols.label("marker"),
+        labels: Vec::new(),
+    };
+    if slice.times.start == origin && index.system.overwritten_chunks > 0 {
+        replay.show_overwritten();
+    }
+    let position = |time| survey.losses.partition_point(|loss| loss.from.unwrap_or(origin) < time);
+    let losses = &survey.losses[position(slice.times.start)..position(slice.times.end + 1)];
+    // Each list is in order already, and the sort merges such runs.
+    let mut order = lists.into_iter().flatten().collect::<Vec<_>>().concat();
+    order.sort_by_key(|&(time, _)| time);
+    let mut order = &order[..];
+    for loss in losses.iter().map(Some).chain([None]) {
+        let count =
+            loss.map_or(order.len(), |loss| order.partition_point(|&(time, _)| Some(time) <= loss.from));
+        for &(_, position) in order.split_off(..count).unwrap_or_default() {
+            replay.play(&events[position]);
+        }
+        loss.into_iter().for_each(|loss| replay.lose(loss));
+    }
+}
+
+struct Gathered {
+    events: Vec<KernelEvent>,
+    /// By CPU: the times and positions of its wakings, its plain events and its switches. Events of
+    /// one time go in that order.
+    lists: Vec<[Vec<(Nanos, usize)>; 3]>,
+    /// By CPU, the last before the slice.
+    handovers: Vec<Option<Handover>>,
+}
+
+impl Gathered {
+    fn of(index: &Index, survey: &Survey, slice: &SlicePlan) -> Self {
+        let cpus = 0..survey.cpu_count() as u16;
+        let handovers = cpus.clone().map(|cpu| survey.handover_before(cpu, slice.times.start)).collect();
+        let mut gathered =
+            Self { events: Vec::new(), lists: cpus.map(|_| Default::default()).collect(), handovers };
+        for piece in &slice.pieces {
+            let &Piece::Kernel(batch) = piece else { continue };
+            let mut cursor = Cursor::new(index, &index.batches[batch]);
+            while let Some(current) = cursor.next() {
+                if current.packet.kind == kind::FTRACE_BUNDLE {
+                    let first = gathered.events.len();
+                    let bundle = Bundle::read(index, &current.packet, &mut gathered.events);
+                    gathered.keep(first, bundle.cpu.into(), slice.times);
+                }
+            }
+        }
+        gathered
+    }
+
+    /// Of the events from `first` on, keeps those that lie in the slice.
+    fn keep(&mut self, first: usize, cpu: usize, times: TimeRange) {
+        let (Some(lists), Some(handover)) = (self.lists.get_mut(cpu), self.handovers.get_mut(cpu)) else {
+            return self.events.truncate(first);
+        };
+        let mut position = first;
+        let outside = self.events.extract_if(first.., |event| {
+            let is_switch = event.number == SCHED_SWITCH;
+            if !times.contains(event.time) {
+                if is_switch && event.time < times.start {
+                    Handover::keep_latest(handover, event);
+                }
+                return true;
+            }
+            lists[if event.row.is_none() { 1 } else { 2 * usize::from(is_switch) }]
+                .push((event.time, position));
+            position += 1;
+            false
+        });
+        outside.for_each(drop);
+    }
+}
+
+struct Replay<'a, 'sink> {
+    index: &'a Index,
+    survey: &'a Survey,
+    interpreter: Interpreter<'a, 'sink>,
+    /// By CPU, the task that a row happens on. Zero also where that is unknown.
+    running: Vec<u32>,
+    state_letters: &'static [(u64, u8)],
+    marker: Label,
+    /// By type of event, its name once it was needed.
+    labels: Vec<Label>,
+}
+
+impl Replay<'_, '_> {
+    #[inline(always)]
+    fn play(&mut self, recorded: &KernelEvent) {
+        let (file, cpu) = (self.index.file(), usize::from(recorded.cpu));
+        let mut event = self.event(recorded.cpu, recorded.pid, recorded.time, recorded.offset);
+        event.in_interrupt = recorded.in_interrupt;
+        let (event_type, bytes) = (self.survey.types.of(recorded, file), recorded.bytes(file));
+        self.interpreter.sink.count(event_type, event.time);
+        let Some(row) = recorded.row else {
+            return self.play_plain(&event, recorded.number, event_type, bytes);
+        };
+        let task = Task { pid: row.pid, name: bytes };
+        event.pid = self.running[cpu];
+        if recorded.number == SCHED_SWITCH {
+            self.switch(&event, Task { pid: event.pid, name: b"" }, row.detail.into(), task);
+        } else {
+            self.interpreter.wake(&event, task);
+        }
+    }
+
+    #[inline(always)]
+    fn event(&self, cpu: u16, pid: u32, time: Nanos, offset: usize) -> Event {
+        let (time, locator) = (time - self.survey.extent.start, tracks::locator(offset as u64));
+        Event {
+            time,
+            buffer: cpu.into(),
+            cpu,
+            pid,
+            in_interrupt: false,
+            locator,
+            stack: StackId::NONE,
+            offset,
+        }
+    }
+
+    #[inline]
+    fn switch(&mut self, event: &Event, prev: Task, state: u64, next: Task) {
+        self.running[event.buffer] = next.pid;
+        self.interpreter
+            .switch(event, &Switch { prev, state: TaskState::from_bits(state, self.state_letters), next });
+    }
+
+    #[inline(always)]
+    fn play_plain(&mut self, event: &Event, number: u32, event_type: EventType, message: &[u8]) {
+        let to = &mut self.interpreter;
+        match number {
+            PRINT => to.marker(event, marker_text(get(message, 2).bytes), self.marker),
+            SCHED_SWITCH => {
+                let [prev_name, prev, state, next_name, next] = pick(message, [1, 2, 4, 5, 6]);
+                self.switch(event, task(prev, prev_name), state.value, task(next, next_name));
+            }
+            SCHED_WAKING | SCHED_WAKEUP | SCHED_WAKEUP_NEW => {
+                let [name, pid] = pick(message, [1, 2]);
+                to.wake(event, task(pid, name));
+            }
+            CPU_FREQUENCY | CPU_IDLE => {
+                let [state, cpu] = pick(message, [1, 2]).map(|field| field.value);
+                if number == CPU_IDLE { to.idle(event, cpu, state) } else { to.frequency(event, cpu, state) }
+            }
+            IRQ_HANDLER_ENTRY => to.named_irq_entry(event, Irq::Handler, get(message, 2).bytes),
+            IRQ_HANDLER_EXIT => to.irq_exit(event, Irq::Handler),
+            SOFTIRQ_ENTRY => to.named_irq_entry(event, Irq::Soft, event::softirq_name(get(message, 1).value)),
+            SOFTIRQ_EXIT => to.irq_exit(event, Irq::Soft),
+            IPI_ENTRY => to.named_irq_entry(event, Irq::Vector, b"ipi"),
+            IPI_EXIT => to.irq_exit(event, Irq::Vector),
+            SYS_ENTER => to.numbered_syscall_entry(event, get(message, 1).value as i64),
+            SYS_EXIT => to.syscall_exit(event),
+            TASK_NEWTASK | TASK_RENAME => {
+                let [pid, name] = pick(message, [1, if number == TASK_NEWTASK { 2 } else { 3 }]);
+                let (renamed, label) = (pid.is_present().then(|| task(pid, name)), self.label(event_type));
+                self.interpreter.rename(event, renamed, label);
+            }
+            _ if let Some(marker) = driver_marker(number, message) => {
+                to.apply_marker(event, marker, self.marker)
+            }
+            _ => {
+                let label = self.label(event_type);
+                self.interpreter.moment(event, Kind::Instant, label);
+            }
+        }
+    }
+
+    #[inline]
+    fn label(&mut self, event_type: EventType) -> Label {
+        let position = event_type.0 as usize;
+        if self.labels.get(position).is_none_or(|label| label.is_none()) {
+            self.labels.resize(self.labels.len().max(position + 1), Label::NONE);
+            self.labels[position] = self.index.symbols.label(&self.survey.types.name(event_type));
+        }
+        self.labels[position]
+    }
+
+    fn lose(&mut self, loss: &Loss) {
+        let (Some(cpu), extent) = (loss.cpu, self.survey.extent) else { return };
+        let last = self.event(
+            cpu,
+            tracks::pid_of(loss.thread).unwrap_or(0),
+            loss.from.unwrap_or(extent.start),
+            loss.offset,
+        );
+        let until = loss.until.unwrap_or(extent.end) - extent.start;
+        let lost = event::Loss { from: last.time, until, count: 0, offset: loss.offset };
+        if loss.from.is_some() {
+            self.running[last.buffer] = 0;
+            self.interpreter.loss(&last, lost);
+        } else {
+            self.interpreter.gap(cpu, lost);
+        }
+    }
+
+    /// After a ring buffer has wrapped, the time before a CPU's first event is unknown, not idle.
+    fn show_overwritten(&mut self) {
+        let (origin, sink) = (self.survey.extent.start, &mut self.interpreter.sink);
+        for (&cpu, &first) in self.survey.cpus.iter().filter(|&(_, &first)| first > origin) {
+            let gap = Span { end: first - origin, cpu, ..Span::at(Kind::Gap, Track::processor(cpu), 0) };
+            let slot = sink.slot(gap.track);
+            sink.complete_stored(slot, gap);
+        }
+    }
+}
+
+#[inline]
+fn task<'a>(pid: Field, name: Field<'a>) -> Task<'a> {
+    Task { pid: pid.value as u32, name: name.bytes }
+}
+
+/// Some recorders keep the zero that ends the text.
+#[inline]
+fn marker_text(text: &[u8]) -> &[u8] {
+    text.strip_suffix(b"\0").unwrap_or(text)
+}
+
+/// Drivers have types of event of their own for what programs write to `trace_marker`.
+#[inline]
+fn driver_marker(number: u32, message: &[u8]) -> Option<Marker<'_>> {
+    /// No field has this number.
+    const NONE: u32 = 0;
+    // The fields of the letter, of an older flag for a begin, of the name, an older name, and the value.
+    let numbers = match number {
+        ZERO => [1, NONE, 2, NONE, 4],
+        MDSS_MARKER => [NONE, 3, 2, NONE, NONE],
+        SDE_MARKER => [3, 5, 2, NONE, 4],
+        DPU_MARKER => [5, 3, 4, 2, 6],
+        G2D_MARKER => [5, NONE, 4, NONE, 6],
+        MALI_MARKER => [3, NONE, 1, NONE, 4],
+        LWIS_MARKER => [2, NONE, 4, NONE, 5],
+        SAMSUNG_MARKER => [4, 3, 2, NONE, 5],
+        _ => return None,
+    };
+    let [letter, begins, name, older_name, value] = pick(message, numbers);
+    let name = if name.is_present() { name.bytes } else { older_name.bytes };
+    let letter = match letter.value as u8 {
+        flags if number == ZERO => {
+            [(1, b'B'), (2, b'E'), (4, b'C')].iter().find(|(bit, _)| flags & bit != 0)?.1
+        }
+        0 if begins.value != 0 => b'B',
+        0 => b'E',
+        letter => letter,
+    };
+    // Their pid is a thread's or made up, so they belong to no process.
+    match letter {
+        b'B' => Some(Marker::Begin { process: 0, name }),
+        b'E' => Some(Marker::End),
+        b'C' => Some(Marker::Counter { process: 0, name, value: value.value as i64 as f64 }),
+        _ => None,
+    }
+}

@@ -252,13 +252,14 @@ impl<'a> Sink<'a> {
         }
     }
 
-    /// Closes the innermost open span that has the label of `closer`, and cuts those inside it. If
-    /// spans are open but none has that label, the event is dropped with a warning.
+    /// Closes the latest open span that has the label of `closer`, or the innermost if `closer` has
+    /// none. Spans inside it whose own ends never come stop there, as unfinished. If spans are open
+    /// but none has that label, the event is dropped with a warning.
     #[inline]
     pub fn end_named(&mut self, slot: Slot, closer: Span, unmatched: Unmatched) {
         let track = &mut self.tracks[slot.0 as usize];
         track.facts.lifetime = track.facts.lifetime.union(TimeRange::at(closer.end));
-        match track.nested.pop_if(|open| open.label == closer.label) {
+        match track.nested.pop_if(|open| rules::names_match(open.label, closer.label)) {
             Some(open) => self.emit(rules::close(open, &closer)),
             None => {
                 self.output.deferred.extend(track.nested.drain(..).map(Deferred::Begin));

@@ -4,7 +4,7 @@ use std::slice;
 
 use smallvec::SmallVec;
 
-use crate::model::{Flags, Kind, Nanos, Span};
+use crate::model::{Flags, Kind, Label, Nanos, Span};
 
 /// Ends `current` where `next` begins. Time never runs backwards on a track.
 #[inline(always)]
@@ -30,6 +30,12 @@ pub fn leave_state(current: Span, time: Nanos, lost: bool) -> Span {
 pub fn relabel(current: &mut Span, with: &Span) {
     (current.kind, current.label, current.cpu, current.peer) = (with.kind, with.label, with.cpu, with.peer);
     current.flags |= with.flags;
+}
+
+/// Whether an end event of this name may close a span of that label. A missing name matches any.
+#[inline]
+pub fn names_match(label: Label, name: Label) -> bool {
+    label == name || name.is_none() || label.is_none()
 }
 
 /// The closer gives the end, `end_value` unless its own is zero, more flags, and the label if there was none.

@@ -1,11 +1,14 @@
 //! Joins what one slice left open to what a later one closed.
 
+mod call_stack;
+
 use std::collections::hash_map::Entry;
 use std::mem::take;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use self::call_stack::{CallStack, Ended};
 use crate::formats::sink::{Deferred, PairKey, SliceOutput, Unmatched, rules};
 use crate::model::{FastMap, Flags, Label, Nanos, Span, TimeRange, Track, TrackFacts, Warnings};
 
@@ -64,7 +67,7 @@ pub struct Stitcher {
     covered: TimeRange,
     clock_per_track: bool,
     tracks: TrackTable,
-    nested: FxHashMap<Track, Vec<Span>>,
+    nested: FxHashMap<Track, CallStack>,
     keyed: FxHashMap<PairKey, SmallVec<[Span; 1]>>,
     /// How many `nested` and `keyed` hold, until the last slice is taken.
     open_spans: usize,
@@ -110,8 +113,11 @@ impl Stitcher {
                 self.cut_at_the_end(state, emit);
             }
         }
-        let nested = take(&mut self.nested).into_values().flat_map(|open| open.into_iter().rev());
-        for open in nested.chain(take(&mut self.keyed).into_values().flatten()) {
+        for track in self.nested.keys().copied().collect::<Vec<_>>() {
+            let end = self.end_of(track);
+            self.truncate_nested(track, end, emit);
+        }
+        for open in take(&mut self.keyed).into_values().flatten() {
             self.cut_at_the_end(open, emit);
         }
         warnings.merge(self.warnings);
@@ -138,9 +144,13 @@ impl Stitcher {
         }
     }
 
+    /// Where the spans stop that are still open on a track when the trace ends.
+    fn end_of(&mut self, track: Track) -> Nanos {
+        if self.clock_per_track { self.tracks.facts(track).lifetime.end } else { self.covered.end }
+    }
+
     fn cut_at_the_end(&mut self, open: Span, emit: Emit) {
-        let end =
-            if self.clock_per_track { self.tracks.facts(open.track).lifetime.end } else { self.covered.end };
+        let end = self.end_of(open.track);
         self.tracks.emit(rules::truncate(open, end), emit);
     }
 
@@ -163,17 +173,17 @@ impl Stitcher {
                 if let Some(state) = self.tracks.take_state(track) {
                     self.tracks.emit(rules::leave_state(state, time, lost), emit);
                 }
-                self.cut_nested(track, 0, time, emit);
+                self.truncate_nested(track, time, emit);
                 if lost {
                     self.last_loss.insert(track, time);
                 }
             }
             Deferred::Begin(span) => {
                 self.open_spans += 1;
-                self.nested.entry(span.track).or_default().push(span);
+                self.nested.entry(span.track).or_default().begin(span);
             }
-            Deferred::End(closer, unmatched) => self.end_innermost(closer, unmatched, emit),
-            Deferred::EndNamed(closer, unmatched) => self.end_named(closer, unmatched, emit),
+            Deferred::End(closer, unmatched) => self.end(Label::NONE, closer, unmatched, emit),
+            Deferred::EndNamed(closer, unmatched) => self.end(closer.label, closer, unmatched, emit),
             Deferred::Open(key, span) => {
                 self.open_spans += 1;
                 self.keyed.entry(PairKey(span.kind, key)).or_default().push(span);
@@ -240,33 +250,30 @@ impl Stitcher {
         self.change_state(Span { flags: said.flags | Flags::MISSING_START, ..said }, emit);
     }
 
-    fn end_innermost(&mut self, closer: Span, unmatched: Unmatched, emit: Emit) {
-        let open = self.nested.get_mut(&closer.track).and_then(Vec::pop);
-        self.open_spans -= usize::from(open.is_some());
-        self.close(open, closer, unmatched, emit);
-    }
-
-    fn end_named(&mut self, closer: Span, unmatched: Unmatched, emit: Emit) {
-        if let Some(open) = self.nested.get(&closer.track).filter(|open| !open.is_empty()) {
-            let Some(depth) = depth_of(open, closer.label) else {
-                return self.warnings.note("the end of a span matched none of those open, and was skipped");
-            };
-            if depth + 1 < open.len() {
-                self.warnings.note("a span ended before those inside it, which were cut");
+    fn end(&mut self, name: Label, closer: Span, unmatched: Unmatched, emit: Emit) {
+        let Entry::Occupied(mut entry) = self.nested.entry(closer.track) else {
+            return self.close(None, closer, unmatched, emit);
+        };
+        let stack = entry.get_mut();
+        let before = stack.len();
+        let ended = stack.end(name, closer.end, &mut self.warnings, |span| self.tracks.emit(span, emit));
+        self.open_spans -= before - stack.len();
+        if stack.len() == 0 {
+            entry.remove();
+        }
+        match ended {
+            Ended::Span(open) => self.close(Some(open), closer, unmatched, emit),
+            Ended::NothingOpen => self.close(None, closer, unmatched, emit),
+            Ended::Stray => {
+                self.warnings.note("the end of a span matched none of those open, and was skipped")
             }
-            self.cut_nested(closer.track, depth + 1, closer.end, emit);
         }
-        self.end_innermost(closer, unmatched, emit);
     }
 
-    /// Cuts all but the outermost `keep` of a track's open spans.
-    fn cut_nested(&mut self, track: Track, keep: usize, time: Nanos, emit: Emit) {
-        let Some(mut open) = self.nested.remove(&track) else { return };
-        self.open_spans -= open.len() - keep;
-        open.drain(keep..).rev().for_each(|span| self.tracks.emit(rules::truncate(span, time), emit));
-        if !open.is_empty() {
-            self.nested.insert(track, open);
-        }
+    fn truncate_nested(&mut self, track: Track, time: Nanos, emit: Emit) {
+        let Some(stack) = self.nested.remove(&track) else { return };
+        self.open_spans -= stack.len();
+        stack.truncate(time, &mut self.warnings).for_each(|span| self.tracks.emit(span, emit));
     }
 
     fn close(&mut self, open: Option<Span>, closer: Span, unmatched: Unmatched, emit: Emit) {
@@ -288,9 +295,4 @@ impl Stitcher {
         let flags = closer.flags | Flags::MISSING_START;
         self.tracks.emit(Span { start: start.min(closer.end), flags, ..closer }, emit);
     }
-}
-
-/// Looks only so far down, so that a file of stray ends under a deep stack stays linear.
-fn depth_of(open: &[Span], label: Label) -> Option<usize> {
-    (0..open.len()).rev().take(1024).find(|&depth| open[depth].label == label)
 }

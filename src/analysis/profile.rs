@@ -36,6 +36,8 @@ pub enum ProfileKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Weight {
     Samples,
+    /// The sum of the weights that the file gives its samples, such as the cycles between them.
+    Events,
     Nanoseconds,
 }
 
@@ -43,6 +45,7 @@ impl Weight {
     pub fn text(self, weight: i64) -> String {
         match (self, weight) {
             (Self::Nanoseconds, _) => text::duration(weight),
+            (Self::Events, _) => format!("weight {}", text::count(weight as u64)),
             (Self::Samples, 1) => "1 sample".into(),
             (Self::Samples, _) => format!("{} samples", text::count(weight as u64)),
         }
@@ -152,7 +155,12 @@ impl Profile {
         };
         let numbers = call_tree::depth_first(&nodes, |a, b| text(a).cmp(&text(b)));
         call_tree::renumber(&mut nodes, numbers);
-        let unit = if kind == ProfileKind::Cpu { Weight::Samples } else { Weight::Nanoseconds };
+        let mut samples = trace.tally.iter().filter(|(key, _)| key.kind == Kind::Sample);
+        let unit = match kind {
+            ProfileKind::Cpu if samples.all(|(_, stats)| stats.weight() == stats.count()) => Weight::Samples,
+            ProfileKind::Cpu => Weight::Events,
+            _ => Weight::Nanoseconds,
+        };
         Ok(Self { unit, nodes, merged_below })
     }
 
@@ -193,7 +201,7 @@ fn of_stacks(trace: &Trace, profile: ProfileKind, range: TimeRange, progress: &P
     let sums = Sums::by_place(trace, range, progress, |kind| profile.weighs(kind))?;
     for ((key, owner), stats) in sums.iter().filter(|((key, _), _)| profile.weighs(key.kind)) {
         let (count, weight) = match profile {
-            ProfileKind::Cpu => (stats.count(), stats.count() as i64),
+            ProfileKind::Cpu => (stats.count(), stats.weight().try_into().unwrap_or(i64::MAX)),
             ProfileKind::Wall => (stats.count() + stats.unfinished(), stats.time()),
             _ => (stats.count(), stats.total()),
         };

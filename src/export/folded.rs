@@ -26,7 +26,14 @@ pub fn write(profile: Profile, symbols: &Symbols, out: &mut dyn Write) -> Result
     Ok(())
 }
 
-/// The format has no way to escape its separator.
+/// The format cannot escape anything. A semicolon would split the frame, and flamegraph.pl takes a
+/// line that ends in two numbers for a comparison, so `step 2` is written as `step_2`.
 fn frame_name(function: &str) -> String {
-    if function.is_empty() { "[unknown]".into() } else { text::printable(function).replace(';', ":") }
+    let name = text::printable(function).replace(';', ":");
+    let is_number = |word: &str| word.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
+    match name.trim_end().rsplit_once(char::is_whitespace) {
+        Some((start, last)) if is_number(last) => format!("{start}_{last}"),
+        _ if name.is_empty() => "[unknown]".into(),
+        _ => name,
+    }
 }

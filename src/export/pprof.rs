@@ -104,9 +104,11 @@ pub fn write(
 ) -> Result<()> {
     let mut tables = Tables::new(trace.symbols());
     tables.string(Label::NONE);
-    let is_timed = profile.unit == Weight::Nanoseconds;
-    let types: &[_] =
-        if is_timed { &[("count", "count"), (name, "nanoseconds")] } else { &[("samples", "count")] };
+    let types: &[_] = match profile.unit {
+        Weight::Samples => &[("samples", "count")],
+        Weight::Events => &[("samples", "count"), ("weight", "count")],
+        Weight::Nanoseconds => &[("count", "count"), (name, "nanoseconds")],
+    };
     for (name, unit) in types {
         let value_type = proto::ValueType { name: tables.text(name), unit: tables.text(unit) };
         tables.piece.sample_type.push(value_type);
@@ -118,7 +120,7 @@ pub fn write(
     tables.write_piece(out)?;
     for node in profile.stacks() {
         let location_id = profile.frames(node).map(|frame| tables.location(frame)).collect();
-        let value = if is_timed { vec![node.count as i64, node.weight] } else { vec![node.weight] };
+        let value = if types.len() > 1 { vec![node.count as i64, node.weight] } else { vec![node.weight] };
         tables.piece.sample.push(proto::Sample { location_id, value });
         tables.write_piece(out)?;
     }

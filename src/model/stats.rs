@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::histogram::{Bucket, Histogram};
-use super::{Flags, Nanos, Span, TimeRange};
+use super::{Flags, Kind, Nanos, Span, TimeRange};
 
 /// How many of its longest spans a set keeps.
 const WORST_KEPT: usize = 8;
@@ -35,6 +35,11 @@ impl Stats {
 
     pub fn max(&self) -> Nanos {
         self.figure(Span::duration, |summed| summed.max)
+    }
+
+    /// The sum of [`Span::weight`], for a set of samples.
+    pub fn weight(&self) -> u64 {
+        self.figure(Span::weight, |summed| summed.weight)
     }
 
     /// Spans cut at either end.
@@ -136,6 +141,7 @@ pub(super) struct Summed {
     bar: Bar,
     histogram: Histogram,
     max: Nanos,
+    weight: u64,
     unfinished: u64,
     unfinished_total: Nanos,
     /// Spans of either sort that began before the range or before the trace.
@@ -178,6 +184,7 @@ impl Summed {
             return false;
         }
         (self.count, self.total) = (self.count + 1, total);
+        self.add_weight(span);
         true
     }
 
@@ -194,13 +201,22 @@ impl Summed {
             self.histogram.add(span.duration());
         }
         self.carried_in += u64::from(span.start < range.start || span.flags.contains(Flags::MISSING_START));
+        self.add_weight(span);
         self.offer(span);
+    }
+
+    #[inline(always)]
+    fn add_weight(&mut self, span: &Span) {
+        if span.kind == Kind::Sample {
+            self.weight = self.weight.saturating_add(span.weight());
+        }
     }
 
     pub fn merge(&mut self, other: &Self) {
         self.count += other.count;
         self.total = self.total.saturating_add(other.total);
         self.max = self.max.max(other.max);
+        self.weight = self.weight.saturating_add(other.weight);
         self.histogram.merge(&other.histogram);
         self.unfinished += other.unfinished;
         self.unfinished_total = self.unfinished_total.saturating_add(other.unfinished_total);
@@ -210,8 +226,10 @@ impl Summed {
 
     fn quantile(&self, share: f64) -> Nanos {
         let longer = self.count.saturating_sub((self.count as f64 * share).ceil() as u64);
-        let kept = self.worst.iter().filter(|span| !span.is_unfinished()).nth(longer as usize);
-        kept.map_or_else(|| self.histogram.quantile(share).min(self.max), Span::duration)
+        let kept = || self.worst.iter().filter(|span| !span.is_unfinished()).map(Span::duration);
+        // The middle of a bucket may lie above spans that are known to rank higher.
+        let estimate = || self.histogram.quantile(share).min(kept().next_back().unwrap_or(self.max));
+        kept().nth(longer as usize).unwrap_or_else(estimate)
     }
 
     fn offer(&mut self, span: &Span) {
@@ -230,5 +248,35 @@ impl Summed {
             Some(_) => Bar { length: self.max, start: -1 },
             None => Bar::default(),
         };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Track;
+
+    fn stats_of(spans: impl Iterator<Item = Span>) -> Stats {
+        let mut stats = Stats::default();
+        spans.for_each(|span| stats.add(&span, TimeRange::ALL));
+        stats
+    }
+
+    #[test]
+    fn a_lower_quantile_never_exceeds_a_higher_one() {
+        for length in (1_000_000..1_040_000).step_by(1000) {
+            let stats =
+                stats_of((0..100).map(|n| Span { end: length + n, ..Span::at(Kind::Span, Track::NONE, 0) }));
+            assert!([0.1, 0.5, 0.9, 0.95, 0.99, 1.0].map(|share| stats.quantile(share)).is_sorted());
+        }
+    }
+
+    #[test]
+    fn the_weights_of_samples_add_up() {
+        let sample = |value| Span { value, ..Span::at(Kind::Sample, Track::NONE, value as Nanos) };
+        let mut stats = stats_of((0..=100).map(sample));
+        stats.merge(&stats.clone());
+        stats.merge(&stats_of([7].into_iter().map(sample)));
+        assert_eq!((stats.count(), stats.weight()), (203, 2 * 5051 + 7));
     }
 }

@@ -157,6 +157,33 @@ proptest! {
 }
 
 #[test]
+fn samples_keep_their_weights_in_every_format() {
+    let scratch = with(
+        "in.json",
+        br#"{"traceEvents":[],"stackFrames":{"1":{"name":"heavy"},"2":{"name":"light"}},
+             "samples":[{"ts":1,"sf":1,"weight":"900"},{"ts":2,"sf":2},{"ts":3,"sf":2,"weight":4}]}"#,
+    );
+    scratch.run(&["export", "in.json", "-o", "copy.json"]).text();
+    for file in ["in.json", "copy.json"] {
+        let folded = scratch.run(&["export", file, "--format", "folded", "-o", "-"]).text();
+        assert_eq!(folded, "heavy 900\nlight 5\n");
+    }
+    scratch.run(&["export", "in.json", "-o", "out.pb.gz"]).text();
+    let profile = pprof::proto::Profile::decode(&gunzipped(scratch.path("out.pb.gz"))[..]).unwrap();
+    assert_eq!(profile.sample.iter().map(|it| &it.value[..]).collect::<Vec<_>>(), [[1, 900], [2, 5]]);
+}
+
+#[test]
+fn no_folded_line_ends_in_two_numbers() {
+    let scratch = with(
+        "in.json",
+        br#"[{"ph":"X","name":"frame 1.5","ts":0,"dur":3},{"ph":"X","name":"draw 2d","ts":1,"dur":1}]"#,
+    );
+    let folded = scratch.run(&["export", "in.json", "--format", "folded", "-o", "-"]).text();
+    assert_eq!(folded, "frame_1.5 2000\nframe_1.5;draw 2d 1000\n");
+}
+
+#[test]
 fn a_profile_decodes_to_the_stacks_of_the_folded_one() {
     let scratch = with("demo", DEMO);
     scratch.run(&["export", "demo", "--profile", "sync", "-o", "out.pb.gz"]).text();

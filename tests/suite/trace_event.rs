@@ -235,6 +235,62 @@ fn spans_without_an_end_are_cut_and_overlapping_ones_are_kept() {
     assert_eq!(trace.warnings.sentences(), ["the end of a span had no beginning, and was skipped"]);
 }
 
+/// Reads marks such as `B a 0, E a 5` at several slice sizes. Returns spans such as `a 0-5`, with a
+/// `?` if unfinished, and the number of warnings.
+fn paired(marks: &str) -> (String, usize) {
+    let event = |mark: &str| {
+        let words: Vec<_> = mark.split(' ').collect();
+        json!({"ph": words[0], "name": words[1], "ts": words[2]})
+    };
+    let bytes = contain(&marks.split(", ").map(event).collect::<Vec<_>>(), 0);
+    let readings = [None, Some(1), Some(70), Some(110)].map(|slice_bytes| {
+        let trace = try_open(&bytes, slice_bytes).unwrap();
+        let spans = spans_of(&trace, Kind::Span).into_iter().map(|span| {
+            let unfinished = if span.flags.is_empty() { "" } else { "?" };
+            format!("{} {}-{}{unfinished}", span.label, span.start / 1000, span.end / 1000)
+        });
+        (spans.collect::<Vec<_>>().join(", "), trace.warnings.sentences().len())
+    });
+    assert!(readings.iter().all(|reading| *reading == readings[0]), "{readings:?}");
+    readings[0].clone()
+}
+
+#[test]
+fn an_end_closes_the_span_that_it_names() {
+    let cases = [
+        ("B a 0, B b 1, E a 5, B b 6, E b 7", "a 0-5, b 1-5?, b 6-7"),
+        ("B a 0, B b 0, E a 5, B b 6, E b 7", "a 0-5, b 0-5?, b 6-7"),
+        ("B b 0, B a 1, B b 2, E a 5, E b 7", "b 0-7, a 1-5, b 2-5?"),
+        ("B a 0, E stray 1, E a 5", "a 0-5"),
+        ("B a 0, B b 1, E a 5, E b 7", "a 0-5, b 1-7"),
+    ];
+    for (marks, spans) in cases {
+        assert_eq!(paired(marks), (spans.into(), 1), "{marks}");
+    }
+}
+
+#[test]
+fn ends_and_starts_that_tie_may_come_in_any_order() {
+    let cases = [
+        ("B a 0, B b 1, B c 2, E a 5, E c 5, E b 5", "a 0-5, b 1-5, c 2-5"),
+        ("B b 0, B a 1, B b 2, E a 5, E b 5, E b 7", "b 0-7, a 1-5, b 2-5"),
+        ("B r 0, B a 1, B b 2, E a 5, E  5, E  7", "r 0-7, a 1-5, b 2-5"),
+        ("B child 0, E child 1, B parent 0, E parent 9", "child 0-1, parent 0-9"),
+        ("B a 0, B b 5, E a 5, E b 7", "a 0-5, b 5-7"),
+    ];
+    for (marks, spans) in cases {
+        assert_eq!(paired(marks), (spans.into(), 0), "{marks}");
+    }
+}
+
+#[test]
+fn any_number_of_skipped_ends_leaves_the_outer_span_whole() {
+    let requests = (1..1500).map(|n| format!("B request {n}0, B query {n}1, E request {n}5, "));
+    let (spans, _) = paired(&format!("B main 0, {}E main 20000", requests.collect::<String>()));
+    assert!(spans.starts_with("main 0-20000, request 10-15, query 11-15?, "));
+    assert_eq!(spans.matches("5?").count(), 1499);
+}
+
 #[test]
 fn times_are_exact_in_every_spelling() {
     let trace = read(
@@ -360,6 +416,16 @@ fn the_parts_of_a_profile_may_come_in_any_order() {
     let samples = spans_of(&read(&parts.join("\n")), Kind::Sample).into_iter();
     let samples: Vec<_> = samples.map(|it| (it.start, it.track.id(), it.stack.concat())).collect();
     assert_eq!(samples, [(5000, 4, "f".into()), (12_000, 4, "f".into())]);
+}
+
+#[test]
+fn a_sample_of_an_idle_thread_is_left_out() {
+    let trace = read(
+        "[{'ph':'P','id':1,'ts':0,'args':{'data':{'timeDeltas':[1,1,1],'cpuProfile':{'samples':[1,2,1],
+          'nodes':[{'id':1,'callFrame':{'functionName':'(idle)'}},{'id':2,'callFrame':{'functionName':'f'}}]}}}}]",
+    );
+    let samples: Vec<_> = spans_of(&trace, Kind::Sample).into_iter().map(|it| (it.start, it.stack)).collect();
+    assert_eq!(samples, [(2000, vec!["f".into()])]);
 }
 
 #[test]

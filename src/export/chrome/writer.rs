@@ -210,7 +210,9 @@ impl<'a> Writer<'a> {
         let frames = symbols.frames(span.stack);
         let name = self.label(frames.first().map_or(span.label, |leaf| leaf.function), "sample");
         let leaf = self.frames.leaf(span.stack, symbols);
-        self.events.add("P", &name, thread).time("ts", span.start).category("sample").stack(leaf).end()?;
+        let sample =
+            self.events.add("P", &name, thread).time("ts", span.start).category("sample").stack(leaf);
+        if span.weight() == 1 { sample } else { sample.number("weight", span.weight()) }.end()?;
         let stack = frames.iter().map(|&frame| symbols.frame_text(frame)).collect();
         let instant = self.events.add("i", &name, thread).text("s", "t").time("ts", span.start);
         instant.category("sample").arguments(&[("stack".into(), Value::Json(stack))]).end()

@@ -69,7 +69,7 @@ pub struct Step {
     pub peer: Track,
     /// How the reader finds the event again, for its arguments. Zero for none.
     pub event: u64,
-    /// What pairs it with other steps, or the bits of a counter's level.
+    /// What pairs it with other steps, or the bits of a counter's level, or a sample's weight.
     pub key: u64,
     pub label: Label,
     pub stack: StackId,

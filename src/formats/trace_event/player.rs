@@ -73,15 +73,19 @@ impl<'a, 's> Player<'a, 's> {
             Op::Begin => self.states[slot.0 as usize].open.push(span(Kind::Span)),
             Op::End => {
                 self.release_equals(slot);
-                match self.states[slot.0 as usize].open.pop() {
+                let open = &mut self.states[slot.0 as usize].open;
+                match open.pop_if(|open| rules::names_match(open.label, label)) {
                     Some(open) => self.pass_on(slot, rules::close(open, &closer(Kind::Span))),
-                    None => self.sink.end(slot, closer(Kind::Span), Unmatched::Warn),
+                    None => {
+                        open.drain(..).for_each(|open| self.sink.begin(slot, open));
+                        self.sink.end_named(slot, closer(Kind::Span), Unmatched::Warn);
+                    }
                 }
             }
             Op::Open => self.sink.open(key, span(Kind::Task)),
             Op::Level => self.sink.enter(slot, Span::counter(track, time, f64::from_bits(key))),
             Op::Instant => self.sink.complete(slot, span(Kind::Instant)),
-            Op::Sample => self.sink.complete(slot, span(Kind::Sample)),
+            Op::Sample => self.sink.complete(slot, Span { value: key, ..span(Kind::Sample) }),
             Op::LinkOut => self.sink.complete(slot, link(Kind::LinkOut)),
             Op::LinkIn => self.sink.complete(slot, link(Kind::LinkIn)),
             // The points of flows became links when they were sorted.

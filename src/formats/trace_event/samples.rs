@@ -98,7 +98,9 @@ impl<'a> Sampler<'a> {
     pub fn read(&mut self, event: &Event, track: Track, time: Nanos) -> Vec<Step> {
         let sample = |track, time, stack| Step { stack, ..Step::new(Op::Sample, track, time) };
         if let Some(leaf) = event.rare(Rare::StackFrame) {
-            return vec![sample(track, time, self.stack_frames.stack(leaf, &mut self.stacks))];
+            let weight = json::member(event.bytes, "weight").and_then(number::real).unwrap_or(1.0);
+            let stack = self.stack_frames.stack(leaf, &mut self.stacks);
+            return vec![Step { key: weight.round() as u64, ..sample(track, time, stack) }];
         }
         let Some(data) = json::member(event.args, "data") else { return Vec::new() };
         let new = || Profile { track, time, nodes: Tree::default() };
@@ -112,9 +114,14 @@ impl<'a> Sampler<'a> {
             let frame = call_frame(self.stacks.symbols, json::member(node, "callFrame").unwrap_or_default());
             profile.nodes.insert(json::member(node, "id").unwrap_or_default(), frame, node);
         }
-        let samples = list(chunk, "samples").zip(list(data, "timeDeltas")).map(|(leaf, delta)| {
+        // V8 goes on sampling a thread that has nothing to do.
+        let symbols = self.stacks.symbols;
+        let idle = symbols.label("(idle)");
+        let samples = list(chunk, "samples").zip(list(data, "timeDeltas")).filter_map(|(leaf, delta)| {
             profile.time = profile.time.saturating_add(number::nanos(delta).unwrap_or(0));
-            sample(profile.track, profile.time, profile.nodes.stack(leaf, &mut self.stacks))
+            let stack = profile.nodes.stack(leaf, &mut self.stacks);
+            let is_idle = symbols.frames(stack).first().is_some_and(|frame| frame.function == idle);
+            (!is_idle).then(|| sample(profile.track, profile.time, stack))
         });
         samples.collect()
     }
@@ -135,7 +142,7 @@ fn call_frame(symbols: &Symbols, object: &[u8]) -> Option<Frame> {
     let line = line.and_then(|line| u32::try_from(line.saturating_add(1)).ok()).unwrap_or(0);
     let file = label(symbols, object, "url");
     let role = match &*symbols.text(function) {
-        "(program)" | "(idle)" | "(garbage collector)" => FrameRole::Runtime,
+        "(program)" | "(garbage collector)" => FrameRole::Runtime,
         _ if symbols.text(file).starts_with("node:") => FrameRole::StandardLibrary,
         _ => FrameRole::Own,
     };

@@ -1,9 +1,9 @@
 //! An output that appears whole or not at all, and never in the place of its input.
 
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use flate2::Compression;
@@ -42,6 +42,8 @@ pub struct Plan {
     /// What errors call it.
     called: String,
     is_gzipped: bool,
+    /// The permissions of a file, which let nobody read it who cannot read the input.
+    mode: u32,
 }
 
 enum Place {
@@ -93,24 +95,34 @@ impl Plan {
             Destination::Numbered { .. } => "the working folder".into(),
         };
         let is_gzipped = content == Content::Gzipped || name.as_encoded_bytes().ends_with(b".gz");
-        match &place {
+        let mode = match &place {
             Place::Open(file) if file.is_terminal() && (is_gzipped || content != Content::Text) => {
                 return Err(Error::UnsafeOutput(
                     "binary output would garble the terminal; use -o FILE or a pipe".into(),
                 ));
             }
-            Place::Open(_) => {}
+            Place::Open(_) => 0,
             // A folder that takes no file is better found now than after the trace has been read.
-            Place::File(name) => drop(name.create_beside()?),
-        }
-        Ok(Self { place, called, is_gzipped })
+            Place::File(name) => {
+                let (_unfinished, probe) = name.create_beside(0o666)?;
+                let probe = probe.metadata().map_err(|cause| cannot_write(&called, cause))?;
+                name.replaced().map_or(probe.mode(), |replaced| replaced.mode())
+                    & allowed_mode(input, probe.gid())
+            }
+        };
+        Ok(Self { place, called, is_gzipped, mode })
     }
 
     pub fn create(self) -> Result<Output> {
         let (file, renaming) = match self.place {
             Place::Open(file) => (file, None),
             Place::File(name) => {
-                let (unfinished, file) = name.create_beside()?;
+                let (unfinished, file) = name.create_beside(self.mode)?;
+                if name.replaced().is_some() {
+                    // The umask applies only to a new file.
+                    let permissions = Permissions::from_mode(self.mode);
+                    file.set_permissions(permissions).map_err(|cause| cannot_write(&self.called, cause))?;
+                }
                 (file, Some((unfinished, name)))
             }
         };
@@ -124,7 +136,13 @@ impl Plan {
 }
 
 impl Name {
-    fn create_beside(&self) -> Result<(Unfinished, File)> {
+    /// The file that has this name now.
+    fn replaced(&self) -> Option<Metadata> {
+        let Name::Given { path, .. } = self else { return None };
+        fs::metadata(path).ok()
+    }
+
+    fn create_beside(&self, mode: u32) -> Result<(Unfinished, File)> {
         let path = match self {
             Name::Given { path, .. } => path,
             Name::Numbered { .. } => Path::new(""),
@@ -134,11 +152,7 @@ impl Name {
         let failed = |cause: io::Error| {
             Error::io(format!("cannot create a file in {}", folder.display()))(cause.kind().into())
         };
-        let (unfinished, file) = Unfinished::create(folder).map_err(failed)?;
-        if let Ok(replaced) = fs::metadata(path) {
-            file.set_permissions(replaced.permissions()).map_err(failed)?;
-        }
-        Ok((unfinished, file))
+        Unfinished::create(folder, mode).map_err(failed)
     }
 
     fn give_to(self, unfinished: &Unfinished) -> Result<PathBuf> {
@@ -236,6 +250,21 @@ fn place_of(path: &Path, force: bool, input: &Path) -> Result<Place> {
         _ => Ok(Place::File(Name::Given { path: path.into(), replace: force })),
     };
     place.map_err(|cause| cannot_write(&path.to_string_lossy(), cause))
+}
+
+/// The permissions that a file of `group` may have, if nobody is to read it who cannot read `input`.
+/// Nobody else can read what came through a pipe.
+fn allowed_mode(input: &Path, group: u32) -> u32 {
+    const OWNER: u32 = 0o700;
+    let Some(input) = metadata(input, io::stdin().as_fd()).ok().filter(Metadata::is_file) else {
+        return OWNER;
+    };
+    let (by_group, by_others) = (input.mode() & 0o040 != 0, input.mode() & 0o004 != 0);
+    match (by_group, by_others) {
+        (true, true) => 0o777,
+        (true, false) if input.gid() == group => OWNER | 0o070,
+        _ => OWNER,
+    }
 }
 
 fn is_standard(path: &Path) -> bool {

@@ -18,10 +18,10 @@ static LISTED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 pub(super) struct Unfinished(PathBuf);
 
 impl Unfinished {
-    pub fn create(folder: &Path) -> io::Result<(Self, File)> {
+    pub fn create(folder: &Path, mode: u32) -> io::Result<(Self, File)> {
         let mut listed = LISTED.lock();
         let mut builder = tempfile::Builder::new();
-        builder.prefix(".tracedive-").suffix(".part").permissions(Permissions::from_mode(0o666));
+        builder.prefix(".tracedive-").suffix(".part").permissions(Permissions::from_mode(mode));
         let (file, path) = builder.tempfile_in(folder)?.keep()?;
         listed.push(path.clone());
         Ok((Self(path), file))

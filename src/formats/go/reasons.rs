@@ -1,6 +1,57 @@
 //! Why goroutines wait, stop or pause the world, and which of the model's waits each reason is.
 
-use crate::model::{Kind, Label, Symbols, WaitReason};
+use crate::model::{FrameRole, Kind, Label, Symbols, WaitReason};
+
+/// Where a goroutine enters the tracer or the CPU profiler. Closures and methods of these count too.
+const TRACER_ENTRIES: &[&str] = &[
+    "runtime.traceStartReadCPU",
+    "runtime.(*traceAdvancerState)",
+    "runtime.StartTrace",
+    "runtime.StopTrace",
+    "runtime.ReadTrace",
+    "runtime/trace.Start",
+    "runtime/trace.Stop",
+    "runtime/trace.(*traceMultiplexer)",
+    "runtime/trace.(*FlightRecorder)",
+    "golang.org/x/exp/trace.(*FlightRecorder)",
+    "runtime/pprof.profileWriter",
+    "runtime/pprof.StopCPUProfile",
+    "net/http/pprof.Trace",
+    "net/http/pprof.Profile",
+];
+
+/// A goroutine that blocks inside one of these waits for the collector, on whatever semaphore or channel.
+const COLLECTOR_FUNCTIONS: &[&str] = &[
+    "runtime.mallocgc",
+    "runtime.gcStart",
+    "runtime.gcAssistAlloc",
+    "runtime.gcMarkDone",
+    "runtime.gcWaitOnMark",
+    "runtime.GC",
+    "runtime.stopTheWorld",
+    "runtime.stopTheWorldGC",
+];
+
+/// Whether the function belongs to the code that records the trace.
+pub fn is_tracer(function: &str) -> bool {
+    let is_inside = |entry: &&str| {
+        function.strip_prefix(entry).is_some_and(|rest| matches!(rest.bytes().next(), None | Some(b'.')))
+    };
+    TRACER_ENTRIES.iter().any(is_inside)
+}
+
+/// Whether the stack, innermost first, is of a goroutine that the runtime or the tracer runs for
+/// itself. One that has called back into the program, as for a finalizer, is not.
+fn is_system_goroutine(stack: &[(&str, FrameRole)]) -> bool {
+    let is_housekeeping = |function: &str| {
+        function.starts_with("runtime.") && !matches!(function, "runtime.main" | "runtime.corostart")
+    };
+    match stack.iter().rfind(|(function, _)| *function != "runtime.goexit") {
+        None => false,
+        Some((_, FrameRole::Tracer)) => !stack.iter().any(|(_, role)| role.is_user_code()),
+        Some(_) => stack.iter().all(|(function, _)| is_housekeeping(function)),
+    }
+}
 
 macro_rules! known {
     ($($name:ident: $kind:ident, $text:literal;)*) => {
@@ -30,9 +81,11 @@ known! {
     AssistWait: WaitGc, "GC mark assist wait for work";
     UntilGcEnds: WaitGc, "wait until GC ends";
     WeakToStrong: WaitGc, "GC weak to strong wait";
+    Collector: WaitGc, "garbage collector";
     // As a wait, it is the collector suspending a goroutine to scan its stack.
     Preempted: WaitGc, "preempted";
     Gosched: WaitOther, "runtime.Gosched";
+    Tracer: WaitOther, "tracer";
     System: WaitIdle, "system goroutine wait";
     Sweeper: WaitIdle, "GC background sweeper wait";
     IdleWorker: WaitOther, "GC (idle)";
@@ -61,34 +114,38 @@ impl Known {
     }
 
     /// What a goroutine with this stack, innermost first, is waiting for.
-    pub fn from_stack(functions: &[&[u8]]) -> Self {
-        let is_runtime = |function: &&[u8]| function.starts_with(b"runtime.") && *function != b"runtime.main";
-        let outermost = functions.iter().rfind(|function| **function != b"runtime.goexit");
-        if outermost.is_some_and(is_runtime) {
-            return Known::System;
-        }
-        // A read-write lock waits in the mutex that it is made of, so the outermost match counts.
-        let inside_library = |function: &&&[u8]| {
-            let packages: [&[u8]; 5] = [b"runtime.", b"sync.", b"internal/", b"time.", b"net.runtime_"];
-            packages.iter().any(|package| function.starts_with(package))
+    pub fn from_stack(stack: &[(&str, FrameRole)]) -> Self {
+        let innermost_in = |packages: &'static [&str]| {
+            let functions = stack.iter().map(|&(function, _)| function);
+            functions.take_while(move |function| packages.iter().any(|package| function.starts_with(package)))
         };
-        let reasons =
-            functions.iter().take_while(inside_library).filter_map(|function| Self::from_function(function));
-        reasons.last().unwrap_or(Known::Unknown)
+        let mut library_roles = stack.iter().map(|&(_, role)| role).take_while(|role| !role.is_user_code());
+        if innermost_in(&["runtime."]).any(|function| COLLECTOR_FUNCTIONS.contains(&function)) {
+            Known::Collector
+        } else if is_system_goroutine(stack) {
+            Known::System
+        } else if library_roles.any(|role| role == FrameRole::Tracer) {
+            Known::Tracer
+        } else {
+            // A read-write lock waits in the mutex that it is made of, so the outermost match counts.
+            let blocking = innermost_in(&["runtime.", "sync.", "internal/", "time.", "net.runtime_"]);
+            blocking.filter_map(Self::from_function).last().unwrap_or(Known::Unknown)
+        }
     }
 
-    fn from_function(function: &[u8]) -> Option<Self> {
+    fn from_function(function: &str) -> Option<Self> {
         Some(match function {
-            b"sync.(*Mutex).Lock" | b"internal/sync.(*Mutex).Lock" => Known::Mutex,
-            b"sync.(*RWMutex).Lock" | b"sync.(*RWMutex).RLock" => Known::RwMutex,
-            b"sync.(*WaitGroup).Wait" => Known::WaitGroup,
-            b"sync.(*Cond).Wait" => Known::Cond,
-            b"runtime.chanrecv1" | b"runtime.chanrecv2" => Known::Receive,
-            b"runtime.chansend1" => Known::Send,
-            b"runtime.selectgo" => Known::Select,
-            b"runtime.block" => Known::Forever,
-            b"time.Sleep" => Known::Sleep,
-            b"internal/poll.runtime_pollWait" | b"net.runtime_pollWait" => Known::Network,
+            "sync.(*Mutex).Lock" | "internal/sync.(*Mutex).Lock" => Known::Mutex,
+            "sync.(*RWMutex).Lock" | "sync.(*RWMutex).RLock" => Known::RwMutex,
+            "sync.(*WaitGroup).Wait" => Known::WaitGroup,
+            "sync.(*Cond).Wait" => Known::Cond,
+            "runtime.chanrecv1" | "runtime.chanrecv2" => Known::Receive,
+            "runtime.chansend1" => Known::Send,
+            "runtime.selectgo" => Known::Select,
+            "runtime.block" => Known::Forever,
+            "time.Sleep" => Known::Sleep,
+            "internal/poll.runtime_pollWait" | "net.runtime_pollWait" => Known::Network,
+            "runtime.coroswitch" | "runtime.corostart" => Known::Coroutine,
             _ => return None,
         })
     }
@@ -102,9 +159,11 @@ impl Known {
             Known::Receive => WaitReason::Receive,
             Known::Select => WaitReason::Select,
             Known::Forever => WaitReason::Forever,
-            Known::AssistWait | Known::UntilGcEnds | Known::MarkTermination | Known::SweepTermination => {
-                WaitReason::GarbageCollection
-            }
+            Known::AssistWait
+            | Known::Collector
+            | Known::UntilGcEnds
+            | Known::MarkTermination
+            | Known::SweepTermination => WaitReason::GarbageCollection,
             _ => WaitReason::Unknown,
         }
     }
@@ -114,6 +173,10 @@ impl Known {
     pub fn refined_by(self, stack: Known) -> Known {
         match (self, stack) {
             (Known::Sync, Known::Mutex | Known::RwMutex | Known::WaitGroup) => stack,
+            (
+                Known::Sync | Known::Select | Known::Send | Known::Receive | Known::Sleep,
+                Known::Collector | Known::Tracer | Known::System,
+            ) => stack,
             (Known::Unknown | Known::Unspecified, _) if stack != Known::Unknown => stack,
             _ => self,
         }

@@ -4,10 +4,10 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::layout::{DEEPEST_STACK, LONGEST_STRING};
-use super::reasons::Known;
+use super::reasons::{Known, is_tracer};
 use super::standard_library::frame_role;
 use crate::formats::varint::{self, Fault};
-use crate::model::{Frame, Label, StackId, Symbols};
+use crate::model::{Frame, FrameRole, Label, StackId, Symbols};
 
 /// An id, and the offset of what follows it: a length and bytes, or a count and frames.
 pub type Place = (u64, usize);
@@ -129,13 +129,14 @@ impl<'a> Names<'a> {
     fn intern_stack(&self, mut offset: usize) -> (u32, Known) {
         let (mut frames, mut functions) = (Vec::new(), Vec::new());
         let _ = read_frames(self.file, &mut offset, |[_, function, file, line]| {
-            let name = self.text(function).unwrap_or_default();
-            functions.push(name);
+            let name = self.text(function).and_then(|name| str::from_utf8(name).ok()).unwrap_or_default();
+            let role = if is_tracer(name) { FrameRole::Tracer } else { frame_role(name) };
+            functions.push((name, role));
             frames.push(Frame {
                 function: self.string(function).0,
                 file: self.string(file).0,
                 line: line as u32,
-                role: frame_role(str::from_utf8(name).unwrap_or_default()),
+                role,
             });
         });
         (self.symbols.stack(&frames).0, Known::from_stack(&functions))

@@ -9,8 +9,10 @@ use super::context::file_name;
 use super::destination::OutputArguments;
 use super::{Context, status};
 use crate::analysis::when;
+use crate::engine::Inputs;
 use crate::export::Content;
-use crate::model::text;
+use crate::formats::Generations;
+use crate::model::{Nanos, TimeRange, text};
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
@@ -29,16 +31,45 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
     let plan = arguments.output.plan(path, Content::Binary, "trace")?;
     let inputs = context.scan(path)?;
     let range = context.range(path, &inputs)?;
-    let advice = "only Go traces can be cut; try `tracedive export --from T --to T`";
-    let generations = inputs.generations().with_context(|| format!("{}: {advice}", file_name(path)))?;
+    let parts = parts_in(&inputs, range).with_context(|| file_name(path))?;
     let doing = if arguments.anonymize { "anonymizing" } else { "cutting" };
-    let (kept, warnings) = arguments.output.write(plan, context, |out| {
-        context.job(path, doing, |progress| generations.rewrite(range, arguments.anonymize, out, progress))
+    let (mut kept, mut warnings) = (TimeRange::EMPTY, inputs.meta.warnings.clone());
+    arguments.output.write(plan, context, |out| {
+        context.job(path, doing, |progress| {
+            for &(generations, start) in &parts {
+                let own_range = shifted(range, -start);
+                let (covered, left_out) =
+                    generations.rewrite(own_range, arguments.anonymize, out, progress)?;
+                kept = kept.union(shifted(covered, start));
+                warnings.merge(left_out);
+            }
+            Ok(())
+        })
     })?;
-    context.warn(path, &inputs.meta.warnings);
+    if parts.len() > 1 {
+        warnings.note(format!(
+            "the copy holds {} separate traces, as the file does, and Go's own tools cannot read those together",
+            parts.len()
+        ));
+    }
     context.warn(path, &warnings);
     let (from, to) = (when::exact(kept.start), when::exact(kept.end));
     let (part, whole) = (text::duration(kept.duration()), text::duration(inputs.meta.duration));
     status::say(&format!("kept {from} to {to}: {part} of {whole}"));
     Ok(ExitCode::SUCCESS)
+}
+
+/// The traces of the file that reach into `range`, each with the time of its first event.
+fn parts_in(inputs: &Inputs, range: TimeRange) -> anyhow::Result<Vec<(&dyn Generations, Nanos)>> {
+    let in_range = inputs.list().iter().filter(|placed| placed.extent().touches(range));
+    let parts: Vec<_> = in_range
+        .map(|placed| Some((placed.input.reader.generations()?, placed.placement.offset)))
+        .collect::<Option<_>>()
+        .context("only Go traces can be cut; try `tracedive export --from T --to T`")?;
+    anyhow::ensure!(!parts.is_empty(), "the range lies between the traces of this file, and holds no events");
+    Ok(parts)
+}
+
+fn shifted(range: TimeRange, by: Nanos) -> TimeRange {
+    TimeRange::new(range.start + by, range.end + by)
 }

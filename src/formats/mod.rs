@@ -8,7 +8,7 @@
 //! | `steps` | Sorting events that a file does not keep in time order |
 //! | `kernel` | What Linux's scheduler events and markers mean |
 //! | `go`, `art`, `perfetto`, `trace_event`, `ftrace`, `sysprof` | The formats |
-//! | `foreign` | Naming a file that is none of them |
+//! | `foreign`, `terminal` | Naming a file that is none of them, or that a terminal has damaged |
 
 mod art;
 mod foreign;
@@ -25,6 +25,7 @@ mod split;
 mod steps;
 mod stream_buffer;
 mod sysprof;
+mod terminal;
 mod totals;
 mod trace_event;
 mod varint;

@@ -1,5 +1,8 @@
 //! `tracedive cut`: generations kept, and secrets not.
 
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
 use proptest::prelude::*;
 use tracedive::engine::Trace;
 use tracedive::model::{Kind, Progress, TimeRange, Track};
@@ -224,6 +227,58 @@ fn foreign_bytes_are_left_out_even_where_they_pass_for_events() {
 }
 
 #[test]
+fn a_truncated_trace_keeps_its_whole_events_and_counts_the_rest() {
+    for (original, last_kept) in
+        [(new_layout(&[generation(1, &[])]), &[21, 5, 1, 1, 0][..]), (old_layout(), &[0xae, 1, 1, 1])]
+    {
+        let inside_next_event = memchr::memmem::find(&original, last_kept).unwrap() + last_kept.len() + 1;
+        let truncated = &original[..inside_next_event];
+        let (anonymous, warnings) = rewrite(&open(truncated), TimeRange::ALL, true);
+        assert_eq!(timing(&anonymous), timing(truncated));
+        assert!(warnings.iter().any(|warning| warning.starts_with("1 event was left out")), "{warnings:?}");
+        let crashed = anonymize(&[truncated, b"zebra: panic"].concat());
+        assert!(!holds(&crashed, b"ze") && labels(&crashed, Kind::Log).len() == 2);
+    }
+    let truncated = &DEMO[..2000];
+    assert_eq!(timing(&rewrite(&open(truncated), TimeRange::ALL, false).0), timing(truncated));
+}
+
+#[test]
+fn nothing_is_written_if_no_event_is_left() {
+    let scratch = Scratch::new();
+    scratch.write("in", &new_layout(&[generation(1, b"zebra")]));
+    for output in ["out", "-"] {
+        let outcome =
+            scratch.run(&["cut", "in", "--anonymize", "-o", output]).failed_with(1, "no event is left");
+        assert!(outcome.stdout.is_empty());
+    }
+    assert_eq!(scratch.names(), ["in"]);
+}
+
+#[test]
+fn a_copy_is_no_more_readable_than_its_source() {
+    let (scratch, trace) = (Scratch::new(), new_layout(&[generation(1, &[])]));
+    let mode = |name: &str| fs::metadata(scratch.path(name)).unwrap().permissions().mode() & 0o777;
+    let chmod =
+        |name: &str, mode| fs::set_permissions(scratch.path(name), fs::Permissions::from_mode(mode)).unwrap();
+    scratch.write("in", &trace);
+    let usual = mode("in");
+    for command in ["cut", "export"] {
+        for (source, allowed) in [(0o400, 0o600), (0o640, 0o660), (0o644, 0o666)] {
+            chmod("in", source);
+            scratch.run(&[command, "in", "-o", "out"]).text();
+            assert_eq!(mode("out"), usual & allowed);
+            chmod("out", 0o666);
+            scratch.run(&[command, "in", "-o", "out", "--force"]).text();
+            assert_eq!(mode("out"), allowed);
+            fs::remove_file(scratch.path("out")).unwrap();
+        }
+        scratch.pipe(&trace[..], &[command, "-", "-o", command]).text();
+        assert_eq!(mode(command), 0o600);
+    }
+}
+
+#[test]
 fn a_batch_that_outgrows_the_limit_is_split() {
     // The ids of these messages take one byte, and two once they are renumbered.
     let logs: Vec<u64> = (0..10_900).flat_map(|log| [44, 1, 0, 30 + log % 90, 30 + log % 90, 0]).collect();
@@ -248,7 +303,7 @@ fn a_cut_is_the_generations_that_cover_the_range() {
     let outcome = scratch.run(&["cut", "in.trace", "--from", "1500us", "--to", "2500us"]);
     assert!(outcome.stderr.contains("kept 999.999us to 2.999999ms"), "{outcome:?}");
     assert_eq!(outcome.text(), "in-001.trace\n");
-    assert_eq!(std::fs::read(scratch.path("in-001.trace")).unwrap(), new_layout(&generations[1..3]));
+    assert_eq!(fs::read(scratch.path("in-001.trace")).unwrap(), new_layout(&generations[1..3]));
 }
 
 #[test]
@@ -272,7 +327,10 @@ proptest! {
         changes.iter().for_each(|&(place, byte)| bytes[(length * place) as usize] = byte);
         bytes.truncate((length * cut.unwrap_or(1.0)) as usize);
         if let Ok(trace) = support::try_open(&bytes, None) {
-            prop_assert!(!holds(&rewrite(&trace, TimeRange::ALL, true).0, SECRET.as_bytes()));
+            let (generations, mut anonymous) = (trace.inputs.generations().unwrap(), Vec::new());
+            // It fails where the damage leaves no event.
+            let _ = generations.rewrite(TimeRange::ALL, true, &mut anonymous, &Progress::default());
+            prop_assert!(!holds(&anonymous, SECRET.as_bytes()));
         }
     }
 }

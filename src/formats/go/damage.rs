@@ -27,6 +27,11 @@ impl Damage {
         self.cut = Some(offset);
     }
 
+    /// The offset of the first damage of either kind.
+    pub fn first(&self) -> Option<usize> {
+        self.first_skipped.or(self.cut)
+    }
+
     pub fn report(&self, file: &[u8], warnings: &mut Warnings) {
         if let Some(first) = self.first_skipped {
             let place = match self.stretches {

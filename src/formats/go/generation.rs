@@ -78,8 +78,10 @@ pub struct Generation {
     pub tables: TablePlaces,
     /// Whether its strings were written, which happens as it ends.
     pub has_strings: bool,
-    /// How many batches it has of any sort, and the part of the file that they lie in.
-    pub batch_count: u64,
+    /// Whether the mark that ends a generation from Go 1.26 on was written.
+    pub has_end_mark: bool,
+    /// Where its batches of every sort begin, and the part of the file that they lie in.
+    pub batch_offsets: Vec<usize>,
     pub bytes: Range<usize>,
     /// The least and the greatest ticks in any batch's header.
     pub first_base: u64,
@@ -96,6 +98,8 @@ pub struct Contents {
     pub clock_snapshot: Option<(u64, ClockAnchors)>,
     /// Goroutines "created" up to these ticks are only being listed: they were there already.
     pub listing_end: u64,
+    /// The offset of the first bytes that were skipped or are cut short.
+    pub first_damage: Option<usize>,
     pub warnings: Warnings,
 }
 
@@ -115,7 +119,8 @@ impl Generation {
             samples: Vec::new(),
             tables: TablePlaces::Batches(Vec::new()),
             has_strings: false,
-            batch_count: 0,
+            has_end_mark: false,
+            batch_offsets: Vec::new(),
             bytes: offset..offset,
             first_base: u64::MAX,
             latest_base: 0,
@@ -156,7 +161,7 @@ impl Generation {
         for batch in &self.batches {
             batches[cuts.partition_point(|&cut| cut <= batch.least)] += 1;
         }
-        batches[0] += self.batch_count - self.batches.len() as u64;
+        batches[0] += self.batch_offsets.len().saturating_sub(self.batches.len()) as u64;
         let starts = [0].into_iter().chain(cuts.iter().copied());
         let ends = cuts.iter().copied().chain([u64::MAX]);
         let bytes = (self.bytes.len() as u64).div_ceil(count);

@@ -9,6 +9,7 @@ mod action;
 mod clock;
 mod damage;
 mod generation;
+mod header;
 mod layout;
 mod listing;
 mod merge;
@@ -17,6 +18,7 @@ mod raw;
 mod reader;
 mod reasons;
 mod rewrite;
+mod scan;
 mod scheduler;
 mod standard_library;
 mod tables;
@@ -24,47 +26,11 @@ mod v1;
 mod v2;
 
 use std::io::BufRead;
+use std::sync::Arc;
 
-use super::{Format, Input, ScanContext, StreamDecoder, Visit};
-use crate::model::{Error, Result, Track, Warnings};
-
-const HEADER_BYTES: usize = 16;
-
-/// The N of `go 1.N trace`: the release that last changed the format.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-struct Version(u32);
-
-impl Version {
-    const OLDEST: Self = Self(8);
-    const FIRST_V2: Self = Self(22);
-    const NEWEST: Self = Self(26);
-
-    /// Also reads a header that is cut short, so that it can be refused as such.
-    fn of(bytes: &[u8]) -> Option<Self> {
-        let rest = bytes.strip_prefix(b"go 1.")?;
-        let (digits, rest) =
-            rest.split_at(rest.iter().take(3).take_while(|byte| byte.is_ascii_digit()).count());
-        rest.starts_with(b" trace").then_some(Self(str::from_utf8(digits).ok()?.parse().ok()?))
-    }
-
-    fn readable(bytes: &[u8]) -> Result<Self> {
-        match Self::of(bytes) {
-            Some(old) if old < Self::OLDEST => Err(Error::Unsupported(format!(
-                "this is a trace from Go {old}, and only those from Go {} on can be read; \
-                 try `go tool trace` of that release",
-                Self::OLDEST
-            ))),
-            Some(version) if bytes.len() >= HEADER_BYTES => Ok(version),
-            _ => Err(Error::malformed("the Go trace ends inside its header", bytes.len())),
-        }
-    }
-}
-
-impl std::fmt::Display for Version {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "1.{}", self.0)
-    }
-}
+use super::{Format, Input, ScanContext, StreamDecoder, Visit, terminal};
+use crate::model::{Result, Track, Warnings};
+use header::{HEADER_BYTES, Version};
 
 pub struct Go;
 
@@ -74,21 +40,36 @@ impl Format for Go {
     }
 
     fn recognise(&self, bytes: &[u8]) -> bool {
-        Version::of(bytes).is_some()
+        header::find_first(bytes).is_some()
     }
 
     fn scan(&self, context: &ScanContext) -> Result<Vec<Input>> {
-        let input = match Version::readable(context.source.bytes())? {
-            version if version < Version::FIRST_V2 => {
-                reader::open::<v1::V1>(context, v1::scan(context, version)?)
+        let (traces, mut warnings) = scan::scan_file(context)?;
+        // One set for the whole file, so that a placeholder means one thing throughout an anonymized copy.
+        let numberings = Arc::default();
+        let (mut inputs, mut failure) = (Vec::new(), None);
+        for trace in traces {
+            let open = if trace.version < Version::FIRST_V2 {
+                reader::open::<v1::V1>
+            } else {
+                reader::open::<v2::V2>
+            };
+            match open(context, trace, Arc::clone(&numberings)) {
+                Ok(input) => inputs.push(input),
+                Err(error) => warnings.note(failure.insert(error).to_string()),
             }
-            version => reader::open::<v2::V2>(context, v2::scan(context, version)?),
-        };
-        Ok(vec![input?])
+        }
+        match (inputs.first_mut(), failure) {
+            (Some(first), _) => first.meta.warnings.merge(warnings),
+            (None, failure) => failure.map_or(Ok(()), Err)?,
+        }
+        Ok(inputs)
     }
 
-    fn stream_decoder(&self, _head: &[u8]) -> Option<&dyn StreamDecoder> {
-        Some(self)
+    /// What may have to be refused is left to the scan.
+    fn stream_decoder(&self, head: &[u8]) -> Option<&dyn StreamDecoder> {
+        let (preamble, trace) = head.split_at(header::find_first(head)?);
+        (!header::is_chunked_http(preamble) && !terminal::has_only_crlf(trace)).then_some(self)
     }
 }
 
@@ -98,11 +79,6 @@ impl StreamDecoder for Go {
     }
 
     fn decode(&self, input: &mut dyn BufRead, visit: Visit) -> Result<Warnings> {
-        let mut header = [0; HEADER_BYTES];
-        input.read_exact(&mut header).map_err(Error::io("cannot read the Go trace's header"))?;
-        match Version::readable(&header)? {
-            version if version < Version::FIRST_V2 => raw::stream::<v1::V1>(version, input, visit),
-            version => raw::stream::<v2::V2>(version, input, visit),
-        }
+        raw::stream(input, visit)
     }
 }

@@ -11,7 +11,7 @@ use super::clock::Clock;
 use super::layout::{Event, Layout, Sample};
 use super::reader::GoReader;
 use super::tables::{Names, Tables, read_frames};
-use super::{HEADER_BYTES, Version};
+use super::{HEADER_BYTES, Version, header, v1, v2};
 use crate::formats::Visit;
 use crate::formats::varint::Fault;
 use crate::model::{Error, Field, RawEvent, Result, Track, Value, Warnings};
@@ -20,6 +20,7 @@ use crate::model::{Error, Field, RawEvent, Result, Track, Value, Warnings};
 const SEARCH_BYTES: usize = 256 << 10;
 /// Damage must not make the table of owners grow without bound.
 const MAX_OWNERS: usize = 1 << 16;
+const SKIPPED: &str = "bytes that are not trace data were skipped";
 
 /// The tables of a file that has been scanned.
 trait Dictionary {
@@ -60,14 +61,14 @@ pub struct Lister<'a> {
 }
 
 impl<'a> Lister<'a> {
-    fn new(version: Version, visit: Visit<'a>) -> Self {
+    fn new(version: Version, offset: usize, visit: Visit<'a>) -> Self {
         Self {
             version,
             visit,
             is_stopped: false,
             dictionary: None,
             tables: None,
-            offset: HEADER_BYTES,
+            offset,
             clock: None,
             ticks_a_second: None,
             first_event_ticks: None,
@@ -211,7 +212,7 @@ impl<'a> Lister<'a> {
                     bytes.len()
                 }
                 Err(Fault::Invalid) => {
-                    self.warn(0, "bytes that are not trace data were skipped");
+                    self.warn(0, SKIPPED);
                     self.is_lost = true;
                     return self.step::<L>(bytes, is_last);
                 }
@@ -219,6 +220,40 @@ impl<'a> Lister<'a> {
         };
         self.offset += length;
         length
+    }
+
+    /// Like [`step`](Self::step), but also takes the header of each trace in the stream.
+    fn step_in_stream(&mut self, bytes: &[u8], is_last: bool) -> Result<usize> {
+        let is_first = self.offset == 0;
+        let start = if is_first { header::find_first(bytes) } else { bytes.starts_with(b"g").then_some(0) };
+        if start.map_or(is_first, |start| bytes.len() < start + HEADER_BYTES) && !is_last {
+            return Ok(0);
+        }
+        let start = start.unwrap_or(0);
+        let version =
+            if is_first { Some(Version::read(&bytes[start..])?) } else { Version::at_start_of(bytes) };
+        match version {
+            Some(version) => {
+                match (is_first, start) {
+                    (true, 0) => {}
+                    (true, _) => self.warn(0, SKIPPED),
+                    (false, _) => self.warn(0, "another trace or snapshot follows, and may repeat events"),
+                }
+                self.begin_trace(version);
+                self.offset += start + HEADER_BYTES;
+                Ok(start + HEADER_BYTES)
+            }
+            None if self.version < Version::FIRST_V2 => Ok(self.step::<v1::V1>(bytes, is_last)),
+            None => Ok(self.step::<v2::V2>(bytes, is_last)),
+        }
+    }
+
+    fn begin_trace(&mut self, version: Version) {
+        // In v1 the rate differs between machines, and comes last.
+        self.ticks_a_second = (version >= Version::FIRST_V2).then_some(v2::V2::USUAL_TICKS_A_SECOND);
+        (self.version, self.clock, self.first_event_ticks, self.first_batch_ticks) =
+            (version, None, None, None);
+        (self.context, self.contexts) = Default::default();
     }
 }
 
@@ -240,22 +275,24 @@ fn string_value(names: Option<Names<'_>>, id: u64) -> Value<'_> {
 }
 
 pub fn list<L: Layout>(reader: &GoReader<L>, visit: Visit) {
-    let mut lister = Lister { dictionary: Some(reader), ..Lister::new(reader.version, visit) };
+    let mut lister = Lister { dictionary: Some(reader), ..Lister::new(reader.version, 0, visit) };
+    let mut parts: Vec<_> = reader.generations.iter().map(|generation| generation.bytes.clone()).collect();
+    parts.sort_by_key(|part| part.start);
     let (file, mut reported) = (reader.source.bytes(), 0);
-    while lister.offset < file.len() && !lister.is_stopped {
-        lister.step::<L>(&file[lister.offset..], true);
-        if lister.offset - reported >= SEARCH_BYTES {
-            reader.source.consumed(lister.offset - std::mem::replace(&mut reported, lister.offset));
+    for part in parts {
+        (lister.offset, lister.is_lost) = (lister.offset.max(part.start), false);
+        while lister.offset < part.end && !lister.is_stopped {
+            lister.step::<L>(&file[lister.offset..part.end], true);
+            if lister.offset - reported >= SEARCH_BYTES {
+                reader.source.consumed(lister.offset - std::mem::replace(&mut reported, lister.offset));
+            }
         }
     }
 }
 
-/// `input` is just past the header.
-pub fn stream<L: Layout>(version: Version, input: &mut dyn BufRead, visit: Visit) -> Result<Warnings> {
-    let mut lister = Lister::new(version, visit);
-    // The old layout's rate differs between machines, and comes last.
-    lister.ticks_a_second = (!L::BATCHED_BY_PROCESSOR).then_some(L::USUAL_TICKS_A_SECOND);
-    let mut pending = Vec::new();
+/// Lists the events of a pipe as they arrive.
+pub fn stream(input: &mut dyn BufRead, visit: Visit) -> Result<Warnings> {
+    let (mut lister, mut pending) = (Lister::new(Version::default(), 0, visit), Vec::new());
     loop {
         let arrived = input.fill_buf().map_err(Error::io("cannot read it"))?;
         let (length, is_last) = (arrived.len(), arrived.is_empty());
@@ -263,7 +300,7 @@ pub fn stream<L: Layout>(version: Version, input: &mut dyn BufRead, visit: Visit
         input.consume(length);
         let mut done = 0;
         while done < pending.len() && !lister.is_stopped {
-            match lister.step::<L>(&pending[done..], is_last) {
+            match lister.step_in_stream(&pending[done..], is_last)? {
                 0 => break,
                 length => done += length,
             }

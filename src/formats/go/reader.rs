@@ -17,6 +17,7 @@ use super::generation::{Contents, Generation, TablePlaces, TimeSlice};
 use super::layout::Layout;
 use super::merge::{self, Cursor};
 use super::reasons::Reasons;
+use super::rewrite::Numberings;
 use super::scheduler::{Scheduler, Setting, level_track};
 use super::tables::{Names, Tables};
 use super::{Version, listing, present, raw, rewrite, v2};
@@ -49,6 +50,7 @@ pub struct GoReader<L> {
     /// One a generation.
     pub(super) clocks: Vec<Clock>,
     pub(super) duration: Nanos,
+    pub(super) numberings: Arc<Mutex<Numberings>>,
     symbols: Arc<Symbols>,
     reasons: Reasons,
     derived: Vec<Derived>,
@@ -58,8 +60,12 @@ pub struct GoReader<L> {
     layout: PhantomData<fn(L)>,
 }
 
-pub fn open<L: Layout>(context: &ScanContext, contents: Contents) -> Result<Input> {
-    let Contents { version, generations, clock_snapshot, listing_end, mut warnings } = contents;
+pub fn open<L: Layout>(
+    context: &ScanContext,
+    contents: Contents,
+    numberings: Arc<Mutex<Numberings>>,
+) -> Result<Input> {
+    let Contents { version, generations, clock_snapshot, listing_end, mut warnings, .. } = contents;
     if version > Version::NEWEST {
         warnings.note(format!(
             "the format of Go {version} is unknown, and was read as that of {}",
@@ -120,6 +126,7 @@ pub fn open<L: Layout>(context: &ScanContext, contents: Contents) -> Result<Inpu
         clocks,
         slices,
         listing_end,
+        numberings,
     };
     Ok(context.input(meta, reader))
 }
@@ -230,8 +237,8 @@ impl<L: Layout> GoReader<L> {
 
 impl<L: Layout> Reader for GoReader<L> {
     fn replay(&self, slice: usize, sink: &mut Sink) -> Result<()> {
-        let (file, TimeSlice { generation: position, ticks }) = (self.source.bytes(), &self.slices[slice]);
-        let generation = &self.generations[*position];
+        let TimeSlice { generation: position, ticks } = &self.slices[slice];
+        let (file, generation) = (self.source.bytes(), &self.generations[*position]);
         let tables = self.tables(*position);
         for &offset in tables.faults.iter().filter(|_| ticks.start == 0) {
             sink.warnings().at(offset, "a table could not be decoded, so some names or stacks are missing");

@@ -5,17 +5,9 @@ use tracedive::model::{Flags, Kind, Progress, TimeRange};
 
 use super::program::Program;
 use super::writer::{self, NOBODY, RATE, batch, header, numbers};
-use super::{new_sample, old_sample, recording, section};
+use super::{new_sample, old_sample, recording, refusal, section, warnings};
 use crate::binary::DEMO;
 use crate::support::*;
-
-fn warnings(trace: &Trace) -> String {
-    trace.warnings.sentences().join("\n")
-}
-
-fn refusal(bytes: &[u8]) -> String {
-    try_open(bytes, None).err().unwrap().to_string()
-}
 
 /// One thread that runs goroutine 1 from the start, and then has these events.
 fn one_thread(version: u32, events: &[Vec<u8>]) -> Vec<u8> {
@@ -132,4 +124,32 @@ fn versions_too_old_are_refused_by_name_and_newer_ones_are_tried() {
     assert_eq!(newer.extent().end, 640);
     assert!(warnings(&newer).contains("Go 1.31") && warnings(&newer).contains("rest of its batch"));
     assert!(warnings(&open(&new_sample())).is_empty());
+}
+
+#[test]
+fn text_before_the_header_is_skipped() {
+    let http = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n";
+    for bytes in [new_sample(), old_sample()] {
+        let whole = open(&bytes);
+        for text in ["listening on :8080\n", "go 1.26 starts; trace follows: ", http] {
+            let trace = open(&[text.as_bytes(), &bytes].concat());
+            assert_eq!(section(&trace, trace.extent()), section(&whole, whole.extent()));
+            assert!(warnings(&trace).starts_with(&format!("{} bytes that are not", text.len())));
+        }
+        assert!(refusal(&[http.as_bytes(), b"1f40\r\n", &bytes].concat()).contains("chunked"));
+    }
+}
+
+#[test]
+fn a_trace_that_went_through_a_terminal_is_refused_by_that_cause() {
+    let through_terminal =
+        |bytes: &[u8]| bytes.split(|&byte| byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..]);
+    // The added CR takes the place of a time here, and the rest still decodes.
+    let decodable =
+        [header(21), writer::old_event(1, &[0, 1000]), writer::old_event(8, &[10]), vec![5]].concat();
+    for bytes in [DEMO.to_vec(), new_sample(), old_sample(), decodable] {
+        assert!(refusal(&through_terminal(&bytes)).contains("line ends"));
+    }
+    // A ProcStatus event after 10 ticks is the bytes CR LF.
+    assert_eq!(warnings(&open(&one_thread(23, &[numbers(13, &[10, 1, 2])]))), "");
 }

@@ -1,8 +1,11 @@
 //! Go traces: bytes in, model out.
 
+mod annotations;
 mod broken;
+mod joined;
 mod program;
 mod slow;
+mod waits;
 mod writer;
 
 use std::io::Read;
@@ -41,6 +44,14 @@ fn recording(name: &str) -> Vec<u8> {
 fn section(trace: &Trace, range: TimeRange) -> serde_json::Value {
     let figures = trace.totals(range, &Progress::default()).unwrap();
     serde_json::json!(trace.inputs.metrics(&figures.named(trace.symbols())))["go"].clone()
+}
+
+fn warnings(trace: &Trace) -> String {
+    trace.warnings.sentences().join("\n")
+}
+
+fn refusal(bytes: &[u8]) -> String {
+    try_open(bytes, None).err().unwrap().to_string()
 }
 
 fn assert_true_to(program: &Program, bytes: &[u8], reading: &Reading) {

@@ -176,7 +176,7 @@ pub fn new_layout(steps: &[Step], batch_bytes: usize, generation_steps: usize) -
     file
 }
 
-fn old_event(kind: u8, arguments: &[u64]) -> Vec<u8> {
+pub fn old_event(kind: u8, arguments: &[u64]) -> Vec<u8> {
     let bytes = numbers(kind | (arguments.len().min(4) as u8 - 1) << 6, arguments);
     match arguments.len() {
         ..4 => bytes,

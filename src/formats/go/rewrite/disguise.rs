@@ -54,20 +54,25 @@ impl Numbering {
     }
 }
 
-pub struct Disguise {
-    /// It must see the frames before any is disguised.
-    pub library: Library,
+/// The numbers that placeholders have been given so far.
+#[derive(Default)]
+pub struct Numberings {
     texts: [Numbering; 5],
     functions: Numbering,
     files: Numbering,
     sites: Numbering,
 }
 
+pub struct Disguise {
+    /// It must see the frames before any is disguised.
+    pub library: Library,
+    pub numberings: Numberings,
+}
+
 impl Disguise {
     /// `release` is the N of the header's `go 1.N`.
-    pub fn new(release: u32) -> Self {
-        let (texts, functions, files, sites) = Default::default();
-        Self { library: Library::new(release), texts, functions, files, sites }
+    pub fn new(release: u32, numberings: Numberings) -> Self {
+        Self { library: Library::new(release), numberings }
     }
 
     pub fn text(&mut self, role: Role, text: &[u8]) -> Cow<'static, str> {
@@ -82,13 +87,13 @@ impl Disguise {
             Role::Category => "category",
             Role::Message => "message",
         };
-        format!("{word}{}", self.texts[role as usize].of(text)).into()
+        format!("{word}{}", self.numberings.texts[role as usize].of(text)).into()
     }
 
     /// Addresses and private line numbers would identify a build, so each gives way to the number
     /// of its call site. That keeps sites apart, and Go's reader needs no more.
     pub fn site(&mut self, site: Site<&[u8]>) -> Site<String> {
-        let pc = self.sites.of(site);
+        let pc = self.numberings.sites.of(site);
         match self.library.frame(site.function, site.file) {
             Some((function, file)) => Site { pc, function, file: file.into(), line: site.line },
             None if site.function.is_empty() => {
@@ -96,8 +101,8 @@ impl Disguise {
             }
             None => Site {
                 pc,
-                function: format!("main.fn{}", self.functions.of(site.function)),
-                file: format!("file{}.go", self.files.of(site.file)),
+                function: format!("main.fn{}", self.numberings.functions.of(site.function)),
+                file: format!("file{}.go", self.numberings.files.of(site.file)),
                 line: pc,
             },
         }

@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use super::disguise::{Disguise, Role};
 use super::strings::{Roles, Strings};
-use super::{DAMAGED_BATCH, Target, put, put_text};
-use crate::formats::go::HEADER_BYTES;
+use super::{Target, put, put_text};
 use crate::formats::go::layout::{Event, Layout};
 use crate::formats::go::reader::GoReader;
 use crate::formats::go::tables::text_at;
 use crate::formats::go::v1::decode::{self, COUNT_SHIFT, COUNT_WITH_LENGTH, Item};
 use crate::formats::go::v1::events;
+use crate::formats::varint::Fault;
 use crate::model::Result;
 
 /// A batch has no bound on its length, so it is written in pieces of about this size.
@@ -21,39 +21,25 @@ pub fn anonymize<L: Layout>(
     disguise: &mut Disguise,
     target: &mut Target,
 ) -> Result<()> {
-    let (file, tables) = (reader.source.bytes(), reader.tables(0));
-    let names = reader.names(&tables);
+    let (generation, tables) = (&reader.generations[0], reader.tables(0));
+    let (file, names) = (&reader.source.bytes()[..generation.bytes.end], reader.names(&tables));
     let mut writer = Writer { file, roles: Roles::of::<L>(), strings: Strings::new(disguise, names, names) };
-    target.progress.restart(file.len() as u64);
-    let (mut at, mut first_ticks) = (HEADER_BYTES, 0);
-    while at < file.len() {
-        let end = match batch_end(file, at, &mut first_ticks) {
-            Ok(end) => writer.batch(at..end, target).map(|()| end)?,
-            Err(fault) => {
-                target.warnings.at(at, DAMAGED_BATCH);
-                decode::find_batch(file, fault + 1..file.len(), first_ticks).unwrap_or(file.len())
-            }
+    target.progress.restart(generation.bytes.len() as u64);
+    let ends = generation.batch_offsets.iter().skip(1).copied().chain([file.len()]);
+    for (&start, end) in generation.batch_offsets.iter().zip(ends) {
+        let mut event = Event::default();
+        let next_item = |bytes: &[u8], at: &mut usize| match (*at, decode::item(bytes, at, &mut event)?) {
+            // The scan found this one implausible, or it would end the batch.
+            (offset, Item::Batch) if offset > start => Err(Fault::Invalid),
+            (_, item) => Ok(matches!(item, Item::Timed { .. })),
         };
-        target.advance(end - std::mem::replace(&mut at, end))?;
+        // A batch has no length, so any may turn out to be cut short by what follows it.
+        if let Some(end) = target.select(start..end, true, next_item)? {
+            writer.batch(start..end, target)?;
+        }
+        target.advance(end - start)?;
     }
     Ok(())
-}
-
-/// Fails with the place of the first thing that is not what it should be.
-fn batch_end(file: &[u8], start: usize, first_ticks: &mut u64) -> Result<usize, usize> {
-    let (mut at, mut event) = (start, Event::default());
-    while at < file.len() {
-        let here = at;
-        match decode::item(file, &mut at, &mut event).map_err(|_| here)? {
-            Item::Batch if !decode::is_plausible(event.numbers[1], *first_ticks) => return Err(here),
-            Item::Batch if here > start => return Ok(here),
-            Item::Batch if *first_ticks == 0 => *first_ticks = event.numbers[1],
-            Item::Batch => {}
-            _ if here == start => return Err(here),
-            _ => {}
-        }
-    }
-    Ok(at)
 }
 
 struct Writer<'a> {

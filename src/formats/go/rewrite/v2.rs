@@ -4,24 +4,16 @@ use std::ops::Range;
 
 use super::disguise::Disguise;
 use super::strings::{Roles, Strings};
-use super::{DAMAGED_BATCH, Target, put, put_text};
-use crate::formats::go::generation::Generation;
+use super::{Target, put, put_text};
 use crate::formats::go::layout::{Event, Layout};
 use crate::formats::go::reader::GoReader;
 use crate::formats::go::v2::batch::{self, Entry, Header, Section};
-use crate::formats::go::v2::{FIRST_TO_MARK_ENDS, V2, events};
+use crate::formats::go::v2::{V2, events, is_unfinished};
 use crate::formats::varint;
 use crate::model::Result;
 
 /// Go's reader refuses a longer one.
 const LONGEST_BODY: usize = 64 << 10;
-
-/// A generation's batches in file order.
-#[derive(Clone, Default)]
-struct Found {
-    headers: Vec<Header>,
-    has_end_mark: bool,
-}
 
 /// `positions` are those of the generations to keep.
 pub fn write<L: Layout>(
@@ -30,29 +22,24 @@ pub fn write<L: Layout>(
     mut disguise: Option<&mut Disguise>,
     target: &mut Target,
 ) -> Result<()> {
-    let (file, generations) = (reader.source.bytes(), &reader.generations[positions.clone()]);
-    let (found, roles) = (find_batches(generations, target), Roles::of::<L>());
-    let marks_ends = reader.version >= FIRST_TO_MARK_ENDS;
+    let (generations, roles) = (&reader.generations[positions.clone()], Roles::of::<L>());
     target.progress.restart(generations.iter().map(|generation| generation.bytes.len() as u64).sum());
-    for ((position, generation), found) in positions.zip(generations).zip(found) {
+    for (position, generation) in positions.zip(generations) {
+        let file = &reader.source.bytes()[..generation.bytes.end];
+        let headers = generation.batch_offsets.iter().filter_map(|&offset| Header::read(file, offset).ok());
         match disguise.as_deref_mut() {
             Some(disguise) => {
                 let named = if generation.has_strings { position } else { position.saturating_sub(1) };
                 let (tables, reasons) = (reader.tables(position), reader.tables(named));
                 let strings = Strings::new(disguise, reader.names(&tables), reader.names(&reasons));
-                Anonymizer { file, roles: &roles, strings }.generation(&found.headers, target)?;
+                Anonymizer { file, roles: &roles, strings }.generation(headers, target)?;
             }
-            None => {
-                for header in &found.headers {
-                    target.write(&file[header.offset..header.body.end])?;
-                    target.advance(header.body.end - header.offset)?;
-                }
-            }
+            None => headers.into_iter().try_for_each(|header| copy_batch(file, &header, target))?,
         }
-        if marks_ends && found.has_end_mark {
+        if generation.has_end_mark {
             target.write(&[events::END_OF_GENERATION])?;
         }
-        if !generation.has_strings || (marks_ends && !found.has_end_mark) {
+        if is_unfinished(generation, reader.version) {
             target
                 .warnings
                 .note("an unfinished generation was kept, and Go's own tools stop where it begins");
@@ -61,28 +48,34 @@ pub fn write<L: Layout>(
     Ok(())
 }
 
-fn find_batches(generations: &[Generation], target: &mut Target) -> Vec<Found> {
-    let file = target.source.bytes();
-    let mut found = vec![Found::default(); generations.len()];
-    let mut at = generations.iter().map(|generation| generation.bytes.start).min().unwrap_or(0);
-    let end = generations.iter().map(|generation| generation.bytes.end).max().unwrap_or(0);
-    while at < end {
-        let Ok(header) = Header::read(file, at) else {
-            at = batch::find(file, at + 1..end).unwrap_or(end);
-            continue;
-        };
-        let has_end_mark = file.get(header.body.end) == Some(&events::END_OF_GENERATION);
-        at = header.body.end + usize::from(has_end_mark);
-        target.source.consumed(header.body.len());
-        if header.body.end > file.len() {
-            target.warnings.at(header.offset, DAMAGED_BATCH);
-        } else if let Ok(position) = generations.binary_search_by_key(&header.generation, |kept| kept.number)
-        {
-            found[position].headers.push(header);
-            found[position].has_end_mark = has_end_mark;
+/// Copies a batch as it is. One that is cut short gets a new header for its whole events.
+fn copy_batch(file: &[u8], header: &Header, target: &mut Target) -> Result<()> {
+    if let Some(whole) = file.get(header.offset..header.body.end) {
+        if header.section(file) == Section::Events && !header.body.is_empty() {
+            target.keep_event()?;
         }
+        target.write(whole)?;
+    } else if let Some(body) = select(file, header, target)? {
+        Batches { body: file[body].to_vec(), ..Batches::like(header) }.write(target)?;
     }
-    found
+    target.advance(header.body.end - header.offset)
+}
+
+/// The part of a batch's body that can be kept, if any.
+fn select(file: &[u8], header: &Header, target: &mut Target) -> Result<Option<Range<usize>>> {
+    let (start, section) = (header.body.start, header.section(file));
+    if section == Section::Experimental {
+        target.warnings.note("an experimental batch was left out");
+        return Ok(None);
+    }
+    let mut event = Event::default();
+    let next_item = |bytes: &[u8], at: &mut usize| match section {
+        Section::Events => V2::next_event(bytes, at, &mut event),
+        _ => batch::read_entry(bytes, at).map(|_| false),
+    };
+    let (body, is_cut) = (start..header.body.end.min(file.len()), header.body.end > file.len());
+    let kept = target.select(body, is_cut, next_item)?;
+    Ok(kept.map(|end| start..end))
 }
 
 /// What one batch becomes: several, if it has grown too long.
@@ -141,37 +134,28 @@ struct Anonymizer<'a> {
 }
 
 impl Anonymizer<'_> {
-    fn generation(&mut self, headers: &[Header], target: &mut Target) -> Result<()> {
+    fn generation(&mut self, headers: impl Iterator<Item = Header>, target: &mut Target) -> Result<()> {
         let mut of_strings = None;
-        for header in headers {
-            let batches = match header.section(self.file) {
-                Section::Events => Some(self.events(header)),
-                Section::Stacks | Section::Samples | Section::Clocks => Some(self.entries(header)),
-                Section::Strings => {
-                    of_strings = of_strings.or(Some(header));
-                    None
-                }
-                Section::Experimental => {
-                    target.warnings.note("an experimental batch was left out");
-                    None
-                }
-            };
-            match batches {
-                Some(Ok(batches)) => batches.write(target)?,
-                Some(Err(offset)) => target.warnings.at(offset, DAMAGED_BATCH),
-                None => {}
-            }
+        for mut header in headers {
             target.advance(header.body.end - header.offset)?;
+            let section = header.section(self.file);
+            if section == Section::Strings {
+                of_strings.get_or_insert(header);
+            } else if let Some(body) = select(self.file, &header, target)? {
+                header.body = body;
+                let batches =
+                    if section == Section::Events { self.events(&header) } else { self.entries(&header) };
+                batches.write(target)?;
+            }
         }
-        of_strings.map_or(Ok(()), |header| self.string_table(header).write(target))
+        of_strings.map_or(Ok(()), |header| self.string_table(&header).write(target))
     }
 
-    /// Fails with the place of what cannot be decoded.
-    fn events(&mut self, header: &Header) -> Result<Batches, usize> {
+    fn events(&mut self, header: &Header) -> Batches {
         let (bytes, mut batches) = (&self.file[..header.body.end], Batches::like(header));
         let (mut start, mut end) = (header.body.start, header.body.start);
         let (mut event, mut changed) = (Event::default(), Vec::new());
-        while V2::next_event(bytes, &mut end, &mut event).map_err(|_| start)? {
+        while V2::next_event(bytes, &mut end, &mut event) == Ok(true) {
             match self.roles.in_event(&event) {
                 [] => batches.add(&bytes[start..end]),
                 roles => {
@@ -184,12 +168,12 @@ impl Anonymizer<'_> {
             }
             (batches.ticks, start) = (batches.ticks.wrapping_add(event.numbers[0]), end);
         }
-        Ok(batches)
+        batches
     }
 
-    fn entries(&mut self, header: &Header) -> Result<Batches, usize> {
+    fn entries(&mut self, header: &Header) -> Batches {
         let (bytes, mut batches) = (&self.file[..header.body.end], Batches::like(header));
-        batch::entries(bytes, header.body.start, |place, entry| match entry {
+        let _ = batch::entries(bytes, header.body.start, |place, entry| match entry {
             Entry::Marker(marker) => batches.mark(marker),
             Entry::String { .. } => {}
             Entry::Stack { id, offset } => {
@@ -199,8 +183,8 @@ impl Anonymizer<'_> {
                 batches.add(&stack);
             }
             Entry::Sample(_) | Entry::Frequency(_) | Entry::Snapshot { .. } => batches.add(&bytes[place]),
-        })?;
-        Ok(batches)
+        });
+        batches
     }
 
     fn string_table(&mut self, header: &Header) -> Batches {

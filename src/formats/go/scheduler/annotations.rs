@@ -103,7 +103,12 @@ impl Scheduler<'_, '_> {
                 let closer =
                     Span { label: self.name(name), value: task, ..self.own_span(now, Kind::Span, stack) };
                 let slot = self.sink.slot(closer.track);
-                self.sink.end(slot, closer, Unmatched::FromTraceStart);
+                // The last generation of a trace that was cut short has no names to match.
+                if closer.label == self.setting.reasons.unnamed {
+                    self.sink.end(slot, closer, Unmatched::FromTraceStart);
+                } else {
+                    self.sink.end_named(slot, closer, Unmatched::FromTraceStart);
+                }
             }
             Action::Log { task, category, message, stack } => {
                 let end_value = match message {

@@ -9,7 +9,7 @@ use crate::formats::go::damage::Damage;
 use crate::formats::go::generation::{Batch, Contents, Ending, Generation, SampleBatch, TablePlaces};
 use crate::formats::go::layout::Event;
 use crate::formats::go::tables::Place;
-use crate::formats::go::{HEADER_BYTES, Version, merge};
+use crate::formats::go::{Version, merge};
 use crate::formats::varint::Fault;
 use crate::formats::{ScanContext, split};
 use crate::model::{Result, Warnings};
@@ -24,7 +24,7 @@ const LONGEST_BATCH: usize = 128 << 10;
 #[derive(Default)]
 struct Chunk {
     batches: Vec<Batch>,
-    batch_count: u64,
+    batch_offsets: Vec<usize>,
     samples: Vec<SampleBatch>,
     strings: Vec<Place>,
     stacks: Vec<Place>,
@@ -34,21 +34,21 @@ struct Chunk {
     cut: Option<usize>,
 }
 
-pub fn scan(context: &ScanContext, version: Version) -> Result<Contents> {
-    let file = context.source.bytes();
+pub fn scan(context: &ScanContext, version: Version, range: Range<usize>) -> Result<Contents> {
+    let file = &context.source.bytes()[..range.end];
     let mut first = Event::default();
-    let starts_with_batch = decode::item(file, &mut { HEADER_BYTES }, &mut first) == Ok(Item::Batch);
+    let starts_with_batch = decode::item(file, &mut { range.start }, &mut first) == Ok(Item::Batch);
     let parser = Parser { file, version, first_ticks: if starts_with_batch { first.numbers[1] } else { 0 } };
     let (mut all, mut damage) = (Chunk::default(), Damage::default());
     split::parse_chunks(
         context,
-        HEADER_BYTES..file.len(),
+        range.clone(),
         context.slice_bytes.unwrap_or(CHUNK_BYTES),
         |chunk| decode::find_batch(file, chunk, parser.first_ticks),
         |chunk| parser.parse(chunk),
         |chunk| {
             all.batches.extend(chunk.batches);
-            all.batch_count += chunk.batch_count;
+            all.batch_offsets.extend(chunk.batch_offsets);
             all.samples.extend(chunk.samples);
             all.strings.extend(chunk.strings);
             all.stacks.extend(chunk.stacks);
@@ -70,13 +70,13 @@ pub fn scan(context: &ScanContext, version: Version) -> Result<Contents> {
     let mut generation = Generation {
         first_base: parser.first_ticks,
         latest_base: all.batches.iter().map(|batch| batch.base).max().unwrap_or(0),
-        batch_count: all.batch_count.max(all.batches.len() as u64),
+        batch_offsets: all.batch_offsets,
         ticks_a_second: all.ticks_a_second,
         batches: all.batches,
         samples: all.samples,
         tables: TablePlaces::Listed { strings: all.strings, stacks: all.stacks },
-        bytes: HEADER_BYTES..file.len(),
-        ..Generation::new(GENERATION, HEADER_BYTES)
+        bytes: range.clone(),
+        ..Generation::new(GENERATION, range.start)
     };
     generation.file_by_owner(false);
     Ok(Contents {
@@ -84,6 +84,7 @@ pub fn scan(context: &ScanContext, version: Version) -> Result<Contents> {
         generations: vec![generation],
         clock_snapshot: None,
         listing_end: all.first_gomaxprocs.unwrap_or(0),
+        first_damage: damage.first(),
         warnings,
     })
 }
@@ -101,7 +102,7 @@ impl Parser<'_> {
             let start = at;
             match decode::item(self.file, &mut at, &mut event) {
                 Ok(Item::Batch) if decode::is_plausible(event.numbers[1], self.first_ticks) => {
-                    chunk.batch_count += 1;
+                    chunk.batch_offsets.push(start);
                     let (owner, mut base) = (event.numbers[0], Some(event.numbers[1]));
                     while let Some(ticks) = base {
                         base = self.parse_body(owner, ticks, &mut at, &mut chunk);

@@ -137,7 +137,7 @@ pub fn entries<'a>(
     Ok(())
 }
 
-fn read_entry<'a>(bytes: &'a [u8], at: &mut usize) -> Result<Entry<'a>, Fault> {
+pub fn read_entry<'a>(bytes: &'a [u8], at: &mut usize) -> Result<Entry<'a>, Fault> {
     let kind = bytes[*at];
     *at += 1;
     Ok(match kind {

@@ -4,7 +4,7 @@ pub mod batch;
 pub mod events;
 mod scan;
 
-pub use scan::{FIRST_TO_MARK_ENDS, read_tables, scan};
+pub use scan::{is_unfinished, read_tables, scan};
 
 use super::Version;
 use super::action::Action;

@@ -5,52 +5,55 @@ use std::ops::Range;
 
 use super::batch::{self, Entry, Header, Section};
 use super::events::END_OF_GENERATION;
+use crate::formats::go::Version;
 use crate::formats::go::damage::Damage;
 use crate::formats::go::generation::{Batch, Contents, Generation, SampleBatch, TablePlaces};
 use crate::formats::go::tables::Tables;
-use crate::formats::go::{HEADER_BYTES, Version};
 use crate::formats::varint::Fault;
 use crate::formats::{ClockAnchors, ScanContext, split};
 use crate::model::{Result, Warnings};
 
 const CHUNK_BYTES: usize = 8 << 20;
-pub const FIRST_TO_MARK_ENDS: Version = Version(26);
+const FIRST_TO_MARK_ENDS: Version = Version(26);
 
 enum Item {
     Batch(Header, Section),
-    EndOfGeneration,
+    EndOfGeneration(usize),
     Junk(Range<usize>),
     /// The file ends inside a header, which begins here.
     Cut(usize),
 }
 
-pub fn scan(context: &ScanContext, version: Version) -> Result<Contents> {
-    let file = context.source.bytes();
+pub fn scan(context: &ScanContext, version: Version, range: Range<usize>) -> Result<Contents> {
+    let file = &context.source.bytes()[..range.end];
     let mut found = Found { file, version, ..Found::default() };
     split::parse_chunks(
         context,
-        HEADER_BYTES..file.len(),
+        range,
         context.slice_bytes.unwrap_or(CHUNK_BYTES),
         |chunk| batch::find(file, chunk),
-        |chunk| hop(file, chunk),
+        |chunk| hop(file, chunk, version),
         |items| items.into_iter().for_each(|item| found.take(item)),
     )?;
     Ok(found.finish())
 }
 
-fn hop(file: &[u8], chunk: Range<usize>) -> (Vec<Item>, usize) {
+fn hop(file: &[u8], chunk: Range<usize>, version: Version) -> (Vec<Item>, usize) {
     let (mut items, mut at) = (Vec::new(), chunk.start);
-    let ends_generation = |at: usize| {
-        file.get(at) == Some(&END_OF_GENERATION) && !matches!(Header::read(file, at + 1), Err(Fault::Invalid))
+    // The mark is the character `4`, which foreign text may hold too, so it must lie next to a batch.
+    let is_end_mark = |at: usize, before: &[Item]| {
+        let is_due = version >= FIRST_TO_MARK_ENDS && matches!(before.last(), Some(Item::Batch(..)));
+        file.get(at) == Some(&END_OF_GENERATION)
+            && (is_due || !matches!(Header::read(file, at + 1), Err(Fault::Invalid)))
     };
     // A chunk never starts on an end mark, so the one before it takes that.
-    while at < chunk.end || ends_generation(at) {
+    while at < chunk.end || is_end_mark(at, &items) {
         let (item, end) = match Header::read(file, at) {
             Ok(header) => {
                 (Item::Batch(header.clone(), header.section(file)), header.body.end.min(file.len()))
             }
             Err(Fault::Cut) => (Item::Cut(at), file.len()),
-            Err(Fault::Invalid) if ends_generation(at) => (Item::EndOfGeneration, at + 1),
+            Err(Fault::Invalid) if is_end_mark(at, &items) => (Item::EndOfGeneration(at), at + 1),
             Err(Fault::Invalid) => {
                 let end = batch::find(file, at + 1..chunk.end).unwrap_or(chunk.end);
                 (Item::Junk(at..end), end)
@@ -68,7 +71,10 @@ struct Found<'a> {
     version: Version,
     generations: BTreeMap<u64, Generation>,
     clock_snapshot: Option<(u64, ClockAnchors)>,
-    ends_on_a_mark: bool,
+    /// The number of the latest batch's generation.
+    latest: u64,
+    /// Where a batch begins that the file ends in.
+    cut_batch: Option<usize>,
     damage: Damage,
     warnings: Warnings,
 }
@@ -76,11 +82,13 @@ struct Found<'a> {
 impl Found<'_> {
     fn take(&mut self, item: Item) {
         match item {
-            Item::Batch(header, section) => {
-                self.ends_on_a_mark = false;
-                self.take_batch(header, section);
+            Item::Batch(header, section) => self.take_batch(header, section),
+            Item::EndOfGeneration(offset) => {
+                if let Some(generation) = self.generations.get_mut(&self.latest) {
+                    generation.has_end_mark = self.version >= FIRST_TO_MARK_ENDS;
+                    generation.bytes.end = offset + 1;
+                }
             }
-            Item::EndOfGeneration => self.ends_on_a_mark = true,
             Item::Junk(range) => self.damage.skip(range),
             Item::Cut(offset) => self.damage.cut_at(offset),
         }
@@ -89,6 +97,7 @@ impl Found<'_> {
     fn take_batch(&mut self, header: Header, section: Section) {
         let body = header.body.start..header.body.end.min(self.file.len());
         if body != header.body {
+            self.cut_batch = Some(header.offset);
             let missing = header.body.end - body.end;
             self.warnings.note(format!(
                 "the file ends inside the batch at byte {}, {missing} bytes short",
@@ -97,7 +106,8 @@ impl Found<'_> {
         }
         let generation = self.generations.entry(header.generation);
         let generation = generation.or_insert_with(|| Generation::new(header.generation, header.offset));
-        generation.batch_count += 1;
+        generation.batch_offsets.push(header.offset);
+        (self.latest, generation.has_end_mark) = (header.generation, false);
         generation.bytes.end = body.end;
         generation.first_base = generation.first_base.min(header.ticks);
         generation.latest_base = generation.latest_base.max(header.ticks);
@@ -140,8 +150,7 @@ impl Found<'_> {
         for pair in generations.windows(2).filter(|pair| pair[0].number + 1 != pair[1].number) {
             self.warnings.at(pair[1].bytes.start, "a whole generation of the trace is missing");
         }
-        let is_unmarked = self.version >= FIRST_TO_MARK_ENDS && !self.ends_on_a_mark;
-        if let Some(last) = generations.last().filter(|last| !last.has_strings || is_unmarked) {
+        if let Some(last) = generations.last().filter(|last| is_unfinished(last, self.version)) {
             self.warnings.note(format!(
                 "the trace was not stopped, or is cut short: from byte {} on, names, stacks and some events may be missing",
                 last.bytes.start
@@ -150,9 +159,15 @@ impl Found<'_> {
         if generations.iter().all(|generation| generation.ticks_a_second.is_none()) {
             self.warnings.note("the rate of the clock is missing, so times assume the usual 64 ns a tick");
         }
+        let first_damage = self.damage.first().or(self.cut_batch);
         let Self { version, clock_snapshot, warnings, .. } = self;
-        Contents { version, generations, clock_snapshot, listing_end: 0, warnings }
+        Contents { version, generations, clock_snapshot, listing_end: 0, first_damage, warnings }
     }
+}
+
+/// Whether the generation lacks what the runtime writes as it ends one.
+pub fn is_unfinished(generation: &Generation, version: Version) -> bool {
+    !generation.has_strings || (version >= FIRST_TO_MARK_ENDS && !generation.has_end_mark)
 }
 
 /// Finds the entries in a generation's batches of strings and stacks.

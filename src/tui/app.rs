@@ -16,6 +16,7 @@ use super::keys::Key;
 use super::loading::{Launch, Loaded, Loading};
 use super::page::Page;
 use super::prompt::{Prompt, Typing};
+use super::save::{self, Save};
 use super::session::Session;
 use super::status::{self, Content};
 use super::viewport::Viewport;
@@ -51,12 +52,24 @@ enum Stage {
     Ready(Box<Session>),
 }
 
+/// How far quitting has got, where it would lose a capture.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum QuitState {
+    NotAsked,
+    /// Saving was offered, so the next `q` quits.
+    Warned,
+    /// The viewer ends when the capture has been saved.
+    WaitingForSave,
+}
+
 pub struct App {
     launch: Launch,
     name: String,
     size: Size,
     jobs: Jobs,
     stage: Stage,
+    save: Save,
+    quit_state: QuitState,
     help: Option<Page>,
     prompt: Option<Prompt>,
     message: Option<(String, Style)>,
@@ -77,6 +90,8 @@ impl App {
             size,
             jobs,
             stage,
+            save: Save::default(),
+            quit_state: QuitState::NotAsked,
             help: None,
             prompt: None,
             message: None,
@@ -118,8 +133,9 @@ impl App {
     }
 
     /// Lets a capture that is being saved be written, and says why the viewer ended if not by choice.
-    pub fn close(self) -> Result<(), Failure> {
+    pub fn close(mut self) -> Result<(), Failure> {
         self.launch.capture.stop();
+        while self.save.is_running() && self.save.take_outcome().is_none() && self.jobs.wait() {}
         if matches!(self.stage, Stage::Loading(_)) && self.launch.capture.save().is_some() {
             drop(self.stage);
             while self.jobs.wait() {}
@@ -135,6 +151,7 @@ impl App {
                 Typing::Continues => return,
                 Typing::Cancelled => {}
                 Typing::Entered(typed) => match &mut self.stage {
+                    _ if action == Action::Save => self.start_saving(&typed),
                     Stage::Loading(loading) => loading.head_for(typed),
                     Stage::Ready(session) => session.answer(action, &typed),
                 },
@@ -181,6 +198,7 @@ impl App {
         if let Some(notice) = self.launch.capture.take_notice() {
             self.message = Some((notice, theme::WARNING));
         }
+        self.finish_saving();
         if let Stage::Loading(loading) = &mut self.stage {
             let loaded = loading.update(body, &self.jobs);
             match (loading.take_destination(), &mut loading.viewport) {
@@ -250,7 +268,8 @@ impl App {
 
     fn act(&mut self, action: Action) {
         match (action, &mut self.help, &mut self.stage) {
-            (Action::Quit, ..) => self.effects.push(Effect::Quit),
+            (Action::Quit, ..) => self.quit(),
+            (Action::Save, ..) => self.ask_where_to_save(),
             (Action::Suspend, ..) => self.effects.push(Effect::Suspend),
             (Action::Redraw, ..) => self.effects.push(Effect::Redraw),
             (Action::Help | Action::Escape | Action::Enter, Some(_), _) => self.help = None,
@@ -260,7 +279,10 @@ impl App {
             (Action::CopyCommand, _, Stage::Ready(session)) => {
                 let file = self.launch.input.as_deref().map(|input| self.launch.file().unwrap_or(input));
                 let line = command_line::of_view(file, &session.context);
-                self.message = Some((format!("copied: {line}"), theme::STRONG));
+                self.message = Some(match self.launch.capture.is_unsaved() {
+                    true => (format!("copied: {line} · but {}", unsaved_warning()), theme::WARNING),
+                    false => (format!("copied: {line}"), theme::STRONG),
+                });
                 self.effects.push(Effect::Copy(line));
             }
             (_, _, Stage::Ready(session)) => session.act(action),
@@ -273,12 +295,76 @@ impl App {
         }
     }
 
+    fn quit(&mut self) {
+        let quit = Action::Quit.key();
+        let warning = match self.quit_state {
+            QuitState::NotAsked | QuitState::Warned if self.save.is_running() => {
+                self.launch.capture.stop();
+                self.quit_state = QuitState::WaitingForSave;
+                format!("quitting once the capture is saved; {quit} again gives it up")
+            }
+            QuitState::NotAsked if self.launch.capture.is_unsaved() => {
+                self.quit_state = QuitState::Warned;
+                format!("{}, {quit} quits without it", unsaved_warning())
+            }
+            _ => {
+                self.save.cancel();
+                return self.effects.push(Effect::Quit);
+            }
+        };
+        self.message = Some((warning, theme::WARNING));
+    }
+
+    fn ask_where_to_save(&mut self) {
+        let refusal = match &self.launch.capture {
+            _ if self.save.is_running() => "the capture is being saved already",
+            capture if capture.is_unsaved() => {
+                return self.prompt =
+                    Some(Prompt::new(Action::Save, "save the capture as", save::free_name()));
+            }
+            capture if capture.is_arriving() && capture.save().is_none() => "no trace has arrived yet",
+            _ => "this trace is kept in a file already",
+        };
+        self.message = Some((refusal.into(), theme::STRONG));
+    }
+
+    fn start_saving(&mut self, typed: &str) {
+        if typed.is_empty() {
+            return;
+        }
+        self.save.start(typed, &self.launch.capture, &self.jobs);
+        let when =
+            if self.launch.capture.is_arriving() { ", which appears when the capture ends" } else { "" };
+        self.message = Some((format!("saving to {typed}{when}"), theme::STRONG));
+    }
+
+    /// From then on the saved file is the one that is shown, copied and read again.
+    fn finish_saving(&mut self) {
+        let Some(outcome) = self.save.take_outcome() else { return };
+        let quit_state = std::mem::replace(&mut self.quit_state, QuitState::NotAsked);
+        let path = match outcome {
+            Ok(path) => path,
+            Err(cause) => {
+                return self.message = Some((format!("{cause}; {}", unsaved_warning()), theme::ALARM));
+            }
+        };
+        self.message = Some((format!("saved the capture as {}", path.display()), theme::STRONG));
+        if let Stage::Ready(session) = &mut self.stage {
+            session.context.path = Some(path.clone());
+        }
+        (self.launch.input, self.launch.capture) = (Some(path), Default::default());
+        self.name = self.launch.name();
+        if quit_state == QuitState::WaitingForSave {
+            self.effects.push(Effect::Quit);
+        }
+    }
+
     /// The old trace goes first, so that two are never in memory.
     fn reload(&mut self) {
         let Some(launch) = self.launch.again() else {
             let cause = match &self.launch.input {
                 Some(input) if input != Path::new("-") && !input.exists() => "the file is no longer there",
-                _ => "there is no file to read again; --save FILE keeps what a pipe gives",
+                _ => &format!("there is no file to read again, as {}", unsaved_warning()),
             };
             self.message = Some((cause.into(), theme::WARNING));
             return;
@@ -313,10 +399,13 @@ impl App {
         self.message.take_if(|(_, style)| *style == theme::DIM);
     }
 
-    /// Only a failure of the first reading ends the viewer.
+    /// Only a failure of the first reading ends the viewer, and not while that would lose a capture.
     fn fail(&mut self, failure: Failure) {
         let is_fatal = matches!(&self.stage, Stage::Loading(loading) if loading.keepsake.is_none());
         match &failure {
+            Failure::File(cause) | Failure::Usage(cause) if is_fatal && self.launch.capture.is_unsaved() => {
+                self.message = Some((format!("{cause}; {}", unsaved_warning()), theme::ALARM))
+            }
             _ if is_fatal => self.effects.push(Effect::Quit),
             Failure::File(cause) | Failure::Usage(cause) => {
                 self.message = Some((cause.clone(), theme::ALARM))
@@ -347,6 +436,7 @@ impl App {
         let progress = self.jobs.busy().map(|(doing, done)| format!("{doing} {:.0}%", done * 100.0));
         match &self.stage {
             Stage::Loading(_) if self.launch.capture.is_arriving() => "receiving".into(),
+            Stage::Loading(loading) if loading.keepsake.is_none() => progress.unwrap_or_default(),
             Stage::Loading(_) => progress.unwrap_or_else(|| format!("{} tries again", Action::Reload.key())),
             Stage::Ready(session) => {
                 let quality =
@@ -382,4 +472,8 @@ impl App {
         };
         status::draw(canvas, content, &self.state());
     }
+}
+
+fn unsaved_warning() -> String {
+    format!("the capture is not saved: {} saves it", Action::Save.key())
 }

@@ -1,6 +1,7 @@
 //! The pages behind `?` and `i`.
 
 use ratatui::text::{Line, Span as Piece};
+use rustc_hash::FxHashSet;
 
 use super::action::{self, Scope, Section};
 use super::page::Page;
@@ -35,12 +36,17 @@ const LEGEND: [(Kind, &str); 16] = [
 /// The keys that apply in a view and, for the timeline, its legend. In columns, where they fit.
 pub fn keys(scope: Scope, width: usize) -> Page {
     let applies = |section: &&Section| section.scope == scope || section.scope == Scope::Everywhere;
-    let mut lines = Vec::new();
+    let (mut lines, mut listed) = (Vec::new(), FxHashSet::default());
     for section in action::SECTIONS.iter().filter(applies) {
         lines.push(Line::styled(section.title, theme::STRONG));
         for (_, keys, help) in section.bindings {
-            let keys = format!("{:13}", action::key_names(keys).join(" "));
-            lines.push(Line::from(vec![Piece::styled(keys, theme::ACCENT), Piece::raw(*help)]));
+            // A view's own sections come first, and what they say of a key holds.
+            let mut keys = action::key_names(keys);
+            keys.retain(|key| listed.insert(key.clone()));
+            if !keys.is_empty() {
+                let keys = format!("{:13}", keys.join(" "));
+                lines.push(Line::from(vec![Piece::styled(keys, theme::ACCENT), Piece::raw(*help)]));
+            }
         }
         lines.push(Line::default());
     }

@@ -143,7 +143,7 @@ impl Loading {
 
     pub fn hints(&self) -> &'static [Hint] {
         if self.launch.capture.is_arriving() {
-            &[(&[Action::Enter], "stop and open"), (&[Action::Quit], "quit")]
+            &[(&[Action::Enter], "stop and open"), (&[Action::Save], "save"), (&[Action::Quit], "quit")]
         } else {
             &[
                 (&[Action::ZoomIn, Action::ZoomOut], "zoom"),

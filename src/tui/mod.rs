@@ -15,6 +15,7 @@ pub mod loading;
 mod page;
 mod prompt;
 pub mod run;
+mod save;
 pub mod screen;
 mod scroll;
 mod session;

@@ -40,8 +40,10 @@ pub fn interact(launch: Launch, look: Look, mouse: bool) -> Result<u8, Failure> 
     let terminal = Terminal::take(mouse, &sender).map_err(Failure::Terminal)?;
     let mut app = App::new(launch, terminal.size(), Jobs::new(move || drop(sender.send(Event::Wake))));
     let outcome = serve(&mut app, &terminal, &events, Screen::new(look));
+    // Dropping the terminal removes unfinished files, so a capture has to be saved first.
+    let closed = app.close();
     drop(terminal);
-    app.close()?;
+    closed?;
     outcome.map_err(Failure::Terminal)
 }
 

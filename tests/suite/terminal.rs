@@ -225,6 +225,35 @@ fn an_open_pipe_is_drawn_stopped_by_a_key_and_saved() {
 }
 
 #[test]
+fn a_capture_is_saved_whole_while_it_is_still_arriving() {
+    let mut session =
+        Session::run("mkfifo pipe; exec 3<>pipe; head -c 100000 orders.trace >pipe & $0 - <pipe");
+    session.until_shown("100 kB has arrived");
+    session.send("q");
+    session.until_shown("the capture is not saved");
+    session.send("\x13\r");
+    session.until_shown("saving to capture-001.trace");
+    assert!(!session.scratch.path("capture-001.trace").exists());
+    std::fs::write(session.scratch.path("pipe"), &DEMO[100_000..]).unwrap();
+    session.until_shown("660 kB has arrived");
+    session.send("q");
+    session.until_restored(0);
+    assert_eq!(session.scratch.names(), ["capture-001.trace", "orders.trace", "pipe"]);
+    assert!(std::fs::read(session.scratch.path("capture-001.trace")).unwrap() == DEMO);
+}
+
+#[test]
+fn a_wrong_option_does_not_lose_a_capture() {
+    let mut session = Session::run("cat orders.trace | $0 - --select nobody");
+    session.until_shown("saves it");
+    session.send("X\r");
+    session.until_shown("saved the capture as capture-001.trace");
+    session.send("q");
+    session.until_restored(2);
+    assert!(std::fs::read(session.scratch.path("capture-001.trace")).unwrap() == DEMO);
+}
+
+#[test]
 fn a_file_that_is_no_trace_leaves_its_error_on_the_screen() {
     let mut session = Session::run("echo hello >notes.txt; $0 notes.txt");
     session.until_restored(1);

@@ -1,6 +1,7 @@
 //! The viewer: keys in, screen out.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use proptest::prelude::*;
 use tracedive::report::{Colors, Look};
@@ -158,11 +159,76 @@ fn links_are_followed_both_ways_and_siblings_in_order() {
     let mut app = open(Some(&scratch.write("calls.json", CALLS.as_bytes())), SMALL, "/store<Enter>");
     assert_selects(&mut app, "u", "1 main  submit  250 µs");
     assert_selects(&mut app, ",", "1 main  parse");
-    assert_selects(&mut app, ".u", "2 it's $(worker)  store");
+    assert_selects(&mut app, ".U", "2 it's $(worker)  store");
     assert_selects(&mut app, "/NEEDLE<Enter>", "2 it's $(worker)  instant: woke");
     assert_selects(&mut app, "/flush<Enter>u", "1 main  submit");
     assert_selects(&mut app, "/cart<Enter>", "1 main  request");
     assert!(press(&mut app, "/haystack<Enter>").contains("nothing matches `haystack`"));
+}
+
+#[test]
+fn following_back_stops_at_the_start_of_a_chain() {
+    // The reply leads back into the request, which is where the chain began.
+    let round_trip = br#"[{"ph":"X","pid":1,"tid":1,"ts":0,"dur":900,"name":"request"},
+        {"ph":"s","pid":1,"tid":1,"ts":100,"id":1,"cat":"c","name":"ask"},
+        {"ph":"X","pid":1,"tid":2,"ts":200,"dur":300,"name":"store"},
+        {"ph":"f","pid":1,"tid":2,"ts":210,"id":1,"cat":"c","name":"ask","bp":"e"},
+        {"ph":"s","pid":1,"tid":2,"ts":400,"id":2,"cat":"c","name":"reply"},
+        {"ph":"f","pid":1,"tid":1,"ts":600,"id":2,"cat":"c","name":"reply","bp":"e"}]"#;
+    let scratch = Scratch::new();
+    for (trace, first) in [(CALLS.as_bytes(), "submit"), (round_trip, "request")] {
+        let mut app = open(Some(&scratch.write("calls.json", trace)), SMALL, "/store<Enter>u");
+        let screen = press(&mut app, "u");
+        assert!(screen.contains("the chain starts here") && selection(&screen).contains(first), "{screen}");
+    }
+}
+
+#[test]
+fn the_help_lists_no_key_twice() {
+    for view in 1..=5 {
+        let screen = press(&mut open(None, Size { width: 100, height: 120 }, ""), &format!("{view}?"));
+        let rows = screen.lines().skip_while(|line| !line.contains("╭─ Keys")).skip(1);
+        let rows = rows.take_while(|line| !line.contains("Legend") && !line.contains('╰'));
+        let keys = rows.filter_map(|line| line.split('│').rev().nth(1)?.trim().split_once("  "));
+        let mut keys: Vec<&str> = keys.flat_map(|(keys, _)| keys.split(' ')).collect();
+        keys.sort_unstable();
+        assert!(keys.contains(&"Enter") && keys.windows(2).all(|pair| pair[0] != pair[1]), "{keys:?}");
+    }
+}
+
+/// The viewer on the demo, which has come through a named pipe.
+fn open_piped(scratch: &Scratch) -> App {
+    let pipe = scratch.path("pipe");
+    assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    std::thread::scope(|scope| {
+        scope.spawn(|| std::fs::write(&pipe, DEMO).unwrap());
+        open(Some(&pipe), Size { width: 200, height: 24 }, "")
+    })
+}
+
+#[test]
+fn quitting_offers_once_to_save_a_piped_capture() {
+    let mut app = open_piped(&Scratch::new());
+    assert!(press(&mut app, "q").contains("the capture is not saved: Ctrl-S saves it"));
+    assert_eq!(app.take_effects(), []);
+    type_in(&mut app, "q");
+    assert_eq!(app.take_effects(), [Effect::Quit]);
+    assert_eq!(open(None, SMALL, "q").take_effects(), [Effect::Quit]);
+}
+
+#[test]
+fn a_saved_capture_replaces_no_file_and_is_the_one_that_is_copied() {
+    let scratch = Scratch::new();
+    let (mut app, taken, free) =
+        (open_piped(&scratch), scratch.write("taken", b"mine"), scratch.path("kept"));
+    let mut save_as = |path: &Path| press(&mut app, &format!("<C-s><C-u>{}<Enter>", path.display()));
+    assert!(save_as(&taken).contains("is taken; the capture is not saved"));
+    assert!(save_as(&scratch.path("missing/kept")).contains("the capture is not saved"));
+    assert!(save_as(&free).starts_with(" kept "));
+    assert_eq!(scratch.names(), ["kept", "pipe", "taken"]);
+    assert!(std::fs::read(&free).unwrap() == DEMO && std::fs::read(&taken).unwrap() == b"mine");
+    type_in(&mut app, "ryq");
+    assert_eq!(app.take_effects(), [Effect::Copy(format!("tracedive {}", free.display())), Effect::Quit]);
 }
 
 #[test]

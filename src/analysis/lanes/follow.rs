@@ -13,9 +13,8 @@ pub struct Lead {
     pub span: Option<Span>,
 }
 
-/// To whoever ended a wait, made a thread runnable or began a task, or along a link. A span with no
-/// link into it is left by a link out, or else by the link into a span around it.
-/// Of several links, the one nearest to `cursor` is taken.
+/// To whoever ended a wait, made a thread runnable or began a task, or along a link into the span or
+/// into one around it. Of several links, the one nearest to `cursor` is taken. `None` at the start of a chain.
 pub fn follow_back(trace: &Trace, span: &Span, cursor: Nanos, progress: &Progress) -> Result<Option<Lead>> {
     if span.kind == Kind::Running {
         let is_before = |other: &Span| other.track == span.track && other.kind == Kind::Runnable;
@@ -26,12 +25,18 @@ pub fn follow_back(trace: &Trace, span: &Span, cursor: Nanos, progress: &Progres
         return queued.map_or(Ok(None), |queued| follow_back(trace, &queued, cursor, progress));
     }
     if !span.kind.is_state() {
-        for kind in [Kind::LinkIn, Kind::LinkOut] {
-            if let Some(lead) = follow_link(trace, span, kind, cursor, progress)? {
-                return Ok(Some(lead));
-            }
+        // Whoever has just come back along a link wants its cause, not the reply that came later.
+        let is_sent_here =
+            |other: &Span| other.kind == Kind::LinkOut && other.track == span.track && other.start == cursor;
+        let sent = best(trace, TimeRange::at(cursor).padded(1), progress, |other| {
+            is_sent_here(other).then_some(())
+        })?;
+        let earlier = Span { end: sent.map_or(span.end, |_| cursor.clamp(span.start, span.end)), ..*span };
+        if let Some(lead) = follow_link(trace, &earlier, Kind::LinkIn, cursor, progress)? {
+            return Ok(Some(lead));
         }
-        if span.peer == Track::NONE {
+        // The peer of a link out is where it leads.
+        if span.peer == Track::NONE || span.kind == Kind::LinkOut {
             return follow_inherited(trace, span, progress);
         }
     }

@@ -86,7 +86,7 @@ impl Timeline {
             let (found, otherwise) = without_queueing(|| match direction {
                 Direction::Backward => (
                     lanes::follow_back(trace, &span, cursor, progress),
-                    "the trace names no waker and no link for this",
+                    "the chain starts here: the trace names no waker and no link that leads here",
                 ),
                 Direction::Forward => (
                     lanes::follow_forward(trace, &span, cursor, progress),

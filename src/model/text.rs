@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
+use unicode_width::UnicodeWidthStr;
+
 use super::Nanos;
 
 /// Spells out whatever a terminal would act on instead of showing: control characters, and the
@@ -67,6 +69,29 @@ fn scaled(mut value: f64, units: &[&str]) -> String {
     format!("{value:.decimals$} {}", units[unit])
 }
 
+/// Shortens a function's name for display, by dropping its signature, its folders and then its packages
+/// until it fits in `width` cells: `net/http.(*conn).serve` becomes `(*conn).serve`. It may still be too long.
+pub fn shorten_name(mut name: &str, width: usize) -> &str {
+    let fits = |name: &str| printable(name).width() <= width;
+    if !fits(name) {
+        name = name.split_once(" (").map_or(name, |(bare, _)| bare);
+    }
+    while !fits(name) {
+        let Some((head, tail)) = name.split_once(['/', '.']) else { break };
+        let is_qualifier = head.chars().all(|letter| letter.is_alphanumeric() || "_-$()*".contains(letter));
+        if !is_qualifier
+            || head.is_empty()
+            || tail.len() < 3
+            || tail.starts_with("func")
+            || tail.starts_with(|c: char| c.is_ascii_digit())
+        {
+            break;
+        }
+        name = tail;
+    }
+    name
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -82,5 +107,19 @@ mod tests {
         assert_eq!(shown, ["7 ns", "1.00 ms", "80.0 µs", "300 ms", "12m34s"]);
         assert_eq!(size(660_138), "660 kB");
         assert_eq!(count(1_020_003), "1,020,003");
+    }
+
+    #[test]
+    fn names_lose_their_qualifiers_first() {
+        assert_eq!(
+            [40, 20, 14, 6].map(|width| shorten_name("net/http.(*conn).serve", width)),
+            ["net/http.(*conn).serve", "http.(*conn).serve", "(*conn).serve", "serve"]
+        );
+        assert_eq!(shorten_name("android/os/Looper.loop ()V", 12), "Looper.loop");
+        assert_eq!(["[sync.Mutex]", "load v1.2 of a.b"].map(|name| shorten_name(name, 5).len()), [12, 16]);
+        assert_eq!(
+            ["kworker/0:1", "main.run.func1", "GET /a/b/long"].map(|name| shorten_name(name, 5)),
+            ["kworker/0:1", "run.func1", "GET /a/b/long"]
+        );
     }
 }

@@ -5,29 +5,6 @@ use crate::analysis::words;
 use crate::engine::Trace;
 use crate::formats::Unit;
 use crate::model::{Kind, Track, TrackClass, text};
-use crate::tui::canvas;
-
-/// Drops what qualifies a name until it fits: its signature, its folders, then its packages.
-pub fn shortened(mut name: &str, room: usize) -> &str {
-    let fits = |name: &str| canvas::width(name) <= room;
-    if !fits(name) {
-        name = name.split_once(" (").map_or(name, |(bare, _)| bare);
-    }
-    while !fits(name) {
-        let Some((head, tail)) = name.split_once(['/', '.']) else { break };
-        let is_qualifier = head.chars().all(|letter| letter.is_alphanumeric() || "_-$()*".contains(letter));
-        if !is_qualifier
-            || head.is_empty()
-            || tail.len() < 3
-            || tail.starts_with("func")
-            || tail.starts_with(|c: char| c.is_ascii_digit())
-        {
-            break;
-        }
-        name = tail;
-    }
-    name
-}
 
 /// A track's id and name. A thread without a name goes by its group's.
 pub fn id_and_name(trace: &Trace, track: Track) -> (String, String) {
@@ -42,7 +19,7 @@ pub fn id_and_name(trace: &Trace, track: Track) -> (String, String) {
 /// Both, in at most about `room` cells.
 pub fn track(trace: &Trace, track: Track, room: usize) -> String {
     let (id, name) = id_and_name(trace, track);
-    format!("{id} {}", shortened(&name, room.saturating_sub(id.len() + 1))).trim().into()
+    format!("{id} {}", text::shorten_name(&name, room.saturating_sub(id.len() + 1))).trim().into()
 }
 
 pub fn item(trace: &Trace, item: Item, room: usize) -> String {
@@ -115,20 +92,6 @@ pub fn average(count: f64) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn names_lose_their_qualifiers_first() {
-        assert_eq!(
-            [40, 20, 14, 6].map(|room| shortened("net/http.(*conn).serve", room)),
-            ["net/http.(*conn).serve", "http.(*conn).serve", "(*conn).serve", "serve"]
-        );
-        assert_eq!(shortened("android/os/Looper.loop ()V", 12), "Looper.loop");
-        assert_eq!(["[sync.Mutex]", "load v1.2 of a.b"].map(|name| shortened(name, 5).len()), [12, 16]);
-        assert_eq!(
-            ["kworker/0:1", "main.run.func1", "GET /a/b/long"].map(|name| shortened(name, 5)),
-            ["kworker/0:1", "run.func1", "GET /a/b/long"]
-        );
-    }
 
     #[test]
     fn levels_are_short_in_any_unit() {

@@ -4,7 +4,7 @@ use ratatui::text::{Line, Span as Piece};
 
 use super::names;
 use crate::engine::Trace;
-use crate::model::{Frame, StackId, Track};
+use crate::model::{Frame, StackId, Track, text};
 use crate::report::theme;
 use crate::tui::canvas::Canvas;
 use crate::tui::context::Context;
@@ -52,5 +52,5 @@ pub fn draw_track(line: &mut Canvas, trace: &Trace, track: Track) {
     let (id, name) = names::id_and_name(trace, track);
     let x = line.text(0, 0, &id, theme::PLAIN);
     let (x, style) = if x > 0 { (x + 1, theme::DIM) } else { (0, theme::PLAIN) };
-    line.text(x, 0, names::shortened(&name, line.width().saturating_sub(x)), style);
+    line.text(x, 0, text::shorten_name(&name, line.width().saturating_sub(x)), style);
 }

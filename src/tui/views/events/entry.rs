@@ -50,7 +50,7 @@ impl Layout {
         let detail = joined([parties(trace, span), place.unwrap_or_default(), other_arguments(trace, span)]);
         let (mut rest, headline) = (canvas.part(self.what, y, usize::MAX, 1), headline(trace, span));
         let room = if span.kind == Kind::Span { rest.width() } else { usize::MAX };
-        parts::draw_named(&mut rest, names::shortened(&headline, room), &detail);
+        parts::draw_named(&mut rest, text::shorten_name(&headline, room), &detail);
     }
 }
 

@@ -5,11 +5,10 @@ use std::sync::Arc;
 
 use crate::analysis::flame::Flame;
 use crate::engine::Trace;
-use crate::model::Symbols;
+use crate::model::{Symbols, text};
 use crate::report::theme;
 use crate::tui::action::Action;
 use crate::tui::canvas::Canvas;
-use crate::tui::views::names;
 
 /// Which bar is selected, which fills the width, and which depth is on the first line.
 #[derive(Clone, Copy, Debug, Default)]
@@ -130,7 +129,7 @@ pub fn draw(canvas: &mut Canvas, trace: &Trace, flame: &Flame, focus: &Focus, fo
             canvas.part(at.start + 1, y, at.len() - 1, 1).text(
                 0,
                 0,
-                names::shortened(&name, at.len() - 1),
+                text::shorten_name(&name, at.len() - 1),
                 style,
             );
         }

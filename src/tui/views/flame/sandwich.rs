@@ -5,14 +5,14 @@ use std::sync::Arc;
 use super::{Subject, graph, weight_text};
 use crate::analysis::flame::{Flame, Neighbours};
 use crate::engine::Trace;
-use crate::model::Label;
+use crate::model::{Label, text};
 use crate::report::theme;
 use crate::tui::action::Action;
 use crate::tui::canvas::Canvas;
 use crate::tui::context::Context;
 use crate::tui::jobs::Job;
 use crate::tui::scroll::Scroll;
-use crate::tui::views::{names, parts};
+use crate::tui::views::parts;
 
 /// The rule with the function's name, its figures, and the headings.
 const HEAD_HEIGHT: usize = 3;
@@ -88,7 +88,7 @@ impl Sandwich {
                 let name =
                     if function.is_none() { "(nothing)".into() } else { trace.symbols().text(function) };
                 let mut rest = pane.part(10, y, usize::MAX, 1);
-                let name = names::shortened(&name, rest.width());
+                let name = text::shorten_name(&name, rest.width());
                 let weight = flame.unit.text(weight);
                 let has_room = name.len() + weight.len() + 2 <= rest.width();
                 parts::draw_named(&mut rest, name, if has_room { &weight } else { "" });

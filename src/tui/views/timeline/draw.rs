@@ -120,7 +120,7 @@ impl Timeline {
             let room = canvas.width().saturating_sub(canvas::width(&count) + 3);
             let style = if section.is_background { theme::DIM } else { theme::STRONG };
             canvas.put(1, 0, if self.list.is_folded(section) { '▸' } else { '▾' }, theme::DIM);
-            let end = canvas.part(3, 0, room, 1).text(0, 0, names::shortened(&title, room), style);
+            let end = canvas.part(3, 0, room, 1).text(0, 0, text::shorten_name(&title, room), style);
             canvas.text(end + 3, 0, &count, theme::DIM);
             return;
         };

@@ -9,7 +9,7 @@ use crate::analysis::lanes::{Cell, Finder, Grid, Lane};
 use crate::analysis::words;
 use crate::analysis::words::length_text;
 use crate::engine::Trace;
-use crate::model::{Flags, Kind, Span};
+use crate::model::{Flags, Kind, Span, text};
 use crate::report::theme;
 use crate::tui::canvas::{self, Canvas};
 use crate::tui::views::names;
@@ -182,7 +182,7 @@ impl Painter<'_> {
             {
                 self.trace.track_name(processor).to_string()
             }
-            _ => names::shortened(&words::reason(self.trace, span), room).into(),
+            _ => text::shorten_name(&words::reason(self.trace, span), room).into(),
         };
         let full = format!("{name} {}", length_text(span));
         // A number that is cut short would read as another.

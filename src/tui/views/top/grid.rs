@@ -8,7 +8,7 @@ use crate::model::text;
 use crate::report::theme;
 use crate::tui::canvas::{self, Canvas};
 use crate::tui::scroll::Scroll;
-use crate::tui::views::{names, parts};
+use crate::tui::views::parts;
 
 /// The headings, and the figures of all rows together.
 pub const FIXED_LINES: usize = 2;
@@ -53,8 +53,8 @@ pub fn draw(canvas: &mut Canvas, trace: &Trace, listed: &Listed, scroll: &Scroll
             canvas.text(figures_end + 2, y, &bar, kind.map_or(theme::DIM, theme::of));
         }
         let mut rest = canvas.part(name_start, y, usize::MAX, 1);
-        let (name, place) = (names::shortened(&row.name, rest.width()), row.place(trace));
-        let place = names::shortened(&place, rest.width().saturating_sub(canvas::width(name) + 2));
+        let (name, place) = (text::shorten_name(&row.name, rest.width()), row.place(trace));
+        let place = text::shorten_name(&place, rest.width().saturating_sub(canvas::width(name) + 2));
         parts::draw_named(&mut rest, name, place);
         if position == scroll.selected {
             parts::draw_selected(canvas, y);

@@ -9,6 +9,7 @@
 //! | `kernel` | What Linux's scheduler events and markers mean |
 //! | `go`, `art`, `perfetto`, `trace_event`, `ftrace`, `sysprof` | The formats |
 //! | `foreign`, `terminal` | Naming a file that is none of them, or that a terminal has damaged |
+//! | `page`, `unpack` | HTML pages that carry traces, and copying what is packed inside a file |
 
 mod art;
 mod foreign;
@@ -17,6 +18,7 @@ mod go;
 mod kernel;
 mod meta;
 mod native;
+mod page;
 mod perfetto;
 mod protobuf;
 mod reader;
@@ -28,6 +30,7 @@ mod sysprof;
 mod terminal;
 mod totals;
 mod trace_event;
+mod unpack;
 mod varint;
 
 pub use meta::{ClockAnchors, Slice, TraceMeta, TrackName, Unit, Vocabulary};
@@ -43,8 +46,15 @@ use crate::model::Result;
 use crate::source::{Capture, InputStream, Source};
 
 /// In the order of trying: those with a magic number first, guesswork last.
-const FORMATS: &[&dyn Format] =
-    &[&go::Go, &art::Art, &perfetto::Perfetto, &trace_event::TraceEvent, &ftrace::Ftrace, &sysprof::Sysprof];
+const FORMATS: &[&dyn Format] = &[
+    &go::Go,
+    &art::Art,
+    &perfetto::Perfetto,
+    &page::Page,
+    &trace_event::TraceEvent,
+    &ftrace::Ftrace,
+    &sysprof::Sysprof,
+];
 
 /// Tells the format from the content: the whole file, or the first part of a stream.
 pub fn detect(bytes: &[u8]) -> Result<&'static dyn Format> {

@@ -98,3 +98,10 @@ fn a_pipe_lists_the_same_events_as_a_file() {
     assert_eq!(listed.lines().count(), bytes.len() / 25);
     assert_eq!(scratch.pipe(&bytes[..], &["events", "-"]).text(), listed);
 }
+
+#[test]
+fn a_capture_of_the_desktop_profiler_is_named() {
+    let capture = [&0xfdca_975e_u32.to_le_bytes()[..], &[1; 252]].concat();
+    let refusal = support::try_open(&capture, None).err().unwrap().to_string();
+    assert!(refusal.contains("a Sysprof capture"), "{refusal}");
+}

@@ -21,7 +21,7 @@ impl Format for Ftrace {
     }
 
     fn recognise(&self, bytes: &[u8]) -> bool {
-        bytes.starts_with(dat::MAGIC) || text::Wrapping::of(bytes).is_some()
+        bytes.starts_with(dat::MAGIC) || text::Encoding::detect(bytes).is_some()
     }
 
     fn scan(&self, context: &ScanContext) -> Result<Vec<Input>> {
@@ -30,7 +30,7 @@ impl Format for Ftrace {
     }
 
     fn stream_decoder(&self, head: &[u8]) -> Option<&dyn StreamDecoder> {
-        (!head.starts_with(dat::MAGIC) && text::Wrapping::of(head) == Some(text::Wrapping::Plain))
+        (!head.starts_with(dat::MAGIC) && text::Encoding::detect(head) == Some(text::Encoding::Plain))
             .then_some(self)
     }
 }

@@ -7,6 +7,8 @@ use crate::model::{Field, Kind, Label, Nanos, Span, StackId, Track, Value};
 pub const MAX_CPUS: u16 = 8192;
 /// Frames beyond these are dropped.
 pub const MAX_FRAMES: usize = 1024;
+/// How many low bits of a `dev_t` hold the minor number.
+pub const MINOR_BITS: u32 = 20;
 pub const MALFORMED: &str = "an event's fields could not be read, so it is shown as an instant";
 
 /// What every event has.
@@ -96,6 +98,11 @@ pub fn listed_fields<'a>(
         _ => (key, value),
     }));
     fields
+}
+
+/// A kernel's `dev_t` as it prints one, such as `259,0`.
+pub fn device_number(device: u64) -> Value<'static> {
+    Value::Text(format!("{},{}", device >> MINOR_BITS, device % (1 << MINOR_BITS)).into())
 }
 
 /// The kinds of interrupt. They nest in each other, and each has one open at a time on a CPU.

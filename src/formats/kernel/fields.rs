@@ -1,7 +1,7 @@
 //! Any event's fields by name, for lists and details.
 
 use super::bytes::{Endian, signed, until_nul};
-use super::event::{MAX_FRAMES, Role};
+use super::event::{MAX_FRAMES, Role, device_number};
 use super::format::{FieldFormat, Layout};
 use super::payload::Payload;
 use super::printk;
@@ -72,6 +72,7 @@ impl FieldDecoder<'_> {
                 {
                     Value::Text((self.function)(number).into())
                 }
+                _ if declared == "dev_t" => device_number(number),
                 _ if is_pointer => (self.string)(number).map_or(hex(number), |it| text(it.as_bytes())),
                 _ if format.is_signed => Value::Signed(signed(number, size)),
                 _ => Value::Unsigned(number),

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::event::{Contents, Event, Irq, Loss, MAX_CPUS, Occupant, Role, Switch, Task, TaskState};
 use super::marker::{Async, Marker};
+use super::pid_filter::PidFilter;
 use super::tracks;
 use crate::formats::sink::{Sink, Slot, Unmatched};
 use crate::model::{Flags, Kind, Label, LabelCache, Nanos, Span, Symbols, Track, TrackClass};
@@ -36,6 +37,7 @@ pub struct Interpreter<'a, 'sink> {
     pub sink: &'a mut Sink<'sink>,
     pub labels: LabelCache<'a>,
     contents: Contents,
+    pid_filter: Option<&'a PidFilter>,
     /// By [`TaskState`].
     reasons: [Label; 6],
     /// By slot.
@@ -55,6 +57,7 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
             sink,
             labels: LabelCache::new(symbols),
             contents,
+            pid_filter: None,
             reasons: TaskState::ALL.map(|state| symbols.label(state.reason())),
             tracks: Vec::new(),
             buffers: vec![Buffer::default(); occupants.len()],
@@ -67,10 +70,18 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
         interpreter
     }
 
+    /// Threads that the filter leaves out get no states, apart from the runs that are seen whole.
+    pub fn with_pid_filter(self, filter: &'a PidFilter) -> Self {
+        Self { pid_filter: Some(filter), ..self }
+    }
+
     /// Comes before a buffer's first event, and its first after a loss, where the buffer records
     /// switches: the event's own task is the one that is running.
     pub fn resume(&mut self, event: &Event, after_loss: bool) {
         self.vacate(event.buffer);
+        if !self.follows(event.pid) {
+            return;
+        }
         if event.pid != 0 {
             let (slot, state) = self.track(event.thread());
             if state.claims == 0 {
@@ -100,16 +111,21 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
     pub fn gap(&mut self, cpu: u16, loss: Loss) {
         let cause = "the kernel's buffer overflowed and events were lost, which is shown as a gap";
         self.sink.warnings().at(loss.offset, cause);
-        self.show_gap(cpu, loss, Label::NONE);
+        let gap = Span::at(Kind::Gap, Track::processor(cpu), loss.from);
+        let slot = self.sink.slot(gap.track);
+        self.sink.complete(slot, Span { end: loss.until.max(loss.from), value: loss.count, cpu, ..gap });
     }
 
     #[inline]
     pub fn switch(&mut self, event: &Event, switch: &Switch) {
         let Switch { prev, state, next } = *switch;
-        if let Some(occupant) = self.vacate(event.buffer).filter(|occupant| occupant.pid != prev.pid) {
+        let occupant = self.vacate(event.buffer);
+        if let Some(occupant) = occupant.filter(|occupant| occupant.pid != prev.pid) {
             self.missed_switch(event, occupant, prev.pid);
         }
-        if prev.pid != 0 {
+        if !self.follows(prev.pid) {
+            self.unfollowed_run(event, prev, occupant);
+        } else if prev.pid != 0 {
             let (track, slot) = (Track::thread(prev.pid.into()), self.name(prev));
             match state.kind() {
                 Some(kind) => {
@@ -127,6 +143,9 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
         if next.pid != 0 {
             let (track, slot) = (Track::thread(next.pid.into()), self.name(next));
             self.tracks[slot.0 as usize].claims += 1;
+            if !self.follows(next.pid) {
+                return;
+            }
             if self.tracks[slot.0 as usize].claims > 1 && self.runs_elsewhere(next.pid, event.cpu) {
                 self.sink
                     .relabel(slot, Span { flags: Flags::MISSING_END, ..Span::at(Kind::Running, track, 0) });
@@ -137,7 +156,7 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
 
     #[inline]
     pub fn wake(&mut self, event: &Event, woken: Task) {
-        if woken.pid != 0 {
+        if woken.pid != 0 && self.follows(woken.pid) {
             let slot = self.name(woken);
             let runnable = event.span(Kind::Runnable, Track::thread(woken.pid.into()), Label::NONE);
             self.sink.wake(slot, Span { peer: event.actor(), peer_stack: event.stack, ..runnable });
@@ -300,26 +319,34 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
         }
     }
 
-    /// The task that leaves is not the one that came, as in a recording that was filtered by pid.
+    #[inline]
+    fn follows(&self, pid: u32) -> bool {
+        self.pid_filter.is_none_or(|filter| filter.follows(pid))
+    }
+
+    /// A thread that is not followed leaves the CPU. What it does next is not recorded.
+    #[cold]
+    fn unfollowed_run(&mut self, event: &Event, task: Task, occupant: Option<Occupant>) {
+        let (track, slot) = (Track::thread(task.pid.into()), self.name(task));
+        if let Some(Occupant { since, .. }) = occupant.filter(|occupant| occupant.pid == task.pid) {
+            let run = event.span(Kind::Running, track, Label::NONE);
+            self.sink.complete(slot, Span { start: since.min(event.time), value: 0, ..run });
+        }
+    }
+
+    /// The task that leaves is not the one that came. The kernel reports every loss, so this is no
+    /// gap: the switches between were filtered out.
     #[cold]
     fn missed_switch(&mut self, event: &Event, occupant: Occupant, leaving: u32) {
         for pid in [occupant.pid, leaving] {
-            if !self.runs_elsewhere(pid, event.cpu) {
+            if self.follows(pid) && !self.runs_elsewhere(pid, event.cpu) {
                 self.lose(pid, occupant.since);
             }
         }
-        let cause = "a task switch did not follow from the one before, so what ran between is shown as a gap";
-        self.sink.warnings().at(event.offset, cause);
-        let loss = Loss { from: occupant.since, until: event.time, count: 0, offset: event.offset };
-        let label = self.labels.label(b"switches not recorded");
-        self.show_gap(event.cpu, loss, label);
-    }
-
-    fn show_gap(&mut self, cpu: u16, loss: Loss, label: Label) {
-        let gap = Span::at(Kind::Gap, Track::processor(cpu), loss.from);
-        let slot = self.sink.slot(gap.track);
-        self.sink
-            .complete(slot, Span { end: loss.until.max(loss.from), value: loss.count, cpu, label, ..gap });
+        if !self.pid_filter.is_some_and(PidFilter::is_active) {
+            let cause = "a task switch did not follow from the one before, so the states around it were cut";
+            self.sink.warnings().at(event.offset, cause);
+        }
     }
 
     fn runs_elsewhere(&self, pid: u32, cpu: u16) -> bool {

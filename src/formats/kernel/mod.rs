@@ -6,6 +6,7 @@
 //! | Files | Hold |
 //! |---|---|
 //! | [`event`], [`interpret`] | What events say, and the spans that they make |
+//! | [`pid_filter`] | Which threads a filtered recording follows |
 //! | [`marker`] | What programs write to `trace_marker` |
 //! | [`tracks`], [`kallsyms`] | The ids and names of tracks, and names for kernel addresses |
 //! | [`bytes`], [`mod@format`], [`payload`] | Binary events, decoded by the formats that the file carries |
@@ -20,6 +21,7 @@ pub mod interpret;
 pub mod kallsyms;
 pub mod marker;
 pub mod payload;
+pub mod pid_filter;
 pub mod printk;
 pub mod rest;
 pub mod text;

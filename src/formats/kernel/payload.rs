@@ -37,6 +37,23 @@ pub struct Payload<'layout, 'a> {
 }
 
 impl<'a> Payload<'_, 'a> {
+    /// The number at this one of the layout's places.
+    #[inline(always)]
+    pub fn number(self, place: usize) -> Option<u64> {
+        self.layout.places[place].number(self.bytes, self.endian)
+    }
+
+    #[inline(always)]
+    pub fn text(self, place: usize) -> Option<&'a [u8]> {
+        self.layout.places[place].text(self.bytes, self.endian)
+    }
+
+    /// How long the call that a `funcgraph_exit` ends took, on the trace's own clock.
+    #[inline(always)]
+    pub fn call_ticks(self) -> Option<u64> {
+        Some(self.number(2)?.saturating_sub(self.number(1)?))
+    }
+
     /// The task whose pid is at this one of the layout's places, and whose name is at the next.
     #[inline(always)]
     pub fn task(self, place: usize) -> Option<Task<'a>> {
@@ -83,7 +100,7 @@ impl<'a> Payload<'_, 'a> {
             Role::Frequency => to.frequency(event, number(0)?, number(1)?),
             Role::Idle => to.idle(event, number(0)?, number(1)?),
             Role::CallEntry | Role::CallExit | Role::Function => {
-                let duration = number(1).zip(number(2)).map(|(call, end)| nanos(end.saturating_sub(call)));
+                let duration = self.call_ticks().map(nanos);
                 let function = function(number(0)?);
                 to.call(event, layout.role, function, duration.map(|it| it.min(MAX_TIME as u64) as Nanos));
             }

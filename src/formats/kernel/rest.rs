@@ -32,6 +32,16 @@ impl<'a> Rest<'a> {
         number(self.take_while(|byte| byte.is_ascii_digit()))
     }
 
+    /// A decimal number, or a hexadecimal one after `0x`.
+    #[inline]
+    pub fn integer<T: TryFrom<u64>>(&mut self) -> Option<T> {
+        if self.take(b"0x").is_none() {
+            return self.number();
+        }
+        let digits = str::from_utf8(self.take_while(|byte| byte.is_ascii_hexdigit())).ok()?;
+        u64::from_str_radix(digits, 16).ok()?.try_into().ok()
+    }
+
     #[inline]
     pub fn cpu(&mut self) -> Option<u16> {
         self.number().filter(|&cpu| cpu < MAX_CPUS)

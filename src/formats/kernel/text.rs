@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 
-use memchr::{memchr, memchr_iter, memrchr, memrchr_iter};
+use memchr::{memchr, memchr_iter, memchr2, memmem, memrchr, memrchr_iter};
 
 use super::event::{self, Event, Irq, Role, Switch, Task, TaskState};
 use super::interpret::Interpreter;
 use super::marker::number;
 use super::rest::Rest;
-use crate::model::{Field, Kind, Label, Value};
+use crate::model::{Field, Kind, Label, MAX_TIME, Nanos, Value};
 
 const LONGEST_NAME: usize = 128;
 
@@ -36,13 +36,15 @@ impl<'a> Body<'a> {
     pub fn split(body: &'a [u8]) -> Option<Self> {
         let mut rest = Rest(body);
         let stem = rest.take_while(|byte| !matches!(byte, b':' | b' ' | b'('));
-        let call = || stem.strip_prefix(b"sys_");
-        let (prefix, stem, text) = match rest.0 {
+        let call = stem.strip_prefix(b"sys_");
+        let (prefix, stem, text) = match (rest.0, call) {
             _ if stem.len() > LONGEST_NAME => return None,
-            [b':', text @ ..] if !stem.is_empty() => (Prefix::None, stem, text),
-            [b'(', arguments @ .., b')'] => (Prefix::SyscallEntry, call()?, arguments),
-            [b' ', b'-', b'>', result @ ..] => (Prefix::SyscallExit, call()?, result),
-            _ => return Self::unnamed(body),
+            ([b':', text @ ..], _) if stem.first().is_some_and(|first| !first.is_ascii_digit()) => {
+                (Prefix::None, stem, text)
+            }
+            ([b'(', arguments @ .., b')'], Some(call)) => (Prefix::SyscallEntry, call, arguments),
+            ([b' ', b'-', b'>', result @ ..], Some(call)) => (Prefix::SyscallExit, call, result),
+            _ => return Self::split_rare(body, stem),
         };
         Some(Self { prefix, stem, text: text.trim_ascii_start() })
     }
@@ -53,14 +55,31 @@ impl<'a> Body<'a> {
         Self::split(comment).filter(has_role).unwrap_or(Self::named("print", comment))
     }
 
-    fn unnamed(body: &'a [u8]) -> Option<Self> {
-        let words = || body.split(|&byte| byte == b' ');
-        let name = match body {
+    /// Bodies that do not start with `name:`. `stem` is the first word.
+    fn split_rare(body: &'a [u8], stem: &'a [u8]) -> Option<Self> {
+        let after_symbol = without_symbol_notes(&body[stem.len()..]);
+        let is_symbol = stem.first().is_some_and(|&first| first.is_ascii_alphabetic() || first == b'_')
+            || stem.starts_with(b"0x");
+        let is_task = matches!(after_symbol, [b':', _, _, b'0'..=b'9', b':', ..]);
+        let has = |text: &[u8]| memmem::find(body, text).is_some();
+        let name = match (body, after_symbol) {
+            ([], _) => return None,
+            // The latency tracers print each task as `pid:priority:state`.
+            _ if is_task && has(b" ==> [") => "context_switch",
+            _ if is_task && has(b" + [") => "wakeup",
+            (_, [b':', text @ ..]) if !stem.is_empty() => {
+                return Some(Self { prefix: Prefix::None, stem, text: text.trim_ascii_start() });
+            }
             _ if body.starts_with(b"<stack trace") => "kernel_stack",
             _ if body.starts_with(b"<user stack trace") => "user_stack",
-            [b'#', b' ', ..] => "special",
-            _ if words().any(|word| word.starts_with(b"<-")) => "function",
-            _ => return None,
+            ([b'#', b' ', ..], _) => "special",
+            ([b'#', ..], _) if has(b" timer_latency ") => "timerlat",
+            ([b'#', ..], _) if has(b" inner/outer") => "hwlat",
+            (_, [] | [b'(', .., b')']) if is_symbol => "function",
+            _ if has(b" <-") => "function",
+            // A system call's entry that was cut short.
+            (_, [b'(', ..]) => return None,
+            _ => "text",
         };
         Some(Self::named(name, body))
     }
@@ -80,7 +99,7 @@ impl<'a> Body<'a> {
         let Some(text) = self.text.strip_prefix(b"prev_comm=") else { return self.short_switch() };
         let (prev, rest) = task(text, b" prev_pid=")?;
         let letters = Rest(after(rest, b" prev_state=")?).take_while(|byte| byte != b' ');
-        let state = match number(letters) {
+        let state = match Rest(letters).integer() {
             Some(bits) => TaskState::from_bits(bits, &TaskState::USUAL_BITS),
             None => TaskState::from_letters(letters.iter().copied()),
         };
@@ -111,7 +130,7 @@ impl<'a> Body<'a> {
     /// `key` ends in `=`.
     #[inline]
     pub fn number<T: TryFrom<u64>>(&self, key: &[u8]) -> Option<T> {
-        Rest(self.value(key)?).number()
+        Rest(self.value(key)?).integer()
     }
 
     /// All that follows `key`, which ends in `=`.
@@ -132,7 +151,7 @@ impl<'a> Body<'a> {
         let leads: [&[u8]; 4] = [b"ip=", b"func=", b"--> ", b"<-- "];
         let led = leads.into_iter().find_map(|lead| self.text.strip_prefix(lead));
         let text = led.or((role == Role::Function).then_some(self.text))?;
-        Some(Rest(text).take_while(|byte| byte != b' ' && byte != b'('))
+        Some(Rest(text).take_while(|byte| !b" (+".contains(&byte)))
     }
 
     /// What was written, without the writing function that trace-cmd puts first.
@@ -170,7 +189,10 @@ impl<'a> Body<'a> {
             Role::Idle => to.idle(event, self.number(b"cpu_id=")?, self.number(b"state=")?),
             Role::CallEntry | Role::CallExit | Role::Function => {
                 let function = to.labels.label(self.function(role)?);
-                to.call(event, role, function, None);
+                let times = (role == Role::CallExit)
+                    .then(|| [b"calltime=", b" rettime="].map(|key| self.number::<Nanos>(key)));
+                let duration = times.and_then(|[call, end]| Some((end? - call?).clamp(0, MAX_TIME)));
+                to.call(event, role, function, duration);
             }
             Role::Stack => {}
             Role::Other => to.moment(event, Kind::Instant, label),
@@ -183,7 +205,7 @@ impl<'a> Body<'a> {
         let task = |task: Task<'a>, keys: [&'static str; 2]| {
             [(keys[0].into(), value(task.name)), (keys[1].into(), Value::Unsigned(task.pid.into()))]
         };
-        let has_keys = self.text.contains(&b'=');
+        let has_keys = self.text.iter().find(|byte| b"=:".contains(byte)) == Some(&b'=');
         match Role::of(&self.name()).0 {
             Role::Marker => whole("message", self.message()),
             Role::Message => whole("message", self.text),
@@ -216,7 +238,7 @@ impl<'a> Body<'a> {
             }
             Role::SyscallExit if !has_keys => whole("ret", self.text),
             Role::SyscallEntry if !has_keys => {
-                let arguments = self.text.split(|&byte| byte == b',').filter_map(|pair| around(pair, b":"));
+                let arguments = syscall_arguments(self.text).filter_map(|pair| around(pair, b":"));
                 // They are hexadecimal, with or without `0x`, so they stay text.
                 let text = |bytes: &'a [u8]| String::from_utf8_lossy(bytes.trim_ascii());
                 arguments.map(|(key, value)| (text(key), Value::Text(text(value)))).collect()
@@ -226,17 +248,49 @@ impl<'a> Body<'a> {
     }
 }
 
+/// Skips the ` [module]` and the ` <address>` that may follow a symbol.
+fn without_symbol_notes(mut text: &[u8]) -> &[u8] {
+    for (opening, closing) in [(b" [", b"]"), (b" <", b">")] {
+        let note = text.strip_prefix(opening).and_then(|note| around(note, closing));
+        if let Some((_, rest)) = note.filter(|(note, _)| note.iter().all(is_key_byte)) {
+            text = rest;
+        }
+    }
+    text
+}
+
+fn is_key_byte(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || *byte == b'_'
+}
+
+/// Splits `fd: 3, name: 0x10 "a, b"` at the commas. The kernel does not escape the quotes in a string, so
+/// one ends only at a quote that a comma follows.
+fn syscall_arguments(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut rest = Some(text);
+    std::iter::from_fn(move || {
+        let text = rest.take()?;
+        let first = memchr2(b',', b'"', text).unwrap_or(text.len());
+        let ends_string = |&comma: &usize| {
+            let string = text.get(first + 1..comma).unwrap_or_default();
+            string.ends_with(b"\"") || string.ends_with(b"\"...")
+        };
+        let comma = memchr_iter(b',', text).find(|comma| *comma == first || ends_string(comma));
+        rest = comma.map(|comma| &text[comma + 1..]);
+        Some(&text[..comma.unwrap_or(text.len())])
+    })
+}
+
 /// Splits `key=value key=value`, where a value runs up to the next key. Other text is a `message`.
 fn pairs(text: &[u8]) -> Vec<Field<'_>> {
-    let is_key = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
     let (mut fields, mut end) = (Vec::new(), text.len());
     for equals in memrchr_iter(b'=', text) {
-        let start = equals - text[..equals].iter().rev().take_while(|byte| is_key(byte)).count();
+        let start = equals - text[..equals].iter().rev().take_while(|byte| is_key_byte(byte)).count();
         let is_bracketed = text[..start].ends_with(b"[") && text[..end].ends_with(b"]");
         if start < equals && (start == 0 || text[start - 1] == b' ' || is_bracketed) {
             let raw = text[equals + 1..end - usize::from(is_bracketed)].trim_ascii_end();
             let raw = raw.strip_suffix(b" ==>").or_else(|| raw.strip_suffix(b",")).unwrap_or(raw);
-            fields.push((String::from_utf8_lossy(&text[start..equals]), value(raw)));
+            let key = &text[start..equals];
+            fields.push((String::from_utf8_lossy(key), raw_device(key, raw).unwrap_or_else(|| value(raw))));
             end = text[..start - usize::from(is_bracketed)].trim_ascii_end().len();
         }
     }
@@ -245,6 +299,14 @@ fn pairs(text: &[u8]) -> Vec<Field<'_>> {
     }
     fields.reverse();
     fields
+}
+
+/// `trace-cmd report -R` prints a `dev_t` as one number, and no types.
+fn raw_device(key: &[u8], text: &[u8]) -> Option<Value<'static>> {
+    let mut rest = Rest(text);
+    let device: u32 = rest.integer().filter(|_| key == b"dev" || key.ends_with(b"_dev"))?;
+    let is_whole = rest.0.is_empty() || rest.0.starts_with(b" (");
+    (is_whole && device >> event::MINOR_BITS > 0).then(|| event::device_number(device.into()))
 }
 
 fn value(text: &[u8]) -> Value<'_> {
@@ -272,7 +334,7 @@ fn after<'a>(text: &'a [u8], key: &[u8]) -> Option<&'a [u8]> {
 fn task<'a>(text: &'a [u8], pid_key: &[u8]) -> Option<(Task<'a>, &'a [u8])> {
     let (name, rest) = around(text, pid_key)?;
     let mut rest = Rest(rest);
-    let pid = rest.number()?;
+    let pid = rest.integer()?;
     rest.0.starts_with(b" ").then_some((Task { pid, name }, rest.0))
 }
 
@@ -302,6 +364,16 @@ mod tests {
                 "clock_set_rate <message=a clk> <state=-3> <cpu_id=7>",
             ),
             ("sys_write(fd: 2, count: 10)", "sys_enter_write <fd=2> <count=10>"),
+            (
+                r#"sys_open(name: 0x10 "/a=b, c: d", mode: 0)"#,
+                r#"sys_enter_open <name=0x10 "/a=b, c: d"> <mode=0>"#,
+            ),
+            ("sys_enter_read: __syscall_nr=0 fd=3", "sys_enter_read <__syscall_nr=0> <fd=3>"),
+            ("block_rq_issue: dev=271581185 sector=8", "block_rq_issue <dev=259,1> <sector=8>"),
+            ("block_rq_issue: dev=0x10300000 (271581184)", "block_rq_issue <dev=259,0>"),
+            ("f+0x8/0x10 [ext4] <ffffffff81432a10>: note", "f+0x8/0x10 <message=note>"),
+            ("0:120:R   + [003]  2389: 94:R sleep", "wakeup <message=0:120:R   + [003]  2389: 94:R sleep>"),
+            ("1000000  190  99.98100", "text <message=1000000  190  99.98100>"),
             ("sys_write -> 0x2", "sys_exit_write <ret=0x2>"),
             ("sys_exit: NR 59 = -2", "sys_exit <id=59> <ret=-2>"),
             ("print:    tracing_mark_write: a=b", "print <message=a=b>"),

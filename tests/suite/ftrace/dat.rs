@@ -8,7 +8,7 @@ use super::machine::{CPUS, Event, FUNCTIONS, What, name};
 
 /// Small, so that a few hundred events make many batches.
 const PAGE: usize = 256;
-const FIRST_FUNCTION: u64 = 0xc010_0000;
+pub const FIRST_FUNCTION: u64 = 0xc010_0000;
 
 /// A name, and each field's declaration and size.
 type EventFormat<'a> = (&'a str, &'a [(&'a str, usize)]);
@@ -103,7 +103,7 @@ impl Style {
 
     fn tables(self) -> [Vec<u8>; 6] {
         let long = self.long;
-        let events: [EventFormat; 9] = [
+        let events: [EventFormat; 11] = [
             ("print", &[("unsigned long ip", long), ("char buf[]", 0)]),
             ("kernel_stack", &[("int size", 4), ("unsigned long caller[2]", 2 * long)]),
             (
@@ -122,6 +122,8 @@ impl Style {
             ("sys_enter_read", &[("unsigned int fd", long)]),
             ("sys_exit_read", &[("long ret", long)]),
             ("cpu_frequency", &[("u32 state", 4), ("u32 cpu_id", 4)]),
+            ("funcgraph_exit", &[("unsigned long func", long), ("u64 calltime", 8), ("u64 rettime", 8)]),
+            ("block_rq_issue", &[("dev_t dev", 4)]),
         ];
         let format = |(id, (name, fields)): (usize, &EventFormat)| {
             let (mut text, mut offset) = (format!("name: {name}\nID: {}\nformat:\n", id + 1), 8);
@@ -145,7 +147,7 @@ impl Style {
             ]
             .concat(),
             [self.number(2, 4), formats[..2].concat()].concat(),
-            [self.number(1, 4), b"all\0".into(), self.number(7, 4), formats[2..].concat()].concat(),
+            [self.number(1, 4), b"all\0".into(), self.number(9, 4), formats[2..].concat()].concat(),
             self.blob((0..).zip(FUNCTIONS).map(symbol).collect::<String>().as_bytes(), 4),
             self.blob(b"", 4),
             self.blob(b"100 init\n", 8),
@@ -218,6 +220,11 @@ impl Style {
             What::IrqExit => (6, vec![int(9)]),
             What::SyscallEntry => (7, vec![long(3)]),
             What::SyscallExit => (8, vec![long(4)]),
+            &What::CallExit(function, nanos) => {
+                let times = [event.time - nanos, event.time].map(|time| self.number(time, 8));
+                (10, vec![long(FIRST_FUNCTION + 0x100 * function as u64), times.concat()])
+            }
+            &What::BlockRequest(device) => (11, vec![int(device)]),
             &What::Frequency(state) => (9, vec![int(state), int(event.cpu.into())]),
         };
         [self.number(id, 2), vec![u8::from(event.in_irq) * 8, 0], int(event.pid), fields.concat()].concat()

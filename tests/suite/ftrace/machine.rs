@@ -27,6 +27,10 @@ pub enum What {
     Frequency(u32),
     /// Of [`FUNCTIONS`].
     Stack,
+    /// Of this one of [`FUNCTIONS`], after so many nanoseconds.
+    CallExit(usize, u64),
+    /// To the device with this `dev_t`.
+    BlockRequest(u32),
 }
 
 #[derive(Clone, Debug)]

@@ -2,9 +2,10 @@
 
 mod dat;
 mod machine;
+mod options;
+mod pages;
+mod pasted;
 mod text;
-
-use std::io::Write;
 
 use proptest::prelude::*;
 use tracedive::engine::Trace;
@@ -249,47 +250,6 @@ fn details_come_from_the_events_at_both_ends() {
     );
     let stack = window(&trace, TimeRange::ALL, |span| span.kind == Kind::WaitDisk)[0].stack;
     assert_eq!(&*trace.symbols().text(trace.user_frame(stack).unwrap().function), "pipe_read");
-}
-
-#[test]
-fn text_means_the_same_however_it_was_saved() {
-    let clean = text::kernel(&machine().events[..150]);
-    let mut encoder =
-        flate2::write::ZlibEncoder::new(b"capturing trace... done\nTRACE:\n".to_vec(), Default::default());
-    let packed = encoder.write_all(clean.as_bytes()).and_then(|()| encoder.finish()).unwrap();
-    let through_adb =
-        packed.iter().flat_map(|&byte| if byte == b'\n' { b"\r\r\n".to_vec() } else { vec![byte] });
-    let block = r#"<script class="trace-data" type="application/text">"#;
-    let last_line = r#"   dummy-0000  [000] 0.0: 0: trace_event_clock_sync: parent_ts=0.0\n";"#;
-    let forms: [Vec<u8>; 13] = [
-        clean.lines().map(|line| format!("\x1b[1;32m{line}\x1b[0m\r\n")).collect::<String>().into(),
-        clean.replace("sched_switch", "\x1b[01;31m\x1b[Ksched_switch\x1b[m\x1b[K").into(),
-        format!("\x1b[32m$\x1b[0m cat trace\r\n\x1b[?2004l\r{clean}").into(),
-        format!("$ cat trace\n{}\n", clean.replace('\n', "\r")).into(),
-        clean.replace('\n', "\r").into(),
-        format!("\u{feff}{}", clean.replace('\n', "\r\n")).into(),
-        format!("\n\n{}", clean.replace('\n', "  \n\n")).into(),
-        format!("root@db-1:~# cat trace\n* daemon started successfully\n[sudo] password:\n{clean}").into(),
-        clean.replace("4321.", "4321,").trim_end().into(),
-        through_adb.collect(),
-        [&packed[..], b"$ "].concat(),
-        format!("<!DOCTYPE html>\n{block}\n{{}}\n</script>\n{block}\n{clean}  </script>\n</html>").into(),
-        format!(
-            "<html>\n var linuxPerfData = \"\\\n{}{last_line}\n</script>",
-            clean.replace('\n', "\\n\\\n")
-        )
-        .into(),
-    ];
-    for form in forms {
-        assert_same(&meaning(&form), &meaning(clean.as_bytes()), TimeRange::ALL);
-        assert_eq!(open(&form).warnings.sentences(), [""; 0]);
-    }
-}
-
-#[test]
-fn colour_codes_in_a_marker_are_its_own_text() {
-    let trace = open(b"t-1 [000] 1.0: tracing_mark_write: I|1|\x1b[31mred\n");
-    assert_eq!(spans_of(&trace, Kind::Instant)[0].label, "\x1b[31mred");
 }
 
 #[test]

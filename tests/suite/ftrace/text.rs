@@ -56,6 +56,15 @@ fn common_body(event: &Event, what: &What) -> String {
         What::IrqEntry => "irq_handler_entry: irq=9 name=eth0".into(),
         What::IrqExit => "irq_handler_exit: irq=9 ret=handled".into(),
         What::Frequency(state) => format!("cpu_frequency: state={state} cpu_id={}", event.cpu),
+        &What::CallExit(function, nanos) => {
+            format!(
+                "funcgraph_exit: {}.{:03} us |  }} /* {} */",
+                nanos / 1000,
+                nanos % 1000,
+                FUNCTIONS[function]
+            )
+        }
+        What::BlockRequest(device) => format!("block_rq_issue: dev={device}"),
         _ => unreachable!(),
     }
 }

@@ -5,6 +5,7 @@
 mod block;
 mod buffer;
 mod header;
+mod probe;
 mod replay;
 mod ring;
 mod scan;
@@ -26,6 +27,7 @@ use crate::formats::kernel::fields::FieldDecoder;
 use crate::formats::kernel::format::{EventFormats, Layout};
 use crate::formats::kernel::kallsyms::KernelSymbols;
 use crate::formats::kernel::payload::Common;
+use crate::formats::kernel::pid_filter::PidFilter;
 use crate::formats::kernel::printk;
 use crate::formats::kernel::tracks::{self, Tracks};
 use crate::formats::sink::Sink;
@@ -51,6 +53,7 @@ struct DatReader {
     contents: Contents,
     /// The instances that are known to record switches.
     scheduling: Vec<String>,
+    pid_filter: PidFilter,
     tracks: Tracks,
     kernel_symbols: OnceLock<KernelSymbols>,
     printk_formats: OnceLock<FxHashMap<u64, String>>,

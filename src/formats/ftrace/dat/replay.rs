@@ -21,7 +21,8 @@ use crate::model::{EventType, Frame, Kind, StackId};
 pub fn replay(reader: &DatReader, ticks: RangeInclusive<u64>, sink: &mut Sink) {
     let (mut cursors, occupants): (Vec<_>, Vec<_>) =
         (0..reader.buffers.len()).map(|buffer| seek(reader, buffer, *ticks.start())).unzip();
-    let interpreter = Interpreter::new(sink, &reader.tracks.symbols, reader.contents, &occupants);
+    let interpreter = Interpreter::new(sink, &reader.tracks.symbols, reader.contents, &occupants)
+        .with_pid_filter(&reader.pid_filter);
     let mut replay = Replay { reader, interpreter, functions: FxHashMap::default() };
     let due =
         |cursor: &Cursor| cursor.head.as_ref().map(|head| head.record.ticks).filter(|at| at <= ticks.end());
@@ -85,7 +86,11 @@ fn skip_while(
         let common = entry.record.common;
         let (cpu, since) = (cursor.buffer.place.cpu, reader.time(entry.record.ticks));
         if begins_run(cursor, &entry) && reader.schedules(cursor.buffer) {
-            change = Some(Some(Occupant { pid: common.pid, cpu, since }));
+            change = Some(reader.pid_filter.follows(common.pid).then_some(Occupant {
+                pid: common.pid,
+                cpu,
+                since,
+            }));
         }
         if Some(common.id) == reader.switch_id
             && let Some(layout) = reader.layout(common.id).filter(|layout| layout.role == Role::Switch)

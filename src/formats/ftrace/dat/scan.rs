@@ -1,23 +1,24 @@
 //! The scan of a trace.dat file, which reads its tables and little of its events.
 
 use std::collections::BTreeSet;
-use std::io::{self, Read};
+use std::io;
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
 use super::DatReader;
 use super::block::Block;
-use super::buffer::{self, Buffer, Cursor, LARGEST_BATCH};
+use super::buffer::{self, Buffer, LARGEST_BATCH};
 use super::header::{Header, Table};
+use super::probe::{self, Probe};
 use super::ring;
-use crate::formats::ftrace::text::{self, Text, TextReader};
+use crate::formats::ftrace::text::{self, TextReader};
 use crate::formats::kernel::bytes::Endian;
-use crate::formats::kernel::event::{Contents, Role};
-use crate::formats::kernel::kallsyms::KernelSymbols;
+use crate::formats::kernel::event::Contents;
 use crate::formats::kernel::marker;
+use crate::formats::kernel::pid_filter::PidFilter;
 use crate::formats::kernel::tracks::{self, ThreadInfo, Tracks};
-use crate::formats::{ClockAnchors, Input, ScanContext, Slice, TraceMeta};
+use crate::formats::{ClockAnchors, Input, ScanContext, Slice, TraceMeta, terminal, unpack};
 use crate::model::{Error, Result, Warnings};
 
 const SLICE_BYTES: usize = 2 << 20;
@@ -26,6 +27,9 @@ const SLICE_BYTES_A_BUFFER: usize = 256 << 10;
 
 pub fn scan(context: &ScanContext) -> Result<Input> {
     let file = context.source.bytes();
+    if terminal::has_only_crlf(file) {
+        return Err(terminal::refusal("trace.dat file"));
+    }
     let mut header = Header::parse(file)?;
     let mut warnings = std::mem::take(&mut header.warnings);
     if !header.text.is_empty() {
@@ -39,7 +43,6 @@ pub fn scan(context: &ScanContext) -> Result<Input> {
     let (starts, slices) = cut(&buffers, context.slice_bytes);
     let cpus: BTreeSet<u16> = buffers.iter().map(|buffer| buffer.place.cpu).collect();
     let threads = header.text_table(file, Table::TaskNames, task_names);
-    let given_symbols = context.kernel_symbols.map(KernelSymbols::read).transpose()?;
     if header.ticks_to_nanos.is_none()
         && matches!(&*header.clock, "counter" | "uptime" | "x86-tsc" | "ppc-tb")
     {
@@ -59,11 +62,11 @@ pub fn scan(context: &ScanContext) -> Result<Input> {
         contents: Contents::default(),
         scheduling: Vec::new(),
         tracks: Tracks { symbols: Arc::clone(&context.symbols), threads, cpus: cpus.len() },
-        kernel_symbols: given_symbols.map_or_else(OnceLock::new, OnceLock::from),
+        kernel_symbols: OnceLock::new(),
+        pid_filter: PidFilter::default(),
         printk_formats: OnceLock::new(),
     };
-    reader.origin = reader.nanos(first);
-    let by_marker = look_at_ends(&mut reader);
+    let by_marker = read_events(&mut reader, context, first)?;
     let Header { version, date, offset, .. } = reader.header;
     let by_date = date.and_then(|date| date.checked_add(offset)?.checked_add_unsigned(reader.origin));
     let own = i64::try_from(reader.origin).ok();
@@ -109,32 +112,20 @@ fn cut(buffers: &[Buffer], slice_bytes: Option<usize>) -> (Vec<u64>, Vec<Slice>)
     (starts, slices)
 }
 
-/// Learns what was recorded from each buffer's first and last batch. Returns the time of day at the
-/// start, if a marker there tells.
-fn look_at_ends(reader: &mut DatReader) -> Option<i64> {
-    let (mut scheduling, mut calls, mut wall_clock) = (BTreeSet::new(), false, None);
-    for buffer in &reader.buffers {
-        for batch in BTreeSet::from([0, buffer.batches.len() - 1]) {
-            let mut cursor = Cursor::new(reader.source.bytes(), buffer, batch);
-            reader.source.consumed(buffer.batches[batch].block.range.len());
-            while let Some(entry) = cursor.take().filter(|entry| entry.batch == batch) {
-                let payload = cursor.payload(&entry);
-                let Some(layout) = reader.layout(entry.record.common.id) else { continue };
-                match layout.role {
-                    Role::Switch => _ = scheduling.insert(&buffer.place.instance),
-                    Role::CallEntry | Role::CallExit => calls = true,
-                    Role::Marker if wall_clock.is_none() => {
-                        let day = layout.places[0].text(payload, reader.endian).and_then(marker::wall_clock);
-                        wall_clock = day.and_then(|day| day.checked_sub(reader.time(entry.record.ticks)));
-                    }
-                    _ => {}
-                }
-            }
-        }
+/// Fills in what only the events tell. Returns the time of day at the start, if a marker gives it.
+fn read_events(reader: &mut DatReader, context: &ScanContext, first_ticks: u64) -> Result<Option<i64>> {
+    let probe = Probe::of(reader, context.progress)?;
+    if let Some(path) = context.kernel_symbols {
+        reader.kernel_symbols = probe.fit_symbols(path, reader.kernel_symbols())?.into();
     }
-    reader.contents = Contents { switches: !scheduling.is_empty(), calls };
-    reader.scheduling = scheduling.into_iter().cloned().collect();
-    wall_clock
+    let has_only_exits = probe.has_call_exits && !probe.has_call_entries;
+    let earliest_call = has_only_exits.then(|| probe::earliest_call(reader, context.progress)).transpose()?;
+    reader.origin = reader.nanos(first_ticks.min(earliest_call.unwrap_or(u64::MAX)));
+    let calls = probe.has_call_entries || probe.has_call_exits;
+    reader.contents = Contents { switches: !probe.scheduling.is_empty(), calls };
+    reader.scheduling = probe.scheduling.into_iter().collect();
+    reader.pid_filter = probe::pid_filter(reader, context.progress)?;
+    Ok(probe.wall_clock.and_then(|(ticks, wall)| wall.checked_sub(reader.time(ticks))))
 }
 
 fn task_names(table: &[u8]) -> FxHashMap<u32, ThreadInfo> {
@@ -159,43 +150,22 @@ fn properties(reader: &DatReader) -> Vec<(String, String)> {
         ("instances", instances.join(", ")),
     ];
     let own = own.into_iter().filter(|(_, value)| !value.is_empty()).map(|(key, value)| (key.into(), value));
-    reader.header.properties.iter().cloned().chain(own).collect()
+    reader.header.properties.iter().cloned().chain(own).chain(reader.pid_filter.property()).collect()
 }
 
 fn scan_latency_text(context: &ScanContext, header: &Header, mut warnings: Warnings) -> Result<Input> {
     let file = context.source.bytes();
     let text = match &header.text[..] {
-        [Block { range, packing: None }] => {
-            Text { source: Arc::clone(&context.source), range: range.clone(), quoted: false }
+        [Block { range, packing: None }] => context.source.part(range.clone()),
+        chunks => {
+            let pieces = chunks.iter().map(|chunk| chunk.read(file, LARGEST_BATCH).map_err(io::Error::other));
+            unpack::stream(&mut unpack::joined(pieces), file.len(), &mut warnings)?
         }
-        chunks => text::unpack(
-            &mut Chunks { file, chunks, unpacked: Default::default() },
-            file.len(),
-            &mut warnings,
-        )?,
     };
-    let mut input = TextReader::scan_text(context, text, &format!("trace.dat {}", header.version), warnings)?;
-    (input.meta.version, input.meta.properties) = (header.version.to_string(), header.properties.clone());
+    let mut input = TextReader::scan(&ScanContext { source: Arc::new(text), ..context.clone() })?;
+    (input.meta.version, input.meta.title) =
+        (header.version.to_string(), format!("trace.dat {}", header.version));
+    input.meta.properties.splice(..0, header.properties.iter().cloned());
+    input.meta.warnings.merge(warnings);
     Ok(input)
-}
-
-/// Unpacks one chunk after another.
-struct Chunks<'a> {
-    file: &'a [u8],
-    chunks: &'a [Block],
-    unpacked: io::Cursor<Vec<u8>>,
-}
-
-impl Read for Chunks<'_> {
-    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        loop {
-            let length = self.unpacked.read(out)?;
-            let Some(chunk) = self.chunks.first().filter(|_| length == 0 && !out.is_empty()) else {
-                return Ok(length);
-            };
-            self.unpacked =
-                io::Cursor::new(chunk.read(self.file, LARGEST_BATCH).map_err(io::Error::other)?.into());
-            self.chunks = &self.chunks[1..];
-        }
-    }
 }

@@ -42,20 +42,15 @@ pub enum Decoded<'a> {
 
 #[derive(Clone, Debug, Default)]
 pub struct Decoder {
-    quoted: bool,
     clock: GraphClock,
     /// Whether a line has needed those before it, so that the text cannot be scanned in parallel.
     pub is_graph: bool,
 }
 
 impl Decoder {
-    pub fn new(quoted: bool) -> Self {
-        Self { quoted, ..Self::default() }
-    }
-
     #[inline(always)]
     pub fn decode<'a>(&mut self, raw: &'a [u8]) -> Decoded<'a> {
-        match Line::parse(line::clean(raw, self.quoted)) {
+        match Line::parse(line::clean(raw)) {
             Line::Event(columns, body) => match (columns.pid, columns.time, Body::split(body)) {
                 (Some(pid), Some(time), Some(body)) => Decoded::Event(TextEvent { columns, pid, time, body }),
                 _ => Decoded::Aside(Aside::Unknown),

@@ -5,13 +5,16 @@
 
 use std::sync::Arc;
 
-use memchr::{memchr, memmem, memrchr};
+use memchr::{memchr, memchr_iter, memmem, memrchr};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::line::{Aside, Columns, Line, in_interrupt, known_name};
 use crate::formats::kernel::marker::number;
 use crate::formats::kernel::rest::Rest;
+
+/// How many closing brackets of a line are tried as that of its CPU column.
+const MAX_PREFIX_BRACKETS: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
@@ -30,16 +33,17 @@ pub struct Call<'a> {
     pub duration: Option<u64>,
 }
 
-/// `[time |] [cpu)] [task-pid |] [flags |] [duration |] call`, with one of the columns at least.
+/// `[time |] [cpu)] [task-pid |] [flags |] [duration |] call`, with one of the columns at least. Any
+/// prefix before the time or the CPU is skipped.
 pub fn parse(line: &[u8]) -> Option<Line<'_>> {
     let (mut columns, mut duration) = (Columns::default(), None);
     let mut rest = line;
-    if let Some((time, after)) = leading_time(line) {
-        (columns.time, rest) = (Some(time), after);
-    }
-    let mut probe = Rest(rest.trim_ascii_start());
-    if let Some(cpu) = probe.cpu().filter(|_| probe.take(b")").is_some()) {
-        (columns.cpu, rest) = (cpu, probe.0);
+    if let Some((before, cpu, after)) = cpu_column(line) {
+        (columns.time, columns.cpu, rest) = (trailing_time(before), cpu, after);
+    } else if let Some(bar) = memchr(b'|', line)
+        && let Some(time) = trailing_time(&line[..=bar]).filter(|_| !line[..bar].ends_with(b"us "))
+    {
+        (columns.time, rest) = (Some(time), &line[bar + 1..]);
     }
     while let Some(bar) = memchr(b'|', rest).filter(|_| !rest.trim_ascii_start().starts_with(b"/*")) {
         let column = rest[..bar].trim_ascii();
@@ -69,18 +73,33 @@ pub fn parse(line: &[u8]) -> Option<Line<'_>> {
     })
 }
 
-/// Seconds, or the whole microseconds that the latency tracers put before the CPU.
-fn leading_time(line: &[u8]) -> Option<(u64, &[u8])> {
-    let mut rest = Rest(line.trim_ascii_start());
-    let (time, is_seconds) = rest.decimal(9)?;
-    rest.spaces()?;
-    if is_seconds {
-        return rest.take(b"|").map(|()| (time, rest.0));
+/// Finds ` 3) `, and returns what is before it, the number, and what is after it.
+fn cpu_column(line: &[u8]) -> Option<(&[u8], u16, &[u8])> {
+    memchr_iter(b')', line).take(MAX_PREFIX_BRACKETS).find_map(|bracket| {
+        let digits = line[..bracket].iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+        let (before, after) = (&line[..bracket - digits], &line[bracket + 1..]);
+        let cpu = Rest(&line[before.len()..])
+            .cpu()
+            .filter(|_| before.last().is_none_or(|byte| b" \t:".contains(byte)))?;
+        // A numbered list in prose must not pass for a trace.
+        let is_column = before.trim_ascii().is_empty()
+            || trailing_time(before).is_some()
+            || after.contains(&b'|')
+            || memmem::find(after, b"=>").is_some();
+        is_column.then_some((before, cpu, after))
+    })
+}
+
+/// The `12.500000 |` that `text` ends in, or the `1500 us |` that the latency tracers print.
+fn trailing_time(text: &[u8]) -> Option<u64> {
+    let column = text.trim_ascii_end().strip_suffix(b" |")?.trim_ascii_end();
+    let micros = column.strip_suffix(b" us");
+    let mut rest = Rest(micros.unwrap_or(column).rsplit(|byte| b" :".contains(byte)).next()?);
+    match (rest.decimal(9).filter(|_| rest.0.is_empty())?, micros) {
+        ((nanos, true), None) => Some(nanos),
+        ((whole, false), Some(_)) => whole.checked_mul(1000),
+        _ => None,
     }
-    rest.take(b"us |")?;
-    let mut next = Rest(rest.0.trim_ascii_start());
-    next.cpu().and_then(|_| next.take(b")"))?;
-    Some((time.checked_mul(1000)?, rest.0))
 }
 
 /// `trace-cmd report` prints the same after the usual columns, or with `-R` the raw fields.
@@ -161,6 +180,10 @@ pub struct GraphClock {
     cpus: FxHashMap<u16, Cpu>,
     /// By pid, and by CPU for pid 0. Each slice keeps a copy, which shares the stacks of sleeping tasks.
     open: FxHashMap<(u32, u16), Arc<Vec<OpenCall>>>,
+    /// With `tracing_thresh` there are none: the kernel prints only the exits of slow calls.
+    has_entries: bool,
+    /// For such exits without times, the indent and start of each task's calls whose caller is yet to exit.
+    exited: FxHashMap<(u32, u16), Vec<(usize, u64)>>,
 }
 
 impl GraphClock {
@@ -186,6 +209,7 @@ impl GraphClock {
         let earliest = open.last().map_or(0, |outer| outer.start);
         let mut time = columns.time.unwrap_or(0).max(cpu.now).max(earliest);
         let (mut function, duration) = (Function::from(call.function), call.duration.unwrap_or(0));
+        self.has_entries |= call.step != Step::Exit;
         match (call.step, same_depth) {
             (Step::Entry, _) => {
                 open.push(OpenCall { function: function.clone(), indent: call.indent, start: time })
@@ -196,6 +220,10 @@ impl GraphClock {
                 time = time.max(entry.start.saturating_add(if is_short { duration } else { 0 }));
                 function = entry.function;
             }
+            (Step::Exit, None) if !self.has_entries && columns.time.is_none() => {
+                let start = start_of_exit(self.exited.entry(key).or_default(), call.indent, time);
+                time = time.max(start.saturating_add(duration));
+            }
             _ => {}
         }
         if open.is_empty() {
@@ -204,6 +232,16 @@ impl GraphClock {
         cpu.now = time.saturating_add(if call.step == Step::Leaf { duration } else { 0 });
         PlacedCall { pid, function, time, end: cpu.now }
     }
+}
+
+/// A call began with the first of its callees, which are indented further and have exited before it.
+fn start_of_exit(exited: &mut Vec<(usize, u64)>, indent: usize, now: u64) -> u64 {
+    let outer = exited.partition_point(|&(other, _)| other <= indent);
+    let start = exited.drain(outer..).next().map_or(now, |(_, start)| start);
+    if exited.last().is_none_or(|&(other, _)| other < indent) {
+        exited.push((indent, start));
+    }
+    start
 }
 
 #[cfg(test)]

@@ -2,15 +2,13 @@
 
 use std::ops::Range;
 
-use memchr::{memchr, memchr_iter, memmem};
+use memchr::{memchr_iter, memmem};
 
 use super::graph::{self, Call};
+use super::prefix;
 use crate::formats::kernel::marker::number;
 use crate::formats::kernel::rest::Rest;
 
-/// A task's name has at most 15 bytes, but padding and an instance's name come before it.
-const WIDEST_TASK_COLUMN: usize = 96;
-const NAME_WIDTH: usize = 16;
 /// A line this long is skipped. The kernel's own are at most a page.
 pub const LONGEST_LINE: usize = 128 << 10;
 
@@ -27,13 +25,9 @@ pub fn split(bytes: &[u8], range: Range<usize>) -> impl Iterator<Item = (usize, 
 
 /// Takes off a byte order mark, carriage returns, and the ending of a line in a JavaScript string.
 #[inline]
-pub fn clean(line: &[u8], quoted: bool) -> &[u8] {
+pub fn clean(line: &[u8]) -> &[u8] {
     let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii_end();
-    if !quoted {
-        return line;
-    }
-    let endings: [&[u8]; 4] = [br"\n\", br#"\n";"#, br#"";"#, br"\"];
-    endings.iter().find_map(|ending| line.strip_suffix(*ending)).unwrap_or(line)
+    line.strip_suffix(br"\n\").or_else(|| line.strip_suffix(br#"\n";"#)).unwrap_or(line)
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -89,8 +83,7 @@ impl<'a> Line<'a> {
         if line.len() >= LONGEST_LINE {
             return Self::Aside(Aside::Unknown);
         }
-        let head = &line[..line.len().min(WIDEST_TASK_COLUMN)];
-        match memchr_iter(b'-', head).find_map(|dash| event(line, dash)) {
+        match memchr_iter(b'-', line).find_map(|dash| event(line, dash)) {
             // Old systrace pages end with a made-up event.
             Some((Columns { task: b"dummy", pid: Some(0), .. }, _)) => Self::Aside(Aside::Filler),
             Some((columns, body)) if body.starts_with(b"funcgraph_e") => graph::reported(columns, body),
@@ -108,9 +101,10 @@ impl<'a> Line<'a> {
     }
 
     fn parse_rare(line: &'a [u8]) -> Self {
-        let text = line.trim_ascii_start();
-        let line = Aside::by_opening(text).map(Self::Aside).or_else(|| graph::parse(line));
-        line.unwrap_or_else(|| Self::Aside(Aside::lost(text).unwrap_or(Aside::Unknown)))
+        let aside = |start: usize| Aside::by_opening(line[start..].trim_ascii_start());
+        let unprefixed = aside(0).map(Self::Aside).or_else(|| graph::parse(line));
+        let other = || Aside::lost(line).or_else(|| prefix::prefix_ends(line).find_map(aside));
+        unprefixed.unwrap_or_else(|| Self::Aside(other().unwrap_or(Aside::Unknown)))
     }
 }
 
@@ -124,6 +118,9 @@ impl<'a> Aside<'a> {
         } else if is_number_after(b"cpus=") {
             Self::Header { overwritten: 0 }
         } else if text.iter().all(|&byte| byte == b'-')
+            || text == br#"";"#
+            || text.starts_with(b"(Overruns: ")
+            || text.starts_with(b"capturing trace...")
             || is_number_after(b"version = ")
             || (text.starts_with(b"CPU ") && text.ends_with(b" is empty"))
         {
@@ -195,13 +192,8 @@ fn event(line: &[u8], dash: usize) -> Option<(Columns<'_>, &[u8])> {
         }
     });
     rest.take(b":")?;
-    let mut task = &line[..dash];
-    if dash > NAME_WIDTH
-        && let Some(colon) = memchr(b':', task).filter(|&colon| task.get(colon + 1) == Some(&b' '))
-    {
-        (columns.instance, task) = (task[..colon].trim_ascii_start(), &task[colon + 1..]);
-    }
-    columns.task = known_name(task);
+    let (instance, task) = prefix::instance_and_task(&line[..dash]);
+    (columns.instance, columns.task) = (instance, known_name(task));
     let _ = rest.spaces();
     // The time since the line before, from `trace-cmd report --ts-diff`.
     if rest.take(b"(+").is_some() {

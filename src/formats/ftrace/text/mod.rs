@@ -4,19 +4,21 @@
 
 mod decode;
 mod graph;
+mod last_line;
 mod line;
+mod normalize;
+mod prefix;
 mod raw;
 mod replay;
 mod stacks;
 mod survey;
 mod types;
-mod wrapping;
 
 use std::sync::Arc;
 
 pub use line::known_name;
+pub use normalize::Encoding;
 pub use raw::stream;
-pub use wrapping::{Text, Wrapping, unpack};
 
 use self::decode::{Decoded, Decoder};
 use self::replay::{CpuState, Mark};
@@ -24,13 +26,16 @@ use self::survey::{Survey, TextSlice};
 use self::types::Types;
 use super::reader::Recording;
 use crate::formats::kernel::event::{Contents, Role};
+use crate::formats::kernel::pid_filter::PidFilter;
 use crate::formats::kernel::tracks::{self, Tracks};
 use crate::formats::sink::Sink;
 use crate::formats::{ClockAnchors, Input, ScanContext, Slice, TraceMeta, Visit};
 use crate::model::{Error, EventType, Field, MAX_TIME, Nanos, Result, Warnings, text};
+use crate::source::Source;
 
 pub struct TextReader {
-    text: Text,
+    source: Arc<Source>,
+    pid_filter: PidFilter,
     slices: Vec<TextSlice>,
     inherited: Vec<Vec<CpuState>>,
     marks: Vec<Mark>,
@@ -45,21 +50,28 @@ pub struct TextReader {
 }
 
 impl TextReader {
-    /// Scans the text that the context's source is, or has wrapped in it.
     pub fn scan(context: &ScanContext) -> Result<Input> {
-        let wrapping = Wrapping::of(context.source.bytes()).ok_or_else(no_events)?;
-        let mut warnings = Warnings::default();
-        let text = wrapping.unwrap(Arc::clone(&context.source), &mut warnings)?;
-        Self::scan_text(context, text, wrapping.title(), warnings)
+        let (mut source, mut warnings) = (Arc::clone(&context.source), Warnings::default());
+        let encoding = Encoding::detect(source.bytes()).ok_or_else(no_events)?;
+        let in_place = (encoding == Encoding::Plain).then(|| Survey::of(&source, context)).transpose()?;
+        let survey = match in_place.filter(|survey| !survey.needs_normalizing) {
+            Some(survey) => survey,
+            None => {
+                source = Arc::new(normalize::copy(&source, &mut warnings)?);
+                Survey::of(&source, context)?
+            }
+        };
+        let title = if encoding == Encoding::Compressed { "atrace" } else { "ftrace text" };
+        Self::input(context, source, survey, title, warnings)
     }
 
-    pub(super) fn scan_text(
+    fn input(
         context: &ScanContext,
-        text: Text,
+        source: Arc<Source>,
+        mut survey: Survey,
         title: &str,
         mut warnings: Warnings,
     ) -> Result<Input> {
-        let mut survey = Survey::of(&text, context)?;
         let (cpus, marks) = (survey.cpus(), replay::marks(&survey.breaks));
         if cpus.is_empty() {
             let damage = survey.warnings.sentences().into_iter().next();
@@ -68,6 +80,10 @@ impl TextReader {
             return Err(damage.map_or_else(no_events, refusal));
         }
         warn(&mut survey, &mut warnings);
+        if let Some(offset) = last_line::find_cut(source.bytes()) {
+            warnings.at(offset, "the last line looks cut short, so later events may be missing");
+        }
+        let pid_filter = survey.pid_filter(&source, context.progress)?;
         survey.types.intern_labels(&context.symbols);
         let duration = (survey.last - survey.first).min(MAX_TIME as u64) as Nanos;
         let at_first = |(time, reading): (u64, i64)| reading.checked_sub_unsigned(time - survey.first);
@@ -77,18 +93,19 @@ impl TextReader {
             title: title.into(),
             duration,
             clocks: ClockAnchors {
-                own: survey.first.try_into().ok(),
+                own: survey.first.try_into().ok().filter(|_| !survey.is_untimed),
                 parent: survey.parent_clock.and_then(at_first),
                 wall: survey.wall_clock.and_then(at_first),
                 ..ClockAnchors::default()
             },
             slices: survey.slices.iter().map(slice).collect(),
             processors: cpus.clone(),
+            properties: pid_filter.property().into_iter().collect(),
             warnings,
             ..TraceMeta::default()
         };
         let reader = Self {
-            inherited: replay::inherited(&survey, &marks, &cpus),
+            inherited: replay::inherited(&survey, &marks, &cpus, &pid_filter),
             contents: Contents {
                 switches: survey.types.has(Role::Switch),
                 calls: survey.types.has(Role::CallExit),
@@ -99,7 +116,8 @@ impl TextReader {
                 threads: survey.threads,
                 cpus: cpus.len(),
             },
-            text,
+            source,
+            pid_filter,
             slices: survey.slices,
             marks,
             types: survey.types,
@@ -107,7 +125,7 @@ impl TextReader {
             first: survey.first,
             duration,
         };
-        Ok(Input { source: Arc::clone(&reader.text.source), ..context.input(meta, reader) })
+        Ok(Input { source: Arc::clone(&reader.source), ..context.input(meta, reader) })
     }
 
     #[inline]
@@ -155,10 +173,10 @@ impl Recording for TextReader {
     }
 
     fn list_events(&self, visit: Visit) {
-        let mut lister = raw::Lister::new(self.text.quoted, Some(self.first.into()), visit);
+        let mut lister = raw::Lister::new(Some(self.first.into()), visit);
         let listed = self.slices.iter().try_for_each(|slice| {
-            self.text.source.consumed(slice.range.len());
-            line::split(self.text.source.bytes(), slice.range.clone())
+            self.source.consumed(slice.range.len());
+            line::split(self.source.bytes(), slice.range.clone())
                 .try_for_each(|(at, raw)| lister.line(at, raw))
         });
         if listed.is_continue() {
@@ -171,9 +189,9 @@ impl Recording for TextReader {
     }
 
     fn fields_at(&self, place: u64) -> Option<Vec<Field<'static>>> {
-        let offset = usize::try_from(place).ok().filter(|at| self.text.range.contains(at))?;
-        let (_, raw) = line::split(self.text.source.bytes(), offset..self.text.range.end).next()?;
-        let Decoded::Event(event) = Decoder::new(self.text.quoted).decode(raw) else { return None };
+        let offset = usize::try_from(place).ok().filter(|&at| at < self.source.bytes().len())?;
+        let (_, raw) = line::split(self.source.bytes(), offset..self.source.bytes().len()).next()?;
+        let Decoded::Event(event) = Decoder::default().decode(raw) else { return None };
         let owned = |(key, value): Field| (key.into_owned().into(), value.into_owned());
         Some(event.body.fields().into_iter().map(owned).collect())
     }

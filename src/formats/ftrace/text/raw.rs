@@ -27,8 +27,8 @@ pub struct Lister<'a> {
 }
 
 impl<'a> Lister<'a> {
-    pub fn new(quoted: bool, origin: Option<i128>, visit: Visit<'a>) -> Self {
-        Self { decoder: Decoder::new(quoted), origin, pending: None, warnings: Warnings::default(), visit }
+    pub fn new(origin: Option<i128>, visit: Visit<'a>) -> Self {
+        Self { decoder: Decoder::default(), origin, pending: None, warnings: Warnings::default(), visit }
     }
 
     pub fn line(&mut self, offset: usize, raw: &[u8]) -> ControlFlow<()> {
@@ -102,14 +102,14 @@ fn call_fields(call: &CallStep) -> impl Iterator<Item = Field<'_>> {
 }
 
 pub fn stream(input: &mut dyn BufRead, visit: Visit) -> Result<Warnings> {
-    let mut lister = Lister::new(false, None, visit);
+    let mut lister = Lister::new(None, visit);
     let (mut buffer, mut offset, mut has_begun) = (Vec::new(), 0, false);
     loop {
         buffer.clear();
         let read = input.take(LONGEST_LINE as u64).read_until(b'\n', &mut buffer);
         let mut length = read.map_err(Error::io("cannot read it"))?;
         let raw = buffer.strip_suffix(b"\n").unwrap_or(&buffer);
-        has_begun = has_begun || Line::parse(line::clean(raw, false)).opens_trace();
+        has_begun = has_begun || Line::parse(line::clean(raw)).opens_trace();
         if length == 0 {
             let _ = lister.flush();
             return Ok(lister.warnings);

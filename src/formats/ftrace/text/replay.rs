@@ -9,6 +9,7 @@ use super::survey::{Break, IrqContext, Point, Survey};
 use super::{TextReader, stacks};
 use crate::formats::kernel::event::{Event, Loss, MALFORMED, Occupant, Role};
 use crate::formats::kernel::interpret::Interpreter;
+use crate::formats::kernel::pid_filter::PidFilter;
 use crate::formats::kernel::text::Body;
 use crate::formats::kernel::tracks;
 use crate::formats::sink::Sink;
@@ -42,7 +43,7 @@ pub fn marks(breaks: &[Break]) -> Vec<Mark> {
 }
 
 /// For each slice, the state of each of `cpus` at its start.
-pub fn inherited(survey: &Survey, marks: &[Mark], cpus: &[u16]) -> Vec<Vec<CpuState>> {
+pub fn inherited(survey: &Survey, marks: &[Mark], cpus: &[u16], filter: &PidFilter) -> Vec<Vec<CpuState>> {
     let (mut states, mut marks) = (vec![CpuState::default(); cpus.len()], marks.iter().peekable());
     let has_switches = survey.types.has(Role::Switch);
     let mut all = Vec::new();
@@ -59,7 +60,8 @@ pub fn inherited(survey: &Survey, marks: &[Mark], cpus: &[u16]) -> Vec<Vec<CpuSt
             let Ok(position) = cpus.binary_search(&mark.of.cpu) else { continue };
             let occupant = &mut states[position].occupant;
             if occupant.is_none_or(|known| (known.offset, false) < (mark.point.offset, mark.is_after)) {
-                *occupant = (has_switches && !mark.is_after).then_some(mark.point);
+                *occupant =
+                    (has_switches && !mark.is_after && filter.follows(mark.point.pid)).then_some(mark.point);
             }
         }
     }
@@ -84,7 +86,8 @@ pub fn replay(reader: &TextReader, slice: usize, sink: &mut Sink) {
     let occupants: Vec<_> = states.iter().zip(&reader.cpus).map(occupant).collect();
     let mut replay = Replay {
         reader,
-        interpreter: Interpreter::new(sink, &reader.tracks.symbols, reader.contents, &occupants),
+        interpreter: Interpreter::new(sink, &reader.tracks.symbols, reader.contents, &occupants)
+            .with_pid_filter(&reader.pid_filter),
         marks: &reader.marks[reader.marks.partition_point(|mark| mark.point.offset < slice.range.start)..],
         irq: states.iter().map(|state| state.irq).collect(),
         stacks: FxHashMap::default(),
@@ -93,7 +96,7 @@ pub fn replay(reader: &TextReader, slice: usize, sink: &mut Sink) {
         replay.stacks = stacks::find(reader, slice.range.clone(), &mut replay.interpreter.labels);
     }
     let mut decoder = slice.decoder.clone();
-    for (offset, raw) in line::split(reader.text.source.bytes(), slice.range.clone()) {
+    for (offset, raw) in line::split(reader.source.bytes(), slice.range.clone()) {
         match decoder.decode(raw) {
             Decoded::Event(event) => replay.event(offset, &event),
             Decoded::Call(columns, call) => replay.call(offset, &columns, &call),

@@ -20,11 +20,11 @@ const STACK_BYTES: usize = 256 << 10;
 
 /// The stacks of the events in `slice`, by the offsets of those events.
 pub fn find(reader: &TextReader, slice: Range<usize>, labels: &mut LabelCache) -> FxHashMap<usize, StackId> {
-    let text = &reader.text;
+    let text = reader.source.bytes();
     let lines = |from: usize, until: usize| {
-        let lines = line::split(text.source.bytes(), from..text.range.end);
+        let lines = line::split(text, from..text.len());
         let near = lines.take_while(move |(offset, _)| *offset < until + STACK_BYTES);
-        near.map(|(offset, raw)| (offset, Line::parse(line::clean(raw, text.quoted))))
+        near.map(|(offset, raw)| (offset, Line::parse(line::clean(raw))))
     };
     let (mut stacks, mut latest) = (FxHashMap::default(), vec![None; reader.cpus.len()]);
     for (offset, line) in lines(slice.start, slice.end) {

@@ -7,15 +7,18 @@ use memchr::memchr;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::decode::{BAD_LINE, Decoded, Decoder};
+use super::decode::{BAD_LINE, Decoded, Decoder, TextEvent};
+use super::graph::Step;
 use super::line::{self, Aside, Columns, Line};
+use super::normalize;
 use super::types::Types;
-use super::wrapping::Text;
 use crate::formats::ScanContext;
 use crate::formats::kernel::event::{Irq, Role};
 use crate::formats::kernel::marker;
+use crate::formats::kernel::pid_filter::{PidFilter, SwitchLog};
 use crate::formats::kernel::tracks::ThreadInfo;
-use crate::model::{Result, Warnings};
+use crate::model::{Progress, Result, Warnings};
+use crate::source::Source;
 
 const SLICE_BYTES: usize = 4 << 20;
 /// The clocks of two CPUs may differ a little, but not by this many nanoseconds.
@@ -103,6 +106,11 @@ pub struct Survey {
     pub overwritten: u64,
     pub in_ticks: bool,
     pub is_untimed: bool,
+    /// Whether some lines can be read only from a plain copy.
+    pub needs_normalizing: bool,
+    /// When the earliest call that has a duration began.
+    earliest_call: u64,
+    has_call_entries: bool,
     is_graph: bool,
     pub warnings: Warnings,
     cpus: BTreeMap<u16, CpuSoFar>,
@@ -111,17 +119,17 @@ pub struct Survey {
 }
 
 impl Survey {
-    pub fn of(text: &Text, context: &ScanContext) -> Result<Self> {
+    pub fn of(text: &Source, context: &ScanContext) -> Result<Self> {
         let ranges = cut(text, context.slice_bytes.unwrap_or(SLICE_BYTES));
         let part = |range: &Range<usize>, decoder: &mut Decoder| {
             context.progress.check()?;
-            let part = Self::of_slice(text.source.bytes(), range.clone(), decoder);
-            text.source.consumed(range.len());
+            let part = Self::of_slice(text.bytes(), range.clone(), decoder);
+            text.consumed(range.len());
             context.progress.advance(range.len() as u64);
             Ok(part)
         };
-        context.progress.restart(text.range.len() as u64);
-        let (mut all, mut decoder) = (Self::new(), Decoder::new(text.quoted));
+        context.progress.restart(text.bytes().len() as u64);
+        let (mut all, mut decoder) = (Self::new(), Decoder::default());
         for round in ranges.chunks(4 * rayon::current_num_threads()) {
             let mut parts: Vec<Self> = Vec::new();
             if !decoder.is_graph {
@@ -137,7 +145,45 @@ impl Survey {
         for (&cpu, so_far) in all.cpus.iter().filter(|(_, so_far)| so_far.lost.is_some()) {
             all.breaks.push(Break { cpu, before: so_far.last, after: None, lost: so_far.lost });
         }
+        // With `tracing_thresh` only exits are printed, so the trace begins before its first line.
+        if !all.has_call_entries {
+            all.first = all.first.min(all.earliest_call);
+        }
         Ok(all)
+    }
+
+    pub fn pid_filter(&self, text: &Source, progress: &Progress) -> Result<PidFilter> {
+        let Some(first) = self.slices.first().filter(|_| self.types.has(Role::Switch)) else {
+            return Ok(PidFilter::default());
+        };
+        PidFilter::infer(|log, bytes| {
+            let (mut decoder, end) = (Decoder::default(), first.range.start.saturating_add(bytes));
+            for slice in self.slices.iter().take_while(|slice| slice.range.start < end) {
+                progress.check()?;
+                for (_, raw) in line::split(text.bytes(), slice.range.clone()).take_while(|&(at, _)| at < end)
+                {
+                    self.log_line(log, decoder.decode(raw));
+                }
+                text.consumed(slice.range.len());
+            }
+            Ok(end >= text.bytes().len())
+        })
+    }
+
+    fn log_line(&self, log: &mut SwitchLog, line: Decoded) {
+        match line {
+            Decoded::Event(TextEvent { columns: Columns { cpu, .. }, pid, body, .. }) => {
+                match self.types.all[self.types.number(&body) as usize].role {
+                    Role::Switch if let Some(switch) = body.switch() => {
+                        log.switch(cpu.into(), switch.prev.pid, switch.next.pid)
+                    }
+                    Role::Wake if let Some(woken) = body.woken() => log.wake(cpu.into(), pid, woken.pid),
+                    _ => {}
+                }
+            }
+            Decoded::Aside(Aside::Lost { cpu, .. }) => log.loss(cpu.into()),
+            _ => {}
+        }
     }
 
     /// Those that have events.
@@ -161,6 +207,9 @@ impl Survey {
             overwritten,
             in_ticks,
             is_untimed,
+            needs_normalizing: false,
+            earliest_call: u64::MAX,
+            has_call_entries: false,
             is_graph,
             warnings,
             cpus,
@@ -194,6 +243,9 @@ impl Survey {
                     call.events().for_each(|(body, _)| _ = survey.types.add(&body));
                     survey.note(&columns, Point { offset, time: call.placed.time, pid: call.placed.pid });
                     survey.last = survey.last.max(call.placed.end);
+                    survey.has_call_entries |= call.step != Step::Exit;
+                    let start = call.placed.end.saturating_sub(call.duration.unwrap_or(0));
+                    survey.earliest_call = survey.earliest_call.min(start);
                 }
                 Decoded::TaskSwitch(columns) => survey.note_thread(&columns),
                 Decoded::Aside(Aside::Lost { cpu, count }) => {
@@ -203,9 +255,13 @@ impl Survey {
                     survey.overwritten = survey.overwritten.max(overwritten)
                 }
                 Decoded::Aside(Aside::Unknown) => survey.warnings.at(offset, BAD_LINE),
-                Decoded::Aside(Aside::Frame(_) | Aside::Filler) => {}
+                Decoded::Aside(Aside::Filler) => {
+                    survey.needs_normalizing |= normalize::compressed_dump(&bytes[offset..]).is_some()
+                }
+                Decoded::Aside(Aside::Frame(_)) => {}
             }
         }
+        survey.needs_normalizing |= normalize::has_styling(&bytes[range.clone()]);
         let changes = survey.cpus.iter().map(|(cpu, so_far)| (*cpu, so_far.change)).collect();
         survey.slices.push(TextSlice { range, decoder: at_start, changes });
         Self { is_graph: decoder.is_graph, ..survey }
@@ -281,6 +337,9 @@ impl Survey {
         self.in_ticks |= later.in_ticks;
         self.is_untimed |= later.is_untimed;
         self.is_graph |= later.is_graph;
+        self.needs_normalizing |= later.needs_normalizing;
+        self.has_call_entries |= later.has_call_entries;
+        self.earliest_call = self.earliest_call.min(later.earliest_call);
         self.warnings.merge(later.warnings);
     }
 }
@@ -294,15 +353,15 @@ fn add_loss(loss: &mut Option<(usize, u64)>, more: Option<(usize, u64)>) {
 }
 
 /// Runs of whole lines, from the first that belongs to the trace.
-fn cut(text: &Text, slice_bytes: usize) -> Vec<Range<usize>> {
-    let (bytes, end) = (text.source.bytes(), text.range.end);
-    let mut lines = line::split(bytes, text.range.clone());
-    let opening = lines.find(|(_, raw)| Line::parse(line::clean(raw, text.quoted)).opens_trace());
+fn cut(text: &Source, slice_bytes: usize) -> Vec<Range<usize>> {
+    let (bytes, end) = (text.bytes(), text.bytes().len());
+    let mut lines = line::split(bytes, 0..end);
+    let opening = lines.find(|(_, raw)| Line::parse(line::clean(raw)).opens_trace());
     let (mut ranges, mut start) = (Vec::new(), opening.map_or(end, |(offset, _)| offset));
     while start < end {
         let least = start.saturating_add(slice_bytes).min(end);
         let stop = memchr(b'\n', &bytes[least..end]).map_or(end, |feed| least + feed + 1);
-        text.source.consumed(slice_bytes.min(1 << 20));
+        text.consumed(slice_bytes.min(1 << 20));
         ranges.push(start..stop);
         start = stop;
     }

@@ -5,6 +5,7 @@ use crate::model::{Flags, Kind, Nanos, Span, TimeRange};
 const MAX_CELLS: Nanos = 2048;
 const SERIES: usize = Kind::ALL.len() + 2;
 
+/// One of the quantities that an [`Activity`] has for each cell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Series {
     /// Time in spans of this kind or, for a moment, their number. Nested spans each count in full.
@@ -26,7 +27,7 @@ impl Series {
     }
 }
 
-/// Each by series.
+/// Both arrays are indexed by [`Series`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Cell {
     /// Time from spans that begin or end here.
@@ -43,7 +44,7 @@ impl Cell {
     }
 }
 
-/// Cells are a power of two wide, and aligned to multiples of their width.
+/// The time in each kind of span, cell by cell. Cells are a power of two wide, and aligned to multiples of their width.
 #[derive(Clone, Debug)]
 pub struct Activity {
     range: TimeRange,

@@ -1,4 +1,4 @@
-//! Decoded stretches of slices, so that zooming and panning near one place replay nothing again.
+//! Decoded parts of slices, so that zooming and panning near one place replay nothing again.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -7,47 +7,48 @@ use parking_lot::Mutex;
 
 use crate::model::{Span, TimeRange};
 
-struct Stretch {
+struct Entry {
     slice: usize,
     /// It has every span of the slice that touches this.
     range: TimeRange,
     spans: Arc<Vec<Span>>,
 }
 
-/// Least recently used first. It holds few entries, and a hit is by containment, not by key.
+/// The entries are in order of use, the oldest first. A list will do, since they are few, and any
+/// entry that covers the range asked for is a hit.
 pub struct SliceCache {
-    stretches: Mutex<VecDeque<Stretch>>,
-    most_spans: usize,
+    entries: Mutex<VecDeque<Entry>>,
+    max_spans: usize,
 }
 
 impl SliceCache {
     pub fn new(bytes: usize) -> Self {
-        Self { stretches: Mutex::default(), most_spans: bytes / size_of::<Span>() }
+        Self { entries: Mutex::default(), max_spans: bytes / size_of::<Span>() }
     }
 
-    /// The most that is worth keeping of one slice.
-    pub fn most_spans_a_stretch(&self) -> usize {
-        self.most_spans / 4
+    /// How many spans of one slice are worth keeping.
+    pub fn max_spans_per_entry(&self) -> usize {
+        self.max_spans / 4
     }
 
     pub fn get(&self, slice: usize, range: TimeRange) -> Option<Arc<Vec<Span>>> {
-        let mut stretches = self.stretches.lock();
-        let position = stretches.iter().position(|kept| kept.slice == slice && kept.range.covers(range))?;
-        let stretch = stretches.remove(position)?;
-        let spans = Arc::clone(&stretch.spans);
-        stretches.push_back(stretch);
+        let mut entries = self.entries.lock();
+        let position = entries.iter().position(|kept| kept.slice == slice && kept.range.covers(range))?;
+        let entry = entries.remove(position)?;
+        let spans = Arc::clone(&entry.spans);
+        entries.push_back(entry);
         Some(spans)
     }
 
     pub fn insert(&self, slice: usize, range: TimeRange, mut spans: Vec<Span>) {
         spans.shrink_to_fit();
-        let mut stretches = self.stretches.lock();
-        stretches.retain(|kept| kept.slice != slice || !range.covers(kept.range));
-        stretches.push_back(Stretch { slice, range, spans: Arc::new(spans) });
-        let weight = |stretch: &Stretch| stretch.spans.len() + 64;
-        let mut held: usize = stretches.iter().map(weight).sum();
-        while held > self.most_spans {
-            held -= stretches.pop_front().map_or(held, |oldest| weight(&oldest));
+        let mut entries = self.entries.lock();
+        entries.retain(|kept| kept.slice != slice || !range.covers(kept.range));
+        entries.push_back(Entry { slice, range, spans: Arc::new(spans) });
+        let weight = |entry: &Entry| entry.spans.len() + 64;
+        let mut held: usize = entries.iter().map(weight).sum();
+        while held > self.max_spans {
+            held -= entries.pop_front().map_or(held, |oldest| weight(&oldest));
         }
     }
 }

@@ -8,10 +8,10 @@ use super::activity::Activity;
 use super::trace::Trace;
 use crate::model::{Progress, Result, Span, TimeRange};
 
-/// A stretch of a slice is cached only if the range asked for is under this share of the slice.
-const CACHED_SHARE: i64 = 4;
-/// What is cached reaches this share of the slice further on each side.
-const MARGIN_SHARE: i64 = 24;
+/// Part of a slice is cached only if the slice lasts this many times as long as the range asked for.
+const MIN_ZOOM_TO_CACHE: i64 = 4;
+/// What is cached has a margin on each side, of the slice's length divided by this.
+const MARGIN_DIVISOR: i64 = 24;
 /// The weight of a block of stored spans in a job's progress.
 const BLOCK_BYTES: u64 = 16 << 10;
 
@@ -134,35 +134,35 @@ impl Trace {
     }
 
     fn read_slice(&self, slice: usize, range: TimeRange, consumer: &mut dyn FnMut(&[Span])) -> Result<()> {
-        let reach = self.reach(Part::Slice(slice));
-        let wanted = range.intersection(reach);
+        let extent = self.reach(Part::Slice(slice));
+        let wanted = range.intersection(extent);
         if let Some(spans) = self.cache.get(slice, wanted) {
             within(range, consumer)(&spans);
             return Ok(());
         }
-        let is_small = self.cost(Part::Slice(slice)) / 4 <= self.cache.most_spans_a_stretch() as u64;
-        let stretch = match wanted.duration() {
+        let is_small = self.cost(Part::Slice(slice)) / 4 <= self.cache.max_spans_per_entry() as u64;
+        let to_cache = match wanted.duration() {
             // A pass over many slices would only push out what is worth keeping.
-            _ if range.duration() / CACHED_SHARE > reach.duration() => None,
-            _ if is_small => Some(reach),
-            length if length <= reach.duration() / CACHED_SHARE => {
-                Some(wanted.padded(reach.duration() / MARGIN_SHARE))
+            _ if range.duration() / MIN_ZOOM_TO_CACHE > extent.duration() => None,
+            _ if is_small => Some(extent),
+            length if length <= extent.duration() / MIN_ZOOM_TO_CACHE => {
+                Some(wanted.padded(extent.duration() / MARGIN_DIVISOR))
             }
             _ => None,
         };
-        let Some(stretch) = stretch else {
+        let Some(to_cache) = to_cache else {
             return self.replay_slice(slice, range, consumer);
         };
         let (mut kept, mut pass_on) = (Some(Vec::new()), within(range, consumer));
-        self.replay_slice(slice, stretch.padded(1), &mut |spans| {
+        self.replay_slice(slice, to_cache.padded(1), &mut |spans| {
             pass_on(spans);
-            kept.take_if(|kept| kept.len() + spans.len() > self.cache.most_spans_a_stretch());
+            kept.take_if(|kept| kept.len() + spans.len() > self.cache.max_spans_per_entry());
             if let Some(kept) = &mut kept {
                 kept.extend_from_slice(spans);
             }
         })?;
         if let Some(kept) = kept {
-            self.cache.insert(slice, stretch, kept);
+            self.cache.insert(slice, to_cache, kept);
         }
         Ok(())
     }

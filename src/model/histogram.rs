@@ -10,9 +10,10 @@ const BUCKET_SHIFT: u32 = f64::MANTISSA_DIGITS - 1 - STEPS_PER_OCTAVE_LOG2;
 const BUCKET_OF_A_HALF: u64 = 0.5f64.to_bits() >> BUCKET_SHIFT;
 /// Up to this many values are listed one by one: most names in a trace are rare.
 const MAX_LISTED: usize = 32;
+/// What a counter in `dense` is worth when it wraps.
 const CARRY: u64 = 1 << u16::BITS;
 
-/// Small counters keep thousands of histograms in the processor's cache.
+/// Counts of durations. Small counters keep thousands of histograms in the processor's cache.
 #[derive(Clone, Debug, Default)]
 #[repr(C)]
 pub struct Histogram {
@@ -23,6 +24,7 @@ pub struct Histogram {
     listed: SmallVec<[u16; 8]>,
 }
 
+/// How many durations lie from `least` to `greatest`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Bucket {
     pub least: Nanos,
@@ -72,7 +74,7 @@ impl Histogram {
         other.counts().for_each(|(bucket, count)| self.add_to_bucket(bucket, count));
     }
 
-    /// Those that hold anything, shortest first.
+    /// The buckets that hold anything, shortest first.
     pub fn buckets(&self) -> Vec<Bucket> {
         let mut counts: Vec<_> = self.counts().collect();
         counts.sort_by_key(|&(bucket, _)| bucket);
@@ -93,7 +95,7 @@ impl Histogram {
         holder.map_or(0, |bucket| bucket.least.midpoint(bucket.greatest))
     }
 
-    /// A bucket may come several times.
+    /// Each bucket with a count. A bucket may come several times, and its counts then add up.
     fn counts(&self) -> impl Iterator<Item = (usize, u64)> {
         let weight = if self.dense.is_empty() { 1 } else { CARRY };
         let dense = (self.first..).zip(self.dense.iter().map(|&count| count.into()));

@@ -5,7 +5,8 @@ use std::hash::{BuildHasher, Hash};
 use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
 
-/// `key_at` gives the key of the item at a position. The list only grows.
+/// A hash table of positions in a list that only grows. In each method, `key_at` gives the key of the
+/// item at a position.
 #[derive(Clone, Debug, Default)]
 pub struct PositionIndex(HashTable<u32>);
 

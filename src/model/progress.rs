@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use super::{Error, Result};
 
+/// The job counts its bytes here, and whoever waits reads the count or cancels the job.
 #[derive(Debug, Default)]
 pub struct Progress {
     done: AtomicU64,
@@ -39,6 +40,7 @@ impl Progress {
         self.cancelled.load(Relaxed)
     }
 
+    /// Fails if the job was cancelled.
     pub fn check(&self) -> Result<()> {
         if self.is_cancelled() { Err(Error::Cancelled) } else { Ok(()) }
     }

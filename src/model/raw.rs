@@ -9,6 +9,7 @@ use super::{Nanos, Track};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct EventType(pub u32);
 
+/// The value of an argument.
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]
 #[serde(untagged)]
 pub enum Value<'a> {

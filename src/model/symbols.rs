@@ -81,7 +81,7 @@ where
         self.handles.find(value, |handle| &*self.values[handle])
     }
 
-    /// Another thread may have got there first.
+    /// Looks again, since another thread may have inserted it while this one waited for the lock.
     fn insert(&mut self, value: &T) -> usize {
         self.find(value).unwrap_or_else(|| {
             self.values.push(value.into());
@@ -90,7 +90,7 @@ where
     }
 }
 
-/// Every call takes a lock: hot loops go through a [`LabelCache`] or a table of their own.
+/// All names and stacks of a trace. Every call takes a lock, so hot loops go through a [`LabelCache`] or a table of their own.
 pub struct Symbols {
     labels: RwLock<Interner<str>>,
     stacks: RwLock<Interner<[Frame]>>,
@@ -147,7 +147,7 @@ impl Symbols {
         Arc::clone(&self.labels.read().values[label.0 as usize])
     }
 
-    /// Handles run from zero up to this.
+    /// Labels are numbered from zero up to this.
     pub fn label_count(&self) -> u32 {
         self.labels.read().values.len() as u32
     }
@@ -157,7 +157,7 @@ impl Symbols {
         StackId(Interner::intern(&self.stacks, frames))
     }
 
-    /// Innermost first.
+    /// The frames of a stack, innermost first.
     pub fn frames(&self, stack: StackId) -> Arc<[Frame]> {
         Arc::clone(&self.stacks.read().values[stack.0 as usize])
     }
@@ -174,7 +174,7 @@ impl Symbols {
         if frame.line == 0 { file.into() } else { format!("{file}:{}", frame.line) }
     }
 
-    /// Handles run from zero up to this.
+    /// Stacks are numbered from zero up to this.
     pub fn stack_count(&self) -> u32 {
         self.stacks.read().values.len() as u32
     }

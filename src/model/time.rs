@@ -1,10 +1,12 @@
 //! Time, as integer nanoseconds since the trace's first event.
 
+/// A moment since the first event, or a length of time.
 pub type Nanos = i64;
 
 /// The longest trace, 36 years. Eight such times still add up without overflow.
 pub const MAX_TIME: Nanos = (1 << 60) - 1;
 
+/// From `start` to `end`, both included. It is empty if `end` comes before `start`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct TimeRange {
     pub start: Nanos,
@@ -60,6 +62,7 @@ impl TimeRange {
         Self::new(self.start.max(other.start), self.end.min(other.end))
     }
 
+    /// The least range that holds both, with any gap between them.
     #[inline]
     pub fn union(self, other: Self) -> Self {
         Self::new(self.start.min(other.start), self.end.max(other.end))

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-/// Causes that quote the file could be without number.
+/// A cause may quote the file, so without a limit there could be any number of them.
 const MAX_CAUSES: usize = 100;
 const OTHER_CAUSES: &str = "there is further damage";
 
@@ -13,6 +13,7 @@ struct Occurrences {
     first_offset: Option<u64>,
 }
 
+/// Each cause of damage, with how often it was met and where first.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Warnings(BTreeMap<Cow<'static, str>, Occurrences>);
 

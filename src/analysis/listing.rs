@@ -55,7 +55,7 @@ impl Class {
             Self::Waits => kind.is_wait(),
             Self::States => kind.is_state(),
             Self::Gc => matches!(kind, Kind::GcCycle | Kind::Pause | Kind::Assist | Kind::Sweep),
-            Self::Samples => kind == Kind::Sample,
+            Self::Samples => matches!(kind, Kind::Sample | Kind::Allocation),
             Self::Counters => kind == Kind::Counter,
         }
     }

@@ -12,6 +12,7 @@ use crate::model::{Aggregator, Progress, Result, Span, Symbols, Tally, TimeRange
 
 /// The exact sums and counts of a range.
 pub struct RangeTotals {
+    pub range: TimeRange,
     pub tally: Arc<Tally>,
     pub event_counts: EventCounts,
     /// Threads or goroutines that exist at some time in the range.
@@ -21,7 +22,7 @@ pub struct RangeTotals {
 impl RangeTotals {
     /// The view of them that sums spans by name.
     pub fn named<'a>(&'a self, symbols: &'a Symbols) -> Totals<'a> {
-        Totals { tally: &self.tally, symbols, threads: self.threads }
+        Totals { tally: &self.tally, symbols, range: self.range, threads: self.threads }
     }
 }
 
@@ -32,7 +33,7 @@ impl Trace {
         let threads = threads.filter(|(_, facts)| facts.lifetime.touches(range)).count() as u64;
         if range.covers(self.extent()) {
             let (tally, event_counts) = (Arc::clone(&self.tally), self.event_counts.clone());
-            return Ok(RangeTotals { tally, event_counts, threads });
+            return Ok(RangeTotals { range, tally, event_counts, threads });
         }
         let slices = self.slices.clone().zip(&self.slice_times);
         let mut parts = self.parts(range);
@@ -52,7 +53,7 @@ impl Trace {
             self.for_parts(&parts, progress, start, Worker::read, Worker::merge)?;
         let mut tally = tally.into_inner();
         aggregator.drain_into(&mut tally);
-        Ok(RangeTotals { tally: Arc::new(tally), event_counts, threads })
+        Ok(RangeTotals { range, tally: Arc::new(tally), event_counts, threads })
     }
 }
 

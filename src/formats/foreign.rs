@@ -22,7 +22,6 @@ const MAGIC_NUMBERS: &[(usize, &[u8], &str, &str)] = &[
     ),
     (0, b"2ELIFREP", "a perf.data file", "open it with `perf report`"),
     (0, b"SIMPLEPERF", "a simpleperf profile", "open it with Android Studio or ui.perfetto.dev"),
-    (0, b"FLR\0", "a Java Flight Recorder (JFR) file", "open it with `jfr print` or JDK Mission Control"),
     (0, b"\x5e\x97\xca\xfd", "a Sysprof capture", OPEN_IN_SYSPROF),
     (0, b"\xfd\xca\x97\x5e", "a Sysprof capture", OPEN_IN_SYSPROF),
     (0, b"JAVA PROFILE ", "a Java heap dump", "open it with VisualVM or Eclipse Memory Analyzer"),

@@ -7,7 +7,7 @@
 //! | `split`, `stream_buffer`, `varint`, `protobuf` | Parsing in parallel, parsing a pipe, LEB128 numbers and protocol buffers |
 //! | `steps` | Sorting events that a file does not keep in time order |
 //! | `kernel` | What Linux's scheduler events and markers mean |
-//! | `go`, `art`, `perfetto`, `trace_event`, `ftrace`, `sysprof` | The formats |
+//! | `go`, `art`, `jfr`, `perfetto`, `trace_event`, `ftrace`, `sysprof` | The formats |
 //! | `foreign`, `terminal` | Naming a file that is none of them, or that a terminal has damaged |
 //! | `page`, `unpack` | HTML pages that carry traces, and copying what is packed inside a file |
 
@@ -15,6 +15,7 @@ mod art;
 mod foreign;
 mod ftrace;
 mod go;
+mod jfr;
 mod kernel;
 mod meta;
 mod native;
@@ -49,6 +50,7 @@ use crate::source::{Capture, InputStream, Source};
 const FORMATS: &[&dyn Format] = &[
     &go::Go,
     &art::Art,
+    &jfr::Jfr,
     &perfetto::Perfetto,
     &page::Page,
     &trace_event::TraceEvent,

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use crate::model::{Kind, Nanos, Stats, Symbols, Tally};
+use crate::model::{Kind, Nanos, Stats, Symbols, Tally, TimeRange};
 
 /// The sums of a range, by kind and by name.
 pub struct Totals<'a> {
     pub tally: &'a Tally,
     pub symbols: &'a Symbols,
+    pub range: TimeRange,
     /// Threads or goroutines that exist at some time in the range.
     pub threads: u64,
 }
@@ -24,7 +25,7 @@ pub struct SpanTotals {
 }
 
 impl SpanTotals {
-    fn add(&mut self, stats: &Stats) {
+    pub fn add(&mut self, stats: &Stats) {
         self.count += stats.count();
         self.total_ns = self.total_ns.saturating_add(stats.total());
         self.max_ns = self.max_ns.max(stats.max());

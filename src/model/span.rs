@@ -57,6 +57,8 @@ pub enum Kind {
     Log,
     /// A profiler's sample of `stack`, which counts for [`Span::weight`].
     Sample,
+    /// A sample of the allocations at `stack`, which stands for [`Span::weight`] bytes.
+    Allocation,
     /// The tail of an arrow: it leads to each `LinkIn` of the same `value`, and belongs to the
     /// innermost span of its track that holds its time.
     LinkOut,
@@ -64,7 +66,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub const ALL: [Kind; 26] = {
+    pub const ALL: [Kind; 27] = {
         use Kind::*;
         [
             Running,
@@ -91,6 +93,7 @@ impl Kind {
             Instant,
             Log,
             Sample,
+            Allocation,
             LinkOut,
             LinkIn,
         ]
@@ -136,6 +139,7 @@ impl Kind {
             Kind::Instant => "instant",
             Kind::Log => "log",
             Kind::Sample => "sample",
+            Kind::Allocation => "allocation",
             Kind::LinkOut => "link out",
             Kind::LinkIn => "link in",
         }
@@ -213,7 +217,7 @@ impl Span {
         f64::from_bits(self.value)
     }
 
-    /// How much a [`Kind::Sample`] counts for: its `value`, or one where the reader gives none.
+    /// How much a sample counts for: its `value`, or one where the reader gives none.
     #[inline]
     pub fn weight(&self) -> u64 {
         self.value.max(1)

@@ -60,7 +60,7 @@ pub fn color(kind: Kind) -> Color {
         Kind::WaitGc | Kind::GcCycle | Kind::Assist | Kind::Sweep => VIOLET,
         Kind::WaitSleep | Kind::WaitIdle | Kind::WaitOther => GREY,
         Kind::Span | Kind::Task | Kind::LinkOut | Kind::LinkIn => BLUE,
-        Kind::Instant | Kind::Log | Kind::Sample => OLIVE,
+        Kind::Instant | Kind::Log | Kind::Sample | Kind::Allocation => OLIVE,
     }
 }
 
@@ -98,7 +98,7 @@ pub fn glyph(kind: Kind) -> char {
         Kind::Gap => '╳',
         Kind::Instant => '◆',
         Kind::Log => '¶',
-        Kind::Sample => '•',
+        Kind::Sample | Kind::Allocation => '•',
         Kind::LinkOut => '↗',
         Kind::LinkIn => '↘',
     }

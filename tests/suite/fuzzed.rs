@@ -8,10 +8,11 @@ use std::io::Write;
 use std::path::Path;
 
 use crate::support::open;
-use crate::{art, ftrace, go, sysprof, trace_event};
+use crate::{art, ftrace, go, jfr, sysprof, trace_event};
 
 fn traces() -> Vec<Vec<u8>> {
-    [go::seeds(), art::seeds(), trace_event::seeds(), ftrace::seeds(), sysprof::seeds()].concat()
+    [go::seeds(), art::seeds(), trace_event::seeds(), ftrace::seeds(), sysprof::seeds(), jfr::seeds()]
+        .concat()
 }
 
 /// `fuzz/run` names a folder for the first inputs.
@@ -33,7 +34,8 @@ fn each_parser_has_seeds_that_open_cleanly() {
         checks::read(bytes);
         targets.insert(target);
     }
-    let parsers = ["android", "ftrace_binary", "ftrace_text", "go_new", "go_old", "sysprof", "trace_event"];
+    let parsers =
+        ["android", "ftrace_binary", "ftrace_text", "go_new", "go_old", "jfr", "sysprof", "trace_event"];
     assert_eq!(targets, parsers.into());
 }
 

@@ -13,6 +13,7 @@ mod ftrace;
 mod fuzzed;
 mod go;
 mod input;
+mod jfr;
 mod json_keys;
 mod lanes;
 mod limits;

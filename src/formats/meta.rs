@@ -12,6 +12,8 @@ pub struct TraceMeta {
     /// From the first event to the last, at most [`MAX_TIME`](crate::model::MAX_TIME).
     pub duration: Nanos,
     pub clocks: ClockAnchors,
+    /// Whether the file's text shows timestamps in microseconds, and not in seconds.
+    pub stamps_in_micros: bool,
     /// Each track's events must run forward from one slice to the next. Slices may overlap in time.
     pub slices: Vec<Slice>,
     /// The numbers of the processors, if the scan learns them. Replay adds those it meets.

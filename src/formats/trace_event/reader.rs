@@ -39,6 +39,7 @@ impl JsonReader {
                 wall: self.wall_clock(container),
                 ..ClockAnchors::default()
             },
+            stamps_in_micros: true,
             slices: own.collect(),
             properties: counts.map(|(name, count)| (name.into(), count.to_string())).into(),
             warnings,

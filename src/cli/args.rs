@@ -82,7 +82,7 @@ pub enum Command {
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Options for every command")]
 pub struct Global {
-    /// Start here: 1.5s, 250ms, 80us, 1m30s, 25%, or a time of day such as 14:03:07.250
+    /// Start here: 1.5s, 250ms, 80us, 1m30s, 25%, 14:03:07.250, a date and time, or the file's own timestamp
     #[arg(long, global = true, value_name = "T")]
     pub from: Option<When>,
     /// End here
@@ -103,7 +103,7 @@ pub struct Global {
     /// Keep what arrives on a pipe in this new file, unpacked
     #[arg(long, global = true, value_name = "FILE")]
     pub save: Option<PathBuf>,
-    /// The most to keep on disk of a pipe or a compressed file
+    /// The largest temporary file: a pipe, an unpacked file, or spans that do not fit in memory
     #[arg(long, global = true, value_name = "SIZE", default_value = "8G", value_parser = size::bytes)]
     pub spool_limit: u64,
     /// Name kernel addresses from this kallsyms or System.map file

@@ -9,6 +9,7 @@ use anyhow::Context as _;
 use parking_lot::Mutex;
 
 use super::args::Global;
+use super::coverage::Coverage;
 use super::output::Output;
 use super::{interrupt, status};
 use crate::analysis::when::{self, When};
@@ -112,8 +113,12 @@ impl Context {
         job: impl FnOnce(&Progress) -> model::Result<T>,
     ) -> anyhow::Result<T> {
         let progress = Progress::default();
-        let line = || format!("{doing} {:.0}% of {}", progress.fraction() * 100.0, file_name(path));
+        let line = || {
+            say_notice();
+            format!("{doing} {:.0}% of {}", progress.fraction() * 100.0, file_name(path))
+        };
         let result = status::while_showing(line, || job(&progress));
+        say_notice();
         self.verify(|open| open == path)?;
         result.with_context(|| file_name(path))
     }
@@ -125,7 +130,6 @@ impl Context {
         capture: &Capture,
         job: impl FnOnce() -> model::Result<T>,
     ) -> anyhow::Result<T> {
-        let say_notice = || capture.take_notice().inspect(|notice| status::say(notice));
         let interrupt = OnceCell::new();
         let line = move || {
             say_notice();
@@ -158,11 +162,23 @@ impl Context {
         self.job(path, "scanning", |progress| Inputs::scan(source, options, progress))
     }
 
-    /// Scans and replays a whole file. A wrong range is refused before the replay.
-    pub fn load(&self, path: &Path) -> anyhow::Result<(Trace, TimeRange)> {
-        let inputs = self.scan(path)?;
-        let range = self.range(path, &inputs)?;
-        Ok((self.job(path, "indexing", |progress| inputs.replay(progress))?, range))
+    /// Opens, scans and replays a file.
+    pub fn load(&self, path: &Path, coverage: Coverage) -> anyhow::Result<(Trace, TimeRange)> {
+        self.replay(path, &self.scan(path)?, coverage)
+    }
+
+    /// A wrong range is refused before the replay.
+    pub fn replay(
+        &self,
+        path: &Path,
+        inputs: &Arc<Inputs>,
+        coverage: Coverage,
+    ) -> anyhow::Result<(Trace, TimeRange)> {
+        let range = self.range(path, inputs)?;
+        let trace = self.job(path, "indexing", |progress| {
+            if coverage.quick { inputs.replay_around(range, progress) } else { inputs.replay(progress) }
+        })?;
+        Ok((trace, range))
     }
 
     /// Says on standard error what was lost, for a command whose output has no place for it.
@@ -186,6 +202,10 @@ impl Context {
         let mut meant = open.iter().filter(|(path, _)| is_meant(path));
         meant.try_for_each(|(path, source)| source.verify().with_context(|| file_name(path)))
     }
+}
+
+fn say_notice() {
+    source::take_notice().inspect(|notice| status::say(notice));
 }
 
 /// What messages call an input.

@@ -54,7 +54,7 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
     let tables: Vec<TableKind> = TableKind::ALL.into_iter().filter(is_wanted).collect();
     let read = |path: &Path| -> anyhow::Result<(Input, Digest)> {
         context.close_unused();
-        let (trace, range) = context.load(path)?;
+        let (trace, range) = context.load(path, Default::default())?;
         let digest =
             context.job(path, "adding up", |progress| Digest::new(&trace, &tables, range, progress))?;
         context.warn(path, &trace.warnings);

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::choices::one_of;
+use super::coverage::{self, Coverage};
 use super::destination::OutputArguments;
 use super::{Context, UsageError};
 use crate::analysis::profile::{Profile, ProfileKind};
@@ -22,6 +23,8 @@ pub struct Arguments {
     /// What pprof and folded stacks weigh [default: cpu]
     #[arg(long, value_parser = one_of(ProfileKind::ALL, ProfileKind::name))]
     profile: Option<ProfileKind>,
+    #[command(flatten)]
+    coverage: Coverage,
     #[command(flatten)]
     output: OutputArguments,
 }
@@ -44,8 +47,9 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
         Format::Folded => (Content::Text, folded::EXTENSION),
     };
     let plan = arguments.output.plan(path, content, extension)?;
-    let (trace, range) = context.load(path)?;
+    let (trace, range) = context.load(path, arguments.coverage)?;
     context.warn(path, &trace.warnings);
+    coverage::caveat(&trace).inspect(|caveat| context.note(path, caveat));
     let kind = arguments.profile.unwrap_or(ProfileKind::Cpu);
     let profile = || weigh(&trace, kind, range, path, context);
     arguments.output.write(plan, context, |out| match format {

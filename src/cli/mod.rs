@@ -4,6 +4,7 @@ mod args;
 mod choices;
 mod completions;
 mod context;
+mod coverage;
 mod cut;
 mod destination;
 mod diff;

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use serde_json::{Value, json};
 
+use super::coverage::{self, Coverage};
 use super::output::Text;
 use super::{Context, UsageError, identity};
 use crate::analysis::when::{self, When};
@@ -26,6 +27,8 @@ pub struct Arguments {
     /// Take the one at this time, not the slowest
     #[arg(long, value_name = "T")]
     at: Option<When>,
+    #[command(flatten)]
+    coverage: Coverage,
     /// Print one line of JSON
     #[arg(long)]
     json: bool,
@@ -36,7 +39,7 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
     if arguments.at.is_some() && context.has_range() {
         return Err(UsageError("give either --at, or --from and --to".into()).into());
     }
-    let ((trace, range), wrong) = (context.load(file)?, UsageError::about(file));
+    let ((trace, range), wrong) = (context.load(file, arguments.coverage)?, UsageError::about(file));
     let at = arguments.at.map(|at| at.resolve(trace.meta())).transpose().map_err(&wrong)?;
     let selected = select::resolve(&trace, select).map_err(&wrong)?;
     let Some(span) =
@@ -50,9 +53,11 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
     let mut output = context.output();
     if arguments.json {
         let mut object = identity::keys(file, &trace.inputs, range);
+        object.insert("partial".into(), trace.is_partial().into());
         object.extend(Json(&trace).of(&explanation).map(|(key, value)| (key.into(), value)));
         output.json(&object)?;
     } else {
+        output.caveat(coverage::caveat(&trace))?;
         for row in report::why::rows(&trace, &explanation) {
             output.line(
                 row.line.iter().fold(Text::default(), |text, piece| text.and(&*piece.content, piece.style)),

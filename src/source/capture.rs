@@ -25,7 +25,6 @@ pub struct Capture {
     arrived: AtomicU64,
     pipe_is_open: AtomicBool,
     stopped: AtomicBool,
-    notice: Mutex<Option<String>>,
     is_pipe: AtomicBool,
     /// The file that a pipe is copied to. It stays open, since it may be the only copy there is.
     spool: Mutex<Option<Arc<File>>>,
@@ -51,16 +50,6 @@ impl Capture {
     /// Ends the input here. What has come is opened, with a warning.
     pub fn stop(&self) {
         self.stopped.store(true, Relaxed);
-    }
-
-    /// Takes what the user should hear at once, and which is no fault of the trace: that a large
-    /// stream is going to a temporary folder in memory.
-    pub fn take_notice(&self) -> Option<String> {
-        self.notice.lock().take()
-    }
-
-    pub(super) fn notify(&self, notice: String) {
-        *self.notice.lock() = Some(notice);
     }
 
     pub(super) fn is_stopped(&self) -> bool {

@@ -10,12 +10,13 @@ mod mapped;
 mod spool;
 mod stream;
 mod system;
+mod temporary;
 mod unpack;
 mod utf16;
 
 pub use capture::Capture;
 pub use change::Change;
 pub use mapped::Source;
-pub use spool::set_spool_limit;
 pub use stream::InputStream;
 pub use system::{is_signal_ignored, lower_thread_priority, survive_file_size_limit};
+pub use temporary::{TemporaryFile, set_spool_limit, take_notice};

@@ -49,6 +49,11 @@ impl<O: Ord, K: Fn(&Span) -> O + Sync> Sorter<K> {
         }
     }
 
+    /// Fails if the spans could not all be kept, so that a long job need not run to its end.
+    pub fn check(&mut self) -> Result<()> {
+        self.sorted.store.check()
+    }
+
     pub fn finish(mut self) -> Result<Sorted<K>> {
         self.seal();
         self.sorted.store.finish()?;

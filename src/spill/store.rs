@@ -4,14 +4,14 @@
 //! lie close together, so a window unpacks few blocks in vain. Blocks are packed to about a quarter,
 //! and past a budget they go to an unlinked temporary file.
 
-use std::fs::File;
-use std::io::{self, Write};
+use std::io::Write;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use rayon::prelude::*;
 
-use crate::model::{Error, Flags, Kind, Label, Result, Span, StackId, TimeRange, Track};
+use crate::model::{Error, Flags, Kind, Label, Result, Span, StackId, TimeRange, Track, text};
+use crate::source::TemporaryFile;
 
 const BLOCK_SPANS: usize = 1024;
 const WORDS: usize = 10;
@@ -31,8 +31,8 @@ pub struct SpanStore {
     filling: [Vec<Span>; 33],
     blocks: Vec<Block>,
     memory_left: usize,
-    spill: Option<(File, u64)>,
-    failure: Option<io::Error>,
+    spill: Option<TemporaryFile>,
+    failure: Option<Error>,
 }
 
 impl SpanStore {
@@ -61,8 +61,12 @@ impl SpanStore {
 
     pub fn finish(&mut self) -> Result<()> {
         (0..self.filling.len()).for_each(|class| self.seal(class));
-        let action = "cannot write to the temporary folder (set TMPDIR, or raise --memory)";
-        self.failure.take().map_or(Ok(()), |cause| Err(Error::io(action)(cause)))
+        self.check()
+    }
+
+    /// Fails if the temporary file could not take a block. The store is of no use after that.
+    pub fn check(&mut self) -> Result<()> {
+        self.failure.take().map_or(Ok(()), Err)
     }
 
     pub fn blocks_touching(&self, range: TimeRange) -> impl Iterator<Item = usize> {
@@ -78,7 +82,8 @@ impl SpanStore {
             Place::Memory(ref bytes) => Ok(unpack(bytes)),
             Place::Disk { offset, length } => {
                 let mut bytes = vec![0; length];
-                let read = self.spill.iter().try_for_each(|(file, _)| file.read_exact_at(&mut bytes, offset));
+                let read =
+                    self.spill.iter().try_for_each(|spill| spill.file().read_exact_at(&mut bytes, offset));
                 read.map_err(Error::io("cannot read back a temporary file"))?;
                 Ok(unpack(&bytes))
             }
@@ -102,17 +107,20 @@ impl SpanStore {
         }
     }
 
-    fn place(&mut self, bytes: Vec<u8>) -> io::Result<Place> {
+    fn place(&mut self, bytes: Vec<u8>) -> Result<Place> {
         if let Some(left) = self.memory_left.checked_sub(bytes.len()) {
             self.memory_left = left;
             return Ok(Place::Memory(bytes.into()));
         }
-        let (file, end) = match &mut self.spill {
+        let spill = match &mut self.spill {
             Some(spill) => spill,
-            none => none.insert((tempfile::tempfile()?, 0)),
+            none => none.insert(TemporaryFile::create()?),
         };
-        file.write_all(&bytes)?;
-        let offset = std::mem::replace(end, *end + bytes.len() as u64);
+        let offset = spill.length();
+        spill.write_all(&bytes).map_err(|cause| {
+            let kept = text::size(spill.length());
+            Error::LimitExceeded(format!("it needs a temporary file of over {kept}: {cause}"))
+        })?;
         Ok(Place::Disk { offset, length: bytes.len() })
     }
 }

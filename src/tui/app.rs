@@ -195,7 +195,7 @@ impl App {
         if let Some(cause) = self.jobs.take_failure() {
             self.fail(Failure::File(cause));
         }
-        if let Some(notice) = self.launch.capture.take_notice() {
+        if let Some(notice) = crate::source::take_notice() {
             self.message = Some((notice, theme::WARNING));
         }
         self.finish_saving();

@@ -3,6 +3,8 @@
 use std::process::Stdio;
 
 use serde_json::Value;
+use tracedive::export::chrome::estimate_bytes;
+use tracedive::model::TimeRange;
 
 use crate::binary::{DEMO, Scratch};
 
@@ -39,17 +41,65 @@ fn summary_is_one_screenful_with_findings_first() {
 }
 
 #[test]
-fn the_range_shortcut_is_owned_up_to() {
+fn a_range_is_exact_unless_quick_is_asked_for() {
     let scratch = with_demo();
-    let run = |more: &[&str]| {
-        scratch.run(&[&["summary", "orders.trace", "--from", "10ms", "--to", "5%"], more].concat())
+    let run = |line: &str| {
+        scratch.run(&format!("{line} orders.trace --from 10ms --to 5%").split(' ').collect::<Vec<_>>())
     };
-    let (part, whole) = (run(&["--json"]).json(), run(&["--json", "--whole"]).json());
-    assert_eq!((&part["partial"], &whole["partial"]), (&true.into(), &false.into()));
+    for command in ["summary", "top", "why --select reserve"] {
+        for (flags, is_partial) in
+            [("", false), (" --quick", true), (" --quick --whole", false), (" --whole --quick", true)]
+        {
+            assert_eq!(run(&format!("{command}{flags} --json")).json()["partial"], is_partial, "{command}");
+            assert_eq!(run(&format!("{command}{flags}")).text().contains("--quick read only"), is_partial);
+        }
+    }
+    for command in ["export -o - --quick", "top --csv --quick"] {
+        assert!(run(command).stderr.contains("--quick read only"), "{command}");
+    }
+    let (part, whole) = (run("summary --json --quick").json(), run("summary --json").json());
     assert_eq!(part["go"]["running_ns"], whole["go"]["running_ns"]);
-    assert!(run(&[]).text().contains("--whole") && !run(&["--whole"]).text().contains("--whole"));
-    let info = scratch.run(&["info", "orders.trace", "--from", "10ms", "--to", "5%", "--json"]).json();
-    assert_eq!(info["batches"]["needed"], part["batches"]["decoded"]);
+    assert_eq!(run("info --json").json()["batches"]["needed"], part["batches"]["decoded"]);
+    run("summary --quick --fail-on high").failed_with(2, "--fail-on does not go with --quick");
+    run("summary --quick --whole --fail-on high").text();
+}
+
+#[test]
+fn a_stall_is_found_from_a_range_inside_it() {
+    let arguments = ["summary", "orders.trace", "--from", "1.6s", "--to", "1.7s", "--fail-on", "high"];
+    let outcome = with_demo().run(&arguments);
+    assert!(outcome.status == 3 && outcome.stdout.contains("main.rebuildIndex"), "{outcome:?}");
+}
+
+#[test]
+fn a_range_may_be_given_by_the_file_s_own_timestamps() {
+    let scratch = Scratch::new();
+    let line = |stamp| format!("sh-1 [000] {stamp}: sched_process_exit: comm=sh\n");
+    scratch.write("text", (line("500.000150") + &line("500.000950")).as_bytes());
+    scratch.write("json", br#"[{"ph":"X","name":"a","ts":7000,"dur":800}]"#);
+    for (file, stamp) in [("text", "500.000250"), ("text", "500.000250s"), ("json", "7100")] {
+        assert_eq!(scratch.run(&["info", file, "--json", "--from", stamp]).json()["from_ns"], 100_000);
+    }
+}
+
+#[test]
+fn spilled_spans_keep_the_limit_on_temporary_files() {
+    let scratch = with_demo();
+    let export = ["export", "orders.trace", "--memory", "1M", "--spool-limit", "100kB"];
+    scratch.run(&export).failed_with(1, "temporary file of over 100 kB: that is the limit");
+    assert_eq!(scratch.names(), ["orders.trace"]);
+}
+
+#[test]
+fn the_size_of_an_export_is_estimated_within_a_factor_of_two() {
+    let (scratch, trace) = (with_demo(), crate::support::open(DEMO));
+    for (from, to) in [(0, 1000), (2000, 2100)] {
+        let range = [from, to].map(|millis| format!("{millis}ms"));
+        let name = scratch.run(&["export", "orders.trace", "--from", &range[0], "--to", &range[1]]).text();
+        let size = scratch.path(name.trim()).metadata().unwrap().len();
+        let estimate = estimate_bytes(&trace, TimeRange::new(from * 1_000_000, to * 1_000_000));
+        assert!((size / 2..size * 2).contains(&estimate), "{estimate} for {size}");
+    }
 }
 
 #[test]
@@ -80,6 +130,7 @@ fn wrong_arguments_exit_with_2() {
     let scratch = with_demo();
     let cases = [
         (["--from", "1h"], "outside the trace"),
+        (["--from", "1:30"], "which runs from 2026-12-25T10:47:31"),
         (["--from", "soon"], "not a time"),
         (["--memory", "lots"], "not a size"),
         (["--threads", "0"], "--threads"),

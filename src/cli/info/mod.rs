@@ -45,7 +45,7 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
     Ok(ExitCode::SUCCESS)
 }
 
-/// How many batches a summary of `range` decodes.
+/// How many batches `--quick` decodes for `range`.
 fn batches_needed(inputs: &Inputs, range: TimeRange) -> u64 {
     match inputs.generations().and_then(|generations| generations.slices_covering(range)) {
         Some((slices, _)) => inputs.meta.slices[slices].iter().map(|slice| slice.batches).sum(),
@@ -89,7 +89,7 @@ fn print(path: &Path, inputs: &Inputs, range: TimeRange, output: &mut Output) ->
         rows.push((
             "range",
             format!(
-                "{start} to {end} ({}); its summary reads {needed} of the batches",
+                "{start} to {end} ({}); --quick reads {needed} of the batches",
                 text::duration(range.duration())
             ),
         ));

@@ -60,6 +60,11 @@ impl Output {
         Ok(())
     }
 
+    /// A sentence, if there is one, on why the figures may mislead.
+    pub fn caveat(&mut self, sentence: Option<String>) -> io::Result<()> {
+        sentence.map_or(Ok(()), |sentence| self.paragraph("", Text::styled(sentence, theme::WARNING)))
+    }
+
     pub fn table(&mut self, table: Table) -> io::Result<()> {
         table.lines(self.look.ascii, self.width).try_for_each(|line| self.put(&line))
     }

@@ -14,8 +14,9 @@ use std::process::ExitCode;
 use anyhow::Context as _;
 
 use super::choices::one_of;
+use super::coverage::Coverage;
 use super::output::Output;
-use super::{Context, status};
+use super::{Context, UsageError, status};
 use crate::analysis::findings::{self, Finding, Severity};
 use crate::engine::{Options, RangeTotals, Trace};
 use crate::model::TimeRange;
@@ -34,9 +35,8 @@ pub struct Arguments {
     /// Print one line of JSON for each file
     #[arg(long)]
     json: bool,
-    /// Read the whole file even when a range could be summed from a part of it
-    #[arg(long)]
-    whole: bool,
+    #[command(flatten)]
+    coverage: Coverage,
     /// Exit with status 3 if there is a finding this severe, or worse
     #[arg(long, value_name = "SEVERITY", value_parser = one_of(Severity::ALL, Severity::name))]
     fail_on: Option<Severity>,
@@ -55,15 +55,12 @@ impl<'a> Summary<'a> {
     fn new(
         path: &'a Path,
         source: Source,
-        whole: bool,
+        coverage: Coverage,
         options: &Options,
         context: &Context,
     ) -> anyhow::Result<Self> {
         let inputs = context.scan_source(path, source, options)?;
-        let range = context.range(path, &inputs)?;
-        let trace = context.job(path, "indexing", |progress| {
-            if whole { inputs.replay(progress) } else { inputs.replay_around(range, progress) }
-        })?;
+        let (trace, range) = context.replay(path, &inputs, coverage)?;
         let figures = context.job(path, "adding up", |progress| trace.totals(range, progress))?;
         let findings = context.job(path, "examining", |progress| findings::find(&trace, range, progress))?;
         Ok(Self { path, trace, range, figures, findings })
@@ -85,7 +82,10 @@ impl<'a> Summary<'a> {
 /// What the viewer prints when it has no terminal to draw on.
 pub fn print(path: &Path, source: Source, context: &Context) -> anyhow::Result<ExitCode> {
     let mut output = context.output();
-    screenful::print(&Summary::new(path, source, false, &context.options, context)?, &mut output)?;
+    screenful::print(
+        &Summary::new(path, source, Coverage::default(), &context.options, context)?,
+        &mut output,
+    )?;
     output.flush()?;
     Ok(ExitCode::SUCCESS)
 }
@@ -93,6 +93,10 @@ pub fn print(path: &Path, source: Source, context: &Context) -> anyhow::Result<E
 pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode> {
     let files = &arguments.files;
     context.check_inputs(files)?;
+    if arguments.coverage.quick && arguments.fail_on.is_some() {
+        let cause = "--fail-on does not go with --quick, which can miss a stall that began before the range";
+        return Err(UsageError(cause.into()).into());
+    }
     let mut output = context.output();
     let mut ranking = Ranking::default();
     let mut failure = None;
@@ -140,7 +144,7 @@ fn in_order<'a>(
     };
     let summarise = |path: &'a Path, memory| {
         let options = Options { memory, ..context.options.clone() };
-        Summary::new(path, context.open(path)?, arguments.whole, &options, context)
+        Summary::new(path, context.open(path)?, arguments.coverage, &options, context)
     };
     std::thread::scope(|scope| {
         let mut waiting = arguments.files.iter().map(|path| (path.as_path(), share(path))).peekable();

@@ -7,8 +7,8 @@ use crate::analysis::findings::{Finding, Severity};
 use crate::analysis::when;
 use crate::analysis::words::counted;
 use crate::cli::context::file_name;
-use crate::cli::identity;
 use crate::cli::output::{Output, Text};
+use crate::cli::{coverage, identity};
 use crate::formats::TraceMeta;
 use crate::model::{Kind, text};
 use crate::report::theme;
@@ -50,15 +50,7 @@ fn header(summary: &Summary, output: &mut Output) -> io::Result<()> {
         output.line(format!("Range {start} to {end} ({}{clock})", text::duration(range.duration())))?;
     }
     output.paragraph("", Text::styled(contents(summary).join(" · "), theme::DIM))?;
-    if trace.is_partial() {
-        let (read, all) = (text::count(trace.batches_decoded()), text::count(trace.inputs.batches()));
-        let caveat = format!(
-            "Only the {read} of {all} batches around the range were read. State totals are exact, but what began \
-             earlier is cut or unseen, and findings are judged against this part alone; --whole reads everything."
-        );
-        output.paragraph("", Text::styled(caveat, theme::WARNING))?;
-    }
-    Ok(())
+    output.caveat(coverage::caveat(trace))
 }
 
 /// What the range holds, and how much of each.

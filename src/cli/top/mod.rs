@@ -11,6 +11,7 @@ use clap::builder::{PossibleValue, TypedValueParser};
 use serde_json::{Map, Value, json};
 
 use super::choices::{limited, one_of, table_name};
+use super::coverage::{self, Coverage};
 use super::{Context, UsageError, identity};
 use crate::analysis::mmu::Mmu;
 use crate::analysis::tables::{Column, Order, Row, Selection, Table, TableKind};
@@ -40,6 +41,8 @@ pub struct Arguments {
     /// Print at most this many rows; 0 is all [default: 20, but all with --json and --csv]
     #[arg(short = 'n', long, value_name = "N")]
     limit: Option<usize>,
+    #[command(flatten)]
+    coverage: Coverage,
     /// Print one line of JSON
     #[arg(long)]
     json: bool,
@@ -72,18 +75,20 @@ impl Chosen<'_> {
 
 pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode> {
     let path = &arguments.file;
-    let (trace, range) = context.load(path)?;
+    let (trace, range) = context.load(path, arguments.coverage)?;
     match arguments.by.unwrap_or(Topic::Table(TableKind::first_in(&trace))) {
         Topic::Table(kind) => print_table(arguments, context, &trace, kind, range)?,
         Topic::Mmu => print_mmu(arguments, context, &trace, range)?,
     }
     context.warn(path, &trace.warnings);
+    coverage::caveat(&trace).filter(|_| arguments.csv).inspect(|caveat| context.note(path, caveat));
     Ok(ExitCode::SUCCESS)
 }
 
 /// The keys that every table's JSON begins with.
 fn head(arguments: &Arguments, trace: &Trace, table: &str, range: TimeRange) -> Map<String, Value> {
     let mut head = identity::keys(&arguments.file, &trace.inputs, range);
+    head.insert("partial".into(), trace.is_partial().into());
     head.extend([("table".into(), table.into()), ("warnings".into(), json!(trace.warnings.sentences()))]);
     head
 }

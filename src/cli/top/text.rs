@@ -7,6 +7,7 @@ use crate::analysis::mmu::Mmu;
 use crate::analysis::tables::{self, Column, Selection};
 use crate::analysis::topic::Topic;
 use crate::analysis::when;
+use crate::cli::coverage;
 use crate::cli::output::{Align, Output, Table, Text};
 use crate::engine::Trace;
 use crate::model::{TimeRange, text};
@@ -21,7 +22,8 @@ fn write_title(out: &mut Output, trace: &Trace, topic: Topic, range: TimeRange) 
         Text::styled(topic.name(), theme::ACCENT)
             .then(format!("  {}", topic.describe(trace)))
             .and(format!(" · {range}"), theme::DIM),
-    )
+    )?;
+    out.caveat(coverage::caveat(trace))
 }
 
 /// Figures come first, so that long names spoil nothing.

@@ -3,6 +3,7 @@
 //! The spans of the range are sorted by start and swept twice. The first sweep finds the lanes, so
 //! that their names can come first in the file; the second writes the events.
 
+mod estimate;
 mod event;
 mod lanes;
 mod names;
@@ -12,6 +13,7 @@ mod writer;
 use std::cmp::Reverse;
 use std::io::Write;
 
+pub use estimate::estimate_bytes;
 use lanes::Lanes;
 use writer::Writer;
 
@@ -35,6 +37,7 @@ pub fn write(trace: &Trace, range: TimeRange, out: &mut dyn Write, progress: &Pr
     for part in parts {
         progress.check()?;
         trace.read(part, range, &mut |spans| spans.iter().for_each(|&span| sorter.push(span)))?;
+        sorter.check()?;
         progress.advance(trace.cost(part));
     }
     let spans = sorter.finish()?;

@@ -1,27 +1,58 @@
 //! What got slower or faster between two traces.
 //!
 //! Rows are matched by name and function, never by line or by thread id, which change from one
-//! build or run to the next. Totals and counts are compared per second of trace.
+//! build or run to the next. The time of unfinished spans counts, since work that hangs never ends.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::tables::{Row, Table, TableKind};
 use crate::engine::Trace;
-use crate::model::{Nanos, Progress, Result, TimeRange};
+use crate::model::{Kind, Nanos, Progress, Result, TimeRange};
 
 const SECOND: f64 = 1e9;
+
+/// The unit in which times and counts are compared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Per {
+    /// Per second of trace, for two windows on a program that keeps running
+    Second,
+    /// Plain totals, for two runs of the same job
+    Run,
+}
 
 /// One row in one trace.
 #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize)]
 pub struct Side {
+    /// Of finished spans, like the quantiles and the maximum.
     pub count: u64,
+    /// Includes `unfinished_ns`.
     pub total_ns: Nanos,
     pub p50_ns: Nanos,
     pub p99_ns: Nanos,
     pub max_ns: Nanos,
     pub count_per_s: f64,
     pub ns_per_s: f64,
+    pub unfinished: u64,
+    pub unfinished_ns: Nanos,
+    #[serde(skip)]
+    seconds: f64,
+}
+
+impl Side {
+    pub fn time(&self, per: Per) -> f64 {
+        self.total_ns as f64 / self.divisor(per)
+    }
+
+    /// How many spans there are, finished or not.
+    pub fn spans(&self, per: Per) -> f64 {
+        (self.count + self.unfinished) as f64 / self.divisor(per)
+    }
+
+    fn divisor(&self, per: Per) -> f64 {
+        if per == Per::Second { self.seconds } else { 1.0 }
+    }
 }
 
 /// Text is as the trace had it.
@@ -42,6 +73,7 @@ impl Line {
 pub struct Digest {
     /// The lines of each are in the order of their identities.
     tables: Vec<(TableKind, Vec<Line>)>,
+    has_scheduling: bool,
 }
 
 /// A row of either trace, or of both.
@@ -62,10 +94,16 @@ impl<'a> Change<'a> {
         [self.old, self.new].map(|line| Some(line?.side))
     }
 
-    /// How much more time each second of the new trace spends here.
-    pub fn ns_per_s(self) -> f64 {
-        let rate = |line: Option<&Line>| line.map_or(0.0, |line| line.side.ns_per_s);
-        rate(self.new) - rate(self.old)
+    /// How much more time the new trace spends here.
+    pub fn added_time(self, per: Per) -> f64 {
+        let [old, new] = self.sides().map(|side| side.map_or(0.0, |side| side.time(per)));
+        new - old
+    }
+
+    /// The same in all, without rounding.
+    pub fn added_ns(self) -> Nanos {
+        let [old, new] = self.sides().map(|side| side.unwrap_or_default().total_ns);
+        new - old
     }
 
     /// New divided by old, where both have the figure.
@@ -81,18 +119,27 @@ impl Digest {
             let table = Table::without_self_time(trace, kind, range, progress)?;
             Ok((kind, lines(trace, &table, duration)))
         };
-        Ok(Self { tables: tables.iter().map(digest).collect::<Result<_>>()? })
+        let tables = tables.iter().map(digest).collect::<Result<_>>()?;
+        Ok(Self { tables, has_scheduling: trace.tally.has(|kind| kind == Kind::Running) })
+    }
+
+    /// A trace with scheduling is a window on a running program. Any other is taken for a whole job.
+    pub fn default_per(&self, new: &Self) -> Per {
+        if self.has_scheduling && new.has_scheduling { Per::Second } else { Per::Run }
     }
 
     /// For each table that either trace has rows for, the changes, greatest first.
-    pub fn compare<'a>(&'a self, new: &'a Self) -> Vec<(TableKind, Vec<Change<'a>>)> {
-        let tables =
-            self.tables.iter().zip(&new.tables).map(|((kind, old), (_, new))| (*kind, changes(old, new)));
+    pub fn compare<'a>(&'a self, new: &'a Self, per: Per) -> Vec<(TableKind, Vec<Change<'a>>)> {
+        let tables = self
+            .tables
+            .iter()
+            .zip(&new.tables)
+            .map(|((kind, old), (_, new))| (*kind, changes(old, new, per)));
         tables.filter(|(_, changes)| !changes.is_empty()).collect()
     }
 }
 
-fn changes<'a>(old: &'a [Line], new: &'a [Line]) -> Vec<Change<'a>> {
+fn changes<'a>(old: &'a [Line], new: &'a [Line], per: Per) -> Vec<Change<'a>> {
     let (mut changes, mut new) = (Vec::new(), new.iter().peekable());
     let added = |line| Change { old: None, new: Some(line) };
     for old in old {
@@ -100,23 +147,26 @@ fn changes<'a>(old: &'a [Line], new: &'a [Line]) -> Vec<Change<'a>> {
         changes.push(Change { old: Some(old), new: new.next_if(|new| new.identity() == old.identity()) });
     }
     changes.extend(new.map(added));
-    changes.sort_by(|a, b| b.ns_per_s().abs().total_cmp(&a.ns_per_s().abs()));
+    changes.sort_by(|a, b| b.added_time(per).abs().total_cmp(&a.added_time(per).abs()));
     changes
 }
 
 fn lines(trace: &Trace, table: &Table, duration: Nanos) -> Vec<Line> {
     let seconds = duration.max(1) as f64 / SECOND;
-    let side = |Row { stats, total, .. }| Side {
+    let side = |Row { stats, .. }| Side {
         count: stats.count(),
-        total_ns: total,
+        total_ns: stats.time(),
         p50_ns: stats.quantile(0.5),
         p99_ns: stats.quantile(0.99),
         max_ns: stats.max(),
         count_per_s: stats.count() as f64 / seconds,
-        ns_per_s: total as f64 / seconds,
+        ns_per_s: stats.time() as f64 / seconds,
+        unfinished: stats.unfinished(),
+        unfinished_ns: stats.unfinished_total(),
+        seconds,
     };
     let mut lines = Vec::new();
-    let mut rows = table.rows(trace).filter(|row| row.stats.count() > 0 || row.total > 0).peekable();
+    let mut rows = table.rows(trace).filter(|row| row.stats.count() > 0 || row.stats.time() > 0).peekable();
     while let Some(name) = rows.peek().map(|row| row.name.clone()) {
         let mut places = BTreeMap::<String, Vec<Row>>::new();
         while let Some(row) = rows.next_if(|row| row.name == name) {

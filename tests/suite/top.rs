@@ -105,9 +105,36 @@ fn a_diff_is_corrected_for_length() {
     let scratch = with("old", &calls(&[("same", 0, 100), ("slower", 200, 100), ("gone", 950, 50)]));
     let twice_as_long = [("same", 0, 100), ("slower", 200, 400), ("same", 1000, 100), ("slower", 1200, 400)];
     scratch.write("new", &calls(&[&twice_as_long[..], &[("added", 1980, 20)]].concat()));
-    let diff = scratch.run(&["diff", "old", "new", "--json"]).json();
+    let diff = scratch.run(&["diff", "old", "new", "--per", "second", "--json"]).json();
     let spans = json!({"rows": diff["tables"]["spans"]});
     assert_eq!(column(&spans, "name"), json!(["slower", "gone", "added", "same"]));
     assert_eq!(column(&spans, "change_ns_per_s"), json!([3e8, -5e7, 1e7, 0.0]));
-    insta::assert_snapshot!(scratch.run(&["diff", "old", "new", "--by", "spans"]).text());
+    insta::assert_snapshot!(scratch.run(&["diff", "old", "new", "--per", "second", "--by", "spans"]).text());
+}
+
+#[test]
+fn a_diff_of_two_jobs_compares_totals() {
+    let scratch = with("old", &calls(&[("parse", 0, 100), ("link", 100, 100)]));
+    scratch.write("new", &calls(&[("parse", 0, 200), ("link", 200, 800)]));
+    let diff = scratch.run(&["diff", "old", "new", "--json"]).json();
+    let spans = json!({"rows": diff["tables"]["spans"]});
+    assert_eq!((&diff["per"], column(&spans, "change_ns")), (&json!("run"), json!([700_000, 100_000])));
+    let text = scratch.run(&["diff", "old", "new"]).text();
+    assert!(text.contains("old total") && text.contains("+100 µs"), "{text}");
+    scratch.write("scheduled", DEMO);
+    assert_eq!(scratch.run(&["diff", "scheduled", "scheduled", "--json"]).json()["per"], "second");
+}
+
+#[test]
+fn work_that_hangs_is_no_improvement() {
+    let scratch = with("old", &calls(&[("request", 0, 10), ("end", 1000, 0)]));
+    let hung = json!([
+        {"name": "request", "ph": "B", "ts": 0, "pid": 1, "tid": 7},
+        {"name": "end", "ph": "X", "ts": 1000, "dur": 0, "pid": 1, "tid": 8},
+    ]);
+    scratch.write("new", hung.to_string().as_bytes());
+    let row = &scratch.run(&["diff", "old", "new", "--json"]).json()["tables"]["spans"][0];
+    assert_eq!((&row["change_ns"], &row["new"]["unfinished"]), (&json!(990_000), &json!(1)));
+    let text = scratch.run(&["diff", "old", "new", "--by", "spans"]).text();
+    assert!(text.contains("request  unfinished 0 → 1") && !text.contains("-100%"), "{text}");
 }

@@ -5,7 +5,7 @@ mod call_stack;
 use std::collections::hash_map::Entry;
 use std::mem::take;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use self::call_stack::{CallStack, Ended};
@@ -72,14 +72,31 @@ pub struct Stitcher {
     /// How many `nested` and `keyed` hold, until the last slice is taken.
     open_spans: usize,
     early_ends: Vec<(PairKey, Span, Unmatched)>,
+    /// The lowest and the highest key of the tasks that began in the slices so far.
+    task_keys: Option<(u64, u64)>,
+    /// The keys of the tasks that began before the trace, and have ended.
+    ended_older_tasks: FxHashSet<u64>,
     last_loss: FxHashMap<Track, Nanos>,
     warnings: Warnings,
 }
 
 impl Stitcher {
     pub fn new(covered: TimeRange, clock_per_track: bool) -> Self {
-        let (tracks, nested, keyed, open_spans, early_ends, last_loss, warnings) = Default::default();
-        Self { covered, clock_per_track, tracks, nested, keyed, open_spans, early_ends, last_loss, warnings }
+        let (tracks, nested, keyed, open_spans, early_ends, ended_older_tasks, last_loss, warnings) =
+            Default::default();
+        Self {
+            covered,
+            clock_per_track,
+            tracks,
+            nested,
+            keyed,
+            open_spans,
+            early_ends,
+            task_keys: None,
+            ended_older_tasks,
+            last_loss,
+            warnings,
+        }
     }
 
     /// Takes the output of the next slice.
@@ -94,6 +111,8 @@ impl Stitcher {
         for (track, facts) in &output.tracks {
             self.tracks.facts(*track).absorb(facts);
         }
+        let bounds = self.task_keys.into_iter().chain(output.task_keys);
+        self.task_keys = bounds.reduce(|one, other| (one.0.min(other.0), one.1.max(other.1)));
         output.deferred.into_iter().for_each(|deferred| self.apply(deferred, emit));
     }
 
@@ -188,6 +207,14 @@ impl Stitcher {
                 self.open_spans += 1;
                 self.keyed.entry(PairKey(span.kind, key)).or_default().push(span);
             }
+            Deferred::Close(key, closer, Unmatched::OncePerTask) => {
+                let open = self.take_keyed(PairKey(closer.kind, key), closer.end);
+                let began_in_trace =
+                    self.task_keys.is_some_and(|(lowest, highest)| (lowest..=highest).contains(&key));
+                if open.is_some() || (!began_in_trace && self.ended_older_tasks.insert(key)) {
+                    self.close(open, closer, Unmatched::FromTraceStart, emit);
+                }
+            }
             Deferred::Close(key, closer, unmatched) => {
                 let key = PairKey(closer.kind, key);
                 match self.take_keyed(key, closer.end) {
@@ -279,7 +306,7 @@ impl Stitcher {
     fn close(&mut self, open: Option<Span>, closer: Span, unmatched: Unmatched, emit: Emit) {
         let start = match (open, unmatched) {
             (Some(open), _) => return self.tracks.emit(rules::close(open, &closer), emit),
-            (None, Unmatched::Ignore) => return,
+            (None, Unmatched::Ignore | Unmatched::OncePerTask) => return,
             (None, Unmatched::Warn) => {
                 return self.warnings.note("the end of a span had no beginning, and was skipped");
             }

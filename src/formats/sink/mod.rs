@@ -281,6 +281,10 @@ impl<'a> Sink<'a> {
 
     #[inline(never)]
     fn open_first(&mut self, key: u64, span: Span) {
+        if span.kind == Kind::Task {
+            let (lowest, highest) = self.output.task_keys.unwrap_or((key, key));
+            self.output.task_keys = Some((lowest.min(key), highest.max(key)));
+        }
         self.keyed.insert(PairKey(span.kind, key), smallvec![span]);
     }
 

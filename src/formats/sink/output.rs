@@ -7,6 +7,9 @@ use crate::model::{Kind, Nanos, Span, TimeRange, Track, TrackFacts, Warnings};
 pub enum Unmatched {
     /// The closer becomes a cut span that began with the trace.
     FromTraceStart,
+    /// For a task that may be ended twice, and whose key counts up as tasks begin. It is like
+    /// `FromTraceStart` for the first end of a task that is older than the trace, and else like `Ignore`.
+    OncePerTask,
     /// The closer becomes a cut span that began at its track's first event, or after its last loss.
     FromTrackStart,
     /// The closer knows its own start. It is cut only if that lies before the trace.
@@ -54,6 +57,8 @@ pub struct SliceOutput {
     pub span_times: TimeRange,
     /// Holds every event that was counted.
     pub event_times: TimeRange,
+    /// The lowest and the highest key of the tasks that were opened.
+    pub task_keys: Option<(u64, u64)>,
     /// By event type.
     pub counts: Vec<u64>,
     pub warnings: Warnings,
@@ -67,6 +72,7 @@ impl Default for SliceOutput {
             tracks,
             span_times: TimeRange::EMPTY,
             event_times: TimeRange::EMPTY,
+            task_keys: None,
             counts,
             warnings,
         }

@@ -36,3 +36,12 @@ fn an_end_closes_the_region_that_it_names() {
     let expected = [("parse", 1, 3, Flags::empty()), ("store", 2, 3, Flags::MISSING_END)];
     assert_spans(&ops, Kind::Span, &expected, true);
 }
+
+#[test]
+fn only_the_first_end_of_a_task_counts() {
+    // Task 3 began before the trace.
+    let ops =
+        [Op::BeginTask(7), Op::EndTask(7), Op::EndTask(7), Op::EndTask(3), Op::EndTask(7), Op::EndTask(3)];
+    let expected = [("(unnamed)", 0, 4, Flags::MISSING_START), ("order", 1, 2, Flags::empty())];
+    assert_spans(&ops, Kind::Task, &expected, false);
+}

@@ -91,7 +91,7 @@ impl Scheduler<'_, '_> {
                 let label = self.setting.reasons.unnamed;
                 let lane = self.task_lane(label);
                 let closer = Span { label, value: task, ..self.begun_for(now, Kind::Task, lane, stack) };
-                self.sink.close(task, closer, Unmatched::FromTraceStart);
+                self.sink.close(task, closer, Unmatched::OncePerTask);
             }
             Action::RegionBegin { task, name, stack } => {
                 let span =

@@ -312,6 +312,39 @@ fn sampling_is_told_from_the_records() {
 }
 
 #[test]
+fn calls_too_fast_for_the_clock_are_not_taken_for_samples() {
+    let flat = (0..400).map(|n| (1, 1, n % 2, n / 40 * 1000));
+    let recursive = (0..400).map(|n| (1, 1, n / 20 % 2, n / 20));
+    for records in [flat.collect::<Vec<_>>(), recursive.collect()] {
+        assert_eq!(classic(Recording::of(&records)).meta().title, "ART method trace");
+    }
+}
+
+#[test]
+fn a_file_cut_between_two_records_says_how_many_it_lacks() {
+    let bytes =
+        Recording::of_marks(&marks(4, 10, 1000)).with("num-method-calls=20").write(Layout::Classic(3));
+    assert_eq!(open(&bytes).warnings.sentences(), [""; 0]);
+    let cut = &bytes[..bytes.len() - 3 * 14];
+    assert!(open(cut).warnings.sentences()[0].contains("17 of the 20 records"));
+    assert_streams_alike(cut);
+}
+
+#[test]
+fn a_hang_at_the_end_is_reported_with_its_length_and_its_calls() {
+    let records = [(2, 5, ENTRY, 0), (1, 1, ENTRY, 0), (1, 2, ENTRY, 5), (1, 2, EXIT, 6), (1, 3, ENTRY, 9)];
+    let warnings = |elapsed: u64| {
+        let bytes =
+            Recording::of(&records).with(&format!("elapsed-time-usec={elapsed}")).write(Layout::Classic(3));
+        try_open(&bytes, Some(14)).unwrap().warnings.sentences()
+    };
+    assert_eq!(warnings(100_000), [""; 0]);
+    let warning = warnings(12_000_000).concat();
+    let calls = format!("main was in {}, called by {}; worker two was in {}", name(3), name(1), name(5));
+    assert!(warning.starts_with("tracing ran for 12") && warning.ends_with(&calls), "{warning}");
+}
+
+#[test]
 fn a_file_cut_short_keeps_its_calls_and_says_so() {
     for layout in LAYOUTS {
         let bytes = Recording::of_marks(&marks(4, 300, 1000)).write(layout);

@@ -3,6 +3,7 @@
 mod clock;
 mod header;
 mod items;
+mod open_calls;
 mod packets;
 mod raw;
 mod replay;

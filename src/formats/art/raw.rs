@@ -25,6 +25,7 @@ struct Lister<'a> {
     names: Names<'a>,
     unwrapper: Option<Unwrapper>,
     origin: Option<Nanos>,
+    records: u64,
     visit: Visit<'a>,
     flow: ControlFlow<()>,
 }
@@ -68,6 +69,7 @@ impl Stretch<'_, '_> {
 
 impl Visitor for Stretch<'_, '_> {
     fn record(&mut self, place: Range<usize>, record: Record) -> ControlFlow<()> {
+        self.lister.records += 1;
         let Lister { header, names, unwrapper, origin, .. } = &mut *self.lister;
         let time = (record.action != Action::UNUSED).then(|| {
             let time = header
@@ -115,6 +117,7 @@ pub fn list(layout: &Layout, source: &Source, visit: Visit) {
         names: Names::Inputs(&layout.tables, bytes),
         unwrapper: layout.unwrappers.first().cloned(),
         origin: Some(layout.extent.start),
+        records: 0,
         visit,
         flow: ControlFlow::Continue(()),
     };
@@ -143,6 +146,7 @@ pub fn stream(input: &mut dyn BufRead, visit: Visit) -> Result<Warnings> {
         names: Names::Arriving(tables, text),
         unwrapper: (header.unit == Unit::Micros).then(|| Unwrapper::new(false)),
         origin: None,
+        records: 0,
         visit,
         flow: ControlFlow::Continue(()),
     };
@@ -161,7 +165,9 @@ pub fn stream(input: &mut dyn BufRead, visit: Visit) -> Result<Warnings> {
         }
         if !feed.fill()? {
             let stop = if feed.bytes().is_empty() { stop } else { Stop::Cut(feed.offset()) };
+            let (Names::Inputs(&ref tables, _) | Names::Arriving(ref tables, _)) = lister.names;
             stop.loss(feed.offset() + feed.bytes().len())
+                .or_else(|| tables.missing_records(lister.records))
                 .into_iter()
                 .for_each(|sentence| warnings.note(sentence));
             return Ok(warnings);

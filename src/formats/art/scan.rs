@@ -7,16 +7,22 @@ use rayon::prelude::*;
 use super::clock::{HALF_WRAP, INTERLEAVING_SLACK, Unit, Unwrapper};
 use super::header::Header;
 use super::items::{Action, Decoder, Definition, Encoding, Framing, Record, Stop, Visitor};
+use super::open_calls;
 use super::packets::{self, Block, Packet};
 use super::tables::Tables;
 use crate::formats::{ScanContext, split};
-use crate::model::{Error, Result, TimeRange, Warnings};
+use crate::model::{Error, Nanos, Result, TimeRange, Warnings, text};
 
 const SLICE_BYTES: usize = 4 << 20;
 /// The scan reads in smaller pieces than slices, so that less of the file is resident at once.
 const PIECES_A_SLICE: usize = 4;
 /// How many records are looked at to tell whether a trace was sampled.
 const SAMPLING_EVIDENCE: usize = 20_000;
+/// No runtime takes two samples within this time.
+const MIN_SAMPLING_INTERVAL: Nanos = 10_000;
+/// A time without records at the end of a trace is reported if it is this long, or if it is a
+/// quarter of this and most of the trace. Stopping the tracer takes up to a tenth of a second.
+const LONG_SILENCE: Nanos = 1_000_000_000;
 
 /// All that the scan learns.
 pub struct Layout {
@@ -34,6 +40,7 @@ pub struct Layout {
 struct Survey {
     earliest: u64,
     latest: u64,
+    records: u64,
     definitions: Vec<Definition>,
     warnings: Warnings,
 }
@@ -41,6 +48,7 @@ struct Survey {
 impl Visitor for Survey {
     #[inline(always)]
     fn record(&mut self, _: Range<usize>, record: Record) -> ControlFlow<()> {
+        self.records += 1;
         if record.action != Action::UNUSED {
             if record.time < self.earliest {
                 std::hint::cold_path();
@@ -63,7 +71,13 @@ impl Visitor for Survey {
 
 impl Survey {
     fn new() -> Self {
-        Self { earliest: u64::MAX, latest: 0, definitions: Vec::new(), warnings: Warnings::default() }
+        Self {
+            earliest: u64::MAX,
+            latest: 0,
+            records: 0,
+            definitions: Vec::new(),
+            warnings: Warnings::default(),
+        }
     }
 
     fn of(decoder: &Decoder, bytes: &[u8], range: Range<usize>) -> (Self, Stop) {
@@ -74,6 +88,7 @@ impl Survey {
 
     fn absorb(&mut self, other: Self) {
         (self.earliest, self.latest) = (self.earliest.min(other.earliest), self.latest.max(other.latest));
+        self.records += other.records;
         self.warnings.merge(other.warnings);
     }
 }
@@ -104,7 +119,11 @@ impl Layout {
             layout.warnings.note("the trace has no records");
         }
         layout.warnings.merge(all.warnings);
-        layout.note_losses(stop.loss(bytes.len()));
+        let loss = stop.loss(bytes.len()).or_else(|| layout.tables.missing_records(all.records));
+        if loss.is_none() {
+            layout.note_silence(context)?;
+        }
+        layout.note_losses(loss);
         Ok(layout)
     }
 
@@ -113,17 +132,25 @@ impl Layout {
         !self.header.decoder.has_two_clocks && self.tables.property("clock") == Some("thread-cpu")
     }
 
-    /// No key says so. But a sample writes all its changes to a stack with one time, starting with
-    /// the whole stack, and most records then repeat the time before them.
+    /// No key says so. But a sample writes all its changes to a stack with one time, exits first, so
+    /// most records repeat the time before them. Very fast calls do too, but unlike samples they
+    /// end at the time that they began, or a few microseconds later.
     pub fn is_sampled(&self, bytes: &[u8]) -> bool {
-        let (mut records, mut new_times, mut previous, mut opens_with_entry) = (0, 0, None, false);
+        let (mut records, mut new_times, mut too_fast, mut opens_with_entry) = (0, 0, 0, false);
+        let (mut previous, unit) = (None::<Record>, self.header.unit);
         self.header.decoder.walk(bytes, self.header.first_item..bytes.len(), &mut |record: Record| {
             opens_with_entry |= records == 0 && record.action == Action::ENTRY;
             records += 1;
-            new_times += usize::from(previous.replace(record.time) != Some(record.time));
+            new_times += usize::from(previous.is_none_or(|previous| previous.time != record.time));
+            if let Some(previous) = previous.replace(record).filter(|it| it.thread == record.thread) {
+                too_fast += usize::from(match unit.nanos(record.time) - unit.nanos(previous.time) {
+                    0 => previous.action == Action::ENTRY && record.action != Action::ENTRY,
+                    gap => gap < MIN_SAMPLING_INTERVAL && !self.has_cpu_clock(),
+                });
+            }
             if records < SAMPLING_EVIDENCE { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         });
-        opens_with_entry && new_times * 6 < records
+        opens_with_entry && new_times * 6 < records && too_fast * 100 < new_times
     }
 
     fn extend_slices(&mut self, more: Range<usize>, slice_bytes: usize) {
@@ -281,10 +308,27 @@ impl Layout {
         context.progress.check()
     }
 
+    /// A thread that hangs writes no records, so a hang at the end leaves only the header's word.
+    fn note_silence(&mut self, context: &ScanContext) -> Result<()> {
+        let elapsed =
+            self.tables.elapsed().filter(|_| !self.has_cpu_clock() && !self.tables.has_overflowed());
+        let Some(elapsed) = elapsed else { return Ok(()) };
+        let silence = elapsed - self.extent.end;
+        if silence >= LONG_SILENCE || silence >= (LONG_SILENCE / 4).max(elapsed / 2) {
+            let calls = open_calls::describe(context, &self.header.decoder, &self.slices, &self.tables)?;
+            self.warnings.note(format!(
+                "tracing ran for {}, but no call began or ended in the last {}, which is not shown; {calls}",
+                text::duration(elapsed),
+                text::duration(silence)
+            ));
+        }
+        Ok(())
+    }
+
     fn note_losses(&mut self, loss: Option<String>) {
         let is_cut = loss.is_some();
         loss.into_iter().for_each(|sentence| self.warnings.note(sentence));
-        if self.tables.property("data-file-overflow") == Some("true") {
+        if self.tables.has_overflowed() {
             self.warnings.note(
                 "the runtime's buffer filled up, so the later calls are missing; \
                  record again with a larger buffer, or streaming",

@@ -6,7 +6,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::items::Definition;
-use crate::model::Warnings;
+use crate::model::{MAX_TIME, Nanos, Warnings, text};
 
 /// A real text part has about ten.
 const MAX_PROPERTIES: usize = 64;
@@ -34,6 +34,32 @@ impl Tables {
 
     pub fn property(&self, key: &str) -> Option<&str> {
         self.properties.iter().find(|(known, _)| known == key).map(|(_, value)| value.as_str())
+    }
+
+    fn number(&self, key: &str) -> Option<u64> {
+        self.property(key)?.parse().ok()
+    }
+
+    /// The time from the start of tracing to its end.
+    pub fn elapsed(&self) -> Option<Nanos> {
+        let nanos = self
+            .number("elapsed-time-nsec")
+            .or_else(|| self.number("elapsed-time-usec")?.checked_mul(1000))?;
+        Nanos::try_from(nanos).ok().filter(|&nanos| nanos <= MAX_TIME)
+    }
+
+    /// Whether the runtime dropped the later records, because its buffer was full.
+    pub fn has_overflowed(&self) -> bool {
+        self.property("data-file-overflow") == Some("true")
+    }
+
+    /// A warning if the runtime wrote more records than were `found`.
+    pub fn missing_records(&self, found: u64) -> Option<String> {
+        let written = self.number("num-method-calls").filter(|&written| written > found)?;
+        let (found, written) = (text::count(found), text::count(written));
+        Some(format!(
+            "the file has {found} of the {written} records that its header counts, so it was cut short"
+        ))
     }
 
     pub fn method_count(&self) -> usize {

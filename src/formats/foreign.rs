@@ -64,6 +64,9 @@ pub fn unknown_kind(bytes: &[u8]) -> Error {
             "the file is empty; check that the recording was started, and stopped".into()
         }
         None => "the file begins with nothing but blank lines, and is not a trace".into(),
+        Some(_) if is_json(&decoded) => {
+            format!("this is JSON, but it has no trace events; {}", json_advice(&decoded).unwrap_or(READ))
+        }
         Some(line) if is_text(head) => {
             let quoted: String = line.chars().take(QUOTED_CHARACTERS).collect();
             let more = if quoted.len() < line.len() { "..." } else { "" };
@@ -80,6 +83,24 @@ pub fn unknown_kind(bytes: &[u8]) -> Error {
             )
         }
     })
+}
+
+/// Whether the text is JSON objects or arrays, of which the last may be cut short.
+fn is_json(text: &str) -> bool {
+    let text = text.trim_start_matches('\u{feff}').trim_start();
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<serde::de::IgnoredAny>();
+    text.starts_with(['{', '[']) && values.find_map(Result::err).is_none_or(|error| error.is_eof())
+}
+
+/// What to do with JSON that other profilers and tracers write.
+fn json_advice(text: &str) -> Option<&'static str> {
+    const BY_MARK: [(&str, &str); 4] = [
+        ("\"callFrame\"", "it looks like a V8 profile, which Chrome's DevTools open"),
+        ("speedscope.app", "it looks like a profile for speedscope"),
+        ("\"preprocessedProfileVersion\"", "it looks like a profile for profiler.firefox.com"),
+        ("\"resourceSpans\"", "it looks like OpenTelemetry spans, which Jaeger opens"),
+    ];
+    BY_MARK.iter().find(|(mark, _)| text.contains(mark)).map(|&(_, advice)| advice)
 }
 
 fn is_text(head: &[u8]) -> bool {
@@ -125,6 +146,16 @@ mod tests {
         assert!(named(b"\x48\x90\x01\x0a\x04\x08\x01\x10\x02\x12\x02\x08\x01\x32\x03cpu").contains("pprof"));
         assert!(known_kind(b"\n\n[{\"ph\":\"X\"}]").is_none());
         assert!(named(&[0; 64]).contains("bytes 00 00"));
+    }
+
+    #[test]
+    fn other_json_is_called_json() {
+        let long = format!("[{}", "1,".repeat(LOOKED_AT));
+        for text in ["{}", "\u{feff}{\n \"a\": [1]\n}", "{\"a\":1}\n{\"a\":2}\n", &long] {
+            assert!(named(text.as_bytes()).starts_with("this is JSON"), "{text}");
+        }
+        assert!(named(br#"{"nodes":[{"callFrame":{}}]}"#).contains("V8 profile"));
+        assert!(named(b"[12.5] starting").contains("plain text"));
     }
 
     #[test]

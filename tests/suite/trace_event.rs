@@ -74,10 +74,11 @@ fn events(marks: &[Mark], order: Order, extras: bool) -> Vec<Value> {
     events
 }
 
-const CONTAINERS: usize = 7;
+const CONTAINERS: usize = 10;
 
 fn contain(events: &[Value], container: usize) -> Vec<u8> {
     let joined = |separator| events.iter().map(Value::to_string).collect::<Vec<_>>().join(separator);
+    let parts = || events.chunks(events.len().div_ceil(3));
     let text = match container {
         0 => format!("[{}]", joined(",")),
         1 => format!("[\n{},\n", joined(",\n")),
@@ -88,6 +89,9 @@ fn contain(events: &[Value], container: usize) -> Vec<u8> {
         ),
         4 => format!("[,{},{{}},]", joined(", ")),
         5 => format!("\u{feff}{{\"traceEvents\":[\r\n\r\n{}\r\n],}}\r\n", joined(",\r\n\r\n")),
+        6 => parts().map(|part| json!({"a": 1, "traceEvents": part, "z": [2]}).to_string()).collect(),
+        7 => format!("{:#}", parts().map(|part| json!({"traceEvents": part})).collect::<Value>()),
+        8 => json!([[], events[..1], {"traceEvents": events[1..2]}, events[2..]]).to_string(),
         _ => format!("[me@host ~]$ cat trace.json\n\n[{}]\n", joined("]\n[")),
     };
     text.into_bytes()
@@ -461,8 +465,8 @@ fn a_damaged_member_does_not_hide_the_events_after_it() {
 fn faulty_events_are_skipped_and_counted_and_the_rest_are_read() {
     let good = r#"{"ph":"X","name":"good","ts":1,"dur":1}"#;
     let faulty = [
-        r#"{"ph":"X","name":"say "hi" twice","ts":1,"dur":1}"#,
-        r#"{"ph":"X","name":"C:\dir\","ts":1,"dur":1}"#,
+        r#"{"ph":"X","ts":1,"name":"lost quote,"dur":1,"cat":"c"}"#,
+        r#"{"ph":"X","ts":1,"dur":1,"pid":1 "tid":2}"#,
         r#"{"ph":"X","ts":1,"dur":1.2.3}"#,
         r#"{"ph":"X","ts":1,"args":{"a":[1,{"b":2}"#,
         r#"{"ph":"X","na"#,
@@ -477,6 +481,86 @@ fn faulty_events_are_skipped_and_counted_and_the_rest_are_read() {
             assert_eq!(trace.warnings.sentences(), [expected], "{event}");
         }
         assert_streams_alike(&bytes);
+    }
+}
+
+#[test]
+fn an_event_whose_name_or_arguments_are_not_json_is_kept() {
+    let cases = [
+        (r#""name":"Registry("a", "b")(1): f""#, r#"Registry("a", "b")(1): f"#, ""),
+        (r#""name":"5" disk""#, r#"5" disk"#, ""),
+        (r#""name":"C:\temp\""#, r"C:\temp\", ""),
+        (r#""name":"f","args":{"group": , "ranks": 2}"#, "f", "group= ranks=2"),
+        (
+            r#""args":{"rate": -nan(ind), "n": {"a":1.#INF}},"name":"f""#,
+            "f",
+            r#"rate=-nan(ind) n={"a":1.#INF}"#,
+        ),
+        (r#""name":"f","args":{"q":"say "hi"","n":1}"#, "f", r#"q=say "hi" n=1"#),
+        (r#""name":"f","args":"#, "f", ""),
+    ];
+    for (members, name, arguments) in cases {
+        let (first, last) = (r#"{"ph":"X","ts":1,"dur":2,"tid":7,"#, r#","ph":"X","ts":4,"dur":1,"tid":8}"#);
+        let text = format!("{{\"traceEvents\":[{{{members}{last},\n{first}{members}}}],\"a\":{{}}}}");
+        for slice_bytes in [None, Some(10)] {
+            let trace = try_open(text.as_bytes(), slice_bytes).unwrap();
+            let expected =
+                [call(7, name, 0, 2000, Flags::empty()), call(8, name, 3000, 4000, Flags::empty())];
+            assert_eq!(calls_of(&trace), expected, "{members}");
+            assert_eq!(details(&trace, name).join(" "), arguments);
+            assert_eq!(trace.track_name(Track::thread(8)).id, "8");
+            assert!(trace.warnings.sentences().concat().contains("not valid JSON"));
+        }
+    }
+}
+
+#[test]
+fn a_zeroed_block_is_reported_wherever_it_starts_and_ends() {
+    let events: Vec<_> =
+        (0..9).map(|n| json!({"ph": "X", "name": format!("call{n}"), "ts": n, "dur": n})).collect();
+    let (whole, length) = (contain(&events, 0), events[0].to_string().len() + 1);
+    for start in length + 1..=2 * length {
+        let mut bytes = whole.clone();
+        bytes[start..start + 3 * length].fill(0);
+        let trace = open(&bytes);
+        assert!(trace.warnings.sentences()[0].contains("zero bytes"), "from {start}");
+        assert!(
+            calls_of(&trace)
+                .iter()
+                .all(|call| call.1 == format!("call{}", call.2 / 1000) && call.3 == 2 * call.2)
+        );
+    }
+}
+
+#[test]
+fn joined_traces_keep_their_own_stack_frames() {
+    let document = |name: &str| {
+        format!(
+            "{{'traceEvents':[{{'ph':'P','ts':1,'sf':1}}],'samples':[{{'ts':2,'sf':1}}],'stackFrames':{{'1':{{'name':'{name}'}}}}}}"
+        )
+    };
+    let trace = read(&["a", "b"].map(document).join("\n"));
+    let stacks: Vec<_> = spans_of(&trace, Kind::Sample).into_iter().map(|it| it.stack.concat()).collect();
+    assert_eq!(stacks, ["a", "b", "a", "b"]);
+    assert_eq!(trace.warnings.sentences(), [""; 0]);
+}
+
+#[test]
+fn an_empty_list_is_a_trace_without_events() {
+    for text in ["[]", "[\n]\n", "{'traceEvents':[]}"] {
+        assert_eq!(read(text).warnings.sentences(), ["the trace has no event with a time"]);
+    }
+}
+
+#[test]
+fn times_too_large_for_nanoseconds_in_64_bits_are_exact() {
+    for origin in [13_420_000_000_000_000u64, 1_770_000_000_000_000_000, 9_000_000_000_000_000] {
+        let event = |ts: u64| format!(r#"{{"ph":"X","name":"f","ts":{ts}.5,"dur":3,"pad":"{:64}"}}"#, "");
+        let text = [origin, origin + 7, 0].map(event).join("\n");
+        let trace = open(text.as_bytes());
+        assert_eq!(timed(&trace, Kind::Span), [("f".into(), 0, 3), ("f".into(), 7, 10)]);
+        assert_eq!(trace.warnings.sentences().len(), 1);
+        assert_streams_alike([origin, origin + 7].map(event).concat().as_bytes());
     }
 }
 
@@ -519,7 +603,7 @@ fn embedded_ftrace_text_shares_the_clock_and_the_threads() {
 #[test]
 fn other_json_is_not_claimed() {
     let others = [
-        "[]",
+        "[[1], [2]]",
         "[1, 2]",
         r#"{"name": "package", "version": "1.0"}"#,
         r#"[{"ph": 7.1, "ts": 1700000000}]"#,

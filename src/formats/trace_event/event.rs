@@ -47,8 +47,6 @@ pub struct Event<'a> {
     pub args: &'a [u8],
     /// A bit for each [`Rare`] member that it has.
     rare_members: u8,
-    /// The offset of the first of those.
-    first_rare: usize,
 }
 
 /// The members that few events have, and that are looked for only when wanted.
@@ -106,7 +104,7 @@ impl<'a> Event<'a> {
         offset: usize,
         quick: impl Fn(&mut Self, usize) -> Option<Next>,
     ) -> Parsed<()> {
-        *self = Self { offset, pid: Id::ABSENT, tid: Id::ABSENT, ..Self::default() };
+        *self = Self::blank(offset);
         let (mut byte, mut at) = json::token(bytes, offset + 1)?;
         while byte != b'}' {
             let end = loop {
@@ -118,20 +116,51 @@ impl<'a> Event<'a> {
             };
             (byte, at) = json::after_item(bytes, end, b'}')?;
         }
-        self.bytes = &bytes[offset..=at];
+        self.finish(&bytes[offset..=at]);
+        Ok(())
+    }
+
+    /// Parses an object that is not valid JSON, if the damage is only in its names or arguments.
+    pub fn parse_invalid(object: &'a [u8], offset: usize) -> Option<Self> {
+        let (mut event, mut end) = (Self::blank(offset), 0);
+        for (key, value) in json::members(object) {
+            if matches!(key, b"pid" | b"tid") && !value.starts_with(b"\"") {
+                number::integer(value)?;
+            }
+            event.set_member(key, value).ok()?;
+            end = value.as_ptr_range().end.addr() - object.as_ptr().addr();
+        }
+        event.finish(object);
+        let is_whole = json::skip(object, end, b",}") == object.len();
+        (is_whole && event.is_convincing() && (event.phase != b'X' || event.duration.is_some()))
+            .then_some(event)
+    }
+
+    #[inline(always)]
+    fn blank(offset: usize) -> Self {
+        Self { offset, pid: Id::ABSENT, tid: Id::ABSENT, ..Self::default() }
+    }
+
+    #[inline(always)]
+    fn finish(&mut self, object: &'a [u8]) {
+        self.bytes = object;
         if self.pid == Id::ABSENT {
             self.pid = Id(0);
         }
         if self.tid == Id::ABSENT {
             self.tid = self.pid;
         }
-        Ok(())
     }
 
     #[inline(never)]
     fn read_member(&mut self, bytes: &'a [u8], start: usize) -> Parsed<usize> {
         let (key, at) = json::key(bytes, start)?;
         let (value, end) = json::value(bytes, at)?;
+        self.set_member(key, value).map(|()| end)
+    }
+
+    #[inline(always)]
+    fn set_member(&mut self, key: &[u8], value: &'a [u8]) -> Parsed<()> {
         let text = if value == b"null" { &[] } else { json::unquoted(value) };
         match key {
             b"ph" => self.phase = if let [b'"', phase @ b'#'..=b'~', b'"'] = *value { phase } else { b'?' },
@@ -145,12 +174,11 @@ impl<'a> Event<'a> {
             b"args" => self.args = value,
             _ => {
                 if let Some(rare) = Rare::of(key) {
-                    self.first_rare = if self.rare_members == 0 { start } else { self.first_rare };
                     self.rare_members |= 1 << rare as u8;
                 }
             }
         }
-        Ok(end)
+        Ok(())
     }
 
     #[inline]
@@ -182,15 +210,8 @@ impl<'a> Event<'a> {
     }
 
     fn find_rare(&self, wanted: Rare) -> Option<&'a [u8]> {
-        let mut at = self.first_rare - self.offset;
-        loop {
-            let (key, start) = json::key(self.bytes, at).ok()?;
-            let (value, end) = json::value(self.bytes, start).ok()?;
-            if Rare::of(key) == Some(wanted) {
-                return Some(json::unquoted(value));
-            }
-            at = json::after_item(self.bytes, end, b'}').ok()?.1;
-        }
+        let found = json::members(self.bytes).find(|(key, _)| Rare::of(key) == Some(wanted));
+        found.map(|(_, value)| json::unquoted(value))
     }
 
     /// Stands for `scope` with `id` or `id2`.

@@ -2,20 +2,23 @@
 
 use std::ops::{ControlFlow, Range};
 
+use super::clock::Clock;
 use super::event::Event;
 use super::json::{self, Fault};
-use super::number::TOO_LATE;
-use crate::model::{TimeRange, Warnings};
+use super::number;
+use crate::model::Warnings;
 
-/// Every time that could be parsed without saturating.
-pub const ANY_TIME: TimeRange = TimeRange::new(1 - TOO_LATE, TOO_LATE - 1);
+/// How many events are looked at to choose the clock.
+const CLOCK_EVIDENCE: usize = 15;
+/// How deep braces may nest in an event that is not valid JSON. It bounds the search for its end.
+const MAX_INVALID_NESTING: usize = 32;
 
 /// Why a walk stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stop {
     /// The next event, if there is one, starts here.
     Before(usize),
-    /// The list's closing bracket ends here.
+    /// The list ends here: after its closing bracket, or where another document starts.
     Closed(usize),
     /// Nothing whole lies between here and the end of the bytes.
     Cut(usize),
@@ -28,13 +31,12 @@ pub struct Items<'a> {
     pub base: usize,
     /// False while more bytes may yet arrive.
     pub is_whole: bool,
-    /// An event that reaches outside this loses its time.
-    pub believable: TimeRange,
+    pub clock: Clock,
 }
 
 impl<'a> Items<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, base: 0, is_whole: true, believable: ANY_TIME }
+        Self { bytes, base: 0, is_whole: true, clock: Clock::default() }
     }
 
     /// Visits the events that start within `range`, which starts between two of them.
@@ -58,17 +60,23 @@ impl<'a> Items<'a> {
                 _ => Err(Fault::Malformed),
             };
             if let Err(fault) = parsed {
-                let Some(next) = self.recover(at, fault, warnings) else { return Stop::Cut(at) };
-                at = next;
-                continue;
+                let Some(repaired) = self.repair(at) else {
+                    let Some(next) = self.recover(at, fault, warnings) else { return Stop::Cut(at) };
+                    at = next;
+                    continue;
+                };
+                warnings
+                    .at(self.base + at, "an event is not valid JSON, so its name or arguments may be wrong");
+                event = repaired;
             }
             at = self.skip_separators(event.end_offset());
-            let length = event.length();
-            event.time.take_if(|time| !self.believable.covers(TimeRange::new(*time, *time + length)));
+            self.clock.correct(&mut event);
             if event.phase != 0 {
                 if visit(&event).is_break() {
                     break;
                 }
+            } else if json::member(event.bytes, "traceEvents").is_some_and(|it| it.starts_with(b"[")) {
+                return Stop::Closed(event.offset);
             } else if json::members(event.bytes).next().is_some() {
                 warnings.at(self.base + event.offset, "an event has no \"ph\", and was skipped");
             }
@@ -90,6 +98,24 @@ impl<'a> Items<'a> {
         );
     }
 
+    /// The event at `offset`, as a walk gives it.
+    pub fn event_at(&self, offset: usize) -> Option<Event<'a>> {
+        let mut event = Event::parse(self.bytes, offset).ok().or_else(|| self.repair(offset))?;
+        self.clock.correct(&mut event);
+        Some(event)
+    }
+
+    /// The `ts` of the first few events from `start` on, by which to choose the clock.
+    pub fn first_times(&self, start: usize) -> Vec<i128> {
+        let mut times = Vec::new();
+        self.walk(start..self.bytes.len(), &mut Warnings::default(), |event| {
+            let time = json::member(event.bytes, "ts").filter(|_| event.phase != b'M');
+            times.extend(time.and_then(number::wide_nanos));
+            if times.len() < CLOCK_EVIDENCE { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        });
+        times
+    }
+
     /// Where the first event in `range` seems to start.
     pub fn guess(&self, range: Range<usize>) -> Option<usize> {
         let within = Self { bytes: &self.bytes[..range.end], ..*self };
@@ -99,20 +125,45 @@ impl<'a> Items<'a> {
     }
 
     #[inline(always)]
-    pub fn skip_separators(&self, mut at: usize) -> usize {
+    fn skip_separators(&self, mut at: usize) -> usize {
         while let Some(b',' | b' ' | b'\n' | b'\r' | b'\t' | b'[') = self.bytes.get(at) {
             at += 1;
         }
         at
     }
 
-    /// The opening braces from `from` on that are not a member's value.
+    /// The opening braces from `from` on that may start an event.
     fn braces(&self, from: usize) -> impl Iterator<Item = usize> {
         let all = memchr::memchr_iter(b'{', &self.bytes[from..]).map(move |at| from + at);
-        all.filter(|&at| {
-            !self.bytes[..at].trim_ascii_end().ends_with(b":")
-                && json::expect(self.bytes, at + 1, b'"').is_ok()
-        })
+        all.filter(|&at| self.may_start_event(at))
+    }
+
+    /// Whether the brace at `at` opens an object that has members and is not a member's value.
+    fn may_start_event(&self, at: usize) -> bool {
+        !self.bytes[..at].trim_ascii_end().ends_with(b":") && json::expect(self.bytes, at + 1, b'"').is_ok()
+    }
+
+    /// Reads the event at `start` although it is not valid JSON. Its quotes cannot be trusted, so
+    /// its end is found by counting braces.
+    #[cold]
+    fn repair(&self, start: usize) -> Option<Event<'a>> {
+        let inside = self.bytes[start..].strip_prefix(b"{")?;
+        let mut depth = 1;
+        for at in memchr::memchr2_iter(b'{', b'}', inside).map(|at| start + 1 + at) {
+            if self.bytes[at] == b'{' {
+                let is_next = self.may_start_event(at)
+                    && Event::parse(self.bytes, at).is_ok_and(|it| it.is_convincing());
+                depth = Some(depth + 1).filter(|&depth| depth <= MAX_INVALID_NESTING && !is_next)?;
+            } else if depth > 1 {
+                depth -= 1;
+            } else {
+                let (object, next) = (&self.bytes[start..=at], self.bytes.get(self.skip_separators(at + 1)));
+                let is_complete = next.map_or(self.is_whole, |next| matches!(next, b'{' | b']'));
+                return Event::parse_invalid(object, start)
+                    .filter(|_| is_complete && !has_zeroed_block(object));
+            }
+        }
+        None
     }
 
     /// Finds the event after the faulty one at `faulty`, and warns. An event that is only cut
@@ -128,6 +179,9 @@ impl<'a> Items<'a> {
         }
         let next = self.braces(faulty + 1).find(is_next)?;
         let cause = match fault {
+            _ if has_zeroed_block(&self.bytes[faulty..next]) => {
+                "a block of the file is all zero bytes, and the events in it are lost"
+            }
             Fault::TooDeep => "an event is nested too deeply, and was skipped",
             _ => "an event could not be parsed, and was skipped",
         };
@@ -139,6 +193,10 @@ impl<'a> Items<'a> {
         let before = self.bytes[..at].trim_ascii_end();
         before.strip_suffix(b",").unwrap_or(before).trim_ascii_end().ends_with(b"}")
     }
+}
+
+fn has_zeroed_block(bytes: &[u8]) -> bool {
+    memchr::memmem::find(bytes, &json::ZEROED_BLOCK).is_some()
 }
 
 /// Says that nothing from `offset` to the end of the file, at `length`, could be read.

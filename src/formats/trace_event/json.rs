@@ -1,5 +1,5 @@
 //! Just enough JSON to step over values without building them, forgiving what real writers get
-//! wrong: raw control bytes, invalid UTF-8, lone backslashes, `NaN`, and decimal commas.
+//! wrong: raw control bytes, invalid UTF-8, unescaped backslashes and quotes, `NaN`, and decimal commas.
 
 use std::borrow::Cow;
 
@@ -7,6 +7,8 @@ use wide::u8x16;
 
 /// How deep arrays and objects may nest within one event.
 const MAX_NESTING: usize = 256;
+/// This many zero bytes in a row are a block of the file that was never written, and not text.
+pub const ZEROED_BLOCK: [u8; 8] = [0; 8];
 const LONGEST_TRACK_NAME: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +34,16 @@ pub fn token(bytes: &[u8], mut at: usize) -> Parsed<(u8, usize)> {
     }
 }
 
+/// The first place from `at` on that holds neither white space nor one of `skipped`.
+#[inline(always)]
+pub fn skip(bytes: &[u8], mut at: usize, skipped: &[u8]) -> usize {
+    let is_skipped = |byte: &u8| skipped.iter().any(|it| it == byte) || byte.is_ascii_whitespace();
+    while bytes.get(at).is_some_and(is_skipped) {
+        at += 1;
+    }
+    at
+}
+
 /// Where the next token is, which has to be `wanted`.
 #[inline(always)]
 pub fn expect(bytes: &[u8], at: usize, wanted: u8) -> Parsed<usize> {
@@ -46,7 +58,7 @@ pub fn string(bytes: &[u8], quote: usize) -> Parsed<(&[u8], usize)> {
     let mut at = quote + 1;
     while let Some(&sixteen) = bytes.get(at..).and_then(<[u8]>::first_chunk) {
         let holds = |byte| u8x16::from_array(sixteen).simd_eq(u8x16::splat(byte));
-        let found = (holds(b'"') | holds(b'\\')).to_bitmask();
+        let found = (holds(b'"') | holds(b'\\') | holds(0)).to_bitmask();
         if found != 0 {
             at += found.trailing_zeros() as usize;
             break;
@@ -54,19 +66,21 @@ pub fn string(bytes: &[u8], quote: usize) -> Parsed<(&[u8], usize)> {
         at += sixteen.len();
     }
     if bytes.get(at) != Some(&b'"') {
-        at = closing_quote(bytes, at).ok_or(Fault::Cut)?;
+        at = closing_quote(bytes, at)?;
     }
     Ok((&bytes[quote + 1..at], at + 1))
 }
 
 #[cold]
-fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
+fn closing_quote(bytes: &[u8], mut at: usize) -> Parsed<usize> {
     loop {
-        at += memchr::memchr2(b'"', b'\\', bytes.get(at..)?)?;
-        if bytes[at] == b'"' {
-            return Some(at);
+        at += bytes.get(at..).and_then(|rest| memchr::memchr3(b'"', b'\\', 0, rest)).ok_or(Fault::Cut)?;
+        match bytes[at] {
+            b'"' => return Ok(at),
+            b'\\' => at += 2,
+            _ if bytes[at..].starts_with(&ZEROED_BLOCK) => return Err(Fault::Malformed),
+            _ => at += 1,
         }
-        at += 2;
     }
 }
 
@@ -134,14 +148,36 @@ pub fn key(bytes: &[u8], at: usize) -> Parsed<(&[u8], usize)> {
     Ok((key, token(bytes, expect(bytes, end, b':')? + 1)?.1))
 }
 
-/// The keys and values of an object, as far as they can be read. Nothing, for any other value.
+/// The keys and values of an object, as far as they can be read. Nothing, for any other value. A
+/// value that is not valid JSON is given as it is written, and may be empty.
 pub fn members(object: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
     let (mut at, mut separator) = (0, b'{');
     std::iter::from_fn(move || {
         let (key, start) = key(object, expect(object, at, separator).ok()? + 1).ok()?;
-        let (value, end) = value(object, start).ok()?;
-        (at, separator) = (end, b',');
-        Some((key, value))
+        let valid_end = value(object, start).ok().map(|(_, end)| end).filter(|&end| ends_member(object, end));
+        (at, separator) = (valid_end.or_else(|| invalid_value_end(object, start))?, b',');
+        Some((key, object[start..at].trim_ascii_end()))
+    })
+}
+
+/// Whether another member follows `at`, or the brace that closes `object`.
+fn ends_member(object: &[u8], at: usize) -> bool {
+    let next = skip(object, at, b",");
+    object[next..] == *b"}" || (object[at..next].contains(&b',') && key(object, next).is_ok())
+}
+
+/// Where a value seems to end that is missing, misspelt, or a string with unescaped quotes.
+#[cold]
+fn invalid_value_end(object: &[u8], start: usize) -> Option<usize> {
+    let (is_string, mut depth) = (object[start] == b'"', 0);
+    (start..object.len()).find(|&at| {
+        let may_end = match object[at - 1] {
+            before if is_string => before == b'"' && at > start + 1,
+            b',' => false,
+            _ => depth <= 0 && matches!(object[at], b',' | b'}'),
+        };
+        depth += i32::from(matches!(object[at], b'{' | b'[')) - i32::from(matches!(object[at], b'}' | b']'));
+        may_end && ends_member(object, at)
     })
 }
 
@@ -165,9 +201,9 @@ pub fn unquoted(value: &[u8]) -> &[u8] {
     if let [b'"', contents @ .., b'"'] = value { contents } else { value }
 }
 
-/// Decodes a string's contents.
+/// Decodes a string's contents. One that was written without escapes keeps all its backslashes.
 pub fn text(contents: &[u8]) -> Cow<'_, str> {
-    if !contents.contains(&b'\\') {
+    if !contents.contains(&b'\\') || has_invalid_escape(contents) || is_windows_python_frame(contents) {
         return String::from_utf8_lossy(contents);
     }
     let mut decoded = Vec::with_capacity(contents.len());
@@ -175,9 +211,27 @@ pub fn text(contents: &[u8]) -> Cow<'_, str> {
     Cow::Owned(String::from_utf8_lossy(&decoded).into_owned())
 }
 
-/// Decodes the start of a string that names a track, and so may be copied for each of many.
-pub fn short_text(contents: &[u8]) -> Cow<'_, str> {
-    text(&contents[..contents.len().min(LONGEST_TRACK_NAME)])
+fn has_invalid_escape(mut contents: &[u8]) -> bool {
+    while let Some(backslash) = memchr::memchr(b'\\', contents) {
+        let Some((_, length)) = escape(&contents[backslash..]) else { return true };
+        contents = &contents[backslash + length..];
+    }
+    false
+}
+
+/// Whether this is like PyTorch's `torch\nn\functional.py(12): relu`, which is valid JSON by chance.
+fn is_windows_python_frame(contents: &[u8]) -> bool {
+    let path = &contents[..memchr::memmem::find(contents, b".py(").unwrap_or(0)];
+    let is_folder = |name: &[u8]| matches!(name, [b'b' | b'f' | b'n' | b'r' | b't', ..]);
+    path.contains(&b'\\')
+        && !path.iter().any(|byte| matches!(byte, b' ' | b'/'))
+        && path.split(|&byte| byte == b'\\').skip(1).all(is_folder)
+}
+
+/// Decodes a string that names a track, and shortens it, since it may be copied for each of many.
+pub fn short_text(contents: &[u8]) -> String {
+    let text = text(&contents[..contents.len().min(8 * LONGEST_TRACK_NAME)]);
+    text[..text.floor_char_boundary(LONGEST_TRACK_NAME)].into()
 }
 
 /// Appends a string's contents without their escapes. A backslash that escapes nothing stays.
@@ -221,7 +275,11 @@ mod tests {
     #[test]
     fn escapes_are_decoded_and_faulty_ones_kept() {
         assert_eq!(text(br#"\u003c\ud83d\ude00\ud83d\"\n"#), "<😀\u{fffd}\"\n");
-        assert_eq!(text(br"C:\Users\x\u12"), r"C:\Users\x\u12");
+        assert_eq!(text(br"torch\\nn\\init.py(1)"), r"torch\nn\init.py(1)");
+        assert_eq!(text(br"failed in\nf.py(1)"), "failed in\nf.py(1)");
+        for path in [r"C:\Users\x\u12", r"\\host\net\lib", r"torch\nn\functional.py(12): relu"] {
+            assert_eq!(text(path.as_bytes()), path);
+        }
     }
 
     #[test]

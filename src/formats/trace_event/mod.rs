@@ -4,6 +4,7 @@
 //! whose meaning depends on an order that the file does not keep are sorted during the scan, and
 //! make further slices.
 
+mod clock;
 mod container;
 mod event;
 mod items;
@@ -24,15 +25,12 @@ mod tracks;
 use std::io::BufRead;
 use std::sync::Arc;
 
-use container::Container;
+use container::{Container, RECOGNISED_BYTES};
 use reader::JsonReader;
 use scan::Layout;
 
 use super::{Format, Input, ScanContext, StreamDecoder, Visit};
-use crate::model::{Error, Result, TimeRange, Warnings};
-
-/// How much of a file is looked at to tell whether it is a trace.
-const RECOGNISED_BYTES: usize = 16 << 20;
+use crate::model::{Result, TimeRange, Warnings};
 
 pub struct TraceEvent;
 
@@ -46,15 +44,13 @@ impl Format for TraceEvent {
     }
 
     fn scan(&self, context: &ScanContext) -> Result<Vec<Input>> {
-        let found = Container::find(context.source.bytes())
-            .and_then(|container| Some((container.events?, container)));
-        let (start, mut container) = found.ok_or_else(|| {
-            Error::NotATrace("the JSON has no \"traceEvents\" list that can be read".into())
-        })?;
-        let mut layout = Layout::of(context, &mut container, start)?;
-        let text = container.member(context.source.bytes(), "systemTraceEvents");
-        let mut kernel =
-            text.map_or(Ok(Vec::new()), |text| system::scan(context, text, &mut layout.warnings))?;
+        let mut layout = Layout::of(context)?;
+        let mut kernel = Vec::new();
+        for container in &layout.containers {
+            if let Some(text) = container.member(context.source.bytes(), "systemTraceEvents") {
+                kernel.extend(system::scan(context, text, &mut layout.warnings)?);
+            }
+        }
         if layout.extent.start > layout.extent.end {
             if let Some(first) = kernel.first_mut() {
                 first.meta.warnings.merge(layout.warnings);
@@ -66,7 +62,7 @@ impl Format for TraceEvent {
         let warnings = std::mem::take(&mut layout.warnings);
         let reader =
             JsonReader { source: Arc::clone(&context.source), symbols: Arc::clone(&context.symbols), layout };
-        Ok([context.input(reader.meta(&container, warnings), reader)].into_iter().chain(kernel).collect())
+        Ok([context.input(reader.meta(warnings), reader)].into_iter().chain(kernel).collect())
     }
 
     fn stream_decoder(&self, head: &[u8]) -> Option<&dyn StreamDecoder> {

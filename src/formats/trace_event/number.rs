@@ -6,8 +6,17 @@ use crate::model::Nanos;
 /// Times saturate here, so that any two add up without overflow.
 pub const TOO_LATE: Nanos = (1 << 62) - 1;
 
+/// Wide times saturate here, so that any two can be subtracted.
+const MAX_WIDE: u128 = 1 << 120;
+
 /// Microseconds in any spelling, to the nearest nanosecond, with halves away from zero.
 pub fn nanos(value: &[u8]) -> Option<Nanos> {
+    Some(wide_nanos(value)?.clamp((-TOO_LATE).into(), TOO_LATE.into()) as Nanos)
+}
+
+/// [`nanos`] for times of any size.
+#[inline]
+pub fn wide_nanos(value: &[u8]) -> Option<i128> {
     let (sign, number) = match json::unquoted(value) {
         [b'-', rest @ ..] => (-1, rest),
         number => (1, number),
@@ -23,12 +32,12 @@ pub fn nanos(value: &[u8]) -> Option<Nanos> {
     };
     let Ok(places) = usize::try_from(whole.len() as i64 + i64::from(exponent) + 3) else { return Some(0) };
     let written = whole.len() + fraction.len();
-    let mut digits = whole.iter().chain(fraction).map(|digit| Nanos::from(digit - b'0'));
-    let append = |sum: Nanos, digit| sum.saturating_mul(10).saturating_add(digit);
-    let scale = 10i64.saturating_pow(places.saturating_sub(written) as u32);
+    let mut digits = whole.iter().chain(fraction).map(|digit| u128::from(digit - b'0'));
+    let append = |sum: u128, digit| sum.saturating_mul(10).saturating_add(digit);
+    let scale = 10u128.saturating_pow(places.saturating_sub(written) as u32);
     let truncated = digits.by_ref().take(places).fold(0, append).saturating_mul(scale);
     let rounds_up = digits.next().is_some_and(|digit| digit >= 5);
-    Some(sign * truncated.saturating_add(rounds_up.into()).min(TOO_LATE))
+    Some(sign * truncated.saturating_add(rounds_up.into()).min(MAX_WIDE) as i128)
 }
 
 fn split_digits(bytes: &[u8]) -> (&[u8], &[u8]) {

@@ -3,7 +3,8 @@
 use std::io::BufRead;
 use std::ops::ControlFlow;
 
-use super::container::Container;
+use super::clock::Clock;
+use super::container::{Container, NO_EVENTS, Trailer};
 use super::event::Event;
 use super::items::{Items, Stop, warn_of_cut};
 use super::tracks::{Tracks, has_thread};
@@ -14,9 +15,9 @@ use crate::model::{DEFAULT_MEMORY, Error, Field, Limits, Nanos, RawEvent, Result
 
 fn field<'a>((key, value): (&'a [u8], &'a [u8])) -> Field<'a> {
     let written = || String::from_utf8_lossy(value);
-    let value = match value[0] {
-        b'"' => Value::Text(json::text(json::unquoted(value))),
-        b'-' | b'0'..=b'9' => (written().parse().map(Value::Signed).ok())
+    let value = match value {
+        [b'"', ..] => Value::Text(json::text(json::unquoted(value))),
+        [b'-' | b'0'..=b'9', ..] => (written().parse().map(Value::Signed).ok())
             .or_else(|| written().parse().map(Value::Unsigned).ok())
             .or_else(|| number::real(value).map(|real| Value::Json(real.into())))
             .unwrap_or_else(|| Value::Text(written())),
@@ -39,46 +40,88 @@ pub fn visit_event(event: &Event, base: usize, origin: Nanos, track: Track, visi
     })
 }
 
+/// Lists the events of a pipe as they arrive.
 pub fn stream(input: &mut dyn BufRead, visit: Visit) -> Result<Warnings> {
-    let (mut feed, mut warnings) = (StreamBuffer::new(input), Warnings::default());
-    loop {
-        if let Some(start) = Container::find(feed.bytes()).and_then(|container| container.events) {
-            feed.advance(start);
+    let (mut buffer, mut warnings) = (StreamBuffer::new(input), Warnings::default());
+    let mut next = loop {
+        match Container::find(buffer.bytes()).filter(|container| container.events.is_some()) {
+            None if buffer.fill()? => {}
+            None => return Err(Error::NotATrace(NO_EVENTS.into())),
+            found => break found,
+        }
+    };
+    let mut lister =
+        StreamLister { tracks: Tracks::default(), clock: Clock::default(), first_time: None, visit };
+    while let Some(mut container) = next {
+        container.warn_of_damage(buffer.offset(), &mut warnings);
+        buffer.advance(container.events.unwrap_or(0));
+        if lister.list(&mut buffer, &container, &mut warnings)?.is_break() {
             break;
         }
-        if !feed.fill()? {
-            return Err(Error::NotATrace("the JSON has no list of events".into()));
+        let mut trailer = Trailer::read(buffer.bytes(), 0);
+        // Members that outgrow the buffer end the listing with a warning, since all events so far are out.
+        while trailer.next.is_none() && buffer.fill().unwrap_or(false) {
+            trailer = Trailer::read(buffer.bytes(), 0);
         }
+        container.close(&mut trailer, buffer.offset(), &mut warnings);
+        next = trailer.next;
     }
-    let (mut tracks, mut origin, mut flow) = (Tracks::default(), None, ControlFlow::Continue(()));
-    let mut is_whole = false;
-    loop {
-        let items = Items { base: feed.offset(), is_whole, ..Items::new(feed.bytes()) };
-        let stop = items.walk(0..items.bytes.len(), &mut warnings, |event| {
-            origin = origin.or(event.moment());
-            let thread = has_thread(event).then(|| tracks.meet((event.pid, event.tid), event.bytes).track);
-            flow = visit_event(event, items.base, origin.unwrap_or(0), thread.unwrap_or_default(), visit);
-            flow
-        });
-        if tracks.count() > Limits::for_memory(DEFAULT_MEMORY).named_tracks.max {
-            return Err(Error::Unsupported(
-                "a stream cannot have this many threads; save it to a file first".into(),
-            ));
-        }
-        let read = match stop {
-            _ if flow.is_break() => return Ok(warnings),
-            Stop::Closed(end) if items.skip_separators(end) < items.bytes.len() => return Ok(warnings),
-            Stop::Cut(at) if is_whole => {
-                warn_of_cut(&mut warnings, items.base + at, items.base + items.bytes.len());
-                return Ok(warnings);
+    Ok(warnings)
+}
+
+struct StreamLister<'a> {
+    tracks: Tracks,
+    clock: Clock,
+    first_time: Option<Nanos>,
+    visit: Visit<'a>,
+}
+
+impl StreamLister<'_> {
+    /// Visits one list of events. Breaks if the stream ends in it, or the visitor has had enough.
+    fn list(
+        &mut self,
+        buffer: &mut StreamBuffer,
+        container: &Container,
+        warnings: &mut Warnings,
+    ) -> Result<ControlFlow<()>> {
+        let (mut flow, mut is_whole) = (ControlFlow::Continue(()), false);
+        loop {
+            let mut items = Items { base: buffer.offset(), is_whole, ..Items::new(buffer.bytes()) };
+            if self.first_time.is_none() {
+                self.clock = Clock::fitting(items.first_times(0));
             }
-            _ if is_whole => return Ok(warnings),
-            // Another array may yet follow.
-            Stop::Closed(end) => end - 1,
-            Stop::Before(at) | Stop::Cut(at) => at,
-        };
-        feed.advance(read);
-        is_whole = !feed.fill()?;
+            items.clock = self.clock;
+            let stop = items.walk(0..items.bytes.len(), warnings, |event| {
+                self.first_time = self.first_time.or(event.moment());
+                let thread =
+                    has_thread(event).then(|| self.tracks.meet((event.pid, event.tid), event.bytes).track);
+                let origin = self.first_time.unwrap_or(0);
+                flow = visit_event(event, items.base, origin, thread.unwrap_or_default(), self.visit);
+                flow
+            });
+            if self.tracks.count() > Limits::for_memory(DEFAULT_MEMORY).named_tracks.max {
+                return Err(Error::Unsupported(
+                    "a stream cannot have this many threads; save it to a file first".into(),
+                ));
+            }
+            match stop {
+                _ if flow.is_break() => {}
+                Stop::Closed(end) => {
+                    buffer.advance(end);
+                    return Ok(flow);
+                }
+                Stop::Cut(at) if is_whole => {
+                    warn_of_cut(warnings, items.base + at, items.base + items.bytes.len())
+                }
+                Stop::Before(_) if is_whole => container.warn_of_open_list(warnings),
+                Stop::Before(at) | Stop::Cut(at) => {
+                    buffer.advance(at);
+                    is_whole = !buffer.fill()?;
+                    continue;
+                }
+            }
+            return Ok(ControlFlow::Break(()));
+        }
     }
 }
 
@@ -107,10 +150,11 @@ pub fn describe(opener: Option<Event>, closer: Option<Event>) -> Vec<Field<'stat
 }
 
 fn cpu_time(opener: Option<Event>, closer: Option<Event>) -> Option<Nanos> {
-    let clock = |event: Event, key| json::member(event.bytes, key).and_then(number::nanos);
-    match opener?.phase {
-        b'X' => clock(opener?, "tdur"),
-        b'B' => Some(clock(closer?, "tts")? - clock(opener?, "tts")?),
-        _ => None,
-    }
+    let clock = |event: Event, key| json::member(event.bytes, key).and_then(number::wide_nanos);
+    let time = match opener?.phase {
+        b'X' => clock(opener?, "tdur")?,
+        b'B' => clock(closer?, "tts")? - clock(opener?, "tts")?,
+        _ => return None,
+    };
+    time.try_into().ok()
 }

@@ -3,7 +3,6 @@
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
-use super::container::Container;
 use super::event::Event;
 use super::player::{Player, Stage};
 use super::scan::Layout;
@@ -24,19 +23,19 @@ pub struct JsonReader {
 }
 
 impl JsonReader {
-    pub fn meta(&self, container: &Container, warnings: Warnings) -> TraceMeta {
-        let Layout { chunks, tracks, extent, .. } = &self.layout;
+    pub fn meta(&self, warnings: Warnings) -> TraceMeta {
+        let Layout { chunks, tracks, extent, containers, clock, .. } = &self.layout;
         let in_place = chunks.iter().map(|chunk| chunk.bytes.len());
         let sorted = self.layout.sorted.slice_sizes();
         let own = in_place.chain(sorted).map(|bytes| Slice { bytes: bytes as u64, batches: 1 });
         let counts = [("processes", tracks.process_count()), ("threads", tracks.threads().count())];
         TraceMeta {
-            version: container.form.name().into(),
+            version: containers[0].form.to_string(),
             title: "Trace Event JSON".into(),
             duration: extent.duration(),
             clocks: ClockAnchors {
-                own: Some(extent.start),
-                wall: self.wall_clock(container),
+                own: (clock.origin + i128::from(extent.start)).try_into().ok(),
+                wall: self.wall_clock().filter(|_| clock.origin == 0),
                 ..ClockAnchors::default()
             },
             stamps_in_micros: true,
@@ -48,11 +47,12 @@ impl JsonReader {
     }
 
     /// The clock's origin is the writer's choice, but only a date makes the times this large.
-    fn wall_clock(&self, container: &Container) -> Option<i64> {
+    fn wall_clock(&self) -> Option<i64> {
         const YEARS_2001_TO_2096: Range<Nanos> = 1_000_000_000_000_000_000..4_000_000_000_000_000_000;
         let bytes = self.source.bytes();
-        let base =
-            container.member(bytes, "baseTimeNanoseconds").and_then(|value| number::integer(&bytes[value]));
+        let base = self.layout.containers[0]
+            .member(bytes, "baseTimeNanoseconds")
+            .and_then(|value| number::integer(&bytes[value]));
         self.layout
             .extent
             .start
@@ -87,7 +87,7 @@ impl JsonReader {
     }
 
     fn event(&self, reference: u64) -> Option<Event<'_>> {
-        let event = Event::parse(self.source.bytes(), reference.checked_sub(1)? as usize).ok()?;
+        let event = self.layout.items(self.source.bytes()).event_at(reference.checked_sub(1)? as usize)?;
         self.source.consumed(event.bytes.len());
         Some(event)
     }

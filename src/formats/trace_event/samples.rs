@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::clock::Clock;
 use super::event::{Event, Id, Rare, fingerprint};
 use super::{json, number};
 use crate::formats::steps::{Op, Step};
@@ -74,38 +75,45 @@ struct Profile {
 
 pub struct Sampler<'a> {
     stacks: Stacks<'a>,
-    stack_frames: Tree,
+    clock: Clock,
+    /// By the number of the document in the file.
+    stack_frames: FxHashMap<usize, Tree>,
     profiles: FxHashMap<(Id, u64), Profile>,
 }
 
 impl<'a> Sampler<'a> {
-    /// `stack_frames` is the value of that member, or empty.
-    pub fn new(symbols: &'a Symbols, stack_frames: &[u8], file_bytes: usize) -> Self {
-        let mut tree = Tree::default();
-        for (id, object) in json::members(stack_frames) {
-            let frame = Frame { function: label(symbols, object, "name"), ..Frame::default() };
+    pub fn new(symbols: &'a Symbols, clock: Clock, file_bytes: usize) -> Self {
+        let stacks = Stacks { symbols, frames_left: FRAMES_OF_ANY_FILE + file_bytes / 2, has_cut: false };
+        Self { stacks, clock, stack_frames: FxHashMap::default(), profiles: FxHashMap::default() }
+    }
+
+    /// Takes the value of a document's `stackFrames`.
+    pub fn add_stack_frames(&mut self, document: usize, frames: &[u8]) {
+        let tree = self.stack_frames.entry(document).or_default();
+        for (id, object) in json::members(frames) {
+            let frame = Frame { function: label(self.stacks.symbols, object, "name"), ..Frame::default() };
             tree.insert(id, Some(frame), object);
         }
-        let stacks = Stacks { symbols, frames_left: FRAMES_OF_ANY_FILE + file_bytes / 2, has_cut: false };
-        Self { stacks, stack_frames: tree, profiles: FxHashMap::default() }
     }
 
     pub fn has_cut_stacks(&self) -> bool {
         self.stacks.has_cut
     }
 
-    /// The samples in a `P` event or in an element of `samples`. Those of a V8 profile come in time order.
-    pub fn read(&mut self, event: &Event, track: Track, time: Nanos) -> Vec<Step> {
-        let sample = |track, time, stack| Step { stack, ..Step::new(Op::Sample, track, time) };
-        if let Some(leaf) = event.rare(Rare::StackFrame) {
-            let weight = json::member(event.bytes, "weight").and_then(number::real).unwrap_or(1.0);
-            let stack = self.stack_frames.stack(leaf, &mut self.stacks);
-            return vec![Step { key: weight.round() as u64, ..sample(track, time, stack) }];
-        }
-        let Some(data) = json::member(event.args, "data") else { return Vec::new() };
+    /// The sample of a `P` event, or of an element of `samples`, that points into `stackFrames`.
+    pub fn sample(&mut self, document: usize, event: &Event, track: Track) -> Option<Step> {
+        let leaf = event.rare(Rare::StackFrame)?;
+        let stack = self.stack_frames.entry(document).or_default().stack(leaf, &mut self.stacks);
+        let weight = json::member(event.bytes, "weight").and_then(number::real).unwrap_or(1.0);
+        Some(Step { stack, key: weight.round() as u64, ..Step::new(Op::Sample, track, event.time?) })
+    }
+
+    /// The samples in a `Profile` or `ProfileChunk` event. These events must come in time order.
+    pub fn profile_part(&mut self, event: &Event, track: Track) -> Vec<Step> {
+        let Some((data, time)) = json::member(event.args, "data").zip(event.time) else { return Vec::new() };
         let new = || Profile { track, time, nodes: Tree::default() };
         let profile = self.profiles.entry((event.pid, event.identity())).or_insert_with(new);
-        if let Some(start) = json::member(data, "startTime").and_then(number::nanos) {
+        if let Some(start) = json::member(data, "startTime").and_then(|value| self.clock.time(value)) {
             *profile = Profile { time: start, ..new() };
         }
         let list = |object, key| json::elements(json::member(object, key).unwrap_or_default());
@@ -121,7 +129,7 @@ impl<'a> Sampler<'a> {
             profile.time = profile.time.saturating_add(number::nanos(delta).unwrap_or(0));
             let stack = profile.nodes.stack(leaf, &mut self.stacks);
             let is_idle = symbols.frames(stack).first().is_some_and(|frame| frame.function == idle);
-            (!is_idle).then(|| sample(profile.track, profile.time, stack))
+            (!is_idle).then(|| Step { stack, ..Step::new(Op::Sample, profile.track, profile.time) })
         });
         samples.collect()
     }

@@ -5,9 +5,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use super::container::{Container, Form};
+use super::clock::{ANY_TIME, Clock};
+use super::container::{Container, NO_EVENTS, Trailer};
 use super::event::{Event, Rare};
-use super::items::{ANY_TIME, Items, Stop, warn_of_cut};
+use super::items::{Items, Stop, warn_of_cut};
 use super::json;
 use super::samples::Sampler;
 use super::steps::{Translator, Wanted};
@@ -15,7 +16,7 @@ use super::survey::{NO_TIME, Survey};
 use super::tracks::Tracks;
 use crate::formats::steps::{Reorder, SortedSteps, Step};
 use crate::formats::{ScanContext, split};
-use crate::model::{MAX_TIME, Nanos, Result, TimeRange, Track, Warnings};
+use crate::model::{Error, MAX_TIME, Nanos, Result, TimeRange, Track, Warnings};
 
 const SLICE_BYTES: usize = 2 << 20;
 /// Slices grow instead in a larger file, since each costs memory for every thread in it.
@@ -36,7 +37,9 @@ pub struct Layout {
     pub tracks: Tracks,
     /// On the file's own clock.
     pub extent: TimeRange,
-    pub believable: TimeRange,
+    pub clock: Clock,
+    /// Each document in the file. There is at least one.
+    pub containers: Vec<Container>,
     pub parents_first: bool,
     /// The steps that are not played where the file has them, in time order.
     pub sorted: SortedSteps,
@@ -45,32 +48,20 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn of(context: &ScanContext, container: &mut Container, start: usize) -> Result<Self> {
-        let length = context.source.bytes().len();
-        let (mut layout, mut stop, typical_time) = Self::survey(context, start, ANY_TIME)?;
-        let around_typical = TimeRange::at(typical_time).padded(MAX_TIME / 2).intersection(ANY_TIME);
+    pub fn of(context: &ScanContext) -> Result<Self> {
+        let (mut layout, typical_time) = Self::survey(context, ANY_TIME)?;
         if layout.extent.end.saturating_sub(layout.extent.start) > MAX_TIME {
             // A zero among dates, say: the events that are decades from the rest lose their times.
-            context.progress.restart(length as u64);
-            (layout, stop, _) = Self::survey(context, start, around_typical)?;
+            let around_typical = TimeRange::at(typical_time).padded(MAX_TIME / 2).intersection(ANY_TIME);
+            context.progress.restart(context.source.bytes().len() as u64);
+            (layout, _) = Self::survey(context, around_typical)?;
         }
-        if let Some(offset) = container.damage {
-            layout.warnings.at(offset, "the members before the events are damaged, and some were skipped");
-        }
-        match stop {
-            Stop::Closed(end) => container.read_tail(context.source.bytes(), end, &mut layout.warnings),
-            Stop::Cut(offset) => warn_of_cut(&mut layout.warnings, offset, length),
-            Stop::Before(_) if container.form == Form::Object => {
-                layout.warnings.note("the file ends before its list of events does");
-            }
-            Stop::Before(_) => {}
-        }
-        layout.sort(context, container)?;
+        layout.sort(context)?;
         Ok(layout)
     }
 
     pub fn items<'a>(&self, bytes: &'a [u8]) -> Items<'a> {
-        Items { believable: self.believable, ..Items::new(bytes) }
+        Items { clock: self.clock, ..Items::new(bytes) }
     }
 
     /// Widens the extent to hold `more`, unless the trace would be too long then.
@@ -83,70 +74,94 @@ impl Layout {
         fits
     }
 
-    /// Also returns how the list ends, and the time of a typical event.
-    fn survey(context: &ScanContext, start: usize, believable: TimeRange) -> Result<(Self, Stop, Nanos)> {
+    /// The first pass. It also returns the time of a typical event.
+    fn survey(context: &ScanContext, plausible: TimeRange) -> Result<(Self, Nanos)> {
         let bytes = context.source.bytes();
+        let found = Container::find(bytes).and_then(|first| Some((first.events?, first)));
+        let (start, first) = found.ok_or_else(|| Error::NotATrace(NO_EVENTS.into()))?;
         let mut layout = Self {
             chunks: Vec::new(),
             tracks: Tracks::default(),
             extent: NO_TIME,
-            believable,
+            clock: Clock { plausible, ..Clock::fitting(Items::new(bytes).first_times(start)) },
+            containers: vec![first],
             parents_first: true,
             sorted: SortedSteps::default(),
             slice_bytes: context.slice_bytes.unwrap_or(SLICE_BYTES.max(bytes.len() / MAX_SLICES)),
             warnings: Warnings::default(),
         };
-        let items = layout.items(bytes);
+        let (items, slice_bytes) = (layout.items(bytes), layout.slice_bytes);
         let (mut stop, mut times, mut parents_first) = (Stop::Before(start), Vec::new(), 0);
         let is_refused = AtomicBool::new(false);
-        let parse = |range: Range<usize>| {
-            if is_refused.load(Relaxed) {
-                return (Survey::of(&items, 0..0), bytes.len());
-            }
-            let survey = Survey::of(&items, range);
-            let next = if let Stop::Before(next) = survey.stop { next } else { bytes.len() };
-            (survey, next)
+        let parse = |range| match is_refused.load(Relaxed) {
+            true => (Vec::new(), bytes.len()),
+            false => survey_lists(&items, range),
         };
-        let slice_bytes = layout.slice_bytes;
+        let take = |lists: Vec<(Survey, Option<Trailer>)>| {
+            for (survey, trailer) in lists {
+                if context.limits.named_tracks.check(layout.tracks.count()).is_err() {
+                    return is_refused.store(true, Relaxed);
+                }
+                times.extend(survey.last_time);
+                parents_first += survey.parents_first;
+                stop = survey.stop;
+                layout.add_chunk(&items, survey);
+                if let Some(mut trailer) = trailer {
+                    let last = layout.containers.len() - 1;
+                    layout.containers[last].close(&mut trailer, 0, &mut layout.warnings);
+                    stop = trailer.next.as_ref().and_then(|next| next.events).map_or(stop, Stop::Before);
+                    layout.containers.extend(trailer.next);
+                }
+            }
+        };
         split::parse_chunks(
             context,
             start..bytes.len(),
             slice_bytes,
             |range| items.guess(range),
             parse,
-            |mut survey| {
-                if context.limits.named_tracks.check(layout.tracks.count()).is_err() {
-                    return is_refused.store(true, Relaxed);
-                }
-                layout.tracks.absorb(bytes, layout.chunks.len(), &mut survey);
-                layout.extent = layout.extent.union(survey.starts).union(survey.ends);
-                layout.warnings.merge(survey.warnings);
-                let width = |times: TimeRange| times.end.saturating_sub(times.start);
-                layout.chunks.push(Chunk {
-                    bytes: survey.bytes,
-                    core: width(survey.starts).min(width(survey.ends)),
-                    has_ordered: survey.has_ordered,
-                    has_flows_or_samples: survey.has_flows_or_samples,
-                });
-                times.extend(survey.last_time);
-                parents_first += survey.parents_first;
-                stop = survey.stop;
-            },
+            take,
         )?;
         context.limits.named_tracks.check(layout.tracks.count())?;
+        let Self { containers, warnings, .. } = &mut layout;
+        containers.iter().for_each(|container| container.warn_of_damage(0, warnings));
+        match stop {
+            Stop::Closed(_) => {}
+            Stop::Cut(offset) => warn_of_cut(warnings, offset, bytes.len()),
+            Stop::Before(_) => containers[containers.len() - 1].warn_of_open_list(warnings),
+        }
         layout.tracks.seal();
         layout.parents_first = parents_first >= 0;
         times.sort_unstable();
-        Ok((layout, stop, times.get(times.len() / 2).copied().unwrap_or(0)))
+        Ok((layout, times.get(times.len() / 2).copied().unwrap_or(0)))
     }
 
-    fn sort(&mut self, context: &ScanContext, container: &Container) -> Result<()> {
-        let bytes = context.source.bytes();
-        let member = |key| container.member(bytes, key).map_or(&[][..], |value| &bytes[value]);
-        let (mut reorder, mut sampler) = (
-            Reorder::new(context.memory),
-            Sampler::new(&context.symbols, member("stackFrames"), bytes.len()),
-        );
+    fn add_chunk(&mut self, items: &Items, mut survey: Survey) {
+        self.tracks.absorb(items, self.chunks.len(), &mut survey);
+        self.extent = self.extent.union(survey.starts).union(survey.ends);
+        self.warnings.merge(survey.warnings);
+        let width = |times: TimeRange| times.end.saturating_sub(times.start);
+        self.chunks.push(Chunk {
+            bytes: survey.bytes,
+            core: width(survey.starts).min(width(survey.ends)),
+            has_ordered: survey.has_ordered,
+            has_flows_or_samples: survey.has_flows_or_samples,
+        });
+    }
+
+    /// The values of one member of every document, each with the document's number.
+    fn members(&self, bytes: &[u8], key: &str) -> Vec<(usize, Range<usize>)> {
+        let numbered = self.containers.iter().enumerate();
+        numbered.filter_map(|(document, container)| Some((document, container.member(bytes, key)?))).collect()
+    }
+
+    fn sort(&mut self, context: &ScanContext) -> Result<()> {
+        let (bytes, items) = (context.source.bytes(), self.items(context.source.bytes()));
+        let mut reorder = Reorder::new(context.memory);
+        let mut sampler = Sampler::new(&context.symbols, self.clock, bytes.len());
+        for (document, frames) in self.members(bytes, "stackFrames") {
+            sampler.add_stack_frames(document, &bytes[frames]);
+        }
 
         let has_disorder = self.tracks.has_disorder();
         let has_loose_flow = self.tracks.threads().any(|thread| thread.has_loose_flow);
@@ -166,7 +181,10 @@ impl Layout {
                 span_starts.into_iter().for_each(|(track, at)| reorder.offer_span(track, at));
                 for (event, track) in samples {
                     if event.rare(Rare::StackFrame).is_some() {
-                        self.add_samples(&event, track, &mut sampler, &mut reorder);
+                        let document =
+                            self.containers.partition_point(|it| it.events <= Some(event.offset)) - 1;
+                        let sample = sampler.sample(document, &event, track);
+                        self.add_samples(event.offset, sample, &mut reorder);
                     } else {
                         profile_parts.push((event.time, event.offset, track));
                     }
@@ -177,20 +195,23 @@ impl Layout {
         profile_parts.sort_unstable();
         for (_, offset, track) in profile_parts {
             context.progress.check()?;
-            if let Ok(event) = Event::parse(bytes, offset) {
+            if let Some(event) = items.event_at(offset) {
                 context.source.consumed(event.bytes.len());
-                self.add_samples(&event, track, &mut sampler, &mut reorder);
+                self.add_samples(offset, sampler.profile_part(&event, track), &mut reorder);
             }
         }
-        for element in json::elements(member("samples")) {
+        let lists = self.members(bytes, "samples").into_iter();
+        for (document, element) in
+            lists.flat_map(|(document, list)| json::elements(&bytes[list]).map(move |it| (document, it)))
+        {
             context.progress.check()?;
             context.source.consumed(element.len());
             let offset = element.as_ptr().addr() - bytes.as_ptr().addr();
-            match Event::parse(bytes, offset).ok().filter(|sample| sample.time.is_some()) {
+            match items.event_at(offset).filter(|sample| sample.time.is_some()) {
                 Some(sample) => {
                     let track = self.sample_track(&sample);
                     context.limits.named_tracks.check(self.tracks.count())?;
-                    self.add_samples(&sample, track, &mut sampler, &mut reorder);
+                    self.add_samples(offset, sampler.sample(document, &sample, track), &mut reorder);
                 }
                 None => self.warnings.at(offset, "a sample could not be parsed, and was skipped"),
             }
@@ -228,15 +249,35 @@ impl Layout {
         self.tracks.meet((sample.pid, sample.tid), sample.bytes).track
     }
 
-    fn add_samples(&mut self, event: &Event, track: Track, sampler: &mut Sampler, reorder: &mut Reorder) {
-        for sample in event.time.map_or_else(Vec::new, |time| sampler.read(event, track, time)) {
+    fn add_samples(&mut self, offset: usize, samples: impl IntoIterator<Item = Step>, reorder: &mut Reorder) {
+        for sample in samples {
             if self.admit(TimeRange::at(sample.time)) {
                 reorder.push(sample);
             } else {
-                self.warnings.at(event.offset, "a sample has no believable time, and was skipped");
+                self.warnings.at(offset, "a sample has no believable time, and was skipped");
             }
         }
     }
+}
+
+/// Surveys the events that start in `range`, going on from one document to the next. Returns each
+/// stretch of a list, with what follows if the list ends there, and where the next event starts.
+fn survey_lists(items: &Items, range: Range<usize>) -> (Vec<(Survey, Option<Trailer>)>, usize) {
+    let (mut lists, mut start) = (Vec::new(), range.start);
+    while start < range.end {
+        let survey = Survey::of(items, start..range.end);
+        let (next, trailer) = match survey.stop {
+            Stop::Before(next) => (Some(next), None),
+            Stop::Cut(_) => (None, None),
+            Stop::Closed(end) => {
+                let trailer = Trailer::read(items.bytes, end);
+                (trailer.next.as_ref().and_then(|next| next.events), Some(trailer))
+            }
+        };
+        start = next.unwrap_or(items.bytes.len());
+        lists.push((survey, trailer));
+    }
+    (lists, start)
 }
 
 /// What the second pass takes from one chunk.

@@ -74,8 +74,8 @@ impl<K: Copy + Eq + Hash, V> Met<K, V> {
 }
 
 pub struct ThreadSurvey {
-    /// The offset of its first event.
-    pub first: usize,
+    /// Where its first event lies.
+    pub first: Range<usize>,
     /// Of its `B` and `E` events.
     pub order: Order,
     pub bounds: Bounds,
@@ -156,7 +156,7 @@ impl Survey {
             return;
         }
         let thread = self.threads.meet((event.pid, event.tid), || ThreadSurvey {
-            first: event.offset,
+            first: event.offset..event.end_offset(),
             order: Order::default(),
             bounds: Bounds::NONE,
             has_complete: false,
@@ -211,7 +211,7 @@ impl Survey {
         } else if event.name.is_empty() && matches!(event.phase, b'e' | b'F') {
             self.has_nameless_end = true;
         } else {
-            add(&mut self.tasks, task_lane(event), &|| json::short_text(event.name).into_owned());
+            add(&mut self.tasks, task_lane(event), &|| json::short_text(event.name));
         }
     }
 }

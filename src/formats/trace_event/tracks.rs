@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::event::{Event, Id, fingerprint};
+use super::items::Items;
 use super::nesting::Neighbours;
 use super::survey::{Lane, Met, Order, Survey};
 use super::{json, number};
@@ -49,9 +50,9 @@ pub struct Tracks {
 
 impl Tracks {
     /// Takes in what the next slice found.
-    pub fn absorb(&mut self, bytes: &[u8], slice: usize, survey: &mut Survey) {
+    pub fn absorb(&mut self, items: &Items, slice: usize, survey: &mut Survey) {
         for (key, found) in std::mem::take(&mut survey.threads.list) {
-            let thread = self.meet(key, &bytes[found.first..]);
+            let thread = self.meet(key, &items.bytes[found.first]);
             thread.order.append(found.order);
             thread.neighbours.push(slice, found.bounds);
             thread.has_complete |= found.has_complete;
@@ -68,7 +69,7 @@ impl Tracks {
                 self.tasks.meet(SHARED_LANE, shared).order.is_broken = true;
             }
         }
-        for event in survey.metadata.iter().filter_map(|&offset| Event::parse(bytes, offset).ok()) {
+        for event in survey.metadata.iter().filter_map(|&offset| items.event_at(offset)) {
             self.read_metadata(&event);
         }
         self.has_nameless_end |= survey.has_nameless_end;
@@ -83,7 +84,7 @@ impl Tracks {
         self.threads.list.iter_mut().for_each(|(_, thread)| thread.neighbours.seal());
     }
 
-    /// The thread of the event that `object` starts with, added if it is new.
+    /// The thread of the event `object`, added if it is new.
     pub fn meet(&mut self, (pid, tid): (Id, Id), object: &[u8]) -> &mut Thread {
         let position = self.threads.list.len();
         self.threads.meet((pid, tid), || {
@@ -232,7 +233,7 @@ pub struct Series<'a> {
 
 impl Series<'_> {
     pub fn name(&self, event: &Event) -> String {
-        let mut name = json::short_text(event.name).into_owned();
+        let mut name = json::short_text(event.name);
         if !matches!(event.id, b"" | b"0" | b"0x0") {
             name += &format!("[{}]", json::short_text(event.id));
         }
@@ -253,7 +254,6 @@ pub fn counter_series<'a>(event: &Event<'a>) -> impl Iterator<Item = Series<'a>>
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::formats::trace_event::items::Items;
 
     #[test]
     fn names_past_the_limit_share_a_lane_that_is_sorted() {
@@ -263,7 +263,7 @@ mod tests {
             survey.tasks.meet(key, || Lane { name: "n".into(), process: None, order: Order::default() });
         }
         let mut tracks = Tracks::default();
-        tracks.absorb(b"", 0, &mut survey);
+        tracks.absorb(&Items::new(b""), 0, &mut survey);
         let lanes = keys.rev().take(3).map(|key| tracks.lane(TrackClass::Tasks, key).unwrap());
         let lanes: Vec<_> =
             lanes.map(|(track, is_sorted)| (tracks.name(track).unwrap().name, is_sorted)).collect();

@@ -18,6 +18,8 @@ pub fn target_of(bytes: &[u8]) -> Option<&'static str> {
         ("go", _) => "go_old",
         ("ftrace", [0x17, 0x08, 0x44, ..]) => "ftrace_binary",
         ("ftrace", _) => "ftrace_text",
+        ("perf", _) if bytes.starts_with(b"PERFILE2") || bytes.starts_with(b"2ELIFREP") => "perf_data",
+        ("perf", _) => "perf_text",
         ("art", _) => "android",
         ("trace-event", _) => "trace_event",
         (name, _) => name,

@@ -40,7 +40,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode> {
     let (path, name) = (&arguments.file, || file_name(&arguments.file));
     let capture = context.capture();
-    let mut input = InputStream::open(path, &capture).with_context(name)?;
+    let mut input = formats::open_stream(path, &capture).with_context(name)?;
     let mut printer = Printer::new(arguments, context.look.ascii);
     // A range counts from the earliest event, which may be the last to come.
     let needs_whole = input.is_file() || context.has_range() || capture.save().is_some();

@@ -104,7 +104,8 @@ impl<'a> Serial<'a> {
     }
 
     fn finish_input(&mut self) {
-        let Some((PlacedInput { placement, .. }, stitcher)) = self.current.take() else { return };
+        let Some((PlacedInput { input, placement, .. }, stitcher)) = self.current.take() else { return };
+        self.warnings.merge(input.reader.late_warnings());
         let mut emit = |span| keep(placement.span(span), &mut self.sums, &mut self.store);
         let mut tracks = stitcher.finish(&mut self.warnings, &mut emit);
         tracks

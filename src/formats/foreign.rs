@@ -14,13 +14,6 @@ const UNPACK: &str = "unpack it, and name the trace inside";
 
 /// Offset, magic number, what it is, and what to try.
 const MAGIC_NUMBERS: &[(usize, &[u8], &str, &str)] = &[
-    (
-        0,
-        b"PERFILE2",
-        "a perf.data file",
-        "open it with `perf report`, or `simpleperf report` if it is from Android",
-    ),
-    (0, b"2ELIFREP", "a perf.data file", "open it with `perf report`"),
     (0, b"SIMPLEPERF", "a simpleperf profile", "open it with Android Studio or ui.perfetto.dev"),
     (0, b"\x5e\x97\xca\xfd", "a Sysprof capture", OPEN_IN_SYSPROF),
     (0, b"\xfd\xca\x97\x5e", "a Sysprof capture", OPEN_IN_SYSPROF),
@@ -54,7 +47,7 @@ pub fn known_kind(bytes: &[u8]) -> Option<Error> {
 /// The refusal of a file that nothing recognises.
 pub fn unknown_kind(bytes: &[u8]) -> Error {
     const READ: &str =
-        "tracedive reads Go, Perfetto, Android method, ftrace, sysprof and Trace Event JSON traces";
+        "tracedive reads Go, Perfetto, Android method, ftrace, perf, sysprof and Trace Event JSON traces";
     let head = &bytes[..bytes.len().min(LOOKED_AT)];
     let decoded = String::from_utf8_lossy(head);
     let first_line =

@@ -7,7 +7,8 @@
 //! | `split`, `stream_buffer`, `varint`, `protobuf` | Parsing in parallel, parsing a pipe, LEB128 numbers and protocol buffers |
 //! | `steps` | Sorting events that a file does not keep in time order |
 //! | `kernel` | What Linux's scheduler events and markers mean |
-//! | `go`, `art`, `jfr`, `perfetto`, `trace_event`, `ftrace`, `sysprof` | The formats |
+//! | `native` | What the frames of compiled code mean |
+//! | `go`, `art`, `jfr`, `perfetto`, `trace_event`, `ftrace`, `perf`, `sysprof` | The formats |
 //! | `foreign`, `terminal` | Naming a file that is none of them, or that a terminal has damaged |
 //! | `page`, `unpack` | HTML pages that carry traces, and copying what is packed inside a file |
 
@@ -20,6 +21,7 @@ mod kernel;
 mod meta;
 mod native;
 mod page;
+mod perf;
 mod perfetto;
 mod protobuf;
 mod reader;
@@ -54,6 +56,7 @@ const FORMATS: &[&dyn Format] = &[
     &perfetto::Perfetto,
     &page::Page,
     &trace_event::TraceEvent,
+    &perf::Perf,
     &ftrace::Ftrace,
     &sysprof::Sysprof,
 ];
@@ -68,7 +71,12 @@ pub fn detect(bytes: &[u8]) -> Result<&'static dyn Format> {
 
 /// Opens a file, a pipe or `-`. A stream is spooled only once its first bytes show it to be a trace.
 pub fn open(path: &Path, capture: &Arc<Capture>) -> Result<Source> {
-    source_of(InputStream::open(path, capture)?)
+    source_of(open_stream(path, capture)?)
+}
+
+/// The first half of [`open`]. A recording that is a folder is opened by its main file.
+pub fn open_stream(path: &Path, capture: &Arc<Capture>) -> Result<InputStream> {
+    InputStream::open(perf::file_in_folder(path).as_deref().unwrap_or(path), capture)
 }
 
 /// The rest of [`open`], for a caller that has looked at the input first.

@@ -110,3 +110,37 @@ fn is_kernel(path: &str) -> bool {
     let is_module = name.split('.').skip(1).any(|extension| extension == "ko");
     is_module || name.starts_with("[kernel") || name.starts_with("[guest") || name.starts_with("vmlinux")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_are_demangled_without_parameters_or_hashes() {
+        let names = [
+            "_ZN4shop5Order5priceEid",
+            "_ZN4shop5price17h0123456789abcdefE",
+            "_RNvCs1_4shop5price",
+            "_Zx",
+            "main",
+        ];
+        assert_eq!(names.map(demangle), ["shop::Order::price", "shop::price", "shop::price", "_Zx", "main"]);
+    }
+
+    #[test]
+    fn a_frame_is_the_programs_own_unless_something_says_otherwise() {
+        use FrameRole::*;
+        let cases = [
+            ("price", "/usr/lib/postgresql/bin/postgres", "", Own),
+            ("price", "/opt/shop/libcart.so.1", "", Own),
+            ("deflate", "/usr/lib/libz.so.1", "", Dependency),
+            ("serde::de", "/srv/shop", "/home/a/.cargo/registry/src/de.rs", Dependency),
+            ("write", "/opt/sysroot/libc-2.31.so", "", StandardLibrary),
+            ("<std::fs::File as std::io::Read>::read", "/srv/shop", "", StandardLibrary),
+            ("ext4_sync_file", "/lib/modules/6.1/ext4.ko.xz", "", Runtime),
+        ];
+        for (function, library, source, role) in cases {
+            assert_eq!(frame_role(function, library, source), role, "{function} in {library}");
+        }
+    }
+}

@@ -79,6 +79,11 @@ pub trait Reader: Send + Sync {
         Metrics::default()
     }
 
+    /// What has come to light in the replays so far, and is to be said once for the whole trace.
+    fn late_warnings(&self) -> Warnings {
+        Warnings::default()
+    }
+
     fn generations(&self) -> Option<&dyn Generations> {
         None
     }

@@ -17,6 +17,7 @@ pub struct Aggregator {
     range: TimeRange,
     sums: FastMap<Key, Summed>,
     running: FastMap<Track, RunTime>,
+    samples: FastMap<Track, u64>,
     processors: BTreeSet<Track>,
     /// By [`cpu_index`], an input whose processor of that number is already among `processors`.
     known_cpus: Vec<Option<InputId>>,
@@ -28,6 +29,7 @@ impl Aggregator {
             range,
             sums: FastMap::default(),
             running: FastMap::default(),
+            samples: FastMap::default(),
             processors: BTreeSet::new(),
             known_cpus: Vec::new(),
         }
@@ -56,12 +58,14 @@ impl Aggregator {
     pub fn merge(&mut self, other: Self) {
         other.sums.entries().iter().for_each(|(key, summed)| self.sums.entry(*key).merge(summed));
         other.running.entries().iter().for_each(|(track, time)| self.running.entry(*track).merge(*time));
+        other.samples.entries().iter().for_each(|(track, count)| *self.samples.entry(*track) += count);
         self.processors.extend(other.processors);
     }
 
     /// Drains it into a tally that workers share, but only if it has grown large.
     pub fn flush_if_full(&mut self, shared: &Mutex<Tally>) {
-        if self.sums.entries().len() > MAX_KEYS || self.running.entries().len() > MAX_THREADS {
+        let threads = self.running.entries().len() + self.samples.entries().len();
+        if self.sums.entries().len() > MAX_KEYS || threads > MAX_THREADS {
             self.drain_into(&mut shared.lock());
         }
     }
@@ -70,7 +74,9 @@ impl Aggregator {
     pub fn drain_into(&mut self, tally: &mut Tally) {
         let sums = take(&mut self.sums).into_entries().into_iter().map(|(key, summed)| (key, summed.into()));
         self.known_cpus.clear();
-        tally.absorb(sums, take(&mut self.running).into_entries(), take(&mut self.processors));
+        let (running, samples) =
+            (take(&mut self.running).into_entries(), take(&mut self.samples).into_entries());
+        tally.absorb(sums, running, samples, take(&mut self.processors));
     }
 
     pub fn finish(mut self) -> Tally {
@@ -83,13 +89,19 @@ impl Aggregator {
     /// new, and returns those from there on. With no call in it, the loop stays in registers.
     #[inline(always)]
     fn add_known<'a>(&mut self, mut spans: &'a [Span], range: TimeRange) -> &'a [Span] {
-        let (mut sums, mut running) = (self.sums.cached(), self.running.cached());
+        let (mut sums, mut running, mut samples) =
+            (self.sums.cached(), self.running.cached(), self.samples.cached());
         let known_cpus = &self.known_cpus[..];
         while let [span, rest @ ..] = spans
             && is_whole(span, range)
             && let Some(summed) = sums.get_mut(Key::of(span))
         {
-            if span.kind != Kind::Running {
+            if span.kind == Kind::Sample {
+                match samples.get_mut(span.track) {
+                    Some(count) if summed.add_ordinary(span) => *count += 1,
+                    _ => break,
+                }
+            } else if span.kind != Kind::Running {
                 if !summed.add_ordinary(span) {
                     break;
                 }
@@ -110,6 +122,9 @@ impl Aggregator {
     fn add_any(&mut self, span: &Span) {
         if matches!(span.kind, Kind::Counter | Kind::LinkOut | Kind::LinkIn) {
             return;
+        }
+        if span.kind == Kind::Sample {
+            *self.samples.entry(span.track) += 1;
         }
         if span.kind == Kind::Running {
             let time = self.running.entry(span.track);
@@ -142,7 +157,7 @@ mod tests {
     use crate::model::{Flags, Label};
 
     fn spans() -> impl Strategy<Value = Vec<Span>> {
-        let kinds = prop::sample::select(&[Kind::Running, Kind::Span, Kind::Counter][..]);
+        let kinds = prop::sample::select(&[Kind::Running, Kind::Span, Kind::Sample, Kind::Counter][..]);
         let span = (kinds, 0..3u32, 0..60i64, 0..6i64, 0..4u16, 0..30u8).prop_map(
             |(kind, label, start, length, cpu, rarely)| Span {
                 end: start + length + if rarely < 3 { 5 } else { 0 },
@@ -194,6 +209,8 @@ mod tests {
             prop_assert_eq!(listed, spans.len() as u64);
             let runs = || spans.iter().filter(|span| span.kind == Kind::Running);
             for track in (0..4).map(Track::thread) {
+                let samples = spans.iter().filter(|span| span.kind == Kind::Sample && span.track == track).count();
+                prop_assert_eq!(tally.samples().find(|it| it.0 == track).map_or(0, |it| it.1), samples as u64);
                 prop_assert_eq!(tally.run_time(track), runs().filter(|run| run.track == track).map(clipped).sum::<i64>());
             }
             prop_assert!(tally.processors().eq((0..3).filter(|&cpu| runs().any(|run| run.cpu == cpu)).map(Track::processor)));

@@ -36,6 +36,8 @@ pub struct Limits {
     pub open_spans: Limit,
     /// Of the tables that a file's events refer to by number, at 16 bytes each.
     pub table_entries: Limit,
+    /// Records that name a task, map a file or tell of a loss, which a scan keeps in its tables.
+    pub task_records: Limit,
 }
 
 impl Limits {
@@ -50,6 +52,7 @@ impl Limits {
             keys: limit(2e6, "distinct names and stacks"),
             open_spans: limit(3e6, "spans open at once"),
             table_entries: limit(16e6, "entries in its tables"),
+            task_records: limit(1e6, "records of new tasks, mapped files and losses"),
         }
     }
 }

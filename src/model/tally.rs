@@ -49,6 +49,7 @@ impl RunTime {
 pub struct Tally {
     stats: FastMap<Key, Stats>,
     running: FastMap<Track, RunTime>,
+    samples: FastMap<Track, u64>,
     processors: BTreeSet<Track>,
     kinds: [bool; Kind::ALL.len()],
 }
@@ -58,6 +59,7 @@ impl Tally {
         &mut self,
         stats: impl IntoIterator<Item = (Key, Stats)>,
         running: Vec<(Track, RunTime)>,
+        samples: Vec<(Track, u64)>,
         processors: impl IntoIterator<Item = Track>,
     ) {
         for (key, stats) in stats {
@@ -65,6 +67,7 @@ impl Tally {
             self.stats.entry(key).absorb(stats);
         }
         running.into_iter().for_each(|(track, time)| self.running.entry(track).merge(time));
+        samples.into_iter().for_each(|(track, count)| *self.samples.entry(track) += count);
         self.processors.extend(processors);
     }
 
@@ -101,6 +104,11 @@ impl Tally {
     /// One thread's time on a processor.
     pub fn run_time(&self, track: Track) -> Nanos {
         self.running.get(track).map_or(0, |time| time.total())
+    }
+
+    /// How many samples each thread has, in no particular order.
+    pub fn samples(&self) -> impl Iterator<Item = (Track, u64)> {
+        self.samples.entries().iter().copied()
     }
 
     /// In no particular order.

@@ -3,7 +3,7 @@
 use std::fs::{self, File, Metadata};
 use std::hash::{DefaultHasher, Hasher};
 use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 const SAMPLES: u64 = 4;
 const SAMPLE_BYTES: u64 = 1024;
@@ -50,6 +50,10 @@ impl Watched {
     pub fn new(file: File, path: Option<PathBuf>, at_first: Metadata) -> Self {
         let fingerprint = fingerprint(&file, at_first.len());
         Self { file, path, at_first, fingerprint }
+    }
+
+    pub fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
     }
 
     pub fn length(&self) -> u64 {

@@ -1,9 +1,11 @@
 //! A read-only map whose resident part stays small.
 #![allow(unsafe_code)]
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, Read};
 use std::ops::Range;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -50,6 +52,24 @@ impl Source {
     pub fn from_bytes(bytes: Vec<u8>) -> Self {
         let origin = Origin { stored_bytes: bytes.len() as u64, ..Origin::default() };
         Self::new(Backing::Owned(bytes), origin)
+    }
+
+    /// Maps a file that a trace names. Opening a device or a pipe could block or have an effect, so
+    /// only a regular file is opened.
+    pub fn map_regular(path: &Path) -> Result<Self> {
+        let length = |file: Metadata| match file.is_file() && file.len() > 0 {
+            true => Ok(file.len()),
+            false => Err(io::Error::other("it is empty, or no regular file")),
+        };
+        let open = || {
+            length(path.metadata()?)?;
+            // Something else may have taken its name meanwhile.
+            let file =
+                File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?;
+            Ok((length(file.metadata()?)?, file))
+        };
+        let (length, file) = open().map_err(Error::io("cannot open it"))?;
+        Ok(Self::new(map(&file, length)?, Origin::default()))
     }
 
     /// Copies a stream to an unlinked temporary file and maps that. A stream that fails midway, or
@@ -123,6 +143,11 @@ impl Source {
     /// The size of the file, or of what came through the pipe, before unpacking.
     pub fn stored_bytes(&self) -> u64 {
         self.origin.stored_bytes
+    }
+
+    /// The name of the file that was opened. `None` for a pipe.
+    pub fn path(&self) -> Option<&Path> {
+        self.origin.file.as_ref()?.path()
     }
 
     /// What was taken off, outermost first: `gzip`, `zstd`, `UTF-16`.

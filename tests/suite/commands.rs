@@ -153,10 +153,11 @@ fn shared_options_may_come_before_the_command() {
 
 #[test]
 fn every_command_takes_a_range_of_every_format_from_a_pipe() {
-    let samples: [Vec<u8>; 5] = [
+    let samples = [
         crate::art::sample(),
         crate::ftrace::sample(),
         crate::ftrace::text_sample(),
+        crate::perf::sample(),
         crate::sysprof::sample(),
         crate::trace_event::sample(),
     ];

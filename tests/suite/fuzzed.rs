@@ -8,11 +8,19 @@ use std::io::Write;
 use std::path::Path;
 
 use crate::support::open;
-use crate::{art, ftrace, go, jfr, sysprof, trace_event};
+use crate::{art, ftrace, go, jfr, perf, sysprof, trace_event};
 
 fn traces() -> Vec<Vec<u8>> {
-    [go::seeds(), art::seeds(), trace_event::seeds(), ftrace::seeds(), sysprof::seeds(), jfr::seeds()]
-        .concat()
+    [
+        go::seeds(),
+        art::seeds(),
+        trace_event::seeds(),
+        ftrace::seeds(),
+        perf::seeds(),
+        sysprof::seeds(),
+        jfr::seeds(),
+    ]
+    .concat()
 }
 
 /// `fuzz/run` names a folder for the first inputs.
@@ -34,8 +42,18 @@ fn each_parser_has_seeds_that_open_cleanly() {
         checks::read(bytes);
         targets.insert(target);
     }
-    let parsers =
-        ["android", "ftrace_binary", "ftrace_text", "go_new", "go_old", "jfr", "sysprof", "trace_event"];
+    let parsers = [
+        "android",
+        "ftrace_binary",
+        "ftrace_text",
+        "go_new",
+        "go_old",
+        "jfr",
+        "perf_data",
+        "perf_text",
+        "sysprof",
+        "trace_event",
+    ];
     assert_eq!(targets, parsers.into());
 }
 

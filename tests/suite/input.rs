@@ -91,11 +91,10 @@ fn what_is_no_trace_is_named() {
         .flat_map(u16::to_le_bytes)
         .collect();
     let tar = [&[b'a'; 8][..], &[0; 249], b"ustar\0", &[0; 249], b"# tracer: nop\n"].concat();
-    let files: [(&[u8], &str); 9] = [
+    let files: [(&[u8], &str); _] = [
         (b"", "is empty"),
         (&gzip(b""), "is empty"),
         (b"404 page not found\n", "plain text, not a trace: it begins \"404 page not found\""),
-        (b"PERFILE2h\0\0\0\0\0\0\0", "perf report"),
         (b"SIMPLEPERF\x01\0", "simpleperf"),
         (&gzip(b"\x0a\x04\x08\x01\x10\x02\x12\x02\x08\x01\x32\x03cpu"), "go tool pprof"),
         (&gzip(&tar), "tar archive"),

@@ -18,6 +18,7 @@ mod json_keys;
 mod lanes;
 mod limits;
 mod memory;
+mod perf;
 mod support;
 mod sysprof;
 mod table_views;

@@ -384,6 +384,7 @@ fn samples() -> Vec<Vec<u8>> {
         art::sample(),
         ftrace::sample(),
         ftrace::text_sample(),
+        crate::perf::sample(),
         sysprof::sample(),
         trace_event::sample(),
         CALLS.into(),

@@ -1,0 +1,6 @@
+//! perf.data, as a file or a pipe.
+#![no_main]
+
+use libfuzzer_sys::{Corpus, fuzz_target};
+
+fuzz_target!(|bytes: &[u8]| -> Corpus { tracedive_fuzz::read_as("perf_data", bytes) });

@@ -36,7 +36,7 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
     let app = replay_keys(arguments.opening.launch(context), size, &keys)
         .map_err(|failure| arguments.opening.explain(failure))?;
     let mut output = context.output();
-    output.write_all(screen::as_text(&app.picture(), context.look).as_bytes())?;
+    output.write_all(screen::as_text(&app.render(), context.look).as_bytes())?;
     output.flush()?;
     Ok(ExitCode::SUCCESS)
 }

@@ -7,8 +7,7 @@ use std::process::ExitCode;
 use super::context::file_name;
 use super::{Context, UsageError, summary};
 use crate::source::Source;
-use crate::tui::app::Failure;
-use crate::tui::loading::{DEMO, DEMO_NAME, Launch};
+use crate::tui::loading::{DEMO, DEMO_NAME, Failure, Launch};
 use crate::tui::run::interact;
 
 /// What to open, and where.

@@ -1,9 +1,10 @@
-//! The one table of what keys do. It yields the keymap, the help, the hints and docs/keys.md.
+//! The table of what each key does. The keymap, the help, the hints and docs/keys.md are all made from it.
 
 use std::sync::LazyLock;
 
 use super::keys::{self, Key};
 
+/// What a key asks for. A view ignores the actions that it has no use for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
     Up,
@@ -47,8 +48,8 @@ pub enum Action {
     FitAll,
     GoTo,
     Mark,
-    Follow,
-    Owner,
+    FollowBack,
+    GoToThread,
     FollowForward,
     Fold,
     FoldAll,
@@ -58,14 +59,14 @@ pub enum Action {
     Filter,
     ToggleClock,
     ToggleDetails,
-    TakeOffer,
+    GoToFinding,
 
     PreviousProfile,
     NextProfile,
     NextSort,
     PreviousSort,
     ReverseSort,
-    Neighbours,
+    ToggleCallers,
 }
 
 /// Where a key applies. A view's own keys win over those that apply everywhere.
@@ -82,6 +83,10 @@ pub enum Scope {
 /// An action, its keys as [`keys::parse`] reads them, and what it does.
 pub type Binding = (Action, &'static str, &'static str);
 
+/// Actions whose keys the status line shows, and a word for them.
+pub type Hint = (&'static [Action], &'static str);
+
+/// The bindings under one heading of the help.
 pub struct Section {
     pub title: &'static str,
     pub scope: Scope,
@@ -115,10 +120,10 @@ pub const SECTIONS: &[Section] = {
                 (PreviousSpan, ",", "Previous span in the lane"),
                 (NextSpan, ".", "Next span in the lane"),
                 (LongestSpan, "b", "Biggest span of the lane in view"),
-                (Follow, "u", "Follow the waker, or the link that leads here"),
+                (FollowBack, "u", "Follow the waker, or the link that leads here"),
                 (FollowForward, "U", "Follow to whom this woke, or the link out"),
-                (Owner, "o", "Go to the selected span in its own thread's lane"),
-                (TakeOffer, "!", "Go to what stands out most"),
+                (GoToThread, "o", "Go to the selected span in its own thread's lane"),
+                (GoToFinding, "!", "Go to what stands out most"),
                 (ToggleDetails, "v", "Hide or show the detail pane"),
             ],
         },
@@ -156,7 +161,7 @@ pub const SECTIONS: &[Section] = {
                 (NextProfile, "]", "Next profile: on CPU, off CPU, and so on"),
                 (ZoomIn, "w+=", "Zoom in on the frame"),
                 (ZoomOut, "s-", "Zoom out"),
-                (Neighbours, "c", "Show or hide the function's callers and callees"),
+                (ToggleCallers, "c", "Show or hide the function's callers and callees"),
                 (FitAll, "0", "Zoom out fully; again, take the whole trace as the range"),
             ],
         },
@@ -226,7 +231,7 @@ impl Action {
         within(scope).or_else(|| within(Scope::Everywhere)).map(|bound| bound.2)
     }
 
-    /// The name of its first key, for hints.
+    /// The name of the first key that is bound to this action.
     pub fn key(self) -> String {
         KEYMAP.iter().find(|bound| bound.2 == self).map(|bound| bound.1.to_string()).unwrap_or_default()
     }

@@ -1,4 +1,4 @@
-//! The whole viewer as a state machine: keys in, pictures out. It knows no terminal.
+//! The whole viewer as a state machine: keys go in and frames come out. It never touches the terminal.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -8,37 +8,29 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 
-use super::action::{Action, Scope};
+use super::action::{Action, Hint, Scope};
 use super::canvas::{Canvas, Size};
 use super::context::{Context, Request};
 use super::jobs::Jobs;
 use super::keys::Key;
-use super::loading::{Launch, Loaded, Loading};
-use super::page::Page;
-use super::prompt::{Prompt, Typing};
-use super::save::{self, Save};
+use super::loading::{Failure, Launch, Loaded, Loading};
+use super::page::TextPage;
+use super::prompt::{Prompt, PromptOutcome};
+use super::save::{Save, unsaved_warning};
 use super::session::Session;
 use super::status::{self, Content};
+use super::view::{TIMELINE_TAB, View};
 use super::viewport::Viewport;
-use super::views::timeline::GO_TO;
-use super::views::{Hint, View};
-use super::{chrome, command_line, help};
+use super::views::timeline::GO_TO_PROMPT;
+use super::{command_line, help, overlay, title};
 use crate::model::Track;
 use crate::report::theme;
 use crate::source::Change;
 
-/// Work that ends sooner than this is not worth the flicker of a progress figure.
-const QUICK: Duration = Duration::from_millis(150);
+/// Progress is shown only for work that takes longer than this, so that the status line does not flicker.
+const PROGRESS_DELAY: Duration = Duration::from_millis(150);
 
-#[derive(Debug)]
-pub enum Failure {
-    /// A range or a selection that the trace does not have.
-    Usage(String),
-    File(String),
-    Terminal(std::io::Error),
-}
-
-/// What only a terminal can do.
+/// Something that the [`App`] wants done to the terminal.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Effect {
     Copy(String),
@@ -52,16 +44,7 @@ enum Stage {
     Ready(Box<Session>),
 }
 
-/// How far quitting has got, where it would lose a capture.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum QuitState {
-    NotAsked,
-    /// Saving was offered, so the next `q` quits.
-    Warned,
-    /// The viewer ends when the capture has been saved.
-    WaitingForSave,
-}
-
+/// The viewer. Call [`update`](Self::update) after each event, and then [`render`](Self::render).
 pub struct App {
     launch: Launch,
     name: String,
@@ -69,11 +52,10 @@ pub struct App {
     jobs: Jobs,
     stage: Stage,
     save: Save,
-    quit_state: QuitState,
-    help: Option<Page>,
+    help: Option<TextPage>,
     prompt: Option<Prompt>,
     message: Option<(String, Style)>,
-    /// What has happened to the file, as of the last look.
+    /// What had happened to the file when it was last checked.
     change: Option<Change>,
     busy_since: Option<Instant>,
     effects: Vec<Effect>,
@@ -91,7 +73,6 @@ impl App {
             jobs,
             stage,
             save: Save::default(),
-            quit_state: QuitState::NotAsked,
             help: None,
             prompt: None,
             message: None,
@@ -119,8 +100,8 @@ impl App {
         std::mem::take(&mut self.effects)
     }
 
-    /// Updates until no job is left. Here the failure of any job is an error.
-    pub fn settle(&mut self) -> Result<(), Failure> {
+    /// Updates until no job is left, and returns the failure of any job as an error.
+    pub fn run_until_idle(&mut self) -> Result<(), Failure> {
         loop {
             self.update();
             if let Some((failure, _)) = self.failure.take() {
@@ -132,7 +113,7 @@ impl App {
         }
     }
 
-    /// Lets a capture that is being saved be written, and says why the viewer ended if not by choice.
+    /// Waits for a capture that is being saved, and returns the failure that ended the viewer, if any.
     pub fn close(mut self) -> Result<(), Failure> {
         self.launch.capture.stop();
         while self.save.is_running() && self.save.take_outcome().is_none() && self.jobs.wait() {}
@@ -143,48 +124,52 @@ impl App {
         self.failure.filter(|(_, is_fatal)| *is_fatal).map_or(Ok(()), |(failure, _)| Err(failure))
     }
 
-    pub fn press(&mut self, key: Key) {
+    pub fn handle_key(&mut self, key: Key) {
         self.message = None;
         if let Some(prompt) = &mut self.prompt {
             let action = prompt.action;
-            match prompt.press(key) {
-                Typing::Continues => return,
-                Typing::Cancelled => {}
-                Typing::Entered(typed) => match &mut self.stage {
-                    _ if action == Action::Save => self.start_saving(&typed),
-                    Stage::Loading(loading) => loading.head_for(typed),
-                    Stage::Ready(session) => session.answer(action, &typed),
+            match prompt.handle_key(key) {
+                PromptOutcome::Continues => return,
+                PromptOutcome::Cancelled => {}
+                PromptOutcome::Entered(typed) => match &mut self.stage {
+                    _ if action == Action::Save && typed.is_empty() => {}
+                    _ if action == Action::Save => {
+                        self.message =
+                            Some((self.save.start(&typed, &self.launch.capture, &self.jobs), theme::STRONG))
+                    }
+                    Stage::Loading(loading) => loading.set_destination(typed),
+                    Stage::Ready(session) => session.submit(action, &typed),
                 },
             }
             self.prompt = None;
         } else if let Some(action) = Action::of(key, self.scope()) {
-            self.act(action);
+            self.handle(action);
         }
-        self.look_at_file();
+        self.check_file();
     }
 
-    /// Returns whether something new has happened to it.
-    pub fn look_at_file(&mut self) -> bool {
+    /// Checks whether the file has changed, and returns true if the answer differs from the last one.
+    pub fn check_file(&mut self) -> bool {
         let Stage::Ready(session) = &self.stage else { return false };
         let change = session.context.trace.inputs.source.change();
         std::mem::replace(&mut self.change, change) != change
     }
 
-    pub fn point(&mut self, mouse: MouseEvent) {
+    pub fn handle_mouse(&mut self, mouse: MouseEvent) {
         let Stage::Ready(session) = &mut self.stage else { return };
         let (x, y) = (usize::from(mouse.column), usize::from(mouse.row));
         match mouse.kind {
             MouseEventKind::Down(MouseButton::Left) if y == 0 => {
-                let tabs = chrome::tabs(&session.titles(), session.tab(), self.size.width);
+                let tabs = title::tabs(&session.titles(), session.tab(), self.size.width);
                 if let Some(tab) = tabs.iter().position(|(_, columns)| columns.contains(&x)) {
-                    session.act(Action::ShowView(tab));
+                    session.handle(Action::ShowView(tab));
                 }
             }
             kind if session.is_timeline_in_front() && self.help.is_none() => {
-                session.timeline.point(kind, (x, y.saturating_sub(1)), &mut session.context);
+                session.timeline.handle_mouse(kind, (x, y.saturating_sub(1)), &mut session.context);
             }
-            MouseEventKind::ScrollUp => self.act(Action::Up),
-            MouseEventKind::ScrollDown => self.act(Action::Down),
+            MouseEventKind::ScrollUp => self.handle(Action::Up),
+            MouseEventKind::ScrollDown => self.handle(Action::Down),
             _ => {}
         }
     }
@@ -207,49 +192,49 @@ impl App {
                 _ => {}
             }
             match loaded {
-                Ok(Some(loaded)) => self.begin(loaded),
+                Ok(Some(loaded)) => self.start_session(loaded),
                 Ok(None) => {}
                 Err(failure) => self.fail(failure),
             }
         }
-        // The second round lays out what the first one's requests changed, and the offer.
-        self.grant_requests();
+        // A view's requests, or a new banner, change the layout, so a second round may be needed.
+        self.carry_out_requests();
         for _ in 0..2 {
             if let Stage::Ready(session) = &mut self.stage {
-                let offered = session.context.offer.is_some();
+                let had_banner = session.context.banner.is_some();
                 session.update(body);
-                if session.context.requests.is_empty() && offered == session.context.offer.is_some() {
+                if session.context.requests.is_empty() && had_banner == session.context.banner.is_some() {
                     break;
                 }
             }
-            self.grant_requests();
+            self.carry_out_requests();
         }
         if let Some(help) = &mut self.help {
-            help.fit(chrome::overlay_size(help, body).height);
+            help.fit(overlay::inner_size(help, body).height);
         }
         self.busy_since = self.jobs.busy().map(|_| self.busy_since.unwrap_or_else(Instant::now));
     }
 
-    pub fn picture(&self) -> Buffer {
+    pub fn render(&self) -> Buffer {
         let Size { width, height } = self.size;
         let mut buffer = Buffer::empty(Rect::new(0, 0, width as u16, height as u16));
         let mut canvas = Canvas::new(&mut buffer);
         match &self.stage {
-            Stage::Loading(loading) => chrome::title(&mut canvas, &self.name, loading.inputs(), 0, (&[], 0)),
+            Stage::Loading(loading) => title::draw(&mut canvas, &self.name, loading.inputs(), 0, (&[], 0)),
             Stage::Ready(session) => {
                 let trace = &session.context.trace;
                 let (warnings, tabs) =
                     (trace.warnings.sentences().len(), (&session.titles()[..], session.tab()));
-                chrome::title(&mut canvas, &self.name, Some(&trace.inputs), warnings, tabs);
+                title::draw(&mut canvas, &self.name, Some(&trace.inputs), warnings, tabs);
             }
         }
-        let mut body = canvas.part(0, 1, width, self.body().height);
+        let mut body = canvas.area(0, 1, width, self.body().height);
         match &self.stage {
             Stage::Loading(loading) => loading.draw(&mut body),
             Stage::Ready(session) => session.draw(&mut body),
         }
         if let Some(help) = &self.help {
-            help.show(&mut chrome::overlay_frame(&mut body, help));
+            help.show(&mut overlay::draw_border(&mut body, help));
         }
         self.draw_status(&mut canvas);
         buffer
@@ -266,7 +251,7 @@ impl App {
         }
     }
 
-    fn act(&mut self, action: Action) {
+    fn handle(&mut self, action: Action) {
         match (action, &mut self.help, &mut self.stage) {
             (Action::Quit, ..) => self.quit(),
             (Action::Save, ..) => self.ask_where_to_save(),
@@ -285,10 +270,10 @@ impl App {
                 });
                 self.effects.push(Effect::Copy(line));
             }
-            (_, _, Stage::Ready(session)) => session.act(action),
-            (Action::GoTo, ..) => self.prompt = Some(Prompt::new(action, GO_TO, String::new())),
+            (_, _, Stage::Ready(session)) => session.handle(action),
+            (Action::GoTo, ..) => self.prompt = Some(Prompt::new(action, GO_TO_PROMPT, String::new())),
             (_, _, Stage::Loading(loading)) => {
-                if !loading.act(action) && action != Action::Escape {
+                if !loading.handle(action) && action != Action::Escape {
                     self.message = Some(("that key works once the file has been read".into(), theme::DIM));
                 }
             }
@@ -296,52 +281,22 @@ impl App {
     }
 
     fn quit(&mut self) {
-        let quit = Action::Quit.key();
-        let warning = match self.quit_state {
-            QuitState::NotAsked | QuitState::Warned if self.save.is_running() => {
-                self.launch.capture.stop();
-                self.quit_state = QuitState::WaitingForSave;
-                format!("quitting once the capture is saved; {quit} again gives it up")
-            }
-            QuitState::NotAsked if self.launch.capture.is_unsaved() => {
-                self.quit_state = QuitState::Warned;
-                format!("{}, {quit} quits without it", unsaved_warning())
-            }
-            _ => {
-                self.save.cancel();
-                return self.effects.push(Effect::Quit);
-            }
-        };
-        self.message = Some((warning, theme::WARNING));
+        match self.save.prepare_to_quit(&self.launch.capture) {
+            Some(warning) => self.message = Some((warning, theme::WARNING)),
+            None => self.effects.push(Effect::Quit),
+        }
     }
 
     fn ask_where_to_save(&mut self) {
-        let refusal = match &self.launch.capture {
-            _ if self.save.is_running() => "the capture is being saved already",
-            capture if capture.is_unsaved() => {
-                return self.prompt =
-                    Some(Prompt::new(Action::Save, "save the capture as", save::free_name()));
-            }
-            capture if capture.is_arriving() && capture.save().is_none() => "no trace has arrived yet",
-            _ => "this trace is kept in a file already",
-        };
-        self.message = Some((refusal.into(), theme::STRONG));
-    }
-
-    fn start_saving(&mut self, typed: &str) {
-        if typed.is_empty() {
-            return;
+        match self.save.suggest_name(&self.launch.capture) {
+            Ok(name) => self.prompt = Some(Prompt::new(Action::Save, "save the capture as", name)),
+            Err(refusal) => self.message = Some((refusal.into(), theme::STRONG)),
         }
-        self.save.start(typed, &self.launch.capture, &self.jobs);
-        let when =
-            if self.launch.capture.is_arriving() { ", which appears when the capture ends" } else { "" };
-        self.message = Some((format!("saving to {typed}{when}"), theme::STRONG));
     }
 
-    /// From then on the saved file is the one that is shown, copied and read again.
+    /// Once the capture is saved, that file is the one that is shown, copied and read again.
     fn finish_saving(&mut self) {
-        let Some(outcome) = self.save.take_outcome() else { return };
-        let quit_state = std::mem::replace(&mut self.quit_state, QuitState::NotAsked);
+        let Some((outcome, then_quit)) = self.save.take_outcome() else { return };
         let path = match outcome {
             Ok(path) => path,
             Err(cause) => {
@@ -354,14 +309,14 @@ impl App {
         }
         (self.launch.input, self.launch.capture) = (Some(path), Default::default());
         self.name = self.launch.name();
-        if quit_state == QuitState::WaitingForSave {
+        if then_quit {
             self.effects.push(Effect::Quit);
         }
     }
 
-    /// The old trace goes first, so that two are never in memory.
+    /// Reads the file again. The old trace is dropped first, so that two are never in memory.
     fn reload(&mut self) {
-        let Some(launch) = self.launch.again() else {
+        let Some(launch) = self.launch.for_reload() else {
             let cause = match &self.launch.input {
                 Some(input) if input != Path::new("-") && !input.exists() => "the file is no longer there",
                 _ => &format!("there is no file to read again, as {}", unsaved_warning()),
@@ -369,19 +324,19 @@ impl App {
             self.message = Some((cause.into(), theme::WARNING));
             return;
         };
-        let (viewport, keepsake) = match &mut self.stage {
-            Stage::Ready(session) => (Some(session.context.viewport), session.keepsake()),
-            Stage::Loading(loading) => match loading.keepsake.take() {
-                Some(keepsake) => (loading.viewport, keepsake),
+        let (viewport, saved) = match &mut self.stage {
+            Stage::Ready(session) => (Some(session.context.viewport), session.saved_state()),
+            Stage::Loading(loading) => match loading.saved.take() {
+                Some(saved) => (loading.viewport, saved),
                 None => return,
             },
         };
         let mut loading = Loading::start(launch, &self.jobs);
-        (loading.viewport, loading.keepsake, self.change) = (viewport, Some(keepsake), None);
+        (loading.viewport, loading.saved, self.change) = (viewport, Some(saved), None);
         self.stage = Stage::Loading(Box::new(loading));
     }
 
-    fn begin(&mut self, Loaded { trace, outline, selected }: Loaded) {
+    fn start_session(&mut self, Loaded { trace, outline, selected }: Loaded) {
         let Stage::Loading(loading) = &mut self.stage else { return };
         let context = Context {
             viewport: loading.viewport.unwrap_or_else(|| Viewport::new(trace.meta().duration)),
@@ -391,17 +346,17 @@ impl App {
             selected: None,
             track: Track::NONE,
             markers: Vec::new(),
-            offer: None,
+            banner: None,
+            worst_finding: None,
             requests: Vec::new(),
         };
-        self.stage =
-            Stage::Ready(Box::new(Session::new(context, outline, selected, loading.keepsake.take())));
+        self.stage = Stage::Ready(Box::new(Session::new(context, outline, selected, loading.saved.take())));
         self.message.take_if(|(_, style)| *style == theme::DIM);
     }
 
     /// Only a failure of the first reading ends the viewer, and not while that would lose a capture.
     fn fail(&mut self, failure: Failure) {
-        let is_fatal = matches!(&self.stage, Stage::Loading(loading) if loading.keepsake.is_none());
+        let is_fatal = matches!(&self.stage, Stage::Loading(loading) if loading.saved.is_none());
         match &failure {
             Failure::File(cause) | Failure::Usage(cause) if is_fatal && self.launch.capture.is_unsaved() => {
                 self.message = Some((format!("{cause}; {}", unsaved_warning()), theme::ALARM))
@@ -415,48 +370,49 @@ impl App {
         self.failure = Some((failure, is_fatal));
     }
 
-    fn grant_requests(&mut self) {
+    fn carry_out_requests(&mut self) {
         let Stage::Ready(session) = &mut self.stage else { return };
         for request in std::mem::take(&mut session.context.requests) {
             match request {
                 Request::Jump(jump) => session.jump(jump),
-                Request::Say(text, style) => self.message = Some((text, style)),
-                Request::Ask { action, label, typed } => {
+                Request::Message(text, style) => self.message = Some((text, style)),
+                Request::Prompt { action, label, typed } => {
                     self.prompt = Some(Prompt::new(action, label, typed))
                 }
-                Request::Open(overlay) => session.open(overlay),
+                Request::OpenPage(page) => session.open(Box::new(page)),
                 Request::Close => session.close(),
             }
         }
     }
 
-    /// What the screen is worth, and what is being done about it.
-    fn state(&self) -> String {
-        let is_slow = self.busy_since.is_some_and(|since| since.elapsed() > QUICK);
-        let progress = self.jobs.busy().map(|(doing, done)| format!("{doing} {:.0}%", done * 100.0));
+    /// The right end of the status line: changes to the file, progress, and whether the lanes are exact.
+    fn status_text(&self) -> String {
+        let is_slow = self.busy_since.is_some_and(|since| since.elapsed() > PROGRESS_DELAY);
+        let progress = self.jobs.busy().map(|(label, done)| format!("{label} {:.0}%", done * 100.0));
         match &self.stage {
             Stage::Loading(_) if self.launch.capture.is_arriving() => "receiving".into(),
-            Stage::Loading(loading) if loading.keepsake.is_none() => progress.unwrap_or_default(),
+            Stage::Loading(loading) if loading.saved.is_none() => progress.unwrap_or_default(),
             Stage::Loading(_) => progress.unwrap_or_else(|| format!("{} tries again", Action::Reload.key())),
             Stage::Ready(session) => {
-                let quality =
-                    (session.tab() == 0).then(|| session.timeline.quality(&session.context, self.size.width));
-                let news = match self.change {
+                let accuracy = (session.tab() == TIMELINE_TAB)
+                    .then(|| session.timeline.accuracy(&session.context, self.size.width));
+                let file_change = match self.change {
                     Some(Change::Grown) => Some("has grown"),
                     Some(Change::Replaced) => Some("was replaced"),
                     _ => None,
                 };
-                let news = news.map(|news| format!("the file {news}: {} reloads", Action::Reload.key()));
-                let parts = [news, progress.filter(|_| is_slow), quality];
+                let file_change =
+                    file_change.map(|what| format!("the file {what}: {} reloads", Action::Reload.key()));
+                let parts = [file_change, progress.filter(|_| is_slow), accuracy];
                 parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
             }
         }
     }
 
     fn draw_status(&self, canvas: &mut Canvas) {
-        let spoilt = self.change.filter(|change| change.spoils_reading());
+        let damage = self.change.filter(|change| change.spoils_reading());
         let alarm =
-            spoilt.map(|change| format!("{}; {} reads it again", change.sentence(), Action::Reload.key()));
+            damage.map(|change| format!("{}; {} reads it again", change.sentence(), Action::Reload.key()));
         let (close, help): (Hint, Hint) = ((&[Action::Escape], "close"), (&[Action::Help], "help"));
         let content = match (&self.prompt, &self.message, &alarm) {
             (Some(prompt), ..) => Content::Prompt(prompt),
@@ -470,10 +426,6 @@ impl App {
                 }
             },
         };
-        status::draw(canvas, content, &self.state());
+        status::draw(canvas, content, &self.status_text());
     }
-}
-
-fn unsaved_warning() -> String {
-    format!("the capture is not saved: {} saves it", Action::Save.key())
 }

@@ -10,13 +10,14 @@ use unicode_width::UnicodeWidthStr;
 use crate::model::text::printable;
 use crate::report::theme;
 
+/// A width and a height in terminal cells.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Size {
     pub width: usize,
     pub height: usize,
 }
 
-/// Coordinates count from its own top left corner.
+/// A rectangle of the frame. Coordinates count from its own top left corner.
 pub struct Canvas<'a> {
     buffer: &'a mut Buffer,
     area: Rect,
@@ -40,15 +41,20 @@ impl<'a> Canvas<'a> {
         self.area.height.into()
     }
 
-    /// As much of that rectangle as lies on this one.
-    pub fn part(&mut self, x: usize, y: usize, width: usize, height: usize) -> Canvas<'_> {
+    /// The part of that rectangle that lies on this canvas.
+    pub fn area(&mut self, x: usize, y: usize, width: usize, height: usize) -> Canvas<'_> {
         let (x, y) = (x.min(self.width()), y.min(self.height()));
         let (width, height) = (width.min(self.width() - x), height.min(self.height() - y));
         let area = Rect::new(self.area.x + x as u16, self.area.y + y as u16, width as u16, height as u16);
         Canvas { buffer: self.buffer, area }
     }
 
-    /// One of our own glyphs, a cell wide. It replaces the cell's style.
+    /// The `height` lines from line `y` on, at the full width.
+    pub fn rows(&mut self, y: usize, height: usize) -> Canvas<'_> {
+        self.area(0, y, usize::MAX, height)
+    }
+
+    /// Draws a glyph that is one cell wide and does not come from the trace. It replaces the cell's style.
     pub fn put(&mut self, x: usize, y: usize, glyph: char, style: Style) {
         if let Some(at) = self.position(x, y) {
             self.split_wide_before(at);
@@ -62,12 +68,12 @@ impl<'a> Canvas<'a> {
     }
 
     /// Lays a style over cells and keeps their text.
-    pub fn paint(&mut self, x: usize, y: usize, width: usize, style: Style) {
-        let area = self.part(x, y, width, 1).area;
+    pub fn restyle(&mut self, x: usize, y: usize, width: usize, style: Style) {
+        let area = self.area(x, y, width, 1).area;
         self.buffer.set_style(area, style);
     }
 
-    /// Any text, ended with `…` if it does not fit. Returns the column after it.
+    /// Draws any text, ending in `…` if it does not fit. Returns the column after it.
     pub fn text(&mut self, x: usize, y: usize, text: &str, style: Style) -> usize {
         let Some(at) = self.position(x, y) else { return x };
         let (text, room) = (printable(text), self.width() - x);
@@ -80,14 +86,14 @@ impl<'a> Canvas<'a> {
         x + used
     }
 
-    /// Text that ends before column `end`. Returns the column that it starts at.
-    pub fn right(&mut self, end: usize, y: usize, text: &str, style: Style) -> usize {
+    /// Draws text that ends before column `end`. Returns the column that it starts at.
+    pub fn text_right(&mut self, end: usize, y: usize, text: &str, style: Style) -> usize {
         let start = end.saturating_sub(width(text));
-        self.part(0, 0, end, usize::MAX).text(start, y, text, style);
+        self.area(0, 0, end, usize::MAX).text(start, y, text, style);
         start
     }
 
-    /// Returns the column after it.
+    /// Draws a styled line. Returns the column after it.
     pub fn line(&mut self, x: usize, y: usize, line: &Line) -> usize {
         line.spans.iter().fold(x, |x, span| self.text(x, y, &span.content, line.style.patch(span.style)))
     }
@@ -96,12 +102,13 @@ impl<'a> Canvas<'a> {
         self.position(x, y).map_or("", |at| self.buffer[at].symbol())
     }
 
+    /// Draws a horizontal line across the canvas.
     pub fn rule(&mut self, y: usize) {
         self.fill(0, y, usize::MAX, '─', theme::DIM);
     }
 
-    /// A remark in the middle, for a view with nothing to show.
-    pub fn remark(&mut self, text: &str) {
+    /// Draws a dim sentence in the middle of a view that has nothing to show.
+    pub fn placeholder(&mut self, text: &str) {
         self.centred(self.height() / 3, text, theme::DIM);
     }
 
@@ -113,7 +120,7 @@ impl<'a> Canvas<'a> {
         (x < self.width() && y < self.height()).then(|| (self.area.x + x as u16, self.area.y + y as u16))
     }
 
-    /// A wide character to the left would hide the cell.
+    /// Blanks a double-width character to the left, which would hide this cell.
     fn split_wide_before(&mut self, (x, y): (u16, u16)) {
         if x > 0 && self.buffer[(x - 1, y)].symbol().len() > 2 && self.buffer[(x - 1, y)].symbol().width() > 1
         {
@@ -130,10 +137,10 @@ mod tests {
     fn text_is_clipped_and_stays_text() {
         let mut buffer = Buffer::empty(Rect::new(0, 0, 8, 3));
         let mut canvas = Canvas::new(&mut buffer);
-        canvas.part(1, 0, 6, 1).text(0, 0, "a\x1b[2Jb", theme::PLAIN);
+        canvas.area(1, 0, 6, 1).text(0, 0, "a\x1b[2Jb", theme::PLAIN);
         canvas.text(0, 1, "日本語の名前", theme::PLAIN);
-        canvas.right(8, 2, "end", theme::PLAIN);
-        canvas.part(9, 9, 9, 9).text(0, 0, "lost", theme::PLAIN);
+        canvas.text_right(8, 2, "end", theme::PLAIN);
+        canvas.area(9, 9, 9, 9).text(0, 0, "lost", theme::PLAIN);
         assert_eq!(buffer, Buffer::with_lines([r" a\x1b… ", "日本語 …", "     end"]));
     }
 }

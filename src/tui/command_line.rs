@@ -8,14 +8,14 @@ use super::context::Context;
 use crate::analysis::when;
 use crate::model::{TimeRange, Track, text};
 
-/// `file` is `None` for the demo.
+/// The command that opens the same range and lane. `file` is `None` for the demo.
 pub fn of_view(file: Option<&Path>, Context { viewport, trace, track, .. }: &Context) -> String {
     let range = Some(viewport.range()).filter(|range| *range != trace.extent());
     let name = if *track == Track::NONE { Default::default() } else { trace.track_name(*track) };
-    reopening(file, range, if name.id.is_empty() { &name.name } else { &name.id })
+    command(file, range, if name.id.is_empty() { &name.name } else { &name.id })
 }
 
-fn reopening(file: Option<&Path>, range: Option<TimeRange>, select: &str) -> String {
+fn command(file: Option<&Path>, range: Option<TimeRange>, select: &str) -> String {
     let mut line = match file {
         // A bare word could be taken for an option or a command.
         Some(file) if file != Path::new("-") && !looks_like_a_path(file) => {
@@ -43,16 +43,16 @@ fn looks_like_a_path(file: &Path) -> bool {
     !name.starts_with(b"-") && name.iter().any(|byte| b"./".contains(byte))
 }
 
-/// One word. What cannot be shown as it is goes in `$'..'`, which bash, zsh, ksh and POSIX 2024 read.
+/// Quotes one word for a shell. Unprintable bytes go in `$'..'`, which bash, zsh, ksh and POSIX 2024 read.
 fn quoted(word: &[u8]) -> String {
     let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-./:@,+".contains(byte);
     match str::from_utf8(word) {
         Ok(text) if word.iter().all(is_plain) => text.into(),
         Ok(text) if !text.chars().any(text::is_active) => format!("'{}'", text.replace('\'', r"'\''")),
         _ => {
-            let spell =
+            let escape =
                 |byte: &u8| if is_plain(byte) { char::from(*byte).into() } else { format!("\\{byte:03o}") };
-            format!("$'{}'", word.iter().map(spell).collect::<String>())
+            format!("$'{}'", word.iter().map(escape).collect::<String>())
         }
     }
 }
@@ -63,13 +63,13 @@ mod tests {
 
     #[test]
     fn names_reach_the_shell_as_one_inert_word() {
-        let line = |file: &str, select| reopening(Some(Path::new(file)), None, select);
+        let line = |file: &str, select| command(Some(Path::new(file)), None, select);
         assert_eq!(line("a.trace", "g41"), "tracedive a.trace --select g41");
         assert_eq!(line("it's $(id).json", "-x y"), r"tracedive 'it'\''s $(id).json' --select='-x y'");
         assert_eq!(line("-a.b", "a\n'b"), r"tracedive ./-a.b --select $'a\012\047b'");
         assert_eq!(line("top", ""), "tracedive ./top");
         assert_eq!(
-            reopening(None, Some(TimeRange::new(0, 1500)), ""),
+            command(None, Some(TimeRange::new(0, 1500)), ""),
             "tracedive --demo --from 0ns --to 1.5us"
         );
     }

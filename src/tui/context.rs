@@ -1,4 +1,4 @@
-//! What the views share, and what they can ask of the frame around them.
+//! What the views share, and what they can ask of the app.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -7,20 +7,20 @@ use ratatui::style::Style;
 
 use super::action::Action;
 use super::jobs::Jobs;
+use super::page::TextPage;
 use super::viewport::Viewport;
-use super::views::View;
 use crate::engine::Trace;
 use crate::model::{Span, TimeRange, Track};
 use crate::report::theme;
 
-/// A place in the timeline.
+/// Where to go in the timeline.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Jump {
-    /// It is fitted with some room on each side. One of no length keeps the zoom.
+    /// The range to zoom to, with a margin. A range of no length keeps the zoom.
     pub range: TimeRange,
-    /// What to select.
+    /// The span to select.
     pub span: Option<Span>,
-    /// Lanes to gather at the top, the most telling first.
+    /// The tracks to list in the Related section, the most important first.
     pub tracks: Vec<Track>,
 }
 
@@ -30,30 +30,33 @@ impl Jump {
     }
 }
 
-/// A stretch to point out under the minimap. The first in the list is drawn on top.
+/// A range that is marked on the minimap. Where markers overlap, the first is drawn on top.
 #[derive(Clone, Copy, Debug)]
 pub struct Marker {
     pub range: TimeRange,
     pub style: Style,
 }
 
-/// A line or two at the top of the timeline, until [`Action::TakeOffer`] takes the jump or Esc dismisses it.
+/// The worst finding, shown above the timeline until the user goes there or dismisses it.
 #[derive(Clone, Debug)]
-pub struct Offer {
+pub struct Banner {
     pub text: String,
     pub culprit: Option<String>,
     pub style: Style,
-    pub jump: Option<Jump>,
+    /// False if it only says that nothing stands out.
+    pub has_finding: bool,
 }
 
+/// What a view has asked for. The app carries it out during the next update.
 pub enum Request {
     Jump(Jump),
-    Say(String, Style),
-    Ask { action: Action, label: &'static str, typed: String },
-    Open(Box<dyn View>),
+    Message(String, Style),
+    Prompt { action: Action, label: &'static str, typed: String },
+    OpenPage(TextPage),
     Close,
 }
 
+/// The trace and the state that all views share.
 pub struct Context {
     pub trace: Arc<Trace>,
     /// The file, unless the trace is the demo or came through a pipe and was not saved.
@@ -65,12 +68,14 @@ pub struct Context {
     pub selected: Option<Span>,
     pub track: Track,
     pub markers: Vec<Marker>,
-    pub offer: Option<Offer>,
+    pub banner: Option<Banner>,
+    /// Where `!` goes, also after the banner has been dismissed.
+    pub worst_finding: Option<Jump>,
     pub requests: Vec<Request>,
 }
 
 impl Context {
-    /// What tables and exports are about: the marked range, or else the visible one.
+    /// The range that tables and exports cover: the marked one, or else the visible one.
     pub fn range(&self) -> TimeRange {
         self.viewport.range()
     }
@@ -81,22 +86,23 @@ impl Context {
     }
 
     /// Shows a line in place of the hints, until the next key.
-    pub fn say(&mut self, text: impl Into<String>) {
-        self.requests.push(Request::Say(text.into(), theme::STRONG));
+    pub fn inform(&mut self, text: impl Into<String>) {
+        self.requests.push(Request::Message(text.into(), theme::STRONG));
     }
 
-    pub fn complain(&mut self, text: impl Into<String>) {
-        self.requests.push(Request::Say(text.into(), theme::WARNING));
+    /// Shows a line like [`inform`](Self::inform), in the colour of a warning.
+    pub fn warn(&mut self, text: impl Into<String>) {
+        self.requests.push(Request::Message(text.into(), theme::WARNING));
     }
 
-    /// Opens the prompt with `typed` in it. Enter leads to [`View::answer`] with the same action.
-    pub fn ask(&mut self, action: Action, label: &'static str, typed: &str) {
-        self.requests.push(Request::Ask { action, label, typed: typed.into() });
+    /// Opens the prompt with `typed` in it. On Enter, the view's `submit` gets the text and the same action.
+    pub fn prompt(&mut self, action: Action, label: &'static str, typed: &str) {
+        self.requests.push(Request::Prompt { action, label, typed: typed.into() });
     }
 
-    /// Shows a view as an overlay, which gets the keys until Esc closes and drops it.
-    pub fn open(&mut self, overlay: impl View + 'static) {
-        self.requests.push(Request::Open(Box::new(overlay)));
+    /// Shows a page as an overlay, which gets the keys until it is closed.
+    pub fn open_page(&mut self, page: TextPage) {
+        self.requests.push(Request::OpenPage(page));
     }
 
     /// Closes the topmost overlay.

@@ -17,14 +17,14 @@ pub struct Export(Job<(), String>);
 impl Export {
     /// Starts an export, or stops the one that is running.
     pub fn toggle(&mut self, context: &mut Context) {
-        if self.0.is_under_way() {
+        if self.0.is_running() {
             self.0.cancel();
-            return context.say("the export was stopped, and left no file");
+            return context.inform("the export was stopped, and left no file");
         }
         let (trace, range, input) = (Arc::clone(&context.trace), context.range(), context.path.clone());
         let which = if context.viewport.marked().is_some() { "marked" } else { "visible" };
         let what = format!("the {which} {}", text::duration(range.duration()));
-        context.say(format!("exporting {what}; {} stops it", Action::Export.key()));
+        context.inform(format!("exporting {what}; {} stops it", Action::Export.key()));
         self.0.start(&context.jobs, "exporting", (), move |progress| {
             let name = write(&trace, range, &input.unwrap_or_default(), progress)?;
             Ok(format!("wrote {what} to {}, for Perfetto", name.display()))
@@ -33,7 +33,7 @@ impl Export {
 
     pub fn update(&mut self, context: &mut Context) {
         if let Some(sentence) = self.0.take() {
-            context.say(sentence);
+            context.inform(sentence);
         }
     }
 }

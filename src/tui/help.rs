@@ -1,18 +1,18 @@
-//! The pages behind `?` and `i`.
+//! The pages that `?` and `i` open.
 
-use ratatui::text::{Line, Span as Piece};
+use ratatui::text::{Line, Span as TextSpan};
 use rustc_hash::FxHashSet;
 
 use super::action::{self, Scope, Section};
-use super::page::Page;
+use super::page::TextPage;
 use crate::analysis::when;
 use crate::engine::Trace;
 use crate::model::{Kind, TrackClass, text};
 use crate::report::{theme, wrap};
 
-const COLUMN: usize = 70;
+const COLUMN_WIDTH: usize = 70;
 /// Warnings are wrapped to this, which fits an 80-column screen.
-const PROSE: usize = 72;
+const WARNING_WIDTH: usize = 72;
 
 const LEGEND: [(Kind, &str); 16] = [
     (Kind::Running, "Running; a lower block is a busy part of the cell"),
@@ -33,8 +33,8 @@ const LEGEND: [(Kind, &str); 16] = [
     (Kind::LinkOut, "A link to or from another thread"),
 ];
 
-/// The keys that apply in a view and, for the timeline, its legend. In columns, where they fit.
-pub fn keys(scope: Scope, width: usize) -> Page {
+/// The keys that apply in a view and, for the timeline, its legend. A wide screen gets two columns.
+pub fn keys(scope: Scope, width: usize) -> TextPage {
     let applies = |section: &&Section| section.scope == scope || section.scope == Scope::Everywhere;
     let (mut lines, mut listed) = (Vec::new(), FxHashSet::default());
     for section in action::SECTIONS.iter().filter(applies) {
@@ -45,7 +45,7 @@ pub fn keys(scope: Scope, width: usize) -> Page {
             keys.retain(|key| listed.insert(key.clone()));
             if !keys.is_empty() {
                 let keys = format!("{:13}", keys.join(" "));
-                lines.push(Line::from(vec![Piece::styled(keys, theme::ACCENT), Piece::raw(*help)]));
+                lines.push(Line::from(vec![TextSpan::styled(keys, theme::ACCENT), TextSpan::raw(*help)]));
             }
         }
         lines.push(Line::default());
@@ -54,14 +54,14 @@ pub fn keys(scope: Scope, width: usize) -> Page {
         lines.push(Line::styled("Legend", theme::STRONG));
         for (kind, meaning) in LEGEND {
             let sample = format!("{:13}", theme::glyph(kind).to_string().repeat(3));
-            lines.push(Line::from(vec![Piece::styled(sample, theme::of(kind)), Piece::raw(meaning)]));
+            lines.push(Line::from(vec![TextSpan::styled(sample, theme::of(kind)), TextSpan::raw(meaning)]));
         }
     }
     lines.pop_if(|line| line.spans.is_empty());
-    Page::new("Keys", in_columns(lines, (width / COLUMN).clamp(1, 2)))
+    TextPage::new("Keys", in_columns(lines, (width / COLUMN_WIDTH).clamp(1, 2)))
 }
 
-/// Breaks at the blank line nearest the middle.
+/// Makes two columns by breaking at the blank line nearest the middle.
 fn in_columns(mut lines: Vec<Line<'static>>, columns: usize) -> Vec<Line<'static>> {
     let blanks = (0..lines.len()).filter(|&at| columns > 1 && lines[at].spans.is_empty());
     let Some(middle) = blanks.min_by_key(|at| at.abs_diff(lines.len() / 2)) else { return lines };
@@ -69,14 +69,14 @@ fn in_columns(mut lines: Vec<Line<'static>>, columns: usize) -> Vec<Line<'static
     lines.resize(middle.max(right.len()), Line::default());
     for (left, right) in lines.iter_mut().zip(right) {
         let style = std::mem::take(&mut left.style);
-        left.spans.iter_mut().for_each(|piece| piece.style = style.patch(piece.style));
-        left.push_span(" ".repeat(COLUMN.saturating_sub(left.width())));
-        left.extend(right.spans.into_iter().map(|piece| piece.patch_style(right.style)));
+        left.spans.iter_mut().for_each(|span| span.style = style.patch(span.style));
+        left.push_span(" ".repeat(COLUMN_WIDTH.saturating_sub(left.width())));
+        left.extend(right.spans.into_iter().map(|span| span.patch_style(right.style)));
     }
     lines
 }
 
-pub fn about(trace: &Trace) -> Page {
+pub fn about(trace: &Trace) -> TextPage {
     let meta = trace.meta();
     let mut facts = vec![
         ("format".to_string(), meta.title.clone()),
@@ -92,12 +92,12 @@ pub fn about(trace: &Trace) -> Page {
     facts.extend(meta.properties.iter().cloned());
     let room = facts.iter().map(|(name, _)| name.len()).max().unwrap_or(0) + 2;
     let fact = |(name, value)| {
-        Line::from(vec![Piece::styled(format!("{name:room$}"), theme::DIM), Piece::raw(value)])
+        Line::from(vec![TextSpan::styled(format!("{name:room$}"), theme::DIM), TextSpan::raw(value)])
     };
     let mut lines: Vec<Line> = facts.into_iter().map(fact).collect();
     for warning in trace.warnings.sentences() {
         lines.push(Line::default());
-        lines.extend(wrap::text(&warning, theme::WARNING, PROSE));
+        lines.extend(wrap::text(&warning, theme::WARNING, WARNING_WIDTH));
     }
-    Page::new("About this file", lines)
+    TextPage::new("About this file", lines)
 }

@@ -1,4 +1,4 @@
-//! Work that is done off the interface's thread. The newest request wins and cancels the one before.
+//! Work that is done off the drawing thread. A newer request cancels the one before it.
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
@@ -8,16 +8,16 @@ use parking_lot::{Condvar, Mutex};
 use crate::model::{Error, Progress, Result};
 
 #[derive(Default)]
-struct Board {
-    /// What each unfinished job is doing, oldest first.
+struct JobList {
+    /// The label and the progress of each unfinished job, oldest first.
     unfinished: Vec<(&'static str, Arc<Progress>)>,
     /// Whether a job has ended since [`Jobs::wait`] last returned.
-    news: bool,
+    has_ended: bool,
     failure: Option<String>,
 }
 
 struct Shared {
-    board: Mutex<Board>,
+    list: Mutex<JobList>,
     ended: Condvar,
     wake: Box<dyn Fn() + Send + Sync>,
 }
@@ -29,34 +29,34 @@ pub struct Jobs(Arc<Shared>);
 impl Jobs {
     /// `wake` is called, on a worker's thread, whenever a job ends.
     pub fn new(wake: impl Fn() + Send + Sync + 'static) -> Self {
-        Self(Arc::new(Shared { board: Mutex::default(), ended: Condvar::new(), wake: Box::new(wake) }))
+        Self(Arc::new(Shared { list: Mutex::default(), ended: Condvar::new(), wake: Box::new(wake) }))
     }
 
-    /// What the newest job is doing, and how much of it is done.
+    /// The label of the newest job, and how much of it is done.
     pub fn busy(&self) -> Option<(&'static str, f64)> {
-        let board = self.0.board.lock();
-        let (doing, progress) = board.unfinished.iter().rfind(|(_, progress)| !progress.is_cancelled())?;
-        Some((doing, progress.fraction()))
+        let list = self.0.list.lock();
+        let (label, progress) = list.unfinished.iter().rfind(|(_, progress)| !progress.is_cancelled())?;
+        Some((label, progress.fraction()))
     }
 
     /// Waits until a job has ended. Returns false if there is none left to wait for.
     pub fn wait(&self) -> bool {
-        let mut board = self.0.board.lock();
-        self.0.ended.wait_while(&mut board, |board| !board.news && !board.unfinished.is_empty());
-        std::mem::take(&mut board.news)
+        let mut list = self.0.list.lock();
+        self.0.ended.wait_while(&mut list, |list| !list.has_ended && !list.unfinished.is_empty());
+        std::mem::take(&mut list.has_ended)
     }
 
-    /// Why a job failed, once.
+    /// Takes the message of the latest job that failed.
     pub fn take_failure(&self) -> Option<String> {
-        self.0.board.lock().failure.take()
+        self.0.list.lock().failure.take()
     }
 
     fn end(&self, progress: &Arc<Progress>, failure: Option<String>) {
-        let mut board = self.0.board.lock();
-        board.unfinished.retain(|(_, listed)| !Arc::ptr_eq(listed, progress));
-        board.news = true;
-        board.failure = failure.or(board.failure.take());
-        drop(board);
+        let mut list = self.0.list.lock();
+        list.unfinished.retain(|(_, listed)| !Arc::ptr_eq(listed, progress));
+        list.has_ended = true;
+        list.failure = failure.or(list.failure.take());
+        drop(list);
         self.0.ended.notify_all();
         (self.0.wake)();
     }
@@ -64,99 +64,99 @@ impl Jobs {
 
 type Work<T> = Box<dyn FnOnce(&Progress) -> Result<T> + Send>;
 
-/// What a [`Job`] shares with its one worker.
-struct Desk<T> {
+/// The request and the result that a [`Job`] and its worker thread hand to each other.
+struct Slot<T> {
     waiting: Option<(Work<T>, Arc<Progress>)>,
     /// The result of the newest request.
     result: Option<T>,
-    /// Whether the newest request has ended, well or not.
+    /// Whether the newest request has ended, with a result or with a failure.
     is_done: bool,
-    staffed: bool,
+    has_worker: bool,
 }
 
-/// One question that a view keeps asking, and the latest answer. `K` says what was asked: a range,
-/// a filter. Dropping it cancels the work.
+/// Background work that a view keeps requesting, and its latest result. The key `K` holds what the result
+/// depends on, such as a range and a filter. Dropping the job cancels the work.
 pub struct Job<K, T> {
-    desk: Arc<Mutex<Desk<T>>>,
-    asked: Option<(K, Arc<Progress>)>,
-    answer: Option<(K, T)>,
+    slot: Arc<Mutex<Slot<T>>>,
+    requested: Option<(K, Arc<Progress>)>,
+    latest: Option<(K, T)>,
 }
 
 impl<K, T> Default for Job<K, T> {
     fn default() -> Self {
-        let desk = Desk { waiting: None, result: None, is_done: false, staffed: false };
-        Self { desk: Arc::new(Mutex::new(desk)), asked: None, answer: None }
+        let slot = Slot { waiting: None, result: None, is_done: false, has_worker: false };
+        Self { slot: Arc::new(Mutex::new(slot)), requested: None, latest: None }
     }
 }
 
 impl<K: Clone + PartialEq, T: Send + 'static> Job<K, T> {
-    /// Starts `work` unless `key` is what was last asked, so call it on every update. Returns true
-    /// when an answer has just arrived. A failure goes to the status line.
-    pub fn want(
+    /// Starts `work` unless `key` is that of the last request, so it can be called on every update. Returns
+    /// true when a result has just arrived. A failure goes to the status line.
+    pub fn request(
         &mut self,
         jobs: &Jobs,
-        doing: &'static str,
+        label: &'static str,
         key: K,
         work: impl FnOnce(&Progress) -> Result<T> + Send + 'static,
     ) -> bool {
         let arrived = self.poll();
-        if self.asked.as_ref().is_none_or(|(asked, _)| *asked != key) {
-            self.start(jobs, doing, key, work);
+        if self.requested.as_ref().is_none_or(|(requested, _)| *requested != key) {
+            self.start(jobs, label, key, work);
         }
         arrived
     }
 
-    /// Starts `work` whatever was asked before. `doing` is for the status line, as in "adding up".
+    /// Starts `work`, whatever was requested before. `label` is for the status line, as in "adding up".
     pub fn start(
         &mut self,
         jobs: &Jobs,
-        doing: &'static str,
+        label: &'static str,
         key: K,
         work: impl FnOnce(&Progress) -> Result<T> + Send + 'static,
     ) {
         self.cancel();
         let progress = Arc::new(Progress::default());
-        self.asked = Some((key, Arc::clone(&progress)));
-        jobs.0.board.lock().unfinished.push((doing, Arc::clone(&progress)));
-        let mut desk = self.desk.lock();
-        desk.is_done = false;
-        if let Some((_, overtaken)) = desk.waiting.replace((Box::new(work), progress)) {
-            jobs.end(&overtaken, None);
+        self.requested = Some((key, Arc::clone(&progress)));
+        jobs.0.list.lock().unfinished.push((label, Arc::clone(&progress)));
+        let mut slot = self.slot.lock();
+        slot.is_done = false;
+        if let Some((_, superseded)) = slot.waiting.replace((Box::new(work), progress)) {
+            jobs.end(&superseded, None);
         }
-        if !std::mem::replace(&mut desk.staffed, true) {
-            let (desk, jobs) = (Arc::clone(&self.desk), jobs.clone());
+        if !std::mem::replace(&mut slot.has_worker, true) {
+            let (slot, jobs) = (Arc::clone(&self.slot), jobs.clone());
             std::thread::spawn(move || {
                 crate::source::lower_thread_priority();
-                serve(&desk, &jobs);
+                run_worker(&slot, &jobs);
             });
         }
     }
 
-    /// Collects the answer. Returns true when it has just arrived.
+    /// Collects the result. Returns true when it has just arrived.
     pub fn poll(&mut self) -> bool {
-        let result = self.desk.lock().result.take();
-        let Some(((key, _), result)) = self.asked.as_ref().zip(result) else { return false };
-        self.answer = Some((key.clone(), result));
+        let result = self.slot.lock().result.take();
+        let Some(((key, _), result)) = self.requested.as_ref().zip(result) else { return false };
+        self.latest = Some((key.clone(), result));
         true
     }
 
-    /// The latest answer, which may be to an older question.
+    /// The latest result, which may be that of an older request.
     pub fn latest(&self) -> Option<&T> {
-        self.answer.as_ref().map(|(_, answer)| answer)
+        self.latest.as_ref().map(|(_, latest)| latest)
     }
 
-    /// The answer to the newest question, once it is there.
+    /// The result of the newest request, once it is there.
     pub fn current(&self) -> Option<&T> {
-        let (key, answer) = self.answer.as_ref()?;
-        self.asked.as_ref().is_some_and(|(asked, _)| asked == key).then_some(answer)
+        let (key, latest) = self.latest.as_ref()?;
+        self.requested.as_ref().is_some_and(|(requested, _)| requested == key).then_some(latest)
     }
 
-    /// Whether the newest question is still without an answer.
+    /// Whether the newest request has no result yet.
     pub fn is_pending(&self) -> bool {
-        self.asked.is_some() && self.current().is_none()
+        self.requested.is_some() && self.current().is_none()
     }
 
-    /// Stops unfinished work, which [`want`](Self::want) then begins anew. An answer stays.
+    /// Stops unfinished work, which [`request`](Self::request) then starts again. A finished result is kept.
     pub fn pause(&mut self) {
         self.poll();
         if self.is_pending() {
@@ -164,24 +164,24 @@ impl<K: Clone + PartialEq, T: Send + 'static> Job<K, T> {
         }
     }
 
-    /// Whether an answer is still to be collected. For work whose answer is [taken](Self::take).
-    pub fn is_under_way(&self) -> bool {
-        let desk = self.desk.lock();
-        self.asked.is_some() && (!desk.is_done || desk.result.is_some())
+    /// Whether the work is running, or its result is yet to be [taken](Self::take).
+    pub fn is_running(&self) -> bool {
+        let slot = self.slot.lock();
+        self.requested.is_some() && (!slot.is_done || slot.result.is_some())
     }
 
-    /// Hands over the answer, for work that is done once: a search, an export.
+    /// Takes the result of work that is done once, such as a search or an export.
     pub fn take(&mut self) -> Option<T> {
         self.poll();
-        self.answer.take().map(|(_, answer)| answer)
+        self.latest.take().map(|(_, latest)| latest)
     }
 }
 
 impl<K, T> Job<K, T> {
     pub fn cancel(&mut self) {
-        let mut desk = self.desk.lock();
-        desk.result = None;
-        if let Some((_, progress)) = self.asked.take() {
+        let mut slot = self.slot.lock();
+        slot.result = None;
+        if let Some((_, progress)) = self.requested.take() {
             progress.cancel();
         }
     }
@@ -193,11 +193,11 @@ impl<K, T> Drop for Job<K, T> {
     }
 }
 
-fn serve<T>(desk: &Mutex<Desk<T>>, jobs: &Jobs) {
+fn run_worker<T>(slot: &Mutex<Slot<T>>, jobs: &Jobs) {
     let next = || {
-        let mut desk = desk.lock();
-        desk.staffed = desk.waiting.is_some();
-        desk.waiting.take()
+        let mut slot = slot.lock();
+        slot.has_worker = slot.waiting.is_some();
+        slot.waiting.take()
     };
     while let Some((work, progress)) = next() {
         let outcome =
@@ -208,11 +208,11 @@ fn serve<T>(desk: &Mutex<Desk<T>>, jobs: &Jobs) {
             Ok(Err(error)) => (None, Some(error.to_string())),
             Err(_) => (None, Some("an internal error stopped the work".into())),
         };
-        let mut desk = desk.lock();
+        let mut slot = slot.lock();
         if !progress.is_cancelled() {
-            (desk.result, desk.is_done) = (result, true);
+            (slot.result, slot.is_done) = (result, true);
         }
-        drop(desk);
+        drop(slot);
         jobs.end(&progress, failure);
     }
 }
@@ -224,26 +224,26 @@ mod tests {
     #[test]
     fn the_newest_request_wins_and_cancels_the_one_before() {
         let (jobs, mut job) = (Jobs::new(|| ()), Job::default());
-        job.want(&jobs, "counting", 1, |progress| {
+        job.request(&jobs, "counting", 1, |progress| {
             loop {
                 progress.check()?;
                 std::thread::yield_now();
             }
         });
-        job.want(&jobs, "counting", 2, |_| Ok("two"));
-        job.want(&jobs, "counting", 3, |_| Ok("three"));
-        job.want(&jobs, "counting", 3, |_| Ok("asked twice"));
+        job.request(&jobs, "counting", 2, |_| Ok("two"));
+        job.request(&jobs, "counting", 3, |_| Ok("three"));
+        job.request(&jobs, "counting", 3, |_| Ok("asked twice"));
         while jobs.wait() {}
         assert!(job.poll());
         assert_eq!((job.current(), jobs.busy(), jobs.take_failure()), (Some(&"three"), None, None));
     }
 
     #[test]
-    fn a_failure_is_reported_and_the_older_answer_stays() {
+    fn a_failure_is_reported_and_the_older_result_stays() {
         let (jobs, mut job) = (Jobs::new(|| ()), Job::default());
-        job.want(&jobs, "counting", 1, |_| Ok(7));
+        job.request(&jobs, "counting", 1, |_| Ok(7));
         while jobs.wait() {}
-        job.want(&jobs, "counting", 2, |_| Err(Error::LimitExceeded("no room".into())));
+        job.request(&jobs, "counting", 2, |_| Err(Error::LimitExceeded("no room".into())));
         while jobs.wait() {}
         assert!(!job.poll());
         assert_eq!((job.latest(), job.current()), (Some(&7), None));

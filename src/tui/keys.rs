@@ -23,6 +23,7 @@ const NAMES: [(&str, KeyCode); 16] = [
     ("lt", KeyCode::Char('<')),
 ];
 
+/// A key, with or without Ctrl.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Key {
     pub code: KeyCode,
@@ -34,11 +35,12 @@ impl Key {
         Self { code, control: false }
     }
 
-    /// Esc and a key that arrive together read as Alt and that key. Nothing uses Alt, so they are two.
-    pub fn all_of(event: KeyEvent) -> impl Iterator<Item = Self> {
+    /// The keys in an event. A terminal reports Esc and a key that arrive together as Alt and that key.
+    /// Nothing is bound to Alt, so that counts as two keys.
+    pub fn from_event(event: KeyEvent) -> impl Iterator<Item = Self> {
         let escape = event.modifiers.contains(KeyModifiers::ALT) && matches!(event.code, KeyCode::Char(_));
         let key = match (event.code, event.modifiers.contains(KeyModifiers::CONTROL)) {
-            // What some terminals send for Backspace and Enter.
+            // Some terminals send these for Backspace and Enter.
             (KeyCode::Char('h'), true) => Self::plain(KeyCode::Backspace),
             (KeyCode::Char('j'), true) => Self::plain(KeyCode::Enter),
             (code, control) => Self { code, control: control && matches!(code, KeyCode::Char(_)) },
@@ -57,7 +59,8 @@ impl fmt::Display for Key {
     }
 }
 
-/// Each character is a key, but for names in angle brackets: `ww<Down><Enter><C-c>`.
+/// Parses keys such as `ww<Down><Enter><C-c>`: each character is a key, and so is each name in angle
+/// brackets.
 pub fn parse(mut typed: &str) -> Result<Vec<Key>, String> {
     let mut keys = Vec::new();
     while let Some(first) = typed.chars().next() {

@@ -1,16 +1,15 @@
-//! From a path to a trace, in the background, and the screen that fills in meanwhile.
+//! Reading the trace in the background, and the screen that fills in meanwhile.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::action::Action;
-use super::app::Failure;
-use super::arrival::Arrival;
+use super::action::{Action, Hint};
 use super::canvas::{Canvas, Size};
 use super::jobs::{Job, Jobs};
-use super::session::Keepsake;
+use super::pipe_screen::PipeScreen;
+use super::session::SavedState;
 use super::viewport::Viewport;
-use super::views::{Hint, timeline};
+use super::views::timeline;
 use crate::analysis::lanes::Outline;
 use crate::analysis::select::{self, Selected};
 use crate::analysis::when::{self, When};
@@ -21,6 +20,15 @@ use crate::source::{Capture, Source};
 
 pub const DEMO: &[u8] = include_bytes!("../../assets/demo.trace");
 pub const DEMO_NAME: &str = "demo.trace";
+
+/// Why the viewer could not go on.
+#[derive(Debug)]
+pub enum Failure {
+    /// A range or a selection that the trace does not have.
+    Usage(String),
+    File(String),
+    Terminal(std::io::Error),
+}
 
 /// What the viewer was asked to open.
 #[derive(Clone, Default)]
@@ -49,30 +57,32 @@ impl Launch {
         }
     }
 
-    /// For reading the same trace again, unless it came through a pipe and was not saved.
-    pub fn again(&self) -> Option<Self> {
+    /// What opens the same trace again. `None` if it came through a pipe and was not saved.
+    pub fn for_reload(&self) -> Option<Self> {
         let input = if self.input.is_some() { Some(self.file()?.into()) } else { None };
         Some(Self { input, options: self.options.clone(), ..Self::default() })
     }
 }
 
+/// A trace that is ready to be shown.
 pub(super) struct Loaded {
     pub trace: Arc<Trace>,
     pub outline: Outline,
     pub selected: Option<Selected>,
 }
 
+/// The viewer's state until the trace has been scanned and indexed.
 pub(super) struct Loading {
     launch: Launch,
     scan: Job<(), Arc<Inputs>>,
     replay: Job<(), Result<Loaded, String>>,
-    /// While the input is a pipe that has not ended.
-    arrival: Option<Arrival>,
+    /// Set while the input is a pipe that has not ended.
+    pipe_screen: Option<PipeScreen>,
     preview: Option<Arc<Preview>>,
-    /// Known once the file is scanned, or from the start when it is being read again.
+    /// Known once the file is scanned, or from the start on a reload.
     pub viewport: Option<Viewport>,
-    pub keepsake: Option<Keepsake>,
-    /// Where to go as soon as the length of the trace is known.
+    pub saved: Option<SavedState>,
+    /// A typed time or range, to go to as soon as the length of the trace is known.
     destination: Option<String>,
 }
 
@@ -92,10 +102,10 @@ impl Loading {
             launch,
             scan,
             replay: Job::default(),
-            arrival: None,
+            pipe_screen: None,
             preview: None,
             viewport: None,
-            keepsake: None,
+            saved: None,
             destination: None,
         }
     }
@@ -107,14 +117,14 @@ impl Loading {
     pub fn update(&mut self, size: Size, jobs: &Jobs) -> Result<Option<Loaded>, Failure> {
         let Launch { capture, options, .. } = &self.launch;
         if capture.is_arriving() {
-            self.arrival.get_or_insert_with(|| Arrival::new(capture, options)).update(size, jobs);
+            self.pipe_screen.get_or_insert_with(|| PipeScreen::new(capture, options)).update(size, jobs);
         } else {
-            self.arrival = None;
+            self.pipe_screen = None;
         }
         let has_just_scanned = self.scan.poll();
         let Some(inputs) = self.scan.latest().cloned() else { return Ok(None) };
         let viewport = self.viewport.get_or_insert_with(|| Viewport::new(inputs.meta.duration));
-        viewport.reshape(timeline::columns(size.width), inputs.meta.duration);
+        viewport.resize(timeline::columns(size.width), inputs.meta.duration);
         if has_just_scanned {
             let Launch { from, to, select, .. } = self.launch.clone();
             if from.or(to).is_some() {
@@ -130,15 +140,15 @@ impl Loading {
         self.replay.take().transpose().map_err(Failure::Usage)
     }
 
-    /// Returns whether the action could be done already.
-    pub fn act(&mut self, action: Action) -> bool {
+    /// Returns false for an action that has to wait until the trace is loaded.
+    pub fn handle(&mut self, action: Action) -> bool {
         if self.launch.capture.is_arriving()
             && matches!(action, Action::Enter | Action::Fold | Action::Escape)
         {
             self.launch.capture.stop();
             return true;
         }
-        self.viewport.as_mut().is_some_and(|viewport| viewport.act(action))
+        self.viewport.as_mut().is_some_and(|viewport| viewport.handle(action))
     }
 
     pub fn hints(&self) -> &'static [Hint] {
@@ -153,11 +163,11 @@ impl Loading {
         }
     }
 
-    pub fn head_for(&mut self, typed: String) {
+    pub fn set_destination(&mut self, typed: String) {
         self.destination = Some(typed);
     }
 
-    /// The typed range, once there is a trace to make sense of it.
+    /// Takes the typed range, once the scan has told how long the trace is.
     pub fn take_destination(&mut self) -> Option<Result<TimeRange, String>> {
         let meta = &self.scan.latest()?.meta;
         Some(when::parse_range(&self.destination.take()?, meta))
@@ -168,10 +178,10 @@ impl Loading {
         if let (Some(preview), Some(viewport), Some(inputs)) = (&self.preview, &self.viewport, self.inputs())
         {
             timeline::draw_preview(canvas, viewport, &preview.activity(), &inputs.meta);
-        } else if let Some(arrival) = &self.arrival {
-            arrival.draw(canvas);
+        } else if let Some(pipe_screen) = &self.pipe_screen {
+            pipe_screen.draw(canvas);
         } else if capture.arrived() > 1 << 20 {
-            canvas.remark(&format!("read {}", text::size(capture.arrived())));
+            canvas.placeholder(&format!("read {}", text::size(capture.arrived())));
         }
     }
 }

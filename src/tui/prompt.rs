@@ -7,8 +7,9 @@ use super::canvas::{self, Canvas};
 use super::keys::Key;
 use crate::report::theme;
 
-const LONGEST: usize = 500;
+const MAX_BYTES: usize = 500;
 
+/// The text being edited, and the action that it is for.
 pub struct Prompt {
     pub action: Action,
     label: &'static str,
@@ -17,7 +18,8 @@ pub struct Prompt {
     after: String,
 }
 
-pub enum Typing {
+/// What a key did to the prompt.
+pub enum PromptOutcome {
     Continues,
     Cancelled,
     Entered(String),
@@ -28,12 +30,12 @@ impl Prompt {
         Self { action, label, before: typed, after: String::new() }
     }
 
-    pub fn press(&mut self, key: Key) -> Typing {
+    pub fn handle_key(&mut self, key: Key) -> PromptOutcome {
         let Self { before, after, .. } = self;
         match (key.code, key.control) {
-            (KeyCode::Enter, _) => return Typing::Entered(format!("{before}{after}").trim().into()),
-            (KeyCode::Esc, _) | (KeyCode::Char('c' | 'g'), true) => return Typing::Cancelled,
-            (KeyCode::Char(letter), false) if before.len() + after.len() < LONGEST => before.push(letter),
+            (KeyCode::Enter, _) => return PromptOutcome::Entered(format!("{before}{after}").trim().into()),
+            (KeyCode::Esc, _) | (KeyCode::Char('c' | 'g'), true) => return PromptOutcome::Cancelled,
+            (KeyCode::Char(letter), false) if before.len() + after.len() < MAX_BYTES => before.push(letter),
             (KeyCode::Backspace, _) => drop(before.pop()),
             (KeyCode::Delete, _) if !after.is_empty() => drop(after.remove(0)),
             (KeyCode::Left, _) => after.insert_str(0, &String::from_iter(before.pop())),
@@ -46,7 +48,7 @@ impl Prompt {
             }
             _ => {}
         }
-        Typing::Continues
+        PromptOutcome::Continues
     }
 
     pub fn draw(&self, canvas: &mut Canvas) {
@@ -55,7 +57,7 @@ impl Prompt {
         while x + canvas::width(before.as_str()) + 1 > canvas.width() && before.next().is_some() {}
         let caret = canvas.text(x, 0, before.as_str(), theme::PLAIN);
         canvas.text(caret, 0, &self.after, theme::PLAIN);
-        canvas.paint(caret, 0, 1, theme::SELECTED);
+        canvas.restyle(caret, 0, 1, theme::SELECTED);
     }
 }
 
@@ -69,7 +71,7 @@ mod tests {
         let mut prompt = Prompt::new(Action::GoTo, "go to", "old words".into());
         let keys =
             keys::parse("<C-w><C-u>8µx<Backspace>s<Left><Left>0<Home>9<Delete><End>..<Enter>").unwrap();
-        let last = keys.into_iter().map(|key| prompt.press(key)).last();
-        assert!(matches!(last, Some(Typing::Entered(typed)) if typed == "90µs.."));
+        let last = keys.into_iter().map(|key| prompt.handle_key(key)).last();
+        assert!(matches!(last, Some(PromptOutcome::Entered(typed)) if typed == "90µs.."));
     }
 }

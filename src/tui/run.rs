@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 
 use crossterm::event::{Event as Input, KeyEventKind};
 
-use super::app::{App, Effect, Failure};
+use super::app::{App, Effect};
 use super::canvas::Size;
 use super::jobs::Jobs;
 use super::keys::Key;
-use super::loading::Launch;
+use super::loading::{Failure, Launch};
 use super::screen::Screen;
 use super::terminal::{Event, Terminal};
 use crate::report::Look;
@@ -23,23 +23,23 @@ const FILE_TICK: Duration = Duration::from_secs(1);
 /// How long a key that was typed ahead waits for the move that the key before it began.
 const TYPE_AHEAD: Duration = Duration::from_millis(300);
 
-/// The viewer after these keys, with every job run to its end before each.
+/// Presses the keys without a terminal. Every job runs to its end before the next key.
 pub fn replay_keys(launch: Launch, size: Size, keys: &[Key]) -> Result<App, Failure> {
     let mut app = App::new(launch, size, Jobs::new(|| ()));
-    app.settle()?;
+    app.run_until_idle()?;
     for &key in keys {
-        app.press(key);
-        app.settle()?;
+        app.handle_key(key);
+        app.run_until_idle()?;
     }
     Ok(app)
 }
 
-/// Returns the exit status.
+/// Runs the viewer on the terminal, and returns the exit status.
 pub fn interact(launch: Launch, look: Look, mouse: bool) -> Result<u8, Failure> {
     let (sender, events) = mpsc::channel();
-    let terminal = Terminal::take(mouse, &sender).map_err(Failure::Terminal)?;
+    let terminal = Terminal::open(mouse, &sender).map_err(Failure::Terminal)?;
     let mut app = App::new(launch, terminal.size(), Jobs::new(move || drop(sender.send(Event::Wake))));
-    let outcome = serve(&mut app, &terminal, &events, Screen::new(look));
+    let outcome = main_loop(&mut app, &terminal, &events, Screen::new(look));
     // Dropping the terminal removes unfinished files, so a capture has to be saved first.
     let closed = app.close();
     drop(terminal);
@@ -47,12 +47,17 @@ pub fn interact(launch: Launch, look: Look, mouse: bool) -> Result<u8, Failure> 
     outcome.map_err(Failure::Terminal)
 }
 
-fn serve(app: &mut App, terminal: &Terminal, events: &Receiver<Event>, mut screen: Screen) -> io::Result<u8> {
+fn main_loop(
+    app: &mut App,
+    terminal: &Terminal,
+    events: &Receiver<Event>,
+    mut screen: Screen,
+) -> io::Result<u8> {
     let (mut typed, mut last_press) = (VecDeque::<Key>::new(), Instant::now());
     loop {
         app.update();
         while let Some(key) = typed.pop_front_if(|_| !app.is_moving() || last_press.elapsed() > TYPE_AHEAD) {
-            app.press(key);
+            app.handle_key(key);
             app.update();
             last_press = Instant::now();
         }
@@ -60,33 +65,33 @@ fn serve(app: &mut App, terminal: &Terminal, events: &Receiver<Event>, mut scree
             match effect {
                 Effect::Quit => return Ok(0),
                 Effect::Copy(text) => terminal.copy(&text)?,
-                Effect::Redraw => screen.forget(),
+                Effect::Redraw => screen.invalidate(),
                 Effect::Suspend => {
                     terminal.suspend(true)?;
-                    screen.forget();
+                    screen.invalidate();
                 }
             }
         }
-        terminal.send(&screen.changes(app.picture()))?;
+        terminal.send(&screen.diff(app.render()))?;
 
         let is_waiting = app.is_busy() || !typed.is_empty();
         let first = if is_waiting { events.recv_timeout(PROGRESS_TICK).ok() } else { idle(app, events) };
-        // Everything that is waiting is dealt with before the next picture is sent.
+        // All waiting events are handled before the next frame is sent.
         for event in first.into_iter().chain(events.try_iter()) {
             match event {
                 Event::Input(Input::Key(key)) if key.kind != KeyEventKind::Release => {
-                    typed.extend(Key::all_of(key))
+                    typed.extend(Key::from_event(key))
                 }
-                Event::Input(Input::Mouse(mouse)) => app.point(mouse),
+                Event::Input(Input::Mouse(mouse)) => app.handle_mouse(mouse),
                 Event::Resize => {
                     app.resize(terminal.size());
-                    screen.forget();
+                    screen.invalidate();
                 }
-                Event::Suspend => terminal.suspend(false).map(|()| screen.forget())?,
+                Event::Suspend => terminal.suspend(false).map(|()| screen.invalidate())?,
                 Event::Resume => {
                     terminal.enter()?;
                     app.resize(terminal.size());
-                    screen.forget();
+                    screen.invalidate();
                 }
                 Event::End(signal) => return Ok(128 + signal as u8),
                 Event::Input(_) | Event::Wake => {}
@@ -99,7 +104,7 @@ fn serve(app: &mut App, terminal: &Terminal, events: &Receiver<Event>, mut scree
 fn idle(app: &mut App, events: &Receiver<Event>) -> Option<Event> {
     loop {
         match events.recv_timeout(FILE_TICK) {
-            Err(RecvTimeoutError::Timeout) if !app.look_at_file() => {}
+            Err(RecvTimeoutError::Timeout) if !app.check_file() => {}
             received => return received.ok(),
         }
     }

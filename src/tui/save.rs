@@ -3,44 +3,90 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::action::Action;
 use super::jobs::{Job, Jobs};
 use crate::export::{Content, Destination, Plan};
 use crate::model::{Error, Progress, Result};
 use crate::source::Capture;
 
-/// The copying of a capture to a file. Its failure is the job's answer, since it must not end the viewer.
+/// How far quitting has got, where it would lose a capture.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum QuitState {
+    #[default]
+    NotAsked,
+    /// Saving was offered, so the next `q` quits.
+    Warned,
+    /// The viewer ends when the capture has been saved.
+    WaitingForSave,
+}
+
+/// The copying of a capture to a file, and what quitting has to do about it.
 #[derive(Default)]
-pub struct Save(Job<(), Result<PathBuf>>);
+pub struct Save {
+    /// A failure is this job's result, since it must not end the viewer.
+    job: Job<(), Result<PathBuf>>,
+    quit_state: QuitState,
+}
 
 impl Save {
-    /// The file appears once the pipe has ended.
-    pub fn start(&mut self, typed: &str, capture: &Arc<Capture>, jobs: &Jobs) {
+    /// The first free name like `capture-001.trace`, or why there is nothing to save.
+    pub fn suggest_name(&self, capture: &Capture) -> Result<String, &'static str> {
+        let mut names = (1..).map(|number: u64| format!("capture-{number:03}.trace"));
+        match capture {
+            _ if self.is_running() => Err("the capture is being saved already"),
+            _ if capture.is_unsaved() => {
+                Ok(names.find(|name| !is_taken(Path::new(name))).unwrap_or_default())
+            }
+            _ if capture.is_arriving() && capture.save().is_none() => Err("no trace has arrived yet"),
+            _ => Err("this trace is kept in a file already"),
+        }
+    }
+
+    /// Returns the message to show. The file appears once the pipe has ended.
+    pub fn start(&mut self, typed: &str, capture: &Arc<Capture>, jobs: &Jobs) -> String {
         let path = match (typed.strip_prefix("~/"), std::env::home_dir()) {
             (Some(rest), Some(home)) => home.join(rest),
             _ => typed.into(),
         };
+        let when = if capture.is_arriving() { ", which appears when the capture ends" } else { "" };
         let capture = Arc::clone(capture);
-        self.0.start(jobs, "saving", (), move |progress| Ok(write(&capture, &path, progress).map(|()| path)));
+        self.job
+            .start(jobs, "saving", (), move |progress| Ok(write(&capture, &path, progress).map(|()| path)));
+        format!("saving to {typed}{when}")
     }
 
     pub fn is_running(&self) -> bool {
-        self.0.is_under_way()
+        self.job.is_running()
     }
 
-    /// The saved file, or why there is none, as soon as that is known.
-    pub fn take_outcome(&mut self) -> Option<Result<PathBuf>> {
-        self.0.take()
+    /// Takes the saved file or the failure, and whether the user is waiting for it in order to quit.
+    pub fn take_outcome(&mut self) -> Option<(Result<PathBuf>, bool)> {
+        Some((self.job.take()?, std::mem::take(&mut self.quit_state) == QuitState::WaitingForSave))
     }
 
-    pub fn cancel(&mut self) {
-        self.0.cancel();
+    /// Returns a warning if the viewer is not to end yet.
+    pub fn prepare_to_quit(&mut self, capture: &Capture) -> Option<String> {
+        let quit = Action::Quit.key();
+        match self.quit_state {
+            QuitState::NotAsked | QuitState::Warned if self.is_running() => {
+                capture.stop();
+                self.quit_state = QuitState::WaitingForSave;
+                Some(format!("quitting once the capture is saved; {quit} again gives it up"))
+            }
+            QuitState::NotAsked if capture.is_unsaved() => {
+                self.quit_state = QuitState::Warned;
+                Some(format!("{}, {quit} quits without it", unsaved_warning()))
+            }
+            _ => {
+                self.job.cancel();
+                None
+            }
+        }
     }
 }
 
-/// The first name like `capture-001.trace` that the working folder does not have.
-pub fn free_name() -> String {
-    let mut names = (1..).map(|number: u64| format!("capture-{number:03}.trace"));
-    names.find(|name| !is_taken(Path::new(name))).unwrap_or_default()
+pub fn unsaved_warning() -> String {
+    format!("the capture is not saved: {} saves it", Action::Save.key())
 }
 
 fn is_taken(path: &Path) -> bool {

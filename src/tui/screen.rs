@@ -1,4 +1,4 @@
-//! A picture as bytes for a terminal, and as few of them as will do: each crosses an SSH link.
+//! Turning a frame into bytes for a terminal. They are kept few, since they may cross a slow SSH link.
 
 use std::fmt::Write;
 
@@ -12,25 +12,25 @@ use crate::report::{Colors, Look};
 const RESET: &str = "\x1b[0m";
 
 /// Writes cells, and changes style only where that would show.
-struct Pen {
+struct CellWriter {
     out: String,
     style: Style,
     colors: Colors,
 }
 
-impl Pen {
+impl CellWriter {
     fn new(colors: Colors) -> Self {
         Self { out: String::new(), style: Cell::EMPTY.style(), colors }
     }
 
     fn write(&mut self, cell: &Cell) {
         let style = cell.style();
-        let differs_in_ink_alone = Style { fg: style.fg, ..self.style } == style;
-        let hides_ink = cell.symbol() == " " && style.add_modifier.is_empty();
-        if style != self.style && !(differs_in_ink_alone && hides_ink) {
+        let only_foreground_differs = Style { fg: style.fg, ..self.style } == style;
+        let is_blank = cell.symbol() == " " && style.add_modifier.is_empty();
+        if style != self.style && !(only_foreground_differs && is_blank) {
             let sequence = escape_sequence(style, self.colors);
             match sequence.as_deref().and_then(|sequence| sequence.strip_prefix("\x1b[")) {
-                Some(codes) if differs_in_ink_alone && cell.fg != Color::Reset => {
+                Some(codes) if only_foreground_differs && cell.fg != Color::Reset => {
                     self.out.extend(["\x1b[", codes])
                 }
                 Some(codes) => self.out.extend(["\x1b[0;", codes]),
@@ -41,14 +41,14 @@ impl Pen {
         self.out.push_str(cell.symbol());
     }
 
-    fn lift(&mut self) {
+    fn reset_style(&mut self) {
         if std::mem::replace(&mut self.style, Cell::EMPTY.style()) != Cell::EMPTY.style() {
             self.out.push_str(RESET);
         }
     }
 }
 
-/// What the terminal is showing.
+/// The frame that the terminal is showing.
 pub struct Screen {
     look: Look,
     shown: Buffer,
@@ -59,54 +59,54 @@ impl Screen {
         Self { look, shown: Buffer::default() }
     }
 
-    /// Makes the next picture be sent whole.
-    pub fn forget(&mut self) {
+    /// Makes the next frame be sent whole.
+    pub fn invalidate(&mut self) {
         self.shown = Buffer::default();
     }
 
-    /// What turns the last picture into this one. Nothing, if they are the same.
-    pub fn changes(&mut self, mut picture: Buffer) -> String {
-        self.look.adapt(&mut picture);
-        let mut pen = Pen::new(self.look.colors);
-        if self.shown.area != picture.area {
-            self.shown = Buffer::empty(picture.area);
-            pen.out.push_str("\x1b[2J");
+    /// The bytes that turn the last frame into this one. There are none if the two are the same.
+    pub fn diff(&mut self, mut frame: Buffer) -> String {
+        self.look.adapt(&mut frame);
+        let mut writer = CellWriter::new(self.look.colors);
+        if self.shown.area != frame.area {
+            self.shown = Buffer::empty(frame.area);
+            writer.out.push_str("\x1b[2J");
         }
         let mut next = None;
-        for (x, y, cell) in self.shown.diff(&picture) {
+        for (x, y, cell) in self.shown.diff(&frame) {
             if next != Some((x, y)) {
-                let _ = write!(pen.out, "\x1b[{};{}H", y + 1, x + 1);
+                let _ = write!(writer.out, "\x1b[{};{}H", y + 1, x + 1);
             }
-            pen.write(cell);
-            // Terminals disagree on how wide some characters are, so the place after one is restated.
+            writer.write(cell);
+            // Terminals disagree on the width of some characters, so the cursor is placed again after one.
             next = (cell.symbol().width() == 1).then_some((x + 1, y));
         }
-        pen.lift();
-        self.shown = picture;
-        pen.out
+        writer.reset_style();
+        self.shown = frame;
+        writer.out
     }
 }
 
-/// A line for each row. Without colours there are no escape sequences at all.
-pub fn as_text(picture: &Buffer, look: Look) -> String {
-    let mut picture = picture.clone();
-    look.adapt(&mut picture);
-    let mut pen = Pen::new(look.colors);
-    for row in picture.content.chunks(picture.area.width.max(1).into()) {
+/// The frame as text, with a line for each row. Without colours there are no escape sequences at all.
+pub fn as_text(frame: &Buffer, look: Look) -> String {
+    let mut frame = frame.clone();
+    look.adapt(&mut frame);
+    let mut writer = CellWriter::new(look.colors);
+    for row in frame.content.chunks(frame.area.width.max(1).into()) {
         let mut hidden = 0;
         for cell in row {
             match hidden {
-                0 if look.colors == Colors::None => pen.out.push_str(cell.symbol()),
-                0 => pen.write(cell),
+                0 if look.colors == Colors::None => writer.out.push_str(cell.symbol()),
+                0 => writer.write(cell),
                 _ => {}
             }
             hidden = if hidden == 0 { cell.symbol().width().saturating_sub(1) } else { hidden - 1 };
         }
-        pen.lift();
-        pen.out.truncate(pen.out.trim_end_matches(' ').len());
-        pen.out.push('\n');
+        writer.reset_style();
+        writer.out.truncate(writer.out.trim_end_matches(' ').len());
+        writer.out.push('\n');
     }
-    pen.out
+    writer.out
 }
 
 #[cfg(test)]
@@ -119,14 +119,14 @@ mod tests {
 
     #[test]
     fn only_what_changed_is_sent() {
-        let picture = |word| {
+        let frame = |word| {
             let mut buffer = Buffer::empty(Rect::new(0, 0, 9, 2));
             Canvas::new(&mut buffer).text(2, 1, word, theme::GOOD);
             buffer
         };
         let mut screen = Screen::new(Look { colors: Colors::Basic, ascii: false });
-        assert_eq!(screen.changes(picture("lock")), "\x1b[2J\x1b[2;3H\x1b[32mlock\x1b[0m");
-        assert_eq!(screen.changes(picture("lock")), "");
-        assert_eq!(screen.changes(picture("look")), "\x1b[2;5H\x1b[32mo\x1b[0m");
+        assert_eq!(screen.diff(frame("lock")), "\x1b[2J\x1b[2;3H\x1b[32mlock\x1b[0m");
+        assert_eq!(screen.diff(frame("lock")), "");
+        assert_eq!(screen.diff(frame("look")), "\x1b[2;5H\x1b[32mo\x1b[0m");
     }
 }

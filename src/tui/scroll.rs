@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::action::Action;
 
+/// The scroll position of a list whose rows are one line each.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Scroll {
     pub selected: usize,
@@ -13,7 +14,7 @@ pub struct Scroll {
 }
 
 impl Scroll {
-    /// Call it on every update: it keeps the selection within the list and in view.
+    /// Keeps the selection within the list and in view. Call it on every update.
     pub fn fit(&mut self, length: usize, height: usize) {
         (self.length, self.height) = (length, height);
         self.selected = self.selected.min(length.saturating_sub(1));
@@ -24,7 +25,7 @@ impl Scroll {
     }
 
     /// Returns whether the action is one that moves through a list.
-    pub fn act(&mut self, action: Action) -> bool {
+    pub fn handle(&mut self, action: Action) -> bool {
         let Some(selected) = step(action, self.selected, self.height) else { return false };
         self.selected = selected;
         self.fit(self.length, self.height);

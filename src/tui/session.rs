@@ -4,27 +4,29 @@ use super::action::{Action, Scope};
 use super::canvas::{Canvas, Size};
 use super::context::{Context, Jump};
 use super::export::Export;
-use super::views::timeline::{self, Timeline};
+use super::view::{TIMELINE_TAB, Tab, View};
+use super::views;
+use super::views::timeline::{SavedTimeline, Timeline};
 use super::views::why::Why;
-use super::views::{self, Tab, View};
-use super::{chrome, help};
+use super::{help, overlay};
 use crate::analysis::lanes::Outline;
 use crate::analysis::select::Selected;
 
+/// The viewer's state once the trace is loaded.
 pub struct Session {
     pub context: Context,
     pub timeline: Timeline,
     others: Vec<Box<dyn Tab>>,
     overlays: Vec<Box<dyn View>>,
     export: Export,
-    /// Zero is the timeline.
+    /// The shown tab. The timeline is the first, and `others` follow.
     tab: usize,
 }
 
-/// What outlasts reading the file again.
-pub struct Keepsake {
+/// What a [`Session`] keeps when the file is reloaded.
+pub struct SavedState {
     tab: usize,
-    timeline: timeline::Keepsake,
+    timeline: SavedTimeline,
     others: Vec<Box<dyn Tab>>,
 }
 
@@ -33,15 +35,15 @@ impl Session {
         mut context: Context,
         outline: Outline,
         selected: Option<Selected>,
-        kept: Option<Keepsake>,
+        saved: Option<SavedState>,
     ) -> Self {
         let mut timeline = Timeline::new(outline);
-        let (tab, others) = match kept {
-            Some(kept) => {
-                timeline.restore(kept.timeline, &context.trace);
-                (kept.tab, kept.others)
+        let (tab, others) = match saved {
+            Some(saved) => {
+                timeline.restore(saved.timeline, &context.trace);
+                (saved.tab, saved.others)
             }
-            None => (0, views::tabs()),
+            None => (TIMELINE_TAB, views::tabs()),
         };
         if let Some(selected) = selected {
             timeline.open_on(selected, &mut context);
@@ -49,10 +51,10 @@ impl Session {
         Self { context, timeline, others, overlays: Vec::new(), export: Export::default(), tab }
     }
 
-    pub fn keepsake(&self) -> Keepsake {
+    pub fn saved_state(&self) -> SavedState {
         let trace = &self.context.trace;
-        let others = self.others.iter().map(|view| view.afresh(trace)).collect();
-        Keepsake { tab: self.tab, timeline: self.timeline.keepsake(trace), others }
+        let others = self.others.iter().map(|view| view.for_reload(trace)).collect();
+        SavedState { tab: self.tab, timeline: self.timeline.save(trace), others }
     }
 
     pub fn tab(&self) -> usize {
@@ -76,7 +78,7 @@ impl Session {
         self.front().scope() == Scope::Timeline
     }
 
-    pub fn act(&mut self, action: Action) {
+    pub fn handle(&mut self, action: Action) {
         let tabs = self.others.len() + 1;
         match action {
             Action::ShowView(tab) => self.show(tab),
@@ -89,24 +91,24 @@ impl Session {
                 self.tab = self.timeline.go_back(&mut self.context)
             }
             Action::Why => {
-                if let Some(why) = Why::of(self.front().subject(&self.context), &mut self.context) {
+                if let Some(why) = Why::of(self.front().selected_span(&self.context), &mut self.context) {
                     self.open(Box::new(why));
                 }
             }
-            _ => self.with_front(|view, context| view.act(action, context)),
+            _ => self.with_front(|view, context| view.handle(action, context)),
         }
     }
 
-    pub fn answer(&mut self, action: Action, typed: &str) {
-        self.with_front(|view, context| view.answer(action, typed, context));
+    pub fn submit(&mut self, action: Action, typed: &str) {
+        self.with_front(|view, context| view.submit(action, typed, context));
     }
 
     pub fn jump(&mut self, jump: Jump) {
         self.timeline.jump(jump, self.tab, &mut self.context);
-        self.show(0);
+        self.show(TIMELINE_TAB);
     }
 
-    /// It takes the place of one of the same title, so that a repeated key does not pile them up.
+    /// Shows an overlay. It replaces one of the same title, so that a repeated key does not pile them up.
     pub fn open(&mut self, overlay: Box<dyn View>) {
         self.overlays.pop_if(|top| top.title() == overlay.title());
         self.overlays.push(overlay);
@@ -116,7 +118,7 @@ impl Session {
         self.overlays.pop();
     }
 
-    /// The timeline goes first, as the others follow its range and selection.
+    /// Updates the timeline first, since the other views follow its range and selection.
     pub fn update(&mut self, size: Size) {
         self.export.update(&mut self.context);
         let timeline: &mut dyn View = &mut self.timeline;
@@ -129,10 +131,10 @@ impl Session {
             }
         }
         for overlay in &mut self.overlays {
-            let room = chrome::overlay_size(&**overlay, size);
+            let room = overlay::inner_size(&**overlay, size);
             overlay.update(room, &mut self.context);
-            // What has just come in may need other room.
-            let needed = chrome::overlay_size(&**overlay, size);
+            // A result that has just arrived may change the size that the overlay wants.
+            let needed = overlay::inner_size(&**overlay, size);
             if needed != room {
                 overlay.update(needed, &mut self.context);
             }
@@ -142,7 +144,7 @@ impl Session {
     pub fn draw(&self, canvas: &mut Canvas) {
         self.shown().draw(canvas, &self.context);
         for overlay in &self.overlays {
-            overlay.draw(&mut chrome::overlay_frame(canvas, &**overlay), &self.context);
+            overlay.draw(&mut overlay::draw_border(canvas, &**overlay), &self.context);
         }
     }
 
@@ -160,7 +162,7 @@ impl Session {
     fn with_front(&mut self, visit: impl FnOnce(&mut dyn View, &mut Context)) {
         match (self.overlays.last_mut(), self.tab) {
             (Some(overlay), _) => visit(&mut **overlay, &mut self.context),
-            (None, 0) => visit(&mut self.timeline, &mut self.context),
+            (None, TIMELINE_TAB) => visit(&mut self.timeline, &mut self.context),
             (None, tab) => visit(&mut *self.others[tab - 1], &mut self.context),
         }
     }

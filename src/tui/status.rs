@@ -2,25 +2,26 @@
 
 use ratatui::style::Style;
 
+use super::action::Hint;
 use super::canvas::{self, Canvas};
 use super::prompt::Prompt;
-use super::views::Hint;
 use crate::report::{theme, wrap};
 
+/// What the left part of the status line shows.
 pub enum Content<'a> {
     Prompt(&'a Prompt),
     Message(&'a str, Style),
-    /// As many of the first as fit, and then the last.
+    /// As many of these hints as fit, and then the last one, which is always shown.
     Hints(&'static [Hint], Hint),
 }
 
-/// `canvas` is the whole screen. `state` gives way where room is short.
+/// Draws the status line at the bottom of `canvas`, the whole screen. `state` is left out if room is short.
 pub fn draw(canvas: &mut Canvas, content: Content, state: &str) {
     let (width, Some(y @ 1..)) = (canvas.width(), canvas.height().checked_sub(1)) else { return };
     let room = width.saturating_sub(canvas::width(state) + 3);
     let taken = match content {
         Content::Prompt(prompt) => {
-            prompt.draw(&mut canvas.part(0, y, room.max(width / 2), 1));
+            prompt.draw(&mut canvas.area(0, y, room.max(width / 2), 1));
             width / 2
         }
         Content::Message(text, style) => {
@@ -33,12 +34,12 @@ pub fn draw(canvas: &mut Canvas, content: Content, state: &str) {
             canvas::width(text) + 1
         }
         Content::Hints(hints, last) => {
-            draw_hints(&mut canvas.part(0, y, room, 1), hints, last);
+            draw_hints(&mut canvas.area(0, y, room, 1), hints, last);
             0
         }
     };
     if taken <= room {
-        canvas.right(width.saturating_sub(1), y, state, theme::DIM);
+        canvas.text_right(width.saturating_sub(1), y, state, theme::DIM);
     }
 }
 

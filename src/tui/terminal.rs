@@ -17,16 +17,17 @@ use super::canvas::Size;
 /// The alternate screen, with no cursor and no wrapping at the margin.
 const ENTER: &str = "\x1b[?1049h\x1b[?25l\x1b[?7l";
 const LEAVE: &str = "\x1b[0m\x1b[?7h\x1b[?25h\x1b[?1049l";
-/// Presses and drags only: crossterm's own command also reports every move of the pointer.
+/// Asks for presses and drags only. crossterm's own command would also report every move of the pointer.
 const MOUSE_ON: &str = "\x1b[?1002h\x1b[?1006h";
 const MOUSE_OFF: &str = "\x1b[?1006l\x1b[?1002l";
 /// How long the viewer gets to end by itself. It may be stuck writing to a stalled link.
 const GRACE: Duration = Duration::from_secs(1);
 
-static TAKEN: AtomicBool = AtomicBool::new(false);
-/// What workers said as they panicked. It would be lost on the alternate screen.
-static LAST_WORDS: Mutex<Vec<String>> = Mutex::new(Vec::new());
+static IS_RAW: AtomicBool = AtomicBool::new(false);
+/// The messages of workers that panicked, held back because the alternate screen would lose them.
+static WORKER_PANICS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
+/// What wakes the viewer's main loop.
 pub enum Event {
     Input(crossterm::event::Event),
     /// A job has ended.
@@ -34,45 +35,46 @@ pub enum Event {
     Resize,
     Suspend,
     Resume,
-    /// The signal to end by.
+    /// This signal is to end the viewer.
     End(i32),
 }
 
+/// The terminal in raw mode. Dropping this restores it.
 pub struct Terminal {
     mouse: bool,
 }
 
 impl Terminal {
-    pub fn take(mouse: bool, events: &Sender<Event>) -> io::Result<Self> {
+    pub fn open(mouse: bool, events: &Sender<Event>) -> io::Result<Self> {
         // crossterm too reports a resize, but misses one that comes before its first read.
         let signals = Signals::new([SIGTERM, SIGINT, SIGQUIT, SIGHUP, SIGTSTP, SIGCONT, SIGWINCH])?;
         let (owner, report) = (thread::current().id(), panic::take_hook());
         panic::set_hook(Box::new(move |panic| {
-            if thread::current().id() == owner || !TAKEN.load(Relaxed) {
-                give_back();
+            if thread::current().id() == owner || !IS_RAW.load(Relaxed) {
+                restore();
                 report(panic);
             } else {
-                LAST_WORDS.lock().push(panic.to_string());
+                WORKER_PANICS.lock().push(panic.to_string());
             }
         }));
         let terminal = Self { mouse };
         terminal.enter()?;
         let [for_keys, for_signals, for_hang_up] = std::array::from_fn(|_| events.clone());
-        thread::spawn(move || pass_on_input(&for_keys));
-        thread::spawn(move || pass_on_signals(signals, &for_signals));
+        thread::spawn(move || forward_input(&for_keys));
+        thread::spawn(move || forward_signals(signals, &for_signals));
         thread::spawn(move || watch_for_hang_up(&for_hang_up));
         Ok(terminal)
     }
 
-    /// Also after another program has had the terminal.
+    /// Switches to raw mode and the alternate screen, at the start and after a suspension.
     pub fn enter(&self) -> io::Result<()> {
         terminal::disable_raw_mode()?;
         terminal::enable_raw_mode()?;
-        TAKEN.store(true, Relaxed);
+        IS_RAW.store(true, Relaxed);
         self.send(&[ENTER, if self.mouse { MOUSE_ON } else { "" }].concat())
     }
 
-    /// A serial line may not know its size.
+    /// The terminal's size, or 80x24 if it reports none, as a serial line may.
     pub fn size(&self) -> Size {
         let (columns, rows) =
             terminal::size().ok().filter(|size| size.0 > 0 && size.1 > 0).unwrap_or((80, 24));
@@ -83,7 +85,7 @@ impl Terminal {
         send(text)
     }
 
-    /// By OSC 52, which a terminal may ignore without a word.
+    /// Copies to the clipboard by OSC 52, which a terminal may silently ignore.
     pub fn copy(&self, text: &str) -> io::Result<()> {
         crossterm::execute!(io::stdout(), crossterm::clipboard::CopyToClipboard::to_clipboard_from(text))
     }
@@ -91,7 +93,7 @@ impl Terminal {
     /// Returns once the process is continued. Ctrl-Z stops the whole pipeline, as it does outside
     /// raw mode. Unlike SIGSTOP, SIGTSTP does nothing where no shell could continue the process.
     pub fn suspend(&self, whole_pipeline: bool) -> io::Result<()> {
-        give_back();
+        restore();
         // SAFETY: a zeroed `sigaction` is a valid one that asks for the default action, and the
         // handler that it replaces is put back as it was.
         unsafe {
@@ -106,10 +108,10 @@ impl Terminal {
 
 impl Drop for Terminal {
     fn drop(&mut self) {
-        give_back();
+        restore();
         crate::export::remove_unfinished();
-        for words in LAST_WORDS.lock().drain(..) {
-            let _ = writeln!(io::stderr(), "tracedive: a worker {words}");
+        for message in WORKER_PANICS.lock().drain(..) {
+            let _ = writeln!(io::stderr(), "tracedive: a worker {message}");
         }
     }
 }
@@ -120,29 +122,29 @@ fn send(text: &str) -> io::Result<()> {
     out.flush()
 }
 
-/// The terminal may be gone, so failures are of no interest.
-fn give_back() {
-    if TAKEN.swap(false, Relaxed) {
+/// Leaves raw mode and the alternate screen. Failures are ignored, since the terminal may be gone.
+fn restore() {
+    if IS_RAW.swap(false, Relaxed) {
         let _ = send(&[MOUSE_OFF, LEAVE].concat());
         let _ = terminal::disable_raw_mode();
     }
 }
 
 /// Keys come from /dev/tty when standard input is the trace.
-fn pass_on_input(events: &Sender<Event>) {
+fn forward_input(events: &Sender<Event>) {
     while let Ok(input) = crossterm::event::read() {
         let _ = events.send(Event::Input(input));
     }
-    end_by(SIGHUP, events);
+    exit_on_signal(SIGHUP, events);
 }
 
-fn pass_on_signals(mut signals: Signals, events: &Sender<Event>) {
+fn forward_signals(mut signals: Signals, events: &Sender<Event>) {
     for signal in signals.forever() {
         let _ = match signal {
             SIGTSTP => events.send(Event::Suspend),
             SIGWINCH => events.send(Event::Resize),
             SIGCONT => events.send(Event::Resume),
-            _ => return end_by(signal, events),
+            _ => return exit_on_signal(signal, events),
         };
     }
 }
@@ -157,11 +159,11 @@ fn watch_for_hang_up(events: &Sender<Event>) {
         }
     }
     if watched.revents & (libc::POLLHUP | libc::POLLERR) != 0 {
-        end_by(SIGHUP, events);
+        exit_on_signal(SIGHUP, events);
     }
 }
 
-fn end_by(signal: i32, events: &Sender<Event>) {
+fn exit_on_signal(signal: i32, events: &Sender<Event>) {
     let _ = events.send(Event::End(signal));
     thread::sleep(GRACE);
     crate::export::remove_unfinished();

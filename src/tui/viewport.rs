@@ -1,7 +1,7 @@
-//! Which stretch of time the timeline shows, and where its cursor and mark are.
+//! The range of time that the timeline shows, and where its cursor and mark are.
 //!
-//! Cells are a whole number of nanoseconds wide and start at multiples of that width, so panning
-//! shifts them and does not reshuffle them.
+//! Cells are a whole number of nanoseconds wide and start at multiples of that width. Panning therefore
+//! shifts the cells, and never changes which spans share one.
 
 use super::action::Action;
 use crate::analysis::lanes::Grid;
@@ -10,6 +10,7 @@ use crate::model::{Nanos, TimeRange};
 /// The widths that zooming steps through in each decade.
 const ZOOM_STEPS: [Nanos; 3] = [1, 2, 5];
 
+/// The visible range, the cursor and the mark. The cursor always lies in the trace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Viewport {
     pub cursor: Nanos,
@@ -19,7 +20,7 @@ pub struct Viewport {
     columns: usize,
     start: Nanos,
     cell: Nanos,
-    /// What was asked to be fitted, until the view moves: it is fitted again after a resize.
+    /// The range that was last fitted, until the view moves. It is fitted again after a resize.
     fitted: Option<TimeRange>,
 }
 
@@ -35,11 +36,11 @@ fn zoom_widths() -> impl DoubleEndedIterator<Item = Nanos> {
     (0..19).flat_map(|power| ZOOM_STEPS.map(|step| step * 10i64.pow(power)))
 }
 
-/// The widths from `least` up that a range is fitted with: within 4% of each other, and round
+/// The cell widths, from `least` up, to try when fitting a range. They are within 4% of each other, and round
 /// enough to divide into finer cells.
 fn fitting_widths(least: Nanos) -> impl Iterator<Item = Nanos> {
-    let grain = |width: Nanos| width.max(1).ilog10().checked_sub(2).map_or(1, |power| 4 * 10i64.pow(power));
-    let round_up = move |width: Nanos| (width + grain(width) - 1) / grain(width) * grain(width);
+    let step = |width: Nanos| width.max(1).ilog10().checked_sub(2).map_or(1, |power| 4 * 10i64.pow(power));
+    let round_up = move |width: Nanos| (width + step(width) - 1) / step(width) * step(width);
     std::iter::successors(Some(round_up(least.max(1))), move |&width| Some(round_up(width + 1)))
 }
 
@@ -100,13 +101,13 @@ impl Viewport {
         self.mark = range.map_or(Mark::None, |range| Mark::Fixed(range.intersection(self.extent())));
     }
 
-    /// The marked range or else the visible one, as it was typed if it was.
+    /// The marked range, or else the visible one. A typed range is returned exactly, not rounded to cells.
     pub fn range(&self) -> TimeRange {
         self.marked().filter(|marked| marked.duration() > 0).or(self.fitted).unwrap_or(self.visible())
     }
 
-    /// After a resize, or after the file has grown.
-    pub fn reshape(&mut self, columns: usize, duration: Nanos) {
+    /// Adapts to a new width of the screen, or to a new length of the trace.
+    pub fn resize(&mut self, columns: usize, duration: Nanos) {
         let columns = columns.max(1);
         if (columns, duration) == (self.columns, self.duration) {
             return;
@@ -124,19 +125,24 @@ impl Viewport {
         let needed = |cell: Nanos| (range.end - 1).max(range.start) / cell - range.start / cell + 1;
         self.cell =
             fitting_widths(range.duration() / columns).find(|&cell| needed(cell) <= columns).unwrap_or(1);
-        self.place((range.start / self.cell - (columns - needed(self.cell)) / 2) * self.cell);
+        self.scroll_to((range.start / self.cell - (columns - needed(self.cell)) / 2) * self.cell);
         if !range.contains(self.cursor) {
             self.cursor = range.start.midpoint(range.end);
         }
         self.fitted = Some(range);
     }
 
-    /// The same with some room on each side.
-    pub fn frame(&mut self, range: TimeRange) {
+    /// Fits `range` with a margin on each side.
+    pub fn fit_with_margin(&mut self, range: TimeRange) {
         self.fit(range.padded(range.duration() / 8));
     }
 
-    /// Goes to a range as it was typed: one of no length keeps the zoom.
+    pub fn unmark_and_fit(&mut self, range: TimeRange) {
+        self.mark = Mark::None;
+        self.fit(range);
+    }
+
+    /// Goes to a typed range. A single time keeps the zoom.
     pub fn show(&mut self, range: TimeRange) {
         if range.duration() == 0 { self.go_to(range.start) } else { self.fit(range) }
     }
@@ -145,12 +151,17 @@ impl Viewport {
     pub fn go_to(&mut self, time: Nanos) {
         self.cursor = time.clamp(0, self.duration);
         if !self.visible().contains(self.cursor) {
-            self.place((self.cursor / self.cell - self.columns as Nanos / 2) * self.cell);
+            self.scroll_to((self.cursor / self.cell - self.columns as Nanos / 2) * self.cell);
         }
     }
 
+    /// Puts the cursor in the middle of `range`, or at `otherwise` if that is an empty intersection.
+    pub fn go_to_middle(&mut self, range: TimeRange, otherwise: Nanos) {
+        self.go_to(if range.start <= range.end { range.start.midpoint(range.end) } else { otherwise });
+    }
+
     /// Returns whether the action is one that moves through time.
-    pub fn act(&mut self, action: Action) -> bool {
+    pub fn handle(&mut self, action: Action) -> bool {
         let quarter = (self.columns as i64 / 4).max(1);
         match action {
             Action::Left => self.step(-1),
@@ -183,7 +194,7 @@ impl Viewport {
     /// Moves the view and the cursor with it.
     pub fn pan(&mut self, cells: i64) {
         let before = self.start;
-        self.place(self.start.saturating_add(cells.saturating_mul(self.cell)));
+        self.scroll_to(self.start.saturating_add(cells.saturating_mul(self.cell)));
         self.cursor = (self.cursor + self.start - before).clamp(0, self.duration);
     }
 
@@ -197,20 +208,20 @@ impl Viewport {
             ((self.cursor / self.cell + cells).clamp(0, last) * self.cell + self.cell / 2).min(self.duration);
         let column = self.column_of(self.cursor);
         let past = column - column.clamp(0, self.columns as i64 - 1);
-        // Several cells at once, so that few moves of the cursor repaint the screen.
+        // Scrolling by several cells at once means that few moves of the cursor repaint the screen.
         if past != 0 {
-            self.place(self.start + (past + past.signum() * (self.columns as i64 / 8)) * self.cell);
+            self.scroll_to(self.start + (past + past.signum() * (self.columns as i64 / 8)) * self.cell);
         }
     }
 
-    /// The cursor stays in its column.
+    /// Changes the width of a cell, and keeps the cursor in its column.
     fn zoom(&mut self, cell: Nanos) {
         let column = self.cursor_column() as Nanos;
         self.cell = cell;
-        self.place((self.cursor / cell - column) * cell);
+        self.scroll_to((self.cursor / cell - column) * cell);
     }
 
-    fn place(&mut self, start: Nanos) {
+    fn scroll_to(&mut self, start: Nanos) {
         let cells = (self.duration - 1).max(0) / self.cell + 1;
         self.start = start.clamp(0, (cells - self.columns as Nanos).max(0) * self.cell);
         self.fitted = None;
@@ -226,10 +237,10 @@ mod tests {
     fn zoom_reaches_a_nanosecond_and_comes_back_with_the_cursor_in_view() {
         for (duration, columns) in [(0, 80), (7, 1), (3_001_178_752, 61), (MAX_TIME, 1), (MAX_TIME, 230)] {
             let mut viewport = Viewport::new(duration);
-            viewport.reshape(columns, duration);
+            viewport.resize(columns, duration);
             for (action, cell) in [(Action::ZoomIn, 1), (Action::ZoomOut, viewport.cell)] {
                 for _ in 0..70 {
-                    viewport.act(action);
+                    viewport.handle(action);
                     assert!(viewport.visible().contains(duration / 2) && viewport.start % viewport.cell == 0);
                 }
                 assert_eq!(viewport.cell, cell);
@@ -243,10 +254,10 @@ mod tests {
         let (mut viewport, typed) =
             (Viewport::new(9_000_000_000), TimeRange::new(2_000_000_123, 2_001_000_000));
         viewport.fit(typed);
-        viewport.reshape(57, 9_000_000_000);
+        viewport.resize(57, 9_000_000_000);
         assert!(viewport.visible().covers(typed) && viewport.visible().duration() < typed.duration() * 3 / 2);
         assert_eq!(viewport.range(), typed);
-        viewport.act(Action::PanLeft);
+        viewport.handle(Action::PanLeft);
         assert_eq!(viewport.range(), viewport.visible());
     }
 }

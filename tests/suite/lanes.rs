@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use proptest::prelude::*;
-use tracedive::analysis::lanes::{self, Direction, Finder, Grid, Item, Lane, Outline, Raster, Strip};
+use tracedive::analysis::lanes::{self, Direction, Grid, Item, Lane, LaneCells, Outline, Raster, SpanSearch};
 use tracedive::engine::Trace;
 use tracedive::model::{Kind, Nanos, Progress, Span, TimeRange, Track, TrackClass};
 
@@ -20,7 +20,7 @@ static DEMO_SPANS: LazyLock<(Trace, Vec<Span>)> = LazyLock::new(|| {
 const LANES: [Lane; 4] = [
     Lane::States(Track::thread(6)),
     Lane::Runs(Track::processor(1)),
-    Lane::Census(Kind::Runnable),
+    Lane::StateCount(Kind::Runnable),
     Lane::Global(Kind::Pause),
 ];
 
@@ -36,7 +36,7 @@ proptest! {
         let raster = on_threads(threads, || Raster::new(trace, &LANES, fine, &Progress::default()).unwrap());
         for lane in LANES {
             let held: Vec<&Span> = spans.iter().filter(|span| lane.holds(span) && span.range().touches(screen.range())).collect();
-            for (column, found) in Strip::new(&raster, lane, screen).unwrap().row(0, screen).iter().enumerate() {
+            for (column, found) in LaneCells::new(&raster, lane, screen).unwrap().row(0, screen).iter().enumerate() {
                 let inside = |span: &Span| span.range().intersection(screen.cell_range(column)).duration();
                 let time: Nanos = [Kind::Running, Kind::Runnable, Kind::Syscall, Kind::WaitOther].iter().map(|&kind| found.time(kind)).sum();
                 prop_assert_eq!(time, held.iter().map(|span| inside(span)).sum::<Nanos>(), "{:?} column {}", lane, column);
@@ -64,11 +64,11 @@ fn a_short_span_beside_a_long_one_is_not_drawn_below_it() {
     let (trace, lane) = (try_open(events, None).unwrap(), Lane::Spans(Track::thread(1)));
     let grid = Grid::over(trace.extent(), 10_000, trace.extent().end);
     let raster = Raster::new(&trace, &[lane], grid, &Progress::default()).unwrap();
-    assert_eq!(Strip::new(&raster, lane, grid).unwrap().rows(), 1);
+    assert_eq!(LaneCells::new(&raster, lane, grid).unwrap().rows(), 1);
 }
 
 #[test]
-fn a_search_visits_every_match_and_goes_round() {
+fn a_search_visits_every_match_and_wraps() {
     let (trace, spans) = &*DEMO_SPANS;
     let expected: Vec<Span> = spans
         .iter()
@@ -76,10 +76,10 @@ fn a_search_visits_every_match_and_goes_round() {
         .filter(|span| span.kind == Kind::WaitLock && span.duration() >= 100_000_000)
         .collect();
     assert!(expected.len() >= 6);
-    let (search, mut current) = (Finder::new(trace, "Lock >100ms"), None);
-    for (round, span) in expected.iter().map(|span| (false, span)).chain([(true, &expected[0])]) {
+    let (search, mut current) = (SpanSearch::new(trace, "Lock >100ms"), None);
+    for (wrapped, span) in expected.iter().map(|span| (false, span)).chain([(true, &expected[0])]) {
         let found = search.find(trace, (current, 0), Direction::Forward, &Progress::default()).unwrap();
-        assert_eq!(found, Some((*span, round)));
+        assert_eq!(found, Some((*span, wrapped)));
         current = Some(*span);
     }
 }

@@ -9,7 +9,7 @@ fn render(bytes: &[u8], keys: &str, more: &[&str]) -> String {
     scratch.run(&[&["render", "t", "--width", "80", "--height", "24", "--keys", keys], more].concat()).text()
 }
 
-/// Without the title and the hints, which are the frame's.
+/// The screen without its title line and its status line.
 fn view(bytes: &[u8], keys: &str) -> String {
     let screen = render(bytes, keys, &[]);
     screen.lines().skip(1).take(22).collect::<Vec<_>>().join("\n")
@@ -82,7 +82,7 @@ fn a_long_name_keeps_its_end_in_the_event_list() {
 }
 
 #[test]
-fn the_event_list_pages_without_a_seam() {
+fn the_event_list_skips_and_repeats_nothing_between_pages() {
     let names: Vec<String> = (0..5000).map(|number| format!("call-{number}")).collect();
     let many = calls(&names.iter().zip(0..).map(|(name, at)| (&**name, at * 2, 1)).collect::<Vec<_>>());
     let one_page: usize = selected(&many, "5<Home><PgDn>").rsplit('-').next().unwrap().parse().unwrap();

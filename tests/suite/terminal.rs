@@ -1,4 +1,4 @@
-//! The real binary on a pseudo-terminal: what only that level can show.
+//! The real binary on a pseudo-terminal: signals, resizing, pipes and restoring the terminal.
 
 use std::io::{Read, Write};
 use std::num::NonZero;
@@ -12,14 +12,14 @@ use tracedive::tui::terminal::Terminal;
 use crate::binary::{DEMO, Scratch};
 
 /// Only a broken viewer makes a test wait this long.
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 fn cells(count: u16) -> NonZero<u16> {
     NonZero::new(count).unwrap()
 }
 
 /// A shell script on a terminal of 100x30. `$0` is the binary, and `orders.trace` is at hand.
-struct Session {
+struct Pty {
     shell: Box<dyn Child + Send + Sync>,
     master: Box<dyn MasterPty + Send>,
     keyboard: Box<dyn Write + Send>,
@@ -28,7 +28,7 @@ struct Session {
     scratch: Scratch,
 }
 
-impl Session {
+impl Pty {
     fn run(script: &str) -> Self {
         let scratch = Scratch::new();
         scratch.write("orders.trace", DEMO);
@@ -70,7 +70,7 @@ impl Session {
     #[track_caller]
     fn until(&mut self, holds: impl Fn(&vt100::Screen) -> bool) {
         while !holds(self.parser.screen()) {
-            let Ok(bytes) = self.output.recv_timeout(PATIENCE) else {
+            let Ok(bytes) = self.output.recv_timeout(TIMEOUT) else {
                 panic!("{}", self.parser.screen().contents())
             };
             self.parser.process(&bytes);
@@ -93,7 +93,7 @@ impl Session {
     }
 }
 
-impl Drop for Session {
+impl Drop for Pty {
     fn drop(&mut self) {
         let _ = self.shell.kill();
         let _ = self.shell.wait();
@@ -102,15 +102,15 @@ impl Drop for Session {
 
 #[test]
 fn it_follows_a_resize_and_the_mouse_and_restores_the_terminal() {
-    let mut session = Session::run("$0 orders.trace --mouse");
-    session.until_shown("exact");
-    session.parser.screen_mut().set_size(cells(40), cells(150));
-    session.master.resize(PtySize { rows: 40, cols: 150, ..PtySize::default() }).unwrap();
-    session.until(|screen| screen.rows(0, 150).nth(39).unwrap().contains("batches"));
-    session.send("\x1b[<0;60;12M\x1b[<32;90;12M");
-    session.until_shown("marked");
-    session.send("q");
-    session.until_restored(0);
+    let mut pty = Pty::run("$0 orders.trace --mouse");
+    pty.until_shown("exact");
+    pty.parser.screen_mut().set_size(cells(40), cells(150));
+    pty.master.resize(PtySize { rows: 40, cols: 150, ..PtySize::default() }).unwrap();
+    pty.until(|screen| screen.rows(0, 150).nth(39).unwrap().contains("batches"));
+    pty.send("\x1b[<0;60;12M\x1b[<32;90;12M");
+    pty.until_shown("marked");
+    pty.send("q");
+    pty.until_restored(0);
 }
 
 #[test]
@@ -119,44 +119,43 @@ fn simple_terminals_get_what_they_can_show() {
     for (setting, is_ascii) in
         [("TERM=xterm", false), ("TERM=screen", false), ("TERM=linux", true), ("TERM=xterm LC_ALL=C", true)]
     {
-        let mut session = Session::run(&format!("COLORTERM= {setting} $0 --demo"));
-        session.until_shown("goes there");
-        session.until_shown("exact");
-        let screen = session.parser.screen();
+        let mut pty = Pty::run(&format!("COLORTERM= {setting} $0 --demo"));
+        pty.until_shown("goes there");
+        pty.until_shown("exact");
+        let screen = pty.parser.screen();
         let cells = (0..30).flat_map(|row| (0..100).filter_map(move |column| screen.cell(row, column)));
         let colors: Vec<_> = cells.flat_map(|cell| [cell.fgcolor(), cell.bgcolor()]).collect();
         assert!(colors.iter().copied().all(is_basic) && colors.contains(&vt100::Color::Idx(2)), "{setting}");
         assert_eq!(screen.contents().is_ascii(), is_ascii, "{setting}");
-        session.send("q");
-        session.until_restored(0);
+        pty.send("q");
+        pty.until_restored(0);
     }
 }
 
 #[test]
 fn a_dumb_terminal_gets_the_summary() {
-    let mut session = Session::run("TERM=dumb $0 --demo; read -r _");
-    session.until_shown("look at main.rebuildIndex");
-    assert!(!session.parser.screen().alternate_screen() && session.parser.screen().contents().is_ascii());
+    let mut pty = Pty::run("TERM=dumb $0 --demo; read -r _");
+    pty.until_shown("look at main.rebuildIndex");
+    assert!(!pty.parser.screen().alternate_screen() && pty.parser.screen().contents().is_ascii());
 }
 
 #[test]
 fn it_starts_in_a_single_cell_and_grows_from_there() {
-    let mut session = Session::run("stty rows 1 cols 1; $0 --demo");
-    session.until(vt100::Screen::alternate_screen);
-    session.master.resize(PtySize { rows: 30, cols: 100, ..PtySize::default() }).unwrap();
-    session.until_shown("goes there");
-    session.send("q");
-    session.until_restored(0);
+    let mut pty = Pty::run("stty rows 1 cols 1; $0 --demo");
+    pty.until(vt100::Screen::alternate_screen);
+    pty.master.resize(PtySize { rows: 30, cols: 100, ..PtySize::default() }).unwrap();
+    pty.until_shown("goes there");
+    pty.send("q");
+    pty.until_restored(0);
 }
 
 #[test]
 fn sigterm_restores_the_terminal() {
-    let mut session = Session::run(r#"sh -c 'echo $$ >pid; exec "$0" --demo' "$0""#);
-    session.until_shown("exact");
-    let kill =
-        Command::new("sh").args(["-c", "kill $(cat pid)"]).current_dir(session.scratch.path("")).status();
+    let mut pty = Pty::run(r#"sh -c 'echo $$ >pid; exec "$0" --demo' "$0""#);
+    pty.until_shown("exact");
+    let kill = Command::new("sh").args(["-c", "kill $(cat pid)"]).current_dir(pty.scratch.path("")).status();
     assert!(kill.unwrap().success());
-    session.until_restored(143);
+    pty.until_restored(143);
 }
 
 /// Set for the copy of this test program that is to panic.
@@ -166,7 +165,7 @@ const PANICKING: &str = "TRACEDIVE_TEST_PANICS";
 fn a_panic_restores_the_terminal_and_stays_on_the_screen() {
     if std::env::var_os(PANICKING).is_some() {
         let (sender, events) = mpsc::channel();
-        let terminal = Terminal::take(true, &sender).unwrap();
+        let terminal = Terminal::open(true, &sender).unwrap();
         std::thread::spawn(|| panic!("trouble in a job")).join().unwrap_err();
         terminal.send("waiting for a key").unwrap();
         events.recv().unwrap();
@@ -174,88 +173,85 @@ fn a_panic_restores_the_terminal_and_stays_on_the_screen() {
     }
     let (program, test) = (std::env::current_exe().unwrap(), "a_panic_restores_the_terminal");
     let program = program.to_str().unwrap().replace('\'', r"'\''");
-    let mut session = Session::run(&format!("{PANICKING}=1 RUST_BACKTRACE=0 '{program}' --nocapture {test}"));
-    session.until_shown("waiting for a key");
-    assert!(
-        session.parser.screen().alternate_screen() && !session.parser.screen().contents().contains("trouble")
-    );
+    let mut pty = Pty::run(&format!("{PANICKING}=1 RUST_BACKTRACE=0 '{program}' --nocapture {test}"));
+    pty.until_shown("waiting for a key");
+    assert!(pty.parser.screen().alternate_screen() && !pty.parser.screen().contents().contains("trouble"));
     // Room for all that the test harness and `stty` have to say.
-    session.parser.screen_mut().set_size(cells(80), cells(100));
-    session.send("k");
-    session.until_restored(101);
-    session.until_shown("trouble on the screen");
-    session.until_shown("trouble in a job");
+    pty.parser.screen_mut().set_size(cells(80), cells(100));
+    pty.send("k");
+    pty.until_restored(101);
+    pty.until_shown("trouble on the screen");
+    pty.until_shown("trouble in a job");
 }
 
 #[test]
 fn a_change_to_the_file_is_noticed_without_a_key() {
-    let mut session = Session::run("$0 orders.trace");
-    session.until_shown("exact");
-    std::fs::write(session.scratch.path("orders.trace"), &DEMO[..100_000]).unwrap();
-    session.until_shown("the file was truncated while it was open; r reads it again");
-    session.send("r");
-    session.until_shown("100 kB");
+    let mut pty = Pty::run("$0 orders.trace");
+    pty.until_shown("exact");
+    std::fs::write(pty.scratch.path("orders.trace"), &DEMO[..100_000]).unwrap();
+    pty.until_shown("the file was truncated while it was open; r reads it again");
+    pty.send("r");
+    pty.until_shown("100 kB");
 }
 
 #[test]
 fn ctrl_z_gives_the_terminal_back_until_fg() {
-    let mut session = Session::run("set -m; $0 --demo; echo in the shell; read -r _; fg");
-    session.until_shown("exact");
-    session.send("\x1a");
-    session.until_shown("in the shell");
-    assert!(!session.parser.screen().alternate_screen());
-    session.send("\n");
-    session.until_shown("exact");
-    session.send("q");
-    session.until_restored(0);
+    let mut pty = Pty::run("set -m; $0 --demo; echo in the shell; read -r _; fg");
+    pty.until_shown("exact");
+    pty.send("\x1a");
+    pty.until_shown("in the shell");
+    assert!(!pty.parser.screen().alternate_screen());
+    pty.send("\n");
+    pty.until_shown("exact");
+    pty.send("q");
+    pty.until_restored(0);
 }
 
 #[test]
 fn an_open_pipe_is_drawn_stopped_by_a_key_and_saved() {
-    let mut session =
-        Session::run("mkfifo pipe; exec 3<>pipe; cat orders.trace >pipe & $0 - --save kept.trace <pipe");
-    session.until_shown("660 kB has arrived");
-    session.until_shown("Go 1.26, 3.00 s of it so far");
-    session.until_shown("runnable");
-    session.send("\r");
-    session.until_shown("exact");
-    session.send("q");
-    session.until_restored(0);
-    assert!(std::fs::read(session.scratch.path("kept.trace")).unwrap() == DEMO);
+    let mut pty =
+        Pty::run("mkfifo pipe; exec 3<>pipe; cat orders.trace >pipe & $0 - --save kept.trace <pipe");
+    pty.until_shown("660 kB has arrived");
+    pty.until_shown("Go 1.26, 3.00 s of it so far");
+    pty.until_shown("runnable");
+    pty.send("\r");
+    pty.until_shown("exact");
+    pty.send("q");
+    pty.until_restored(0);
+    assert!(std::fs::read(pty.scratch.path("kept.trace")).unwrap() == DEMO);
 }
 
 #[test]
 fn a_capture_is_saved_whole_while_it_is_still_arriving() {
-    let mut session =
-        Session::run("mkfifo pipe; exec 3<>pipe; head -c 100000 orders.trace >pipe & $0 - <pipe");
-    session.until_shown("100 kB has arrived");
-    session.send("q");
-    session.until_shown("the capture is not saved");
-    session.send("\x13\r");
-    session.until_shown("saving to capture-001.trace");
-    assert!(!session.scratch.path("capture-001.trace").exists());
-    std::fs::write(session.scratch.path("pipe"), &DEMO[100_000..]).unwrap();
-    session.until_shown("660 kB has arrived");
-    session.send("q");
-    session.until_restored(0);
-    assert_eq!(session.scratch.names(), ["capture-001.trace", "orders.trace", "pipe"]);
-    assert!(std::fs::read(session.scratch.path("capture-001.trace")).unwrap() == DEMO);
+    let mut pty = Pty::run("mkfifo pipe; exec 3<>pipe; head -c 100000 orders.trace >pipe & $0 - <pipe");
+    pty.until_shown("100 kB has arrived");
+    pty.send("q");
+    pty.until_shown("the capture is not saved");
+    pty.send("\x13\r");
+    pty.until_shown("saving to capture-001.trace");
+    assert!(!pty.scratch.path("capture-001.trace").exists());
+    std::fs::write(pty.scratch.path("pipe"), &DEMO[100_000..]).unwrap();
+    pty.until_shown("660 kB has arrived");
+    pty.send("q");
+    pty.until_restored(0);
+    assert_eq!(pty.scratch.names(), ["capture-001.trace", "orders.trace", "pipe"]);
+    assert!(std::fs::read(pty.scratch.path("capture-001.trace")).unwrap() == DEMO);
 }
 
 #[test]
 fn a_wrong_option_does_not_lose_a_capture() {
-    let mut session = Session::run("cat orders.trace | $0 - --select nobody");
-    session.until_shown("saves it");
-    session.send("X\r");
-    session.until_shown("saved the capture as capture-001.trace");
-    session.send("q");
-    session.until_restored(2);
-    assert!(std::fs::read(session.scratch.path("capture-001.trace")).unwrap() == DEMO);
+    let mut pty = Pty::run("cat orders.trace | $0 - --select nobody");
+    pty.until_shown("saves it");
+    pty.send("X\r");
+    pty.until_shown("saved the capture as capture-001.trace");
+    pty.send("q");
+    pty.until_restored(2);
+    assert!(std::fs::read(pty.scratch.path("capture-001.trace")).unwrap() == DEMO);
 }
 
 #[test]
 fn a_file_that_is_no_trace_leaves_its_error_on_the_screen() {
-    let mut session = Session::run("echo hello >notes.txt; $0 notes.txt");
-    session.until_restored(1);
-    session.until_shown("tracedive: notes.txt: ");
+    let mut pty = Pty::run("echo hello >notes.txt; $0 notes.txt");
+    pty.until_restored(1);
+    pty.until_shown("tracedive: notes.txt: ");
 }

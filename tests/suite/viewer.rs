@@ -18,7 +18,7 @@ use crate::{art, ftrace, go, sysprof, trace_event};
 
 const PLAIN: Look = Look { colors: Colors::None, ascii: false };
 const SMALL: Size = Size { width: 80, height: 24 };
-/// From the opening screen to the demo's stall, by the timeline's own keys.
+/// The keys that lead from the opening screen to the demo's stall.
 const TO_THE_STALL: &str = "<Esc>/lock >100ms<Enter>f<Esc>";
 
 /// Nested calls, an overlap, a link, a counter, a task, and names that would harm a terminal.
@@ -60,14 +60,14 @@ fn open(input: Option<&Path>, size: Size, keys: &str) -> App {
 
 fn type_in(app: &mut App, keys: &str) {
     for key in keys::parse(keys).unwrap() {
-        app.press(key);
-        app.settle().unwrap();
+        app.handle_key(key);
+        app.run_until_idle().unwrap();
     }
 }
 
 fn press(app: &mut App, keys: &str) -> String {
     type_in(app, keys);
-    screen::as_text(&app.picture(), PLAIN)
+    screen::as_text(&app.render(), PLAIN)
 }
 
 /// The screen that the real binary renders, in a fixed time zone.
@@ -124,7 +124,7 @@ fn a_kernel_trace_has_processors_interrupts_and_states() {
 }
 
 #[test]
-fn the_hints_lead_a_stranger_to_the_cause() {
+fn the_hints_lead_a_new_user_to_the_cause() {
     let mut app = open(None, SMALL, "");
     for (keys, hint) in [("", "main.go:114  ! goes there"), ("!", "W why"), ("W", "g2173 slept for 301 ms")] {
         let screen = press(&mut app, keys);
@@ -346,12 +346,12 @@ enum Step {
 
 fn steps() -> impl Strategy<Value = Vec<Step>> {
     // Export would write files into the working folder, and the test itself picks the view.
-    let is_fair = |action| {
+    let is_allowed = |action| {
         use Action::*;
         !matches!(action, Quit | Export | ShowView(_) | NextView | PreviousView)
     };
     let bindings =
-        SECTIONS.iter().flat_map(|section| section.bindings).filter(|(action, ..)| is_fair(*action));
+        SECTIONS.iter().flat_map(|section| section.bindings).filter(|(action, ..)| is_allowed(*action));
     let bound: Vec<String> = bindings.map(|(_, keys, _)| first_key(keys).into()).collect();
     let typed = [
         "/e<Enter>",
@@ -376,7 +376,7 @@ fn first_key(keys: &str) -> &str {
     &keys[..=if keys.starts_with('<') { keys.find('>').unwrap() } else { 0 }]
 }
 
-/// One of each format and layout, and the least that is a trace.
+/// A trace of each format and layout, and one of a single event.
 fn samples() -> Vec<Vec<u8>> {
     vec![
         DEMO[..100_000].into(),
@@ -392,7 +392,7 @@ fn samples() -> Vec<Vec<u8>> {
     ]
 }
 
-/// Each view and overlay, from wherever the keys before have led.
+/// The keys that open each view and overlay.
 const VIEWS: [&str; 7] = ["1", "2", "3", "4", "5", "5W", "1.<Enter>"];
 
 proptest! {
@@ -412,10 +412,10 @@ proptest! {
                         Step::Resize(new) => {
                             size = *new;
                             app.resize(size);
-                            app.settle().unwrap();
+                            app.run_until_idle().unwrap();
                         }
                     }
-                    let screen = screen::as_text(&app.picture(), Look { ascii: true, ..PLAIN });
+                    let screen = screen::as_text(&app.render(), Look { ascii: true, ..PLAIN });
                     prop_assert_eq!(screen.lines().count(), size.height);
                     let is_whole = |line: &str| line.len() <= size.width && line.bytes().all(|byte| (b' '..=b'~').contains(&byte));
                     prop_assert!(screen.lines().all(is_whole), "{}", screen);

@@ -1,4 +1,4 @@
-//! Equal stretches of time, and what is known of a lane in each.
+//! A grid of equal stretches of time, and what is known of a lane in each.
 
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -16,7 +16,7 @@ pub struct Grid {
 }
 
 impl Grid {
-    /// Aligned to multiples of `cell`, and no longer than a trace that ends at `end`.
+    /// The grid that covers `range`, aligned to multiples of `cell`, in a trace that ends at `end`.
     pub fn over(range: TimeRange, cell: Nanos, end: Nanos) -> Self {
         let first = range.start.max(0) / cell;
         let last = ((range.end.min(end) - 1).max(0) / cell).max(first);
@@ -55,7 +55,7 @@ impl Grid {
         })
     }
 
-    /// What an activity's series comes to in each cell.
+    /// The sum of one of the activity's series in each cell.
     pub fn resample(self, activity: &Activity, series: Series) -> Vec<i64> {
         let mut sums = vec![0i64; self.count];
         for (cell, amount) in activity.series(series).into_iter().enumerate() {
@@ -67,18 +67,20 @@ impl Grid {
     }
 }
 
+/// A summary of a lane's spans in one cell of a [`Grid`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cell {
-    /// Time running, runnable, in system calls and waiting. Spans that are not states count as the
-    /// first, and so does the number of moments.
+    /// The time spent running, runnable, in system calls and waiting. The first also holds the time of spans
+    /// that are not states, and the number of instants.
     pub(super) time: [i64; 4],
-    /// On [`Track::NONE`] if there is none.
+    /// Its track is [`Track::NONE`] if the cell has no span.
     pub(super) longest: Span,
 }
 
 impl Cell {
     pub const EMPTY: Self = Self { time: [0; 4], longest: Span::at(Kind::Span, Track::NONE, 0) };
 
+    /// The index in `time` that a kind is added to.
     #[inline]
     pub(super) fn class(kind: Kind) -> usize {
         match kind {
@@ -104,14 +106,15 @@ impl Cell {
         self.time[class] = self.time[class].saturating_add(amount);
     }
 
+    /// Makes `span` the cell's longest if it beats the one there.
     #[inline]
-    pub(super) fn offer(&mut self, span: &Span) {
+    pub(super) fn keep_if_longest(&mut self, span: &Span) {
         let held = &self.longest;
         let wins = match span.kind {
             _ if held.track == Track::NONE => true,
             Kind::Counter if span.value != held.value => span.level().total_cmp(&held.level()).is_gt(),
             _ if span.duration() != held.duration() => span.duration() > held.duration(),
-            // Of moments, a log or an instant says more than a sample or a link.
+            // Among instants, the order of kinds prefers a log or an event to a sample or a link.
             _ => (span.kind, span) < (held.kind, held),
         };
         if wins {
@@ -122,12 +125,12 @@ impl Cell {
     pub(super) fn merge(&mut self, other: &Self) {
         (0..self.time.len()).for_each(|class| self.add_time(class, other.time[class]));
         if let Some(longest) = other.longest() {
-            self.offer(longest);
+            self.keep_if_longest(longest);
         }
     }
 }
 
-/// Longest first, in an order that does not depend on which worker saw what.
+/// A sort key that puts the longest first, and does not depend on which worker saw what.
 pub(super) fn by_length(span: &Span) -> (Reverse<Nanos>, Span) {
     (Reverse(span.duration()), *span)
 }

@@ -1,4 +1,4 @@
-//! Which lanes a trace has, in sections, the most telling first. It takes twelve bytes a thread.
+//! Which lanes a trace has, in sections, the most important first. It takes twelve bytes for each thread.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -7,15 +7,15 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::Lane;
+use super::lane::Lane;
 use crate::analysis::search::Needle;
 use crate::engine::{Trace, TrackInfo};
-use crate::model::{Kind, Label, Nanos, TimeRange, Track, TrackClass};
+use crate::model::{Kind, Label, Nanos, Span, TimeRange, Track, TrackClass};
 
 /// A group of more threads than this is sorted by running time, not by id.
-const CROWD: usize = 32;
+const LARGE_GROUP: usize = 32;
 
-/// What has one name in the list.
+/// An entry of the list, with one name: a lane of the whole program, or a track with all its lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Item {
     Lane(Lane),
@@ -23,7 +23,7 @@ pub enum Item {
 }
 
 impl Item {
-    /// From the top down, and at least one.
+    /// Its lanes from the top down. There is at least one.
     pub fn lanes(self, trace: &Trace) -> SmallVec<[Lane; 4]> {
         let track = match self {
             Item::Lane(lane) => return SmallVec::from_slice(&[lane]),
@@ -47,19 +47,15 @@ impl Item {
         lanes
     }
 
-    /// The one that shows a lane.
-    pub fn of(lane: Lane) -> Self {
-        match lane {
-            Lane::Census(_) | Lane::Group(_) | Lane::Global(_) => Item::Lane(lane),
-            Lane::States(track)
-            | Lane::Runs(track)
-            | Lane::Spans(track)
-            | Lane::Moments(track)
-            | Lane::Counter(track) => Item::Track(track),
+    /// The item that shows a span.
+    pub fn of(span: &Span) -> Self {
+        match Lane::of(span) {
+            lane @ Lane::Global(_) => Item::Lane(lane),
+            _ => Item::Track(span.track),
         }
     }
 
-    /// [`Track::NONE`] if it is not a track.
+    /// Its track, or [`Track::NONE`] for a lane of the whole program.
     pub fn track(self) -> Track {
         match self {
             Item::Track(track) => track,
@@ -68,9 +64,10 @@ impl Item {
     }
 }
 
+/// What a section holds. A label is the name of the group that its tracks belong to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum SectionKind {
-    /// The two that the user fills.
+    /// This and `Related` are filled by the viewer, and are not in an [`Outline`].
     Pinned,
     Related,
     /// The program as a whole.
@@ -92,19 +89,21 @@ enum Members {
 #[repr(Rust, packed(4))]
 struct Member {
     track: Track,
-    /// When it begins and ends, roughly, so that a crowd is sifted without a look-up for each.
-    life: [u16; 2],
+    /// Its lifetime in 65,536ths of the trace, so that a large group is filtered without a lookup for each
+    /// member.
+    lifetime: [u16; 2],
 }
 
-fn roughly(trace: &Trace, range: TimeRange) -> [u16; 2] {
+fn coarse_range(trace: &Trace, range: TimeRange) -> [u16; 2] {
     let step = (trace.extent().end >> u16::BITS) + 1;
     [range.start, range.end].map(|time| (time / step).clamp(0, u16::MAX.into()) as u16)
 }
 
+/// The items under one heading.
 #[derive(Clone, Debug)]
 pub struct Section {
     pub kind: SectionKind,
-    /// The runtime's or the kernel's own, which mostly wait for work.
+    /// Whether these are the runtime's or the kernel's own threads, which mostly wait for work.
     pub is_background: bool,
     pub has_states: bool,
     /// The time that its threads ran.
@@ -122,8 +121,9 @@ impl Section {
         kind: SectionKind,
         tracks: impl IntoIterator<Item = &'a TrackInfo>,
     ) -> Self {
-        let tracks =
-            tracks.into_iter().map(|&(track, facts)| Member { track, life: roughly(trace, facts.lifetime) });
+        let tracks = tracks
+            .into_iter()
+            .map(|&(track, facts)| Member { track, lifetime: coarse_range(trace, facts.lifetime) });
         let is_background = kind == SectionKind::Carriers;
         Self {
             kind,
@@ -157,17 +157,17 @@ impl Section {
     }
 
     /// Whether it has so many threads that the busiest come first.
-    pub fn is_crowd(&self) -> bool {
-        matches!(self.kind, SectionKind::Threads(_)) && self.len() > CROWD
+    pub fn is_large_group(&self) -> bool {
+        matches!(self.kind, SectionKind::Threads(_)) && self.len() > LARGE_GROUP
     }
 
-    /// Tells by its index whether a member is worth a row: any is, but in a crowd only those that
-    /// exist at some time in `range`.
+    /// Returns a test of whether the member at an index gets a row. In a large group only those that exist at
+    /// some time in `range` do.
     pub fn listed_in<'a>(&'a self, trace: &'a Trace, range: TimeRange) -> impl Fn(usize) -> bool + 'a {
-        let [from, to] = roughly(trace, range);
+        let [from, to] = coarse_range(trace, range);
         move |index| match &self.members {
-            Members::Tracks(tracks) if self.is_crowd() => {
-                let Member { track, life: [start, end] } = tracks[index];
+            Members::Tracks(tracks) if self.is_large_group() => {
+                let Member { track, lifetime: [start, end] } = tracks[index];
                 start <= to && from <= end && trace.tracks.facts(track).lifetime.touches(range)
             }
             _ => true,
@@ -183,38 +183,16 @@ impl Section {
     }
 }
 
-/// No section is empty.
+/// The sections of a trace, in order. None of them is empty.
 #[derive(Clone, Debug)]
 pub struct Outline(pub Vec<Section>);
 
 impl Outline {
     pub fn new(trace: &Trace) -> Self {
-        let (meta, tracks) = (trace.meta(), &trace.tracks);
-        let has = |kind| tracks.all().iter().any(|(_, facts)| facts.has(kind));
-        let globals = tracks.of_class(TrackClass::Global);
-        let mut program: Vec<Item> = Vec::new();
-        program.extend(
-            [Kind::Running, Kind::Runnable]
-                .into_iter()
-                .filter(|&kind| has(kind))
-                .map(Lane::Census)
-                .map(Item::Lane),
-        );
-        program.extend(tracks.facts(meta.heap).has(Kind::Counter).then_some(Item::Track(meta.heap)));
-        program.extend(
-            [Kind::GcCycle, Kind::Pause]
-                .into_iter()
-                .filter(|&kind| globals.iter().any(|(_, facts)| facts.has(kind)))
-                .map(Lane::Global)
-                .map(Item::Lane),
-        );
-        for (track, facts) in globals {
-            let is_other = |kind| facts.has(kind) && !matches!(kind, Kind::GcCycle | Kind::Pause);
-            program.extend(Kind::ALL.into_iter().any(is_other).then_some(Item::Track(*track)));
-        }
-
+        let tracks = &trace.tracks;
         // Where nothing is known to run, a processor's lane has only its own interrupts and events.
-        let mut processors = if has(Kind::Running) { trace.processors.clone() } else { Vec::new() };
+        let mut processors =
+            if has(tracks.all(), Kind::Running) { trace.processors.clone() } else { Vec::new() };
         processors.extend(tracks.of_class(TrackClass::Processor).iter().map(|(track, _)| *track));
         processors.sort_unstable();
         processors.dedup();
@@ -224,7 +202,7 @@ impl Outline {
         let (background, threads) =
             thread_groups(trace).into_iter().partition::<Vec<_>, _>(|group| group.is_background);
         let mut sections = vec![
-            Section::of_items(SectionKind::Program, program),
+            Section::of_items(SectionKind::Program, program_items(trace)),
             Section::of_tracks(trace, SectionKind::Processors, &processors),
         ];
         sections.extend(threads);
@@ -255,6 +233,28 @@ impl Outline {
     }
 }
 
+fn has(tracks: &[TrackInfo], kind: Kind) -> bool {
+    tracks.iter().any(|(_, facts)| facts.has(kind))
+}
+
+/// The counts of threads, the heap, collections, pauses, and whatever else is on a global track.
+fn program_items(trace: &Trace) -> Vec<Item> {
+    const WITH_OWN_LANE: [Kind; 2] = [Kind::GcCycle, Kind::Pause];
+    let (tracks, heap) = (&trace.tracks, trace.meta().heap);
+    let globals = tracks.of_class(TrackClass::Global);
+    let counts = [Kind::Running, Kind::Runnable].into_iter().filter(|&kind| has(tracks.all(), kind));
+    let mut items: Vec<Item> = counts.map(Lane::StateCount).map(Item::Lane).collect();
+    items.extend(tracks.facts(heap).has(Kind::Counter).then_some(Item::Track(heap)));
+    items.extend(
+        WITH_OWN_LANE.into_iter().filter(|&kind| has(globals, kind)).map(Lane::Global).map(Item::Lane),
+    );
+    for (track, facts) in globals {
+        let is_other = |kind| facts.has(kind) && !WITH_OWN_LANE.contains(&kind);
+        items.extend(Kind::ALL.into_iter().any(is_other).then_some(Item::Track(*track)));
+    }
+    items
+}
+
 fn grouped<'a>(tracks: impl Iterator<Item = &'a TrackInfo>) -> FxHashMap<Label, Vec<&'a TrackInfo>> {
     let mut groups = FxHashMap::<Label, Vec<_>>::default();
     tracks.for_each(|info| groups.entry(info.1.group).or_default().push(info));
@@ -272,13 +272,14 @@ fn named_groups(trace: &Trace, class: TrackClass, kind: fn(Label) -> SectionKind
     sections
 }
 
-/// Those that ran longest first, then in the file's own order.
+/// A section for each group of threads. Those that ran longest come first, and ties keep the file's own
+/// order.
 fn thread_groups(trace: &Trace) -> Vec<Section> {
     let running = |track: Track| trace.tally.run_time(track);
     let section = |(group, mut members): (Label, Vec<&TrackInfo>)| {
-        let is_crowd = members.len() > CROWD;
+        let is_large_group = members.len() > LARGE_GROUP;
         members.sort_by_cached_key(|(track, _)| {
-            (Reverse(if is_crowd { running(*track) } else { 0 }), trace.track_rank(*track))
+            (Reverse(if is_large_group { running(*track) } else { 0 }), trace.track_rank(*track))
         });
         let idles = members.iter().any(|(_, facts)| facts.has(Kind::WaitIdle));
         let has_spans = members.iter().any(|(_, facts)| facts.has(Kind::Span));

@@ -1,4 +1,4 @@
-//! Some lanes over a range, in memory that does not grow with the events.
+//! Summing up lanes over a range, in memory that does not grow with the number of events.
 //!
 //! A lane keeps its longest spans whole and adds the rest into cells. An enclosing span is at least
 //! as long as those inside it, so the depth of every kept span is known.
@@ -9,9 +9,9 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::cell::by_length;
+use super::cell::{Cell, Grid, by_length};
+use super::lane::Lane;
 use super::route::Router;
-use super::{Cell, Grid, Lane};
 use crate::engine::{Fold, Part, Trace};
 use crate::model::{Kind, Nanos, Progress, Result, Span, TimeRange};
 
@@ -20,9 +20,10 @@ use crate::model::{Kind, Nanos, Progress, Result, Span, TimeRange};
 const TILE: usize = 32;
 /// How many spans the nested lanes of one raster keep between them, and the bounds for each lane.
 const NESTED_SPANS: usize = 64_000;
-const NESTED_SPANS_A_LANE: Range<usize> = 1000..16_000;
-const CENSUS_SPANS: usize = 256;
+const NESTED_SPANS_PER_LANE: Range<usize> = 1000..16_000;
+const STATE_COUNT_SPANS: usize = 256;
 
+/// Some lanes, summed up on one grid.
 pub struct Raster {
     pub grid: Grid,
     lanes: FxHashMap<Lane, LaneRaster>,
@@ -36,18 +37,20 @@ pub(super) struct LaneRaster {
 
 impl Raster {
     pub fn new(trace: &Trace, lanes: &[Lane], grid: Grid, progress: &Progress) -> Result<Self> {
-        let lives = lanes.iter().map(|lane| lane.lifetime(trace)).filter(|life| life.touches(grid.range()));
-        let range = lives.fold(TimeRange::EMPTY, TimeRange::union).padded(1).intersection(grid.range());
+        let lifetimes =
+            lanes.iter().map(|lane| lane.lifetime(trace)).filter(|lifetime| lifetime.touches(grid.range()));
+        let range = lifetimes.fold(TimeRange::EMPTY, TimeRange::union).padded(1).intersection(grid.range());
         let nested = lanes.iter().filter(|lane| matches!(lane, Lane::Spans(_))).count().max(1);
-        let most = (NESTED_SPANS / nested).clamp(NESTED_SPANS_A_LANE.start, NESTED_SPANS_A_LANE.end);
-        let start = || Gathering {
+        let max_nested =
+            (NESTED_SPANS / nested).clamp(NESTED_SPANS_PER_LANE.start, NESTED_SPANS_PER_LANE.end);
+        let start = || RasterBuilder {
             router: Router::new(trace, lanes),
-            lanes: lanes.iter().map(|&lane| Gatherer::new(lane, grid, most)).collect(),
+            lanes: lanes.iter().map(|&lane| LaneBuilder::new(lane, grid, max_nested)).collect(),
             grid,
             part: None,
         };
-        let gathered = if range.start > range.end { start() } else { trace.fold(range, progress, start)? };
-        let lanes = lanes.iter().copied().zip(gathered.lanes.into_iter().map(Gatherer::finish)).collect();
+        let built = if range.start > range.end { start() } else { trace.fold(range, progress, start)? };
+        let lanes = lanes.iter().copied().zip(built.lanes.into_iter().map(LaneBuilder::finish)).collect();
         Ok(Self { grid, lanes })
     }
 
@@ -68,7 +71,7 @@ impl Raster {
 }
 
 impl LaneRaster {
-    /// Those among `cells` that hold anything.
+    /// The cells in this range that hold anything, with their indices.
     pub(super) fn cells(&self, cells: Range<usize>) -> impl Iterator<Item = (usize, &Cell)> {
         let stored =
             cells.filter_map(|index| Some((index, &self.tiles[index / TILE].as_ref()?[index % TILE])));
@@ -76,19 +79,19 @@ impl LaneRaster {
     }
 }
 
-struct Gathering<'a> {
+struct RasterBuilder<'a> {
     router: Router<'a>,
-    lanes: Vec<Gatherer>,
+    lanes: Vec<LaneBuilder>,
     grid: Grid,
     part: Option<Part>,
 }
 
-impl Fold for Gathering<'_> {
+impl Fold for RasterBuilder<'_> {
     fn add(&mut self, part: Part, spans: &[Span]) {
         if self.part.replace(part) != Some(part) {
             for lane in &mut self.lanes {
                 lane.outermost.clear();
-                lane.turn = (part, 0);
+                lane.sequence = (part, 0);
             }
         }
         // Spans come roughly in order of time, so most lie in the cell of the one before.
@@ -99,7 +102,7 @@ impl Fold for Gathering<'_> {
                 cell = self.grid.cell_range(index);
             }
             let within = (cell.start <= span.start && span.end < cell.end).then_some(index);
-            self.router.each(span, |position| self.lanes[position].add(span, within));
+            self.router.for_each_lane(span, |position| self.lanes[position].add(span, within));
         }
     }
 
@@ -108,30 +111,31 @@ impl Fold for Gathering<'_> {
     }
 }
 
-/// Where a span came among the rest. Of two with the same ends, the later encloses the earlier.
-type Turn = (Part, usize);
+/// A span's place in the order of replay. Of two spans with the same ends, the later encloses the earlier.
+type Sequence = (Part, usize);
 
-struct Gatherer {
+struct LaneBuilder {
     lane: Lane,
     grid: Grid,
     tiles: Vec<Option<Box<[Cell; TILE]>>>,
-    kept: Vec<(Span, Turn)>,
-    turn: Turn,
-    most_kept: usize,
+    kept: Vec<(Span, Sequence)>,
+    sequence: Sequence,
+    max_kept: usize,
     /// A span shorter than this is not kept.
-    floor: Nanos,
-    /// By cell and class: how many more spans cover it from edge to edge than cover the one before.
+    min_kept_length: Nanos,
+    /// Differences by cell and class: how many more spans cover a cell from edge to edge than cover the one
+    /// before. A long span then costs two entries, not one for each cell.
     covering_steps: FxHashMap<(usize, usize), i64>,
     /// The latest short spans that lie in no other short one. Only their time counts.
     outermost: VecDeque<TimeRange>,
 }
 
-impl Gatherer {
-    fn new(lane: Lane, grid: Grid, most_nested: usize) -> Self {
-        let (floor, most_kept) = match lane {
-            Lane::Spans(_) => (grid.cell, most_nested),
-            Lane::Census(_) => (grid.cell, CENSUS_SPANS),
-            Lane::Group(_) | Lane::Moments(_) => (Nanos::MAX, 0),
+impl LaneBuilder {
+    fn new(lane: Lane, grid: Grid, max_nested: usize) -> Self {
+        let (min_kept_length, max_kept) = match lane {
+            Lane::Spans(_) => (grid.cell, max_nested),
+            Lane::StateCount(_) => (grid.cell, STATE_COUNT_SPANS),
+            Lane::Group(_) | Lane::Instants(_) => (Nanos::MAX, 0),
             // These do not overlap, or at least should not.
             _ => (grid.cell, grid.count + 2),
         };
@@ -142,9 +146,9 @@ impl Gatherer {
             grid,
             tiles,
             kept,
-            turn: (Part::Slice(0), 0),
-            most_kept,
-            floor,
+            sequence: (Part::Slice(0), 0),
+            max_kept,
+            min_kept_length,
             covering_steps,
             outermost,
         }
@@ -157,44 +161,44 @@ impl Gatherer {
             Some(index) if !matches!(self.lane, Lane::Spans(_)) => {
                 let cell = self.cell(index);
                 cell.add_time(Cell::class(span.kind), span.duration() + i64::from(span.kind.is_moment()));
-                cell.offer(span);
+                cell.keep_if_longest(span);
             }
-            _ => self.add_slowly(span),
+            _ => self.add_any(span),
         }
     }
 
     #[inline(never)]
-    fn add_slowly(&mut self, span: &Span) {
-        let is_long = span.duration() >= self.floor;
+    fn add_any(&mut self, span: &Span) {
+        let is_long = span.duration() >= self.min_kept_length;
         if is_long {
-            self.turn.1 += 1;
-            self.kept.push((*span, self.turn));
+            self.sequence.1 += 1;
+            self.kept.push((*span, self.sequence));
         }
-        if !is_long || matches!(self.lane, Lane::Census(_)) {
-            self.blend(span);
+        if !is_long || matches!(self.lane, Lane::StateCount(_)) {
+            self.add_to_cells(span);
         }
-        if is_long && self.kept.len() > self.most_kept + self.most_kept / 2 {
-            self.shed();
+        if is_long && self.kept.len() > self.max_kept + self.max_kept / 2 {
+            self.trim_kept();
         }
     }
 
-    /// Keeps only the longest.
-    fn shed(&mut self) {
-        if self.kept.len() <= self.most_kept {
+    /// Keeps only the longest spans whole, and adds the rest to the cells.
+    fn trim_kept(&mut self) {
+        if self.kept.len() <= self.max_kept {
             return;
         }
-        self.kept.select_nth_unstable_by_key(self.most_kept, |(span, _)| by_length(span));
-        self.floor = self.floor.max(self.kept[self.most_kept].0.duration());
-        let mut shed = self.kept.split_off(self.most_kept);
-        if !matches!(self.lane, Lane::Census(_)) {
-            shed.sort_unstable_by_key(|(span, _)| (span.start, Reverse(span.end)));
+        self.kept.select_nth_unstable_by_key(self.max_kept, |(span, _)| by_length(span));
+        self.min_kept_length = self.min_kept_length.max(self.kept[self.max_kept].0.duration());
+        let mut shorter = self.kept.split_off(self.max_kept);
+        if !matches!(self.lane, Lane::StateCount(_)) {
+            shorter.sort_unstable_by_key(|(span, _)| (span.start, Reverse(span.end)));
             self.outermost.clear();
-            shed.iter().for_each(|(span, _)| self.blend(span));
+            shorter.iter().for_each(|(span, _)| self.add_to_cells(span));
         }
     }
 
     /// Adds a span to the cells.
-    fn blend(&mut self, span: &Span) {
+    fn add_to_cells(&mut self, span: &Span) {
         let cells = self.grid.cells_of(span.range());
         if cells.is_empty() {
             return;
@@ -206,11 +210,11 @@ impl Gatherer {
             while let Some(inner) = self.outermost.pop_back_if(|inner| span.range().covers(*inner)) {
                 self.add_time(inner, 0, -1);
             }
-            while self.outermost.pop_front_if(|old| span.end - old.start > self.floor).is_some() {}
+            while self.outermost.pop_front_if(|old| span.end - old.start > self.min_kept_length).is_some() {}
             self.outermost.push_back(span.range());
         }
-        self.cell(cells.start).offer(span);
-        self.cell(cells.end - 1).offer(span);
+        self.cell(cells.start).keep_if_longest(span);
+        self.cell(cells.end - 1).keep_if_longest(span);
         match span.kind.is_moment() {
             true => self.cell(cells.start).add_time(0, 1),
             false => self.add_time(span.range(), Cell::class(span.kind), 1),
@@ -244,15 +248,15 @@ impl Gatherer {
                 (_, None) => {}
             }
         }
-        for (place, step) in other.covering_steps {
-            *self.covering_steps.entry(place).or_default() += step;
+        for (key, step) in other.covering_steps {
+            *self.covering_steps.entry(key).or_default() += step;
         }
         self.kept.extend(other.kept);
-        self.shed();
+        self.trim_kept();
     }
 
     fn finish(mut self) -> LaneRaster {
-        self.shed();
+        self.trim_kept();
         let (steps, width) = (std::mem::take(&mut self.covering_steps), self.grid.cell);
         for class in (0..4).filter(|_| !steps.is_empty()) {
             let mut covering = 0;
@@ -263,10 +267,11 @@ impl Gatherer {
                 }
             }
         }
-        self.kept.sort_unstable_by_key(|&(span, turn)| (span.start, Reverse(span.end), Reverse(turn)));
+        self.kept
+            .sort_unstable_by_key(|&(span, sequence)| (span.start, Reverse(span.end), Reverse(sequence)));
         let spans = self.kept.into_iter().map(|(span, _)| span);
         let kept = match self.lane {
-            Lane::Spans(_) => arrange(spans),
+            Lane::Spans(_) => assign_rows(spans),
             _ => spans.map(|span| (span, 0)).collect(),
         };
         LaneRaster { tiles: self.tiles, kept }
@@ -280,10 +285,10 @@ fn empty_tile() -> Box<[Cell; TILE]> {
 
 /// Gives each span the first free row below the one that encloses it. Tasks do not nest, and take
 /// any free row. `spans` is by start, an enclosing span first.
-fn arrange(spans: impl IntoIterator<Item = Span>) -> Vec<(Span, usize)> {
+fn assign_rows(spans: impl IntoIterator<Item = Span>) -> Vec<(Span, usize)> {
     let (mut free, mut taken) = (BTreeSet::new(), BinaryHeap::<Reverse<(Nanos, usize)>>::new());
     let mut enclosing: Vec<(Nanos, usize)> = Vec::new();
-    let place = |span: Span| {
+    let with_row = |span: Span| {
         while let Some(&Reverse((_, row))) = taken.peek().filter(|next| next.0.0 <= span.start) {
             taken.pop();
             free.insert(row);
@@ -296,7 +301,7 @@ fn arrange(spans: impl IntoIterator<Item = Span>) -> Vec<(Span, usize)> {
         enclosing.push((span.end, row));
         (span, row)
     };
-    spans.into_iter().map(place).collect()
+    spans.into_iter().map(with_row).collect()
 }
 
 #[cfg(test)]
@@ -312,16 +317,16 @@ mod tests {
     fn a_span_that_overlaps_without_nesting_gets_a_row_of_its_own() {
         let spans =
             vec![span(0, 100), span(10, 50), span(40, 70), span(55, 60), span(80, 90), span(100, 110)];
-        let rows: Vec<usize> = arrange(spans).iter().map(|(_, row)| *row).collect();
+        let rows: Vec<usize> = assign_rows(spans).iter().map(|(_, row)| *row).collect();
         assert_eq!(rows, [0, 1, 2, 3, 1, 0]);
     }
 
     #[test]
     fn of_spans_with_the_same_ends_the_last_to_close_is_on_top() {
         let grid = Grid::over(TimeRange::new(0, 100), 1, 100);
-        let mut gatherer = Gatherer::new(Lane::Spans(Track::thread(1)), grid, 10);
-        [7, 2, 9].into_iter().for_each(|value| gatherer.add(&Span { value, ..span(0, 100) }, None));
-        let rows: Vec<_> = gatherer.finish().kept.iter().map(|(span, row)| (span.value, *row)).collect();
+        let mut builder = LaneBuilder::new(Lane::Spans(Track::thread(1)), grid, 10);
+        [7, 2, 9].into_iter().for_each(|value| builder.add(&Span { value, ..span(0, 100) }, None));
+        let rows: Vec<_> = builder.finish().kept.iter().map(|(span, row)| (span.value, *row)).collect();
         assert_eq!(rows, [(9, 0), (2, 1), (7, 2)]);
     }
 
@@ -331,9 +336,9 @@ mod tests {
         let opening_order = [span(10, 20), span(11, 12), span(13, 15), span(30, 35)];
         for spans in [closing_order, opening_order] {
             let grid = Grid::over(TimeRange::new(0, 1000), 1000, 1000);
-            let mut gatherer = Gatherer::new(Lane::Spans(Track::thread(1)), grid, 10);
-            spans.iter().for_each(|span| gatherer.add(span, Some(0)));
-            assert_eq!(*gatherer.cell(0), Cell { time: [15, 0, 0, 0], longest: span(10, 20) });
+            let mut builder = LaneBuilder::new(Lane::Spans(Track::thread(1)), grid, 10);
+            spans.iter().for_each(|span| builder.add(span, Some(0)));
+            assert_eq!(*builder.cell(0), Cell { time: [15, 0, 0, 0], longest: span(10, 20) });
         }
     }
 }

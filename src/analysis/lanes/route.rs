@@ -1,18 +1,17 @@
-//! Which of the wanted lanes a span goes to, at the cost of a few loads for each span.
+//! Finding the requested lanes that a span belongs in, at the cost of a few loads for each span.
 
 use rustc_hash::FxHashMap;
 
-use super::{Lane, carrier_of, processor_of};
+use super::lane::{Lane, carrier_of, processor_of};
 use crate::engine::Trace;
-use crate::model::{Kind, Span, Track, TrackClass};
+use crate::model::{Cache, Kind, Span, Track, TrackClass};
 
-const EMPTY: u32 = u32::MAX;
+const NOT_REQUESTED: u32 = u32::MAX;
 const RECENT_TRACKS: usize = 4096;
 
-/// Positions among the wanted lanes, or [`EMPTY`].
+/// The indices of a track's lanes among the requested ones, or [`NOT_REQUESTED`].
 #[derive(Clone, Copy)]
 struct Route {
-    track: Track,
     states: u32,
     group: u32,
     runs: u32,
@@ -20,40 +19,42 @@ struct Route {
     wants_others: bool,
 }
 
+/// Routes the spans of one worker.
 pub struct Router<'a> {
     trace: &'a Trace,
     positions: FxHashMap<Lane, u32>,
-    census: [u32; Kind::ALL.len()],
+    state_counts: [u32; Kind::ALL.len()],
     has_groups: bool,
     has_carriers: bool,
-    recent: Vec<Route>,
+    recent: Cache<Track, Route, RECENT_TRACKS>,
 }
 
 impl<'a> Router<'a> {
     pub fn new(trace: &'a Trace, lanes: &[Lane]) -> Self {
         let positions: FxHashMap<Lane, u32> = lanes.iter().copied().zip(0..).collect();
         let unknown =
-            Route { track: Track::NONE, states: EMPTY, group: EMPTY, runs: EMPTY, wants_others: false };
+            Route { states: NOT_REQUESTED, group: NOT_REQUESTED, runs: NOT_REQUESTED, wants_others: false };
         Self {
             trace,
-            census: Kind::ALL.map(|kind| *positions.get(&Lane::Census(kind)).unwrap_or(&EMPTY)),
+            state_counts: Kind::ALL
+                .map(|kind| *positions.get(&Lane::StateCount(kind)).unwrap_or(&NOT_REQUESTED)),
             has_groups: lanes.iter().any(|lane| matches!(lane, Lane::Group(_))),
             has_carriers: lanes
                 .iter()
                 .any(|lane| matches!(lane, Lane::Runs(track) if track.is(TrackClass::Carrier))),
             positions,
-            recent: vec![unknown; RECENT_TRACKS],
+            recent: Cache::new(Track::NONE, unknown),
         }
     }
 
     /// Calls `visit` with the position of each lane that has the span.
     #[inline]
-    pub fn each(&mut self, span: &Span, mut visit: impl FnMut(usize)) {
+    pub fn for_each_lane(&mut self, span: &Span, mut visit: impl FnMut(usize)) {
         let own = self.route(span.track);
-        let mut found = [EMPTY; 5];
+        let mut found = [NOT_REQUESTED; 5];
         if span.kind.is_state() {
-            (found[0], found[1]) = (own.states, self.census[span.kind as usize]);
-            // A group's idle members would drown those that are stuck.
+            (found[0], found[1]) = (own.states, self.state_counts[span.kind as usize]);
+            // A group leaves out idle waits, which would hide the few members that are stuck.
             if !span.kind.is_wait() || matches!(span.kind, Kind::WaitLock | Kind::WaitDisk) {
                 found[2] = own.group;
             }
@@ -67,7 +68,7 @@ impl<'a> Router<'a> {
             found[0] = self.position(Lane::of(span));
         }
         for position in found {
-            if position != EMPTY {
+            if position != NOT_REQUESTED {
                 visit(position as usize);
             }
         }
@@ -75,29 +76,25 @@ impl<'a> Router<'a> {
 
     #[inline]
     fn route(&mut self, track: Track) -> Route {
-        let slot =
-            (track.to_bits().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_TRACKS.ilog2())) as usize;
-        if self.recent[slot].track != track {
-            self.recent[slot] = self.look_up(track);
-        }
-        self.recent[slot]
+        self.recent.get(track).copied().unwrap_or_else(|| self.look_up(track))
     }
 
     #[inline(never)]
-    fn look_up(&self, track: Track) -> Route {
+    fn look_up(&mut self, track: Track) -> Route {
         let group = self.has_groups.then(|| Lane::Group(self.trace.tracks.facts(track).group));
-        let others = [Lane::Spans(track), Lane::Moments(track), Lane::Counter(track)];
-        Route {
-            track,
+        let others = [Lane::Spans(track), Lane::Instants(track), Lane::Counter(track)];
+        let route = Route {
             states: self.position(Lane::States(track)),
-            group: group.map_or(EMPTY, |group| self.position(group)),
+            group: group.map_or(NOT_REQUESTED, |group| self.position(group)),
             runs: self.position(Lane::Runs(track)),
             wants_others: track.local() == Track::GLOBAL
                 || others.iter().any(|lane| self.positions.contains_key(lane)),
-        }
+        };
+        self.recent.insert(track, route);
+        route
     }
 
     fn position(&self, lane: Lane) -> u32 {
-        *self.positions.get(&lane).unwrap_or(&EMPTY)
+        *self.positions.get(&lane).unwrap_or(&NOT_REQUESTED)
     }
 }

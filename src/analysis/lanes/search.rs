@@ -5,17 +5,19 @@ use crate::analysis::search::Pattern;
 use crate::engine::Trace;
 use crate::model::{Key, Kind, Label, Nanos, Progress, Result, Span, StackId};
 
-pub struct Finder {
+/// A typed search, ready to be repeated.
+pub struct SpanSearch {
     pattern: Pattern,
-    /// Arguments are slow to get at, so they are searched when no name matches.
+    /// Arguments are slow to decode, so they are searched only when no name matches.
     reads_arguments: bool,
 }
 
-impl Finder {
+impl SpanSearch {
     pub fn new(trace: &Trace, typed: &str) -> Self {
         let search = Self { pattern: Pattern::new(trace, typed), reads_arguments: false };
-        let names_any = search.long_enough(trace).any(|key| search.names(key.kind, key.label, key.stack));
-        Self { reads_arguments: !names_any, ..search }
+        let matches_a_name =
+            search.long_enough_keys(trace).any(|key| search.matches_name(key.kind, key.label, key.stack));
+        Self { reads_arguments: !matches_a_name, ..search }
     }
 
     /// Whether it matches no name, so that only messages and arguments are left to search.
@@ -26,11 +28,11 @@ impl Finder {
     /// Whether a span matches by what is quick to check, which leaves out messages and arguments.
     #[inline]
     pub fn highlights(&self, span: &Span) -> bool {
-        self.pattern.is_long_enough(span) && self.names(span.kind, span.label, span.stack)
+        self.pattern.is_long_enough(span) && self.matches_name(span.kind, span.label, span.stack)
     }
 
-    /// The next match after `current`, or from `time`, going round at the end of the trace.
-    /// Also says whether it went round.
+    /// The next match after `current`, or else from `time`, and whether the search wrapped round the end of
+    /// the trace.
     pub fn find(
         &self,
         trace: &Trace,
@@ -38,13 +40,14 @@ impl Finder {
         direction: Direction,
         progress: &Progress,
     ) -> Result<Option<(Span, bool)>> {
-        if self.reads_arguments && !self.long_enough(trace).any(|key| self.reads(key.kind)) {
+        if self.reads_arguments && !self.long_enough_keys(trace).any(|key| self.reads_arguments_of(key.kind))
+        {
             return Ok(None);
         }
         let accept = |span: &Span| {
             self.highlights(span)
                 || self.pattern.is_long_enough(span)
-                    && self.reads(span.kind)
+                    && self.reads_arguments_of(span.kind)
                     && self.pattern.is_in_arguments(trace, span)
         };
         let (mut rest, extent) = (trace.extent(), trace.extent());
@@ -62,20 +65,20 @@ impl Finder {
     }
 
     #[inline]
-    fn names(&self, kind: Kind, label: Label, stack: StackId) -> bool {
+    fn matches_name(&self, kind: Kind, label: Label, stack: StackId) -> bool {
         // A search by length alone is for what took long, not for what had nothing to do.
         let is_idle = kind == Kind::WaitIdle && self.pattern.needle.is_empty();
         kind != Kind::Counter && !is_idle && self.pattern.names(kind, label, stack)
     }
 
-    /// The sorts of span of which some are long enough.
-    fn long_enough(&self, trace: &Trace) -> impl Iterator<Item = Key> {
+    /// The tally's keys that have at least one span as long as the pattern asks for.
+    fn long_enough_keys(&self, trace: &Trace) -> impl Iterator<Item = Key> {
         let is_long = |longest: &Span| self.pattern.is_long_enough(longest);
         let long = trace.tally.iter().filter(move |(_, stats)| stats.worst().first().is_some_and(is_long));
         long.map(|(key, _)| key)
     }
 
-    fn reads(&self, kind: Kind) -> bool {
+    fn reads_arguments_of(&self, kind: Kind) -> bool {
         kind == Kind::Log || self.reads_arguments && matches!(kind, Kind::Instant | Kind::Span | Kind::Task)
     }
 }

@@ -2,70 +2,72 @@
 
 use std::cmp::Reverse;
 
-use super::Lane;
 use super::cell::by_length;
+use super::lane::Lane;
 use crate::engine::{Part, Trace};
 use crate::model::{Kind, Label, Nanos, Progress, Result, Span, TimeRange};
 
+/// Toward the end of the trace, or toward its start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
     Forward,
     Backward,
 }
 
-/// How far to look first, as a share of the trace. So short a read comes from the cache.
+/// The trace's length is divided by this to give the distance that is searched first. So short a read comes
+/// from the cache.
 const NEAR_SHARE: i64 = 4096;
 
-/// The span that `rank` puts first, of those that it accepts.
-pub(super) fn best<R: Ord + Send>(
+/// The span of least `rank` in the range. Spans without a rank are left out.
+pub(super) fn first_by_rank<R: Ord + Send>(
     trace: &Trace,
     range: TimeRange,
     progress: &Progress,
     rank: impl Fn(&Span) -> Option<R> + Sync,
 ) -> Result<Option<Span>> {
-    Ok(best_of(trace, &trace.parts(range), range, progress, &rank)?.map(|(_, span)| span))
+    Ok(first_in_parts(trace, &trace.parts(range), range, progress, &rank)?.map(|(_, span)| span))
 }
 
-fn best_of<R: Ord + Send>(
+fn first_in_parts<R: Ord + Send>(
     trace: &Trace,
     parts: &[Part],
     range: TimeRange,
     progress: &Progress,
     rank: &(impl Fn(&Span) -> Option<R> + Sync),
 ) -> Result<Option<(R, Span)>> {
-    let visit = |best: &mut Option<(R, Span)>, part| {
+    let visit = |least: &mut Option<(R, Span)>, part| {
         trace.read(part, range, &mut |spans| {
-            keep_least(best, spans.iter().filter_map(|span| Some((rank(span)?, *span))).min());
+            keep_least(least, spans.iter().filter_map(|span| Some((rank(span)?, *span))).min());
         })
     };
     trace.for_parts(parts, progress, || None, visit, keep_least)
 }
 
-fn keep_least<T: Ord>(best: &mut Option<T>, other: Option<T>) {
-    *best = best.take().into_iter().chain(other).min();
+fn keep_least<T: Ord>(least: &mut Option<T>, other: Option<T>) {
+    *least = least.take().into_iter().chain(other).min();
 }
 
-/// Walks through `range` from one end, and returns the span whose `place` comes first. A place is
-/// one of the span's own times, and something to break ties by, least first.
+/// Walks through `range` from one end, and returns the first span by `sort_key`. That key is the span's start
+/// or end, and a value that breaks ties, least first.
 pub(super) fn nearest<T: Ord + Send>(
     trace: &Trace,
     range: TimeRange,
     direction: Direction,
     progress: &Progress,
-    place: impl Fn(&Span) -> Option<(Nanos, T)> + Sync,
+    sort_key: impl Fn(&Span) -> Option<(Nanos, T)> + Sync,
 ) -> Result<Option<Span>> {
     if range.start > range.end {
         return Ok(None);
     }
     let (sign, origin) = if direction == Direction::Forward { (1, range.start) } else { (-1, range.end) };
     let within = |range: TimeRange| {
-        let place = &place;
+        let sort_key = &sort_key;
         move |span: &Span| {
-            place(span).filter(|(time, _)| range.contains(*time)).map(|(time, tie)| (sign * time, tie))
+            sort_key(span).filter(|(time, _)| range.contains(*time)).map(|(time, tie)| (sign * time, tie))
         }
     };
     let near = TimeRange::at(origin).padded(trace.extent().duration() / NEAR_SHARE).intersection(range);
-    if let Some(span) = best(trace, near.padded(1), progress, within(near))? {
+    if let Some(span) = first_by_rank(trace, near.padded(1), progress, within(near))? {
         return Ok(Some(span));
     }
 
@@ -77,13 +79,13 @@ pub(super) fn nearest<T: Ord + Send>(
     {
         let mut ends = rest.iter().enumerate().filter(|(_, part)| matches!(part, Part::Slice(_)));
         let (batch, later) = rest.split_at(ends.nth(slices - 1).map_or(rest.len(), |(last, _)| last + 1));
-        keep_least(&mut found, best_of(trace, batch, range.padded(1), progress, &within(range))?);
+        keep_least(&mut found, first_in_parts(trace, batch, range.padded(1), progress, &within(range))?);
         (rest, slices) = (later, slices * 2);
     }
     Ok(found.map(|(_, span)| span))
 }
 
-/// The next or previous span that `accept`s, in order of start, after `current` or else from `time`.
+/// The next or previous span that `accept` takes, in order of start, after `current` or else from `time`.
 pub(super) fn in_order(
     trace: &Trace,
     within: TimeRange,
@@ -118,31 +120,33 @@ pub fn neighbour(
     direction: Direction,
     progress: &Progress,
 ) -> Result<Option<Span>> {
-    let life = lane.lifetime(trace);
+    let lifetime = lane.lifetime(trace);
     let nests =
         |span: &Span| matches!(lane, Lane::Spans(_)) && span.kind != Kind::Task && span.duration() > 0;
     match (current.filter(nests), direction) {
-        (None, _) => in_order(trace, life, (current, time), direction, progress, |span| lane.holds(span)),
+        (None, _) => in_order(trace, lifetime, (current, time), direction, progress, |span| lane.holds(span)),
         (Some(current), Direction::Forward) => {
-            let place = |span: &Span| lane.holds(span).then_some((span.start, Reverse(span.end)));
-            nearest(trace, TimeRange::new(current.end, life.end), direction, progress, place)
+            let sort_key = |span: &Span| lane.holds(span).then_some((span.start, Reverse(span.end)));
+            nearest(trace, TimeRange::new(current.end, lifetime.end), direction, progress, sort_key)
         }
         (Some(current), Direction::Backward) => {
-            let place = |span: &Span| lane.holds(span).then_some((span.end, span.start));
-            nearest(trace, TimeRange::new(life.start, current.start), direction, progress, place)
+            let sort_key = |span: &Span| lane.holds(span).then_some((span.end, span.start));
+            nearest(trace, TimeRange::new(lifetime.start, current.start), direction, progress, sort_key)
         }
     }
 }
 
 /// The longest span of a lane that has both ends in the trace or, failing that, any.
 pub fn longest(trace: &Trace, lane: Lane, range: TimeRange, progress: &Progress) -> Result<Option<Span>> {
-    let life = lane.lifetime(trace);
-    if !life.touches(range) {
+    let lifetime = lane.lifetime(trace);
+    if !lifetime.touches(range) {
         return Ok(None);
     }
     let height = |span: &Span| if span.kind == Kind::Counter { span.level() as i64 } else { 0 };
     let rank = |span: &Span| (Reverse(height(span)), span.is_unfinished(), by_length(span).0);
-    best(trace, range.intersection(life.padded(1)), progress, |span| lane.holds(span).then(|| rank(span)))
+    first_by_rank(trace, range.intersection(lifetime.padded(1)), progress, |span| {
+        lane.holds(span).then(|| rank(span))
+    })
 }
 
 /// The longest span of a kind and name. Of the whole trace it is known without reading.
@@ -156,5 +160,5 @@ pub fn longest_named(
         let named = trace.tally.iter().filter(|(key, _)| (key.kind, key.label) == name);
         return Ok(named.filter_map(|(_, stats)| stats.worst().first().copied()).min_by_key(by_length));
     }
-    best(trace, range, progress, |span| ((span.kind, span.label) == name).then(|| by_length(span).0))
+    first_by_rank(trace, range, progress, |span| ((span.kind, span.label) == name).then(|| by_length(span).0))
 }

@@ -1,26 +1,28 @@
-//! The Findings view: what stands out in the whole trace, worst first. It also marks the minimap
-//! and offers the worst on the opening screen.
+//! The Findings view: what stands out in the whole trace, worst first. It also supplies the minimap's markers
+//! and the timeline's banner.
 
 use std::sync::Arc;
 
 use ratatui::style::Style;
 
-use super::{Hint, Tab, View, parts};
+use super::widgets;
 use crate::analysis::findings::{self, Finding, Severity};
 use crate::analysis::when;
 use crate::engine::Trace;
 use crate::model::Span;
 use crate::report::{theme, wrap};
-use crate::tui::action::{Action, Scope};
+use crate::tui::action::{Action, Hint, Scope};
 use crate::tui::canvas::{self, Canvas, Size};
-use crate::tui::context::{Context, Jump, Marker, Offer};
+use crate::tui::context::{Banner, Context, Jump, Marker};
 use crate::tui::jobs::Job;
 use crate::tui::scroll::Scroll;
+use crate::tui::view::{Tab, View};
 
 /// Where the text of a row begins, after the mark and the severity.
 const INDENT: usize = 10;
-const LINES_A_ROW: usize = 2;
+const LINES_PER_ROW: usize = 2;
 
+/// The second tab.
 #[derive(Default)]
 pub struct Findings {
     job: Job<(), Vec<Finding>>,
@@ -31,16 +33,16 @@ fn jump(finding: &Finding) -> Jump {
     Jump { range: finding.range, span: finding.span, tracks: finding.tracks.clone() }
 }
 
-fn offer(findings: &[Finding]) -> Offer {
-    let Some(worst) = findings.first().filter(|worst| worst.severity > Severity::Low) else {
-        let text = if findings.is_empty() { "Nothing stands out" } else { "Nothing much stands out" };
-        return Offer { text: text.into(), culprit: None, style: theme::GOOD, jump: None };
+fn banner(worst: Option<&Finding>, count: usize) -> Banner {
+    let Some(worst) = worst else {
+        let text = if count == 0 { "Nothing stands out" } else { "Nothing much stands out" };
+        return Banner { text: text.into(), culprit: None, style: theme::GOOD, has_finding: false };
     };
-    Offer {
+    Banner {
         text: worst.title.clone(),
         culprit: worst.culprit.clone(),
         style: theme::severity(worst.severity),
-        jump: Some(jump(worst)),
+        has_finding: true,
     }
 }
 
@@ -49,14 +51,14 @@ impl Findings {
         self.job.latest().map_or(&[], Vec::as_slice)
     }
 
-    /// The list takes what it needs of the upper half.
+    /// How many findings are listed at once. They take at most the upper half.
     fn rows(&self, height: usize) -> usize {
-        self.all().len().min((height / 2 / LINES_A_ROW).max(1))
+        self.all().len().min((height / 2 / LINES_PER_ROW).max(1))
     }
 }
 
 impl Tab for Findings {
-    fn afresh(&self, _: &Trace) -> Box<dyn Tab> {
+    fn for_reload(&self, _: &Trace) -> Box<dyn Tab> {
         Box::<Self>::default()
     }
 }
@@ -81,46 +83,48 @@ impl View for Findings {
 
     fn update_hidden(&mut self, context: &mut Context) {
         let trace = Arc::clone(&context.trace);
-        if self.job.want(&context.jobs, "looking for trouble", (), move |progress| {
+        if self.job.request(&context.jobs, "looking for trouble", (), move |progress| {
             findings::find(&trace, trace.extent(), progress)
         }) {
             let marker =
                 |finding: &Finding| Marker { range: finding.range, style: theme::severity(finding.severity) };
             context.markers = self.all().iter().map(marker).collect();
-            context.offer = Some(offer(self.all()));
+            let worst = self.all().first().filter(|worst| worst.severity > Severity::Low);
+            (context.banner, context.worst_finding) =
+                (Some(banner(worst, self.all().len())), worst.map(jump));
         }
     }
 
-    fn act(&mut self, action: Action, context: &mut Context) {
+    fn handle(&mut self, action: Action, context: &mut Context) {
         match (action, self.all().get(self.scroll.selected)) {
             (Action::Enter, Some(finding)) => context.jump(jump(finding)),
-            _ => drop(self.scroll.act(action)),
+            _ => drop(self.scroll.handle(action)),
         }
     }
 
-    fn subject(&self, _: &Context) -> Option<Span> {
+    fn selected_span(&self, _: &Context) -> Option<Span> {
         self.all().get(self.scroll.selected)?.span
     }
 
     fn draw(&self, canvas: &mut Canvas, context: &Context) {
         let Some(selected) = self.all().get(self.scroll.selected) else {
             return match self.job.latest() {
-                Some(_) => canvas.remark("Nothing stands out from this trace's own normal"),
-                None => parts::draw_waiting(canvas, context),
+                Some(_) => canvas.placeholder("Nothing stands out from this trace's own normal"),
+                None => widgets::draw_waiting(canvas, context),
             };
         };
-        for (line, row) in (0..).step_by(LINES_A_ROW).zip(self.scroll.visible()) {
+        for (line, row) in (0..).step_by(LINES_PER_ROW).zip(self.scroll.visible()) {
             draw_row(canvas, line, &self.all()[row], context);
             if row == self.scroll.selected {
-                parts::draw_selected(canvas, line);
+                widgets::draw_selected(canvas, line);
             }
         }
-        let y = self.scroll.visible().len() * LINES_A_ROW;
+        let y = self.scroll.visible().len() * LINES_PER_ROW;
         canvas.rule(y);
         let position = format!(" {} of {} ", self.scroll.selected + 1, self.all().len());
-        canvas.right(canvas.width().saturating_sub(1), y, &position, theme::DIM);
+        canvas.text_right(canvas.width().saturating_sub(1), y, &position, theme::DIM);
         draw_details(
-            &mut canvas.part(2, y + 1, canvas.width().saturating_sub(3), usize::MAX),
+            &mut canvas.area(2, y + 1, canvas.width().saturating_sub(3), usize::MAX),
             selected,
             context,
         );
@@ -137,7 +141,7 @@ fn draw_row(canvas: &mut Canvas, y: usize, finding: &Finding, context: &Context)
     }
     let clock = when::clock_time(context.trace.meta(), finding.range.start).unwrap_or_default();
     if x + 2 + clock.len() < canvas.width() {
-        canvas.right(canvas.width() - 1, y + 1, &clock, theme::DIM);
+        canvas.text_right(canvas.width() - 1, y + 1, &clock, theme::DIM);
     }
 }
 
@@ -149,11 +153,15 @@ fn draw_details(canvas: &mut Canvas, finding: &Finding, context: &Context) {
     }
     if !finding.stack.is_none() && y + 2 < canvas.height() {
         canvas.text(0, y + 1, "The culprit's stack", theme::ACCENT);
-        parts::draw_stack(&mut canvas.part(2, y + 2, usize::MAX, usize::MAX), &context.trace, finding.stack);
+        widgets::draw_stack(
+            &mut canvas.area(2, y + 2, usize::MAX, usize::MAX),
+            &context.trace,
+            finding.stack,
+        );
     }
 }
 
-/// Later lines hang. Returns the line after them.
+/// Draws a sentence with a hanging indent. Returns the line after it.
 fn draw_wrapped(canvas: &mut Canvas, y: usize, sentence: &str, style: Style) -> usize {
     let lines = wrap::text(sentence, style, canvas.width().saturating_sub(2));
     for (number, line) in lines.iter().enumerate() {

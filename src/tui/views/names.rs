@@ -16,7 +16,7 @@ pub fn id_and_name(trace: &Trace, track: Track) -> (String, String) {
     (named.id, if is_nameless && track.local() == Track::GLOBAL { "global".into() } else { named.name })
 }
 
-/// Both, in at most about `room` cells.
+/// A track's id and name, in about `room` cells or fewer.
 pub fn track(trace: &Trace, track: Track, room: usize) -> String {
     let (id, name) = id_and_name(trace, track);
     format!("{id} {}", text::shorten_name(&name, room.saturating_sub(id.len() + 1))).trim().into()
@@ -26,7 +26,7 @@ pub fn item(trace: &Trace, item: Item, room: usize) -> String {
     match item {
         Item::Track(shown) => track(trace, shown, room),
         Item::Lane(Lane::Global(Kind::Pause)) => "pauses".into(),
-        Item::Lane(Lane::Census(kind) | Lane::Global(kind)) => kind.name().into(),
+        Item::Lane(Lane::StateCount(kind) | Lane::Global(kind)) => kind.name().into(),
         Item::Lane(_) => String::new(),
     }
 }
@@ -48,7 +48,7 @@ fn plural_title(word: &str) -> String {
     words::capitalised(word) + "s"
 }
 
-/// For a lane below the first of its item.
+/// The label of a lane below the first of its item, such as "regions".
 pub fn lane(trace: &Trace, lane: Lane) -> String {
     let has = |track, kind| trace.tracks.facts(track).has(kind);
     let word = match lane {
@@ -62,7 +62,8 @@ pub fn lane(trace: &Trace, lane: Lane) -> String {
     format!("{word}s")
 }
 
-pub fn level(value: f64, unit: Unit) -> String {
+/// A counter's value in a few characters, with its unit.
+pub fn counter_value(value: f64, unit: Unit) -> String {
     let (value, prefixes) = match unit {
         Unit::Bytes if value >= 0.0 => return text::size(value as u64),
         Unit::Kilohertz => (value, &[" kHz", " MHz", " GHz"][..]),
@@ -79,7 +80,7 @@ pub fn level(value: f64, unit: Unit) -> String {
     }
 }
 
-/// A mean number of things.
+/// An average count, with decimals only where it is small.
 pub fn average(count: f64) -> String {
     match count {
         _ if count >= 9.95 || count.fract() == 0.0 => text::count(count.round() as u64),
@@ -94,9 +95,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn levels_are_short_in_any_unit() {
-        let counts = [3.0, 0.25, -1_250_000.0, 1e-7].map(|value| level(value, Unit::Count));
+    fn counter_values_are_short_in_any_unit() {
+        let counts = [3.0, 0.25, -1_250_000.0, 1e-7].map(|value| counter_value(value, Unit::Count));
         assert_eq!(counts, ["3", "0.25", "-1.25M", "1.0e-7"]);
-        assert_eq!([level(1_800_000.0, Unit::Kilohertz), level(9e6, Unit::Bytes)], ["1.80 GHz", "9.00 MB"]);
+        assert_eq!(
+            [counter_value(1_800_000.0, Unit::Kilohertz), counter_value(9e6, Unit::Bytes)],
+            ["1.80 GHz", "9.00 MB"]
+        );
     }
 }

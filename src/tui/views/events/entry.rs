@@ -1,4 +1,4 @@
-//! One entry of the Events view: its line, and the pane that tells more of it.
+//! One entry of the Events view: its line in the list, and its pane of details.
 
 use crate::analysis::words::length_text;
 use crate::analysis::{search, when, words};
@@ -7,12 +7,12 @@ use crate::formats::Unit;
 use crate::model::{Key, Kind, Nanos, Span, Track, text};
 use crate::report::{theme, wrap};
 use crate::tui::canvas::Canvas;
-use crate::tui::views::{names, parts};
+use crate::tui::views::{names, widgets};
 
 const SECOND: Nanos = 1_000_000_000;
 
-/// Where the columns end or begin.
-pub struct Layout {
+/// The positions of the columns: the right edges of the figures, and the left edges of the texts.
+pub struct Columns {
     time_end: usize,
     length_end: usize,
     track: usize,
@@ -20,7 +20,7 @@ pub struct Layout {
     what: usize,
 }
 
-impl Layout {
+impl Columns {
     pub fn new(trace: &Trace, width: usize) -> Self {
         let time_end = 2 + time_text(trace.extent().end).len();
         let (length_end, track) = (time_end + 9, time_end + 11);
@@ -29,8 +29,8 @@ impl Layout {
     }
 
     pub fn draw_headings(&self, canvas: &mut Canvas, trace: &Trace) {
-        canvas.right(self.time_end, 0, "seconds", theme::DIM);
-        canvas.right(self.length_end, 0, "length", theme::DIM);
+        canvas.text_right(self.time_end, 0, "seconds", theme::DIM);
+        canvas.text_right(self.length_end, 0, "length", theme::DIM);
         for (x, heading) in
             [(self.track, trace.meta().vocabulary.thread), (self.kind, "kind"), (self.what, "what")]
         {
@@ -39,18 +39,26 @@ impl Layout {
     }
 
     pub fn draw_entry(&self, canvas: &mut Canvas, y: usize, trace: &Trace, span: &Span) {
-        canvas.right(self.time_end, y, &time_text(span.start), theme::DIM);
+        canvas.text_right(self.time_end, y, &time_text(span.start), theme::DIM);
         if !span.kind.is_moment() {
-            canvas.right(self.length_end, y, &length_text(span), theme::PLAIN);
+            canvas.text_right(self.length_end, y, &length_text(span), theme::PLAIN);
         }
-        parts::draw_track(&mut canvas.part(self.track, y, self.kind - self.track - 1, 1), trace, span.track);
+        widgets::draw_track(
+            &mut canvas.area(self.track, y, self.kind - self.track - 1, 1),
+            trace,
+            span.track,
+        );
         let kind = words::noun(trace, span.kind);
-        canvas.part(self.kind, y, self.what - self.kind - 1, 1).text(0, 0, kind, theme::of(span.kind));
+        canvas.area(self.kind, y, self.what - self.kind - 1, 1).text(0, 0, kind, theme::of(span.kind));
         let place = trace.user_frame(span.stack).map(|frame| trace.symbols().frame_text(frame));
-        let detail = joined([parties(trace, span), place.unwrap_or_default(), other_arguments(trace, span)]);
-        let (mut rest, headline) = (canvas.part(self.what, y, usize::MAX, 1), headline(trace, span));
+        let detail = joined([
+            processor_or_waker(trace, span),
+            place.unwrap_or_default(),
+            other_arguments(trace, span),
+        ]);
+        let (mut rest, headline) = (canvas.area(self.what, y, usize::MAX, 1), headline(trace, span));
         let room = if span.kind == Kind::Span { rest.width() } else { usize::MAX };
-        parts::draw_named(&mut rest, text::shorten_name(&headline, room), &detail);
+        widgets::draw_named(&mut rest, text::shorten_name(&headline, room), &detail);
     }
 }
 
@@ -62,13 +70,13 @@ fn joined(parts: impl IntoIterator<Item = String>) -> String {
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("  ")
 }
 
-/// Empty where it would only repeat the kind.
+/// The span's name, or nothing if that would only repeat its kind.
 fn label(trace: &Trace, span: &Span) -> String {
     let label = trace.symbols().text(span.label);
     if *label == *span.kind.name() { String::new() } else { label.to_string() }
 }
 
-/// Its name and, where it is there to carry one, its message or value.
+/// The span's name, followed by the message of a log or the value of a counter.
 fn headline(trace: &Trace, span: &Span) -> String {
     let content = match (span.kind, trace.track_name(span.track).unit) {
         (Kind::Counter, Unit::Bytes) => text::size(span.level() as u64),
@@ -79,7 +87,7 @@ fn headline(trace: &Trace, span: &Span) -> String {
     joined([label(trace, span), content])
 }
 
-/// The headline has those of a log or a counter.
+/// The arguments that the headline does not already show.
 fn other_arguments(trace: &Trace, span: &Span) -> String {
     if matches!(span.kind, Kind::Log | Kind::Counter) {
         String::new()
@@ -88,8 +96,8 @@ fn other_arguments(trace: &Trace, span: &Span) -> String {
     }
 }
 
-/// The processor that it was on, or who woke it.
-fn parties(trace: &Trace, span: &Span) -> String {
+/// The processor that the span ran on, or the thread that woke it.
+fn processor_or_waker(trace: &Trace, span: &Span) -> String {
     let short = |track| {
         let name = trace.track_name(track);
         if name.id.is_empty() { name.name } else { name.id }
@@ -102,14 +110,14 @@ fn parties(trace: &Trace, span: &Span) -> String {
     }
 }
 
-/// What its line had no room for: its arguments in full, and its stack.
+/// Draws what the line has no room for: the arguments in full, and the stack.
 pub fn draw_detail(canvas: &mut Canvas, trace: &Trace, span: &Span) {
     canvas.rule(0);
     let clock = when::clock_time(trace.meta(), span.start).map(|time| format!(" {time} "));
-    let end = canvas.right(canvas.width().saturating_sub(1), 0, &clock.unwrap_or_default(), theme::DIM);
+    let end = canvas.text_right(canvas.width().saturating_sub(1), 0, &clock.unwrap_or_default(), theme::DIM);
     let (track, kind) = (names::track(trace, span.track, 32), words::noun(trace, span.kind));
-    let title = joined([track, kind.into(), label(trace, span), parties(trace, span)]);
-    canvas.part(1, 0, end.saturating_sub(2), 1).text(0, 0, &format!(" {title} "), theme::STRONG);
+    let title = joined([track, kind.into(), label(trace, span), processor_or_waker(trace, span)]);
+    canvas.area(1, 0, end.saturating_sub(2), 1).text(0, 0, &format!(" {title} "), theme::STRONG);
 
     let until = (!span.kind.is_moment()).then(|| format!("until {}", time_text(span.end)));
     let arguments = joined([until.unwrap_or_default(), search::arguments(trace, span)]);
@@ -123,5 +131,5 @@ pub fn draw_detail(canvas: &mut Canvas, trace: &Trace, span: &Span) {
         canvas.text(2, y, &format!("{} was at:", trace.track_name(span.peer)), theme::DIM);
         y += 1;
     }
-    parts::draw_stack(&mut canvas.part(2, y, usize::MAX, usize::MAX), trace, Key::of(span).stack);
+    widgets::draw_stack(&mut canvas.area(2, y, usize::MAX, usize::MAX), trace, Key::of(span).stack);
 }

@@ -1,37 +1,40 @@
 //! The Events view: what happened in the marked or visible range, in order of time.
 //!
-//! It holds one page of the list, and fetches the next before the selection reaches the edge.
+//! It holds one page of the list, and fetches the next before the selection reaches the edge. `entry` draws
+//! one entry.
 
 mod entry;
 
 use std::sync::Arc;
 
-use entry::{Layout, draw_detail};
+use entry::{Columns, draw_detail};
 
-use super::choices::{self, Choices};
-use super::{Hint, Tab, View, parts};
+use super::picker::{self, Picker};
+use super::widgets;
 use crate::analysis::listing::{self, Class, Page, Query};
 use crate::analysis::{when, words};
 use crate::engine::Trace;
 use crate::model::{Nanos, Span};
-use crate::tui::action::{Action, Scope};
+use crate::tui::action::{Action, Hint, Scope};
 use crate::tui::canvas::{Canvas, Size};
 use crate::tui::context::{Context, Jump};
 use crate::tui::jobs::Job;
 use crate::tui::scroll::Scroll;
+use crate::tui::view::{Tab, View};
 
 /// How many entries a page has on each side of the place that it was fetched for.
-const PAGE_REACH: usize = 2000;
-/// The same for the first page from a place, which has only the screen to fill.
-const FIRST_REACH: usize = 100;
+const PAGE_RADIUS: usize = 2000;
+/// The first page at a new place is smaller, since it only has to fill the screen.
+const FIRST_PAGE_RADIUS: usize = 100;
 
+/// The fifth tab.
 #[derive(Default)]
 pub struct Events {
-    choices: Choices<Class>,
+    picker: Picker<Class>,
     search: String,
     fetch: Job<(Query, Span), (Query, Page)>,
     page: Option<(Query, Page)>,
-    /// Where the selection is to go, once a page from there has come.
+    /// Where the selection is to go, once the page around it has arrived.
     wanted: Option<Span>,
     scroll: Scroll,
     /// The timeline's cursor as this view last left it.
@@ -40,7 +43,7 @@ pub struct Events {
 
 impl Events {
     fn query(&self, context: &Context) -> Query {
-        let class = self.choices.chosen().unwrap_or(Class::All);
+        let class = self.picker.chosen().unwrap_or(Class::All);
         Query { range: context.range(), class, text: self.search.clone() }
     }
 
@@ -54,13 +57,13 @@ impl Events {
 
     fn request(&mut self, place: Span, context: &Context) {
         let (trace, query) = (Arc::clone(&context.trace), self.query(context));
-        let reach = if self.wanted.is_some() { FIRST_REACH } else { PAGE_REACH };
-        self.fetch.want(&context.jobs, "listing", (query.clone(), place), move |progress| {
-            listing::page(&trace, &query, place, reach, progress).map(|page| (query, page))
+        let radius = if self.wanted.is_some() { FIRST_PAGE_RADIUS } else { PAGE_RADIUS };
+        self.fetch.request(&context.jobs, "listing", (query.clone(), place), move |progress| {
+            listing::page(&trace, &query, place, radius, progress).map(|page| (query, page))
         });
     }
 
-    /// Takes a page that has come, and keeps the selection on its line of the screen.
+    /// Takes a page that has arrived, and keeps the selection on its line of the screen.
     fn receive(&mut self, height: usize, context: &mut Context) {
         let Some((query, page)) = self.fetch.take() else { return };
         self.fetch.cancel();
@@ -79,12 +82,12 @@ impl Events {
     fn nears_edge(&self) -> bool {
         self.page.as_ref().is_some_and(|(_, page)| {
             let (before, after) = (self.scroll.selected, page.spans.len() - self.scroll.selected);
-            (page.has_earlier && before < PAGE_REACH / 2) || (page.has_later && after < PAGE_REACH / 2)
+            (page.has_earlier && before < PAGE_RADIUS / 2) || (page.has_later && after < PAGE_RADIUS / 2)
         })
     }
 
     fn move_cursor(&mut self, time: Nanos, context: &mut Context) {
-        // A mark with one end follows the cursor, and the list would shrink under the selection.
+        // An open mark would follow the cursor and shrink the list, so it is closed here.
         context.viewport.set_mark(context.viewport.marked());
         let range = context.range();
         context.viewport.go_to(time.min(range.end - 1).max(range.start));
@@ -94,14 +97,14 @@ impl Events {
 
 /// The heights of the list and of the pane below it.
 fn split(height: usize) -> (usize, usize) {
-    let room = height.saturating_sub(choices::HEIGHT + 1);
+    let room = height.saturating_sub(picker::HEIGHT + 1);
     let detail = if room < 12 { 0 } else { (room / 4).clamp(6, 14) };
     (room - detail, detail)
 }
 
 impl Tab for Events {
-    fn afresh(&self, _: &Trace) -> Box<dyn Tab> {
-        Box::new(Self { choices: self.choices.afresh(), search: self.search.clone(), ..Self::default() })
+    fn for_reload(&self, _: &Trace) -> Box<dyn Tab> {
+        Box::new(Self { picker: self.picker.for_reload(), search: self.search.clone(), ..Self::default() })
     }
 }
 
@@ -126,7 +129,7 @@ impl View for Events {
     }
 
     fn update(&mut self, size: Size, context: &mut Context) {
-        self.choices.offer(Class::name, || (Class::all_in(&context.trace), Class::All));
+        self.picker.init(Class::name, || (Class::all_in(&context.trace), Class::All));
         let (height, cursor) = (split(size.height).0, context.viewport.cursor);
         if self.cursor.replace(cursor) != Some(cursor) {
             let under_cursor = context.selected.filter(|span| span.start == cursor);
@@ -151,17 +154,17 @@ impl View for Events {
         self.fetch.cancel();
     }
 
-    fn act(&mut self, action: Action, context: &mut Context) {
+    fn handle(&mut self, action: Action, context: &mut Context) {
         let action = match action {
             Action::NextMatch => Action::Down,
             Action::PreviousMatch => Action::Up,
             _ => action,
         };
         match action {
-            Action::Left | Action::Right => self.choices.step(action == Action::Right),
-            Action::Search => context.ask(action, "search", &self.search),
-            Action::GoTo => context.ask(action, "go to", ""),
-            Action::FitAll => choices::widen(context),
+            Action::Left | Action::Right => self.picker.step(action == Action::Right),
+            Action::Search => context.prompt(action, "search", &self.search),
+            Action::GoTo => context.prompt(action, "go to", ""),
+            Action::FitAll => context.viewport.unmark_and_fit(context.trace.extent()),
             Action::Escape => self.search.clear(),
             Action::First | Action::Last => {
                 self.fetch.cancel();
@@ -173,7 +176,7 @@ impl View for Events {
             _ if self.wanted.is_some() => {}
             Action::Enter if let Some(span) = self.selected() => context.jump(Jump::to(span)),
             _ => {
-                if self.scroll.act(action)
+                if self.scroll.handle(action)
                     && let Some(span) = self.selected()
                 {
                     self.move_cursor(span.start, context);
@@ -182,22 +185,21 @@ impl View for Events {
         }
     }
 
-    fn subject(&self, _: &Context) -> Option<Span> {
+    fn selected_span(&self, _: &Context) -> Option<Span> {
         self.selected().filter(|_| self.wanted.is_none())
     }
 
-    fn answer(&mut self, action: Action, typed: &str, context: &mut Context) {
+    fn submit(&mut self, action: Action, typed: &str, context: &mut Context) {
         if action == Action::Search {
             return self.search = typed.into();
         }
         match when::parse_range(typed, context.trace.meta()) {
             Ok(range) if range.duration() > 0 => {
-                context.viewport.set_mark(None);
-                context.viewport.fit(range);
+                context.viewport.unmark_and_fit(range);
                 context.viewport.go_to(range.start);
             }
             Ok(range) => context.viewport.go_to(range.start),
-            Err(cause) => context.complain(cause),
+            Err(cause) => context.warn(cause),
         }
     }
 
@@ -212,26 +214,26 @@ impl View for Events {
             Some(page) => count(page),
             None => String::new(),
         };
-        self.choices.draw(canvas, &about, &self.search, context);
+        self.picker.draw(canvas, &about, &self.search, context);
         let (height, _) = split(canvas.height());
-        let mut body = canvas.part(0, choices::HEIGHT, usize::MAX, usize::MAX);
-        let Some(page) = page else { return parts::draw_waiting(&mut body, context) };
+        let mut body = canvas.rows(picker::HEIGHT, usize::MAX);
+        let Some(page) = page else { return widgets::draw_waiting(&mut body, context) };
         let Some(selected) = self.selected() else {
             let is_plain = self.search.is_empty();
-            return body.remark(if is_plain {
+            return body.placeholder(if is_plain {
                 "None in this range."
             } else {
                 "No match in this range. Esc clears the search."
             });
         };
-        let layout = Layout::new(trace, body.width());
-        layout.draw_headings(&mut body, trace);
+        let columns = Columns::new(trace, body.width());
+        columns.draw_headings(&mut body, trace);
         for (y, position) in (1..).zip(self.scroll.visible()) {
-            layout.draw_entry(&mut body, y, trace, &page.spans[position]);
+            columns.draw_entry(&mut body, y, trace, &page.spans[position]);
             if position == self.scroll.selected {
-                parts::draw_selected(&mut body, y);
+                widgets::draw_selected(&mut body, y);
             }
         }
-        draw_detail(&mut body.part(0, height + 1, usize::MAX, usize::MAX), trace, &selected);
+        draw_detail(&mut body.rows(height + 1, usize::MAX), trace, &selected);
     }
 }

@@ -1,14 +1,18 @@
-//! The boxes of a flame graph, and moving among them.
+//! Drawing a flame graph, and moving among its bars.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use crate::analysis::flame::Flame;
+use crate::analysis::profile::ProfileKind;
 use crate::engine::Trace;
-use crate::model::{Symbols, text};
+use crate::model::{Symbols, TimeRange, text};
 use crate::report::theme;
 use crate::tui::action::Action;
 use crate::tui::canvas::Canvas;
+
+/// What a graph is built from.
+pub type GraphKey = (ProfileKind, TimeRange);
 
 /// Which bar is selected, which fills the width, and which depth is on the first line.
 #[derive(Clone, Copy, Debug, Default)]
@@ -18,16 +22,16 @@ pub struct Focus {
     top: usize,
 }
 
-/// A [`Focus`] by the names on its call paths, which hold in any graph and any reading of the file.
+/// A [`Focus`] as call paths of names, which stay valid in another graph or after a reload.
 #[derive(Clone)]
-pub struct Bookmark {
-    /// To the selected bar, and to the zoomed one.
+pub struct SavedFocus {
+    /// The paths to the selected bar and to the zoomed one.
     paths: [Vec<String>; 2],
     top: usize,
 }
 
-impl Bookmark {
-    pub fn open(self, flame: &Flame, symbols: &Symbols) -> Focus {
+impl SavedFocus {
+    pub fn restore(self, flame: &Flame, symbols: &Symbols) -> Focus {
         let find =
             |path: Vec<String>| flame.find(&path.iter().map(|name| symbols.label(name)).collect::<Vec<_>>());
         let [selected, zoomed] = self.paths.map(find);
@@ -36,10 +40,10 @@ impl Bookmark {
 }
 
 impl Focus {
-    pub fn bookmark(self, flame: &Flame, symbols: &Symbols) -> Bookmark {
+    pub fn saved_focus(self, flame: &Flame, symbols: &Symbols) -> SavedFocus {
         let path =
             |bar| flame.path(bar).into_iter().map(|function| symbols.text(function).to_string()).collect();
-        Bookmark { paths: [self.selected, self.zoomed].map(path), top: self.top }
+        SavedFocus { paths: [self.selected, self.zoomed].map(path), top: self.top }
     }
 
     /// Selects a bar and zooms as little as leaves it wide enough to read.
@@ -59,7 +63,7 @@ impl Focus {
             .max((depth + margin + 1).saturating_sub(height.max(1)));
     }
 
-    pub fn act(&mut self, action: Action, flame: &Flame, page: usize) {
+    pub fn handle(&mut self, action: Action, flame: &Flame, page: usize) {
         let bar = flame.bars[self.selected];
         let up = |steps: usize| flame.ancestry(self.selected).take(steps.saturating_add(1)).last();
         let down = |steps: usize| {
@@ -91,6 +95,11 @@ impl Focus {
     }
 }
 
+/// A weight, with its share of the whole graph.
+pub fn weight_text(flame: &Flame, weight: i64) -> String {
+    format!("{} ({:.1}%)", flame.unit.text(weight), weight as f64 * 100.0 / flame.total().max(1) as f64)
+}
+
 pub fn name(trace: &Trace, flame: &Flame, bar: usize) -> Arc<str> {
     match bar {
         0 => "all".into(),
@@ -99,7 +108,7 @@ pub fn name(trace: &Trace, flame: &Flame, bar: usize) -> Arc<str> {
     }
 }
 
-/// `found` is in order.
+/// Draws the graph. `found` lists the bars that match the search, in order.
 pub fn draw(canvas: &mut Canvas, trace: &Trace, flame: &Flame, focus: &Focus, found: &[usize]) {
     let (zoomed, width) = (flame.bars[focus.zoomed], canvas.width());
     let column = |weight: i64| {
@@ -126,7 +135,7 @@ pub fn draw(canvas: &mut Canvas, trace: &Trace, flame: &Flame, focus: &Focus, fo
         canvas.fill(at.start, y, at.len(), ' ', style);
         canvas.put(at.start, y, edge, style);
         if at.len() > 2 {
-            canvas.part(at.start + 1, y, at.len() - 1, 1).text(
+            canvas.area(at.start + 1, y, at.len() - 1, 1).text(
                 0,
                 0,
                 text::shorten_name(&name, at.len() - 1),
@@ -166,7 +175,7 @@ pub fn draw(canvas: &mut Canvas, trace: &Trace, flame: &Flame, focus: &Focus, fo
         }
     }
     flame.ancestry(focus.zoomed).skip(1).for_each(|bar| paint(canvas, bar, 0..width));
-    // The way to the selection shows however narrow it is.
+    // The path to the selection is drawn however narrow it is.
     for bar in flame.ancestry(focus.selected).take_while(|&bar| bar > focus.zoomed) {
         let start = columns(bar).start.min(width.saturating_sub(1));
         paint(canvas, bar, start..columns(bar).end.max(start + 1));
@@ -175,7 +184,7 @@ pub fn draw(canvas: &mut Canvas, trace: &Trace, flame: &Flame, focus: &Focus, fo
         [(0, focus.top > 0, " ↑ "), (canvas.height().saturating_sub(1), is_deeper, " ↓ ")]
     {
         if is_more {
-            canvas.right(width, y, arrow, theme::ACCENT);
+            canvas.text_right(width, y, arrow, theme::ACCENT);
         }
     }
 }

@@ -1,49 +1,53 @@
 //! The Flame view: a profile of the marked or visible range, with callers above their callees.
+//!
+//! `graph` draws the bars and moves among them. `sandwich` lists one function's callers and callees. This
+//! file builds the profile and hands each key to one of the two.
 
 mod graph;
 mod sandwich;
 
 use std::sync::Arc;
 
-use graph::{Bookmark, Focus};
+use graph::{Focus, GraphKey, SavedFocus, weight_text};
 use sandwich::Sandwich;
 
-use super::choices::{self, Choices};
-use super::{Hint, Tab, View, parts};
+use super::picker::{self, Picker};
+use super::widgets;
 use crate::analysis::flame::{Flame, Matches};
 use crate::analysis::profile::{Profile, ProfileKind};
 use crate::analysis::sums;
 use crate::engine::Trace;
-use crate::model::{TimeRange, text};
+use crate::model::text;
 use crate::report::theme;
-use crate::tui::action::{Action, Scope};
+use crate::tui::action::{Action, Hint, Scope};
 use crate::tui::canvas::{Canvas, Size};
 use crate::tui::context::Context;
 use crate::tui::jobs::Job;
+use crate::tui::view::{Tab, View};
 
 /// A rule, and two lines on the selected frame.
-const FOOT_HEIGHT: usize = 3;
+const FOOTER_HEIGHT: usize = 3;
 
-type Subject = (ProfileKind, TimeRange);
-
+/// The fourth tab.
 #[derive(Default)]
 pub struct FlameView {
-    choices: Choices<ProfileKind>,
-    building: Job<Subject, (Subject, Flame)>,
-    /// The graph that `focus` points into. It may be of an earlier subject.
-    built: Option<(Subject, Arc<Flame>)>,
+    picker: Picker<ProfileKind>,
+    building: Job<GraphKey, (GraphKey, Flame)>,
+    /// The graph that `focus` points into. It may be of an earlier profile or range.
+    built: Option<(GraphKey, Arc<Flame>)>,
     focus: Focus,
     /// Where the focus was before the file was read again, until a graph is built.
-    bookmark: Option<Bookmark>,
+    saved_focus: Option<SavedFocus>,
     search: String,
-    matches: Job<(Subject, String), Matches>,
+    matches: Job<(GraphKey, String), Matches>,
     /// Whether to select the heaviest match once it is known.
-    seeks_match: bool,
+    selects_next_match: bool,
     sandwich: Option<Sandwich>,
     height: usize,
 }
 
-/// Stand-ins go by their own names here, so that a wait inside a span is never called CPU time.
+/// The profiles that the trace has. `cpu` is listed only where there are samples, so that a wait inside a
+/// span is never called CPU time.
 fn profiles(trace: &Trace) -> Vec<ProfileKind> {
     use ProfileKind::*;
     let on_cpu = if sums::states_have_stacks(trace) { [Cpu, Runs, Spans] } else { [Cpu, Spans, Runs] };
@@ -52,38 +56,38 @@ fn profiles(trace: &Trace) -> Vec<ProfileKind> {
 }
 
 impl FlameView {
-    fn subject(&self, context: &Context) -> Option<Subject> {
-        Some((self.choices.chosen()?, context.range()))
+    fn graph_key(&self, context: &Context) -> Option<GraphKey> {
+        Some((self.picker.chosen()?, context.range()))
     }
 
     fn flame(&self, context: &Context) -> Option<&Arc<Flame>> {
-        self.built.as_ref().filter(|(of, _)| Some(*of) == self.subject(context)).map(|(_, flame)| flame)
+        self.built.as_ref().filter(|(of, _)| Some(*of) == self.graph_key(context)).map(|(_, flame)| flame)
     }
 
     fn found(&self) -> Option<&Matches> {
         self.matches.current().filter(|_| !self.search.is_empty())
     }
 
-    fn build(&mut self, subject @ (kind, range): Subject, context: &Context) {
+    fn build(&mut self, graph_key @ (kind, range): GraphKey, context: &Context) {
         if self.flame(context).is_some() {
             return self.building.cancel();
         }
         let trace = Arc::clone(&context.trace);
-        self.building.want(&context.jobs, "stacking", subject, move |progress| {
-            Ok((subject, Flame::new(Profile::new(&trace, kind, range, progress)?)))
+        self.building.request(&context.jobs, "stacking", graph_key, move |progress| {
+            Ok((graph_key, Flame::new(Profile::new(&trace, kind, range, progress)?)))
         });
-        if let Some((subject, flame)) = self.building.take() {
+        if let Some((graph_key, flame)) = self.building.take() {
             let symbols = context.trace.symbols();
-            let old = self.built.take().map(|(_, old)| self.focus.bookmark(&old, symbols));
+            let old = self.built.take().map(|(_, old)| self.focus.saved_focus(&old, symbols));
             self.focus =
-                old.or(self.bookmark.take()).map_or_else(Focus::default, |at| at.open(&flame, symbols));
-            self.built = Some((subject, Arc::new(flame)));
+                old.or(self.saved_focus.take()).map_or_else(Focus::default, |at| at.restore(&flame, symbols));
+            self.built = Some((graph_key, Arc::new(flame)));
         }
     }
 
     fn step_match(&mut self, forward: bool, flame: &Flame, context: &mut Context) {
         let Some(bars) = self.found().map(|found| &found.bars).filter(|bars| !bars.is_empty()) else {
-            return context.complain(format!("Nothing to go to: {} searches", Action::Search.key()));
+            return context.warn(format!("Nothing to go to: {} searches", Action::Search.key()));
         };
         let at = match forward {
             true => bars.partition_point(|&bar| bar <= self.focus.selected),
@@ -103,12 +107,12 @@ impl FlameView {
         }
     }
 
-    fn draw_foot(&self, canvas: &mut Canvas, flame: &Flame, trace: &Trace) {
+    fn draw_footer(&self, canvas: &mut Canvas, flame: &Flame, trace: &Trace) {
         canvas.rule(0);
         if let Some(shortest) = flame.merged_below {
             let note =
                 format!(" too many paths: those under {} are in their callers ", text::duration(shortest));
-            canvas.right(canvas.width().saturating_sub(1), 0, &note, theme::WARNING);
+            canvas.text_right(canvas.width().saturating_sub(1), 0, &note, theme::WARNING);
         }
         let bar = &flame.bars[self.focus.selected];
         canvas.text(1, 1, &graph::name(trace, flame, self.focus.selected), theme::STRONG);
@@ -122,23 +126,18 @@ impl FlameView {
 
     /// The heights of the graph and of the lists of callers and callees.
     fn split(&self, height: usize) -> (usize, usize) {
-        let room = height.saturating_sub(choices::HEIGHT);
-        let below = if self.sandwich.is_some() { (room / 2).min(24) } else { FOOT_HEIGHT };
+        let room = height.saturating_sub(picker::HEIGHT);
+        let below = if self.sandwich.is_some() { (room / 2).min(24) } else { FOOTER_HEIGHT };
         (room.saturating_sub(below), below)
     }
 }
 
-/// With its share of the whole graph.
-fn weight_text(flame: &Flame, weight: i64) -> String {
-    format!("{} ({:.1}%)", flame.unit.text(weight), weight as f64 * 100.0 / flame.total().max(1) as f64)
-}
-
 impl Tab for FlameView {
-    fn afresh(&self, trace: &Trace) -> Box<dyn Tab> {
-        let built = self.built.as_ref().map(|(_, flame)| self.focus.bookmark(flame, trace.symbols()));
+    fn for_reload(&self, trace: &Trace) -> Box<dyn Tab> {
+        let built = self.built.as_ref().map(|(_, flame)| self.focus.saved_focus(flame, trace.symbols()));
         Box::new(Self {
-            choices: self.choices.afresh(),
-            bookmark: built.or_else(|| self.bookmark.clone()),
+            picker: self.picker.for_reload(),
+            saved_focus: built.or_else(|| self.saved_focus.clone()),
             search: self.search.clone(),
             sandwich: self.sandwich.as_ref().map(|_| Sandwich::default()),
             ..Self::default()
@@ -160,12 +159,12 @@ impl View for FlameView {
             Some(_) => &[
                 (&[Action::Left, Action::Right], "side"),
                 (&[Action::Enter], "go to it"),
-                (&[Action::Neighbours], "close"),
+                (&[Action::ToggleCallers], "close"),
             ],
             None => &[
                 (&[Action::PreviousProfile, Action::NextProfile], "profile"),
                 (&[Action::ZoomIn, Action::ZoomOut], "zoom"),
-                (&[Action::Neighbours], "callers"),
+                (&[Action::ToggleCallers], "callers"),
                 (&[Action::Search], "search"),
                 (&[Action::Left, Action::Down, Action::Up, Action::Right], "move"),
             ],
@@ -173,17 +172,17 @@ impl View for FlameView {
     }
 
     fn update(&mut self, size: Size, context: &mut Context) {
-        self.choices.offer(ProfileKind::name, || (profiles(&context.trace), ProfileKind::Cpu));
-        let Some(subject) = self.subject(context) else { return };
-        self.build(subject, context);
+        self.picker.init(ProfileKind::name, || (profiles(&context.trace), ProfileKind::Cpu));
+        let Some(graph_key) = self.graph_key(context) else { return };
+        self.build(graph_key, context);
         let Some(flame) = self.flame(context).cloned() else { return };
         if !self.search.is_empty() {
             let (trace, flame, text) = (Arc::clone(&context.trace), Arc::clone(&flame), self.search.clone());
-            let key = (subject, text.clone());
+            let key = (graph_key, text.clone());
             self.matches
-                .want(&context.jobs, "searching", key, move |_| Ok(flame.search(trace.symbols(), &text)));
+                .request(&context.jobs, "searching", key, move |_| Ok(flame.search(trace.symbols(), &text)));
         }
-        if self.seeks_match
+        if self.selects_next_match
             && let Some(found) = self.found()
         {
             let heaviest = found.bars.iter().copied().rev().max_by_key(|&bar| flame.bars[bar].total);
@@ -191,13 +190,13 @@ impl View for FlameView {
                 // All matches stay in sight until the next one is asked for.
                 (self.focus.selected, self.focus.zoomed) = (bar, 0);
             }
-            self.seeks_match = false;
+            self.selects_next_match = false;
         }
         let (graph, below) = self.split(size.height);
         self.height = graph;
         self.focus.fit(&flame, graph);
         if let Some(sandwich) = &mut self.sandwich {
-            sandwich.update(subject, &flame, self.focus.selected, below, context);
+            sandwich.update(graph_key, &flame, self.focus.selected, below, context);
         }
     }
 
@@ -205,53 +204,53 @@ impl View for FlameView {
         self.building.pause();
     }
 
-    fn act(&mut self, action: Action, context: &mut Context) {
+    fn handle(&mut self, action: Action, context: &mut Context) {
         if matches!(action, Action::PreviousProfile | Action::NextProfile) {
-            self.choices.step(action == Action::NextProfile);
+            self.picker.step(action == Action::NextProfile);
             return self.sandwich = None;
         }
         if action == Action::FitAll && self.focus.zoomed == 0 {
-            return choices::widen(context);
+            return context.viewport.unmark_and_fit(context.trace.extent());
         }
         let Some(flame) = self.flame(context).cloned() else { return };
         match (action, &mut self.sandwich) {
-            (Action::Neighbours | Action::Escape, Some(_)) => self.sandwich = None,
-            (Action::Neighbours, None) => self.sandwich = Some(Sandwich::default()),
-            (Action::Search, _) => context.ask(action, "search", ""),
+            (Action::ToggleCallers | Action::Escape, Some(_)) => self.sandwich = None,
+            (Action::ToggleCallers, None) => self.sandwich = Some(Sandwich::default()),
+            (Action::Search, _) => context.prompt(action, "search", ""),
             (Action::NextMatch | Action::PreviousMatch, _) => {
                 self.step_match(action == Action::NextMatch, &flame, context);
             }
             (Action::Escape, None) if !self.search.is_empty() => self.search.clear(),
             (_, Some(sandwich)) => {
-                if let Some(bar) = sandwich.act(action).and_then(|function| flame.heaviest_of(function)) {
+                if let Some(bar) = sandwich.handle(action).and_then(|function| flame.heaviest_of(function)) {
                     self.focus.reveal(&flame, bar);
                 }
             }
-            (_, None) => self.focus.act(action, &flame, self.height),
+            (_, None) => self.focus.handle(action, &flame, self.height),
         }
     }
 
-    fn answer(&mut self, _: Action, typed: &str, _: &mut Context) {
-        (self.search, self.seeks_match) = (typed.into(), true);
+    fn submit(&mut self, _: Action, typed: &str, _: &mut Context) {
+        (self.search, self.selects_next_match) = (typed.into(), true);
     }
 
     fn draw(&self, canvas: &mut Canvas, context: &Context) {
-        let Some(kind) = self.choices.chosen() else {
-            return canvas.remark("This trace has no samples, nested spans or states.");
+        let Some(kind) = self.picker.chosen() else {
+            return canvas.placeholder("This trace has no samples, nested spans or states.");
         };
-        self.choices.draw(canvas, &self.about(kind, context), &self.search, context);
+        self.picker.draw(canvas, &self.about(kind, context), &self.search, context);
         let (height, _) = self.split(canvas.height());
-        let mut body = canvas.part(0, choices::HEIGHT, usize::MAX, usize::MAX);
-        let Some(flame) = self.flame(context) else { return parts::draw_waiting(&mut body, context) };
+        let mut body = canvas.rows(picker::HEIGHT, usize::MAX);
+        let Some(flame) = self.flame(context) else { return widgets::draw_waiting(&mut body, context) };
         if flame.total() == 0 {
-            return body.remark("None in this range.");
+            return body.placeholder("None in this range.");
         }
         let found = self.found().map_or(&[][..], |found| &found.bars);
-        graph::draw(&mut body.part(0, 0, usize::MAX, height), &context.trace, flame, &self.focus, found);
-        let mut below = body.part(0, height, usize::MAX, usize::MAX);
+        graph::draw(&mut body.rows(0, height), &context.trace, flame, &self.focus, found);
+        let mut below = body.rows(height, usize::MAX);
         match &self.sandwich {
             Some(sandwich) => sandwich.draw(&mut below, &context.trace, flame, self.focus.selected),
-            None => self.draw_foot(&mut below, flame, &context.trace),
+            None => self.draw_footer(&mut below, flame, &context.trace),
         }
     }
 }

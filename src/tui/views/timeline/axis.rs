@@ -1,10 +1,10 @@
 //! The two lines above the lanes: the minimap of the whole trace, and the ruler.
 
-use super::label_width;
+use super::geometry::label_width;
 use crate::analysis::when;
 use crate::engine::{Activity, Series};
 use crate::formats::TraceMeta;
-use crate::model::{Kind, Nanos, TimeRange, text};
+use crate::model::{Kind, Nanos, TimeRange};
 use crate::report::theme;
 use crate::tui::canvas::{self, Canvas};
 use crate::tui::context::Marker;
@@ -18,18 +18,18 @@ const MEASURES: [&[Kind]; 7] = {
     [&[Running], &[Span], &[Sample], &[Task], &[Instant, Log], &[KernelCall], &[Interrupt]]
 };
 
-/// The minimap has the same cells as the view of the whole trace, so that the two line up.
-pub fn whole(viewport: &Viewport, duration: Nanos) -> Viewport {
+/// The minimap's own viewport. It has the cells of the fully zoomed-out view, so that the two line up.
+pub fn minimap_viewport(viewport: &Viewport, duration: Nanos) -> Viewport {
     let mut whole = Viewport::new(duration);
-    whole.reshape(viewport.columns(), duration);
+    whole.resize(viewport.columns(), duration);
     whole
 }
 
 pub fn minimap(canvas: &mut Canvas, viewport: &Viewport, activity: &Activity, markers: &[Marker]) {
     let (left, end) = (label_width(canvas.width()), activity.range().end);
-    canvas.part(0, 0, left.saturating_sub(1), 1).text(1, 0, "whole trace", theme::DIM);
-    let mut canvas = canvas.part(left, 0, viewport.columns(), 1);
-    let grid = whole(viewport, end).grid();
+    canvas.area(0, 0, left.saturating_sub(1), 1).text(1, 0, "whole trace", theme::DIM);
+    let mut canvas = canvas.area(left, 0, viewport.columns(), 1);
+    let grid = minimap_viewport(viewport, end).grid();
     let sum_of = |kinds: &[Kind]| {
         let each = kinds.iter().map(|&kind| grid.resample(activity, Series::Of(kind)));
         each.reduce(|sums, more| sums.into_iter().zip(more).map(|(a, b)| a.saturating_add(b)).collect())
@@ -51,7 +51,7 @@ pub fn minimap(canvas: &mut Canvas, viewport: &Viewport, activity: &Activity, ma
     }
     for marker in markers.iter().rev() {
         let columns = grid.cells_of(marker.range);
-        canvas.paint(columns.start, 0, columns.len(), marker.style);
+        canvas.restyle(columns.start, 0, columns.len(), marker.style);
         canvas.put(columns.start.midpoint(columns.end), 0, '▼', marker.style);
     }
     if !viewport.shows_all() {
@@ -63,18 +63,18 @@ pub fn minimap(canvas: &mut Canvas, viewport: &Viewport, activity: &Activity, ma
 pub fn ruler(canvas: &mut Canvas, viewport: &Viewport, meta: &TraceMeta, as_clock: bool) {
     let (left, visible) = (label_width(canvas.width()), viewport.visible());
     let label = |time, step| time_label(meta, time, step, visible.end, as_clock);
-    canvas.part(0, 0, left.saturating_sub(1), 1).text(
+    canvas.area(0, 0, left.saturating_sub(1), 1).text(
         1,
         0,
         &label(viewport.cursor, viewport.cell()),
         theme::ACCENT,
     );
-    let mut canvas = canvas.part(left, 0, viewport.columns(), 1);
+    let mut canvas = canvas.area(left, 0, viewport.columns(), 1);
     let steps = (0..19).flat_map(|power| [1, 2, 5].map(|step| 10i64.pow(power).saturating_mul(step)));
-    let mut roomy =
+    let mut wide_enough =
         steps.filter(|&step| step / viewport.cell() >= canvas::width(&label(visible.end, step)) as Nanos + 4);
-    if let Some(step) = roomy.next() {
-        // On a clock the round times are the clock's own.
+    if let Some(step) = wide_enough.next() {
+        // When the time of day is shown, the ticks fall on its round times.
         let phase = meta.clocks.wall.filter(|_| as_clock).map_or(0, |start| start.rem_euclid(step));
         let first = visible.start + (-visible.start - phase).rem_euclid(step);
         let ticks = std::iter::successors(Some(first), |time| time.checked_add(step));
@@ -91,7 +91,7 @@ pub fn ruler(canvas: &mut Canvas, viewport: &Viewport, meta: &TraceMeta, as_cloc
     canvas.put(viewport.cursor_column(), 0, '▼', theme::ACCENT);
     if let Some(marked) = viewport.marked() {
         let columns = viewport.grid().cells_of(marked);
-        canvas.paint(columns.start, 0, columns.len(), theme::MATCH);
+        canvas.restyle(columns.start, 0, columns.len(), theme::MATCH);
     }
 }
 
@@ -114,7 +114,7 @@ pub fn time_label(meta: &TraceMeta, time: Nanos, step: Nanos, greatest: Nanos, a
     format!("{}{} {name}", time / unit, digits(time, unit))
 }
 
-/// Both ends, precise enough to tell apart.
+/// Both ends of a range, with enough digits to tell them apart.
 pub fn range_label(meta: &TraceMeta, range: TimeRange, as_clock: bool) -> String {
     let label = |time| time_label(meta, time, range.duration() / 100, range.end, as_clock);
     if range.duration() == 0 {
@@ -122,11 +122,6 @@ pub fn range_label(meta: &TraceMeta, range: TimeRange, as_clock: bool) -> String
     } else {
         format!("{} → {}", label(range.start), label(range.end))
     }
-}
-
-/// How long a range is, and where.
-pub fn measure(meta: &TraceMeta, range: TimeRange, as_clock: bool) -> String {
-    format!("{}  {}", text::duration(range.duration()), range_label(meta, range, as_clock))
 }
 
 #[cfg(test)]

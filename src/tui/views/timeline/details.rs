@@ -1,6 +1,6 @@
-//! All that is known of the selection, for the pane under the lanes and for the page behind Enter.
+//! All that is known of the selection, for the pane under the lanes and for the page that Enter opens.
 
-use ratatui::text::{Line, Span as Piece};
+use ratatui::text::{Line, Span as TextSpan};
 
 use super::axis;
 use crate::analysis::lanes::{Section, SectionKind};
@@ -12,15 +12,15 @@ use crate::model::{Flags, Kind, Span, StackId, Track, TrackClass, text};
 use crate::report::{theme, wrap};
 use crate::tui::action::Action;
 use crate::tui::canvas::{self, Canvas};
-use crate::tui::page::Page;
+use crate::tui::page::TextPage;
 use crate::tui::views::names;
-use crate::tui::views::parts::{draw_stack, frame_line};
+use crate::tui::views::widgets::{draw_stack, frame_line};
 
 const NAME_WIDTH: usize = 11;
-/// What the frame of a page and a little air take of the screen.
+/// The columns that the page's border and margins take.
 const PAGE_MARGINS: usize = 8;
 /// The least width for a column of the pane.
-const COLUMN: usize = 58;
+const MIN_COLUMN_WIDTH: usize = 58;
 const FLAGS: [(Flags, &str); 6] = [
     (Flags::MISSING_START, "began before the trace shows it"),
     (Flags::MISSING_END, "its end is not in the trace"),
@@ -30,14 +30,15 @@ const FLAGS: [(Flags, &str); 6] = [
     (Flags::YIELDED, "it gave way of its own accord"),
 ];
 
+/// A headline, named facts and stacks.
 #[derive(Default)]
 pub struct Details {
     headline: Line<'static>,
     facts: Vec<(String, Line<'static>)>,
-    /// Which of the facts names the thread that [`Action::Follow`] leads to.
+    /// Which of the facts names the thread that [`Action::FollowBack`] leads to.
     peer: Option<usize>,
     /// Shown after the facts, and dimmed.
-    small_print: Vec<(&'static str, String)>,
+    footnotes: Vec<(&'static str, String)>,
     stacks: Vec<(String, StackId)>,
 }
 
@@ -63,7 +64,7 @@ impl Details {
             details.add("note", notes.join("; "));
         }
         let began = when::date_time(trace.meta(), span.start).filter(|_| !as_clock);
-        details.small_print.extend(began.map(|clock| ("began", clock)));
+        details.footnotes.extend(began.map(|clock| ("began", clock)));
         details
     }
 
@@ -75,20 +76,20 @@ impl Details {
             about += &format!(", which ran for {} in all", text::duration(section.running));
         }
         let mut details = Self::titled(names::section(trace, section), about);
-        if section.is_crowd() {
+        if section.is_large_group() {
             let order = if section.running > 0 { ", the busiest first" } else { "" };
             details.add("listed", format!("the {}s that exist in the visible range{order}", words.thread));
         }
         let advice = format!("{} {}folds it", Action::Fold.key(), if is_folded { "un" } else { "" });
-        details.small_print.push(("", advice));
+        details.footnotes.push(("", advice));
         details
     }
 
     pub fn titled(title: String, remark: String) -> Self {
         Self {
             headline: Line::from(vec![
-                Piece::styled(title, theme::STRONG),
-                Piece::styled(remark, theme::DIM),
+                TextSpan::styled(title, theme::STRONG),
+                TextSpan::styled(remark, theme::DIM),
             ]),
             ..Self::default()
         }
@@ -96,42 +97,42 @@ impl Details {
 
     pub fn add(&mut self, name: &str, value: String) {
         // `Line::raw` would drop line breaks, which are to be spelt out.
-        self.facts.push((name.into(), Piece::raw(value).into()));
+        self.facts.push((name.into(), TextSpan::raw(value).into()));
     }
 
-    /// The facts and, beside them where there is room, the stacks.
+    /// Draws the facts and, beside them if there is room, the stacks.
     pub fn draw(&self, canvas: &mut Canvas, trace: &Trace) {
         canvas.line(1, 0, &self.headline);
-        let columns = (canvas.width() / COLUMN).clamp(1, self.stacks.len() + 1);
+        let columns = (canvas.width() / MIN_COLUMN_WIDTH).clamp(1, self.stacks.len() + 1);
         let (width, height) = (
-            (canvas.width() / columns).min(if columns > 1 { 2 * COLUMN } else { usize::MAX }),
+            (canvas.width() / columns).min(if columns > 1 { 2 * MIN_COLUMN_WIDTH } else { usize::MAX }),
             canvas.height().saturating_sub(1),
         );
-        let mut part = canvas.part(1, 1, width.saturating_sub(2), height);
+        let mut part = canvas.area(1, 1, width.saturating_sub(2), height);
         for (y, (name, mut value)) in self.all_facts().take(height).enumerate() {
             if self.peer == Some(y) {
-                value.push_span(Piece::styled(format!("  {}", Action::Follow.key()), theme::ACCENT));
-                value.push_span(Piece::styled(" follows", theme::DIM));
+                value.push_span(TextSpan::styled(format!("  {}", Action::FollowBack.key()), theme::ACCENT));
+                value.push_span(TextSpan::styled(" follows", theme::DIM));
             }
             let x = part.text(0, y, &padded(name), theme::DIM);
             part.line(x, y, &value);
         }
         for (column, (title, stack)) in (1..columns).zip(&self.stacks) {
-            let mut part = canvas.part(column * width, 1, width.saturating_sub(1), height);
+            let mut part = canvas.area(column * width, 1, width.saturating_sub(1), height);
             part.text(0, 0, title, theme::of(Kind::Span));
-            draw_stack(&mut part.part(0, 1, width, height), trace, *stack);
+            draw_stack(&mut part.area(0, 1, width, height), trace, *stack);
         }
     }
 
-    pub fn page(&self, trace: &Trace, width: usize) -> Page {
+    pub fn page(&self, trace: &Trace, width: usize) -> TextPage {
         let width = width.saturating_sub(PAGE_MARGINS);
         let mut lines = wrap::line(&self.headline, width);
         for (name, value) in self.all_facts() {
-            let mut lead = padded(name);
-            for line in wrap::line(&value, width.saturating_sub(canvas::width(&lead)).max(width / 2)) {
-                let blank = " ".repeat(canvas::width(&lead));
-                let lead = Piece::styled(std::mem::replace(&mut lead, blank), theme::DIM);
-                lines.push([lead].into_iter().chain(line).collect());
+            let mut prefix = padded(name);
+            for line in wrap::line(&value, width.saturating_sub(canvas::width(&prefix)).max(width / 2)) {
+                let blank = " ".repeat(canvas::width(&prefix));
+                let prefix = TextSpan::styled(std::mem::replace(&mut prefix, blank), theme::DIM);
+                lines.push([prefix].into_iter().chain(line).collect());
             }
         }
         for (title, stack) in &self.stacks {
@@ -140,13 +141,13 @@ impl Details {
             let frames = trace.symbols().frames(*stack);
             lines.extend(frames.iter().flat_map(|&frame| wrap::line(&frame_line(trace, frame), width)));
         }
-        Page::new("Details", lines)
+        TextPage::new("Details", lines)
     }
 
     fn all_facts(&self) -> impl Iterator<Item = (&str, Line<'_>)> {
-        let small =
-            self.small_print.iter().map(|(name, value)| (*name, Piece::styled(value, theme::DIM).into()));
-        self.facts.iter().map(|(name, value)| (&**name, value.clone())).chain(small)
+        let footnotes =
+            self.footnotes.iter().map(|(name, value)| (*name, TextSpan::styled(value, theme::DIM).into()));
+        self.facts.iter().map(|(name, value)| (&**name, value.clone())).chain(footnotes)
     }
 
     fn add_peer(&mut self, trace: &Trace, span: &Span) {
@@ -163,14 +164,14 @@ impl Details {
         };
         let line = match telling_frame(trace, span.peer_stack) {
             Some(frame) => {
-                // With no room for both, where it was says more than what it is called.
+                // The pane has no room for both the peer's group and its frame, and the frame says more.
                 let (id, name) = names::id_and_name(trace, span.peer);
                 let is_named = *name != *trace.symbols().text(trace.tracks.facts(span.peer).group);
                 let who = if is_named || id.is_empty() { names::track(trace, span.peer, 24) } else { id };
                 self.stacks.push((format!("{relation} {who}"), span.peer_stack));
-                Line::from_iter([Piece::raw(who + " ")].into_iter().chain(frame_line(trace, frame)))
+                Line::from_iter([TextSpan::raw(who + " ")].into_iter().chain(frame_line(trace, frame)))
             }
-            None => Piece::raw(names::track(trace, span.peer, 40)).into(),
+            None => TextSpan::raw(names::track(trace, span.peer, 40)).into(),
         };
         self.peer = Some(self.facts.len());
         self.facts.push((relation.into(), line));
@@ -184,7 +185,7 @@ fn padded(name: &str) -> String {
 fn headline(trace: &Trace, span: &Span, as_clock: bool) -> Line<'static> {
     let label = trace.symbols().text(span.label);
     let what = match span.kind {
-        Kind::Counter => names::level(span.level(), trace.track_name(span.track).unit),
+        Kind::Counter => names::counter_value(span.level(), trace.track_name(span.track).unit),
         Kind::Running if let Some(processor) = span.processor() => {
             format!("running on {} {label}", trace.track_name(processor))
         }
@@ -200,9 +201,12 @@ fn headline(trace: &Trace, span: &Span, as_clock: bool) -> Line<'static> {
     };
     let length = if span.kind.is_moment() { String::new() } else { format!("  {}", length_text(span)) };
     Line::from(vec![
-        Piece::styled(owner, theme::STRONG),
-        Piece::styled(what.trim().to_string(), theme::of(span.kind).patch(theme::STRONG)),
-        Piece::styled(length, theme::STRONG),
-        Piece::styled(format!("  {}", axis::range_label(trace.meta(), span.range(), as_clock)), theme::DIM),
+        TextSpan::styled(owner, theme::STRONG),
+        TextSpan::styled(what.trim().to_string(), theme::of(span.kind).patch(theme::STRONG)),
+        TextSpan::styled(length, theme::STRONG),
+        TextSpan::styled(
+            format!("  {}", axis::range_label(trace.meta(), span.range(), as_clock)),
+            theme::DIM,
+        ),
     ])
 }

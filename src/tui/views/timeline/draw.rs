@@ -1,11 +1,11 @@
-//! The timeline's screen: the axis, a name and cells for each row, and the pane of details.
+//! Drawing the timeline: the axis, a name and cells for each row, and the pane of details.
 
-use ratatui::style::Style;
-
-use super::layout::Row;
+use super::geometry::{Geometry, label_width};
 use super::paint::{self, Painter};
-use super::{Timeline, axis, label_width, offer};
-use crate::analysis::lanes::{Cell, Item, Lane, SectionKind};
+use super::rows::Row;
+use super::state::Timeline;
+use super::{axis, banner};
+use crate::analysis::lanes::{Cell, Item, Lane, Section, SectionKind};
 use crate::engine::{Activity, Series};
 use crate::formats::TraceMeta;
 use crate::model::{Kind, Span, TrackClass, text};
@@ -15,68 +15,69 @@ use crate::tui::context::Context;
 use crate::tui::viewport::Viewport;
 use crate::tui::views::names;
 
-/// What there is to show while the file is being indexed.
+/// Draws what is known while the file is being indexed: the axis, and the counts of threads.
 pub fn draw_preview(canvas: &mut Canvas, viewport: &Viewport, activity: &Activity, meta: &TraceMeta) {
-    let (width, left, screen) = (canvas.width(), label_width(canvas.width()), viewport.grid());
+    let (left, screen) = (label_width(canvas.width()), viewport.grid());
     axis::minimap(canvas, viewport, activity, &[]);
-    axis::ruler(&mut canvas.part(0, 1, width, 1), viewport, meta, false);
+    axis::ruler(&mut canvas.rows(1, 1), viewport, meta, false);
     let counts =
         [Kind::Running, Kind::Runnable].map(|kind| (kind, screen.resample(activity, Series::Of(kind))));
     for (y, (kind, times)) in (2..).zip(counts.iter().filter(|(_, times)| times.iter().any(|&time| time > 0)))
     {
-        canvas.part(0, y, left, 1).text(1, 0, kind.name(), theme::PLAIN);
+        canvas.area(0, y, left, 1).text(1, 0, kind.name(), theme::PLAIN);
         let counts: Vec<f64> = times.iter().map(|&time| time as f64 / screen.cell as f64).collect();
-        paint::levels(&mut canvas.part(left, y, viewport.columns(), 1), &counts, 0.0, theme::of(*kind));
+        paint::levels(&mut canvas.area(left, y, viewport.columns(), 1), &counts, 0.0, theme::of(*kind));
     }
 }
 
 impl Timeline {
     pub(super) fn draw_all(&self, canvas: &mut Canvas, context: &Context) {
         let Context { trace, viewport, .. } = context;
-        let (width, left, top) = (canvas.width(), label_width(canvas.width()), self.lanes_top);
-        if let Some(offer) = &context.offer {
-            offer::draw(&mut canvas.part(0, 0, width, top - 2), offer);
+        let Geometry { minimap_y, lanes_y, lanes_height, .. } = self.geometry;
+        if let Some(shown) = &context.banner {
+            banner::draw(&mut canvas.rows(0, minimap_y), shown);
         }
-        axis::minimap(&mut canvas.part(0, top - 2, width, 1), viewport, &trace.activity, &context.markers);
-        axis::ruler(&mut canvas.part(0, top - 1, width, 1), viewport, trace.meta(), self.as_clock);
+        axis::minimap(&mut canvas.rows(minimap_y, 1), viewport, &trace.activity, &context.markers);
+        axis::ruler(&mut canvas.rows(minimap_y + 1, 1), viewport, trace.meta(), self.settings.as_clock);
+        self.draw_lanes(&mut canvas.rows(lanes_y, lanes_height), context);
+        let mut pane = canvas.rows(lanes_y + lanes_height, usize::MAX);
+        self.draw_rule(&mut pane, context);
+        self.details.draw(&mut pane.rows(1, usize::MAX), trace);
+    }
 
+    fn draw_lanes(&self, canvas: &mut Canvas, Context { trace, viewport, selected, .. }: &Context) {
         let painter = Painter { trace, screen: viewport.grid(), search: self.search.as_deref() };
-        let mut lanes = canvas.part(0, top, width, self.layout.height());
-        for (y, row) in self.layout.rows.iter().enumerate() {
-            let is_selected = y == self.layout.y;
-            let selected = context.selected.as_ref().filter(|_| is_selected);
+        let (layout, left, cursor) =
+            (self.lanes.layout(), label_width(canvas.width()), viewport.cursor_column());
+        for (y, row) in layout.rows.iter().enumerate() {
+            let selected = selected.as_ref().filter(|_| y == layout.y);
             self.draw_cells(
-                &mut lanes.part(left, y, viewport.columns(), 1),
+                &mut canvas.area(left, y, viewport.columns(), 1),
                 row,
                 &painter,
                 selected,
-                viewport,
+                cursor,
             );
-            let label_room = if row.lane.is_some() { left.saturating_sub(1) } else { width };
-            self.draw_label(&mut lanes.part(0, y, label_room, 1), row, y, &painter, viewport);
-            if is_selected {
-                lanes.put(0, y, '›', theme::PLAIN);
-                lanes.paint(0, y, left.saturating_sub(1), theme::SELECTED);
-            }
-            if is_selected && row.lane.is_some() {
-                let x = left + viewport.cursor_column();
-                match lanes.symbol(x, y).chars().all(|glyph| glyph.is_ascii_graphic()) {
-                    true => lanes.paint(x, y, 1, theme::MATCH),
-                    false => lanes.put(x, y, '│', theme::MATCH),
-                }
-            }
+            let label_room = if row.lane.is_some() { left.saturating_sub(1) } else { usize::MAX };
+            self.draw_label(&mut canvas.area(0, y, label_room, 1), row, y == 0, &painter, cursor);
         }
-        if self.layout.rows.is_empty() {
-            lanes.remark(if self.list.filter().is_some() {
+        let Some(row) = layout.selected_row() else {
+            let is_filtered = self.lanes.list().filter().is_some();
+            return canvas.placeholder(if is_filtered {
                 "no lane matches the filter"
             } else {
                 "this trace has no spans"
             });
+        };
+        let (x, y) = (left + cursor, layout.y);
+        canvas.put(0, y, '›', theme::PLAIN);
+        canvas.restyle(0, y, left.saturating_sub(1), theme::SELECTED);
+        match row.lane.map(|_| canvas.symbol(x, y).chars().all(|glyph| glyph.is_ascii_graphic())) {
+            // The cursor hides no letter of a caption.
+            Some(true) => canvas.restyle(x, y, 1, theme::MATCH),
+            Some(false) => canvas.put(x, y, '│', theme::MATCH),
+            None => {}
         }
-
-        let mut pane = canvas.part(0, top + self.layout.height(), width, usize::MAX);
-        self.draw_rule(&mut pane, context);
-        self.details.draw(&mut pane.part(0, 1, width, usize::MAX), trace);
     }
 
     fn draw_cells(
@@ -85,110 +86,102 @@ impl Timeline {
         row: &Row,
         painter: &Painter,
         selected: Option<&Span>,
-        viewport: &Viewport,
+        cursor: usize,
     ) {
         let Some(lane) = row.lane else { return };
-        match (&row.cells, &row.deeper) {
+        match (&row.cells, &row.hidden_rows) {
             (None, _) => canvas.fill(0, 0, painter.screen.count.min(3), '.', theme::DIM),
-            (_, Some(deeper)) => {
-                paint::levels(
-                    canvas,
-                    &deeper.iter().map(|&rows| rows as f64).collect::<Vec<_>>(),
-                    8.0,
-                    theme::DIM,
-                );
+            (_, Some(hidden)) => {
+                let hidden: Vec<f64> = hidden.iter().map(|&rows| rows as f64).collect();
+                paint::levels(canvas, &hidden, 8.0, theme::DIM);
             }
             (Some(cells), None) => {
                 let is_heap = lane == Lane::Counter(painter.trace.meta().heap);
-                let goals = self.goal.iter().filter(|_| is_heap).filter_map(Cell::longest).map(Span::level);
-                painter.row(canvas, lane, cells, selected, goals.fold(0.0, f64::max));
+                let goals = self.lanes.heap_goal().iter().filter(|_| is_heap).filter_map(Cell::longest);
+                painter.row(canvas, lane, cells, selected, goals.map(Span::level).fold(0.0, f64::max));
             }
         }
-        let column = viewport.cursor_column();
-        let is_empty = |cells: &Vec<Cell>| cells[column].longest().is_none();
-        if canvas.symbol(column, 0) == " " && row.cells.as_ref().is_none_or(is_empty) {
-            canvas.put(column, 0, '┊', theme::DIM);
+        let is_empty = row.cells.as_ref().is_none_or(|cells| cells[cursor].longest().is_none());
+        if is_empty && canvas.symbol(cursor, 0) == " " {
+            canvas.put(cursor, 0, '┊', theme::DIM);
         }
     }
 
-    fn draw_label(&self, canvas: &mut Canvas, row: &Row, y: usize, painter: &Painter, viewport: &Viewport) {
-        let (trace, position) = (painter.trace, row.spot.position);
-        let section = self.list.section(position);
-        let Some(item) = self.list.item(position) else {
-            let count = format!(" ×{}", text::count(section.len() as u64));
-            let title = names::section(trace, section);
-            let room = canvas.width().saturating_sub(canvas::width(&count) + 3);
-            let style = if section.is_background { theme::DIM } else { theme::STRONG };
-            canvas.put(1, 0, if self.list.is_folded(section) { '▸' } else { '▾' }, theme::DIM);
-            let end = canvas.part(3, 0, room, 1).text(0, 0, text::shorten_name(&title, room), style);
-            canvas.text(end + 3, 0, &count, theme::DIM);
-            return;
+    /// The top row of the screen always gets its item's whole name, since what is above it is out of sight.
+    fn draw_label(&self, canvas: &mut Canvas, row: &Row, is_top: bool, painter: &Painter, cursor: usize) {
+        let (trace, list) = (painter.trace, self.lanes.list());
+        let section = list.section(row.id.position);
+        let Some(item) = list.item(row.id.position) else {
+            return draw_heading(canvas, section, &names::section(trace, section), list.is_folded(section));
         };
-        let indent = if self.list.has_heading(section) { 3 } else { 1 };
+        let indent = if list.has_heading(section) { 3 } else { 1 };
         if section.kind == SectionKind::Pinned {
             canvas.put(0, 0, '│', theme::ACCENT);
         }
-        if let Some(deeper) = &row.deeper {
-            let more = deeper.iter().max().unwrap_or(&0);
+        if let Some(hidden) = &row.hidden_rows {
+            let rows = *hidden.iter().max().unwrap_or(&0);
             canvas.text(
                 indent + 1,
                 0,
-                &format!("+{more} row{}", if *more == 1 { "" } else { "s" }),
+                &format!("+{rows} row{}", if rows == 1 { "" } else { "s" }),
                 theme::DIM,
             );
-        } else if row.is_first || y == 0 {
-            let value = self.value_at_cursor(row, painter, viewport.cursor_column());
-            let end = canvas
-                .right(canvas.width(), 0, &value, theme::DIM)
-                .saturating_sub(usize::from(!value.is_empty()));
-            let room = end.saturating_sub(indent);
+        } else if row.is_first || is_top {
+            let value = value_at(row, painter, cursor);
+            let end = canvas.text_right(canvas.width(), 0, &value, theme::DIM);
+            let room = end.saturating_sub(indent + usize::from(!value.is_empty()));
+            let repeats_heading =
+                |track| names::id_and_name(trace, track).1 == names::section(trace, section);
             let name = match item {
-                // The heading says the rest.
                 Item::Track(track)
-                    if indent > 1
-                        && y > 0
-                        && names::id_and_name(trace, track).1 == names::section(trace, section)
-                        && track.is(TrackClass::Thread) =>
+                    if indent > 1 && !is_top && track.is(TrackClass::Thread) && repeats_heading(track) =>
                 {
                     trace.track_name(track).id
                 }
                 _ => names::item(trace, item, room),
             };
-            canvas.part(indent, 0, room, 1).text(
-                0,
-                0,
-                &name,
-                if section.is_background { theme::DIM } else { Style::new() },
-            );
-        } else if let Some(lane) = row.lane.filter(|_| row.spot.depth == 0) {
+            let style = if section.is_background { theme::DIM } else { theme::PLAIN };
+            canvas.area(indent, 0, room, 1).text(0, 0, &name, style);
+        } else if let Some(lane) = row.lane.filter(|_| row.id.depth == 0) {
             canvas.text(indent + 1, 0, &names::lane(trace, lane), theme::DIM);
         }
     }
 
-    fn value_at_cursor(&self, row: &Row, painter: &Painter, column: usize) -> String {
-        match (row.lane, &row.cells) {
-            (Some(Lane::Census(kind)), Some(cells)) => names::average(painter.share(cells, column, kind)),
-            (Some(Lane::Counter(track)), Some(cells)) => {
-                let unit = painter.trace.track_name(track).unit;
-                cells[column].longest().map(|span| names::level(span.level(), unit)).unwrap_or_default()
-            }
-            _ => String::new(),
-        }
-    }
-
-    /// The line above the pane, with what is in force written on it.
+    /// Draws the line above the pane, with the mark, the filter and the search written on it.
     fn draw_rule(&self, canvas: &mut Canvas, Context { trace, viewport, .. }: &Context) {
         canvas.rule(0);
         let scale = format!(" {} in view ", text::duration(viewport.visible().duration()));
-        canvas.right(canvas.width().saturating_sub(2), 0, &scale, theme::DIM);
-        let marked = viewport
-            .marked()
-            .map(|range| format!(" marked {} ", axis::measure(trace.meta(), range, self.as_clock)));
-        let filter = self.list.filter().map(|text| format!(" lanes with \"{text}\" "));
-        let search = self.search.as_ref().map(|_| format!(" /{} ", self.searched));
+        canvas.text_right(canvas.width().saturating_sub(2), 0, &scale, theme::DIM);
+        let marked = viewport.marked().map(|range| {
+            let ends = axis::range_label(trace.meta(), range, self.settings.as_clock);
+            format!(" marked {}  {ends} ", text::duration(range.duration()))
+        });
+        let filter = self.lanes.list().filter().map(|text| format!(" lanes with \"{text}\" "));
+        let search = self.search.as_ref().map(|_| format!(" /{} ", self.settings.last_search));
         let mut x = 1;
         for note in [marked, filter, search].into_iter().flatten() {
             x = canvas.text(x, 0, &note, theme::MATCH) + 1;
         }
+    }
+}
+
+fn draw_heading(canvas: &mut Canvas, section: &Section, title: &str, is_folded: bool) {
+    let count = format!(" ×{}", text::count(section.len() as u64));
+    let room = canvas.width().saturating_sub(canvas::width(&count) + 3);
+    let style = if section.is_background { theme::DIM } else { theme::STRONG };
+    canvas.put(1, 0, if is_folded { '▸' } else { '▾' }, theme::DIM);
+    let end = canvas.area(3, 0, room, 1).text(0, 0, text::shorten_name(title, room), style);
+    canvas.text(end + 3, 0, &count, theme::DIM);
+}
+
+/// The figure beside the name of a count or a counter. Other lanes have none.
+fn value_at(row: &Row, painter: &Painter, column: usize) -> String {
+    match (row.lane, &row.cells) {
+        (Some(Lane::StateCount(kind)), Some(cells)) => names::average(painter.share(cells, column, kind)),
+        (Some(Lane::Counter(track)), Some(cells)) => {
+            let unit = painter.trace.track_name(track).unit;
+            cells[column].longest().map(|span| names::counter_value(span.level(), unit)).unwrap_or_default()
+        }
+        _ => String::new(),
     }
 }

@@ -4,14 +4,14 @@
 use rustc_hash::FxHashMap;
 
 use crate::analysis::lanes::{Item, Outline, Section, SectionKind};
-use crate::engine::Trace;
-use crate::model::TimeRange;
+use crate::tui::context::Context;
 
 const PINNED: usize = 0;
-/// A section of more than this starts folded, unless there is little else to see.
+/// A section with more items than this starts folded, unless it is the only group of threads.
 const MAX_UNFOLDED: usize = 16;
 pub const MAX_RELATED: usize = 12;
 
+/// An item or a heading, by its indices. It is valid until the list changes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position {
     pub section: usize,
@@ -19,22 +19,24 @@ pub struct Position {
     pub index: Option<usize>,
 }
 
-/// A place in the list that outlasts changes to it.
+/// An item or a heading, in terms that stay valid when the list changes.
 #[derive(Clone, Copy, Debug)]
 pub struct Bookmark(pub SectionKind, pub Option<Item>);
 
-pub struct List {
+/// The sections in order: pinned lanes, the program's, the related ones, and the rest of the outline.
+pub struct LaneList {
     outline: Outline,
-    /// The filter's text, and what it leaves.
+    /// The filter's text, and the lanes that it matches.
     filter: Option<(String, Outline)>,
     pinned: Vec<Item>,
     related: Vec<Item>,
     sections: Vec<Section>,
-    /// The folded sections, and whether they merely began so: a filter opens those.
+    /// The folded sections. The value is true if a section was folded by default, in which case a filter
+    /// opens it.
     folded: FxHashMap<SectionKind, bool>,
 }
 
-impl List {
+impl LaneList {
     pub fn new(outline: Outline) -> Self {
         let is_threads =
             |section: &&Section| matches!(section.kind, SectionKind::Threads(_)) && !section.is_background;
@@ -67,7 +69,7 @@ impl List {
         position.index.map(|index| self.section(position).item(index))
     }
 
-    /// A group of one is just that lane.
+    /// A group of one item is shown as just that item.
     pub fn has_heading(&self, section: &Section) -> bool {
         match section.kind {
             SectionKind::Pinned | SectionKind::Program => false,
@@ -95,7 +97,7 @@ impl List {
         };
     }
 
-    /// Folds all if any is open, and else opens all.
+    /// Folds every section if any is open, and otherwise opens them all.
     pub fn toggle_all(&mut self) {
         let any_open =
             self.sections.iter().any(|section| self.has_heading(section) && !self.is_folded(section));
@@ -147,7 +149,7 @@ impl List {
         Some(Bookmark(self.sections.get(position.section)?.kind, self.item(position)))
     }
 
-    /// The same item if it is still there, else its heading, else the top.
+    /// Finds the bookmarked item, or else its heading, or else the top of the list.
     pub fn find(&self, bookmark: Option<Bookmark>) -> Option<Position> {
         let found = bookmark.and_then(|Bookmark(kind, item)| {
             let section = self.sections.iter().position(|section| section.kind == kind)?;
@@ -185,27 +187,24 @@ impl List {
         if down { tops.find(|top| *top > position) } else { tops.rfind(|top| *top < position) }
     }
 
-    /// What follows `from`, or precedes it, nearest first. With `None` it starts at the far end. Of a
-    /// crowd, only the threads that exist in `visible` are listed.
+    /// The positions after `from`, or before it, nearest first. With `None` it starts at the far end. Of a
+    /// large group, only the threads that exist in the visible range are listed.
     pub fn walk<'a>(
         &'a self,
         from: Option<Position>,
         down: bool,
-        (trace, visible): (&'a Trace, TimeRange),
+        Context { trace, viewport, .. }: &'a Context,
     ) -> Box<dyn Iterator<Item = Position> + 'a> {
         // A section's heading is its slot 0, and its items follow.
         let slots = move |section: usize| {
             let members = &self.sections[section];
-            let mut slots = usize::from(!self.has_heading(members))..if self.is_folded(members) {
-                1
-            } else {
-                members.len() + 1
-            };
+            let items = if self.is_folded(members) { 0 } else { members.len() };
+            let mut slots = usize::from(!self.has_heading(members))..items + 1;
             if let Some(from) = from.filter(|from| from.section == section) {
                 let slot = from.index.map_or(0, |index| index + 1);
                 slots = if down { slot + 1..slots.end } else { slots.start..slot.min(slots.end) };
             }
-            let is_listed = members.listed_in(trace, visible);
+            let is_listed = members.listed_in(trace, viewport.visible());
             let positions = slots.map(move |slot| Position { section, index: slot.checked_sub(1) });
             positions.filter(move |position| position.index.is_none_or(&is_listed))
         };

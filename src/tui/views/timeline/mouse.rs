@@ -2,44 +2,45 @@
 
 use crossterm::event::{MouseButton, MouseEventKind};
 
-use super::{Timeline, axis, label_width};
+use super::axis;
+use super::geometry::label_width;
+use super::state::Timeline;
 use crate::model::TimeRange;
 use crate::tui::action::Action;
 use crate::tui::context::Context;
-use crate::tui::views::View;
+use crate::tui::view::View;
 
 impl Timeline {
-    /// `x` and `y` count from the view's own corner.
-    pub fn point(&mut self, kind: MouseEventKind, (x, y): (usize, usize), context: &mut Context) {
-        let (column, viewport) = (x.checked_sub(label_width(self.size.width)), &mut context.viewport);
+    /// `x` and `y` count from the view's own top left corner.
+    pub fn handle_mouse(&mut self, kind: MouseEventKind, (x, y): (usize, usize), context: &mut Context) {
+        use MouseEventKind::*;
+        let (column, viewport) = (x.checked_sub(label_width(self.geometry.width)), &mut context.viewport);
         let time =
             column.map(|column| (viewport.time_of(column) + viewport.cell() / 2).min(viewport.visible().end));
         match (kind, column, time) {
-            (MouseEventKind::ScrollUp, None, _) => self.act(Action::Up, context),
-            (MouseEventKind::ScrollDown, None, _) => self.act(Action::Down, context),
-            (MouseEventKind::ScrollLeft, ..) => viewport.pan(-4),
-            (MouseEventKind::ScrollRight, ..) => viewport.pan(4),
-            (MouseEventKind::ScrollUp | MouseEventKind::ScrollDown, _, Some(time)) => {
+            (ScrollUp, None, _) => self.handle(Action::Up, context),
+            (ScrollDown, None, _) => self.handle(Action::Down, context),
+            (ScrollLeft, ..) => viewport.pan(-4),
+            (ScrollRight, ..) => viewport.pan(4),
+            (ScrollUp | ScrollDown, _, Some(time)) => {
                 viewport.go_to(time);
-                viewport.act(if kind == MouseEventKind::ScrollUp { Action::ZoomIn } else { Action::ZoomOut });
+                viewport.handle(if kind == ScrollUp { Action::ZoomIn } else { Action::ZoomOut });
             }
-            (MouseEventKind::Down(MouseButton::Left), Some(column), _) if y + 2 == self.lanes_top => {
-                viewport.go_to(axis::whole(viewport, context.trace.meta().duration).time_of(column));
-                self.chosen = None;
+            (Down(MouseButton::Left), Some(column), _) if y == self.geometry.minimap_y => {
+                viewport
+                    .go_to(axis::minimap_viewport(viewport, context.trace.meta().duration).time_of(column));
+                self.selection.set(None);
             }
-            (MouseEventKind::Down(MouseButton::Left), ..) => {
+            (Down(MouseButton::Left), ..) => {
                 viewport.go_to(time.unwrap_or(viewport.cursor));
-                (self.drag_start, self.chosen) = (viewport.cursor, None);
-                if let Some((y, row)) =
-                    y.checked_sub(self.lanes_top).and_then(|y| Some((y, self.layout.rows.get(y)?)))
-                {
-                    (self.layout.selected, self.layout.y) = (Some(row.spot), y);
-                    if column.is_none() && row.spot.position.index.is_none() {
-                        self.fold();
-                    }
+                self.drag_start = viewport.cursor;
+                self.selection.set(None);
+                let row = y.checked_sub(self.geometry.lanes_y).and_then(|line| self.lanes.select_line(line));
+                if column.is_none() && row.is_some_and(|row| row.id.position.index.is_none()) {
+                    self.toggle_fold();
                 }
             }
-            (MouseEventKind::Drag(MouseButton::Left), _, Some(time)) => {
+            (Drag(MouseButton::Left), _, Some(time)) => {
                 viewport.go_to(time);
                 viewport.set_mark(Some(TimeRange::at(self.drag_start).union(TimeRange::at(time))));
             }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use ratatui::style::{Color, Style};
 
-use crate::analysis::lanes::{Cell, Finder, Grid, Lane};
+use crate::analysis::lanes::{Cell, Grid, Lane, SpanSearch};
 use crate::analysis::words;
 use crate::analysis::words::length_text;
 use crate::engine::Trace;
@@ -16,15 +16,16 @@ use crate::tui::views::names;
 
 /// A span gets a cell to itself if it covers this share of it.
 const FILLING_SHARE: f64 = 0.75;
-/// It takes at least this many moments to fill a cell.
-const DENSE_MOMENTS: i64 = 64;
-/// Waiting for a processor or the kernel colours a cell that also has a run only from this share on.
+/// A cell of instants is drawn full only from this many on.
+const DENSE_INSTANTS: i64 = 64;
+/// A cell that is less busy than this, and in which the thread ran at all, is coloured as running.
 const NOTABLE_SHARE: f64 = 0.125;
 
+/// Draws rows of cells on one grid.
 pub struct Painter<'a> {
     pub trace: &'a Trace,
     pub screen: Grid,
-    pub search: Option<&'a Finder>,
+    pub search: Option<&'a SpanSearch>,
 }
 
 impl Painter<'_> {
@@ -33,7 +34,8 @@ impl Painter<'_> {
         cells[column].time(kind) as f64 / self.screen.cell_range(column).duration().max(1) as f64
     }
 
-    /// `ceiling` is a level that a counter's scale should reach.
+    /// Draws a row of a lane. `ceiling` is a value that a counter's scale should reach, such as the heap's
+    /// goal.
     pub fn row(
         &self,
         canvas: &mut Canvas,
@@ -43,23 +45,24 @@ impl Painter<'_> {
         ceiling: f64,
     ) {
         match lane {
-            Lane::Census(kind) => self.census(canvas, cells, kind),
+            Lane::StateCount(kind) => self.state_count(canvas, cells, kind),
             Lane::Group(_) => self.group(canvas, cells),
             Lane::Counter(_) => counter(canvas, cells, ceiling),
-            Lane::Moments(_) => self.moments(canvas, cells),
+            Lane::Instants(_) => self.instants(canvas, cells),
             _ => self.spans(canvas, lane, cells, selected),
         }
     }
 
-    fn census(&self, canvas: &mut Canvas, cells: &[Cell], kind: Kind) {
+    fn state_count(&self, canvas: &mut Canvas, cells: &[Cell], kind: Kind) {
         let shares: Vec<f64> = (0..cells.len()).map(|column| self.share(cells, column, kind)).collect();
         levels(canvas, &shares, 0.0, theme::of(kind));
     }
 
-    /// A moment that has a cell to itself shows its glyph. A cell of several shows how many.
-    fn moments(&self, canvas: &mut Canvas, cells: &[Cell]) {
+    /// An instant that is alone in its cell shows its glyph. Several show as a block whose height is their
+    /// count.
+    fn instants(&self, canvas: &mut Canvas, cells: &[Cell]) {
         let count = |cell: &Cell| cell.time(Kind::Instant);
-        let peak = cells.iter().map(count).fold(DENSE_MOMENTS, i64::max);
+        let peak = cells.iter().map(count).fold(DENSE_INSTANTS, i64::max);
         for (column, cell) in cells.iter().enumerate() {
             let Some(span) = cell.longest() else { continue };
             let glyph = if count(cell) > 1 {
@@ -71,35 +74,36 @@ impl Painter<'_> {
         }
     }
 
-    /// How many members are not idle, in the colour of what most of those do.
+    /// Shows how many members are not idle, in the colour of what most of them are doing.
     fn group(&self, canvas: &mut Canvas, cells: &[Cell]) {
         const KINDS: [Kind; 4] = [Kind::Running, Kind::Runnable, Kind::Syscall, Kind::WaitLock];
         let total = |column| KINDS.iter().map(|&kind| self.share(cells, column, kind)).sum::<f64>();
         let peak = (0..cells.len()).map(total).fold(0.0, f64::max);
         for (column, cell) in cells.iter().enumerate().filter(|(column, _)| total(*column) > 0.0) {
-            canvas.put(column, 0, theme::level(total(column) / peak), theme::of(commonest(cell, &KINDS)));
+            canvas.put(column, 0, theme::level(total(column) / peak), theme::of(dominant_kind(cell, &KINDS)));
         }
     }
 
     fn spans(&self, canvas: &mut Canvas, lane: Lane, cells: &[Cell], selected: Option<&Span>) {
-        let filler = |column: usize| {
+        let filling_span = |column: usize| {
             let (span, range) = (cells[column].longest()?, self.screen.cell_range(column));
             let covered = span.range().intersection(range).duration() as f64 / range.duration().max(1) as f64;
-            // However long the wait, what else happened in the cell must show.
+            // A wait never fills a cell in which the thread was also busy, so that short runs stay visible.
             let needed =
                 if span.kind.is_wait() && self.busy(cells, column) > 0.0 { 2.0 } else { FILLING_SHARE };
             (covered >= needed).then_some(span)
         };
         let mut column = 0;
         while column < cells.len() {
-            let Some(span) = filler(column) else {
-                self.mixture(canvas, lane, cells, column);
+            let Some(span) = filling_span(column) else {
+                self.mixed_cell(canvas, lane, cells, column);
                 column += 1;
                 continue;
             };
-            let end = (column..cells.len()).find(|&next| filler(next) != Some(span)).unwrap_or(cells.len());
-            self.stretch(canvas, lane, span, column..end, selected == Some(span));
-            // A sliver of a gap keeps a bar apart from what follows.
+            let end =
+                (column..cells.len()).find(|&next| filling_span(next) != Some(span)).unwrap_or(cells.len());
+            self.filled_cells(canvas, lane, span, column..end, selected == Some(span));
+            // A slightly narrower last cell keeps a bar apart from the next one.
             let is_followed =
                 end < cells.len() && (cells[end].longest() != Some(span) || self.busy(cells, end) > 0.9);
             if is_followed && canvas.symbol(end - 1, 0) == "█" {
@@ -116,7 +120,8 @@ impl Painter<'_> {
             .sum()
     }
 
-    fn mixture(&self, canvas: &mut Canvas, lane: Lane, cells: &[Cell], column: usize) {
+    /// Draws a cell that no single span fills.
+    fn mixed_cell(&self, canvas: &mut Canvas, lane: Lane, cells: &[Cell], column: usize) {
         let (cell, busy) = (&cells[column], self.busy(cells, column));
         let Some(longest) = cell.longest() else {
             return canvas.put(column, 0, theme::level(busy), theme::of(Kind::Span));
@@ -126,7 +131,7 @@ impl Painter<'_> {
         let mostly = if is_slight {
             Kind::Running
         } else {
-            commonest(cell, &[Kind::Running, Kind::Runnable, Kind::Syscall])
+            dominant_kind(cell, &[Kind::Running, Kind::Runnable, Kind::Syscall])
         };
         let is_stuck = matches!(longest.kind, Kind::WaitLock | Kind::WaitDisk)
             && self.share(cells, column, longest.kind) > 0.5;
@@ -137,13 +142,14 @@ impl Painter<'_> {
             Lane::Spans(_) | Lane::Global(_) => (block, self.color(longest)),
             _ if busy == 0.0 && longest.kind.is_wait() => (theme::glyph(longest.kind), self.color(longest)),
             _ if mostly != Kind::Running && busy > 0.5 => (theme::glyph(mostly), theme::color(mostly)),
-            _ if is_stuck || longest.kind == mostly || self.is_found(longest) => (block, self.color(longest)),
+            _ if is_stuck || longest.kind == mostly || self.is_match(longest) => (block, self.color(longest)),
             _ => (block, theme::color(mostly)),
         };
         canvas.put(column, 0, glyph, Style::new().fg(color));
     }
 
-    fn stretch(
+    /// Draws the columns that one span fills.
+    fn filled_cells(
         &self,
         canvas: &mut Canvas,
         lane: Lane,
@@ -151,29 +157,34 @@ impl Painter<'_> {
         columns: Range<usize>,
         is_selected: bool,
     ) {
-        let mut canvas = canvas.part(columns.start, 0, columns.len(), 1);
+        let mut canvas = canvas.area(columns.start, 0, columns.len(), 1);
         let (width, color) = (columns.len(), self.color(span));
         let is_bar = !(span.kind.is_state() && span.kind != Kind::Running || span.kind == Kind::Gap);
         let caption = self.caption(lane, span, width.saturating_sub(if is_bar { 1 } else { 6 }));
         let has_room = if is_bar { width >= 4 } else { width >= 9 && canvas::width(&caption) + 4 <= width };
         let has_caption = has_room && !caption.is_empty();
         // The selection shows on the caption where there is one, so that the span keeps its colour.
-        let (glyph, ink) = match (is_selected && !has_caption, is_bar) {
+        let (glyph, fill_style) = match (is_selected && !has_caption, is_bar) {
             (true, true) => ('━', theme::SELECTED),
             (true, false) => (theme::glyph(span.kind), theme::SELECTED),
             (false, true) => ('█', Style::new().fg(color)),
             (false, false) => (theme::glyph(span.kind), Style::new().fg(color)),
         };
-        canvas.fill(0, 0, width, glyph, ink);
+        canvas.fill(0, 0, width, glyph, fill_style);
         let style = |usual| if is_selected { theme::SELECTED } else { usual };
         if has_caption && is_bar {
-            canvas.part(0, 0, width - 1, 1).text(0, 0, &caption, style(theme::bar(color)));
+            canvas.area(0, 0, width - 1, 1).text(0, 0, &caption, style(theme::bar(color)));
         } else if has_caption {
-            canvas.text((width - canvas::width(&caption) - 2) / 2, 0, &format!(" {caption} "), style(ink));
+            canvas.text(
+                (width - canvas::width(&caption) - 2) / 2,
+                0,
+                &format!(" {caption} "),
+                style(fill_style),
+            );
         }
     }
 
-    /// Its name and, if there is room, its length.
+    /// The span's name and, if there is room, its length.
     fn caption(&self, lane: Lane, span: &Span, room: usize) -> String {
         let name = match lane {
             Lane::Runs(_) => names::track(self.trace, span.track, room),
@@ -185,7 +196,7 @@ impl Painter<'_> {
             _ => text::shorten_name(&words::reason(self.trace, span), room).into(),
         };
         let full = format!("{name} {}", length_text(span));
-        // A number that is cut short would read as another.
+        // An id that is cut short would read as another id, so it is shown whole or not at all.
         let fits = |caption: &String| canvas::width(caption) <= room;
         let last_resort = match lane {
             Lane::Runs(_) => Some(self.trace.track_name(span.track).id).filter(fits).unwrap_or_default(),
@@ -195,13 +206,13 @@ impl Painter<'_> {
         [full, name].into_iter().find(fits).unwrap_or(last_resort)
     }
 
-    fn is_found(&self, span: &Span) -> bool {
+    fn is_match(&self, span: &Span) -> bool {
         self.search.is_some_and(|search| search.highlights(span))
     }
 
     fn color(&self, span: &Span) -> Color {
         match span.kind {
-            _ if self.is_found(span) => theme::FOUND,
+            _ if self.is_match(span) => theme::FOUND,
             _ if span.flags.contains(Flags::GC_WORKER) => theme::color(Kind::GcCycle),
             Kind::Span | Kind::Task => theme::color_of_name(&self.trace.symbols().text(span.label)),
             kind => theme::color(kind),
@@ -209,11 +220,11 @@ impl Painter<'_> {
     }
 }
 
-fn commonest(cell: &Cell, kinds: &[Kind]) -> Kind {
+fn dominant_kind(cell: &Cell, kinds: &[Kind]) -> Kind {
     kinds.iter().rev().copied().max_by_key(|&kind| cell.time(kind)).unwrap_or(Kind::Running)
 }
 
-/// Blocks scaled so that the greatest value, or `ceiling` if that is greater, fills a cell.
+/// Draws blocks, scaled so that the greatest value, or `ceiling` if that is greater, fills a cell.
 pub fn levels(canvas: &mut Canvas, values: &[f64], ceiling: f64, style: Style) {
     let peak = values.iter().copied().fold(ceiling, f64::max);
     for (column, value) in values.iter().enumerate().filter(|(_, value)| **value > 0.0) {

@@ -7,7 +7,7 @@ use crate::engine::Trace;
 use crate::model::{Key, Span, Stats, text};
 use crate::report::theme;
 use crate::tui::canvas::{self, Canvas};
-use crate::tui::views::parts;
+use crate::tui::views::widgets;
 
 /// From this width on, the instances and the stack stand side by side.
 const THREE_PANES: usize = 150;
@@ -19,36 +19,36 @@ pub fn draw(canvas: &mut Canvas, trace: &Trace, row: &Row) {
         0 => String::new(),
         count => format!(" {} unfinished, {} ", text::count(count), text::duration(stats.unfinished_total())),
     };
-    let end = canvas.right(canvas.width().saturating_sub(1), 0, &unfinished, theme::WARNING);
+    let end = canvas.text_right(canvas.width().saturating_sub(1), 0, &unfinished, theme::WARNING);
     let title = format!(" {} ", format!("{}  {}", row.name, row.place(trace)).trim());
-    canvas.part(1, 0, end.saturating_sub(2), 1).text(0, 0, &title, theme::STRONG);
+    canvas.area(1, 0, end.saturating_sub(2), 1).text(0, 0, &title, theme::STRONG);
     let Some(worst) = row.worst() else { return };
 
     let is_wide = canvas.width() >= THREE_PANES;
     let left = if is_wide { canvas.width() / 3 } else { canvas.width() * 2 / 5 };
-    draw_histogram(&mut canvas.part(1, 1, left.saturating_sub(1), usize::MAX), stats, worst);
-    let mut rest = canvas.part(left + 3, 1, usize::MAX, usize::MAX);
+    draw_histogram(&mut canvas.area(1, 1, left.saturating_sub(1), usize::MAX), stats, worst);
+    let mut rest = canvas.area(left + 3, 1, usize::MAX, usize::MAX);
     let stack = row.stack.or(Key::of(worst).stack);
     if is_wide {
         let middle = (rest.width() / 2).min(64);
-        draw_instances(&mut rest.part(0, 0, middle - 2, usize::MAX), trace, stats, worst);
-        parts::draw_stack(&mut rest.part(middle, 0, usize::MAX, usize::MAX), trace, stack);
+        draw_instances(&mut rest.area(0, 0, middle - 2, usize::MAX), trace, stats, worst);
+        widgets::draw_stack(&mut rest.area(middle, 0, usize::MAX, usize::MAX), trace, stack);
     } else if stack.is_none() {
         draw_instances(&mut rest, trace, stats, worst);
     } else {
-        draw_instances(&mut rest.part(0, 0, usize::MAX, 1), trace, stats, worst);
-        parts::draw_stack(&mut rest.part(0, 1, usize::MAX, usize::MAX), trace, stack);
+        draw_instances(&mut rest.rows(0, 1), trace, stats, worst);
+        widgets::draw_stack(&mut rest.rows(1, usize::MAX), trace, stack);
     }
 }
 
-/// The one that Enter leads to comes first.
+/// Lists the longest instances, starting with the one that Enter goes to.
 fn draw_instances(canvas: &mut Canvas, trace: &Trace, stats: &Stats, worst: &Span) {
     let others = stats.worst().iter().filter(|span| !std::ptr::eq(*span, worst));
     for (y, span) in [worst].into_iter().chain(others).enumerate() {
         let style = if y == 0 { theme::STRONG } else { theme::PLAIN };
-        canvas.right(8, y, &length_text(span), style);
+        canvas.text_right(8, y, &length_text(span), style);
         let x = canvas.text(9, y, &format!("at {}", when::moment(span.start)), theme::DIM);
-        parts::draw_track(&mut canvas.part(x + 2, y, usize::MAX, 1), trace, span.track);
+        widgets::draw_track(&mut canvas.area(x + 2, y, usize::MAX, 1), trace, span.track);
     }
 }
 
@@ -72,7 +72,7 @@ fn draw_histogram(canvas: &mut Canvas, stats: &Stats, worst: &Span) {
         let x = spread.step_of(duration);
         canvas.put(x, height, '▴', theme::ACCENT);
         if x >= free + name.len() {
-            canvas.right(x, height, name, theme::ACCENT);
+            canvas.text_right(x, height, name, theme::ACCENT);
         } else if x >= free && name == "p99" {
             canvas.text(
                 x + 1,
@@ -86,7 +86,7 @@ fn draw_histogram(canvas: &mut Canvas, stats: &Stats, worst: &Span) {
     let (least, greatest) = (text::duration(spread.least), text::duration(stats.max()));
     let middle = text::duration((((spread.least + 1) as f64) * spread.greatest as f64).sqrt() as i64);
     canvas.text(0, height + 1, &least, theme::DIM);
-    canvas.right(canvas.width(), height + 1, &greatest, theme::DIM);
+    canvas.text_right(canvas.width(), height + 1, &greatest, theme::DIM);
     if canvas.width() >= 28 {
         canvas.text((canvas.width() - canvas::width(&middle)) / 2, height + 1, &middle, theme::DIM);
     }

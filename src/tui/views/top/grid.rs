@@ -1,25 +1,47 @@
 //! The rows of the Top view, in as many columns as fit.
 
-use super::Listed;
+use std::sync::Arc;
+
 use crate::analysis::mmu::Mmu;
-use crate::analysis::tables::{self, Cell, Column, Selection};
+use crate::analysis::tables::{self, Cell, Column, Order, Row, Selection, Table};
 use crate::engine::Trace;
 use crate::model::text;
 use crate::report::theme;
 use crate::tui::canvas::{self, Canvas};
 use crate::tui::scroll::Scroll;
-use crate::tui::views::parts;
+use crate::tui::views::widgets;
 
-/// The headings, and the figures of all rows together.
+/// The line of headings and the line of totals.
 pub const FIXED_LINES: usize = 2;
 const BAR_WIDTH: usize = 12;
 /// Bars are drawn if they leave this much for the names.
 const ROOM_FOR_NAMES: usize = 60;
 
-/// Figures come first, so that on a wide screen they stay next to the names.
-pub fn draw(canvas: &mut Canvas, trace: &Trace, listed: &Listed, scroll: &Scroll) {
-    let &Selection { order, ref numbers, ref all } = &listed.selection;
-    let columns = tables::fitting(&listed.table.columns, all, order.column, canvas.width());
+/// A table, and which of its rows are listed in what order.
+pub struct SortedTable {
+    pub table: Arc<Table>,
+    pub selection: Selection,
+    /// The greatest figure in the sorted column.
+    greatest: i64,
+}
+
+impl SortedTable {
+    pub fn new(trace: &Trace, table: Arc<Table>, filter: &str, order: Order) -> Self {
+        let selection = table.select(trace, filter, order);
+        let greatest = if order.descending { selection.numbers.first() } else { selection.numbers.last() };
+        let greatest = greatest.and_then(|&number| order.column.of(&table.row(trace, number)));
+        Self { table, selection, greatest: greatest.map_or(0, Cell::number) }
+    }
+
+    pub fn row(&self, trace: &Trace, position: usize) -> Option<Row<'_>> {
+        self.selection.numbers.get(position).map(|&number| self.table.row(trace, number))
+    }
+}
+
+/// Draws the table. The figures come before the names, so that the two stay together on a wide screen.
+pub fn draw(canvas: &mut Canvas, trace: &Trace, sorted: &SortedTable, scroll: &Scroll) {
+    let &Selection { order, ref numbers, ref all } = &sorted.selection;
+    let columns = tables::fitting(&sorted.table.columns, all, order.column, canvas.width());
     let heading =
         |column| (order.heading(column), if column == order.column { theme::ACCENT } else { theme::DIM });
     let figures_end: usize = columns.iter().map(|column| column.width(all)).sum();
@@ -31,33 +53,33 @@ pub fn draw(canvas: &mut Canvas, trace: &Trace, listed: &Listed, scroll: &Scroll
     });
     for (end, column) in ends.clone() {
         let (text, style) = heading(column);
-        canvas.right(end, 0, &text, style);
+        canvas.text_right(end, 0, &text, style);
     }
     let (text, style) = heading(Column::Name);
     canvas.text(name_start, 0, &text, style);
 
     if numbers.len() > 1 {
         let y = scroll.visible().len() + 1;
-        ends.clone().for_each(|(end, column)| _ = canvas.right(end, y, &column.text(all), theme::DIM));
+        ends.clone().for_each(|(end, column)| _ = canvas.text_right(end, y, &column.text(all), theme::DIM));
         canvas.text(name_start, y, &format!("all {} rows", text::count(numbers.len() as u64)), theme::DIM);
     }
     for (y, position) in (1..).zip(scroll.visible()) {
-        let Some(row) = &listed.row(trace, position) else { break };
+        let Some(row) = &sorted.row(trace, position) else { break };
         for (end, column) in ends.clone() {
             let style = if column == order.column { theme::STRONG } else { theme::PLAIN };
-            canvas.right(end, y, &column.text(row), style);
+            canvas.text_right(end, y, &column.text(row), style);
         }
         if has_bars && let Some(Cell::Count(figure) | Cell::Duration(figure)) = order.column.of(row) {
-            let bar = theme::share_bar(figure as f64 / listed.greatest.max(1) as f64, BAR_WIDTH);
+            let bar = theme::share_bar(figure as f64 / sorted.greatest.max(1) as f64, BAR_WIDTH);
             let kind = row.stats.worst().first().map(|span| span.kind);
             canvas.text(figures_end + 2, y, &bar, kind.map_or(theme::DIM, theme::of));
         }
-        let mut rest = canvas.part(name_start, y, usize::MAX, 1);
+        let mut rest = canvas.area(name_start, y, usize::MAX, 1);
         let (name, place) = (text::shorten_name(&row.name, rest.width()), row.place(trace));
         let place = text::shorten_name(&place, rest.width().saturating_sub(canvas::width(name) + 2));
-        parts::draw_named(&mut rest, name, place);
+        widgets::draw_named(&mut rest, name, place);
         if position == scroll.selected {
-            parts::draw_selected(canvas, y);
+            widgets::draw_selected(canvas, y);
         }
     }
 }
@@ -65,19 +87,19 @@ pub fn draw(canvas: &mut Canvas, trace: &Trace, listed: &Listed, scroll: &Scroll
 pub fn draw_mmu(canvas: &mut Canvas, mmu: &Mmu, scroll: &Scroll) {
     const ENDS: [usize; 3] = [11, 25, 39];
     for (end, heading) in ENDS.into_iter().zip(Mmu::HEADINGS) {
-        canvas.right(end, 0, heading, theme::DIM);
+        canvas.text_right(end, 0, heading, theme::DIM);
     }
     let bar_start = ENDS[2] + 2;
     let bar_width = canvas.width().saturating_sub(bar_start + 1).min(80);
     for (y, position) in (1..).zip(scroll.visible()) {
         let Some(window) = mmu.windows.get(position) else { break };
         for (end, cell) in ENDS.into_iter().zip(window.cells()) {
-            canvas.right(end, y, &cell, theme::PLAIN);
+            canvas.text_right(end, y, &cell, theme::PLAIN);
         }
         canvas.fill(bar_start, y, bar_width, '·', theme::DIM);
         canvas.text(bar_start, y, &theme::share_bar(window.utilization, bar_width), theme::GOOD);
         if position == scroll.selected {
-            parts::draw_selected(&mut canvas.part(0, 0, bar_start - 1, usize::MAX), y);
+            widgets::draw_selected(&mut canvas.area(0, 0, bar_start - 1, usize::MAX), y);
         }
     }
     canvas.text(1, scroll.visible().len() + 2, &mmu.note(), theme::DIM);

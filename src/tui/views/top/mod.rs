@@ -1,88 +1,80 @@
 //! The Top view: a ranked table of the marked or visible range.
+//!
+//! `grid` draws the rows, and `detail` the pane for the selected one. This file picks, sorts and filters the
+//! table.
 
 mod detail;
 mod grid;
 
 use std::sync::Arc;
 
-use super::choices::{self, Choices};
-use super::{Hint, Tab, View, parts};
+use grid::SortedTable;
+
+use super::picker::{self, Picker};
+use super::widgets;
 use crate::analysis::mmu::Mmu;
-use crate::analysis::tables::{Cell, Column, Order, Row, Selection, Table, TableKind};
+use crate::analysis::tables::{Column, Order, Table, TableKind};
 use crate::analysis::topic::Topic;
 use crate::engine::Trace;
 use crate::model::{Span, TimeRange};
-use crate::tui::action::{Action, Scope};
+use crate::tui::action::{Action, Hint, Scope};
 use crate::tui::canvas::{Canvas, Size};
 use crate::tui::context::{Context, Jump};
 use crate::tui::jobs::Job;
 use crate::tui::scroll::Scroll;
+use crate::tui::view::{Tab, View};
 
-/// A table, and which of its rows are listed in what order.
-struct Listed {
-    table: Arc<Table>,
-    selection: Selection,
-    /// The greatest figure in the sorted column.
-    greatest: i64,
-}
-
-impl Listed {
-    fn new(trace: &Trace, table: Arc<Table>, filter: &str, order: Order) -> Self {
-        let selection = table.select(trace, filter, order);
-        let greatest = if order.descending { selection.numbers.first() } else { selection.numbers.last() };
-        let greatest = greatest.and_then(|&number| order.column.of(&table.row(trace, number)));
-        Self { table, selection, greatest: greatest.map_or(0, Cell::number) }
-    }
-
-    fn row(&self, trace: &Trace, position: usize) -> Option<Row<'_>> {
-        self.selection.numbers.get(position).map(|&number| self.table.row(trace, number))
-    }
-}
-
+/// The third tab.
 #[derive(Default)]
 pub struct Top {
-    choices: Choices<Topic>,
+    picker: Picker<Topic>,
     /// The table that the user has sorted, and how.
     order: Option<(TableKind, Order)>,
     filter: String,
     scroll: Scroll,
     /// The tables that have been added up for the range, so that coming back to one is free.
-    known: Vec<Arc<Table>>,
-    listed: Job<(TableKind, TimeRange, String, Order), Listed>,
+    cached: Vec<Arc<Table>>,
+    sorted: Job<(TableKind, TimeRange, String, Order), SortedTable>,
     mmu: Job<TimeRange, Mmu>,
 }
 
 impl Top {
-    /// What to show: while only the order or the filter is being redone, the old list will do.
-    fn shown(&self, context: &Context) -> Option<&Listed> {
-        let is_meant = |table: &Table| {
-            Some(Topic::Table(table.kind)) == self.choices.chosen() && table.range == context.range()
+    /// The table to show. While it is only being sorted or filtered again, the old rows stay.
+    fn shown(&self, context: &Context) -> Option<&SortedTable> {
+        let is_current = |table: &Table| {
+            Some(Topic::Table(table.kind)) == self.picker.chosen() && table.range == context.range()
         };
-        self.listed.latest().filter(|listed| is_meant(&listed.table))
+        self.sorted.latest().filter(|sorted| is_current(&sorted.table))
     }
 
     fn order(&self, kind: TableKind) -> Order {
         self.order.filter(|(sorted, _)| *sorted == kind).map_or(kind.default_order(), |(_, order)| order)
     }
 
-    fn want_table(&mut self, kind: TableKind, context: &Context) {
-        self.listed.poll();
+    fn request_table(&mut self, kind: TableKind, context: &Context) {
+        self.sorted.poll();
         let (trace, range) = (Arc::clone(&context.trace), context.range());
         let (filter, order) = (self.filter.clone(), self.order(kind));
-        if let Some(Listed { table, .. }) = self.listed.latest() {
-            self.known.retain(|known| known.kind != table.kind);
-            self.known.push(Arc::clone(table));
+        if let Some(SortedTable { table, .. }) = self.sorted.latest() {
+            self.cached.retain(|cached| cached.kind != table.kind);
+            self.cached.push(Arc::clone(table));
         }
-        self.known.retain(|known| known.range == range);
-        let known = self.known.iter().find(|known| known.kind == kind).cloned();
-        self.listed.want(&context.jobs, "adding up", (kind, range, filter.clone(), order), move |progress| {
-            let table = known.map_or_else(|| Table::new(&trace, kind, range, progress).map(Arc::new), Ok)?;
-            Ok(Listed::new(&trace, table, &filter, order))
-        });
+        self.cached.retain(|cached| cached.range == range);
+        let cached = self.cached.iter().find(|cached| cached.kind == kind).cloned();
+        self.sorted.request(
+            &context.jobs,
+            "adding up",
+            (kind, range, filter.clone(), order),
+            move |progress| {
+                let table =
+                    cached.map_or_else(|| Table::new(&trace, kind, range, progress).map(Arc::new), Ok)?;
+                Ok(SortedTable::new(&trace, table, &filter, order))
+            },
+        );
     }
 
-    fn resort(&mut self, action: Action, context: &Context) {
-        let Some(Topic::Table(kind)) = self.choices.chosen() else { return };
+    fn change_order(&mut self, action: Action, context: &Context) {
+        let Some(Topic::Table(kind)) = self.picker.chosen() else { return };
         let order = self.order(kind);
         let columns: Vec<Column> = kind.columns(&context.trace).into_iter().chain([Column::Name]).collect();
         let at = columns.iter().position(|&column| column == order.column).unwrap_or(0);
@@ -95,7 +87,7 @@ impl Top {
     }
 
     fn jump(&self, context: &Context) -> Option<Jump> {
-        if self.choices.chosen()? == Topic::Mmu {
+        if self.picker.chosen()? == Topic::Mmu {
             let range = self.mmu.current()?.windows.get(self.scroll.selected)?.range;
             return Some(Jump { range, span: None, tracks: Vec::new() });
         }
@@ -105,15 +97,15 @@ impl Top {
 
 /// The heights of the rows and of the pane below them.
 fn split(height: usize) -> (usize, usize) {
-    let room = height.saturating_sub(choices::HEIGHT + grid::FIXED_LINES);
+    let room = height.saturating_sub(picker::HEIGHT + grid::FIXED_LINES);
     let detail = if room < 12 { 0 } else { (room / 3).clamp(7, 16) };
     (room - detail, detail)
 }
 
 impl Tab for Top {
-    fn afresh(&self, _: &Trace) -> Box<dyn Tab> {
-        let (choices, filter) = (self.choices.afresh(), self.filter.clone());
-        Box::new(Self { choices, order: self.order, filter, scroll: self.scroll, ..Self::default() })
+    fn for_reload(&self, _: &Trace) -> Box<dyn Tab> {
+        let (picker, filter) = (self.picker.for_reload(), self.filter.clone());
+        Box::new(Self { picker, order: self.order, filter, scroll: self.scroll, ..Self::default() })
     }
 }
 
@@ -139,15 +131,15 @@ impl View for Top {
 
     fn update(&mut self, size: Size, context: &mut Context) {
         let trace = &context.trace;
-        self.choices.offer(Topic::name, || (Topic::all_in(trace), Topic::Table(TableKind::first_in(trace))));
-        let rows = match self.choices.chosen() {
+        self.picker.init(Topic::name, || (Topic::all_in(trace), Topic::Table(TableKind::first_in(trace))));
+        let rows = match self.picker.chosen() {
             Some(Topic::Table(kind)) => {
-                self.want_table(kind, context);
-                self.shown(context).map(|listed| listed.selection.numbers.len())
+                self.request_table(kind, context);
+                self.shown(context).map(|sorted| sorted.selection.numbers.len())
             }
             Some(Topic::Mmu) => {
                 let (trace, range) = (Arc::clone(&context.trace), context.range());
-                self.mmu.want(&context.jobs, "measuring", range, move |progress| {
+                self.mmu.request(&context.jobs, "measuring", range, move |progress| {
                     Mmu::new(&trace, range, progress)
                 });
                 self.mmu.current().map(|mmu| mmu.windows.len())
@@ -159,61 +151,63 @@ impl View for Top {
         }
     }
 
-    /// Whoever has left has no use for work that may take seconds.
+    /// Stops work that may take seconds, since nobody is waiting for it.
     fn update_hidden(&mut self, _: &mut Context) {
-        self.listed.pause();
+        self.sorted.pause();
         self.mmu.pause();
     }
 
-    fn act(&mut self, action: Action, context: &mut Context) {
+    fn handle(&mut self, action: Action, context: &mut Context) {
         match action {
             Action::Left | Action::Right => {
-                self.choices.step(action == Action::Right);
+                self.picker.step(action == Action::Right);
                 self.scroll = Scroll::default();
-                self.listed.pause();
+                self.sorted.pause();
                 self.mmu.pause();
             }
-            Action::NextSort | Action::PreviousSort | Action::ReverseSort => self.resort(action, context),
-            Action::Search => context.ask(action, "filter", &self.filter),
-            Action::FitAll => choices::widen(context),
+            Action::NextSort | Action::PreviousSort | Action::ReverseSort => {
+                self.change_order(action, context)
+            }
+            Action::Search => context.prompt(action, "filter", &self.filter),
+            Action::FitAll => context.viewport.unmark_and_fit(context.trace.extent()),
             Action::Escape => self.filter.clear(),
             Action::Enter if let Some(jump) = self.jump(context) => context.jump(jump),
-            _ => _ = self.scroll.act(action),
+            _ => _ = self.scroll.handle(action),
         }
     }
 
-    fn subject(&self, context: &Context) -> Option<Span> {
+    fn selected_span(&self, context: &Context) -> Option<Span> {
         self.jump(context)?.span
     }
 
-    fn answer(&mut self, _: Action, typed: &str, _: &mut Context) {
+    fn submit(&mut self, _: Action, typed: &str, _: &mut Context) {
         (self.filter, self.scroll) = (typed.into(), Scroll::default());
     }
 
     fn draw(&self, canvas: &mut Canvas, context: &Context) {
-        let Some(topic) = self.choices.chosen() else {
-            return canvas.remark("This trace has no spans to add up. Any samples are under Flame.");
+        let Some(topic) = self.picker.chosen() else {
+            return canvas.placeholder("This trace has no spans to add up. Any samples are under Flame.");
         };
-        self.choices.draw(
+        self.picker.draw(
             canvas,
             &topic.describe(&context.trace),
             if topic == Topic::Mmu { "" } else { &self.filter },
             context,
         );
         let (rows, pane) = split(canvas.height());
-        let mut body = canvas.part(0, choices::HEIGHT, usize::MAX, usize::MAX);
+        let mut body = canvas.rows(picker::HEIGHT, usize::MAX);
         match (topic, self.shown(context), self.mmu.current()) {
             (Topic::Mmu, _, Some(mmu)) => grid::draw_mmu(&mut body, mmu, &self.scroll),
-            (_, Some(listed), _) => match listed.row(&context.trace, self.scroll.selected) {
+            (_, Some(sorted), _) => match sorted.row(&context.trace, self.scroll.selected) {
                 Some(row) => {
-                    grid::draw(&mut body, &context.trace, listed, &self.scroll);
-                    let mut pane = body.part(0, rows + grid::FIXED_LINES, usize::MAX, pane);
+                    grid::draw(&mut body, &context.trace, sorted, &self.scroll);
+                    let mut pane = body.rows(rows + grid::FIXED_LINES, pane);
                     detail::draw(&mut pane, &context.trace, &row);
                 }
-                None if listed.table.is_empty() => body.remark("None in this range."),
-                None => body.remark("No row matches. Esc clears the filter."),
+                None if sorted.table.is_empty() => body.placeholder("None in this range."),
+                None => body.placeholder("No row matches. Esc clears the filter."),
             },
-            _ => parts::draw_waiting(&mut body, context),
+            _ => widgets::draw_waiting(&mut body, context),
         }
     }
 }

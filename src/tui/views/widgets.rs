@@ -1,6 +1,6 @@
-//! Small things that several views draw alike.
+//! Small widgets that several views share.
 
-use ratatui::text::{Line, Span as Piece};
+use ratatui::text::{Line, Span as TextSpan};
 
 use super::names;
 use crate::engine::Trace;
@@ -9,10 +9,10 @@ use crate::report::theme;
 use crate::tui::canvas::Canvas;
 use crate::tui::context::Context;
 
-/// In place of a result that is on its way.
+/// Shows the progress of the job whose result the view is waiting for.
 pub fn draw_waiting(canvas: &mut Canvas, context: &Context) {
-    if let Some((doing, fraction)) = context.jobs.busy() {
-        canvas.remark(&format!("{doing}… {:.0}%", fraction * 100.0));
+    if let Some((label, fraction)) = context.jobs.busy() {
+        canvas.placeholder(&format!("{label}… {:.0}%", fraction * 100.0));
     }
 }
 
@@ -25,10 +25,10 @@ pub fn draw_named(line: &mut Canvas, name: &str, detail: &str) {
 /// Marks a list's selected line, with a glyph too so that it shows in plain text.
 pub fn draw_selected(canvas: &mut Canvas, y: usize) {
     canvas.put(0, y, '▸', theme::PLAIN);
-    canvas.paint(0, y, usize::MAX, theme::SELECTED);
+    canvas.restyle(0, y, usize::MAX, theme::SELECTED);
 }
 
-/// Innermost first, with the user's own code standing out. Where the room is short it begins at
+/// Draws a stack, innermost first, with the user's own code standing out. If it does not fit, it begins at
 /// that code, or shows the outer end if there is none.
 pub fn draw_stack(canvas: &mut Canvas, trace: &Trace, stack: StackId) {
     let frames = trace.symbols().frames(stack);
@@ -44,10 +44,10 @@ pub fn frame_line(trace: &Trace, frame: Frame) -> Line<'static> {
     let (function, place) =
         (trace.symbols().text(frame.function), format!("  {}", trace.symbols().file_and_line(frame)));
     let style = if frame.role.is_user_code() { theme::PLAIN } else { theme::DIM };
-    Line::from(vec![Piece::styled(function.to_string(), style), Piece::styled(place, theme::DIM)])
+    Line::from(vec![TextSpan::styled(function.to_string(), style), TextSpan::styled(place, theme::DIM)])
 }
 
-/// A track's id and, dimmed, its name or else its group.
+/// Draws a track's id and, dimmed, its name or else its group.
 pub fn draw_track(line: &mut Canvas, trace: &Trace, track: Track) {
     let (id, name) = names::id_and_name(trace, track);
     let x = line.text(0, 0, &id, theme::PLAIN);

@@ -1,4 +1,4 @@
-//! The two lines that head the Top, Flame and Events views: what can be shown, and of which range.
+//! The two lines at the top of the Top, Flame and Events views: what can be shown, and for which range.
 
 use crate::analysis::when;
 use crate::model::{TimeRange, text};
@@ -10,31 +10,31 @@ use crate::tui::context::Context;
 pub const HEIGHT: usize = 2;
 
 /// A row of choices, of which one is chosen.
-pub struct Choices<T> {
+pub struct Picker<T> {
     /// `None` until the view is first shown.
-    offered: Option<Vec<(T, &'static str)>>,
+    options: Option<Vec<(T, &'static str)>>,
     chosen: Option<T>,
 }
 
-impl<T> Default for Choices<T> {
+impl<T> Default for Picker<T> {
     fn default() -> Self {
-        Self { offered: None, chosen: None }
+        Self { options: None, chosen: None }
     }
 }
 
-impl<T: Copy + PartialEq> Choices<T> {
-    /// The same choice, for a trace that may offer others.
-    pub fn afresh(&self) -> Self {
-        Self { offered: None, chosen: self.chosen }
+impl<T: Copy + PartialEq> Picker<T> {
+    /// Keeps only the choice, since the reloaded trace may have other options.
+    pub fn for_reload(&self) -> Self {
+        Self { options: None, chosen: self.chosen }
     }
 
-    /// Fills the row unless that is done. `list` gives the choices, and the one to begin with.
-    pub fn offer(&mut self, name: fn(T) -> &'static str, list: impl FnOnce() -> (Vec<T>, T)) {
-        if self.offered.is_none() {
+    /// Lists the options on the first call. `list` gives them, and the one to start with.
+    pub fn init(&mut self, name: fn(T) -> &'static str, list: impl FnOnce() -> (Vec<T>, T)) {
+        if self.options.is_none() {
             let (all, usual) = list();
             let mut wanted = self.chosen.into_iter().chain([usual]).chain(all.first().copied());
             self.chosen = wanted.find(|choice| all.contains(choice));
-            self.offered = Some(all.into_iter().map(|choice| (choice, name(choice))).collect());
+            self.options = Some(all.into_iter().map(|choice| (choice, name(choice))).collect());
         }
     }
 
@@ -44,21 +44,21 @@ impl<T: Copy + PartialEq> Choices<T> {
     }
 
     pub fn step(&mut self, forward: bool) {
-        if let Some((all, chosen)) = self.placed() {
+        if let Some((all, chosen)) = self.options_and_index() {
             self.chosen = Some(all[(chosen + if forward { 1 } else { all.len() - 1 }) % all.len()].0);
         }
     }
 
-    /// All of them, and the position of the chosen one.
-    fn placed(&self) -> Option<(&[(T, &'static str)], usize)> {
-        let all = self.offered.as_deref()?;
+    /// All options, and the index of the chosen one.
+    fn options_and_index(&self) -> Option<(&[(T, &'static str)], usize)> {
+        let all = self.options.as_deref()?;
         Some((all, all.iter().position(|(choice, _)| Some(*choice) == self.chosen)?))
     }
 
     /// Draws the choices, and below them `about` with the range at the right.
     pub fn draw(&self, canvas: &mut Canvas, about: &str, search: &str, context: &Context) {
-        let Some((all, chosen)) = self.placed() else { return };
-        let width = |choices: &[(T, &str)]| choices.iter().map(|(_, name)| name.len() + 2).sum::<usize>();
+        let Some((all, chosen)) = self.options_and_index() else { return };
+        let width = |options: &[(T, &str)]| options.iter().map(|(_, name)| name.len() + 2).sum::<usize>();
         let fits = |first: &usize| width(&all[*first..=chosen]) + 2 <= canvas.width();
         let first = (0..chosen).find(fits).unwrap_or(chosen);
         let mut x = canvas.text(0, 0, if first > 0 { "‹" } else { "" }, theme::DIM);
@@ -68,8 +68,8 @@ impl<T: Copy + PartialEq> Choices<T> {
                 false => canvas.text(x, 0, &format!(" {name} "), theme::PLAIN),
             };
         }
-        let end = canvas.right(canvas.width().saturating_sub(1), 1, &range_text(context), theme::DIM);
-        let mut line = canvas.part(1, 1, end.saturating_sub(3), 1);
+        let end = canvas.text_right(canvas.width().saturating_sub(1), 1, &range_text(context), theme::DIM);
+        let mut line = canvas.area(1, 1, end.saturating_sub(3), 1);
         let mut x = 0;
         if !search.is_empty() {
             x = line.text(0, 0, &format!("{}{search}", Action::Search.key()), theme::MATCH) + 2;
@@ -86,10 +86,4 @@ fn range_text(context: &Context) -> String {
     }
     let which = if context.viewport.marked() == Some(context.range()) { "marked" } else { "visible" };
     format!("{which}: {length} from {}", when::moment(start))
-}
-
-/// Makes the whole trace the range, here and in the timeline.
-pub fn widen(context: &mut Context) {
-    context.viewport.set_mark(None);
-    context.viewport.fit(context.trace.extent());
 }

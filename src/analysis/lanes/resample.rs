@@ -1,38 +1,41 @@
-//! One lane as the screen needs it: a raster laid onto the screen's own cells.
+//! One lane as the screen needs it: a raster resampled to the screen's own columns.
 
 use std::ops::Range;
 
-use super::raster::LaneRaster;
-use super::{Cell, Grid, Lane, Raster};
+use super::cell::{Cell, Grid};
+use super::lane::Lane;
+use super::raster::{LaneRaster, Raster};
 use crate::engine::{Activity, Series};
 use crate::model::{Kind, Span, TimeRange};
 
+/// The rows of one lane, on the screen's grid.
 #[derive(Clone, Debug, Default)]
-pub struct Strip {
+pub struct LaneCells {
     /// The spans of each row that were kept whole.
     kept: Vec<Vec<Span>>,
-    /// The rest for each row: a column and what lies in it.
-    blended: Vec<Vec<(usize, Cell)>>,
+    /// For each row, the columns that hold shorter spans, and their sums.
+    summed: Vec<Vec<(usize, Cell)>>,
     /// How many rows each column has.
     depths: Vec<usize>,
-    /// Whether the time of kept spans is in the blended cells already.
-    is_counted: bool,
+    /// Whether `summed` already includes the time of the kept spans.
+    sums_include_kept: bool,
 }
 
-impl Strip {
+impl LaneCells {
     pub fn new(raster: &Raster, lane: Lane, screen: Grid) -> Option<Self> {
         let stored = raster.lane(lane)?;
-        let mut strip = Self { is_counted: matches!(lane, Lane::Census(_)), ..Self::default() };
+        let mut resampled =
+            Self { sums_include_kept: matches!(lane, Lane::StateCount(_)), ..Self::default() };
         let fine = raster.grid;
         // Short spans are drawn below the deepest span that encloses the longest in their cell.
         let mut below = vec![0; fine.count];
-        strip.depths = vec![0; screen.count];
+        resampled.depths = vec![0; screen.count];
         for &(span, row) in &stored.kept {
             let columns = screen.cells_of(span.range());
             if !columns.is_empty() {
-                strip.grow(row + 1);
-                strip.kept[row].push(span);
-                deepen(&mut strip.depths[columns], row + 1);
+                resampled.grow(row + 1);
+                resampled.kept[row].push(span);
+                deepen(&mut resampled.depths[columns], row + 1);
                 deepen(&mut below[cells_inside(&span, stored, fine)], row + 1);
             }
         }
@@ -40,19 +43,19 @@ impl Strip {
             let range = fine.cell_range(index);
             for column in screen.cells_of(range) {
                 let row = if matches!(lane, Lane::Spans(_)) { below[index] } else { 0 };
-                strip.grow(row + 1);
-                strip.depths[column] = strip.depths[column].max(row + 1);
+                resampled.grow(row + 1);
+                resampled.depths[column] = resampled.depths[column].max(row + 1);
                 let part = part_of(cell, range, screen.cell_range(column));
-                match strip.blended[row].last_mut().filter(|last| last.0 == column) {
+                match resampled.summed[row].last_mut().filter(|last| last.0 == column) {
                     Some((_, last)) => last.merge(&part),
-                    None => strip.blended[row].push((column, part)),
+                    None => resampled.summed[row].push((column, part)),
                 }
             }
         }
-        Some(strip)
+        Some(resampled)
     }
 
-    /// A census without its spans, which costs no reading.
+    /// A count of threads made from the trace's activity. It has no spans, but needs no reading.
     pub fn of_activity(activity: &Activity, kind: Kind, screen: Grid) -> Self {
         let cell = |time| {
             let mut cell = Cell::EMPTY;
@@ -60,15 +63,20 @@ impl Strip {
             cell
         };
         let cells = screen.resample(activity, Series::Of(kind)).into_iter().map(cell).enumerate().collect();
-        Self { kept: vec![Vec::new()], blended: vec![cells], depths: vec![1; screen.count], is_counted: true }
+        Self {
+            kept: vec![Vec::new()],
+            summed: vec![cells],
+            depths: vec![1; screen.count],
+            sums_include_kept: true,
+        }
     }
 
     pub fn rows(&self) -> usize {
         self.kept.len()
     }
 
-    /// Without the last row, if that only shades what lies inside the spans above it.
-    pub fn solid_rows(&self) -> usize {
+    /// The number of rows, less the last one if that only shades what lies inside the spans above it.
+    pub fn rows_with_bars(&self) -> usize {
         self.rows() - usize::from(self.rows() > 1 && self.kept.last().is_some_and(Vec::is_empty))
     }
 
@@ -79,14 +87,14 @@ impl Strip {
     /// A cell for each column. `screen` is the grid that the strip was made for.
     pub fn row(&self, row: usize, screen: Grid) -> Vec<Cell> {
         let mut cells = vec![Cell::EMPTY; screen.count];
-        for (column, cell) in self.blended.get(row).into_iter().flatten() {
+        for (column, cell) in self.summed.get(row).into_iter().flatten() {
             cells[*column].merge(cell);
         }
         for span in self.kept.get(row).into_iter().flatten() {
             for column in screen.cells_of(span.range()) {
                 let time = span.range().intersection(screen.cell_range(column)).duration();
-                cells[column].add_time(Cell::class(span.kind), if self.is_counted { 0 } else { time });
-                cells[column].offer(span);
+                cells[column].add_time(Cell::class(span.kind), if self.sums_include_kept { 0 } else { time });
+                cells[column].keep_if_longest(span);
             }
         }
         cells
@@ -102,7 +110,7 @@ impl Strip {
     fn grow(&mut self, rows: usize) {
         let rows = rows.max(self.rows());
         self.kept.resize(rows, Vec::new());
-        self.blended.resize(rows, Vec::new());
+        self.summed.resize(rows, Vec::new());
     }
 }
 
@@ -122,7 +130,7 @@ fn deepen(depths: &mut [usize], depth: usize) {
     depths.iter_mut().for_each(|deepest| *deepest = depth.max(*deepest));
 }
 
-/// What a cell over `range` has in `column`, were it spread evenly.
+/// The part of a cell over `range` that falls in `column`, assuming that its time is spread evenly.
 fn part_of(cell: &Cell, range: TimeRange, column: TimeRange) -> Cell {
     if column.covers(range) {
         return *cell;

@@ -1,4 +1,4 @@
-//! The screen while a pipe is still open: how much has come, how fast, and a picture of it so far.
+//! The screen while a pipe is still open: how much has arrived, how fast, and a preview of it.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -14,31 +14,32 @@ use crate::model::{Progress, text};
 use crate::report::theme;
 use crate::source::{Capture, Source};
 
-/// Each picture reads all that has come, so it is followed by a rest this many times as long.
-const REST_FACTOR: u32 = 9;
-const MIN_REST: Duration = Duration::from_millis(500);
+/// Each preview reads all that has arrived, so the next one waits this many times as long as it took.
+const PAUSE_FACTOR: u32 = 9;
+const MIN_PAUSE: Duration = Duration::from_millis(500);
 
-pub struct Arrival {
+/// The progress of an open pipe, and the job that previews it.
+pub struct PipeScreen {
     capture: Arc<Capture>,
     options: Options,
     began: Instant,
     elapsed: Duration,
     bytes: u64,
-    /// The key is how many bytes had come.
-    reading: Job<u64, (Glimpse, Duration)>,
+    /// Its key is the number of bytes read, and its result includes the time that it took.
+    reading: Job<u64, (PipePreview, Duration)>,
     next_reading: Instant,
-    glimpse: Glimpse,
+    preview: PipePreview,
     viewport: Viewport,
 }
 
-enum Glimpse {
+enum PipePreview {
     Nothing,
-    /// Too little has come to be read.
+    /// The format is known, but too little has arrived to be read.
     Format(&'static str),
-    Picture(Box<TraceMeta>, Activity),
+    Activity(Box<TraceMeta>, Activity),
 }
 
-impl Arrival {
+impl PipeScreen {
     pub fn new(capture: &Arc<Capture>, options: &Options) -> Self {
         let began = Instant::now();
         Self {
@@ -48,40 +49,40 @@ impl Arrival {
             elapsed: Duration::ZERO,
             bytes: 0,
             reading: Job::default(),
-            next_reading: began + MIN_REST,
-            glimpse: Glimpse::Nothing,
+            next_reading: began + MIN_PAUSE,
+            preview: PipePreview::Nothing,
             viewport: Viewport::new(0),
         }
     }
 
     pub fn update(&mut self, size: Size, jobs: &Jobs) {
         (self.bytes, self.elapsed) = (self.capture.arrived(), self.began.elapsed());
-        let is_under_way = self.reading.is_under_way();
-        if let Some((glimpse, took)) = self.reading.take() {
-            self.glimpse = glimpse;
-            self.next_reading = Instant::now() + MIN_REST.max(took * REST_FACTOR);
-        } else if !is_under_way && Instant::now() >= self.next_reading {
+        let is_running = self.reading.is_running();
+        if let Some((preview, took)) = self.reading.take() {
+            self.preview = preview;
+            self.next_reading = Instant::now() + MIN_PAUSE.max(took * PAUSE_FACTOR);
+        } else if !is_running && Instant::now() >= self.next_reading {
             let (capture, options) = (Arc::clone(&self.capture), self.options.clone());
-            self.reading.want(jobs, "drawing", self.bytes, move |progress| {
+            self.reading.request(jobs, "drawing", self.bytes, move |progress| {
                 let began = Instant::now();
-                Ok((Glimpse::of(&capture, &options, progress), began.elapsed()))
+                Ok((PipePreview::of(&capture, &options, progress), began.elapsed()))
             });
         }
-        if let Glimpse::Picture(meta, _) = &self.glimpse {
-            self.viewport.reshape(timeline::columns(size.width), meta.duration);
+        if let PipePreview::Activity(meta, _) = &self.preview {
+            self.viewport.resize(timeline::columns(size.width), meta.duration);
         }
     }
 
     pub fn draw(&self, canvas: &mut Canvas) {
-        let content = match &self.glimpse {
-            Glimpse::Nothing => String::new(),
-            Glimpse::Format(name) => format!("The format is {name}"),
-            Glimpse::Picture(meta, activity) => {
+        let content = match &self.preview {
+            PipePreview::Nothing => String::new(),
+            PipePreview::Format(name) => format!("The format is {name}"),
+            PipePreview::Activity(meta, activity) => {
                 timeline::draw_preview(canvas, &self.viewport, activity, meta);
                 format!("{}, {} of it so far", meta.title, text::duration(meta.duration))
             }
         };
-        // Whole seconds, so that a quiet pipe costs the link little.
+        // Counting whole seconds keeps a quiet pipe from redrawing the screen on every tick.
         let seconds = self.elapsed.as_secs().max(1);
         let (size, rate) = (text::size(self.bytes), text::size(self.bytes / seconds));
         let lines = [
@@ -98,12 +99,12 @@ impl Arrival {
     }
 }
 
-impl Glimpse {
+impl PipePreview {
     fn of(capture: &Capture, options: &Options, progress: &Progress) -> Self {
         let Some(source) = Source::so_far(capture) else { return Self::Nothing };
         let Ok(format) = formats::detect(source.bytes()) else { return Self::Nothing };
         match Inputs::scan(Arc::new(source), options, progress).and_then(|inputs| inputs.replay(progress)) {
-            Ok(trace) => Self::Picture(Box::new(trace.meta().clone()), trace.activity),
+            Ok(trace) => Self::Activity(Box::new(trace.meta().clone()), trace.activity),
             Err(_) => Self::Format(format.name()),
         }
     }

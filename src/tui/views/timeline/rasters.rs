@@ -1,12 +1,12 @@
-//! Keeping a picture of every visible lane. Each key is answered from the rasters at hand, however
-//! coarse, while a better one is computed.
+//! Keeping a raster of every visible lane. Each key is answered from the rasters at hand, however coarse,
+//! while a better one is computed.
 
 use std::sync::{Arc, LazyLock};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::lanes::{Cell, Grid, Lane, Raster, Strip};
+use crate::analysis::lanes::{Cell, Grid, Lane, LaneCells, Raster};
 use crate::engine::Trace;
 use crate::model::{Nanos, TimeRange};
 
@@ -16,39 +16,40 @@ use crate::tui::jobs::Job;
 /// A view that decodes no more than this is computed afresh at each zoom, in some tens of
 /// milliseconds. A wider one is resampled from a raster with finer cells.
 const NARROW_BYTES: u64 = 24 << 20;
-/// Reading this much is as good as free, so a narrow raster reaches half a screen further on each side.
+/// Reading this much takes no noticeable time, so a narrow raster may reach half a screen further on each
+/// side.
 const CHEAP_BYTES: u64 = 2 << 20;
-/// The shares of the memory budget for the cells of one raster, and for those kept for later.
+/// The memory budget is divided by these to give the limit for one raster, and for those kept for later.
 const RASTER_SHARE: usize = 16;
 const KEPT_SHARE: usize = 16;
 const MAX_KEPT: usize = 12;
 
-/// Workers of its own, so that a narrow view never queues behind a pass over the whole file. Their
-/// work is brief and a key waits for it, so they keep the priority of the thread that starts them.
-static EXPRESS: LazyLock<Option<ThreadPool>> =
+/// A second pool of workers, so that a narrow view never queues behind a pass over the whole file. Their work
+/// is brief and a key waits for it, so they keep the priority of the thread that starts them.
+static INTERACTIVE_POOL: LazyLock<Option<ThreadPool>> =
     LazyLock::new(|| ThreadPoolBuilder::new().num_threads(rayon::current_num_threads().min(4)).build().ok());
 
-pub fn without_queueing<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-    match &*EXPRESS {
+pub fn on_interactive_pool<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    match &*INTERACTIVE_POOL {
         Some(pool) => pool.install(work),
         None => work(),
     }
 }
 
 #[derive(Clone)]
-struct Plan {
+struct RasterRequest {
     lanes: Vec<Lane>,
     grid: Grid,
 }
 
-/// What a raster must be to need no replacing.
+/// What the screen needs of a raster.
 #[derive(Clone, Copy)]
-struct Need {
+struct Requirement {
     screen: Grid,
     is_narrow: bool,
 }
 
-impl Need {
+impl Requirement {
     fn is_exact(self, grid: Grid) -> bool {
         self.is_narrow && self.screen.cell % grid.cell == 0 && grid.range().covers(self.screen.range())
     }
@@ -65,28 +66,29 @@ impl Need {
     }
 }
 
-/// The narrowest cell that goes into this one a whole number of times, and at most `most`.
-fn finer(cell: Nanos, most: usize) -> Nanos {
-    (1..=most as Nanos).rfind(|parts| cell % parts == 0).map_or(cell, |parts| cell / parts)
+/// The narrowest width that divides `cell` evenly into at most `max_parts` parts.
+fn finer(cell: Nanos, max_parts: usize) -> Nanos {
+    (1..=max_parts as Nanos).rfind(|parts| cell % parts == 0).map_or(cell, |parts| cell / parts)
 }
 
+/// The rasters at hand, and the jobs that compute better ones.
 #[derive(Default)]
-pub struct Pictures {
-    /// Newest last.
+pub struct RasterCache {
+    /// The newest is last.
     rasters: Vec<Raster>,
-    /// Apart, so that a narrow view does not wait for a cancelled wide one to notice.
+    /// There are two jobs, so that a narrow view does not wait for a cancelled wide one to stop.
     narrow: Job<(), Raster>,
     wide: Job<(), Raster>,
     /// What was last asked for, so that a request that failed is not made again and again.
-    last_plan: Option<Plan>,
-    need: Option<Need>,
-    strips: FxHashMap<Lane, Option<Strip>>,
+    last_request: Option<RasterRequest>,
+    need: Option<Requirement>,
+    resampled: FxHashMap<Lane, Option<LaneCells>>,
     is_exact: bool,
 }
 
-impl Pictures {
+impl RasterCache {
     pub fn new() -> Self {
-        LazyLock::force(&EXPRESS);
+        LazyLock::force(&INTERACTIVE_POOL);
         Self::default()
     }
 
@@ -100,35 +102,34 @@ impl Pictures {
         let screen = context.viewport.grid();
         for raster in [self.narrow.take(), self.wide.take()].into_iter().flatten() {
             self.rasters.push(raster);
-            self.strips.clear();
-            self.last_plan = None;
+            self.resampled.clear();
+            self.last_request = None;
         }
         if self.need.is_none_or(|need| need.screen != screen) {
-            self.need = Some(Need { screen, is_narrow: is_narrow(&context.trace, screen.range()) });
-            self.strips.clear();
+            self.need = Some(Requirement { screen, is_narrow: is_narrow(&context.trace, screen.range()) });
+            self.resampled.clear();
         }
     }
 
-    /// The best there is of a lane, if there is anything.
-    pub fn strip(&mut self, lane: Lane, trace: &Trace) -> Option<&Strip> {
-        if !self.strips.contains_key(&lane) {
+    /// A lane's cells on the screen's grid, from the best raster that has the lane.
+    pub fn cells(&mut self, lane: Lane, trace: &Trace) -> Option<&LaneCells> {
+        if !self.resampled.contains_key(&lane) {
             let screen = self.need?.screen;
             let raster = self.best(lane).map(|best| &self.rasters[best]);
-            let strip = match lane {
-                Lane::Census(kind)
+            let cells = match lane {
+                Lane::StateCount(kind)
                     if raster.is_none_or(|raster| !raster.grid.range().covers(screen.range())) =>
                 {
-                    Some(Strip::of_activity(&trace.activity, kind, screen))
+                    Some(LaneCells::of_activity(&trace.activity, kind, screen))
                 }
-                _ => raster.and_then(|raster| Strip::new(raster, lane, screen)),
+                _ => raster.and_then(|raster| LaneCells::new(raster, lane, screen)),
             };
-            self.strips.insert(lane, strip);
+            self.resampled.insert(lane, cells);
         }
-        self.strips[&lane].as_ref()
+        self.resampled[&lane].as_ref()
     }
 
-    /// Sees to it that the `visible` lanes get a good picture. If that takes a reading, it covers
-    /// the `nearby` lanes too.
+    /// Starts a job if a `visible` lane lacks a good enough raster. That job also covers the `nearby` lanes.
     pub fn request(&mut self, visible: &[Lane], nearby: impl FnOnce() -> Vec<Lane>, context: &Context) {
         let Some(need) = self.need else { return };
         self.evict(visible, context.trace.memory() / KEPT_SHARE);
@@ -138,34 +139,35 @@ impl Pictures {
         let lacks = |lane: &Lane| !has(*lane, &|grid| need.is_met(grid, *lane));
         let is_exact = visible.iter().all(|&lane| has(lane, &|grid| need.is_exact(grid)));
         let mut lanes: Vec<Lane> = visible.iter().copied().filter(lacks).collect();
-        let will_do =
-            |plan: &Plan| lanes.iter().all(|lane| plan.lanes.contains(lane) && need.is_met(plan.grid, *lane));
-        if !lanes.is_empty() && !self.last_plan.as_ref().is_some_and(will_do) {
+        let is_sufficient = |request: &RasterRequest| {
+            lanes.iter().all(|lane| request.lanes.contains(lane) && need.is_met(request.grid, *lane))
+        };
+        if !lanes.is_empty() && !self.last_request.as_ref().is_some_and(is_sufficient) {
             lanes.extend(nearby().into_iter().filter(lacks));
             self.start(lanes, need, context);
         } else if lanes.is_empty() {
-            self.rest();
+            self.cancel();
         }
         self.is_exact = is_exact && need.is_narrow;
     }
 
     /// Stops whatever is being computed.
-    pub fn rest(&mut self) {
-        self.last_plan = None;
+    pub fn cancel(&mut self) {
+        self.last_request = None;
         self.narrow.cancel();
         self.wide.cancel();
     }
 
-    fn start(&mut self, mut lanes: Vec<Lane>, need: Need, context: &Context) {
+    fn start(&mut self, mut lanes: Vec<Lane>, need: Requirement, context: &Context) {
         let mut seen = FxHashSet::default();
         lanes.retain(|lane| seen.insert(*lane));
-        let plan = Plan { grid: plan_grid(&context.trace, need, &lanes), lanes };
-        let (trace, Plan { lanes, grid }) = (Arc::clone(&context.trace), plan.clone());
-        self.last_plan = Some(plan);
+        let request = RasterRequest { grid: choose_grid(&context.trace, need, &lanes), lanes };
+        let (trace, RasterRequest { lanes, grid }) = (Arc::clone(&context.trace), request.clone());
+        self.last_request = Some(request);
         if need.is_narrow {
             self.wide.cancel();
             self.narrow.start(&context.jobs, "drawing", (), move |progress| {
-                without_queueing(|| Raster::new(&trace, &lanes, grid, progress))
+                on_interactive_pool(|| Raster::new(&trace, &lanes, grid, progress))
             });
         } else {
             self.narrow.cancel();
@@ -177,7 +179,7 @@ impl Pictures {
 
     fn best(&self, lane: Lane) -> Option<usize> {
         let need = self.need?;
-        let merit = |&index: &usize| {
+        let rank = |&index: &usize| {
             let (grid, visible) = (self.rasters[index].grid, need.screen.range());
             (
                 need.is_met(grid, lane),
@@ -189,7 +191,7 @@ impl Pictures {
         let is_of_use = |&index: &usize| {
             self.rasters[index].has(lane) && self.rasters[index].grid.range().touches(need.screen.range())
         };
-        (0..self.rasters.len()).filter(is_of_use).max_by_key(merit)
+        (0..self.rasters.len()).filter(is_of_use).max_by_key(rank)
     }
 
     /// Drops rasters that the screen does not use, the cheapest to make again first.
@@ -211,7 +213,8 @@ fn cost(trace: &Trace, range: TimeRange) -> u64 {
     trace.parts(range).into_iter().map(|part| trace.cost(part)).sum()
 }
 
-/// Also where slices are so large that zooming in would not make it much cheaper.
+/// Whether a range is cheap enough to compute exactly. It also counts as narrow if slices are so large that
+/// zooming in would not make it much cheaper.
 fn is_narrow(trace: &Trace, range: TimeRange) -> bool {
     let is_deep = || range.duration() < trace.extent().duration() / 16;
     let bytes = cost(trace, range);
@@ -219,7 +222,7 @@ fn is_narrow(trace: &Trace, range: TimeRange) -> bool {
         || is_deep() && bytes <= 3 * cost(trace, TimeRange::at(range.start.midpoint(range.end)))
 }
 
-fn plan_grid(trace: &Trace, Need { screen, is_narrow }: Need, lanes: &[Lane]) -> Grid {
+fn choose_grid(trace: &Trace, Requirement { screen, is_narrow }: Requirement, lanes: &[Lane]) -> Grid {
     let visible = screen.range();
     if is_narrow {
         let around = visible.padded(visible.duration() / 2);

@@ -1,0 +1,83 @@
+//! What the app needs of a tab or an overlay.
+
+use super::action::{Action, Hint, Scope};
+use super::canvas::{Canvas, Size};
+use super::context::Context;
+use super::page::TextPage;
+use crate::engine::Trace;
+use crate::model::Span;
+
+pub const TIMELINE_TAB: usize = 0;
+
+/// A tab, or an overlay.
+pub trait View {
+    /// The title on its tab or its border.
+    fn title(&self) -> String;
+
+    /// Which keys apply, besides those that apply everywhere.
+    fn scope(&self) -> Scope {
+        Scope::Everywhere
+    }
+
+    /// The hints for the status line. Those that do not fit are dropped, so the most useful come first.
+    fn hints(&self) -> &'static [Hint];
+
+    /// The room that an overlay would like. By default it gets the whole screen.
+    fn wanted_size(&self) -> Size {
+        Size { width: usize::MAX, height: usize::MAX }
+    }
+
+    /// Runs before every draw: after keys, a resize, or the end of a job. Here a view asks for the
+    /// jobs that it needs and fits its scrolling. It must not wait for anything.
+    fn update(&mut self, size: Size, context: &mut Context);
+
+    /// Runs in place of [`update`](Self::update) while another tab is shown.
+    fn update_hidden(&mut self, _context: &mut Context) {}
+
+    fn handle(&mut self, action: Action, context: &mut Context);
+
+    /// The span that [`Action::Why`] explains while this view is in front.
+    fn selected_span(&self, context: &Context) -> Option<Span> {
+        context.selected
+    }
+
+    /// Takes what was typed at the prompt that [`Context::prompt`] opened.
+    fn submit(&mut self, _action: Action, _typed: &str, _context: &mut Context) {}
+
+    fn draw(&self, canvas: &mut Canvas, context: &Context);
+}
+
+/// A tab other than the timeline.
+pub trait Tab: View {
+    /// A new view with the same choices, which holds nothing of `trace`.
+    fn for_reload(&self, trace: &Trace) -> Box<dyn Tab>;
+}
+
+impl View for TextPage {
+    fn title(&self) -> String {
+        self.title.clone()
+    }
+
+    fn hints(&self) -> &'static [Hint] {
+        &[(&[Action::Down, Action::Up], "scroll")]
+    }
+
+    fn wanted_size(&self) -> Size {
+        self.size()
+    }
+
+    fn update(&mut self, size: Size, _: &mut Context) {
+        self.fit(size.height);
+    }
+
+    fn handle(&mut self, action: Action, context: &mut Context) {
+        match action {
+            Action::Enter => context.close(),
+            _ => self.scroll(action),
+        }
+    }
+
+    fn draw(&self, canvas: &mut Canvas, _: &Context) {
+        self.show(canvas);
+    }
+}

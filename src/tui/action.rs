@@ -70,7 +70,7 @@ pub enum Action {
 }
 
 /// Where a key applies. A view's own keys win over those that apply everywhere.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum Scope {
     Everywhere,
     Timeline,

@@ -72,6 +72,7 @@ pub(super) struct Loaded {
 }
 
 /// The viewer's state until the trace has been scanned and indexed.
+#[derive(Default)]
 pub(super) struct Loading {
     launch: Launch,
     scan: Job<(), Arc<Inputs>>,
@@ -98,16 +99,7 @@ impl Loading {
             progress.check()?;
             Inputs::scan(Arc::new(source), &options, progress)
         });
-        Self {
-            launch,
-            scan,
-            replay: Job::default(),
-            pipe_screen: None,
-            preview: None,
-            viewport: None,
-            saved: None,
-            destination: None,
-        }
+        Self { launch, scan, ..Self::default() }
     }
 
     pub fn inputs(&self) -> Option<&Inputs> {
@@ -152,14 +144,11 @@ impl Loading {
     }
 
     pub fn hints(&self) -> &'static [Hint] {
+        use Action::*;
         if self.launch.capture.is_arriving() {
-            &[(&[Action::Enter], "stop and open"), (&[Action::Save], "save"), (&[Action::Quit], "quit")]
+            &[(&[Enter], "stop and open"), (&[Save], "save"), (&[Quit], "quit")]
         } else {
-            &[
-                (&[Action::ZoomIn, Action::ZoomOut], "zoom"),
-                (&[Action::GoTo], "go to"),
-                (&[Action::Quit], "quit"),
-            ]
+            &[(&[ZoomIn, ZoomOut], "zoom"), (&[GoTo], "go to"), (&[Quit], "quit")]
         }
     }
 

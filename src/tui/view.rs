@@ -11,8 +11,10 @@ pub const TIMELINE_TAB: usize = 0;
 
 /// A tab, or an overlay.
 pub trait View {
-    /// The title on its tab or its border.
-    fn title(&self) -> String;
+    /// The title on its tab or its border. A tab has the name of its scope.
+    fn title(&self) -> String {
+        self.scope().to_string()
+    }
 
     /// Which keys apply, besides those that apply everywhere.
     fn scope(&self) -> Scope {

@@ -3,7 +3,9 @@
 use std::sync::LazyLock;
 
 use proptest::prelude::*;
-use tracedive::analysis::lanes::{self, Direction, Grid, Item, Lane, LaneCells, Outline, Raster, SpanSearch};
+use tracedive::analysis::lanes::{
+    Direction, Grid, Item, Lane, LaneCells, Outline, Raster, Seeker, SpanSearch,
+};
 use tracedive::engine::Trace;
 use tracedive::model::{Kind, Nanos, Progress, Span, TimeRange, Track, TrackClass};
 
@@ -51,7 +53,7 @@ proptest! {
         let (trace, spans) = &*DEMO_SPANS;
         let held: Vec<Span> = spans.iter().copied().filter(|span| lane.holds(span)).collect();
         let at = (share * held.len() as f64) as usize;
-        let step = |direction| lanes::neighbour(trace, lane, (Some(held[at]), 0), direction, &Progress::default()).unwrap();
+        let step = |direction| Seeker { trace, progress: &Progress::default() }.neighbour(lane, (Some(held[at]), 0), direction).unwrap();
         prop_assert_eq!(step(Direction::Forward), held.get(at + 1).copied());
         prop_assert_eq!(step(Direction::Backward), at.checked_sub(1).map(|before| held[before]));
     }
@@ -78,7 +80,9 @@ fn a_search_visits_every_match_and_wraps() {
     assert!(expected.len() >= 6);
     let (search, mut current) = (SpanSearch::new(trace, "Lock >100ms"), None);
     for (wrapped, span) in expected.iter().map(|span| (false, span)).chain([(true, &expected[0])]) {
-        let found = search.find(trace, (current, 0), Direction::Forward, &Progress::default()).unwrap();
+        let found = search
+            .find(Seeker { trace, progress: &Progress::default() }, (current, 0), Direction::Forward)
+            .unwrap();
         assert_eq!(found, Some((*span, wrapped)));
         current = Some(*span);
     }

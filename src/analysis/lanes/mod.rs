@@ -5,7 +5,7 @@
 //! - `cell` divides a range into a [`Grid`] of cells.
 //! - `raster` sums up lanes on a grid in one pass over the range, and `route` sends each span to its lanes.
 //! - `resample` lays one lane of a raster onto the screen's columns.
-//! - `seek` finds a single span. `search` and `follow` use it to find the next match, a waker or a link.
+//! - `seek` has the [`Seeker`], which finds single spans: by `follow` a waker or a link, by `search` a match.
 //!
 //! Memory grows with the number of lanes and cells, never with the number of spans, and no result
 //! depends on how many workers made it.
@@ -21,10 +21,10 @@ mod search;
 mod seek;
 
 pub use cell::{Cell, Grid};
-pub use follow::{FollowTarget, follow_back, follow_forward};
+pub use follow::FollowTarget;
 pub use lane::Lane;
 pub use outline::{Item, Outline, Section, SectionKind};
 pub use raster::Raster;
 pub use resample::LaneCells;
 pub use search::SpanSearch;
-pub use seek::{Direction, longest, longest_named, neighbour};
+pub use seek::{Direction, Seeker};

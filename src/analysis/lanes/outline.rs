@@ -125,13 +125,7 @@ impl Section {
             .into_iter()
             .map(|&(track, facts)| Member { track, lifetime: coarse_range(trace, facts.lifetime) });
         let is_background = kind == SectionKind::Carriers;
-        Self {
-            kind,
-            is_background,
-            has_states: false,
-            running: 0,
-            members: Members::Tracks(tracks.collect()),
-        }
+        Self { is_background, members: Members::Tracks(tracks.collect()), ..Self::of_items(kind, Vec::new()) }
     }
 
     pub fn len(&self) -> usize {
@@ -184,7 +178,7 @@ impl Section {
 }
 
 /// The sections of a trace, in order. None of them is empty.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Outline(pub Vec<Section>);
 
 impl Outline {

@@ -1,9 +1,9 @@
 //! Going from one span that a pattern matches to the next, through the whole file.
 
-use super::seek::{self, Direction};
+use super::seek::{Direction, Seeker};
 use crate::analysis::search::Pattern;
 use crate::engine::Trace;
-use crate::model::{Key, Kind, Label, Nanos, Progress, Result, Span, StackId};
+use crate::model::{Key, Kind, Label, Nanos, Result, Span, StackId};
 
 /// A typed search, ready to be repeated.
 pub struct SpanSearch {
@@ -35,11 +35,11 @@ impl SpanSearch {
     /// the trace.
     pub fn find(
         &self,
-        trace: &Trace,
-        (current, time): (Option<Span>, Nanos),
+        seeker: Seeker,
+        from: (Option<Span>, Nanos),
         direction: Direction,
-        progress: &Progress,
     ) -> Result<Option<(Span, bool)>> {
+        let trace = seeker.trace;
         if self.reads_arguments && !self.long_enough_keys(trace).any(|key| self.reads_arguments_of(key.kind))
         {
             return Ok(None);
@@ -51,17 +51,16 @@ impl SpanSearch {
                     && self.pattern.is_in_arguments(trace, span)
         };
         let (mut rest, extent) = (trace.extent(), trace.extent());
-        if let Some(span) = seek::in_order(trace, extent, (current, time), direction, progress, accept)? {
+        if let Some(span) = seeker.in_order(extent, from, direction, accept)? {
             return Ok(Some((span, false)));
         }
-        let origin = current.map_or(time, |current| current.start);
+        let origin = from.0.map_or(from.1, |current| current.start);
         let (limit, restart) = match direction {
             Direction::Forward => (&mut rest.end, extent.start),
             Direction::Backward => (&mut rest.start, extent.end),
         };
         *limit = origin;
-        Ok(seek::in_order(trace, rest, (None, restart), direction, progress, accept)?
-            .map(|span| (span, true)))
+        Ok(seeker.in_order(rest, (None, restart), direction, accept)?.map(|span| (span, true)))
     }
 
     #[inline]

@@ -18,147 +18,148 @@ pub enum Direction {
 /// from the cache.
 const NEAR_SHARE: i64 = 4096;
 
-/// The span of least `rank` in the range. Spans without a rank are left out.
-pub(super) fn first_by_rank<R: Ord + Send>(
-    trace: &Trace,
-    range: TimeRange,
-    progress: &Progress,
-    rank: impl Fn(&Span) -> Option<R> + Sync,
-) -> Result<Option<Span>> {
-    Ok(first_in_parts(trace, &trace.parts(range), range, progress, &rank)?.map(|(_, span)| span))
+/// Finds single spans in a trace. Cancelling `progress` stops it.
+#[derive(Clone, Copy)]
+pub struct Seeker<'a> {
+    pub trace: &'a Trace,
+    pub progress: &'a Progress,
 }
 
-fn first_in_parts<R: Ord + Send>(
-    trace: &Trace,
-    parts: &[Part],
-    range: TimeRange,
-    progress: &Progress,
-    rank: &(impl Fn(&Span) -> Option<R> + Sync),
-) -> Result<Option<(R, Span)>> {
-    let visit = |least: &mut Option<(R, Span)>, part| {
-        trace.read(part, range, &mut |spans| {
-            keep_least(least, spans.iter().filter_map(|span| Some((rank(span)?, *span))).min());
+impl Seeker<'_> {
+    /// The span of least `rank` in the range. Spans without a rank are left out.
+    pub(super) fn first_by_rank<R: Ord + Send>(
+        &self,
+        range: TimeRange,
+        rank: impl Fn(&Span) -> Option<R> + Sync,
+    ) -> Result<Option<Span>> {
+        Ok(self.first_in_parts(&self.trace.parts(range), range, &rank)?.map(|(_, span)| span))
+    }
+
+    fn first_in_parts<R: Ord + Send>(
+        &self,
+        parts: &[Part],
+        range: TimeRange,
+        rank: &(impl Fn(&Span) -> Option<R> + Sync),
+    ) -> Result<Option<(R, Span)>> {
+        let visit = |least: &mut Option<(R, Span)>, part| {
+            self.trace.read(part, range, &mut |spans| {
+                keep_least(least, spans.iter().filter_map(|span| Some((rank(span)?, *span))).min());
+            })
+        };
+        self.trace.for_parts(parts, self.progress, || None, visit, keep_least)
+    }
+
+    /// Walks through `range` from one end, and returns the first span by `sort_key`. That key is the span's start
+    /// or end, and a value that breaks ties, least first.
+    pub(super) fn nearest<T: Ord + Send>(
+        &self,
+        range: TimeRange,
+        direction: Direction,
+        sort_key: impl Fn(&Span) -> Option<(Nanos, T)> + Sync,
+    ) -> Result<Option<Span>> {
+        if range.start > range.end {
+            return Ok(None);
+        }
+        let (sign, origin) = if direction == Direction::Forward { (1, range.start) } else { (-1, range.end) };
+        let within = |range: TimeRange| {
+            let sort_key = &sort_key;
+            move |span: &Span| {
+                sort_key(span).filter(|(time, _)| range.contains(*time)).map(|(time, tie)| (sign * time, tie))
+            }
+        };
+        let near =
+            TimeRange::at(origin).padded(self.trace.extent().duration() / NEAR_SHARE).intersection(range);
+        if let Some(span) = self.first_by_rank(near.padded(1), within(near))? {
+            return Ok(Some(span));
+        }
+
+        let earliest =
+            |part: &Part| (sign * self.trace.reach(*part).start).min(sign * self.trace.reach(*part).end);
+        let mut parts = self.trace.parts(range);
+        parts.sort_by_key(earliest);
+        let (mut rest, mut found, mut slices) = (&parts[..], None::<((Nanos, T), Span)>, 1);
+        while rest
+            .first()
+            .is_some_and(|next| found.as_ref().is_none_or(|((time, _), _)| earliest(next) <= *time))
+        {
+            let mut ends = rest.iter().enumerate().filter(|(_, part)| matches!(part, Part::Slice(_)));
+            let (batch, later) = rest.split_at(ends.nth(slices - 1).map_or(rest.len(), |(last, _)| last + 1));
+            keep_least(&mut found, self.first_in_parts(batch, range.padded(1), &within(range))?);
+            (rest, slices) = (later, slices * 2);
+        }
+        Ok(found.map(|(_, span)| span))
+    }
+
+    /// The next or previous span that `accept` takes, in order of start, after `current` or else from `time`.
+    pub(super) fn in_order(
+        &self,
+        within: TimeRange,
+        (current, time): (Option<Span>, Nanos),
+        direction: Direction,
+        accept: impl Fn(&Span) -> bool + Sync,
+    ) -> Result<Option<Span>> {
+        let time = current.map_or(time, |current| current.start);
+        match direction {
+            Direction::Forward => {
+                let range = TimeRange::new(time.max(within.start), within.end);
+                let is_next = |span: &Span| current.is_none_or(|current| *span > current) && accept(span);
+                self.nearest(range, direction, |span| is_next(span).then_some((span.start, ())))
+            }
+            Direction::Backward => {
+                let range = TimeRange::new(within.start, time.min(within.end));
+                let is_next = |span: &Span| current.is_none_or(|current| *span < current) && accept(span);
+                self.nearest(range, direction, |span| is_next(span).then_some((span.start, Reverse(*span))))
+            }
+        }
+    }
+
+    /// The span beside `current` in a lane, or beside `time` if there is none. Among calls that is the
+    /// next sibling, or else the next of an ancestor.
+    pub fn neighbour(
+        &self,
+        lane: Lane,
+        (current, time): (Option<Span>, Nanos),
+        direction: Direction,
+    ) -> Result<Option<Span>> {
+        let lifetime = lane.lifetime(self.trace);
+        let nests =
+            |span: &Span| matches!(lane, Lane::Spans(_)) && span.kind != Kind::Task && span.duration() > 0;
+        match (current.filter(nests), direction) {
+            (None, _) => self.in_order(lifetime, (current, time), direction, |span| lane.holds(span)),
+            (Some(current), Direction::Forward) => {
+                let sort_key = |span: &Span| lane.holds(span).then_some((span.start, Reverse(span.end)));
+                self.nearest(TimeRange::new(current.end, lifetime.end), direction, sort_key)
+            }
+            (Some(current), Direction::Backward) => {
+                let sort_key = |span: &Span| lane.holds(span).then_some((span.end, span.start));
+                self.nearest(TimeRange::new(lifetime.start, current.start), direction, sort_key)
+            }
+        }
+    }
+
+    /// The longest span of a lane that has both ends in the trace or, failing that, any.
+    pub fn longest(&self, lane: Lane, range: TimeRange) -> Result<Option<Span>> {
+        let lifetime = lane.lifetime(self.trace);
+        if !lifetime.touches(range) {
+            return Ok(None);
+        }
+        let height = |span: &Span| if span.kind == Kind::Counter { span.level() as i64 } else { 0 };
+        let rank = |span: &Span| (Reverse(height(span)), span.is_unfinished(), by_length(span).0);
+        self.first_by_rank(range.intersection(lifetime.padded(1)), |span| {
+            lane.holds(span).then(|| rank(span))
         })
-    };
-    trace.for_parts(parts, progress, || None, visit, keep_least)
+    }
+
+    /// The longest span of a kind and name. Of the whole trace it is known without reading.
+    pub fn longest_named(&self, name: (Kind, Label), range: TimeRange) -> Result<Option<Span>> {
+        if range.covers(self.trace.extent()) {
+            let named = self.trace.tally.iter().filter(|(key, _)| (key.kind, key.label) == name);
+            return Ok(named.filter_map(|(_, stats)| stats.worst().first().copied()).min_by_key(by_length));
+        }
+        self.first_by_rank(range, |span| ((span.kind, span.label) == name).then(|| by_length(span).0))
+    }
 }
 
 fn keep_least<T: Ord>(least: &mut Option<T>, other: Option<T>) {
     *least = least.take().into_iter().chain(other).min();
-}
-
-/// Walks through `range` from one end, and returns the first span by `sort_key`. That key is the span's start
-/// or end, and a value that breaks ties, least first.
-pub(super) fn nearest<T: Ord + Send>(
-    trace: &Trace,
-    range: TimeRange,
-    direction: Direction,
-    progress: &Progress,
-    sort_key: impl Fn(&Span) -> Option<(Nanos, T)> + Sync,
-) -> Result<Option<Span>> {
-    if range.start > range.end {
-        return Ok(None);
-    }
-    let (sign, origin) = if direction == Direction::Forward { (1, range.start) } else { (-1, range.end) };
-    let within = |range: TimeRange| {
-        let sort_key = &sort_key;
-        move |span: &Span| {
-            sort_key(span).filter(|(time, _)| range.contains(*time)).map(|(time, tie)| (sign * time, tie))
-        }
-    };
-    let near = TimeRange::at(origin).padded(trace.extent().duration() / NEAR_SHARE).intersection(range);
-    if let Some(span) = first_by_rank(trace, near.padded(1), progress, within(near))? {
-        return Ok(Some(span));
-    }
-
-    let earliest = |part: &Part| (sign * trace.reach(*part).start).min(sign * trace.reach(*part).end);
-    let mut parts = trace.parts(range);
-    parts.sort_by_key(earliest);
-    let (mut rest, mut found, mut slices) = (&parts[..], None::<((Nanos, T), Span)>, 1);
-    while rest.first().is_some_and(|next| found.as_ref().is_none_or(|((time, _), _)| earliest(next) <= *time))
-    {
-        let mut ends = rest.iter().enumerate().filter(|(_, part)| matches!(part, Part::Slice(_)));
-        let (batch, later) = rest.split_at(ends.nth(slices - 1).map_or(rest.len(), |(last, _)| last + 1));
-        keep_least(&mut found, first_in_parts(trace, batch, range.padded(1), progress, &within(range))?);
-        (rest, slices) = (later, slices * 2);
-    }
-    Ok(found.map(|(_, span)| span))
-}
-
-/// The next or previous span that `accept` takes, in order of start, after `current` or else from `time`.
-pub(super) fn in_order(
-    trace: &Trace,
-    within: TimeRange,
-    (current, time): (Option<Span>, Nanos),
-    direction: Direction,
-    progress: &Progress,
-    accept: impl Fn(&Span) -> bool + Sync,
-) -> Result<Option<Span>> {
-    let time = current.map_or(time, |current| current.start);
-    match direction {
-        Direction::Forward => {
-            let range = TimeRange::new(time.max(within.start), within.end);
-            let is_next = |span: &Span| current.is_none_or(|current| *span > current) && accept(span);
-            nearest(trace, range, direction, progress, |span| is_next(span).then_some((span.start, ())))
-        }
-        Direction::Backward => {
-            let range = TimeRange::new(within.start, time.min(within.end));
-            let is_next = |span: &Span| current.is_none_or(|current| *span < current) && accept(span);
-            nearest(trace, range, direction, progress, |span| {
-                is_next(span).then_some((span.start, Reverse(*span)))
-            })
-        }
-    }
-}
-
-/// The span beside `current` in a lane, or beside `time` if there is none. Among calls that is the
-/// next sibling, or else the next of an ancestor.
-pub fn neighbour(
-    trace: &Trace,
-    lane: Lane,
-    (current, time): (Option<Span>, Nanos),
-    direction: Direction,
-    progress: &Progress,
-) -> Result<Option<Span>> {
-    let lifetime = lane.lifetime(trace);
-    let nests =
-        |span: &Span| matches!(lane, Lane::Spans(_)) && span.kind != Kind::Task && span.duration() > 0;
-    match (current.filter(nests), direction) {
-        (None, _) => in_order(trace, lifetime, (current, time), direction, progress, |span| lane.holds(span)),
-        (Some(current), Direction::Forward) => {
-            let sort_key = |span: &Span| lane.holds(span).then_some((span.start, Reverse(span.end)));
-            nearest(trace, TimeRange::new(current.end, lifetime.end), direction, progress, sort_key)
-        }
-        (Some(current), Direction::Backward) => {
-            let sort_key = |span: &Span| lane.holds(span).then_some((span.end, span.start));
-            nearest(trace, TimeRange::new(lifetime.start, current.start), direction, progress, sort_key)
-        }
-    }
-}
-
-/// The longest span of a lane that has both ends in the trace or, failing that, any.
-pub fn longest(trace: &Trace, lane: Lane, range: TimeRange, progress: &Progress) -> Result<Option<Span>> {
-    let lifetime = lane.lifetime(trace);
-    if !lifetime.touches(range) {
-        return Ok(None);
-    }
-    let height = |span: &Span| if span.kind == Kind::Counter { span.level() as i64 } else { 0 };
-    let rank = |span: &Span| (Reverse(height(span)), span.is_unfinished(), by_length(span).0);
-    first_by_rank(trace, range.intersection(lifetime.padded(1)), progress, |span| {
-        lane.holds(span).then(|| rank(span))
-    })
-}
-
-/// The longest span of a kind and name. Of the whole trace it is known without reading.
-pub fn longest_named(
-    trace: &Trace,
-    name: (Kind, Label),
-    range: TimeRange,
-    progress: &Progress,
-) -> Result<Option<Span>> {
-    if range.covers(trace.extent()) {
-        let named = trace.tally.iter().filter(|(key, _)| (key.kind, key.label) == name);
-        return Ok(named.filter_map(|(_, stats)| stats.worst().first().copied()).min_by_key(by_length));
-    }
-    first_by_rank(trace, range, progress, |span| ((span.kind, span.label) == name).then(|| by_length(span).0))
 }

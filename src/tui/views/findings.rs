@@ -64,10 +64,6 @@ impl Tab for Findings {
 }
 
 impl View for Findings {
-    fn title(&self) -> String {
-        "Findings".into()
-    }
-
     fn scope(&self) -> Scope {
         Scope::Findings
     }
@@ -123,11 +119,8 @@ impl View for Findings {
         canvas.rule(y);
         let position = format!(" {} of {} ", self.scroll.selected + 1, self.all().len());
         canvas.text_right(canvas.width().saturating_sub(1), y, &position, theme::DIM);
-        draw_details(
-            &mut canvas.area(2, y + 1, canvas.width().saturating_sub(3), usize::MAX),
-            selected,
-            context,
-        );
+        let pane = &mut canvas.area(2, y + 1, canvas.width().saturating_sub(3), usize::MAX);
+        draw_details(pane, selected, context);
     }
 }
 

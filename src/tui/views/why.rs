@@ -47,11 +47,8 @@ impl View for Why {
     }
 
     fn hints(&self) -> &'static [Hint] {
-        &[
-            (&[Action::Down, Action::Up], "move"),
-            (&[Action::Enter], "timeline"),
-            (&[Action::Why], "explain that"),
-        ]
+        use Action::*;
+        &[(&[Down, Up], "move"), (&[Enter], "timeline"), (&[Why], "explain that")]
     }
 
     fn wanted_size(&self) -> Size {

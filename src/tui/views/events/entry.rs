@@ -89,11 +89,8 @@ fn headline(trace: &Trace, span: &Span) -> String {
 
 /// The arguments that the headline does not already show.
 fn other_arguments(trace: &Trace, span: &Span) -> String {
-    if matches!(span.kind, Kind::Log | Kind::Counter) {
-        String::new()
-    } else {
-        search::arguments(trace, span)
-    }
+    let is_shown = matches!(span.kind, Kind::Log | Kind::Counter);
+    if is_shown { String::new() } else { search::arguments(trace, span) }
 }
 
 /// The processor that the span ran on, or the thread that woke it.

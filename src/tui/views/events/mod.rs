@@ -109,22 +109,19 @@ impl Tab for Events {
 }
 
 impl View for Events {
-    fn title(&self) -> String {
-        "Events".into()
-    }
-
     fn scope(&self) -> Scope {
         Scope::Events
     }
 
     fn hints(&self) -> &'static [Hint] {
+        use Action::*;
         &[
-            (&[Action::Left, Action::Right], "kind"),
-            (&[Action::Search], "search"),
-            (&[Action::Enter], "timeline"),
-            (&[Action::Why], "why"),
-            (&[Action::GoTo], "go to"),
-            (&[Action::Down, Action::Up], "move"),
+            (&[Left, Right], "kind"),
+            (&[Search], "search"),
+            (&[Enter], "timeline"),
+            (&[Why], "why"),
+            (&[GoTo], "go to"),
+            (&[Down, Up], "move"),
         ]
     }
 
@@ -208,9 +205,7 @@ impl View for Events {
         let page = self.shown(context).filter(|_| self.wanted.is_none());
         let count = |page: &Page| words::counted(page.spans.len() as u64, "event");
         let about = match page {
-            Some(page) if page.has_earlier || page.has_later => {
-                format!("over {}", count(page))
-            }
+            Some(page) if page.has_earlier || page.has_later => format!("over {}", count(page)),
             Some(page) => count(page),
             None => String::new(),
         };
@@ -219,12 +214,8 @@ impl View for Events {
         let mut body = canvas.rows(picker::HEIGHT, usize::MAX);
         let Some(page) = page else { return widgets::draw_waiting(&mut body, context) };
         let Some(selected) = self.selected() else {
-            let is_plain = self.search.is_empty();
-            return body.placeholder(if is_plain {
-                "None in this range."
-            } else {
-                "No match in this range. Esc clears the search."
-            });
+            let no_match = "No match in this range. Esc clears the search.";
+            return body.placeholder(if self.search.is_empty() { "None in this range." } else { no_match });
         };
         let columns = Columns::new(trace, body.width());
         columns.draw_headings(&mut body, trace);

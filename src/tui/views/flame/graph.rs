@@ -135,12 +135,8 @@ pub fn draw(canvas: &mut Canvas, trace: &Trace, flame: &Flame, focus: &Focus, fo
         canvas.fill(at.start, y, at.len(), ' ', style);
         canvas.put(at.start, y, edge, style);
         if at.len() > 2 {
-            canvas.area(at.start + 1, y, at.len() - 1, 1).text(
-                0,
-                0,
-                text::shorten_name(&name, at.len() - 1),
-                style,
-            );
+            let name = text::shorten_name(&name, at.len() - 1);
+            canvas.area(at.start + 1, y, at.len() - 1, 1).text(0, 0, name, style);
         }
     };
 

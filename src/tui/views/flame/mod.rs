@@ -146,27 +146,20 @@ impl Tab for FlameView {
 }
 
 impl View for FlameView {
-    fn title(&self) -> String {
-        "Flame".into()
-    }
-
     fn scope(&self) -> Scope {
         Scope::Flame
     }
 
     fn hints(&self) -> &'static [Hint] {
+        use Action::*;
         match self.sandwich {
-            Some(_) => &[
-                (&[Action::Left, Action::Right], "side"),
-                (&[Action::Enter], "go to it"),
-                (&[Action::ToggleCallers], "close"),
-            ],
+            Some(_) => &[(&[Left, Right], "side"), (&[Enter], "go to it"), (&[ToggleCallers], "close")],
             None => &[
-                (&[Action::PreviousProfile, Action::NextProfile], "profile"),
-                (&[Action::ZoomIn, Action::ZoomOut], "zoom"),
-                (&[Action::ToggleCallers], "callers"),
-                (&[Action::Search], "search"),
-                (&[Action::Left, Action::Down, Action::Up, Action::Right], "move"),
+                (&[PreviousProfile, NextProfile], "profile"),
+                (&[ZoomIn, ZoomOut], "zoom"),
+                (&[ToggleCallers], "callers"),
+                (&[Search], "search"),
+                (&[Left, Down, Up, Right], "move"),
             ],
         }
     }

@@ -42,11 +42,8 @@ pub fn minimap(canvas: &mut Canvas, viewport: &Viewport, activity: &Activity, ma
     let peak = sums.iter().copied().max().unwrap_or(0).max(1) as f64;
     let window = grid.cells_of(viewport.visible());
     for (column, &sum) in sums.iter().enumerate() {
-        let style = if window.contains(&column) && !viewport.shows_all() {
-            theme::of(Kind::Span)
-        } else {
-            theme::DIM
-        };
+        let is_in_view = window.contains(&column) && !viewport.shows_all();
+        let style = if is_in_view { theme::of(Kind::Span) } else { theme::DIM };
         canvas.put(column, 0, theme::level(sum as f64 / peak), style);
     }
     for marker in markers.iter().rev() {
@@ -63,12 +60,8 @@ pub fn minimap(canvas: &mut Canvas, viewport: &Viewport, activity: &Activity, ma
 pub fn ruler(canvas: &mut Canvas, viewport: &Viewport, meta: &TraceMeta, as_clock: bool) {
     let (left, visible) = (label_width(canvas.width()), viewport.visible());
     let label = |time, step| time_label(meta, time, step, visible.end, as_clock);
-    canvas.area(0, 0, left.saturating_sub(1), 1).text(
-        1,
-        0,
-        &label(viewport.cursor, viewport.cell()),
-        theme::ACCENT,
-    );
+    let at_cursor = label(viewport.cursor, viewport.cell());
+    canvas.area(0, 0, left.saturating_sub(1), 1).text(1, 0, &at_cursor, theme::ACCENT);
     let mut canvas = canvas.area(left, 0, viewport.columns(), 1);
     let steps = (0..19).flat_map(|power| [1, 2, 5].map(|step| 10i64.pow(power).saturating_mul(step)));
     let mut wide_enough =

@@ -13,12 +13,12 @@ pub fn describe(lanes: &Lanes, as_clock: bool, context: &Context) -> Details {
     let Context { trace, viewport, .. } = context;
     let Some(row) = lanes.layout().selected_row() else { return Details::default() };
     let mut cell_facts = Vec::new();
-    if let (Some(lane), Some(cells)) = (row.lane, &row.cells) {
+    if let Some(painter) = Painter::new(row, context) {
         let goal = lanes.heap_goal().get(viewport.cursor_column()).and_then(Cell::longest);
-        if let Some(goal) = goal.filter(|_| lane == Lane::Counter(trace.meta().heap)) {
+        if let Some(goal) = goal.filter(|_| painter.lane == Lane::Counter(trace.meta().heap)) {
             cell_facts.push(("goal", names::counter_value(goal.level(), trace.track_name(goal.track).unit)));
         }
-        cell_facts.extend(in_cell(lane, cells, context).map(|breakdown| ("this cell", breakdown)));
+        cell_facts.extend(in_cell(&painter, context).map(|breakdown| ("this cell", breakdown)));
     }
     let section = lanes.list().section(row.id.position);
     let mut details = match (lanes.list().item(row.id.position), &context.selected) {
@@ -35,13 +35,8 @@ pub fn describe(lanes: &Lanes, as_clock: bool, context: &Context) -> Details {
 }
 
 /// Describes what the cursor's cell holds besides the selected span.
-fn in_cell(
-    lane: Lane,
-    cells: &[Cell],
-    Context { trace, viewport, selected, .. }: &Context,
-) -> Option<String> {
-    let (painter, column) =
-        (Painter { trace, screen: viewport.grid(), search: None }, viewport.cursor_column());
+fn in_cell(painter: &Painter, Context { viewport, selected, .. }: &Context) -> Option<String> {
+    let column = viewport.cursor_column();
     let breakdown = |waiting, show: fn(f64) -> String| {
         let states = [
             (Kind::Running, "running"),
@@ -49,14 +44,14 @@ fn in_cell(
             (Kind::Syscall, "in syscalls"),
             (Kind::WaitLock, waiting),
         ];
-        let shares = states.map(|(kind, name)| (painter.share(cells, column, kind), name));
+        let shares = states.map(|(kind, name)| (painter.share(column, kind), name));
         let present = shares.into_iter().filter(|&(share, _)| share > 0.0);
         let parts: Vec<String> = present.map(|(share, name)| format!("{} {name}", show(share))).collect();
         (!parts.is_empty()).then(|| parts.join(", "))
     };
     let is_mixed = selected.is_none_or(|span| !span.range().covers(painter.screen.cell_range(column)));
-    let instants = cells[column].time(Kind::Instant);
-    match lane {
+    let instants = painter.cells[column].time(Kind::Instant);
+    match painter.lane {
         Lane::StateCount(_) | Lane::Group(_) => {
             Some(breakdown("on locks or disks", names::average)? + " on average")
         }

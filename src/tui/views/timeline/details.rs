@@ -46,10 +46,8 @@ impl Details {
     pub fn of_span(trace: &Trace, span: &Span, as_clock: bool) -> Self {
         let mut details = Self { headline: headline(trace, span, as_clock), ..Self::default() };
         if let Some(frame) = telling_frame(trace, span.stack) {
-            details.facts.push((
-                if span.kind == Kind::Running { "stopped at" } else { "at" }.into(),
-                frame_line(trace, frame),
-            ));
+            let name = if span.kind == Kind::Running { "stopped at" } else { "at" };
+            details.facts.push((name.into(), frame_line(trace, frame)));
             details.stacks.push(("stack".into(), span.stack));
         }
         details.add_peer(trace, span);
@@ -86,13 +84,8 @@ impl Details {
     }
 
     pub fn titled(title: String, remark: String) -> Self {
-        Self {
-            headline: Line::from(vec![
-                TextSpan::styled(title, theme::STRONG),
-                TextSpan::styled(remark, theme::DIM),
-            ]),
-            ..Self::default()
-        }
+        let headline = TextSpan::styled(title, theme::STRONG) + TextSpan::styled(remark, theme::DIM);
+        Self { headline, ..Self::default() }
     }
 
     pub fn add(&mut self, name: &str, value: String) {
@@ -104,10 +97,9 @@ impl Details {
     pub fn draw(&self, canvas: &mut Canvas, trace: &Trace) {
         canvas.line(1, 0, &self.headline);
         let columns = (canvas.width() / MIN_COLUMN_WIDTH).clamp(1, self.stacks.len() + 1);
-        let (width, height) = (
-            (canvas.width() / columns).min(if columns > 1 { 2 * MIN_COLUMN_WIDTH } else { usize::MAX }),
-            canvas.height().saturating_sub(1),
-        );
+        let width =
+            (canvas.width() / columns).min(if columns > 1 { 2 * MIN_COLUMN_WIDTH } else { usize::MAX });
+        let height = canvas.height().saturating_sub(1);
         let mut part = canvas.area(1, 1, width.saturating_sub(2), height);
         for (y, (name, mut value)) in self.all_facts().take(height).enumerate() {
             if self.peer == Some(y) {

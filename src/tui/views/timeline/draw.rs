@@ -45,21 +45,17 @@ impl Timeline {
         self.details.draw(&mut pane.rows(1, usize::MAX), trace);
     }
 
-    fn draw_lanes(&self, canvas: &mut Canvas, Context { trace, viewport, selected, .. }: &Context) {
-        let painter = Painter { trace, screen: viewport.grid(), search: self.search.as_deref() };
-        let (layout, left, cursor) =
-            (self.lanes.layout(), label_width(canvas.width()), viewport.cursor_column());
+    fn draw_lanes(&self, canvas: &mut Canvas, context: &Context) {
+        let (layout, left) = (self.lanes.layout(), label_width(canvas.width()));
         for (y, row) in layout.rows.iter().enumerate() {
-            let selected = selected.as_ref().filter(|_| y == layout.y);
             self.draw_cells(
-                &mut canvas.area(left, y, viewport.columns(), 1),
+                &mut canvas.area(left, y, context.viewport.columns(), 1),
                 row,
-                &painter,
-                selected,
-                cursor,
+                y == layout.y,
+                context,
             );
             let label_room = if row.lane.is_some() { left.saturating_sub(1) } else { usize::MAX };
-            self.draw_label(&mut canvas.area(0, y, label_room, 1), row, y == 0, &painter, cursor);
+            self.draw_label(&mut canvas.area(0, y, label_room, 1), row, y == 0, context);
         }
         let Some(row) = layout.selected_row() else {
             let is_filtered = self.lanes.list().filter().is_some();
@@ -69,7 +65,7 @@ impl Timeline {
                 "this trace has no spans"
             });
         };
-        let (x, y) = (left + cursor, layout.y);
+        let (x, y) = (left + context.viewport.cursor_column(), layout.y);
         canvas.put(0, y, '›', theme::PLAIN);
         canvas.restyle(0, y, left.saturating_sub(1), theme::SELECTED);
         match row.lane.map(|_| canvas.symbol(x, y).chars().all(|glyph| glyph.is_ascii_graphic())) {
@@ -80,27 +76,24 @@ impl Timeline {
         }
     }
 
-    fn draw_cells(
-        &self,
-        canvas: &mut Canvas,
-        row: &Row,
-        painter: &Painter,
-        selected: Option<&Span>,
-        cursor: usize,
-    ) {
+    fn draw_cells(&self, canvas: &mut Canvas, row: &Row, is_selected: bool, context: &Context) {
         let Some(lane) = row.lane else { return };
-        match (&row.cells, &row.hidden_rows) {
-            (None, _) => canvas.fill(0, 0, painter.screen.count.min(3), '.', theme::DIM),
+        match (Painter::new(row, context), &row.hidden_rows) {
+            (None, _) => canvas.fill(0, 0, context.viewport.grid().count.min(3), '.', theme::DIM),
             (_, Some(hidden)) => {
                 let hidden: Vec<f64> = hidden.iter().map(|&rows| rows as f64).collect();
                 paint::levels(canvas, &hidden, 8.0, theme::DIM);
             }
-            (Some(cells), None) => {
-                let is_heap = lane == Lane::Counter(painter.trace.meta().heap);
+            (Some(painter), None) => {
+                let is_heap = lane == Lane::Counter(context.trace.meta().heap);
                 let goals = self.lanes.heap_goal().iter().filter(|_| is_heap).filter_map(Cell::longest);
-                painter.row(canvas, lane, cells, selected, goals.map(Span::level).fold(0.0, f64::max));
+                let (selected, search) =
+                    (context.selected.as_ref().filter(|_| is_selected), self.search.as_deref());
+                Painter { selected, search, ..painter }
+                    .draw(canvas, goals.map(Span::level).fold(0.0, f64::max));
             }
         }
+        let cursor = context.viewport.cursor_column();
         let is_empty = row.cells.as_ref().is_none_or(|cells| cells[cursor].longest().is_none());
         if is_empty && canvas.symbol(cursor, 0) == " " {
             canvas.put(cursor, 0, '┊', theme::DIM);
@@ -108,8 +101,8 @@ impl Timeline {
     }
 
     /// The top row of the screen always gets its item's whole name, since what is above it is out of sight.
-    fn draw_label(&self, canvas: &mut Canvas, row: &Row, is_top: bool, painter: &Painter, cursor: usize) {
-        let (trace, list) = (painter.trace, self.lanes.list());
+    fn draw_label(&self, canvas: &mut Canvas, row: &Row, is_top: bool, context: &Context) {
+        let (trace, list) = (&*context.trace, self.lanes.list());
         let section = list.section(row.id.position);
         let Some(item) = list.item(row.id.position) else {
             return draw_heading(canvas, section, &names::section(trace, section), list.is_folded(section));
@@ -127,7 +120,7 @@ impl Timeline {
                 theme::DIM,
             );
         } else if row.is_first || is_top {
-            let value = value_at(row, painter, cursor);
+            let value = value_at_cursor(row, context).unwrap_or_default();
             let end = canvas.text_right(canvas.width(), 0, &value, theme::DIM);
             let room = end.saturating_sub(indent + usize::from(!value.is_empty()));
             let repeats_heading =
@@ -175,13 +168,14 @@ fn draw_heading(canvas: &mut Canvas, section: &Section, title: &str, is_folded: 
 }
 
 /// The figure beside the name of a count or a counter. Other lanes have none.
-fn value_at(row: &Row, painter: &Painter, column: usize) -> String {
-    match (row.lane, &row.cells) {
-        (Some(Lane::StateCount(kind)), Some(cells)) => names::average(painter.share(cells, column, kind)),
-        (Some(Lane::Counter(track)), Some(cells)) => {
-            let unit = painter.trace.track_name(track).unit;
-            cells[column].longest().map(|span| names::counter_value(span.level(), unit)).unwrap_or_default()
-        }
-        _ => String::new(),
+fn value_at_cursor(row: &Row, context: &Context) -> Option<String> {
+    let (painter, column) = (Painter::new(row, context)?, context.viewport.cursor_column());
+    match painter.lane {
+        Lane::StateCount(kind) => Some(names::average(painter.share(column, kind))),
+        Lane::Counter(track) => Some(names::counter_value(
+            painter.cells[column].longest()?.level(),
+            context.trace.track_name(track).unit,
+        )),
+        _ => None,
     }
 }

@@ -16,10 +16,6 @@ use crate::tui::view::{TIMELINE_TAB, View};
 pub const GO_TO_PROMPT: &str = "go to a time or FROM..TO";
 
 impl View for Timeline {
-    fn title(&self) -> String {
-        "Timeline".into()
-    }
-
     fn scope(&self) -> Scope {
         Scope::Timeline
     }
@@ -51,7 +47,7 @@ impl View for Timeline {
 
     fn update(&mut self, size: Size, context: &mut Context) {
         context.viewport.resize(columns(size.width), context.trace.meta().duration);
-        if let Some(found) = self.lookup.take() {
+        if let Some(found) = self.lookup.job.take() {
             self.go_to_found(found, context);
         }
         let banner_height = context.banner.as_ref().map_or(0, |shown| banner::height(shown, size));
@@ -70,7 +66,7 @@ impl View for Timeline {
     fn handle(&mut self, action: Action, context: &mut Context) {
         use Action::*;
         let was_moving = self.is_moving();
-        self.lookup.cancel();
+        self.lookup.job.cancel();
         match action {
             ZoomIn | ZoomOut | FitAll => self.zoom(action, context),
             Mark => _ = context.viewport.handle(action),

@@ -14,6 +14,7 @@ use crate::tui::context::Context;
 use crate::tui::views::names;
 
 /// The list and its layout, which change together so that the selection stays on the same lane.
+#[derive(Default)]
 pub struct Lanes {
     list: LaneList,
     layout: RowLayout,

@@ -24,6 +24,7 @@ pub struct Position {
 pub struct Bookmark(pub SectionKind, pub Option<Item>);
 
 /// The sections in order: pinned lanes, the program's, the related ones, and the rest of the outline.
+#[derive(Default)]
 pub struct LaneList {
     outline: Outline,
     /// The filter's text, and the lanes that it matches.
@@ -45,14 +46,7 @@ impl LaneList {
         let starts_folded =
             |section: &&Section| section.is_background || section.len() > MAX_UNFOLDED && !is_alone(section);
         let folded = outline.0.iter().filter(starts_folded).map(|section| (section.kind, true)).collect();
-        let mut list = Self {
-            outline,
-            filter: None,
-            pinned: Vec::new(),
-            related: Vec::new(),
-            sections: Vec::new(),
-            folded,
-        };
+        let mut list = Self { outline, folded, ..Self::default() };
         list.arrange();
         list
     }
@@ -90,11 +84,7 @@ impl LaneList {
     }
 
     pub fn set_folded(&mut self, kind: SectionKind, folded: bool) {
-        if folded {
-            self.folded.insert(kind, false)
-        } else {
-            self.folded.remove(&kind)
-        };
+        _ = if folded { self.folded.insert(kind, false) } else { self.folded.remove(&kind) };
     }
 
     /// Folds every section if any is open, and otherwise opens them all.

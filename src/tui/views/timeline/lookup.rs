@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use super::rasters::on_interactive_pool;
-use crate::analysis::lanes::{self, Direction, FollowTarget, Lane, Outline, SectionKind, SpanSearch};
+use crate::analysis::lanes::{Direction, FollowTarget, Lane, Outline, SectionKind, Seeker, SpanSearch};
 use crate::analysis::select::{self, Selected};
-use crate::engine::Trace;
-use crate::model::{Kind, Label, Progress, Result, Span};
+use crate::model::{Kind, Label, Result, Span};
 use crate::tui::context::Context;
 use crate::tui::jobs::Job;
 
@@ -30,55 +29,47 @@ pub enum Found {
 
 /// The one lookup that may be running. Starting another cancels it.
 #[derive(Default)]
-pub struct Lookup(Job<(), Found>);
+pub struct Lookup {
+    pub job: Job<(), Found>,
+}
 
 impl Lookup {
-    pub fn is_running(&self) -> bool {
-        self.0.is_running()
-    }
-
-    pub fn cancel(&mut self) {
-        self.0.cancel();
-    }
-
-    pub fn take(&mut self) -> Option<Found> {
-        self.0.take()
-    }
-
     pub fn neighbour(&mut self, lane: Lane, direction: Direction, context: &Context) {
         let from = (context.selected, context.viewport.cursor);
         let side = if direction == Direction::Forward { "later" } else { "earlier" };
-        self.start(context, format!("there is nothing {side} in this lane"), move |trace, progress| {
-            Ok(on_interactive_pool(|| lanes::neighbour(trace, lane, from, direction, progress))?
-                .map(Found::InSameLane))
+        self.start(context, format!("there is nothing {side} in this lane"), move |seeker| {
+            Ok(on_interactive_pool(|| seeker.neighbour(lane, from, direction))?.map(Found::InSameLane))
         });
     }
 
     pub fn longest(&mut self, lane: Lane, context: &Context) {
         let range = context.range();
-        self.start(context, "this lane is empty here", move |trace, progress| {
-            Ok(lanes::longest(trace, lane, range, progress)?.map(Found::InSameLane))
+        self.start(context, "this lane is empty here", move |seeker| {
+            Ok(seeker.longest(lane, range)?.map(Found::InSameLane))
         });
     }
 
     pub fn longest_named(&mut self, name: (Kind, Label), context: &Context) {
         let range = context.range();
-        self.start(context, "no span of that name is in the range", move |trace, progress| {
-            Ok(lanes::longest_named(trace, name, range, progress)?.map(Found::InAnyLane))
+        self.start(context, "no span of that name is in the range", move |seeker| {
+            Ok(seeker.longest_named(name, range)?.map(Found::InAnyLane))
         });
     }
 
     pub fn follow(&mut self, span: Span, direction: Direction, context: &Context) {
         let cursor = context.viewport.cursor;
-        let (follow, otherwise): (fn(&Trace, &Span, _, &Progress) -> _, _) = match direction {
-            Direction::Backward => (
-                lanes::follow_back,
-                "the chain starts here: the trace names no waker and no link that leads here",
-            ),
-            Direction::Forward => (lanes::follow_forward, "this woke nothing, and no link leaves it"),
+        let otherwise = match direction {
+            Direction::Backward => {
+                "the chain starts here: the trace names no waker and no link that leads here"
+            }
+            Direction::Forward => "this woke nothing, and no link leaves it",
         };
-        self.start(context, otherwise, move |trace, progress| {
-            Ok(on_interactive_pool(|| follow(trace, &span, cursor, progress))?.map(Found::Followed))
+        let follow = move |seeker: Seeker| match direction {
+            Direction::Backward => seeker.follow_back(&span, cursor),
+            Direction::Forward => seeker.follow_forward(&span, cursor),
+        };
+        self.start(context, otherwise, move |seeker| {
+            Ok(on_interactive_pool(|| follow(seeker))?.map(Found::Followed))
         });
     }
 
@@ -93,25 +84,25 @@ impl Lookup {
         context: &Context,
     ) {
         let (from, is_new) = ((current, context.viewport.cursor), repeated.is_none());
-        self.start(context, format!("nothing matches `{typed}`"), move |trace, progress| {
-            if is_new && let Some(lane) = select::by_id(trace, &typed) {
+        self.start(context, format!("nothing matches `{typed}`"), move |seeker| {
+            if is_new && let Some(lane) = select::by_id(seeker.trace, &typed) {
                 return Ok(Some(Found::Named(lane)));
             }
-            let search = repeated.unwrap_or_else(|| Arc::new(SpanSearch::new(trace, &typed)));
+            let search = repeated.unwrap_or_else(|| Arc::new(SpanSearch::new(seeker.trace, &typed)));
             if is_new
                 && search.reads_arguments()
-                && let Ok(lane) = select::resolve(trace, &typed)
+                && let Ok(lane) = select::resolve(seeker.trace, &typed)
             {
                 return Ok(Some(Found::Named(lane)));
             }
-            let found = search.find(trace, from, direction, progress)?;
+            let found = search.find(seeker, from, direction)?;
             Ok(found.map(|(span, wrapped)| Found::Match { search, span, wrapped }))
         });
     }
 
     pub fn filter(&mut self, typed: String, outline: Outline, context: &Context) {
-        self.start(context, format!("no lane has `{typed}` in its name"), move |trace, _| {
-            let matching = outline.filtered(trace, &typed);
+        self.start(context, format!("no lane has `{typed}` in its name"), move |seeker| {
+            let matching = outline.filtered(seeker.trace, &typed);
             let matches_any = matching.0.iter().any(|section| section.kind != SectionKind::Program);
             Ok(matches_any.then_some(Found::Filtered(typed, matching)))
         });
@@ -122,11 +113,11 @@ impl Lookup {
         &mut self,
         context: &Context,
         otherwise: impl Into<String>,
-        find: impl FnOnce(&Trace, &Progress) -> Result<Option<Found>> + Send + 'static,
+        find: impl FnOnce(Seeker) -> Result<Option<Found>> + Send + 'static,
     ) {
         let (trace, nothing) = (Arc::clone(&context.trace), Found::Nothing(otherwise.into()));
-        self.0.start(&context.jobs, "looking", (), move |progress| {
-            Ok(find(&trace, progress)?.unwrap_or(nothing))
+        self.job.start(&context.jobs, "looking", (), move |progress| {
+            Ok(find(Seeker { trace: &trace, progress })?.unwrap_or(nothing))
         });
     }
 }

@@ -22,7 +22,7 @@ impl Timeline {
     }
 
     pub fn jump(&mut self, Jump { range, span, tracks }: Jump, from_tab: usize, context: &mut Context) {
-        self.lookup.cancel();
+        self.lookup.job.cancel();
         self.remember(from_tab, context);
         if range.duration() > 0 {
             context.viewport.fit_with_margin(range);
@@ -50,7 +50,7 @@ impl Timeline {
 
     /// Undoes the last jump, and returns the tab that it came from.
     pub fn go_back(&mut self, context: &mut Context) -> usize {
-        self.lookup.cancel();
+        self.lookup.job.cancel();
         let Some(HistoryEntry { tab, viewport, lanes, span }) = self.history.pop() else {
             context.warn("there is nowhere to go back to");
             return TIMELINE_TAB;

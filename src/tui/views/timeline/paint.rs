@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use ratatui::style::{Color, Style};
 
+use super::rows::Row;
 use crate::analysis::lanes::{Cell, Grid, Lane, SpanSearch};
 use crate::analysis::words;
 use crate::analysis::words::length_text;
@@ -12,6 +13,7 @@ use crate::engine::Trace;
 use crate::model::{Flags, Kind, Span, text};
 use crate::report::theme;
 use crate::tui::canvas::{self, Canvas};
+use crate::tui::context::Context;
 use crate::tui::views::names;
 
 /// A span gets a cell to itself if it covers this share of it.
@@ -21,49 +23,50 @@ const DENSE_INSTANTS: i64 = 64;
 /// A cell that is less busy than this, and in which the thread ran at all, is coloured as running.
 const NOTABLE_SHARE: f64 = 0.125;
 
-/// Draws rows of cells on one grid.
+/// Draws one row of a lane.
 pub struct Painter<'a> {
     pub trace: &'a Trace,
     pub screen: Grid,
+    pub lane: Lane,
+    pub cells: &'a [Cell],
+    pub selected: Option<&'a Span>,
     pub search: Option<&'a SpanSearch>,
 }
 
-impl Painter<'_> {
-    /// The average number of spans of a kind in a column.
-    pub fn share(&self, cells: &[Cell], column: usize, kind: Kind) -> f64 {
-        cells[column].time(kind) as f64 / self.screen.cell_range(column).duration().max(1) as f64
+impl<'a> Painter<'a> {
+    /// `None` for a row that has no cells. Nothing is highlighted until `selected` or `search` is set.
+    pub fn new(row: &'a Row, Context { trace, viewport, .. }: &'a Context) -> Option<Self> {
+        let (lane, cells) = (row.lane?, row.cells.as_deref()?);
+        Some(Self { trace, screen: viewport.grid(), lane, cells, selected: None, search: None })
     }
 
-    /// Draws a row of a lane. `ceiling` is a value that a counter's scale should reach, such as the heap's
-    /// goal.
-    pub fn row(
-        &self,
-        canvas: &mut Canvas,
-        lane: Lane,
-        cells: &[Cell],
-        selected: Option<&Span>,
-        ceiling: f64,
-    ) {
-        match lane {
-            Lane::StateCount(kind) => self.state_count(canvas, cells, kind),
-            Lane::Group(_) => self.group(canvas, cells),
-            Lane::Counter(_) => counter(canvas, cells, ceiling),
-            Lane::Instants(_) => self.instants(canvas, cells),
-            _ => self.spans(canvas, lane, cells, selected),
+    /// The average number of spans of a kind in a column.
+    pub fn share(&self, column: usize, kind: Kind) -> f64 {
+        self.cells[column].time(kind) as f64 / self.screen.cell_range(column).duration().max(1) as f64
+    }
+
+    /// `ceiling` is a value that a counter's scale should reach, such as the heap's goal.
+    pub fn draw(&self, canvas: &mut Canvas, ceiling: f64) {
+        match self.lane {
+            Lane::StateCount(kind) => self.state_count(canvas, kind),
+            Lane::Group(_) => self.group(canvas),
+            Lane::Counter(_) => counter(canvas, self.cells, ceiling),
+            Lane::Instants(_) => self.instants(canvas),
+            _ => self.spans(canvas),
         }
     }
 
-    fn state_count(&self, canvas: &mut Canvas, cells: &[Cell], kind: Kind) {
-        let shares: Vec<f64> = (0..cells.len()).map(|column| self.share(cells, column, kind)).collect();
+    fn state_count(&self, canvas: &mut Canvas, kind: Kind) {
+        let shares: Vec<f64> = (0..self.cells.len()).map(|column| self.share(column, kind)).collect();
         levels(canvas, &shares, 0.0, theme::of(kind));
     }
 
     /// An instant that is alone in its cell shows its glyph. Several show as a block whose height is their
     /// count.
-    fn instants(&self, canvas: &mut Canvas, cells: &[Cell]) {
+    fn instants(&self, canvas: &mut Canvas) {
         let count = |cell: &Cell| cell.time(Kind::Instant);
-        let peak = cells.iter().map(count).fold(DENSE_INSTANTS, i64::max);
-        for (column, cell) in cells.iter().enumerate() {
+        let peak = self.cells.iter().map(count).fold(DENSE_INSTANTS, i64::max);
+        for (column, cell) in self.cells.iter().enumerate() {
             let Some(span) = cell.longest() else { continue };
             let glyph = if count(cell) > 1 {
                 theme::level(count(cell) as f64 / peak as f64)
@@ -75,37 +78,37 @@ impl Painter<'_> {
     }
 
     /// Shows how many members are not idle, in the colour of what most of them are doing.
-    fn group(&self, canvas: &mut Canvas, cells: &[Cell]) {
+    fn group(&self, canvas: &mut Canvas) {
         const KINDS: [Kind; 4] = [Kind::Running, Kind::Runnable, Kind::Syscall, Kind::WaitLock];
-        let total = |column| KINDS.iter().map(|&kind| self.share(cells, column, kind)).sum::<f64>();
-        let peak = (0..cells.len()).map(total).fold(0.0, f64::max);
-        for (column, cell) in cells.iter().enumerate().filter(|(column, _)| total(*column) > 0.0) {
+        let total = |column| KINDS.iter().map(|&kind| self.share(column, kind)).sum::<f64>();
+        let peak = (0..self.cells.len()).map(total).fold(0.0, f64::max);
+        for (column, cell) in self.cells.iter().enumerate().filter(|(column, _)| total(*column) > 0.0) {
             canvas.put(column, 0, theme::level(total(column) / peak), theme::of(dominant_kind(cell, &KINDS)));
         }
     }
 
-    fn spans(&self, canvas: &mut Canvas, lane: Lane, cells: &[Cell], selected: Option<&Span>) {
+    fn spans(&self, canvas: &mut Canvas) {
         let filling_span = |column: usize| {
-            let (span, range) = (cells[column].longest()?, self.screen.cell_range(column));
+            let (span, range) = (self.cells[column].longest()?, self.screen.cell_range(column));
             let covered = span.range().intersection(range).duration() as f64 / range.duration().max(1) as f64;
             // A wait never fills a cell in which the thread was also busy, so that short runs stay visible.
-            let needed =
-                if span.kind.is_wait() && self.busy(cells, column) > 0.0 { 2.0 } else { FILLING_SHARE };
+            let needed = if span.kind.is_wait() && self.busy(column) > 0.0 { 2.0 } else { FILLING_SHARE };
             (covered >= needed).then_some(span)
         };
         let mut column = 0;
-        while column < cells.len() {
+        while column < self.cells.len() {
             let Some(span) = filling_span(column) else {
-                self.mixed_cell(canvas, lane, cells, column);
+                self.mixed_cell(canvas, column);
                 column += 1;
                 continue;
             };
-            let end =
-                (column..cells.len()).find(|&next| filling_span(next) != Some(span)).unwrap_or(cells.len());
-            self.filled_cells(canvas, lane, span, column..end, selected == Some(span));
+            let end = (column..self.cells.len())
+                .find(|&next| filling_span(next) != Some(span))
+                .unwrap_or(self.cells.len());
+            self.filled_cells(canvas, span, column..end, self.selected == Some(span));
             // A slightly narrower last cell keeps a bar apart from the next one.
             let is_followed =
-                end < cells.len() && (cells[end].longest() != Some(span) || self.busy(cells, end) > 0.9);
+                end < self.cells.len() && (self.cells[end].longest() != Some(span) || self.busy(end) > 0.9);
             if is_followed && canvas.symbol(end - 1, 0) == "█" {
                 canvas.put(end - 1, 0, '▉', Style::new().fg(self.color(span)));
             }
@@ -113,16 +116,13 @@ impl Painter<'_> {
         }
     }
 
-    fn busy(&self, cells: &[Cell], column: usize) -> f64 {
-        [Kind::Running, Kind::Runnable, Kind::Syscall]
-            .iter()
-            .map(|&kind| self.share(cells, column, kind))
-            .sum()
+    fn busy(&self, column: usize) -> f64 {
+        [Kind::Running, Kind::Runnable, Kind::Syscall].iter().map(|&kind| self.share(column, kind)).sum()
     }
 
     /// Draws a cell that no single span fills.
-    fn mixed_cell(&self, canvas: &mut Canvas, lane: Lane, cells: &[Cell], column: usize) {
-        let (cell, busy) = (&cells[column], self.busy(cells, column));
+    fn mixed_cell(&self, canvas: &mut Canvas, column: usize) {
+        let (cell, busy) = (&self.cells[column], self.busy(column));
         let Some(longest) = cell.longest() else {
             return canvas.put(column, 0, theme::level(busy), theme::of(Kind::Span));
         };
@@ -133,9 +133,9 @@ impl Painter<'_> {
         } else {
             dominant_kind(cell, &[Kind::Running, Kind::Runnable, Kind::Syscall])
         };
-        let is_stuck = matches!(longest.kind, Kind::WaitLock | Kind::WaitDisk)
-            && self.share(cells, column, longest.kind) > 0.5;
-        let (glyph, color) = match lane {
+        let is_stuck =
+            matches!(longest.kind, Kind::WaitLock | Kind::WaitDisk) && self.share(column, longest.kind) > 0.5;
+        let (glyph, color) = match self.lane {
             _ if matches!(longest.kind, Kind::Pause | Kind::Gap) => {
                 (theme::glyph(longest.kind), self.color(longest))
             }
@@ -149,18 +149,11 @@ impl Painter<'_> {
     }
 
     /// Draws the columns that one span fills.
-    fn filled_cells(
-        &self,
-        canvas: &mut Canvas,
-        lane: Lane,
-        span: &Span,
-        columns: Range<usize>,
-        is_selected: bool,
-    ) {
+    fn filled_cells(&self, canvas: &mut Canvas, span: &Span, columns: Range<usize>, is_selected: bool) {
         let mut canvas = canvas.area(columns.start, 0, columns.len(), 1);
         let (width, color) = (columns.len(), self.color(span));
         let is_bar = !(span.kind.is_state() && span.kind != Kind::Running || span.kind == Kind::Gap);
-        let caption = self.caption(lane, span, width.saturating_sub(if is_bar { 1 } else { 6 }));
+        let caption = self.caption(span, width.saturating_sub(if is_bar { 1 } else { 6 }));
         let has_room = if is_bar { width >= 4 } else { width >= 9 && canvas::width(&caption) + 4 <= width };
         let has_caption = has_room && !caption.is_empty();
         // The selection shows on the caption where there is one, so that the span keeps its colour.
@@ -185,8 +178,8 @@ impl Painter<'_> {
     }
 
     /// The span's name and, if there is room, its length.
-    fn caption(&self, lane: Lane, span: &Span, room: usize) -> String {
-        let name = match lane {
+    fn caption(&self, span: &Span, room: usize) -> String {
+        let name = match self.lane {
             Lane::Runs(_) => names::track(self.trace, span.track, room),
             _ if span.kind == Kind::Running
                 && let Some(processor) = span.processor() =>
@@ -198,7 +191,7 @@ impl Painter<'_> {
         let full = format!("{name} {}", length_text(span));
         // An id that is cut short would read as another id, so it is shown whole or not at all.
         let fits = |caption: &String| canvas::width(caption) <= room;
-        let last_resort = match lane {
+        let last_resort = match self.lane {
             Lane::Runs(_) => Some(self.trace.track_name(span.track).id).filter(fits).unwrap_or_default(),
             _ if span.kind == Kind::Running => String::new(),
             _ => name.clone(),

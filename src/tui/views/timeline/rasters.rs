@@ -163,30 +163,21 @@ impl RasterCache {
         lanes.retain(|lane| seen.insert(*lane));
         let request = RasterRequest { grid: choose_grid(&context.trace, need, &lanes), lanes };
         let (trace, RasterRequest { lanes, grid }) = (Arc::clone(&context.trace), request.clone());
+        self.cancel();
         self.last_request = Some(request);
-        if need.is_narrow {
-            self.wide.cancel();
-            self.narrow.start(&context.jobs, "drawing", (), move |progress| {
-                on_interactive_pool(|| Raster::new(&trace, &lanes, grid, progress))
-            });
-        } else {
-            self.narrow.cancel();
-            self.wide.start(&context.jobs, "drawing", (), move |progress| {
-                Raster::new(&trace, &lanes, grid, progress)
-            });
-        }
+        let job = if need.is_narrow { &mut self.narrow } else { &mut self.wide };
+        job.start(&context.jobs, "drawing", (), move |progress| {
+            let build = || Raster::new(&trace, &lanes, grid, progress);
+            if need.is_narrow { on_interactive_pool(build) } else { build() }
+        });
     }
 
     fn best(&self, lane: Lane) -> Option<usize> {
         let need = self.need?;
         let rank = |&index: &usize| {
             let (grid, visible) = (self.rasters[index].grid, need.screen.range());
-            (
-                need.is_met(grid, lane),
-                need.is_exact(grid),
-                grid.range().intersection(visible).duration(),
-                -grid.cell,
-            )
+            let overlap = grid.range().intersection(visible).duration();
+            (need.is_met(grid, lane), need.is_exact(grid), overlap, -grid.cell)
         };
         let is_of_use = |&index: &usize| {
             self.rasters[index].has(lane) && self.rasters[index].grid.range().touches(need.screen.range())
@@ -226,11 +217,8 @@ fn choose_grid(trace: &Trace, Requirement { screen, is_narrow }: Requirement, la
     let visible = screen.range();
     if is_narrow {
         let around = visible.padded(visible.duration() / 2);
-        let range = if cost(trace, around) <= CHEAP_BYTES.max(cost(trace, visible) * 5 / 4) {
-            around
-        } else {
-            visible
-        };
+        let is_cheap = cost(trace, around) <= CHEAP_BYTES.max(cost(trace, visible) * 5 / 4);
+        let range = if is_cheap { around } else { visible };
         let nests = lanes.iter().any(|lane| matches!(lane, Lane::Spans(_)));
         return Grid::over(range, finer(screen.cell, if nests { 4 } else { 1 }), screen.end);
     }

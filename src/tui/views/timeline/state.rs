@@ -14,6 +14,7 @@ use crate::model::{Nanos, text};
 use crate::tui::context::Context;
 
 /// The first tab. Its range of time is the [`Context`]'s viewport.
+#[derive(Default)]
 pub struct Timeline {
     pub(super) lanes: Lanes,
     pub(super) selection: Selection,
@@ -43,17 +44,7 @@ pub struct SavedTimeline(SavedLanes, Settings);
 
 impl Timeline {
     pub fn new(outline: Outline) -> Self {
-        Self {
-            lanes: Lanes::new(outline),
-            selection: Selection::default(),
-            history: History::default(),
-            lookup: Lookup::default(),
-            search: None,
-            settings: Settings::default(),
-            drag_start: 0,
-            geometry: Geometry::default(),
-            details: Details::default(),
-        }
+        Self { lanes: Lanes::new(outline), ..Self::default() }
     }
 
     pub fn save(&self, trace: &Trace) -> SavedTimeline {
@@ -67,7 +58,7 @@ impl Timeline {
 
     /// Whether a lookup is about to move the selection.
     pub fn is_moving(&self) -> bool {
-        self.lookup.is_running()
+        self.lookup.job.is_running()
     }
 
     /// Says whether the lanes are exact or resampled, for the status line.

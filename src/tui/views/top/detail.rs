@@ -73,13 +73,8 @@ fn draw_histogram(canvas: &mut Canvas, stats: &Stats, worst: &Span) {
         canvas.put(x, height, '▴', theme::ACCENT);
         if x >= free + name.len() {
             canvas.text_right(x, height, name, theme::ACCENT);
-        } else if x >= free && name == "p99" {
-            canvas.text(
-                x + 1,
-                height,
-                if x + name.len() < canvas.width() { name } else { "" },
-                theme::ACCENT,
-            );
+        } else if x >= free && name == "p99" && x + name.len() < canvas.width() {
+            canvas.text(x + 1, height, name, theme::ACCENT);
         }
         free = x + 1;
     }

@@ -110,22 +110,19 @@ impl Tab for Top {
 }
 
 impl View for Top {
-    fn title(&self) -> String {
-        "Top".into()
-    }
-
     fn scope(&self) -> Scope {
         Scope::Top
     }
 
     fn hints(&self) -> &'static [Hint] {
+        use Action::*;
         &[
-            (&[Action::Left, Action::Right], "table"),
-            (&[Action::Enter], "worst"),
-            (&[Action::Why], "why"),
-            (&[Action::NextSort], "sort"),
-            (&[Action::Search], "filter"),
-            (&[Action::ReverseSort], "reverse"),
+            (&[Left, Right], "table"),
+            (&[Enter], "worst"),
+            (&[Why], "why"),
+            (&[NextSort], "sort"),
+            (&[Search], "filter"),
+            (&[ReverseSort], "reverse"),
         ]
     }
 
@@ -188,12 +185,8 @@ impl View for Top {
         let Some(topic) = self.picker.chosen() else {
             return canvas.placeholder("This trace has no spans to add up. Any samples are under Flame.");
         };
-        self.picker.draw(
-            canvas,
-            &topic.describe(&context.trace),
-            if topic == Topic::Mmu { "" } else { &self.filter },
-            context,
-        );
+        let filter = if topic == Topic::Mmu { "" } else { &self.filter };
+        self.picker.draw(canvas, &topic.describe(&context.trace), filter, context);
         let (rows, pane) = split(canvas.height());
         let mut body = canvas.rows(picker::HEIGHT, usize::MAX);
         match (topic, self.shown(context), self.mmu.current()) {

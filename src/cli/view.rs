@@ -54,6 +54,7 @@ impl Opening {
             from: context.from,
             to: context.to,
             select: self.select.clone(),
+            large_export_bytes: None,
         }
     }
 

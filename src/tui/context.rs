@@ -61,6 +61,7 @@ pub struct Context {
     pub trace: Arc<Trace>,
     /// The file, unless the trace is the demo or came through a pipe and was not saved.
     pub path: Option<PathBuf>,
+    pub large_export_bytes: Option<u64>,
     pub jobs: Jobs,
     /// The timeline's visible range, cursor and mark.
     pub viewport: Viewport,

@@ -40,6 +40,8 @@ pub struct Launch {
     pub from: Option<When>,
     pub to: Option<When>,
     pub select: Option<String>,
+    /// Overrides the size from which an export is confirmed first, so that a small trace can reach it.
+    pub large_export_bytes: Option<u64>,
 }
 
 impl Launch {

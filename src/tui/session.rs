@@ -80,6 +80,9 @@ impl Session {
 
     pub fn handle(&mut self, action: Action) {
         let tabs = self.others.len() + 1;
+        if action != Action::Export {
+            self.export.decline();
+        }
         match action {
             Action::ShowView(tab) => self.show(tab),
             Action::NextView => self.show((self.tab + 1) % tabs),

@@ -232,6 +232,23 @@ fn a_saved_capture_replaces_no_file_and_is_the_one_that_is_copied() {
 }
 
 #[test]
+fn a_large_export_starts_only_if_the_next_key_confirms_it() {
+    let launch = Launch { large_export_bytes: Some(1), ..Launch::default() };
+    let mut app = replay_keys(launch, Size { width: 120, height: 24 }, &[]).unwrap();
+    for keys in ["g1s..1001ms<Enter>x", "<Esc>x"] {
+        let screen = press(&mut app, keys);
+        assert!(
+            screen.contains("1.00 ms would take about") && screen.contains("B: x again exports it"),
+            "{screen}"
+        );
+    }
+    let screen = press(&mut app, "x");
+    let written =
+        screen.split_once("wrote the visible 1.00 ms to ").and_then(|(_, rest)| rest.split_once(','));
+    std::fs::remove_file(written.expect(&screen).0).unwrap();
+}
+
+#[test]
 fn going_to_a_deep_call_opens_its_lane_until_it_is_folded() {
     let names: Vec<String> = (0..40).map(|depth| format!("call-{depth}")).collect();
     let nested: Vec<_> = names.iter().zip(0..).map(|(name, at)| (&**name, at, 1000 - 2 * at)).collect();

@@ -61,7 +61,8 @@ pub fn prefix_ends(line: &[u8]) -> impl Iterator<Item = usize> {
             return false;
         }
         let word = &line[word_start..end];
-        let is_time = || word[0].is_ascii_digit() && word.contains(&b':');
+        let is_time =
+            || word[0].is_ascii_digit() && word.windows(2).any(|pair| matches!(pair, [b':', b'0'..=b'9']));
         last == b':'
             || (line.get(end).is_none_or(u8::is_ascii_whitespace) && (b"]>|".contains(&last) || is_time()))
     })

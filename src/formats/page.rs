@@ -27,6 +27,7 @@ const MAX_BLOCKS: usize = 1024;
 /// A long block is read in pieces of this size, so that it does not all stay resident.
 const PIECE_BYTES: usize = 1 << 20;
 
+/// The format of an HTML page. Its inputs have the formats of its blocks.
 pub struct Page;
 
 impl Format for Page {

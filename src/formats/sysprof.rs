@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use strum::{FromRepr, IntoStaticStr};
 
 use super::kernel::kallsyms::KernelSymbols;
 use super::sink::Sink;
@@ -21,28 +22,27 @@ use crate::model::{
 use crate::source::Source;
 
 const SLICE_BYTES: usize = 4 << 20;
-/// How many records tell the layout.
+/// How many records are looked at to tell the layout.
 const PROBED_RECORDS: usize = 64;
 /// A sample that has not ended after this many further records of any CPU never will.
-const LONGEST_SAMPLE: usize = 1 << 17;
-/// Twice what the kernel writes.
+const MAX_SAMPLE_RECORDS: usize = 1 << 17;
+/// A stack is cut to this many frames, which is twice what the kernel writes.
 const MAX_FRAMES: usize = 2048;
 const BAD_RECORD: &str = "a record made no sense, and was skipped";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Part {
-    Begin,
+/// What a record is. The names are those of its raw events.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromRepr, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+enum RecordType {
+    SampleBegin,
     KernelFrame,
     UserFrame,
-    End,
+    SampleEnd,
     StackCut,
 }
 
-/// By [`Part`].
-const EVENT_NAMES: [&str; 5] = ["sample_begin", "kernel_frame", "user_frame", "sample_end", "stack_cut"];
-
 struct Record {
-    part: Part,
+    kind: RecordType,
     pid: u32,
     cpu: u16,
     time: u64,
@@ -51,23 +51,23 @@ struct Record {
 }
 
 impl Record {
-    fn visit(&self, offset: usize, layout: Layout, origin: u64, visit: Visit) -> ControlFlow<()> {
+    fn visit(&self, offset: usize, layout: RecordLayout, origin: u64, visit: Visit) -> ControlFlow<()> {
         let hex = |number: u64| Value::Text(format!("{number:#x}").into());
         let mut fields: Vec<Field> = vec![("cpu".into(), Value::Unsigned(self.cpu.into()))];
-        match self.part {
-            Part::KernelFrame => fields.push(("address".into(), hex(self.address))),
-            Part::UserFrame => {
+        match self.kind {
+            RecordType::KernelFrame => fields.push(("address".into(), hex(self.address))),
+            RecordType::UserFrame => {
                 fields.extend([("address".into(), hex(self.address)), ("frame".into(), hex(self.location))])
             }
-            Part::End => fields.push(("frames".into(), Value::Unsigned(self.location))),
-            Part::Begin | Part::StackCut => {}
+            RecordType::SampleEnd => fields.push(("frames".into(), Value::Unsigned(self.location))),
+            RecordType::SampleBegin | RecordType::StackCut => {}
         }
         visit(&RawEvent {
             offset: offset as u64,
             bytes: layout.size() as u64,
             time: Some(self.since(origin)),
             track: Track::thread(self.pid.into()),
-            name: EVENT_NAMES[self.part as usize],
+            name: self.kind.into(),
             fields: &fields,
         })
     }
@@ -79,12 +79,12 @@ impl Record {
 
 /// The widths, in bytes, that differ between kernels.
 #[derive(Clone, Copy)]
-struct Layout {
+struct RecordLayout {
     cpu: usize,
     long: usize,
 }
 
-impl Layout {
+impl RecordLayout {
     fn size(self) -> usize {
         4 + self.cpu + 8 + 3 * self.long
     }
@@ -96,14 +96,17 @@ impl Layout {
         layouts.into_iter().find(|layout| {
             let probed = bytes.chunks_exact(layout.size()).take(PROBED_RECORDS);
             let total = probed.len();
-            let parts: Vec<Part> = probed.filter_map(|bytes| Some(layout.record(bytes)?.part)).collect();
-            parts.len() * 8 >= total * 7
+            let kinds: Vec<RecordType> =
+                probed.filter_map(|bytes| Some(layout.record(bytes)?.kind)).collect();
+            kinds.len() * 8 >= total * 7
                 && (total == PROBED_RECORDS
-                    || parts.iter().any(|part| matches!(part, Part::Begin | Part::End)))
+                    || kinds
+                        .iter()
+                        .any(|kind| matches!(kind, RecordType::SampleBegin | RecordType::SampleEnd)))
         })
     }
 
-    /// `bytes` is of this layout's size.
+    /// Decodes one record, or gives `None` if it makes no sense.
     #[inline]
     fn record(self, bytes: &[u8]) -> Option<Record> {
         let mut rest = bytes;
@@ -113,19 +116,20 @@ impl Layout {
         };
         let (pid, cpu, time) = (number(4), number(self.cpu), number(8));
         let (code, address, location) = (number(self.long), number(self.long), number(self.long));
-        let part = match code {
-            0 if location == pid => Part::Begin,
-            1 => Part::KernelFrame,
-            2 => Part::UserFrame,
-            3 if address == pid => Part::End,
-            _ if code == u64::MAX >> (64 - 8 * self.long) => Part::StackCut,
+        let kind = match code {
+            0 if location == pid => RecordType::SampleBegin,
+            1 => RecordType::KernelFrame,
+            2 => RecordType::UserFrame,
+            3 if address == pid => RecordType::SampleEnd,
+            _ if code == u64::MAX >> (64 - 8 * self.long) => RecordType::StackCut,
             _ => return None,
         };
-        let is_sound = (1..1 << 31).contains(&pid) && cpu < NO_CPU.into();
-        is_sound.then_some(Record { part, pid: pid as u32, cpu: cpu as u16, time, address, location })
+        let is_valid = (1..1 << 31).contains(&pid) && cpu < NO_CPU.into();
+        is_valid.then_some(Record { kind, pid: pid as u32, cpu: cpu as u16, time, address, location })
     }
 }
 
+/// The format of the old kernel tracer, and not that of today's desktop profiler of the same name.
 pub struct Sysprof;
 
 impl Format for Sysprof {
@@ -134,12 +138,12 @@ impl Format for Sysprof {
     }
 
     fn recognise(&self, bytes: &[u8]) -> bool {
-        Layout::detect(bytes).is_some()
+        RecordLayout::detect(bytes).is_some()
     }
 
     fn scan(&self, context: &ScanContext) -> Result<Vec<Input>> {
         let bytes = context.source.bytes();
-        let layout = Layout::detect(bytes).ok_or_else(not_sysprof)?;
+        let layout = RecordLayout::detect(bytes).ok_or_else(not_sysprof)?;
         let size = layout.size();
         let records = bytes.len() / size;
         let slice_records = (context.slice_bytes.unwrap_or(SLICE_BYTES) / size).clamp(1, records.max(1));
@@ -182,17 +186,17 @@ impl Format for Sysprof {
 
 impl StreamDecoder for Sysprof {
     fn decode(&self, input: &mut dyn BufRead, visit: Visit) -> Result<Warnings> {
-        let mut feed = StreamBuffer::new(input);
+        let mut buffer = StreamBuffer::new(input);
         let layout = loop {
-            match Layout::detect(feed.bytes()) {
+            match RecordLayout::detect(buffer.bytes()) {
                 Some(layout) => break layout,
-                None if feed.fill()? => {}
+                None if buffer.fill()? => {}
                 None => return Err(not_sysprof()),
             }
         };
         let (mut origin, mut warnings, size) = (None, Warnings::default(), layout.size());
         loop {
-            for (offset, bytes) in (feed.offset()..).step_by(size).zip(feed.bytes().chunks_exact(size)) {
+            for (offset, bytes) in (buffer.offset()..).step_by(size).zip(buffer.bytes().chunks_exact(size)) {
                 let Some(record) = layout.record(bytes) else {
                     warnings.at(offset, BAD_RECORD);
                     continue;
@@ -201,8 +205,8 @@ impl StreamDecoder for Sysprof {
                     return Ok(warnings);
                 }
             }
-            feed.advance(feed.bytes().len() / size * size);
-            if !feed.fill()? {
+            buffer.advance(buffer.bytes().len() / size * size);
+            if !buffer.fill()? {
                 return Ok(warnings);
             }
         }
@@ -218,7 +222,7 @@ struct SampleReader {
     symbols: Arc<Symbols>,
     kernel: KernelSymbols,
     kernel_file: Label,
-    layout: Layout,
+    layout: RecordLayout,
     slice_records: usize,
     origin: u64,
 }
@@ -231,21 +235,70 @@ struct OpenSample {
 }
 
 impl SampleReader {
-    /// With their numbers.
+    /// The records in a range, each with its number.
     fn records(&self, numbers: Range<usize>) -> impl Iterator<Item = (usize, Option<Record>)> {
         let size = self.layout.size();
         let records = self.source.bytes()[numbers.start * size..].chunks_exact(size);
         numbers.zip(records.map(|bytes| self.layout.record(bytes)))
     }
 
-    fn frame(&self, part: Part, address: u64) -> Frame {
-        let (function, file) = match part {
-            Part::KernelFrame => (self.kernel.name(address), self.kernel_file),
-            Part::UserFrame => (format!("{address:#x}").into(), Label::NONE),
+    fn frame(&self, kind: RecordType, address: u64) -> Frame {
+        let (function, file) = match kind {
+            RecordType::KernelFrame => (self.kernel.name(address), self.kernel_file),
+            RecordType::UserFrame => (format!("{address:#x}").into(), Label::NONE),
             _ => ("[truncated]".into(), Label::NONE),
         };
-        let role = if part == Part::KernelFrame { FrameRole::StandardLibrary } else { FrameRole::Own };
+        let role = if kind == RecordType::KernelFrame { FrameRole::StandardLibrary } else { FrameRole::Own };
         Frame { function: self.symbols.label(&function), file, line: 0, role }
+    }
+}
+
+/// Puts samples together from their records, which those of other CPUs may lie between.
+struct SampleAssembler<'a> {
+    reader: &'a SampleReader,
+    /// The sample that each pid is in the middle of.
+    open: FxHashMap<u32, OpenSample>,
+    /// The frames that were made so far.
+    frames: FxHashMap<(RecordType, u64), Frame>,
+}
+
+impl SampleAssembler<'_> {
+    /// Returns the sample that `record` ends. A new one is started only if `may_begin`.
+    fn add(
+        &mut self,
+        position: usize,
+        record: &Record,
+        may_begin: bool,
+        warnings: &mut Warnings,
+    ) -> Option<Span> {
+        let (reader, &Record { kind, pid, cpu, address, .. }) = (self.reader, record);
+        match kind {
+            RecordType::SampleBegin => {
+                if let Some(unended) = self.open.remove(&pid) {
+                    warnings
+                        .at(unended.position * reader.layout.size(), "a sample had no end, and was skipped");
+                }
+                if may_begin {
+                    let span = Span::at(Kind::Sample, Track::thread(pid.into()), record.since(reader.origin));
+                    self.open
+                        .insert(pid, OpenSample { position, span: Span { cpu, ..span }, frames: Vec::new() });
+                }
+            }
+            RecordType::SampleEnd => {
+                let sample = self
+                    .open
+                    .remove(&pid)
+                    .filter(|sample| position - sample.position <= MAX_SAMPLE_RECORDS)?;
+                return Some(Span { stack: reader.symbols.stack(&sample.frames), ..sample.span });
+            }
+            _ => {
+                let sample = self.open.get_mut(&pid).filter(|sample| sample.frames.len() < MAX_FRAMES)?;
+                sample
+                    .frames
+                    .push(*self.frames.entry((kind, address)).or_insert_with(|| reader.frame(kind, address)));
+            }
+        }
+        None
     }
 }
 
@@ -253,11 +306,11 @@ impl Reader for SampleReader {
     /// A sample belongs to the slice that it begins in, which reads on until it has ended.
     fn replay(&self, slice: usize, sink: &mut Sink) -> Result<()> {
         let (own, size) = (slice * self.slice_records..(slice + 1) * self.slice_records, self.layout.size());
-        let mut open = FxHashMap::<u32, OpenSample>::default();
-        let mut frames = FxHashMap::default();
-        for (position, record) in self.records(own.start..own.end + LONGEST_SAMPLE) {
+        let mut samples =
+            SampleAssembler { reader: self, open: FxHashMap::default(), frames: FxHashMap::default() };
+        for (position, record) in self.records(own.start..own.end + MAX_SAMPLE_RECORDS) {
             let is_own = own.contains(&position);
-            if !is_own && open.is_empty() {
+            if !is_own && samples.open.is_empty() {
                 break;
             }
             let Some(record) = record else {
@@ -266,39 +319,12 @@ impl Reader for SampleReader {
                 }
                 continue;
             };
-            let time = record.since(self.origin);
             if is_own {
-                sink.count(EventType(record.part as u32), time);
+                sink.count(EventType(record.kind as u32), record.since(self.origin));
             }
-            match record.part {
-                Part::Begin => {
-                    if let Some(unended) = open.remove(&record.pid) {
-                        sink.warnings().at(unended.position * size, "a sample had no end, and was skipped");
-                    }
-                    if is_own {
-                        let track = Track::thread(record.pid.into());
-                        let span = Span { cpu: record.cpu, ..Span::at(Kind::Sample, track, time) };
-                        open.insert(record.pid, OpenSample { position, span, frames: Vec::new() });
-                    }
-                }
-                Part::End => {
-                    let ended = open.remove(&record.pid);
-                    if let Some(sample) = ended.filter(|sample| position - sample.position <= LONGEST_SAMPLE)
-                    {
-                        let slot = sink.slot(sample.span.track);
-                        sink.complete(
-                            slot,
-                            Span { stack: self.symbols.stack(&sample.frames), ..sample.span },
-                        );
-                    }
-                }
-                part => {
-                    if let Some(sample) = open.get_mut(&record.pid).filter(|it| it.frames.len() < MAX_FRAMES)
-                    {
-                        let frame = frames.entry((part as u8, record.address));
-                        sample.frames.push(*frame.or_insert_with(|| self.frame(part, record.address)));
-                    }
-                }
+            if let Some(span) = samples.add(position, &record, is_own, sink.warnings()) {
+                let slot = sink.slot(span.track);
+                sink.complete(slot, span);
             }
         }
         Ok(())
@@ -315,7 +341,7 @@ impl Reader for SampleReader {
     }
 
     fn event_name(&self, event: EventType) -> String {
-        EVENT_NAMES[event.0 as usize].into()
+        RecordType::from_repr(event.0 as usize).map_or("", <&str>::from).into()
     }
 
     fn track_name(&self, track: Track, _facts: &TrackFacts) -> TrackName {

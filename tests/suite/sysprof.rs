@@ -18,14 +18,14 @@ fn samples() -> impl Strategy<Value = Samples> {
 
 /// The CPUs take turns record by record. Returns the file, and each sample's pid and stack.
 fn write(samples: &Samples, (cpu_size, long): (usize, usize)) -> (Vec<u8>, Vec<(u64, Vec<String>)>) {
-    let (mut records, mut truth) = (Vec::new(), Vec::new());
+    let (mut records, mut expected) = (Vec::new(), Vec::new());
     for (cpu, samples) in (0..).zip(samples) {
         let (pid, mut own) = (500 + cpu, Vec::new());
         for &(kernel, user, is_cut) in samples {
             let kernel = (0..kernel).map(|depth| [1, 0xc000_0010 + 0x100 * depth, 0]);
             let frames: Vec<_> = kernel.chain((0..user).map(|depth| [2, 0x8000 + depth, depth])).collect();
             let names = frames.iter().map(|frame| format!("{:#x}", frame[1]));
-            truth.push((pid, names.chain(is_cut.then(|| "[truncated]".into())).collect()));
+            expected.push((pid, names.chain(is_cut.then(|| "[truncated]".into())).collect()));
             own.extend([[0, 0, pid]].into_iter().chain(frames).chain(is_cut.then_some([u64::MAX; 3])));
             own.push([3, pid, user]);
         }
@@ -38,7 +38,7 @@ fn write(samples: &Samples, (cpu_size, long): (usize, usize)) -> (Vec<u8>, Vec<(
             [(500 + cpu, 4), (cpu, cpu_size), (time, 8), (code, long), (address, long), (location, long)];
         fields.into_iter().flat_map(|(number, size)| number.to_le_bytes().into_iter().take(size))
     };
-    (records.into_iter().flat_map(record).collect(), truth)
+    (records.into_iter().flat_map(record).collect(), expected)
 }
 
 pub fn sample() -> Vec<u8> {
@@ -56,10 +56,10 @@ proptest! {
 
     #[test]
     fn interleaved_samples_keep_their_stacks(samples in samples(), layout in 0..4usize, reading in readings()) {
-        let (bytes, truth) = write(&samples, LAYOUTS[layout]);
+        let (bytes, expected) = write(&samples, LAYOUTS[layout]);
         let mut found: Vec<_> = spans_of(&open(&bytes), Kind::Sample).into_iter().map(|it| (it.track.id(), it.stack)).collect();
         found.sort_by_key(|(pid, _)| *pid);
-        assert_eq!(found, truth);
+        assert_eq!(found, expected);
         support::assert_windows_match(&bytes, &reading);
     }
 

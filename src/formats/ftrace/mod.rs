@@ -1,18 +1,17 @@
 //! Linux ftrace: trace-cmd's `trace.dat`, and text from the kernel, trace-cmd, atrace and systrace.
 //!
-//! [`dat`] and [`text`] each find events and their fields; [`kernel`](super::kernel) gives them their meaning.
+//! [`dat`] and [`text`] each find the events and their fields, and [`kernel`](super::kernel) gives them
+//! their meaning, so one recording makes the same spans in either form.
 
 mod dat;
-mod reader;
 mod text;
 
 use std::io::BufRead;
 
-use text::TextReader;
-
 use super::{Format, Input, ScanContext, StreamDecoder, Visit};
 use crate::model::{Result, Warnings};
 
+/// The format of both `trace.dat` and ftrace text.
 pub struct Ftrace;
 
 impl Format for Ftrace {
@@ -26,7 +25,7 @@ impl Format for Ftrace {
 
     fn scan(&self, context: &ScanContext) -> Result<Vec<Input>> {
         let is_binary = context.source.bytes().starts_with(dat::MAGIC);
-        Ok(vec![if is_binary { dat::scan(context)? } else { TextReader::scan(context)? }])
+        Ok(vec![if is_binary { dat::scan(context)? } else { text::scan(context)? }])
     }
 
     fn stream_decoder(&self, head: &[u8]) -> Option<&dyn StreamDecoder> {

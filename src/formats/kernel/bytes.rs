@@ -7,7 +7,8 @@ use wide::u8x16;
 use crate::model::{Error, Result};
 
 /// A byte order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Endian {
     Little,
     Big,

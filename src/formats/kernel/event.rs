@@ -3,9 +3,9 @@
 use super::tracks;
 use crate::model::{Field, Kind, Label, Nanos, Span, StackId, Track, Value};
 
-/// Above any kernel's `NR_CPUS`.
+/// No kernel's `NR_CPUS` is higher.
 pub const MAX_CPUS: u16 = 8192;
-/// Frames beyond these are dropped.
+/// A stack is cut to this many frames.
 pub const MAX_FRAMES: usize = 1024;
 /// How many low bits of a `dev_t` hold the minor number.
 pub const MINOR_BITS: u32 = 20;
@@ -20,15 +20,15 @@ pub struct Event {
     pub cpu: u16,
     pub pid: u32,
     pub in_interrupt: bool,
-    /// The format's way back to the event.
+    /// Lets the reader find the event again, to decode its fields. See [`tracks::locator`].
     pub locator: u64,
     pub stack: StackId,
-    /// For warnings.
+    /// Where it is in the file, for warnings.
     pub offset: usize,
 }
 
 impl Event {
-    /// Whose doing the event is: an interrupt only borrows the thread that it finds on the CPU.
+    /// Who caused the event. In an interrupt that is the CPU, and not the thread that was interrupted.
     #[inline]
     pub fn actor(&self) -> Track {
         if self.in_interrupt || self.pid == 0 { Track::processor(self.cpu) } else { self.thread() }
@@ -44,11 +44,13 @@ impl Event {
         Span { label, value: self.locator, cpu: self.cpu, ..Span::at(kind, track, self.time) }
     }
 
+    /// What to give the sink to end a span at this event.
     #[inline]
     pub fn closer(&self, kind: Kind, track: Track) -> Span {
         Span { end_value: self.locator, cpu: self.cpu, ..Span::at(kind, track, self.time) }
     }
 
+    /// The key that pairs an interrupt's entry with its exit.
     #[inline]
     pub fn irq_key(&self, irq: Irq) -> u64 {
         (self.buffer as u64) << 2 | irq as u64
@@ -57,7 +59,7 @@ impl Event {
 
 /// The task on a CPU, as far as one buffer tells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Occupant {
+pub struct RunningTask {
     pub pid: u32,
     pub cpu: u16,
     pub since: Nanos,
@@ -68,7 +70,7 @@ pub struct Occupant {
 pub struct Loss {
     pub from: Nanos,
     pub until: Nanos,
-    /// Zero if unknown.
+    /// How many there were, or zero if that is unknown.
     pub count: u64,
     pub offset: usize,
 }
@@ -76,13 +78,14 @@ pub struct Loss {
 /// What a whole trace is known to hold.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Contents {
+    /// Whether it has `sched_switch` events.
     pub switches: bool,
-    /// Kernel calls take a thread's stack of spans. Markers are written from inside such calls and
-    /// outlast them, so they are then paired by key.
+    /// Whether it has function_graph calls, which take each thread's stack of spans. Markers are written
+    /// inside such calls and outlast them, so they are then paired by key instead.
     pub calls: bool,
 }
 
-/// An event's own fields after those that tell where it was recorded. One of its own that has the
+/// The fields that `events` lists: `cpu`, `instance`, and then the event's own. One of its own that has the
 /// same name as those gets an underscore.
 pub fn listed_fields<'a>(
     cpu: u16,
@@ -146,6 +149,7 @@ pub fn softirq_name(vector: u64) -> &'static [u8] {
     SOFTIRQS.get(vector as usize).unwrap_or(&"softirq").as_bytes()
 }
 
+/// What a type of event means for the timeline.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     Switch,
@@ -154,19 +158,19 @@ pub enum Role {
     Rename,
     IrqEntry(Irq),
     IrqExit(Irq),
-    /// Of a system call that the event's name tells.
+    /// The entry to a system call that the event's name tells.
     SyscallEntry,
     NumberedSyscallEntry,
     SyscallExit,
     /// A write to `trace_marker`.
     Marker,
-    /// From `trace_printk`.
+    /// A message from `trace_printk`.
     Message,
     Frequency,
     Idle,
     CallEntry,
     CallExit,
-    /// From the function tracer, which records no returns.
+    /// A call seen by the function tracer, which records no returns.
     Function,
     /// The kernel stack of the event before it.
     Stack,
@@ -174,7 +178,7 @@ pub enum Role {
 }
 
 impl Role {
-    /// Also returns what to call the spans of such an event.
+    /// The role of the events with this name, and what to call their spans.
     pub fn of(name: &str) -> (Self, &str) {
         let vector = |suffix| name.strip_suffix(suffix).filter(|vector| VECTORS.contains(vector));
         let role = match name {
@@ -196,7 +200,7 @@ impl Role {
             "funcgraph_exit" => Self::CallExit,
             "function" => Self::Function,
             "kernel_stack" => Self::Stack,
-            // The writing function, with a compiler's suffix or the offset that `sym-offset` adds.
+            // Text names a marker by the writing function, to which a compiler or `sym-offset` may add a suffix.
             _ if name.strip_prefix("tracing_mark_write").is_some_and(|rest| rest.starts_with(['.', '+'])) => {
                 return (Self::Marker, "marker");
             }
@@ -229,7 +233,7 @@ impl TaskState {
     pub const USUAL_BITS: [(u64, u8); 8] =
         [(1, b'S'), (2, b'D'), (4, b'T'), (8, b't'), (16, b'X'), (32, b'Z'), (64, b'P'), (128, b'I')];
 
-    /// From the letters of `R+`, `S` or `D|K`. Older trace-cmd prints `W` for an idle kernel thread.
+    /// Reads the letters of `R+`, `S` or `D|K`. Older trace-cmd prints `W` for an idle kernel thread.
     #[inline]
     pub fn from_letters(letters: impl Iterator<Item = u8>) -> Self {
         letters.fold(Self::Runnable, |state, letter| match (state, letter) {
@@ -270,12 +274,14 @@ impl TaskState {
     }
 }
 
+/// A thread as a scheduler event names it. The kernel's pid is a thread id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Task<'a> {
     pub pid: u32,
     pub name: &'a [u8],
 }
 
+/// A `sched_switch`: `prev` leaves the CPU in `state`, and `next` takes it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Switch<'a> {
     pub prev: Task<'a>,

@@ -2,7 +2,7 @@
 
 use super::bytes::{Endian, signed, until_nul};
 use super::event::{MAX_FRAMES, Role, device_number};
-use super::format::{FieldFormat, Layout};
+use super::format::{EventLayout, FieldFormat};
 use super::payload::Payload;
 use super::printk;
 use crate::model::{Field, Value};
@@ -22,11 +22,11 @@ pub struct FieldDecoder<'a> {
 }
 
 impl FieldDecoder<'_> {
-    pub fn fields(&self, layout: &Layout, payload: &[u8]) -> Vec<Field<'static>> {
+    pub fn fields(&self, layout: &EventLayout, payload: &[u8]) -> Vec<Field<'static>> {
         let field = |format: &FieldFormat| {
             let (name, value) = match (layout.role, format.name.as_str()) {
                 (Role::Marker, "buf") => {
-                    ("message", text(format.place.text(payload, self.endian)?.trim_ascii_end()))
+                    ("message", text(format.location.text(payload, self.endian)?.trim_ascii_end()))
                 }
                 (Role::Message, "buf") => return None,
                 (Role::Message, "fmt" | "str") => ("message", self.message(layout, format, payload)?),
@@ -43,19 +43,19 @@ impl FieldDecoder<'_> {
         layout.fields.iter().filter_map(field).collect()
     }
 
-    fn state(&self, layout: &Layout, payload: &[u8]) -> Option<Value<'static>> {
-        let bits = layout.places[4].number(payload, self.endian)?;
+    fn state(&self, layout: &EventLayout, payload: &[u8]) -> Option<Value<'static>> {
+        let bits = layout.role_fields[4].number(payload, self.endian)?;
         let set = layout.state_letters.iter().filter(|(bit, _)| bits & bit != 0);
         let letters: Vec<String> = set.map(|&(_, letter)| char::from(letter).into()).collect();
         let running = if bits == 0 { "R" } else { "R+" };
         Some(Value::Text(if letters.is_empty() { running.into() } else { letters.join("|").into() }))
     }
 
-    fn message(&self, layout: &Layout, address: &FieldFormat, payload: &[u8]) -> Option<Value<'static>> {
-        let address = address.place.number(payload, self.endian)?;
+    fn message(&self, layout: &EventLayout, address: &FieldFormat, payload: &[u8]) -> Option<Value<'static>> {
+        let address = address.location.number(payload, self.endian)?;
         let Some(template) = (self.string)(address) else { return Some(hex(address)) };
         let arguments = layout.fields.iter().find(|field| field.name == "buf");
-        let message = match arguments.and_then(|field| payload.get(field.place.offset..)) {
+        let message = match arguments.and_then(|field| payload.get(field.location.offset..)) {
             Some(arguments) => printk::expand(&template, arguments, self.endian, self.long, self.function),
             None => template,
         };
@@ -63,8 +63,8 @@ impl FieldDecoder<'_> {
     }
 
     fn value(&self, format: &FieldFormat, payload: &[u8]) -> Option<Value<'static>> {
-        let (declared, size) = (format.declared.trim_start_matches("const "), format.place.size);
-        if let Some(number) = format.place.number(payload, self.endian).filter(|_| !format.is_array) {
+        let (declared, size) = (format.declared.trim_start_matches("const "), format.location.size);
+        if let Some(number) = format.location.number(payload, self.endian).filter(|_| !format.is_array) {
             let is_pointer = declared.contains('*');
             return Some(match number {
                 _ if CODE_ADDRESSES.contains(&&*format.name)
@@ -78,7 +78,7 @@ impl FieldDecoder<'_> {
                 _ => Value::Unsigned(number),
             });
         }
-        let bytes = format.place.bytes(payload, self.endian)?;
+        let bytes = format.location.bytes(payload, self.endian)?;
         let element = match (declared, format.length) {
             ("char", _) => return Some(text(until_nul(bytes))),
             (_, Some(length @ 1..)) if matches!(size / length, 2 | 4 | 8) => size / length,
@@ -95,11 +95,11 @@ impl FieldDecoder<'_> {
     }
 }
 
-/// A stack's format declares eight entries, but it has as many as fit.
+/// The addresses of a `kernel_stack`, innermost first. Its format declares eight, but it has as many as fit.
 pub fn callers<'a>(payload: Payload<'_, 'a>, long: usize) -> impl Iterator<Item = u64> + use<'a> {
     let Payload { layout, bytes: payload, endian } = payload;
-    let count = layout.places[1].number(payload, endian).filter(|&count| count > 0).unwrap_or(u64::MAX);
-    let entries = payload.get(layout.places[0].offset..).unwrap_or_default().chunks_exact(long);
+    let count = layout.role_fields[1].number(payload, endian).filter(|&count| count > 0).unwrap_or(u64::MAX);
+    let entries = payload.get(layout.role_fields[0].offset..).unwrap_or_default().chunks_exact(long);
     let addresses = entries.filter_map(move |entry| endian.number(entry, 0, long));
     let addresses = addresses.take_while(move |&address| !matches!(signed(address, long), 0 | -1));
     addresses.take(count.min(MAX_FRAMES as u64) as usize)

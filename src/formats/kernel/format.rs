@@ -7,7 +7,7 @@ use super::bytes::{ByteReader, Endian, until_nul};
 use super::event::{Irq, Role, TaskState};
 use crate::model::{Label, Result, Symbols};
 
-/// A kernel's own events have a few dozen at most.
+/// A kernel's own events have a few dozen fields at most.
 const MAX_FIELDS: usize = 256;
 
 /// Where in an event a field's bytes are.
@@ -23,14 +23,15 @@ enum Storage {
     Tail,
 }
 
+/// Where one field is in a payload.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Place {
+pub struct FieldLocation {
     pub offset: usize,
     pub size: usize,
     storage: Storage,
 }
 
-impl Place {
+impl FieldLocation {
     #[inline(always)]
     pub fn number(self, payload: &[u8], endian: Endian) -> Option<u64> {
         endian.number(payload, self.offset, self.size)
@@ -56,20 +57,21 @@ impl Place {
     }
 }
 
+/// One `field:` line of a format.
 #[derive(Clone, Debug)]
 pub struct FieldFormat {
     pub name: String,
     /// The C type, without brackets.
     pub declared: String,
-    pub place: Place,
+    pub location: FieldLocation,
     pub is_signed: bool,
     pub is_array: bool,
-    /// Of an array, where it is a plain number.
+    /// The length of an array, if the format gives it as a plain number.
     pub length: Option<usize>,
 }
 
 impl FieldFormat {
-    /// `field:char comm[16]; offset:8; size:16; signed:0;`
+    /// Parses `field:char comm[16]; offset:8; size:16; signed:0;`.
     pub fn parse(line: &str) -> Option<Self> {
         let (declaration, rest) =
             line.trim_start().strip_prefix("field")?.split_once(':')?.1.split_once(';')?;
@@ -92,7 +94,7 @@ impl FieldFormat {
         Some(Self {
             name: declaration[declared.len()..].into(),
             declared: words.collect::<Vec<_>>().join(" "),
-            place: Place { offset, size, storage },
+            location: FieldLocation { offset, size, storage },
             is_signed: number("signed:") == Some(1),
             is_array: length.is_some() || storage != Storage::InPlace,
             length: length.and_then(|length| length.parse().ok()),
@@ -100,17 +102,19 @@ impl FieldFormat {
     }
 }
 
-pub struct Layout {
+/// How to read the payloads of one type of event.
+pub struct EventLayout {
     pub role: Role,
     pub label: Label,
-    /// Those that the role needs, in the order of [`needed_fields`].
-    pub places: [Place; 5],
-    /// Without the common ones.
+    /// The fields that the role needs, in the order of [`needed_fields`].
+    pub role_fields: [FieldLocation; 5],
+    /// All fields but the common ones.
     pub fields: Vec<FieldFormat>,
     /// The letter for each bit of a switch's `prev_state`.
     pub state_letters: Vec<(u64, u8)>,
 }
 
+/// A name that starts with `?` may be missing.
 fn needed_fields(role: Role) -> &'static [&'static str] {
     match role {
         Role::Switch => &["prev_pid", "prev_comm", "next_pid", "next_comm", "prev_state"],
@@ -130,37 +134,38 @@ fn needed_fields(role: Role) -> &'static [&'static str] {
     }
 }
 
+/// One type of event, as the file describes it.
 pub struct EventFormat {
     pub name: Box<str>,
     text: Box<str>,
-    layout: OnceLock<Layout>,
+    layout: OnceLock<EventLayout>,
 }
 
 impl EventFormat {
     /// A file may hold all of a kernel's formats, so each is parsed when it is first met.
     #[inline]
-    pub fn layout(&self, symbols: &Symbols) -> &Layout {
+    pub fn layout(&self, symbols: &Symbols) -> &EventLayout {
         self.layout.get_or_init(|| self.parse(symbols))
     }
 
     #[cold]
-    fn parse(&self, symbols: &Symbols) -> Layout {
+    fn parse(&self, symbols: &Symbols) -> EventLayout {
         let fields = self.text.lines().filter_map(FieldFormat::parse).take(MAX_FIELDS);
         let fields: Vec<_> = fields.filter(|field| !field.name.starts_with("common_")).collect();
-        let ((mut role, mut label), mut places) = (Role::of(&self.name), [Place::default(); 5]);
-        for (place, name) in places.iter_mut().zip(needed_fields(role)) {
+        let ((mut role, mut label), mut role_fields) = (Role::of(&self.name), [FieldLocation::default(); 5]);
+        for (location, name) in role_fields.iter_mut().zip(needed_fields(role)) {
             match fields.iter().find(|field| field.name == name.trim_start_matches('?')) {
-                Some(field) => *place = field.place,
+                Some(field) => *location = field.location,
                 None if name.starts_with('?') => {}
                 None => (role, label) = (Role::Other, &self.name),
             }
         }
         let state_letters = if role == Role::Switch { state_letters(&self.text) } else { Vec::new() };
-        Layout { role, label: symbols.label(label), places, fields, state_letters }
+        EventLayout { role, label: symbols.label(label), role_fields, fields, state_letters }
     }
 }
 
-/// From the entries `{ 0x02, "D" }` of the format's `__print_flags`.
+/// Reads the entries such as `{ 0x02, "D" }` of the format's `__print_flags`.
 fn state_letters(text: &str) -> Vec<(u64, u8)> {
     let entry = |entry: &str| {
         let (bit, name) = entry.split_once(',')?;
@@ -246,7 +251,7 @@ mod tests {
         {
             let field = FieldFormat::parse(line).unwrap();
             assert_eq!((&*field.name, &*field.declared, field.is_array), (name, "char", true));
-            assert_eq!(field.place.text(payload, Endian::Little), Some(text.as_bytes()));
+            assert_eq!(field.location.text(payload, Endian::Little), Some(text.as_bytes()));
         }
     }
 }

@@ -1,18 +1,18 @@
 //! What kernel events mean, whether they came as text or as binary.
 //!
-//! The one thing that a slice must be told of the past is which task each CPU was running. All else
-//! that is kept here only spares the sink calls that would change nothing.
+//! A slice needs only one thing from those before it: which task each CPU was running. The other state
+//! that is kept here only avoids calls to the sink that would change nothing.
 
 use smallvec::SmallVec;
 
-use super::event::{Contents, Event, Irq, Loss, MAX_CPUS, Occupant, Role, Switch, Task, TaskState};
-use super::marker::{Async, Marker};
+use super::event::{Contents, Event, Irq, Loss, MAX_CPUS, Role, RunningTask, Switch, Task, TaskState};
+use super::marker::{AsyncSlice, Marker};
 use super::pid_filter::PidFilter;
 use super::tracks;
 use crate::formats::sink::{Sink, Slot, Unmatched};
 use crate::model::{Flags, Kind, Label, LabelCache, Nanos, Span, Symbols, Track, TrackClass};
 
-/// Cuts a span where it began, for when its end could have been at any time.
+/// A span that is abandoned at this time gets no length, since its end could have been at any time.
 const AT_ITS_START: Nanos = 0;
 const LEAVING_IDLE: u32 = u32::MAX;
 
@@ -20,38 +20,39 @@ const LEAVING_IDLE: u32 = u32::MAX;
 struct TrackState {
     name: SmallVec<[u8; 16]>,
     process: Option<u32>,
-    /// How many buffers have it as their occupant.
-    claims: u32,
+    /// How many buffers show it as running.
+    running_on: u32,
     /// Whether it is known to be in no system call.
     in_user_space: bool,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Buffer {
-    occupant: Option<Occupant>,
-    /// By [`Irq`]: whether it is known to be in none.
-    outside: [bool; 3],
+struct BufferState {
+    running: Option<RunningTask>,
+    /// For each [`Irq`], whether the CPU is known not to be in one.
+    outside_irq: [bool; 3],
 }
 
+/// Turns one slice's kernel events, given in order of time, into calls on the sink.
 pub struct Interpreter<'a, 'sink> {
     pub sink: &'a mut Sink<'sink>,
     pub labels: LabelCache<'a>,
     contents: Contents,
     pid_filter: Option<&'a PidFilter>,
-    /// By [`TaskState`].
+    /// The label of each [`TaskState`].
     reasons: [Label; 6],
-    /// By slot.
+    /// What is known of each track, by the sink's slot.
     tracks: Vec<TrackState>,
-    buffers: Vec<Buffer>,
+    buffers: Vec<BufferState>,
 }
 
 impl<'a, 'sink> Interpreter<'a, 'sink> {
-    /// `occupants` has an entry for each buffer.
+    /// `running` says who is on the CPU of each buffer when the slice starts.
     pub fn new(
         sink: &'a mut Sink<'sink>,
         symbols: &'a Symbols,
         contents: Contents,
-        occupants: &[Option<Occupant>],
+        running: &[Option<RunningTask>],
     ) -> Self {
         let mut interpreter = Self {
             sink,
@@ -60,11 +61,11 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
             pid_filter: None,
             reasons: TaskState::ALL.map(|state| symbols.label(state.reason())),
             tracks: Vec::new(),
-            buffers: vec![Buffer::default(); occupants.len()],
+            buffers: vec![BufferState::default(); running.len()],
         };
-        for (buffer, occupant) in occupants.iter().enumerate() {
-            if let Some(occupant) = occupant {
-                interpreter.occupy(buffer, *occupant);
+        for (buffer, running) in running.iter().enumerate() {
+            if let Some(running) = running {
+                interpreter.set_running(buffer, *running);
             }
         }
         interpreter
@@ -75,31 +76,31 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
         Self { pid_filter: Some(filter), ..self }
     }
 
-    /// Comes before a buffer's first event, and its first after a loss, where the buffer records
+    /// Call this before a buffer's first event, and its first after a loss, if the buffer records
     /// switches: the event's own task is the one that is running.
     pub fn resume(&mut self, event: &Event, after_loss: bool) {
-        self.vacate(event.buffer);
+        self.take_running(event.buffer);
         if !self.follows(event.pid) {
             return;
         }
         if event.pid != 0 {
             let (slot, state) = self.track(event.thread());
-            if state.claims == 0 {
+            if state.running_on == 0 {
                 if after_loss {
-                    self.lose(event.pid, event.time);
+                    self.cut_thread(event.pid, event.time);
                 }
-                let running = event.span(Kind::Running, event.thread(), Label::NONE);
-                self.sink.enter(slot, Span { flags: Flags::MISSING_START, value: 0, ..running });
+                let run = event.span(Kind::Running, event.thread(), Label::NONE);
+                self.sink.enter(slot, Span { flags: Flags::MISSING_START, value: 0, ..run });
             }
         }
-        self.occupy(event.buffer, Occupant { pid: event.pid, cpu: event.cpu, since: event.time });
+        self.set_running(event.buffer, RunningTask { pid: event.pid, cpu: event.cpu, since: event.time });
     }
 
-    /// Comes right after `last`, the buffer's last event before the loss.
+    /// Call this right after `last`, the buffer's last event before a loss. It cuts what was open there.
     pub fn loss(&mut self, last: &Event, loss: Loss) {
-        let unscheduled = (!self.contents.switches).then_some(last.pid);
-        if let Some(pid) = self.vacate(last.buffer).map(|occupant| occupant.pid).or(unscheduled) {
-            self.lose(pid, last.time);
+        let without_switches = (!self.contents.switches).then_some(last.pid);
+        if let Some(pid) = self.take_running(last.buffer).map(|running| running.pid).or(without_switches) {
+            self.cut_thread(pid, last.time);
         }
         for irq in [Irq::Handler, Irq::Vector, Irq::Soft] {
             self.sink.abandon(last.irq_key(irq), Kind::Interrupt, last.time);
@@ -107,7 +108,7 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
         self.gap(last.cpu, loss);
     }
 
-    /// Only shows a loss, as for one before a buffer's first event.
+    /// Shows a loss and cuts nothing, as is right before a buffer's first event.
     pub fn gap(&mut self, cpu: u16, loss: Loss) {
         let cause = "the kernel's buffer overflowed and events were lost, which is shown as a gap";
         self.sink.warnings().at(loss.offset, cause);
@@ -119,12 +120,12 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
     #[inline]
     pub fn switch(&mut self, event: &Event, switch: &Switch) {
         let Switch { prev, state, next } = *switch;
-        let occupant = self.vacate(event.buffer);
-        if let Some(occupant) = occupant.filter(|occupant| occupant.pid != prev.pid) {
-            self.missed_switch(event, occupant, prev.pid);
+        let running = self.take_running(event.buffer);
+        if let Some(running) = running.filter(|running| running.pid != prev.pid) {
+            self.missed_switch(event, running, prev.pid);
         }
         if !self.follows(prev.pid) {
-            self.unfollowed_run(event, prev, occupant);
+            self.unfollowed_run(event, prev, running);
         } else if prev.pid != 0 {
             let (track, slot) = (Track::thread(prev.pid.into()), self.name(prev));
             match state.kind() {
@@ -138,15 +139,15 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
                 }
             }
         }
-        self.buffers[event.buffer].occupant =
-            Some(Occupant { pid: next.pid, cpu: event.cpu, since: event.time });
+        self.buffers[event.buffer].running =
+            Some(RunningTask { pid: next.pid, cpu: event.cpu, since: event.time });
         if next.pid != 0 {
             let (track, slot) = (Track::thread(next.pid.into()), self.name(next));
-            self.tracks[slot.0 as usize].claims += 1;
+            self.tracks[slot.0 as usize].running_on += 1;
             if !self.follows(next.pid) {
                 return;
             }
-            if self.tracks[slot.0 as usize].claims > 1 && self.runs_elsewhere(next.pid, event.cpu) {
+            if self.tracks[slot.0 as usize].running_on > 1 && self.runs_elsewhere(next.pid, event.cpu) {
                 self.sink
                     .relabel(slot, Span { flags: Flags::MISSING_END, ..Span::at(Kind::Running, track, 0) });
             }
@@ -184,7 +185,7 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
 
     #[inline]
     pub fn irq_entry(&mut self, event: &Event, irq: Irq, name: Label) {
-        if !std::mem::take(&mut self.buffers[event.buffer].outside[irq as usize]) {
+        if !std::mem::take(&mut self.buffers[event.buffer].outside_irq[irq as usize]) {
             self.sink.abandon(event.irq_key(irq), Kind::Interrupt, AT_ITS_START);
         }
         self.sink.open(event.irq_key(irq), event.span(Kind::Interrupt, Track::processor(event.cpu), name));
@@ -192,7 +193,7 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
 
     #[inline]
     pub fn irq_exit(&mut self, event: &Event, irq: Irq) {
-        if !std::mem::replace(&mut self.buffers[event.buffer].outside[irq as usize], true) {
+        if !std::mem::replace(&mut self.buffers[event.buffer].outside_irq[irq as usize], true) {
             let closer = event.closer(Kind::Interrupt, Track::processor(event.cpu));
             self.sink.close(event.irq_key(irq), closer, Unmatched::Ignore);
         }
@@ -207,7 +208,7 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
         self.sink.open(track.id(), Span { stack: event.stack, ..event.span(Kind::KernelCall, track, name) });
     }
 
-    /// It goes by its number, because the name depends on an architecture that the trace need not tell.
+    /// The span is named `syscall 59`, because names depend on an architecture that the trace need not tell.
     pub fn numbered_syscall_entry(&mut self, event: &Event, number: i64) {
         use std::io::Write;
         let mut name = std::io::Cursor::new([0; 32]);
@@ -280,14 +281,14 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
                 let (track, slot) = self.named_track(TrackClass::Counter, process, name);
                 self.sink.enter(slot, Span::counter(track, event.time, value));
             }
-            Marker::Start(work) => {
-                let (track, _) = self.named_track(TrackClass::Tasks, work.process, work.lane);
-                let span = event.span(Kind::Task, track, self.labels.label(work.name));
-                let value = work.number().unwrap_or(0) as u64;
-                self.sink.open(async_key(work), Span { peer: thread, value, ..span });
+            Marker::Start(slice) => {
+                let (track, _) = self.named_track(TrackClass::Tasks, slice.process, slice.lane);
+                let span = event.span(Kind::Task, track, self.labels.label(slice.name));
+                let value = slice.number().unwrap_or(0) as u64;
+                self.sink.open(async_key(slice), Span { peer: thread, value, ..span });
             }
-            Marker::Finish(work) => {
-                self.sink.close(async_key(work), event.closer(Kind::Task, thread), Unmatched::Ignore);
+            Marker::Finish(slice) => {
+                self.sink.close(async_key(slice), event.closer(Kind::Task, thread), Unmatched::Ignore);
             }
             Marker::Note => self.moment(event, Kind::Log, note),
         }
@@ -326,9 +327,9 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
 
     /// A thread that is not followed leaves the CPU. What it does next is not recorded.
     #[cold]
-    fn unfollowed_run(&mut self, event: &Event, task: Task, occupant: Option<Occupant>) {
+    fn unfollowed_run(&mut self, event: &Event, task: Task, running: Option<RunningTask>) {
         let (track, slot) = (Track::thread(task.pid.into()), self.name(task));
-        if let Some(Occupant { since, .. }) = occupant.filter(|occupant| occupant.pid == task.pid) {
+        if let Some(RunningTask { since, .. }) = running.filter(|running| running.pid == task.pid) {
             let run = event.span(Kind::Running, track, Label::NONE);
             self.sink.complete(slot, Span { start: since.min(event.time), value: 0, ..run });
         }
@@ -337,10 +338,10 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
     /// The task that leaves is not the one that came. The kernel reports every loss, so this is no
     /// gap: the switches between were filtered out.
     #[cold]
-    fn missed_switch(&mut self, event: &Event, occupant: Occupant, leaving: u32) {
-        for pid in [occupant.pid, leaving] {
+    fn missed_switch(&mut self, event: &Event, running: RunningTask, leaving: u32) {
+        for pid in [running.pid, leaving] {
             if self.follows(pid) && !self.runs_elsewhere(pid, event.cpu) {
-                self.lose(pid, occupant.since);
+                self.cut_thread(pid, running.since);
             }
         }
         if !self.pid_filter.is_some_and(PidFilter::is_active) {
@@ -352,11 +353,12 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
     fn runs_elsewhere(&self, pid: u32, cpu: u16) -> bool {
         self.buffers
             .iter()
-            .filter_map(|buffer| buffer.occupant)
+            .filter_map(|buffer| buffer.running)
             .any(|other| other.pid == pid && other.cpu != cpu)
     }
 
-    fn lose(&mut self, pid: u32, time: Nanos) {
+    /// Cuts a thread's state and open calls, because what it did next is unknown.
+    fn cut_thread(&mut self, pid: u32, time: Nanos) {
         if pid != 0 {
             self.abandon_calls(pid, time);
             let slot = self.sink.slot(Track::thread(pid.into()));
@@ -371,20 +373,20 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
         }
     }
 
-    fn occupy(&mut self, buffer: usize, occupant: Occupant) {
-        self.buffers[buffer].occupant = Some(occupant);
-        if occupant.pid != 0 {
-            self.track(Track::thread(occupant.pid.into())).1.claims += 1;
+    fn set_running(&mut self, buffer: usize, running: RunningTask) {
+        self.buffers[buffer].running = Some(running);
+        if running.pid != 0 {
+            self.track(Track::thread(running.pid.into())).1.running_on += 1;
         }
     }
 
     #[inline]
-    fn vacate(&mut self, buffer: usize) -> Option<Occupant> {
-        let occupant = self.buffers[buffer].occupant.take()?;
-        if occupant.pid != 0 {
-            self.track(Track::thread(occupant.pid.into())).1.claims -= 1;
+    fn take_running(&mut self, buffer: usize) -> Option<RunningTask> {
+        let running = self.buffers[buffer].running.take()?;
+        if running.pid != 0 {
+            self.track(Track::thread(running.pid.into())).1.running_on -= 1;
         }
-        Some(occupant)
+        Some(running)
     }
 
     #[inline(always)]
@@ -392,13 +394,13 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
         let slot = self.sink.slot(track);
         let index = slot.0 as usize;
         if index >= self.tracks.len() {
-            self.make_room(index);
+            self.grow_tracks(index);
         }
         (slot, &mut self.tracks[index])
     }
 
     #[cold]
-    fn make_room(&mut self, index: usize) {
+    fn grow_tracks(&mut self, index: usize) {
         self.tracks.resize(index + 1, TrackState::default());
     }
 
@@ -429,6 +431,6 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
     }
 }
 
-fn async_key(work: Async) -> u64 {
-    tracks::hash((work.process, work.lane, work.cookie))
+fn async_key(slice: AsyncSlice) -> u64 {
+    tracks::hash((slice.process, slice.lane, slice.cookie))
 }

@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::model::{Error, Result};
 
 /// An address this far past the nearest symbol is in code that the table does not list.
-const LARGEST_FUNCTION: u64 = 1 << 20;
+const MAX_FUNCTION_BYTES: u64 = 1 << 20;
 /// Address space randomisation (KASLR) moves the kernel by a multiple of this.
 const LOAD_ALIGNMENT: u64 = 64 << 10;
 /// How far into a function its call to the tracer lies, on x86-64 and arm64.
@@ -20,10 +20,11 @@ const MIN_AGREEING_ADDRESSES: usize = 3;
 /// A real kernel has a few dozen functions whose addresses agree below [`LOAD_ALIGNMENT`].
 const MAX_CANDIDATES: usize = 1024;
 
+/// A kernel's symbol table.
 #[derive(Default)]
 pub struct KernelSymbols {
     names: String,
-    /// Sorted by address.
+    /// Each address and where its name is in `names`, sorted by address.
     symbols: Vec<(u64, Range<usize>)>,
 }
 
@@ -117,7 +118,7 @@ impl KernelSymbols {
     pub fn find(&self, address: u64) -> Option<&str> {
         let (start, name) =
             self.symbols[..self.symbols.partition_point(|(start, _)| *start <= address)].last()?;
-        (address - start < LARGEST_FUNCTION).then(|| &self.names[name.clone()])
+        (address - start < MAX_FUNCTION_BYTES).then(|| &self.names[name.clone()])
     }
 
     /// The function that holds `address`, or else the address in hexadecimal.
@@ -138,7 +139,7 @@ impl<'a> FromIterator<(u64, &'a str)> for KernelSymbols {
     }
 }
 
-/// With its count. A tie goes to the smaller shift, so that no shift wins if it fits as well.
+/// The most common shift and its count. A tie goes to the smaller, so that zero wins if it fits as well.
 fn most_common(shifts: &[u64]) -> Option<(u64, usize)> {
     let mut sorted = shifts.to_vec();
     sorted.sort_unstable();

@@ -1,6 +1,6 @@
 //! What programs write to `trace_marker`, in the convention of Android's atrace.
 
-/// `process` is the writer's own idea of its process id.
+/// A parsed marker, such as `B|310|draw`. `process` is the id that the writer gives for itself.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Marker<'a> {
     Begin {
@@ -16,22 +16,22 @@ pub enum Marker<'a> {
         name: &'a [u8],
         value: f64,
     },
-    Start(Async<'a>),
-    Finish(Async<'a>),
+    Start(AsyncSlice<'a>),
+    Finish(AsyncSlice<'a>),
     /// Any other text.
     Note,
 }
 
-/// Its two ends have the same process, lane and cookie.
+/// One end of an asynchronous span. Both ends have the same process, lane and cookie.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Async<'a> {
+pub struct AsyncSlice<'a> {
     pub process: u32,
     pub lane: &'a [u8],
     pub name: &'a [u8],
     pub cookie: &'a [u8],
 }
 
-impl Async<'_> {
+impl AsyncSlice<'_> {
     /// The cookie, which is often a Java hash code and so may be negative.
     pub fn number(&self) -> Option<i64> {
         str::from_utf8(self.cookie).ok()?.parse().ok()
@@ -50,23 +50,23 @@ impl<'a> Marker<'a> {
 
     #[inline]
     fn with_process(letter: u8, text: &'a [u8]) -> Option<Self> {
-        let (process, rest) = cut(text)?;
+        let (process, rest) = split_at_bar(text)?;
         let process = number(process)?;
         let mut fields = rest.split(|&byte| byte == b'|');
         Some(match letter {
             b'B' => Self::Begin { process, name: rest },
             b'I' => Self::Instant { name: rest },
-            b'N' => Self::Instant { name: cut(rest)?.1 },
-            b'C' => Self::Counter { process, name: fields.next()?, value: level(fields.next()?)? },
+            b'N' => Self::Instant { name: split_at_bar(rest)?.1 },
+            b'C' => Self::Counter { process, name: fields.next()?, value: counter_value(fields.next()?)? },
             b'S' | b'F' => {
                 let name = fields.next()?;
-                let work = Async { process, lane: name, name, cookie: fields.next()? };
-                if letter == b'S' { Self::Start(work) } else { Self::Finish(work) }
+                let slice = AsyncSlice { process, lane: name, name, cookie: fields.next()? };
+                if letter == b'S' { Self::Start(slice) } else { Self::Finish(slice) }
             }
             b'G' | b'H' => {
                 let (lane, cookie) = (fields.next()?, fields.next_back()?);
-                let work = Async { process, lane, name: fields.next().unwrap_or_default(), cookie };
-                if letter == b'G' { Self::Start(work) } else { Self::Finish(work) }
+                let slice = AsyncSlice { process, lane, name: fields.next().unwrap_or_default(), cookie };
+                if letter == b'G' { Self::Start(slice) } else { Self::Finish(slice) }
             }
             _ => return None,
         })
@@ -87,7 +87,7 @@ pub fn parent_clock(text: &[u8]) -> Option<i64> {
     ((seconds * 1e6).round() as i64).checked_mul(1000)
 }
 
-/// Unsigned decimal digits and nothing else.
+/// Parses text that is all decimal digits.
 #[inline]
 pub fn number<T: TryFrom<u64>>(digits: &[u8]) -> Option<T> {
     if !(1..20).contains(&digits.len()) {
@@ -97,14 +97,14 @@ pub fn number<T: TryFrom<u64>>(digits: &[u8]) -> Option<T> {
     digits.iter().try_fold(0, add)?.try_into().ok()
 }
 
-fn level(text: &[u8]) -> Option<f64> {
+fn counter_value(text: &[u8]) -> Option<f64> {
     let text = str::from_utf8(text).ok()?;
-    let level: f64 = text.parse().or_else(|_| text.replace(',', ".").parse()).ok()?;
-    level.is_finite().then_some(level)
+    let counter_value: f64 = text.parse().or_else(|_| text.replace(',', ".").parse()).ok()?;
+    counter_value.is_finite().then_some(counter_value)
 }
 
 #[inline]
-fn cut(text: &[u8]) -> Option<(&[u8], &[u8])> {
+fn split_at_bar(text: &[u8]) -> Option<(&[u8], &[u8])> {
     text.iter().position(|&byte| byte == b'|').map(|bar| (&text[..bar], &text[bar + 1..]))
 }
 
@@ -117,9 +117,9 @@ mod tests {
         assert_eq!(Marker::parse(b"B|7|a|b\n"), Marker::Begin { process: 7, name: b"a|b" });
         assert_eq!(Marker::parse(b"E|7"), Marker::End);
         assert_eq!(Marker::parse(b"C|7|n|-1,5|cat"), Marker::Counter { process: 7, name: b"n", value: -1.5 });
-        let work = Async { process: 7, lane: b"net", name: b"get", cookie: b"3" };
-        assert_eq!(Marker::parse(b"G|7|net|get|3"), Marker::Start(work));
-        assert_eq!(Marker::parse(b"H|7|net|3"), Marker::Finish(Async { name: b"", ..work }));
+        let slice = AsyncSlice { process: 7, lane: b"net", name: b"get", cookie: b"3" };
+        assert_eq!(Marker::parse(b"G|7|net|get|3"), Marker::Start(slice));
+        assert_eq!(Marker::parse(b"H|7|net|3"), Marker::Finish(AsyncSlice { name: b"", ..slice }));
         for note in ["Exit", "B|x|name", "C|7|n|nan", "S|7|name"] {
             assert_eq!(Marker::parse(note.as_bytes()), Marker::Note);
         }

@@ -1,7 +1,7 @@
 //! What the Linux kernel's events mean, whichever file they came in.
 //!
 //! A reader decodes its bytes into an [`event::Event`] and hands it to [`interpret::Interpreter`],
-//! which calls the sink.
+//! which calls the sink. The same events make the same spans, whether they came as binary or as text.
 //!
 //! | Files | Hold |
 //! |---|---|
@@ -11,7 +11,7 @@
 //! | [`tracks`], [`kallsyms`] | The ids and names of tracks, and names for kernel addresses |
 //! | [`bytes`], [`mod@format`], [`payload`] | Binary events, decoded by the formats that the file carries |
 //! | [`fields`], [`printk`] | Their fields by name, for lists and details |
-//! | [`rest`], [`text`] | Events that were printed as text |
+//! | [`scanner`], [`text`] | Events that were printed as text |
 
 pub mod bytes;
 pub mod event;
@@ -23,6 +23,6 @@ pub mod marker;
 pub mod payload;
 pub mod pid_filter;
 pub mod printk;
-pub mod rest;
+pub mod scanner;
 pub mod text;
 pub mod tracks;

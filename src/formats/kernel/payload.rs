@@ -2,7 +2,7 @@
 
 use super::bytes::{Endian, signed};
 use super::event::{self, Event, Irq, Role, Switch, Task, TaskState};
-use super::format::Layout;
+use super::format::EventLayout;
 use super::interpret::Interpreter;
 use crate::model::{Kind, Label, MAX_TIME, Nanos};
 
@@ -31,21 +31,21 @@ impl Common {
 /// The bytes of one event, and how to read them. Each method gives `None` if they are too few.
 #[derive(Clone, Copy)]
 pub struct Payload<'layout, 'a> {
-    pub layout: &'layout Layout,
+    pub layout: &'layout EventLayout,
     pub bytes: &'a [u8],
     pub endian: Endian,
 }
 
 impl<'a> Payload<'_, 'a> {
-    /// The number at this one of the layout's places.
+    /// The number in this one of the layout's `role_fields`.
     #[inline(always)]
-    pub fn number(self, place: usize) -> Option<u64> {
-        self.layout.places[place].number(self.bytes, self.endian)
+    pub fn number(self, field: usize) -> Option<u64> {
+        self.layout.role_fields[field].number(self.bytes, self.endian)
     }
 
     #[inline(always)]
-    pub fn text(self, place: usize) -> Option<&'a [u8]> {
-        self.layout.places[place].text(self.bytes, self.endian)
+    pub fn text(self, field: usize) -> Option<&'a [u8]> {
+        self.layout.role_fields[field].text(self.bytes, self.endian)
     }
 
     /// How long the call that a `funcgraph_exit` ends took, on the trace's own clock.
@@ -54,16 +54,16 @@ impl<'a> Payload<'_, 'a> {
         Some(self.number(2)?.saturating_sub(self.number(1)?))
     }
 
-    /// The task whose pid is at this one of the layout's places, and whose name is at the next.
+    /// The task whose pid is in this one of the layout's `role_fields`, and whose name is in the next.
     #[inline(always)]
-    pub fn task(self, place: usize) -> Option<Task<'a>> {
-        let pid = self.layout.places[place].number(self.bytes, self.endian)? as u32;
-        Some(Task { pid, name: self.layout.places[place + 1].text(self.bytes, self.endian)? })
+    pub fn task(self, field: usize) -> Option<Task<'a>> {
+        let pid = self.number(field)? as u32;
+        Some(Task { pid, name: self.text(field + 1)? })
     }
 
     #[inline(always)]
     pub fn switch(self) -> Option<Switch<'a>> {
-        let bits = self.layout.places[4].number(self.bytes, self.endian)?;
+        let bits = self.number(4)?;
         let state = TaskState::from_bits(bits, &self.layout.state_letters);
         Some(Switch { prev: self.task(0)?, state, next: self.task(2)? })
     }
@@ -77,31 +77,29 @@ impl<'a> Payload<'_, 'a> {
         function: impl FnOnce(u64) -> Label,
         nanos: impl FnOnce(u64) -> u64,
     ) -> Option<()> {
-        let (Self { layout, bytes, endian }, label) = (self, self.layout.label);
-        let number = move |place: usize| layout.places[place].number(bytes, endian);
-        let text = move || layout.places[0].text(bytes, endian);
+        let (layout, label) = (self.layout, self.layout.label);
         match layout.role {
             Role::Switch => to.switch(event, &self.switch()?),
             Role::Wake => to.wake(event, self.task(0)?),
             Role::NewTask | Role::Rename => to.rename(event, self.task(0), label),
-            Role::IrqEntry(Irq::Handler) => to.named_irq_entry(event, Irq::Handler, text()?),
+            Role::IrqEntry(Irq::Handler) => to.named_irq_entry(event, Irq::Handler, self.text(0)?),
             Role::IrqEntry(Irq::Soft) => {
-                to.named_irq_entry(event, Irq::Soft, event::softirq_name(number(0)?))
+                to.named_irq_entry(event, Irq::Soft, event::softirq_name(self.number(0)?))
             }
             Role::IrqEntry(Irq::Vector) => to.irq_entry(event, Irq::Vector, label),
             Role::IrqExit(irq) => to.irq_exit(event, irq),
             Role::SyscallEntry => to.syscall_entry(event, label),
             Role::NumberedSyscallEntry => {
-                to.numbered_syscall_entry(event, signed(number(0)?, layout.places[0].size))
+                to.numbered_syscall_entry(event, signed(self.number(0)?, layout.role_fields[0].size))
             }
             Role::SyscallExit => to.syscall_exit(event),
-            Role::Marker => to.marker(event, text()?, label),
+            Role::Marker => to.marker(event, self.text(0)?, label),
             Role::Message => to.moment(event, Kind::Log, label),
-            Role::Frequency => to.frequency(event, number(0)?, number(1)?),
-            Role::Idle => to.idle(event, number(0)?, number(1)?),
+            Role::Frequency => to.frequency(event, self.number(0)?, self.number(1)?),
+            Role::Idle => to.idle(event, self.number(0)?, self.number(1)?),
             Role::CallEntry | Role::CallExit | Role::Function => {
                 let duration = self.call_ticks().map(nanos);
-                let function = function(number(0)?);
+                let function = function(self.number(0)?);
                 to.call(event, layout.role, function, duration.map(|it| it.min(MAX_TIME as u64) as Nanos));
             }
             Role::Stack => {}

@@ -65,7 +65,7 @@ impl PidFilter {
 /// Collects a recording's switches and wake-ups. Those of one buffer must come in order.
 #[derive(Default)]
 pub struct SwitchLog {
-    /// By buffer.
+    /// The pid that each buffer last showed on its CPU.
     running: FxHashMap<usize, u32>,
     pairs: FxHashSet<[u32; 2]>,
     /// Tasks that came onto a CPU or left it without a switch.

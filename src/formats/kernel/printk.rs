@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::bytes::{ByteReader, Endian, signed};
 
-/// By address, from the lines `0xaddress : "escaped text"`.
+/// Parses the lines `0xaddress : "escaped text"` into formats by address.
 pub fn parse_formats(table: &[u8]) -> FxHashMap<u64, String> {
     let entry = |line: &str| {
         let (address, quoted) = line.split_once(" : ")?;
@@ -17,7 +17,8 @@ pub fn parse_formats(table: &[u8]) -> FxHashMap<u64, String> {
     String::from_utf8_lossy(table).lines().filter_map(entry).collect()
 }
 
-/// Widths and flags are ignored. Where the arguments run out, the rest of the format stays as it is.
+/// Formats a message, ignoring widths and flags. Where the arguments run out, the rest of the format
+/// stays as it is.
 pub fn expand(
     format: &str,
     arguments: &[u8],
@@ -37,7 +38,7 @@ pub fn expand(
     message + rest
 }
 
-/// Returns what follows the conversion.
+/// Writes one conversion such as `%lx`, and returns what follows it.
 fn convert<'a>(
     directive: &'a str,
     input: &mut ByteReader,

@@ -7,10 +7,10 @@ use memchr::{memchr, memchr_iter, memchr2, memmem, memrchr, memrchr_iter};
 use super::event::{self, Event, Irq, Role, Switch, Task, TaskState};
 use super::interpret::Interpreter;
 use super::marker::number;
-use super::rest::Rest;
+use super::scanner::Scanner;
 use crate::model::{Field, Kind, Label, MAX_TIME, Nanos, Value};
 
-const LONGEST_NAME: usize = 128;
+const MAX_NAME_BYTES: usize = 128;
 
 /// The kernel leaves the `sys_enter_` and `sys_exit_` of a system call's events out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -20,6 +20,7 @@ pub enum Prefix {
     SyscallExit,
 }
 
+/// An event's name, which is `prefix` and `stem` together, and the text of its fields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Body<'a> {
     pub prefix: Prefix,
@@ -34,17 +35,17 @@ impl<'a> Body<'a> {
 
     #[inline]
     pub fn split(body: &'a [u8]) -> Option<Self> {
-        let mut rest = Rest(body);
+        let mut rest = Scanner(body);
         let stem = rest.take_while(|byte| !matches!(byte, b':' | b' ' | b'('));
         let call = stem.strip_prefix(b"sys_");
         let (prefix, stem, text) = match (rest.0, call) {
-            _ if stem.len() > LONGEST_NAME => return None,
+            _ if stem.len() > MAX_NAME_BYTES => return None,
             ([b':', text @ ..], _) if stem.first().is_some_and(|first| !first.is_ascii_digit()) => {
                 (Prefix::None, stem, text)
             }
             ([b'(', arguments @ .., b')'], Some(call)) => (Prefix::SyscallEntry, call, arguments),
             ([b' ', b'-', b'>', result @ ..], Some(call)) => (Prefix::SyscallExit, call, result),
-            _ => return Self::split_rare(body, stem),
+            _ => return Self::split_other(body, stem),
         };
         Some(Self { prefix, stem, text: text.trim_ascii_start() })
     }
@@ -56,7 +57,7 @@ impl<'a> Body<'a> {
     }
 
     /// Bodies that do not start with `name:`. `stem` is the first word.
-    fn split_rare(body: &'a [u8], stem: &'a [u8]) -> Option<Self> {
+    fn split_other(body: &'a [u8], stem: &'a [u8]) -> Option<Self> {
         let after_symbol = without_symbol_notes(&body[stem.len()..]);
         let is_symbol = stem.first().is_some_and(|&first| first.is_ascii_alphabetic() || first == b'_')
             || stem.starts_with(b"0x");
@@ -93,22 +94,22 @@ impl<'a> Body<'a> {
         }
     }
 
-    /// Each of these parsers wants what follows its last number too, since a line may be cut short.
+    /// This and the next parsers need what follows their last number too, so that a cut line is not misread.
     #[inline]
     pub fn switch(&self) -> Option<Switch<'a>> {
         let Some(text) = self.text.strip_prefix(b"prev_comm=") else { return self.short_switch() };
         let (prev, rest) = task(text, b" prev_pid=")?;
-        let letters = Rest(after(rest, b" prev_state=")?).take_while(|byte| byte != b' ');
-        let state = match Rest(letters).integer() {
+        let letters = Scanner(after(rest, b" prev_state=")?).take_while(|byte| byte != b' ');
+        let state = match Scanner(letters).integer() {
             Some(bits) => TaskState::from_bits(bits, &TaskState::USUAL_BITS),
             None => TaskState::from_letters(letters.iter().copied()),
         };
         Some(Switch { prev, state, next: task(after(rest, b" next_comm=")?, b" next_pid=")?.0 })
     }
 
-    /// `sh:116 [120] R ==> migration/1:20 [0]`
+    /// Parses trace-cmd's `sh:116 [120] R ==> migration/1:20 [0]`.
     fn short_switch(&self) -> Option<Switch<'a>> {
-        let (before, next) = around(self.text, b" ==>")?;
+        let (before, next) = split_around(self.text, b" ==>")?;
         let space = memrchr(b' ', before)?;
         let state = TaskState::from_letters(before[space + 1..].iter().copied());
         Some(Switch { prev: short_task(&before[..space])?, state, next: short_task(next.get(1..)?)? })
@@ -124,13 +125,13 @@ impl<'a> Body<'a> {
 
     /// The task of `pid=1 comm=name clone_flags=0`, where `keys` are those on each side of the name.
     pub fn renamed(&self, keys: [&[u8]; 2]) -> Option<Task<'a>> {
-        Some(Task { pid: self.number(b"pid=")?, name: around(after(self.text, keys[0])?, keys[1])?.0 })
+        Some(Task { pid: self.number(b"pid=")?, name: split_around(after(self.text, keys[0])?, keys[1])?.0 })
     }
 
-    /// `key` ends in `=`.
+    /// The number after `key`, which ends in `=`.
     #[inline]
     pub fn number<T: TryFrom<u64>>(&self, key: &[u8]) -> Option<T> {
-        Rest(self.value(key)?).integer()
+        Scanner(self.value(key)?).integer()
     }
 
     /// All that follows `key`, which ends in `=`.
@@ -139,19 +140,19 @@ impl<'a> Body<'a> {
         after(self.text, key)
     }
 
-    /// `NR 59 (...)`, or `id=59`.
+    /// Reads the number from `NR 59 (...)` or `id=59`.
     pub fn syscall_number(&self) -> Option<i64> {
-        let mut rest = Rest(self.text.strip_prefix(b"NR ").or_else(|| self.value(b"id="))?);
+        let mut rest = Scanner(self.text.strip_prefix(b"NR ").or_else(|| self.value(b"id="))?);
         let sign = rest.take(b"-").map_or(1, |()| -1);
         rest.number::<i64>().map(|number| sign * number)
     }
 
     /// The callee of `callee <-caller`, of `ip=callee parent_ip=caller`, or of a call's raw entry or exit.
     pub fn function(&self, role: Role) -> Option<&'a [u8]> {
-        let leads: [&[u8]; 4] = [b"ip=", b"func=", b"--> ", b"<-- "];
-        let led = leads.into_iter().find_map(|lead| self.text.strip_prefix(lead));
-        let text = led.or((role == Role::Function).then_some(self.text))?;
-        Some(Rest(text).take_while(|byte| !b" (+".contains(&byte)))
+        let openings: [&[u8]; 4] = [b"ip=", b"func=", b"--> ", b"<-- "];
+        let after_opening = openings.into_iter().find_map(|opening| self.text.strip_prefix(opening));
+        let text = after_opening.or((role == Role::Function).then_some(self.text))?;
+        Some(Scanner(text).take_while(|byte| !b" (+".contains(&byte)))
     }
 
     /// What was written, without the writing function that trace-cmd puts first.
@@ -215,7 +216,7 @@ impl<'a> Body<'a> {
                     && let Some(switch) = self.switch() =>
             {
                 let letters =
-                    around(self.text, b" ==>").and_then(|(text, _)| text.rsplit(|&b| b == b' ').next());
+                    split_around(self.text, b" ==>").and_then(|(text, _)| text.rsplit(|&b| b == b' ').next());
                 let state = ("prev_state".into(), value(letters.unwrap_or_default()));
                 let prev = task(switch.prev, ["prev_comm", "prev_pid"]).into_iter().chain([state]);
                 prev.chain(task(switch.next, ["next_comm", "next_pid"])).collect()
@@ -238,7 +239,7 @@ impl<'a> Body<'a> {
             }
             Role::SyscallExit if !has_keys => whole("ret", self.text),
             Role::SyscallEntry if !has_keys => {
-                let arguments = syscall_arguments(self.text).filter_map(|pair| around(pair, b":"));
+                let arguments = syscall_arguments(self.text).filter_map(|pair| split_around(pair, b":"));
                 // They are hexadecimal, with or without `0x`, so they stay text.
                 let text = |bytes: &'a [u8]| String::from_utf8_lossy(bytes.trim_ascii());
                 arguments.map(|(key, value)| (text(key), Value::Text(text(value)))).collect()
@@ -251,7 +252,7 @@ impl<'a> Body<'a> {
 /// Skips the ` [module]` and the ` <address>` that may follow a symbol.
 fn without_symbol_notes(mut text: &[u8]) -> &[u8] {
     for (opening, closing) in [(b" [", b"]"), (b" <", b">")] {
-        let note = text.strip_prefix(opening).and_then(|note| around(note, closing));
+        let note = text.strip_prefix(opening).and_then(|note| split_around(note, closing));
         if let Some((_, rest)) = note.filter(|(note, _)| note.iter().all(is_key_byte)) {
             text = rest;
         }
@@ -303,7 +304,7 @@ fn pairs(text: &[u8]) -> Vec<Field<'_>> {
 
 /// `trace-cmd report -R` prints a `dev_t` as one number, and no types.
 fn raw_device(key: &[u8], text: &[u8]) -> Option<Value<'static>> {
-    let mut rest = Rest(text);
+    let mut rest = Scanner(text);
     let device: u32 = rest.integer().filter(|_| key == b"dev" || key.ends_with(b"_dev"))?;
     let is_whole = rest.0.is_empty() || rest.0.starts_with(b" (");
     (is_whole && device >> event::MINOR_BITS > 0).then(|| event::device_number(device.into()))
@@ -319,26 +320,26 @@ fn value(text: &[u8]) -> Value<'_> {
 
 /// What lies on each side of the first `key`. It looks for the key's last byte, which is the rarest.
 #[inline]
-fn around<'a>(text: &'a [u8], key: &[u8]) -> Option<(&'a [u8], &'a [u8])> {
+fn split_around<'a>(text: &'a [u8], key: &[u8]) -> Option<(&'a [u8], &'a [u8])> {
     memchr_iter(*key.last()?, text)
         .find_map(|last| Some((text[..=last].strip_suffix(key)?, &text[last + 1..])))
 }
 
 #[inline]
 fn after<'a>(text: &'a [u8], key: &[u8]) -> Option<&'a [u8]> {
-    around(text, key).map(|(_, rest)| rest)
+    split_around(text, key).map(|(_, rest)| rest)
 }
 
-/// `name pid=12 `, and the rest.
+/// Parses `name pid=12 `, and returns what follows too.
 #[inline]
 fn task<'a>(text: &'a [u8], pid_key: &[u8]) -> Option<(Task<'a>, &'a [u8])> {
-    let (name, rest) = around(text, pid_key)?;
-    let mut rest = Rest(rest);
+    let (name, rest) = split_around(text, pid_key)?;
+    let mut rest = Scanner(rest);
     let pid = rest.integer()?;
     rest.0.starts_with(b" ").then_some((Task { pid, name }, rest.0))
 }
 
-/// `name:12 [120]`
+/// Parses trace-cmd's `name:12 [120]`.
 fn short_task(text: &[u8]) -> Option<Task<'_>> {
     let text = text[..memrchr(b'[', text)?].strip_suffix(b" ")?;
     let colon = memrchr(b':', text)?;

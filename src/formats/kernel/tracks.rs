@@ -44,13 +44,14 @@ pub fn frame_role(function: &[u8]) -> FrameRole {
     }
 }
 
-/// A span's value that leads back to the event at `place`. Zero is left for no event.
+/// A span's `value` that leads back to the event at `position`. Zero is kept for spans without an event.
 #[inline]
-pub fn locator(place: u64) -> u64 {
-    place + 1
+pub fn locator(position: u64) -> u64 {
+    position + 1
 }
 
-pub fn place_of(locator: u64) -> Option<u64> {
+/// The inverse of [`locator`].
+pub fn position_of(locator: u64) -> Option<u64> {
     locator.checked_sub(1)
 }
 
@@ -76,16 +77,16 @@ pub fn describe(span: &Span, fields_at: impl Fn(u64) -> Option<Vec<Field<'static
                 }
             }
             let is_switch = span.kind != Kind::Instant && fields.iter().any(|(key, _)| key == "prev_state");
-            if is_switch { of_switch(span, &fields) } else { fields }
+            if is_switch { switch_fields(span, &fields) } else { fields }
         }
     }
 }
 
 /// What a switch says of the state that it began, from the side of that state's thread.
-fn of_switch(span: &Span, fields: &[Field<'static>]) -> Vec<Field<'static>> {
+fn switch_fields(span: &Span, fields: &[Field<'static>]) -> Vec<Field<'static>> {
     let get = |wanted: &str| fields.iter().find(|(key, _)| key == wanted).map(|(_, value)| value.clone());
     let task = |name, pid| Some(Value::Text(format!("{} {}", get(name)?, get(pid)?).into()));
-    let told = match span.kind {
+    let shown = match span.kind {
         Kind::Running => vec![("priority", get("next_prio")), ("after", task("prev_comm", "prev_pid"))],
         _ => vec![
             ("priority", get("prev_prio")),
@@ -93,15 +94,15 @@ fn of_switch(span: &Span, fields: &[Field<'static>]) -> Vec<Field<'static>> {
             ("then", task("next_comm", "next_pid")),
         ],
     };
-    told.into_iter().filter_map(|(key, value)| Some((key.into(), value?))).collect()
+    shown.into_iter().filter_map(|(key, value)| Some((key.into(), value?))).collect()
 }
 
-/// [`Track::NONE`] for pid 0, which is a different task on each CPU.
+/// A pid's track, or [`Track::NONE`] for pid 0, which is a different task on each CPU.
 pub fn thread_or_none(pid: u32) -> Track {
     if pid == 0 { Track::NONE } else { Track::thread(pid.into()) }
 }
 
-/// Holds the calls that a CPU makes while idle, or on a thread that the trace does not name.
+/// The track for calls that a CPU makes while idle, or on a thread that the trace does not name.
 #[inline]
 pub fn threadless(cpu: u16) -> Track {
     Track::thread(SYNTHETIC | u64::from(cpu))
@@ -121,7 +122,7 @@ pub fn named(class: TrackClass, process: u32, name: &[u8]) -> Track {
     Track::new(class, SYNTHETIC | HASHED | hash((process, name)))
 }
 
-/// The same on every run.
+/// A hash that is the same on every run.
 #[inline]
 pub fn hash(value: impl Hash) -> u64 {
     FxBuildHasher.hash_one(value)
@@ -134,6 +135,7 @@ pub struct ThreadInfo {
     pub process: Option<u32>,
 }
 
+/// Names and groups the tracks of one kernel trace.
 pub struct Tracks {
     pub symbols: Arc<Symbols>,
     pub threads: FxHashMap<u32, ThreadInfo>,
@@ -159,8 +161,8 @@ impl Tracks {
         }
     }
 
-    /// The process where it is known: the replay gives the id that markers name as the group. Other
-    /// threads go by the stem of their names, which puts all `kworker/0:1` together.
+    /// Groups a track by its process where the file or a marker tells it. Other threads are grouped by
+    /// their names up to the first `/`, which puts all `kworker/0:1` together.
     pub fn group(&self, track: Track, facts: &TrackFacts) -> Label {
         let pid = pid_of(track);
         let listed = pid.and_then(|pid| self.threads.get(&pid)?.process);
@@ -192,7 +194,7 @@ impl Tracks {
         Metrics::default().with("ftrace", ftrace)
     }
 
-    /// Scheduler events give the name at the time. The file's own list was made when it was saved.
+    /// Prefers the name from scheduler events, since the file's own list was made only when it was saved.
     fn thread_name(&self, pid: u32, facts: &TrackFacts) -> String {
         match self.threads.get(&pid) {
             Some(listed) if facts.name.is_none() => String::from_utf8_lossy(&listed.name).into(),

@@ -237,7 +237,7 @@ impl<R: Recording> Reader for PerfReader<R> {
 
     fn arguments(&self, span: &Span) -> Vec<Field<'static>> {
         let fields_at = |locator| {
-            let offset = usize::try_from(tracks::place_of(locator)?).ok()?;
+            let offset = usize::try_from(tracks::position_of(locator)?).ok()?;
             Some(self.fields(&self.timeline.recording.event_at(offset).0?))
         };
         match span.kind {

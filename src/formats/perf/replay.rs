@@ -7,7 +7,9 @@ use super::stacks::StackCache;
 use super::survey::{Loss, Thread};
 use super::timeline::{Scheduling, Timeline};
 use super::types::{self, Purpose, SampleType};
-use crate::formats::kernel::event::{self as kernel, Contents, MALFORMED, Occupant, Role, Task, TaskState};
+use crate::formats::kernel::event::{
+    self as kernel, Contents, MALFORMED, Role, RunningTask, Task, TaskState,
+};
 use crate::formats::kernel::interpret::Interpreter;
 use crate::formats::kernel::tracks::{self, locator};
 use crate::formats::sink::Sink;
@@ -40,10 +42,10 @@ impl<'a, 'sink, R: Recording> Replay<'a, 'sink, R> {
     ) -> Self {
         let contents = Contents { switches: timeline.scheduling == Scheduling::Tracepoints, calls: false };
         let cpus = 0..timeline.cpus.keys().max().map_or(0, |last| last + 1);
-        let occupants: Vec<_> =
-            cpus.map(|cpu| occupant(timeline, *facts.get(&Fact::Occupied(cpu))?)).collect();
+        let running_tasks: Vec<_> =
+            cpus.map(|cpu| running_task(timeline, *facts.get(&Fact::Occupied(cpu))?)).collect();
         Self {
-            interpreter: Interpreter::new(sink, symbols, contents, &occupants),
+            interpreter: Interpreter::new(sink, symbols, contents, &running_tasks),
             has_wake_ups: timeline.types.iter().any(|kind| kind.purpose == Purpose::Tracepoint(Role::Wake)),
             reasons: TaskState::ALL.map(|state| symbols.label(state.reason())),
             facts: facts.clone(),
@@ -316,12 +318,12 @@ fn state(kind: Kind, event: &Event, time: Nanos) -> Span {
 }
 
 /// Who has a CPU after the event that [`Fact::Occupied`] is held by.
-fn occupant<R: Recording>(timeline: &Timeline<R>, position: Position) -> Option<Occupant> {
+fn running_task<R: Recording>(timeline: &Timeline<R>, position: Position) -> Option<RunningTask> {
     let event = timeline.recording.event_at(position.offset).0?;
     let switch = match (&event.body, timeline.purpose(&event)) {
         (Body::Sample(sample), Some(Purpose::Tracepoint(Role::Switch))) => timeline.recording.switch(sample),
         _ => None,
     };
     let pid = switch.map_or_else(|| timeline.track_id(&event), |switch| switch.next.pid);
-    Some(Occupant { pid, cpu: event.cpu, since: timeline.time(position.time) })
+    Some(RunningTask { pid, cpu: event.cpu, since: timeline.time(position.time) })
 }

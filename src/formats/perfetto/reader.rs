@@ -179,7 +179,7 @@ impl Reader for PerfettoReader {
             Listed::Other(event) => Some(event),
             Listed::Kernel(_) => None,
         };
-        let kernel_fields = |locator| match self.find(kernel::place_of(locator)? as usize)? {
+        let kernel_fields = |locator| match self.find(kernel::position_of(locator)? as usize)? {
             Listed::Kernel(listed) => Some(fields::of_kernel_event(&self.index, &listed)),
             Listed::Other(_) => None,
         };

@@ -8,7 +8,7 @@ use super::loss::Loss;
 use super::packet::kind;
 use super::plan::{Piece, SlicePlan};
 use super::survey::Survey;
-use crate::formats::kernel::event::{self, Contents, Event, Irq, Occupant, Switch, Task, TaskState};
+use crate::formats::kernel::event::{self, Contents, Event, Irq, RunningTask, Switch, Task, TaskState};
 use crate::formats::kernel::interpret::Interpreter;
 use crate::formats::kernel::marker::Marker;
 use crate::formats::kernel::tracks;
@@ -19,17 +19,17 @@ use crate::model::{EventType, Kind, Label, Nanos, Span, StackId, TimeRange, Trac
 pub fn replay(index: &Index, survey: &Survey, slice: &SlicePlan, sink: &mut Sink) {
     let (Gathered { events, lists, handovers }, origin) =
         (Gathered::of(index, survey, slice), survey.extent.start);
-    let occupant = |handover: &Option<Handover>| {
+    let running_task = |handover: &Option<Handover>| {
         let switch = handover.as_ref()?.switch?;
-        Some(Occupant { pid: switch.task(index.file()).pid, cpu: switch.cpu, since: switch.time - origin })
+        Some(RunningTask { pid: switch.task(index.file()).pid, cpu: switch.cpu, since: switch.time - origin })
     };
-    let occupants: Vec<_> = handovers.iter().map(occupant).collect();
+    let running_tasks: Vec<_> = handovers.iter().map(running_task).collect();
     let contents = Contents { switches: survey.has_switches, ..Contents::default() };
     let mut replay = Replay {
         index,
         survey,
-        interpreter: Interpreter::new(sink, &index.symbols, contents, &occupants),
-        running: occupants.iter().map(|occupant| occupant.map_or(0, |it| it.pid)).collect(),
+        interpreter: Interpreter::new(sink, &index.symbols, contents, &running_tasks),
+        running: running_tasks.iter().map(|running_task| running_task.map_or(0, |it| it.pid)).collect(),
         state_letters: index.system.state_letters(),
         marker: index.symbols.label("marker"),
         labels: Vec::new(),

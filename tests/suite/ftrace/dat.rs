@@ -4,9 +4,9 @@ use std::io::Write;
 
 use proptest::prelude::*;
 
-use super::machine::{CPUS, Event, FUNCTIONS, What, name};
+use super::machine::{CPUS, Event, EventData, FUNCTIONS, name};
 
-/// Small, so that a few hundred events make many batches.
+/// Pages are small, so that a few hundred events make many batches.
 const PAGE: usize = 256;
 pub const FIRST_FUNCTION: u64 = 0xc010_0000;
 
@@ -14,20 +14,20 @@ pub const FIRST_FUNCTION: u64 = 0xc010_0000;
 type EventFormat<'a> = (&'a str, &'a [(&'a str, usize)]);
 
 #[derive(Clone, Copy, Debug)]
-pub struct Style {
+pub struct DatFormat {
     /// Version 6 has none; version 7 has `none`, `zlib` or `zstd`.
     pub compression: Option<&'static str>,
     pub big_endian: bool,
     pub long: usize,
 }
 
-pub fn styles() -> impl Strategy<Value = Style> {
+pub fn dat_formats() -> impl Strategy<Value = DatFormat> {
     let compression = prop::sample::select(&[None, Some("none"), Some("zlib"), Some("zstd")]);
     (compression, any::<bool>(), prop::sample::select(&[4, 8]))
-        .prop_map(|(compression, big_endian, long)| Style { compression, big_endian, long })
+        .prop_map(|(compression, big_endian, long)| DatFormat { compression, big_endian, long })
 }
 
-impl Style {
+impl DatFormat {
     pub fn write(self, events: &[Event]) -> Vec<u8> {
         let version: &[u8] = if self.compression.is_some() { b"7\0" } else { b"6\0" };
         let start =
@@ -58,7 +58,7 @@ impl Style {
             [self.number(id, 2), self.number(is_packed, 2), vec![0; 4], self.blob(body, 8)].concat()
         };
         let option = |id: u16, body: &[u8]| [self.number(id, 2), self.blob(body, 4)].concat();
-        // Each section of options is led to by the last eight bytes before it that are free.
+        // The eight bytes before `link` are set to the offset of the new section of options.
         let add_options = |file: &mut Vec<u8>, link: usize, options: Vec<u8>| {
             let offset = self.number(file.len(), 8);
             file[link - 8..link].copy_from_slice(&offset);
@@ -206,26 +206,26 @@ impl Style {
         let (int, long) =
             (|number: u32| self.number(number, 4), |number: u64| self.number(number, self.long));
         let task = |pid| [format!("{:\0<16}", name(pid)).into_bytes(), int(pid)].concat();
-        let (id, fields) = match &event.what {
-            What::Marker(text) => (1, vec![long(0), format!("{text}\n\0").into()]),
-            What::Stack => (
+        let (id, fields) = match &event.data {
+            EventData::Marker(text) => (1, vec![long(0), format!("{text}\n\0").into()]),
+            EventData::Stack => (
                 2,
                 [int(3)].into_iter().chain((0..3).map(|at| long(FIRST_FUNCTION + 0x100 * at + 5))).collect(),
             ),
-            &What::Switch { prev, state, next } => {
+            &EventData::Switch { prev, state, next } => {
                 (3, vec![task(prev), long([1, 4, 16, 32]["ISDR".find(state).unwrap()]), task(next)])
             }
-            &What::Waking(pid) => (4, vec![task(pid)]),
-            What::IrqEntry => (5, vec![int(9), int(5 << 16 | 16), b"eth0\0".into()]),
-            What::IrqExit => (6, vec![int(9)]),
-            What::SyscallEntry => (7, vec![long(3)]),
-            What::SyscallExit => (8, vec![long(4)]),
-            &What::CallExit(function, nanos) => {
+            &EventData::Waking(pid) => (4, vec![task(pid)]),
+            EventData::IrqEntry => (5, vec![int(9), int(5 << 16 | 16), b"eth0\0".into()]),
+            EventData::IrqExit => (6, vec![int(9)]),
+            EventData::SyscallEntry => (7, vec![long(3)]),
+            EventData::SyscallExit => (8, vec![long(4)]),
+            &EventData::CallExit(function, nanos) => {
                 let times = [event.time - nanos, event.time].map(|time| self.number(time, 8));
                 (10, vec![long(FIRST_FUNCTION + 0x100 * function as u64), times.concat()])
             }
-            &What::BlockRequest(device) => (11, vec![int(device)]),
-            &What::Frequency(state) => (9, vec![int(state), int(event.cpu.into())]),
+            &EventData::BlockRequest(device) => (11, vec![int(device)]),
+            &EventData::Frequency(state) => (9, vec![int(state), int(event.cpu.into())]),
         };
         [self.number(id, 2), vec![u8::from(event.in_irq) * 8, 0], int(event.pid), fields.concat()].concat()
     }

@@ -1,4 +1,4 @@
-//! A made-up machine whose kernel events are written down together with the spans that they mean.
+//! A simulated machine, which records its kernel events and the spans that a reader should make of them.
 
 use proptest::prelude::*;
 use tracedive::model::{Kind, Nanos, Track};
@@ -11,7 +11,7 @@ const NAMES: [&str; 5] = ["init", "pool worker-1", "io:rd/2", "Render [hi] 3", "
 const FIRST_PID: u32 = 100;
 
 #[derive(Clone, Debug)]
-pub enum What {
+pub enum EventData {
     /// `state` is a letter of `prev_state`.
     Switch {
         prev: u32,
@@ -25,11 +25,11 @@ pub enum What {
     SyscallExit,
     Marker(String),
     Frequency(u32),
-    /// Of [`FUNCTIONS`].
+    /// A kernel stack that holds all of [`FUNCTIONS`].
     Stack,
-    /// Of this one of [`FUNCTIONS`], after so many nanoseconds.
+    /// The exit from this one of [`FUNCTIONS`], after so many nanoseconds.
     CallExit(usize, u64),
-    /// To the device with this `dev_t`.
+    /// A request to the device with this `dev_t`.
     BlockRequest(u32),
 }
 
@@ -41,12 +41,12 @@ pub struct Event {
     pub in_irq: bool,
     /// How many events of its CPU were lost just before it.
     pub lost: u32,
-    pub what: What,
+    pub data: EventData,
 }
 
 /// A span with both of its ends in the trace.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Truth {
+pub struct ExpectedSpan {
     pub start: Nanos,
     pub end: Nanos,
     pub kind: Kind,
@@ -61,21 +61,21 @@ pub fn name(pid: u32) -> &'static str {
 
 #[derive(Default)]
 struct Thread {
-    state: Option<Truth>,
-    syscall: Option<Truth>,
-    markers: Vec<Truth>,
+    state: Option<ExpectedSpan>,
+    syscall: Option<ExpectedSpan>,
+    markers: Vec<ExpectedSpan>,
 }
 
 #[derive(Default)]
 pub struct Machine {
     pub events: Vec<Event>,
-    pub truth: Vec<Truth>,
+    pub expected_spans: Vec<ExpectedSpan>,
     now: Nanos,
     running: [u32; CPUS as usize],
     threads: [Thread; NAMES.len()],
 }
 
-/// Each step is a CPU, an action, and a number that settles the rest.
+/// Each step is a CPU, an action, and a number from which the action's details are taken.
 pub type Script = Vec<(u16, u8, u16)>;
 
 pub fn scripts() -> impl Strategy<Value = Script> {
@@ -88,13 +88,13 @@ impl Machine {
         for &(cpu, action, number) in script {
             machine.step(cpu, action, number);
         }
-        machine.truth.sort();
+        machine.expected_spans.sort();
         machine
     }
 
     /// Drops the events at some places: as the kernel does when a buffer is full, or else silently.
     pub fn drop_events(&mut self, places: &[(f64, bool)]) {
-        for &(place, is_told) in places {
+        for &(place, is_reported) in places {
             let start = (place * self.events.len() as f64) as usize;
             let (cpu, later) = (self.events[start].cpu, self.events.split_off(start));
             let mut dropped = 0;
@@ -103,7 +103,7 @@ impl Machine {
                     dropped += 1;
                     continue;
                 } else if event.cpu == cpu && dropped == 9 {
-                    (event.lost, dropped) = (if is_told { 9 } else { 0 }, 10);
+                    (event.lost, dropped) = (if is_reported { 9 } else { 0 }, 10);
                 }
                 self.events.push(event);
             }
@@ -114,7 +114,7 @@ impl Machine {
         let (pid, other) =
             (self.running[usize::from(cpu)], FIRST_PID + u32::from(number) % NAMES.len() as u32);
         let (thread, processor) = (Track::thread(pid.into()), Track::processor(cpu));
-        // Too long for the 27 bits of a record's header.
+        // This step is too long for the 27 bits of a record's header.
         if number.is_multiple_of(97) && !self.events.is_empty() {
             self.now += 300_000_000;
         }
@@ -122,15 +122,19 @@ impl Machine {
             0..3 => self.switch(cpu, other, ['R', 'S', 'D', 'I'][usize::from(number >> 8) % 4]),
             3 if pid != 0 => self.wake(cpu, other, thread),
             3 | 4 => {
-                self.emit(cpu, true, What::IrqEntry);
+                self.emit(cpu, true, EventData::IrqEntry);
                 let interrupt = self.open(Kind::Interrupt, processor, "eth0");
                 self.wake(cpu, other, processor);
-                self.emit(cpu, true, What::IrqExit);
+                self.emit(cpu, true, EventData::IrqExit);
                 self.close(Some(interrupt));
             }
             5 | 6 if pid != 0 => {
                 let open = self.thread(pid).syscall.take();
-                self.emit(cpu, false, if open.is_some() { What::SyscallExit } else { What::SyscallEntry });
+                self.emit(
+                    cpu,
+                    false,
+                    if open.is_some() { EventData::SyscallExit } else { EventData::SyscallEntry },
+                );
                 self.thread(pid).syscall =
                     open.is_none().then(|| self.open(Kind::KernelCall, thread, "read"));
                 self.close(open);
@@ -138,16 +142,16 @@ impl Machine {
             7 if pid != 0 => {
                 // Some are too long for a record's short form.
                 let label = format!("job {}|{}", number % 3, "x".repeat(usize::from(number % 2) * 120));
-                self.emit(cpu, false, What::Marker(format!("B|{FIRST_PID}|{label}")));
+                self.emit(cpu, false, EventData::Marker(format!("B|{FIRST_PID}|{label}")));
                 let span = self.open(Kind::Span, thread, &label);
                 self.thread(pid).markers.push(span);
             }
             8 if pid != 0 => {
-                self.emit(cpu, false, What::Marker("E".into()));
+                self.emit(cpu, false, EventData::Marker("E".into()));
                 let open = self.thread(pid).markers.pop();
                 self.close(open);
             }
-            _ => self.emit(cpu, false, What::Frequency(number.into())),
+            _ => self.emit(cpu, false, EventData::Frequency(number.into())),
         }
     }
 
@@ -157,7 +161,7 @@ impl Machine {
         if prev == next {
             return;
         }
-        self.emit(cpu, false, What::Switch { prev, state, next });
+        self.emit(cpu, false, EventData::Switch { prev, state, next });
         let (kind, label) = match state {
             'S' => (Kind::WaitOther, "sleeping"),
             'D' => (Kind::WaitDisk, "uninterruptible"),
@@ -167,13 +171,13 @@ impl Machine {
         self.enter(prev, kind, label, Track::NONE);
         self.enter(next, Kind::Running, "", Track::NONE);
         if state == 'D' {
-            self.emit(cpu, false, What::Stack);
+            self.emit(cpu, false, EventData::Stack);
         }
         self.running[usize::from(cpu)] = next;
     }
 
     fn wake(&mut self, cpu: u16, pid: u32, waker: Track) {
-        self.emit(cpu, waker == Track::processor(cpu), What::Waking(pid));
+        self.emit(cpu, waker == Track::processor(cpu), EventData::Waking(pid));
         match &mut self.thread(pid).state {
             Some(state) if !state.kind.is_wait() => return,
             Some(wait) => wait.peer = waker,
@@ -184,24 +188,24 @@ impl Machine {
 
     fn enter(&mut self, pid: u32, kind: Kind, label: &str, peer: Track) {
         if pid != 0 {
-            let next = Truth { peer, ..self.open(kind, Track::thread(pid.into()), label) };
+            let next = ExpectedSpan { peer, ..self.open(kind, Track::thread(pid.into()), label) };
             let ended = self.thread(pid).state.replace(next);
             self.close(ended);
         }
     }
 
-    fn emit(&mut self, cpu: u16, in_irq: bool, what: What) {
+    fn emit(&mut self, cpu: u16, in_irq: bool, data: EventData) {
         self.now = if self.events.is_empty() { 0 } else { self.now + 1 + self.now % 4999 + 700 };
         let (time, pid) = (BOOT + self.now as u64, self.running[usize::from(cpu)]);
-        self.events.push(Event { time, cpu, pid, in_irq, lost: 0, what });
+        self.events.push(Event { time, cpu, pid, in_irq, lost: 0, data });
     }
 
-    fn open(&self, kind: Kind, track: Track, label: &str) -> Truth {
-        Truth { start: self.now, end: self.now, kind, track, label: label.into(), peer: Track::NONE }
+    fn open(&self, kind: Kind, track: Track, label: &str) -> ExpectedSpan {
+        ExpectedSpan { start: self.now, end: self.now, kind, track, label: label.into(), peer: Track::NONE }
     }
 
-    fn close(&mut self, open: Option<Truth>) {
-        self.truth.extend(open.map(|open| Truth { end: self.now, ..open }));
+    fn close(&mut self, open: Option<ExpectedSpan>) {
+        self.expected_spans.extend(open.map(|open| ExpectedSpan { end: self.now, ..open }));
     }
 
     fn thread(&mut self, pid: u32) -> &mut Thread {

@@ -1,4 +1,6 @@
-//! ftrace in all its forms, against a made-up machine and one real recording.
+//! ftrace in all its forms, against a simulated machine and one real recording.
+//!
+//! `machine` makes events, `dat` and `text` write them as files, and the other modules are tests.
 
 mod dat;
 mod machine;
@@ -11,14 +13,14 @@ use proptest::prelude::*;
 use tracedive::engine::Trace;
 use tracedive::model::{Flags, Kind, Progress, TimeRange, Track};
 
-use self::dat::{Style, styles};
-use self::machine::{FUNCTIONS, Machine, Truth, What, scripts};
+use self::dat::{DatFormat, dat_formats};
+use self::machine::{EventData, ExpectedSpan, FUNCTIONS, Machine, scripts};
 use crate::binary::Scratch;
 use crate::support::{
     self, Seen, assert_same, damages, open, readings, seeded, spans_in, spans_of, try_open, window,
 };
 
-const ZSTD: Style = Style { compression: Some("zstd"), big_endian: false, long: 8 };
+const ZSTD: DatFormat = DatFormat { compression: Some("zstd"), big_endian: false, long: 8 };
 
 fn machine() -> Machine {
     let step = |step: u32| step.wrapping_mul(0x9e37_79b9).rotate_left(13).wrapping_mul(0x85eb_ca6b) >> 4;
@@ -41,24 +43,31 @@ pub fn text_sample() -> Vec<u8> {
 /// Small traces in each layout, for fuzzing to start from.
 pub fn seeds() -> Vec<Vec<u8>> {
     let events = &machine().events[..40];
-    let plain = Style { compression: None, ..ZSTD };
-    let small = Style { compression: Some("none"), big_endian: true, long: 4 };
-    let binary = [ZSTD, Style { compression: Some("zlib"), ..ZSTD }, plain, small].map(|it| it.write(events));
+    let plain = DatFormat { compression: None, ..ZSTD };
+    let small = DatFormat { compression: Some("none"), big_endian: true, long: 4 };
+    let binary =
+        [ZSTD, DatFormat { compression: Some("zlib"), ..ZSTD }, plain, small].map(|it| it.write(events));
     binary.into_iter().chain([text::kernel(events).into(), text::report(events).into()]).collect()
 }
 
-fn finished(trace: &Trace) -> Vec<Truth> {
+fn finished(trace: &Trace) -> Vec<ExpectedSpan> {
     let spans = spans_in(trace, TimeRange::ALL).into_iter();
     let spans = spans.filter(|span| !span.flags.intersects(Flags::UNFINISHED) && span.kind != Kind::Counter);
-    let truth =
-        |Seen { start, end, kind, track, label, peer, .. }| Truth { start, end, kind, track, label, peer };
-    let mut spans: Vec<_> = spans.map(truth).collect();
+    let expected_spans = |Seen { start, end, kind, track, label, peer, .. }| ExpectedSpan {
+        start,
+        end,
+        kind,
+        track,
+        label,
+        peer,
+    };
+    let mut spans: Vec<_> = spans.map(expected_spans).collect();
     spans.sort();
     spans
 }
 
-/// Without the places in the file, which differ between forms.
-fn meaning(bytes: &[u8]) -> Vec<Seen> {
+/// The spans without their offsets in the file, which differ between forms.
+fn comparable_spans(bytes: &[u8]) -> Vec<Seen> {
     let is_value = |span: &Seen| matches!(span.kind, Kind::Counter | Kind::Gap);
     let spans = spans_in(&open(bytes), TimeRange::ALL).into_iter();
     let mut spans: Vec<_> =
@@ -67,7 +76,8 @@ fn meaning(bytes: &[u8]) -> Vec<Seen> {
     spans
 }
 
-fn brief(trace: &Trace, kind: Kind) -> Vec<String> {
+/// One line for each span: its track, label and times.
+fn describe_spans(trace: &Trace, kind: Kind) -> Vec<String> {
     let cut = |span: &Seen| if span.flags.intersects(Flags::UNFINISHED) { " cut" } else { "" };
     let line = |span: Seen| {
         format!("{} {} {}..{}{}", trace.track_name(span.track), span.label, span.start, span.end, cut(&span))
@@ -83,34 +93,34 @@ proptest! {
     #![proptest_config(seeded(16))]
 
     #[test]
-    fn every_form_gives_the_true_spans(script in scripts(), style in styles()) {
-        let Machine { events, truth, .. } = Machine::run(&script);
-        for bytes in [style.write(&events), text::kernel(&events).into(), text::report(&events).into()] {
+    fn every_form_gives_the_true_spans(script in scripts(), dat_format in dat_formats()) {
+        let Machine { events, expected_spans, .. } = Machine::run(&script);
+        for bytes in [dat_format.write(&events), text::kernel(&events).into(), text::report(&events).into()] {
             let trace = open(&bytes);
             assert_eq!(trace.warnings.sentences(), [""; 0]);
             assert_eq!(trace.extent().end as u64, events.last().unwrap().time - events[0].time);
             let counts = trace.totals(TimeRange::ALL, &Progress::default()).unwrap().event_counts;
             assert_eq!(counts.values().sum::<u64>(), events.len() as u64);
             let found = finished(&trace);
-            (0..=truth.len()).for_each(|position| assert_eq!(found.get(position), truth.get(position)));
+            (0..=expected_spans.len()).for_each(|position| assert_eq!(found.get(position), expected_spans.get(position)));
             assert!(spans_of(&trace, Kind::WaitDisk).iter().all(|wait| wait.stack == FUNCTIONS));
             assert!(spans_of(&trace, Kind::WaitOther).iter().all(|wait| wait.stack.is_empty()));
         }
     }
 
     #[test]
-    fn text_and_binary_agree_about_lost_events(script in scripts(), style in styles(), losses in losses()) {
+    fn text_and_binary_agree_about_lost_events(script in scripts(), dat_format in dat_formats(), losses in losses()) {
         let mut machine = Machine::run(&script);
         machine.drop_events(&losses);
-        let (binary, text) = (style.write(&machine.events), text::kernel(&machine.events));
-        assert_same(&meaning(&binary), &meaning(text.as_bytes()), TimeRange::ALL);
+        let (binary, text) = (dat_format.write(&machine.events), text::kernel(&machine.events));
+        assert_same(&comparable_spans(&binary), &comparable_spans(text.as_bytes()), TimeRange::ALL);
     }
 
     #[test]
-    fn windows_equal_a_full_replay(script in scripts(), style in styles(), losses in losses(), reading in readings()) {
+    fn windows_equal_a_full_replay(script in scripts(), dat_format in dat_formats(), losses in losses(), reading in readings()) {
         let mut machine = Machine::run(&script);
         machine.drop_events(&losses);
-        support::assert_windows_match(&style.write(&machine.events), &reading);
+        support::assert_windows_match(&dat_format.write(&machine.events), &reading);
         support::assert_windows_match(text::report(&machine.events).as_bytes(), &reading);
     }
 
@@ -125,9 +135,9 @@ proptest! {
     #![proptest_config(seeded(64))]
 
     #[test]
-    fn damage_is_survived(style in styles(), damage in damages()) {
+    fn damage_is_survived(dat_format in dat_formats(), damage in damages()) {
         let events = &machine().events[..200];
-        for bytes in [style.write(events), text::kernel(events).into(), GRAPH.into()] {
+        for bytes in [dat_format.write(events), text::kernel(events).into(), GRAPH.into()] {
             support::assert_survives(&bytes, &damage);
         }
     }
@@ -159,7 +169,7 @@ fn a_function_graph_follows_tasks_between_cpus() {
         "sh 7 unlock 1250..1550",
         "sh 7 frame 2000..20000",
     ];
-    assert_eq!(brief(&open(GRAPH.as_bytes()), Kind::Span), expected);
+    assert_eq!(describe_spans(&open(GRAPH.as_bytes()), Kind::Span), expected);
 }
 
 #[test]
@@ -183,12 +193,12 @@ fn calls_are_read_whatever_is_printed_beside_them() {
     ];
     for (cpu, form) in (0..).zip(forms) {
         let trace = open(form.as_bytes());
-        assert_eq!(brief(&trace, Kind::Span), ["sh 7 f 0..2000", "sh 7 g 1000..2000"]);
+        assert_eq!(describe_spans(&trace, Kind::Span), ["sh 7 f 0..2000", "sh 7 g 1000..2000"]);
         assert_eq!((trace.warnings.sentences(), &trace.meta().processors), (vec![], &vec![cpu]));
     }
     let raw =
         open(reported(["entry: --> f (0)", "entry: 1.0 us | ?", "exit: <-- f (0) (start: 1)"]).as_bytes());
-    assert_eq!(brief(&raw, Kind::Span), ["sh 7 f 0..2000"]);
+    assert_eq!(describe_spans(&raw, Kind::Span), ["sh 7 f 0..2000"]);
     assert!(raw.warnings.sentences()[0].contains("could not be read"));
 }
 
@@ -215,11 +225,11 @@ fn a_loss_cuts_what_was_open_and_shows_as_a_gap() {
         format!("t-2 [001] 1.006: {}", switch(2, 0)),
     ];
     let trace = open(lines.join("\n").as_bytes());
-    assert_eq!(brief(&trace, Kind::Gap), ["CPU0  1000000..5000000"]);
+    assert_eq!(describe_spans(&trace, Kind::Gap), ["CPU0  1000000..5000000"]);
     assert_eq!(spans_of(&trace, Kind::Gap)[0].values.0, 40);
-    assert_eq!(brief(&trace, Kind::KernelCall), ["t 2 read 1000000..1000000 cut"]);
+    assert_eq!(describe_spans(&trace, Kind::KernelCall), ["t 2 read 1000000..1000000 cut"]);
     let runs = ["t 1  0..0 cut", "t 2  0..1000000 cut", "t 2  2000000..6000000", "t 3  5000000..6000000 cut"];
-    assert_eq!(brief(&trace, Kind::Running), runs);
+    assert_eq!(describe_spans(&trace, Kind::Running), runs);
 }
 
 #[test]
@@ -228,8 +238,11 @@ fn markers_give_counters_async_spans_notes_and_the_time_of_day() {
         ["C|7|depth|3", "S|7|get|-1", "S|7|get|2", "F|7|get|-1", "trace_event_clock_sync: realtime_ts=5000"];
     let line = |(at, text)| format!("app-8 (7) [000] .... 2.00{at}: tracing_mark_write+0x8/0x1a0: {text}\n");
     let trace = open((0..).zip(markers).map(line).collect::<String>().as_bytes());
-    assert_eq!(brief(&trace, Kind::Task), ["get get 1000000..3000000", "get get 2000000..4000000 cut"]);
-    assert_eq!(brief(&trace, Kind::Counter), ["depth  0..4000000 cut"]);
+    assert_eq!(
+        describe_spans(&trace, Kind::Task),
+        ["get get 1000000..3000000", "get get 2000000..4000000 cut"]
+    );
+    assert_eq!(describe_spans(&trace, Kind::Counter), ["depth  0..4000000 cut"]);
     assert_eq!(trace.meta().clocks.wall, Some(4_996_000_000));
     assert_eq!(&*trace.symbols().text(trace.tracks.facts(Track::thread(8)).group), "process 7");
     let tasks = window(&trace, TimeRange::ALL, |span| span.kind == Kind::Task);
@@ -291,13 +304,16 @@ fn a_bad_line_is_skipped_and_named() {
 fn a_file_that_is_cut_short_gives_what_it_has() {
     let events = machine().events;
     let frequencies =
-        |cpu| events.iter().filter(move |it| it.cpu == cpu && matches!(it.what, What::Frequency(_)));
+        |cpu| events.iter().filter(move |it| it.cpu == cpu && matches!(it.data, EventData::Frequency(_)));
     for compression in [None, Some("none"), Some("zstd")] {
-        let bytes = Style { compression, ..ZSTD }.write(&events);
+        let bytes = DatFormat { compression, ..ZSTD }.write(&events);
         let trace = open(&bytes[..bytes.len() - 1500]);
         assert!(trace.warnings.sentences().concat().contains("cut short"));
         let lane = |cpu| {
-            brief(&trace, Kind::Counter).iter().filter(|it| it.starts_with(&format!("CPU{cpu} "))).count()
+            describe_spans(&trace, Kind::Counter)
+                .iter()
+                .filter(|it| it.starts_with(&format!("CPU{cpu} ")))
+                .count()
         };
         assert_eq!((lane(0), lane(1)), (frequencies(0).count(), frequencies(1).count()));
         assert!((1..frequencies(2).count()).contains(&lane(2)));

@@ -4,20 +4,20 @@ use proptest::prelude::*;
 use tracedive::model::{Kind, Progress, TimeRange, Track};
 
 use super::dat::FIRST_FUNCTION;
-use super::machine::{BOOT, Event, FUNCTIONS, Machine, What, scripts};
-use super::{ZSTD, brief, finished, machine, text};
+use super::machine::{BOOT, Event, EventData, FUNCTIONS, Machine, scripts};
+use super::{ZSTD, describe_spans, finished, machine, text};
 use crate::binary::Scratch;
 use crate::support::{self, open, readings, seeded, spans_in, spans_of, window};
 
-fn event(nanos: u64, what: What) -> Event {
-    Event { time: BOOT + nanos, cpu: 0, pid: 100, in_irq: false, lost: 0, what }
+fn event(nanos: u64, data: EventData) -> Event {
+    Event { time: BOOT + nanos, cpu: 0, pid: 100, in_irq: false, lost: 0, data }
 }
 
-/// What the kernel records with this pid in `set_event_pid`.
+/// EventData the kernel records with this pid in `set_event_pid`.
 fn filtered(events: &[Event], followed: u32) -> Vec<Event> {
-    let is_kept = |event: &&Event| match event.what {
-        What::Switch { prev, next, .. } => prev == followed || next == followed,
-        What::Waking(woken) => event.pid == followed || woken == followed,
+    let is_kept = |event: &&Event| match event.data {
+        EventData::Switch { prev, next, .. } => prev == followed || next == followed,
+        EventData::Waking(woken) => event.pid == followed || woken == followed,
         _ => event.pid == followed,
     };
     events.iter().filter(is_kept).cloned().collect()
@@ -28,10 +28,10 @@ proptest! {
 
     #[test]
     fn a_pid_filter_loses_nothing_and_invents_no_waits(script in scripts(), reading in readings()) {
-        let Machine { events, truth, .. } = Machine::run(&script);
+        let Machine { events, expected_spans, .. } = Machine::run(&script);
         let (events, followed) = (filtered(&events, 101), Track::thread(101));
         let is_state = |kind: Kind, track| kind.is_state() && track == followed;
-        let expected = truth.iter().filter(|it| is_state(it.kind, it.track)).map(|it| (it.kind, it.end - it.start));
+        let expected = expected_spans.iter().filter(|it| is_state(it.kind, it.track)).map(|it| (it.kind, it.end - it.start));
         for bytes in [ZSTD.write(&events), text::kernel(&events).into()] {
             let trace = open(&bytes);
             assert_eq!(trace.warnings.sentences(), [""; 0]);
@@ -47,8 +47,8 @@ proptest! {
 
 #[test]
 fn a_thread_that_is_only_ever_woken_does_not_wait_for_a_cpu() {
-    let switch = |prev, next| Event { pid: prev, ..event(0, What::Switch { prev, state: 'S', next }) };
-    let round = [switch(0, 100), event(0, What::Waking(101)), switch(100, 0)];
+    let switch = |prev, next| Event { pid: prev, ..event(0, EventData::Switch { prev, state: 'S', next }) };
+    let round = [switch(0, 100), event(0, EventData::Waking(101)), switch(100, 0)];
     let timed = |(at, event): (u64, &Event)| Event { time: BOOT + 1000 * at, ..event.clone() };
     let events: Vec<_> = (0..).zip(round.iter().cycle().take(12)).map(timed).collect();
     let trace = open(text::kernel(&events).as_bytes());
@@ -66,27 +66,28 @@ fn switches_that_no_filter_explains_are_warned_of() {
 
 #[test]
 fn calls_over_a_threshold_have_their_lengths() {
-    let events = [event(5000, What::CallExit(0, 2000)), event(9000, What::CallExit(1, 8000))];
+    let events = [event(5000, EventData::CallExit(0, 2000)), event(9000, EventData::CallExit(1, 8000))];
     for bytes in [ZSTD.write(&events), text::report(&events).into()] {
         assert_eq!(
-            brief(&open(&bytes), Kind::Span),
+            describe_spans(&open(&bytes), Kind::Span),
             ["init 100 pipe_read 0..8000", "init 100 __schedule 2000..4000"]
         );
     }
     let untimed = " 0)  1.000 us |    } /* a */\n 0)  2.000 us |    } /* b */\n 0)  5.000 us |  } /* c */\n 0)  1.000 us |  } /* d */\n";
     let trace = open(untimed.as_bytes());
     let expected = ["a 0..1000", "c 0..5000", "b 1000..3000", "d 5000..6000"];
-    assert_eq!(brief(&trace, Kind::Span), expected.map(|call| format!("CPU0 (no thread) {call}")));
+    assert_eq!(describe_spans(&trace, Kind::Span), expected.map(|call| format!("CPU0 (no thread) {call}")));
     assert_eq!(trace.meta().clocks.own, None);
 }
 
 #[test]
 fn a_symbol_file_is_moved_to_where_the_kernel_was_loaded() {
     let scratch = Scratch::new();
-    let recorded = ZSTD.write(&[0, 1, 2].map(|at| event(9000 * (at + 1), What::CallExit(at as usize, 1000))));
-    let version_6 = super::Style { compression: None, ..ZSTD };
+    let recorded =
+        ZSTD.write(&[0, 1, 2].map(|at| event(9000 * (at + 1), EventData::CallExit(at as usize, 1000))));
+    let version_6 = super::DatFormat { compression: None, ..ZSTD };
     let mut hidden =
-        version_6.write(&[0, 1, 2].map(|at| event(9000 * (at + 1), What::CallExit(at as usize, 1000))));
+        version_6.write(&[0, 1, 2].map(|at| event(9000 * (at + 1), EventData::CallExit(at as usize, 1000))));
     for at in memchr::memmem::find_iter(&hidden.clone(), b" T ") {
         hidden[at - 8..at].fill(b'0');
     }
@@ -106,7 +107,7 @@ fn a_symbol_file_is_moved_to_where_the_kernel_was_loaded() {
 
 #[test]
 fn a_device_is_a_major_and_a_minor_number() {
-    let events = [event(0, What::BlockRequest(259 << 20 | 3))];
+    let events = [event(0, EventData::BlockRequest(259 << 20 | 3))];
     for bytes in [ZSTD.write(&events), text::report(&events).into()] {
         let trace = open(&bytes);
         assert_eq!(trace.arguments(&window(&trace, TimeRange::ALL, |_| true)[0])[0].1.to_string(), "259,3");
@@ -139,5 +140,5 @@ fn other_tracers_and_options_are_read() {
         )
     };
     let trace = open((fields(0, 20, 0) + &fields(4, 0, 20)).as_bytes());
-    assert_eq!(brief(&trace, Kind::WaitDisk), ["t 20 uninterruptible 0..4000000"]);
+    assert_eq!(describe_spans(&trace, Kind::WaitDisk), ["t 20 uninterruptible 0..4000000"]);
 }

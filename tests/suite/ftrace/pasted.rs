@@ -4,7 +4,7 @@ use std::io::Write;
 
 use tracedive::model::{Kind, TimeRange};
 
-use super::{GRAPH, brief, machine, meaning, text};
+use super::{GRAPH, comparable_spans, describe_spans, machine, text};
 use crate::binary::Scratch;
 use crate::support::{assert_same, open, spans_of, try_open};
 
@@ -36,7 +36,7 @@ fn through_adb(bytes: &[u8]) -> Vec<u8> {
 #[track_caller]
 pub fn assert_means_the_same(form: &[u8], plain: &str) {
     assert_eq!(open(form).warnings.sentences(), [""; 0], "{}", String::from_utf8_lossy(&form[..200]));
-    assert_same(&meaning(form), &meaning(plain.as_bytes()), TimeRange::ALL);
+    assert_same(&comparable_spans(form), &comparable_spans(plain.as_bytes()), TimeRange::ALL);
 }
 
 #[test]
@@ -95,7 +95,11 @@ fn a_prefix_is_neither_a_name_nor_an_instance() {
     for (prefix, (column, name)) in PREFIXES.iter().flat_map(|prefix| columns.map(|column| (prefix, column)))
     {
         let line = format!("{prefix}{column}-7 [000] 1.0: tracing_mark_write: B|7|f\n");
-        assert_eq!(brief(&open(line.as_bytes()), Kind::Span), [format!("{name} 7 f 0..0 cut")], "{line}");
+        assert_eq!(
+            describe_spans(&open(line.as_bytes()), Kind::Span),
+            [format!("{name} 7 f 0..0 cut")],
+            "{line}"
+        );
     }
     let instances = ["12:", "trace:", "irqs: "].map(|prefix| {
         let line = format!("{prefix}{:>16}-7 [000] 1.0: tick: n=1\n", "sh");

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::machine::{CPUS, Event, FUNCTIONS, What, name};
+use super::machine::{CPUS, Event, EventData, FUNCTIONS, name};
 
 pub fn kernel(events: &[Event]) -> String {
     let mut text = String::from("# tracer: nop\n#\n#   TASK-PID     CPU#  |||||  TIMESTAMP  FUNCTION\n");
@@ -10,17 +10,17 @@ pub fn kernel(events: &[Event]) -> String {
         if event.lost > 0 {
             writeln!(text, "CPU:{} [LOST {} EVENTS]", event.cpu, event.lost).unwrap();
         }
-        let body = match &event.what {
-            &What::Switch { prev, state, next } => format!(
+        let body = match &event.data {
+            &EventData::Switch { prev, state, next } => format!(
                 "sched_switch: prev_comm={} prev_pid={prev} prev_prio=120 prev_state={state} ==> {}",
                 name(prev),
                 format_args!("next_comm={} next_pid={next} next_prio=120", name(next))
             ),
-            What::SyscallEntry => "sys_read(fd: 3)".into(),
-            What::SyscallExit => "sys_read -> 0x4".into(),
-            What::Marker(text) => format!("tracing_mark_write: {text}"),
-            What::Stack => format!("<stack trace>\n => {}", FUNCTIONS.join("\n => ")),
-            what => common_body(event, what),
+            EventData::SyscallEntry => "sys_read(fd: 3)".into(),
+            EventData::SyscallExit => "sys_read -> 0x4".into(),
+            EventData::Marker(text) => format!("tracing_mark_write: {text}"),
+            EventData::Stack => format!("<stack trace>\n => {}", FUNCTIONS.join("\n => ")),
+            data => common_body(event, data),
         };
         line(&mut text, event, if event.in_irq { "d.h1." } else { "....." }, &body);
     }
@@ -33,30 +33,32 @@ pub fn report(events: &[Event]) -> String {
         if event.lost > 0 {
             writeln!(text, "CPU:{} [{} EVENTS DROPPED]", event.cpu, event.lost).unwrap();
         }
-        let body = match &event.what {
-            &What::Switch { prev, state, next } => {
+        let body = match &event.data {
+            &EventData::Switch { prev, state, next } => {
                 format!("sched_switch:   {}:{prev} [120] {state} ==> {}:{next} [120]", name(prev), name(next))
             }
-            What::SyscallEntry => "sys_enter_read:   fd: 0x00000003".into(),
-            What::SyscallExit => "sys_exit_read:   0x4".into(),
-            What::Marker(text) => format!("print:   tracing_mark_write: {text}"),
-            What::Stack => {
+            EventData::SyscallEntry => "sys_enter_read:   fd: 0x00000003".into(),
+            EventData::SyscallExit => "sys_exit_read:   0x4".into(),
+            EventData::Marker(text) => format!("print:   tracing_mark_write: {text}"),
+            EventData::Stack => {
                 format!("kernel_stack:   <stack trace >\n=> {} (c01)", FUNCTIONS.join(" (c01)\n=> "))
             }
-            what => common_body(event, what),
+            data => common_body(event, data),
         };
         line(&mut text, event, "", &body);
     }
     text
 }
 
-fn common_body(event: &Event, what: &What) -> String {
-    match what {
-        &What::Waking(pid) => format!("sched_waking: comm={} pid={pid} prio=120 target_cpu=000", name(pid)),
-        What::IrqEntry => "irq_handler_entry: irq=9 name=eth0".into(),
-        What::IrqExit => "irq_handler_exit: irq=9 ret=handled".into(),
-        What::Frequency(state) => format!("cpu_frequency: state={state} cpu_id={}", event.cpu),
-        &What::CallExit(function, nanos) => {
+fn common_body(event: &Event, data: &EventData) -> String {
+    match data {
+        &EventData::Waking(pid) => {
+            format!("sched_waking: comm={} pid={pid} prio=120 target_cpu=000", name(pid))
+        }
+        EventData::IrqEntry => "irq_handler_entry: irq=9 name=eth0".into(),
+        EventData::IrqExit => "irq_handler_exit: irq=9 ret=handled".into(),
+        EventData::Frequency(state) => format!("cpu_frequency: state={state} cpu_id={}", event.cpu),
+        &EventData::CallExit(function, nanos) => {
             format!(
                 "funcgraph_exit: {}.{:03} us |  }} /* {} */",
                 nanos / 1000,
@@ -64,7 +66,7 @@ fn common_body(event: &Event, what: &What) -> String {
                 FUNCTIONS[function]
             )
         }
-        What::BlockRequest(device) => format!("block_rq_issue: dev={device}"),
+        EventData::BlockRequest(device) => format!("block_rq_issue: dev={device}"),
         _ => unreachable!(),
     }
 }

@@ -7,7 +7,8 @@ use std::ops::Range;
 use crate::formats::kernel::bytes::ByteReader;
 use crate::model::{Error, Result};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Codec {
     Zstd,
     Zlib,
@@ -17,7 +18,7 @@ pub enum Codec {
 #[derive(Clone, Debug, Default)]
 pub struct Block {
     pub range: Range<usize>,
-    /// With the unpacked size.
+    /// The compression, if there is any, and the size once it is unpacked.
     pub packing: Option<(Codec, u32)>,
 }
 
@@ -30,7 +31,7 @@ impl Block {
         self.packing.map_or(self.range.len(), |(_, size)| size as usize)
     }
 
-    /// A compressed part may unpack to at most `limit` bytes.
+    /// Returns its bytes. A compressed block that would unpack to over `limit` is an error.
     pub fn read<'a>(&self, file: &'a [u8], limit: usize) -> Result<Cow<'a, [u8]>> {
         let (stored, size) = (&file[self.range.clone()], self.unpacked_size());
         let unpacked = match self.packing {
@@ -55,7 +56,7 @@ impl Block {
 }
 
 impl ByteReader<'_> {
-    /// The two sizes of a compressed part, and its data.
+    /// Reads the two sizes of a compressed block, and skips its data.
     pub fn packed(&mut self, codec: Codec) -> Result<Block> {
         let (packed, unpacked) = (self.number(4)?, self.number(4)?);
         Ok(Block { range: self.skip(packed)?, packing: Some((codec, unpacked as u32)) })

@@ -4,18 +4,19 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashSet;
 
-use super::MAGIC;
 use super::block::{Block, Codec};
 use crate::formats::kernel::bytes::{ByteReader, Endian, until_nul};
 use crate::formats::kernel::event::MAX_CPUS;
 use crate::formats::kernel::format::{EventFormats, VisitFormats, formats, systems};
 use crate::model::{Error, Result, Warnings};
 
+pub const MAGIC: &[u8] = b"\x17\x08\x44tracing";
 /// The most that one table of names or formats may unpack to.
-const LARGEST_TABLE: usize = 64 << 20;
+const MAX_TABLE_BYTES: usize = 64 << 20;
 const MAX_BUFFERS: usize = 1 << 15;
 const FLYRECORD: &[u8] = b"flyrecord\0";
 
+/// The ids of options.
 mod option {
     pub const DONE: u64 = 0;
     pub const DATE: u64 = 1;
@@ -31,7 +32,7 @@ mod option {
     pub const TEXT: u64 = 22;
 }
 
-/// In the order of the file, and of their options' numbers.
+/// The tables of metadata, in the order of the file and of the numbers of their options.
 #[derive(Clone, Copy)]
 pub enum Table {
     PageHeader,
@@ -42,31 +43,33 @@ pub enum Table {
     TaskNames,
 }
 
-/// The pages of one CPU in one instance.
+/// Where the pages of one CPU in one instance are.
 #[derive(Clone, Debug)]
-pub struct BufferPlace {
-    /// Empty for the top instance.
+pub struct BufferLocation {
+    /// The instance's name, which is empty for the top one.
     pub instance: String,
     pub cpu: u16,
     pub page_size: usize,
     pub offset: u64,
-    /// Of plain pages. Compressed chunks go by their count.
+    /// The size of plain pages. Compressed chunks begin with their count, which is used instead.
     pub size: u64,
     pub codec: Option<Codec>,
 }
 
+/// Everything in a file apart from its events.
 pub struct Header {
     pub version: u8,
     pub endian: Endian,
     pub codec: Option<Codec>,
-    pub buffers: Vec<BufferPlace>,
+    pub buffers: Vec<BufferLocation>,
     /// The text that a latency tracer has instead of buffers.
     pub text: Vec<Block>,
     pub clock: String,
-    /// Multiplier and shift.
+    /// The multiplier and the right shift that turn ticks into nanoseconds.
     pub ticks_to_nanos: Option<(u32, u32)>,
     /// Nanoseconds to add to a time to make it a time of day, with `--date`.
     pub date: Option<i64>,
+    /// More nanoseconds to add, with `--ts-offset`.
     pub offset: i64,
     pub properties: Vec<(String, String)>,
     pub warnings: Warnings,
@@ -101,7 +104,7 @@ impl Header {
             page_size: input.number(4)? as usize,
             cpus: 0,
             listed: 0,
-            options_left: LARGEST_TABLE,
+            options_left: MAX_TABLE_BYTES,
             codec: None,
             ticks_to_nanos: None,
             date: None,
@@ -114,19 +117,19 @@ impl Header {
             tables,
         };
         if version == 6 {
-            header.read_in_order(input)?
+            header.read_version_6(input)?
         } else {
-            header.read_sections(input)?
+            header.read_version_7(input)?
         }
         Ok(header)
     }
 
-    /// With its counts and sizes. Empty if the file has none.
+    /// A table's bytes with its counts and sizes, or none if the file lacks it.
     pub fn table<'a>(&self, file: &'a [u8], table: Table) -> Result<Cow<'a, [u8]>> {
-        self.tables[table as usize].read(file, LARGEST_TABLE)
+        self.tables[table as usize].read(file, MAX_TABLE_BYTES)
     }
 
-    /// A table that is one text. What is damaged is empty: the events mean as much without it.
+    /// Parses a table that is one text. A damaged one counts as empty, since the events can be read without it.
     pub fn text_table<T>(&self, file: &[u8], table: Table, parse: impl FnOnce(&[u8]) -> T) -> T {
         let size = if matches!(table, Table::TaskNames) { 8 } else { 4 };
         parse(self.table(file, table).unwrap_or_default().get(size..).unwrap_or_default())
@@ -143,7 +146,7 @@ impl Header {
         Ok(all)
     }
 
-    fn read_in_order(&mut self, mut input: ByteReader) -> Result<()> {
+    fn read_version_6(&mut self, mut input: ByteReader) -> Result<()> {
         type Skip = fn(&mut ByteReader) -> Result<()>;
         let skips: [Skip; 6] = [
             |input| (0..2).try_for_each(|_| input.string().and_then(|_| input.blob(8)).map(drop)),
@@ -192,12 +195,12 @@ impl Header {
         for cpu in 0..self.cpus {
             let (offset, size) = (input.number(8)?, input.number(8)?);
             let (instance, page_size) = (instance.into(), self.page_size);
-            self.add_buffer(cpu, BufferPlace { instance, cpu: 0, page_size, offset, size, codec: None })?;
+            self.add_buffer(cpu, BufferLocation { instance, cpu: 0, page_size, offset, size, codec: None })?;
         }
         Ok(())
     }
 
-    fn read_sections(&mut self, mut input: ByteReader) -> Result<()> {
+    fn read_version_7(&mut self, mut input: ByteReader) -> Result<()> {
         self.codec = match input.string()? {
             b"none" => None,
             b"zstd" => Some(Codec::Zstd),
@@ -227,13 +230,13 @@ impl Header {
         Ok(())
     }
 
-    /// Returns the offset of the next one, and where this one ends.
+    /// Reads a section of options. Returns the offset of the next one, and where this one ends.
     fn options_section(&mut self, file: ByteReader, offset: u64) -> Result<(u64, usize)> {
         let section = self.section(file, offset, option::DONE)?;
         let too_large =
-            || Error::LimitExceeded(format!("the file has over {} MiB of options", LARGEST_TABLE >> 20));
+            || Error::LimitExceeded(format!("the file has over {} MiB of options", MAX_TABLE_BYTES >> 20));
         self.options_left = self.options_left.checked_sub(section.unpacked_size()).ok_or_else(too_large)?;
-        let bytes = section.read(file.bytes, LARGEST_TABLE)?;
+        let bytes = section.read(file.bytes, MAX_TABLE_BYTES)?;
         let mut input = match section.packing {
             None => file.within(section.range.clone()),
             Some(_) => ByteReader { bytes: &bytes, at: 0, ..file },
@@ -262,7 +265,7 @@ impl Header {
         }
     }
 
-    /// Returns its compression and its size.
+    /// Returns the section's compression and its size.
     fn section_header(&self, input: &mut ByteReader, id: u64) -> Result<(Option<Codec>, u64)> {
         if input.number(2)? != id {
             return Err(Error::malformed("a section is not where the file says", input.at - 2));
@@ -284,7 +287,7 @@ impl Header {
             let (cpu, offset, size) = (body.number(4)?, body.number(8)?, body.number(8)?);
             self.add_buffer(
                 cpu,
-                BufferPlace { instance: instance.clone(), cpu: 0, page_size, offset, size, codec },
+                BufferLocation { instance: instance.clone(), cpu: 0, page_size, offset, size, codec },
             )?;
         }
         Ok(())
@@ -325,7 +328,7 @@ impl Header {
             let (offset, size) = (start as u64, (input.at - start) as u64);
             self.add_buffer(
                 cpu,
-                BufferPlace { instance: String::new(), cpu: 0, page_size, offset, size, codec },
+                BufferLocation { instance: String::new(), cpu: 0, page_size, offset, size, codec },
             )?;
             if !is_whole {
                 break;
@@ -334,19 +337,19 @@ impl Header {
         Ok(())
     }
 
-    fn add_buffer(&mut self, cpu: u64, place: BufferPlace) -> Result<()> {
+    fn add_buffer(&mut self, cpu: u64, location: BufferLocation) -> Result<()> {
         self.listed += 1;
         if cpu >= MAX_CPUS.into() || self.listed > MAX_BUFFERS {
             let limits = format!("{MAX_CPUS} CPUs and {MAX_BUFFERS} per-CPU buffers");
             return Err(Error::LimitExceeded(format!("the file goes past the limits of {limits}")));
         }
-        if place.size > 0 {
-            self.buffers.push(BufferPlace { cpu: cpu as u16, ..place });
+        if location.size > 0 {
+            self.buffers.push(BufferLocation { cpu: cpu as u16, ..location });
         }
         Ok(())
     }
 
-    /// The options that both versions have. One that makes no sense is left out.
+    /// Reads an option that both versions have. One that makes no sense is left out.
     fn option(&mut self, id: u64, mut body: ByteReader) {
         let words = String::from_utf8_lossy(until_nul(&body.rest()[..body.rest().len().min(1024)]));
         let number = || match words.trim().strip_prefix("0x") {

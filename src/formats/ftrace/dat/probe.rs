@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
 
-use super::DatReader;
-use super::buffer::{Buffer, Cursor};
+use super::buffer::{Buffer, BufferCursor};
+use super::file::DatFile;
 use super::ring::Record;
 use crate::formats::kernel::event::Role;
 use crate::formats::kernel::kallsyms::KernelSymbols;
@@ -21,7 +21,7 @@ const MAX_ADDRESSES: usize = 256;
 #[derive(Default)]
 pub struct Probe {
     /// The instances that record switches.
-    pub scheduling: BTreeSet<String>,
+    pub instances_with_switches: BTreeSet<String>,
     pub has_call_entries: bool,
     pub has_call_exits: bool,
     /// The ticks of a clock-sync marker, and the time of day that it gives.
@@ -31,25 +31,25 @@ pub struct Probe {
 }
 
 impl Probe {
-    pub fn of(reader: &DatReader, progress: &Progress) -> Result<Self> {
+    pub fn of(file: &DatFile, progress: &Progress) -> Result<Self> {
         let mut probe = Self::default();
-        for buffer in &reader.buffers {
+        for buffer in &file.buffers {
             for batch in BTreeSet::from([0, buffer.batches.len() - 1]) {
-                visit(reader, buffer, batch..batch + 1, progress, |record, payload| {
-                    probe.add(reader, buffer, record, payload)
+                visit(file, buffer, batch..batch + 1, progress, |record, payload| {
+                    probe.add(file, buffer, record, payload)
                 })?;
             }
         }
         Ok(probe)
     }
 
-    fn add(&mut self, reader: &DatReader, buffer: &Buffer, record: &Record, payload: Payload) {
+    fn add(&mut self, file: &DatFile, buffer: &Buffer, record: &Record, payload: Payload) {
         let role = payload.layout.role;
         self.has_call_entries |= role == Role::CallEntry;
         self.has_call_exits |= role == Role::CallExit;
         match role {
-            Role::Switch if !self.scheduling.contains(&buffer.place.instance) => {
-                self.scheduling.insert(buffer.place.instance.clone());
+            Role::Switch if !self.instances_with_switches.contains(&buffer.location.instance) => {
+                self.instances_with_switches.insert(buffer.location.instance.clone());
             }
             Role::CallEntry | Role::CallExit | Role::Function
                 if self.function_starts.len() < MAX_ADDRESSES =>
@@ -57,7 +57,7 @@ impl Probe {
                 self.function_starts.extend(payload.number(0))
             }
             Role::Stack if self.return_addresses.len() < MAX_ADDRESSES => {
-                self.return_addresses.extend(fields::callers(payload, reader.long))
+                self.return_addresses.extend(fields::callers(payload, file.long))
             }
             Role::Marker if self.wall_clock.is_none() => {
                 self.wall_clock =
@@ -81,10 +81,10 @@ impl Probe {
 
 /// When the earliest call began, in ticks. With `tracing_thresh` only exits are recorded, so that is
 /// before the first event.
-pub fn earliest_call(reader: &DatReader, progress: &Progress) -> Result<u64> {
+pub fn earliest_call(file: &DatFile, progress: &Progress) -> Result<u64> {
     let mut earliest = u64::MAX;
-    for buffer in &reader.buffers {
-        visit(reader, buffer, 0..buffer.batches.len(), progress, |record, payload| {
+    for buffer in &file.buffers {
+        visit(file, buffer, 0..buffer.batches.len(), progress, |record, payload| {
             if payload.layout.role == Role::CallExit {
                 earliest = earliest.min(record.ticks.saturating_sub(payload.call_ticks().unwrap_or(0)));
             }
@@ -93,15 +93,15 @@ pub fn earliest_call(reader: &DatReader, progress: &Progress) -> Result<u64> {
     Ok(earliest)
 }
 
-pub fn pid_filter(reader: &DatReader, progress: &Progress) -> Result<PidFilter> {
-    let buffers: Vec<&Buffer> = reader.buffers.iter().filter(|buffer| reader.schedules(buffer)).collect();
+pub fn pid_filter(file: &DatFile, progress: &Progress) -> Result<PidFilter> {
+    let buffers: Vec<&Buffer> = file.buffers.iter().filter(|buffer| file.records_switches(buffer)).collect();
     PidFilter::infer(|log, bytes| {
         let mut is_whole = true;
         for (position, buffer) in buffers.iter().enumerate() {
             let batch_bytes = buffer.batches[0].block.unpacked_size().max(1);
             let count = (bytes / buffers.len() / batch_bytes).clamp(1, buffer.batches.len());
             is_whole &= count == buffer.batches.len();
-            visit(reader, buffer, 0..count, progress, |record, payload| {
+            visit(file, buffer, 0..count, progress, |record, payload| {
                 log_event(log, position, record, payload)
             })?;
         }
@@ -124,24 +124,21 @@ fn log_event(log: &mut SwitchLog, buffer: usize, record: &Record, payload: Paylo
 
 /// Visits the events that have a format.
 fn visit(
-    reader: &DatReader,
+    file: &DatFile,
     buffer: &Buffer,
     batches: Range<usize>,
     progress: &Progress,
     mut visit: impl FnMut(&Record, Payload),
 ) -> Result<()> {
-    let mut cursor = Cursor::new(reader.source.bytes(), buffer, batches.start);
+    let mut cursor = BufferCursor::new(file.source.bytes(), buffer, batches.start);
     for batch in batches {
         progress.check()?;
-        reader.source.consumed(buffer.batches[batch].block.range.len());
+        file.source.consumed(buffer.batches[batch].block.range.len());
         while cursor.head.as_ref().is_some_and(|head| head.batch == batch)
             && let Some(entry) = cursor.take()
         {
-            if let Some(layout) = reader.layout(entry.record.common.id) {
-                visit(
-                    &entry.record,
-                    Payload { layout, bytes: cursor.payload(&entry), endian: reader.endian },
-                );
+            if let Some(layout) = file.layout(entry.record.common.id) {
+                visit(&entry.record, Payload { layout, bytes: cursor.payload(&entry), endian: file.endian });
             }
         }
     }

@@ -7,42 +7,45 @@ use std::ops::RangeInclusive;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::DatReader;
-use super::buffer::{Buffer, Cursor, Entry};
-use crate::formats::kernel::event::{Event, Loss, MALFORMED, Occupant, Role};
+use super::buffer::{BatchRecord, Buffer, BufferCursor};
+use super::file::{DatFile, locator};
+use crate::formats::kernel::event::{Event, Loss, MALFORMED, Role, RunningTask};
 use crate::formats::kernel::fields;
-use crate::formats::kernel::format::Layout;
+use crate::formats::kernel::format::EventLayout;
 use crate::formats::kernel::interpret::Interpreter;
 use crate::formats::kernel::payload::{Common, Payload};
 use crate::formats::kernel::tracks::frame_role;
 use crate::formats::sink::Sink;
 use crate::model::{EventType, Frame, Kind, StackId};
 
-pub fn replay(reader: &DatReader, ticks: RangeInclusive<u64>, sink: &mut Sink) {
-    let (mut cursors, occupants): (Vec<_>, Vec<_>) =
-        (0..reader.buffers.len()).map(|buffer| seek(reader, buffer, *ticks.start())).unzip();
-    let interpreter = Interpreter::new(sink, &reader.tracks.symbols, reader.contents, &occupants)
-        .with_pid_filter(&reader.pid_filter);
-    let mut replay = Replay { reader, interpreter, functions: FxHashMap::default() };
-    let due =
-        |cursor: &Cursor| cursor.head.as_ref().map(|head| head.record.ticks).filter(|at| at <= ticks.end());
+pub fn replay(file: &DatFile, ticks: RangeInclusive<u64>, sink: &mut Sink) {
+    let (mut cursors, running_tasks): (Vec<_>, Vec<_>) =
+        (0..file.buffers.len()).map(|buffer| seek(file, buffer, *ticks.start())).unzip();
+    let interpreter = Interpreter::new(sink, &file.tracks.symbols, file.contents, &running_tasks)
+        .with_pid_filter(&file.pid_filter);
+    let mut replay = Replay { file, interpreter, functions: FxHashMap::default() };
+    let due = |cursor: &BufferCursor| {
+        cursor.head.as_ref().map(|head| head.record.ticks).filter(|at| at <= ticks.end())
+    };
     let heads =
         cursors.iter().enumerate().filter_map(|(buffer, cursor)| Some(Reverse((due(cursor)?, buffer))));
     let mut queue: BinaryHeap<_> = heads.collect();
-    let mut turn = queue.pop();
-    while let Some(Reverse((_, buffer))) = turn {
+    let mut current = queue.pop();
+    while let Some(Reverse((_, buffer))) = current {
         // A CPU's events come in bursts, so the queue is touched only when another's is due.
-        let (cursor, rival) =
-            (&mut cursors[buffer], queue.peek().map_or((u64::MAX, usize::MAX), |rival| rival.0));
+        let (cursor, next_other) =
+            (&mut cursors[buffer], queue.peek().map_or((u64::MAX, usize::MAX), |next_other| next_other.0));
         let next = loop {
             replay.next(buffer, cursor);
             match due(cursor).map(|at| (at, buffer)) {
-                Some(next) if next < rival => {}
+                Some(next) if next < next_other => {}
                 next => break next,
             }
         };
-        turn = match next {
-            Some(next) => queue.peek_mut().map(|mut rival| std::mem::replace(&mut *rival, Reverse(next))),
+        current = match next {
+            Some(next) => {
+                queue.peek_mut().map(|mut next_other| std::mem::replace(&mut *next_other, Reverse(next)))
+            }
             None => queue.pop(),
         };
     }
@@ -50,53 +53,54 @@ pub fn replay(reader: &DatReader, ticks: RangeInclusive<u64>, sink: &mut Sink) {
 }
 
 /// A cursor at the buffer's first event from `ticks` on, and who is on its CPU by then.
-fn seek(reader: &DatReader, buffer: usize, ticks: u64) -> (Cursor<'_>, Option<Occupant>) {
-    let batches = &reader.buffers[buffer].batches;
+fn seek(file: &DatFile, buffer: usize, ticks: u64) -> (BufferCursor<'_>, Option<RunningTask>) {
+    let batches = &file.buffers[buffer].batches;
     let batch = batches.partition_point(|batch| batch.ticks < ticks).saturating_sub(1);
-    let mut cursor = Cursor::new(reader.source.bytes(), &reader.buffers[buffer], batch);
-    let skipped = skip_while(reader, &mut cursor, |entry| entry.record.ticks < ticks);
+    let mut cursor = BufferCursor::new(file.source.bytes(), &file.buffers[buffer], batch);
+    let skipped = skip_while(file, &mut cursor, |entry| entry.record.ticks < ticks);
     if batches[batch].ticks < ticks {
-        // They belong to the slice that the skipped events do.
+        // Warnings about the skipped events belong to an earlier slice.
         cursor.warnings = Default::default();
     }
-    let earlier = || (0..batch).rev().find_map(|batch| handover(reader, &reader.buffers[buffer], batch));
-    (cursor, reader.switch_id.and_then(|_| skipped.or_else(earlier).flatten()))
+    let earlier = || (0..batch).rev().find_map(|batch| running_after(file, &file.buffers[buffer], batch));
+    (cursor, file.switch_id.and_then(|_| skipped.or_else(earlier).flatten()))
 }
 
-fn handover(reader: &DatReader, buffer: &Buffer, batch: usize) -> Option<Option<Occupant>> {
-    *buffer.batches[batch].handover.get_or_init(|| {
-        reader.source.consumed(buffer.batches[batch].block.range.len());
-        skip_while(reader, &mut Cursor::new(reader.source.bytes(), buffer, batch), |entry| {
+fn running_after(file: &DatFile, buffer: &Buffer, batch: usize) -> Option<Option<RunningTask>> {
+    *buffer.batches[batch].running_after.get_or_init(|| {
+        file.source.consumed(buffer.batches[batch].block.range.len());
+        skip_while(file, &mut BufferCursor::new(file.source.bytes(), buffer, batch), |entry| {
             entry.batch == batch
         })
     })
 }
 
-/// Returns who the skipped events leave on the CPU, if they change that, as the interpreter has it.
+/// Skips events, and returns who they leave on the CPU by the interpreter's rules. The outer `None`
+/// means no change, and the inner one that nobody is known to be running.
 fn skip_while(
-    reader: &DatReader,
-    cursor: &mut Cursor,
-    skip: impl Fn(&Entry) -> bool,
-) -> Option<Option<Occupant>> {
+    file: &DatFile,
+    cursor: &mut BufferCursor,
+    skip: impl Fn(&BatchRecord) -> bool,
+) -> Option<Option<RunningTask>> {
     let mut change = None;
     while cursor.head.as_ref().is_some_and(&skip)
         && let Some(entry) = cursor.take()
     {
         let payload = cursor.payload(&entry);
         let common = entry.record.common;
-        let (cpu, since) = (cursor.buffer.place.cpu, reader.time(entry.record.ticks));
-        if begins_run(cursor, &entry) && reader.schedules(cursor.buffer) {
-            change = Some(reader.pid_filter.follows(common.pid).then_some(Occupant {
+        let (cpu, since) = (cursor.buffer.location.cpu, file.time(entry.record.ticks));
+        if follows_gap(cursor, &entry) && file.records_switches(cursor.buffer) {
+            change = Some(file.pid_filter.follows(common.pid).then_some(RunningTask {
                 pid: common.pid,
                 cpu,
                 since,
             }));
         }
-        if Some(common.id) == reader.switch_id
-            && let Some(layout) = reader.layout(common.id).filter(|layout| layout.role == Role::Switch)
-            && let Some(switch) = (Payload { layout, bytes: payload, endian: reader.endian }).switch()
+        if Some(common.id) == file.switch_id
+            && let Some(layout) = file.layout(common.id).filter(|layout| layout.role == Role::Switch)
+            && let Some(switch) = (Payload { layout, bytes: payload, endian: file.endian }).switch()
         {
-            change = Some(Some(Occupant { pid: switch.next.pid, cpu, since }));
+            change = Some(Some(RunningTask { pid: switch.next.pid, cpu, since }));
         }
         if cursor.head.as_ref().is_some_and(|next| next.record.lost.is_some()) {
             change = Some(None);
@@ -107,50 +111,50 @@ fn skip_while(
 
 /// Whether nothing is known of the time just before this entry.
 #[inline(always)]
-fn begins_run(cursor: &Cursor, entry: &Entry) -> bool {
+fn follows_gap(cursor: &BufferCursor, entry: &BatchRecord) -> bool {
     entry.record.lost.is_some() || is_first(cursor, entry)
 }
 
 #[inline(always)]
-fn is_first(cursor: &Cursor, entry: &Entry) -> bool {
+fn is_first(cursor: &BufferCursor, entry: &BatchRecord) -> bool {
     entry.batch == 0 && entry.record.offset == cursor.buffer.first_offset
 }
 
 struct Replay<'a, 'sink> {
-    reader: &'a DatReader,
+    file: &'a DatFile,
     interpreter: Interpreter<'a, 'sink>,
-    /// By address.
+    /// The frames that were made so far, by address.
     functions: FxHashMap<u64, Frame>,
 }
 
 impl Replay<'_, '_> {
     #[inline(always)]
-    fn next(&mut self, buffer: usize, cursor: &mut Cursor) {
-        let (reader, Some(entry)) = (self.reader, cursor.take()) else { return };
+    fn next(&mut self, buffer: usize, cursor: &mut BufferCursor) {
+        let (file, Some(entry)) = (self.file, cursor.take()) else { return };
         let payload = cursor.payload(&entry);
         let Common { id, pid, in_interrupt } = entry.record.common;
         let mut event = Event {
-            time: reader.time(entry.record.ticks),
+            time: file.time(entry.record.ticks),
             buffer,
-            cpu: cursor.buffer.place.cpu,
+            cpu: cursor.buffer.location.cpu,
             pid,
             in_interrupt,
-            locator: super::locator(cursor.buffer.first_batch + entry.batch, entry.record.offset),
+            locator: locator(cursor.buffer.first_batch + entry.batch, entry.record.offset),
             stack: StackId::NONE,
             offset: cursor.offset(entry.batch, entry.record.offset),
         };
         self.interpreter.sink.count(EventType(id.into()), event.time);
-        if begins_run(cursor, &entry) {
+        if follows_gap(cursor, &entry) {
             self.resume(&event, cursor, &entry);
         }
         let next = cursor.head.as_ref();
         if let Some(next) = next
-            && Some(next.record.common.id) == reader.stack_id
+            && Some(next.record.common.id) == file.stack_id
             && next.record.lost.is_none()
         {
             event.stack = self.stack(cursor.payload(next)).unwrap_or_default();
         }
-        match reader.layout(id) {
+        match file.layout(id) {
             Some(layout) if self.interpret(&event, layout, payload).is_some() => {}
             Some(layout) => {
                 self.interpreter.sink.warnings().at(event.offset, MALFORMED);
@@ -166,44 +170,44 @@ impl Replay<'_, '_> {
             && let Some(count) = next.record.lost
         {
             let (until, offset) =
-                (reader.time(next.record.ticks), cursor.offset(next.batch, next.record.offset));
+                (file.time(next.record.ticks), cursor.offset(next.batch, next.record.offset));
             self.interpreter.loss(&event, Loss { from: event.time, until, count, offset });
         }
     }
 
     #[cold]
-    fn resume(&mut self, event: &Event, cursor: &Cursor, entry: &Entry) {
+    fn resume(&mut self, event: &Event, cursor: &BufferCursor, entry: &BatchRecord) {
         if let Some(count) = entry.record.lost.filter(|_| is_first(cursor, entry)) {
             self.interpreter.gap(event.cpu, Loss { from: 0, until: event.time, count, offset: event.offset });
         }
-        if self.reader.schedules(cursor.buffer) {
+        if self.file.records_switches(cursor.buffer) {
             self.interpreter.resume(event, entry.record.lost.is_some());
         }
     }
 
     #[inline(always)]
-    fn interpret(&mut self, event: &Event, layout: &Layout, bytes: &[u8]) -> Option<()> {
-        let Self { reader, interpreter, functions } = self;
-        let function = |address| frame(reader, functions, address).function;
-        Payload { layout, bytes, endian: reader.endian }
-            .interpret(interpreter, event, function, |ticks| reader.nanos(ticks))
+    fn interpret(&mut self, event: &Event, layout: &EventLayout, bytes: &[u8]) -> Option<()> {
+        let Self { file, interpreter, functions } = self;
+        let function = |address| frame(file, functions, address).function;
+        Payload { layout, bytes, endian: file.endian }
+            .interpret(interpreter, event, function, |ticks| file.nanos(ticks))
     }
 
     fn stack(&mut self, payload: &[u8]) -> Option<StackId> {
-        let reader = self.reader;
-        let layout = reader.layout(reader.stack_id?).filter(|layout| layout.role == Role::Stack)?;
-        let callers = fields::callers(Payload { layout, bytes: payload, endian: reader.endian }, reader.long);
+        let file = self.file;
+        let layout = file.layout(file.stack_id?).filter(|layout| layout.role == Role::Stack)?;
+        let callers = fields::callers(Payload { layout, bytes: payload, endian: file.endian }, file.long);
         let frames: SmallVec<[Frame; 32]> =
-            callers.map(|address| frame(reader, &mut self.functions, address)).collect();
-        Some(reader.tracks.symbols.stack(&frames))
+            callers.map(|address| frame(file, &mut self.functions, address)).collect();
+        Some(file.tracks.symbols.stack(&frames))
     }
 }
 
 /// `known` has the frames that were made so far, by address.
-fn frame(reader: &DatReader, known: &mut FxHashMap<u64, Frame>, address: u64) -> Frame {
+fn frame(file: &DatFile, known: &mut FxHashMap<u64, Frame>, address: u64) -> Frame {
     *known.entry(address).or_insert_with(|| {
-        let name = reader.kernel_symbols().name(address);
-        let (function, role) = (reader.tracks.symbols.label(&name), frame_role(name.as_bytes()));
+        let name = file.kernel_symbols().name(address);
+        let (function, role) = (file.tracks.symbols.label(&name), frame_role(name.as_bytes()));
         Frame { function, role, ..Frame::default() }
     })
 }

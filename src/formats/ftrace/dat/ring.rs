@@ -19,6 +19,7 @@ const PADDING: u32 = 29;
 const TIME_EXTEND: u32 = 30;
 const TIME_STAMP: u32 = 31;
 
+/// How to read the pages of one buffer.
 #[derive(Clone, Copy, Debug)]
 pub struct PageLayout {
     pub endian: Endian,
@@ -36,7 +37,7 @@ pub fn kernel_long(file: &[u8], header: &Header) -> Result<usize> {
     let commit = text.lines().filter_map(FieldFormat::parse).find(|field| field.name == "commit");
     let refusal = "the file does not describe its pages: it is damaged, or from a kernel before 2.6.31";
     commit
-        .map(|field| field.place.size)
+        .map(|field| field.location.size)
         .filter(|size| matches!(size, 4 | 8))
         .ok_or(Error::Unsupported(refusal.into()))
 }
@@ -45,9 +46,9 @@ pub fn kernel_long(file: &[u8], header: &Header) -> Result<usize> {
 #[derive(Clone, Debug)]
 pub struct Record {
     pub ticks: u64,
-    /// Where its header is.
+    /// The offset of its header.
     pub offset: usize,
-    /// At least the common fields.
+    /// It holds at least the common fields.
     pub payload: Range<usize>,
     pub common: Common,
     /// How many events were lost just before it: zero for an unknown number.
@@ -56,7 +57,7 @@ pub struct Record {
 
 /// A position in a run of pages. It does not borrow them, so that it can live beside unpacked ones.
 #[derive(Clone, Debug, Default)]
-pub struct Walk {
+pub struct PageCursor {
     at: usize,
     data_end: usize,
     next_page: usize,
@@ -66,12 +67,12 @@ pub struct Walk {
     pub damage: Option<usize>,
 }
 
-impl Walk {
+impl PageCursor {
     #[inline(always)]
     pub fn next(&mut self, pages: &[u8], layout: PageLayout) -> Option<Record> {
         loop {
             while self.at >= self.data_end {
-                self.turn_page(pages, layout)?;
+                self.enter_next_page(pages, layout)?;
             }
             let (offset, data) = (self.at, &pages[..self.data_end]);
             match self.step(data, layout.endian) {
@@ -118,7 +119,7 @@ impl Walk {
 
     #[cold]
     #[inline(never)]
-    fn turn_page(&mut self, pages: &[u8], layout: PageLayout) -> Option<()> {
+    fn enter_next_page(&mut self, pages: &[u8], layout: PageLayout) -> Option<()> {
         let PageLayout { endian, long, size } = layout;
         let start = self.next_page;
         let (ticks, commit) = (endian.number(pages, start, 8)?, endian.number(pages, start + 8, long)?);
@@ -148,7 +149,7 @@ pub fn payload_at(data: &[u8], offset: usize, endian: Endian) -> Option<Range<us
     (payload.start + COMMON_BYTES <= payload.end && payload.end <= data.len()).then_some(payload)
 }
 
-/// A header's kind and its step in time.
+/// Splits a record's header into its type and its time delta.
 #[inline(always)]
 fn split(word: u32, endian: Endian) -> (u32, u64) {
     match endian {

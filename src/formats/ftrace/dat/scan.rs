@@ -6,14 +6,13 @@ use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
-use super::DatReader;
 use super::block::Block;
-use super::buffer::{self, Buffer, LARGEST_BATCH};
+use super::buffer::{self, Buffer, MAX_BATCH_BYTES};
+use super::file::DatFile;
 use super::header::{Header, Table};
 use super::probe::{self, Probe};
 use super::ring;
-use crate::formats::ftrace::text::{self, TextReader};
-use crate::formats::kernel::bytes::Endian;
+use crate::formats::ftrace::text;
 use crate::formats::kernel::event::Contents;
 use crate::formats::kernel::marker;
 use crate::formats::kernel::pid_filter::PidFilter;
@@ -22,8 +21,8 @@ use crate::formats::{ClockAnchors, Input, ScanContext, Slice, TraceMeta, termina
 use crate::model::{Error, Result, Warnings};
 
 const SLICE_BYTES: usize = 2 << 20;
-/// A slice reads up to a batch of each buffer in vain, so it must be several times that.
-const SLICE_BYTES_A_BUFFER: usize = 256 << 10;
+/// A replay skips up to a batch of each buffer to reach its start, so a slice must be several times that.
+const SLICE_BYTES_PER_BUFFER: usize = 256 << 10;
 
 pub fn scan(context: &ScanContext) -> Result<Input> {
     let file = context.source.bytes();
@@ -40,15 +39,15 @@ pub fn scan(context: &ScanContext) -> Result<Input> {
     let first =
         buffers.iter().map(|buffer| buffer.batches[0].ticks).min().ok_or_else(|| no_events(&warnings))?;
     let last = buffers.iter().map(|buffer| buffer.last_ticks).max().unwrap_or(first);
-    let (starts, slices) = cut(&buffers, context.slice_bytes);
-    let cpus: BTreeSet<u16> = buffers.iter().map(|buffer| buffer.place.cpu).collect();
+    let (starts, slices) = slices(&buffers, context.slice_bytes);
+    let cpus: BTreeSet<u16> = buffers.iter().map(|buffer| buffer.location.cpu).collect();
     let threads = header.text_table(file, Table::TaskNames, task_names);
     if header.ticks_to_nanos.is_none()
         && matches!(&*header.clock, "counter" | "uptime" | "x86-tsc" | "ppc-tb")
     {
         warnings.note(tracks::TICKS);
     }
-    let mut reader = DatReader {
+    let mut reader = DatFile {
         source: Arc::clone(&context.source),
         endian: header.endian,
         header,
@@ -60,7 +59,7 @@ pub fn scan(context: &ScanContext) -> Result<Input> {
         starts,
         origin: 0,
         contents: Contents::default(),
-        scheduling: Vec::new(),
+        instances_with_switches: Vec::new(),
         tracks: Tracks { symbols: Arc::clone(&context.symbols), threads, cpus: cpus.len() },
         kernel_symbols: OnceLock::new(),
         pid_filter: PidFilter::default(),
@@ -93,8 +92,8 @@ fn no_events(warnings: &Warnings) -> Error {
 }
 
 /// Returns the ticks that each slice starts at, and the slices.
-fn cut(buffers: &[Buffer], slice_bytes: Option<usize>) -> (Vec<u64>, Vec<Slice>) {
-    let wanted = slice_bytes.unwrap_or(SLICE_BYTES.max(buffers.len() * SLICE_BYTES_A_BUFFER)) as u64;
+fn slices(buffers: &[Buffer], slice_bytes: Option<usize>) -> (Vec<u64>, Vec<Slice>) {
+    let wanted = slice_bytes.unwrap_or(SLICE_BYTES.max(buffers.len() * SLICE_BYTES_PER_BUFFER)) as u64;
     let batches = buffers.iter().flat_map(|buffer| &buffer.batches);
     let mut batches: Vec<_> =
         batches.map(|batch| (batch.ticks, batch.block.unpacked_size() as u64)).collect();
@@ -113,7 +112,7 @@ fn cut(buffers: &[Buffer], slice_bytes: Option<usize>) -> (Vec<u64>, Vec<Slice>)
 }
 
 /// Fills in what only the events tell. Returns the time of day at the start, if a marker gives it.
-fn read_events(reader: &mut DatReader, context: &ScanContext, first_ticks: u64) -> Result<Option<i64>> {
+fn read_events(reader: &mut DatFile, context: &ScanContext, first_ticks: u64) -> Result<Option<i64>> {
     let probe = Probe::of(reader, context.progress)?;
     if let Some(path) = context.kernel_symbols {
         reader.kernel_symbols = probe.fit_symbols(path, reader.kernel_symbols())?.into();
@@ -122,8 +121,8 @@ fn read_events(reader: &mut DatReader, context: &ScanContext, first_ticks: u64) 
     let earliest_call = has_only_exits.then(|| probe::earliest_call(reader, context.progress)).transpose()?;
     reader.origin = reader.nanos(first_ticks.min(earliest_call.unwrap_or(u64::MAX)));
     let calls = probe.has_call_entries || probe.has_call_exits;
-    reader.contents = Contents { switches: !probe.scheduling.is_empty(), calls };
-    reader.scheduling = probe.scheduling.into_iter().collect();
+    reader.contents = Contents { switches: !probe.instances_with_switches.is_empty(), calls };
+    reader.instances_with_switches = probe.instances_with_switches.into_iter().collect();
     reader.pid_filter = probe::pid_filter(reader, context.progress)?;
     Ok(probe.wall_clock.and_then(|(ticks, wall)| wall.checked_sub(reader.time(ticks))))
 }
@@ -136,17 +135,13 @@ fn task_names(table: &[u8]) -> FxHashMap<u32, ThreadInfo> {
     table.split(|&byte| byte == b'\n').filter_map(entry).collect()
 }
 
-fn properties(reader: &DatReader) -> Vec<(String, String)> {
-    let instances: BTreeSet<&str> = reader.buffers.iter().map(|buffer| &*buffer.place.instance).collect();
+fn properties(reader: &DatFile) -> Vec<(String, String)> {
+    let instances: BTreeSet<&str> = reader.buffers.iter().map(|buffer| &*buffer.location.instance).collect();
     let instances: Vec<&str> = instances.into_iter().filter(|name| !name.is_empty()).collect();
-    let order = if reader.endian == Endian::Little { "little" } else { "big" };
     let own = [
-        ("kernel", format!("{}-bit, {order}-endian", 8 * reader.long)),
+        ("kernel", format!("{}-bit, {}-endian", 8 * reader.long, reader.endian)),
         ("clock", reader.header.clock.clone()),
-        (
-            "compression",
-            reader.header.codec.map(|codec| format!("{codec:?}").to_lowercase()).unwrap_or_default(),
-        ),
+        ("compression", reader.header.codec.map(|codec| codec.to_string()).unwrap_or_default()),
         ("instances", instances.join(", ")),
     ];
     let own = own.into_iter().filter(|(_, value)| !value.is_empty()).map(|(key, value)| (key.into(), value));
@@ -158,11 +153,12 @@ fn scan_latency_text(context: &ScanContext, header: &Header, mut warnings: Warni
     let text = match &header.text[..] {
         [Block { range, packing: None }] => context.source.part(range.clone()),
         chunks => {
-            let pieces = chunks.iter().map(|chunk| chunk.read(file, LARGEST_BATCH).map_err(io::Error::other));
+            let pieces =
+                chunks.iter().map(|chunk| chunk.read(file, MAX_BATCH_BYTES).map_err(io::Error::other));
             unpack::stream(&mut unpack::joined(pieces), file.len(), &mut warnings)?
         }
     };
-    let mut input = TextReader::scan(&ScanContext { source: Arc::new(text), ..context.clone() })?;
+    let mut input = text::scan(&ScanContext { source: Arc::new(text), ..context.clone() })?;
     (input.meta.version, input.meta.title) =
         (header.version.to_string(), format!("trace.dat {}", header.version));
     input.meta.properties.splice(..0, header.properties.iter().cloned());

@@ -1,7 +1,9 @@
-//! Lines to events: the one decoder behind the scan, the replay and the list of raw events.
+//! Turns lines into events. The scan, the replay and the list of raw events all use it.
 
-use super::graph::{GraphClock, PlacedCall, Step};
-use super::line::{self, Aside, Columns, Line};
+use super::call_clock::{CallClock, TimedCall};
+use super::columns::Columns;
+use super::graph::{CallPart, GraphLine};
+use super::line::{self, Line, NonEvent};
 use crate::formats::kernel::text::Body;
 
 pub const BAD_LINE: &str = "a line could not be parsed, and was skipped";
@@ -14,35 +16,37 @@ pub struct TextEvent<'a> {
     pub body: Body<'a>,
 }
 
-pub struct CallStep {
-    pub step: Step,
-    pub placed: PlacedCall,
+/// A function_graph line that enters a call, leaves it, or both.
+pub struct DecodedCall {
+    pub part: CallPart,
+    pub timed: TimedCall,
     pub duration: Option<u64>,
 }
 
 const CALL_ENTRY: Body = Body::named("funcgraph_entry", b"");
 const CALL_EXIT: Body = Body::named("funcgraph_exit", b"");
 
-impl CallStep {
+impl DecodedCall {
     /// The events that the line stands for, with their times.
     pub fn events(&self) -> impl Iterator<Item = (Body<'static>, u64)> {
-        let entry = (self.step != Step::Exit).then_some((CALL_ENTRY, self.placed.time));
-        entry.into_iter().chain((self.step != Step::Entry).then_some((CALL_EXIT, self.placed.end)))
+        let entry = (self.part != CallPart::Exit).then_some((CALL_ENTRY, self.timed.time));
+        entry.into_iter().chain((self.part != CallPart::Entry).then_some((CALL_EXIT, self.timed.end)))
     }
 }
 
 /// A [`Line`] with what the lines before it tell: its thread and its time.
 pub enum Decoded<'a> {
     Event(TextEvent<'a>),
-    Call(Columns<'a>, CallStep),
-    /// Names a thread, and no more.
+    Call(Columns<'a>, DecodedCall),
+    /// function_graph names the task that runs next.
     TaskSwitch(Columns<'a>),
-    Aside(Aside<'a>),
+    Other(NonEvent<'a>),
 }
 
+/// Decodes lines in order. Only function_graph lines change its state.
 #[derive(Clone, Debug, Default)]
 pub struct Decoder {
-    clock: GraphClock,
+    clock: CallClock,
     /// Whether a line has needed those before it, so that the text cannot be scanned in parallel.
     pub is_graph: bool,
 }
@@ -53,29 +57,29 @@ impl Decoder {
         match Line::parse(line::clean(raw)) {
             Line::Event(columns, body) => match (columns.pid, columns.time, Body::split(body)) {
                 (Some(pid), Some(time), Some(body)) => Decoded::Event(TextEvent { columns, pid, time, body }),
-                _ => Decoded::Aside(Aside::Unknown),
+                _ => Decoded::Other(NonEvent::Unknown),
             },
-            other => self.decode_rare(other),
+            Line::Graph(columns, line) => self.decode_graph(columns, line),
+            Line::Other(line) => Decoded::Other(line),
         }
     }
 
-    fn decode_rare<'a>(&mut self, line: Line<'a>) -> Decoded<'a> {
-        self.is_graph |= matches!(line, Line::Call(..) | Line::Comment(..) | Line::TaskSwitch(..));
+    fn decode_graph<'a>(&mut self, columns: Columns<'a>, line: GraphLine<'a>) -> Decoded<'a> {
+        self.is_graph |= line != GraphLine::InterruptArrow;
         match line {
-            Line::Call(columns, call) => {
-                let placed = self.clock.place(&columns, &call);
-                Decoded::Call(columns, CallStep { step: call.step, placed, duration: call.duration })
+            GraphLine::Call(call) => {
+                let timed = self.clock.time_call(&columns, &call);
+                Decoded::Call(columns, DecodedCall { part: call.part, timed, duration: call.duration })
             }
-            Line::Comment(columns, comment) => {
-                let (pid, time) = self.clock.place_comment(&columns);
+            GraphLine::Comment(comment) => {
+                let (pid, time) = self.clock.time_comment(&columns);
                 Decoded::Event(TextEvent { columns, pid, time, body: Body::of_comment(comment) })
             }
-            Line::TaskSwitch(columns) => {
+            GraphLine::TaskSwitch => {
                 self.clock.switch_task(&columns);
                 Decoded::TaskSwitch(columns)
             }
-            Line::Aside(aside) => Decoded::Aside(aside),
-            Line::Event(..) => Decoded::Aside(Aside::Unknown),
+            GraphLine::InterruptArrow => Decoded::Other(NonEvent::Ignored),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use memchr::memrchr;
 
-use super::line::{self, Aside, Line};
+use super::line::{self, Line, NonEvent};
 use crate::formats::kernel::event::Role;
 use crate::formats::kernel::marker::Marker;
 use crate::formats::kernel::text::Body;
@@ -25,7 +25,7 @@ pub fn find_cut(text: &[u8]) -> Option<usize> {
             Body::split(body).is_some_and(|last| ends_unlike(&last, last.text == body, earlier))
         }
         // What is left of an event's columns can look like a prefix with nothing after it.
-        Line::Aside(Aside::Filler) => last.ends_with(b"]") || last.ends_with(b":"),
+        Line::Other(NonEvent::Ignored) => last.ends_with(b"]") || last.ends_with(b":"),
         _ => false,
     };
     is_cut.then_some(start)

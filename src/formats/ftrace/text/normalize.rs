@@ -7,7 +7,7 @@ use std::io::{self, BufRead, Read};
 use flate2::bufread::ZlibDecoder;
 use memchr::{memchr, memchr2, memmem, memrchr};
 
-use super::line::{self, LONGEST_LINE, Line};
+use super::line::{self, Line, MAX_LINE_BYTES};
 use crate::formats::kernel::event::Role;
 use crate::formats::kernel::text::Body;
 use crate::formats::unpack;
@@ -42,14 +42,14 @@ impl Encoding {
             }
             let text = line::clean(raw);
             let is_styled = || text.contains(&b'\r') || has_styling(&head[offset..]);
-            let opens_trace = text.split(|&byte| byte == b'\r').any(|piece| opens_trace(&unstyled(piece)));
-            opens_trace.then(|| if is_styled() { Self::Styled } else { Self::Plain })
+            let starts_trace = text.split(|&byte| byte == b'\r').any(|piece| starts_trace(&unstyled(piece)));
+            starts_trace.then(|| if is_styled() { Self::Styled } else { Self::Plain })
         })
     }
 }
 
-fn opens_trace(line: &[u8]) -> bool {
-    Line::parse(line::clean(line)).opens_trace()
+fn starts_trace(line: &[u8]) -> bool {
+    Line::parse(line::clean(line)).starts_trace()
 }
 
 /// Whether any of these lines has colour codes or no-break spaces that the traced program did not write.
@@ -57,7 +57,7 @@ pub fn has_styling(mut lines: &[u8]) -> bool {
     while let Some(found) = memchr2(ESCAPE, NO_BREAK_SPACE[0], lines) {
         let start = memrchr(b'\n', &lines[..found]).map_or(0, |feed| feed + 1);
         let end = memchr(b'\n', &lines[found..]).map_or(lines.len(), |length| found + length);
-        if end - start < LONGEST_LINE && is_styled(line::clean(&lines[start..end])) {
+        if end - start < MAX_LINE_BYTES && is_styled(line::clean(&lines[start..end])) {
             return true;
         }
         lines = &lines[end..];
@@ -139,11 +139,11 @@ impl PlainPieces<'_> {
                 self.dump = Some(ZlibDecoder::new(packed));
                 break;
             }
-            let near = &self.rest[..self.rest.len().min(LONGEST_LINE)];
+            let near = &self.rest[..self.rest.len().min(MAX_LINE_BYTES)];
             let end = memchr2(b'\n', b'\r', near);
             let line = unstyled(&near[..end.unwrap_or(near.len())]);
             self.rest = &self.rest[end.map_or(near.len(), |end| end + 1)..];
-            self.in_trace = self.in_trace || opens_trace(&line);
+            self.in_trace = self.in_trace || starts_trace(&line);
             if self.in_trace && !line.is_empty() {
                 lines.extend(line.into_iter().chain(end.map(|_| b'\n')));
             }
@@ -156,7 +156,7 @@ impl PlainPieces<'_> {
 /// The zlib stream that follows, if the first line of `text` ends in `TRACE:`.
 pub fn compressed_dump(text: &[u8]) -> Option<WithoutReturns<'_>> {
     const MAX_RETURNS: usize = 4;
-    let end = memchr2(b'\n', b'\r', &text[..text.len().min(LONGEST_LINE)])?;
+    let end = memchr2(b'\n', b'\r', &text[..text.len().min(MAX_LINE_BYTES)])?;
     let returns = text[end..].iter().take(MAX_RETURNS).take_while(|&&byte| byte == b'\r').count();
     let rest = text[end + returns..].strip_prefix(b"\n").filter(|_| text[..end].ends_with(b"TRACE:"))?;
     let is_zlib = matches!(rest, [0x78, flags, ..] if u16::from_be_bytes([0x78, *flags]).is_multiple_of(31) && flags & 32 == 0);

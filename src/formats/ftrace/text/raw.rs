@@ -3,21 +3,23 @@
 use std::io::{BufRead, Read};
 use std::ops::ControlFlow;
 
-use super::decode::{BAD_LINE, CallStep, Decoded, Decoder};
-use super::line::{self, Aside, Columns, LONGEST_LINE, Line};
+use super::columns::Columns;
+use super::decode::{BAD_LINE, Decoded, DecodedCall, Decoder};
+use super::line::{self, Line, MAX_LINE_BYTES, NonEvent};
 use crate::formats::Visit;
 use crate::formats::kernel::event::{MAX_FRAMES, listed_fields};
 use crate::formats::kernel::tracks;
 use crate::model::{Error, Field, MAX_TIME, Nanos, RawEvent, Result, Track, Value, Warnings};
 
-/// A stack's event waits for the lines of its frames.
+/// A stack's event, held back until the lines of its frames have been read.
 struct PendingStack {
     event: RawEvent<'static>,
     fields: Vec<Field<'static>>,
     frames: Vec<String>,
 }
 
-pub struct Lister<'a> {
+/// Passes each line that it is given on as raw events.
+pub struct EventLister<'a> {
     decoder: Decoder,
     /// The time on the trace's clock that is shown as zero. In a stream, the first event sets it.
     origin: Option<i128>,
@@ -26,14 +28,14 @@ pub struct Lister<'a> {
     visit: Visit<'a>,
 }
 
-impl<'a> Lister<'a> {
+impl<'a> EventLister<'a> {
     pub fn new(origin: Option<i128>, visit: Visit<'a>) -> Self {
         Self { decoder: Decoder::default(), origin, pending: None, warnings: Warnings::default(), visit }
     }
 
     pub fn line(&mut self, offset: usize, raw: &[u8]) -> ControlFlow<()> {
         let (decoded, bytes) = (self.decoder.decode(raw), raw.len() as u64 + 1);
-        if let (Decoded::Aside(Aside::Frame(function)), Some(stack)) = (&decoded, &mut self.pending) {
+        if let (Decoded::Other(NonEvent::Frame(function)), Some(stack)) = (&decoded, &mut self.pending) {
             stack.event.bytes += bytes;
             if stack.frames.len() < MAX_FRAMES {
                 stack.frames.push(String::from_utf8_lossy(function).into());
@@ -57,7 +59,7 @@ impl<'a> Lister<'a> {
                 (self.visit)(&RawEvent { time, track, name: &name, fields: &fields, ..blank })?;
             }
             Decoded::Call(columns, call) => {
-                let track = tracks::thread_or_none(call.placed.pid);
+                let track = tracks::thread_or_none(call.timed.pid);
                 let fields = listed_fields(columns.cpu, columns.instance, call_fields(&call));
                 let mut bytes = bytes;
                 for (body, time) in call.events() {
@@ -72,10 +74,10 @@ impl<'a> Lister<'a> {
                     })?;
                 }
             }
-            Decoded::Aside(Aside::Lost { .. }) => {
+            Decoded::Other(NonEvent::Lost { .. }) => {
                 self.warnings.at(offset, "the kernel's buffer overflowed and events were lost")
             }
-            Decoded::Aside(Aside::Unknown) => self.warnings.at(offset, BAD_LINE),
+            Decoded::Other(NonEvent::Unknown) => self.warnings.at(offset, BAD_LINE),
             _ => {}
         }
         ControlFlow::Continue(())
@@ -96,24 +98,25 @@ impl<'a> Lister<'a> {
     }
 }
 
-fn call_fields(call: &CallStep) -> impl Iterator<Item = Field<'_>> {
-    let function = ("func".into(), Value::Text(String::from_utf8_lossy(&call.placed.function)));
+fn call_fields(call: &DecodedCall) -> impl Iterator<Item = Field<'_>> {
+    let function = ("func".into(), Value::Text(String::from_utf8_lossy(&call.timed.function)));
     [function].into_iter().chain(call.duration.map(|nanos| ("duration_ns".into(), Value::Unsigned(nanos))))
 }
 
+/// Lists the events of a pipe as they arrive.
 pub fn stream(input: &mut dyn BufRead, visit: Visit) -> Result<Warnings> {
-    let mut lister = Lister::new(None, visit);
+    let mut lister = EventLister::new(None, visit);
     let (mut buffer, mut offset, mut has_begun) = (Vec::new(), 0, false);
     loop {
         buffer.clear();
-        let read = input.take(LONGEST_LINE as u64).read_until(b'\n', &mut buffer);
+        let read = input.take(MAX_LINE_BYTES as u64).read_until(b'\n', &mut buffer);
         let mut length = read.map_err(Error::io("cannot read it"))?;
         let raw = buffer.strip_suffix(b"\n").unwrap_or(&buffer);
-        has_begun = has_begun || Line::parse(line::clean(raw)).opens_trace();
+        has_begun = has_begun || Line::parse(line::clean(raw)).starts_trace();
         if length == 0 {
             let _ = lister.flush();
             return Ok(lister.warnings);
-        } else if raw.len() == LONGEST_LINE {
+        } else if raw.len() == MAX_LINE_BYTES {
             lister.warnings.at(offset, BAD_LINE);
             length += input.skip_until(b'\n').map_err(Error::io("cannot read it"))?;
         } else if has_begun && lister.line(offset, raw).is_break() {

@@ -4,9 +4,9 @@ use super::event::MAX_CPUS;
 use super::marker::number;
 
 /// The part of a line that is still to be read.
-pub struct Rest<'a>(pub &'a [u8]);
+pub struct Scanner<'a>(pub &'a [u8]);
 
-impl<'a> Rest<'a> {
+impl<'a> Scanner<'a> {
     #[inline]
     pub fn take(&mut self, text: &[u8]) -> Option<()> {
         self.0 = self.0.strip_prefix(text)?;
@@ -21,7 +21,7 @@ impl<'a> Rest<'a> {
         taken
     }
 
-    /// One or more.
+    /// Skips one or more spaces.
     #[inline]
     pub fn spaces(&mut self) -> Option<()> {
         (!self.take_while(|byte| byte == b' ' || byte == b'\t').is_empty()).then_some(())
@@ -47,7 +47,7 @@ impl<'a> Rest<'a> {
         self.number().filter(|&cpu| cpu < MAX_CPUS)
     }
 
-    /// The column `(  123) ` or `(-----) `, if it comes next. `None` if it is malformed.
+    /// Reads the TGID column, `(  123) ` or `(-----) `, if it comes next. The outer `None` means that it is malformed.
     #[inline]
     pub fn process(&mut self) -> Option<Option<u32>> {
         if self.take(b"(").is_none() {
@@ -60,8 +60,8 @@ impl<'a> Rest<'a> {
         self.spaces().map(|()| process)
     }
 
-    /// A number with a decimal point or comma, times ten to the `places`, and true. Or else a whole
-    /// number as it is, and false.
+    /// Reads `1.5` or `1,5` as that times ten to the `places`, with true. A number without a
+    /// point is returned as it is, with false.
     #[inline]
     pub fn decimal(&mut self, places: usize) -> Option<(u64, bool)> {
         let whole: u64 = self.number()?;

@@ -6,11 +6,11 @@ use crate::formats::kernel::event::Role;
 use crate::formats::kernel::text::{Body, Prefix};
 use crate::model::{Label, Symbols};
 
-/// A kernel has some thousands. Any more are counted together.
+/// A kernel has some thousands of types. Any past this many are counted together.
 const MAX_TYPES: usize = 1 << 14;
 const OTHERS: &str = "other";
 
-pub struct Type {
+pub struct TextEventType {
     pub name: String,
     pub role: Role,
     pub label: Label,
@@ -18,36 +18,38 @@ pub struct Type {
     stem: Box<[u8]>,
 }
 
-/// Number zero is for the types that found no room.
-pub struct Types {
-    pub all: Vec<Type>,
-    /// By prefix.
-    numbers: [FxHashMap<Box<[u8]>, u32>; 3],
+/// The types by id. Id zero stands for all those past [`MAX_TYPES`].
+pub struct EventTypes {
+    pub all: Vec<TextEventType>,
+    /// For each prefix, the ids by the rest of the name.
+    ids: [FxHashMap<Box<[u8]>, u32>; 3],
 }
 
-impl Types {
-    pub fn new() -> Self {
-        let mut types = Self { all: Vec::new(), numbers: Default::default() };
+impl Default for EventTypes {
+    fn default() -> Self {
+        let mut types = Self { all: Vec::new(), ids: Default::default() };
         types.add(&Body::named(OTHERS, b""));
         types
     }
+}
 
+impl EventTypes {
     #[inline]
-    pub fn number(&self, body: &Body) -> u32 {
-        self.numbers[body.prefix as usize].get(body.stem).copied().unwrap_or(0)
+    pub fn id(&self, body: &Body) -> u32 {
+        self.ids[body.prefix as usize].get(body.stem).copied().unwrap_or(0)
     }
 
     #[inline]
     pub fn add(&mut self, body: &Body) -> Role {
-        let numbers = &mut self.numbers[body.prefix as usize];
-        if let Some(&number) = numbers.get(body.stem) {
-            return self.all[number as usize].role;
+        let ids = &mut self.ids[body.prefix as usize];
+        if let Some(&id) = ids.get(body.stem) {
+            return self.all[id as usize].role;
         }
         let name = body.name().into_owned();
         let role = Role::of(&name).0;
         if self.all.len() < MAX_TYPES {
-            numbers.insert(body.stem.into(), self.all.len() as u32);
-            self.all.push(Type {
+            ids.insert(body.stem.into(), self.all.len() as u32);
+            self.all.push(TextEventType {
                 name,
                 role,
                 label: Label::NONE,
@@ -58,8 +60,8 @@ impl Types {
         role
     }
 
-    pub fn absorb(&mut self, later: &Self) {
-        for Type { prefix, stem, .. } in &later.all {
+    pub fn merge(&mut self, later: &Self) {
+        for TextEventType { prefix, stem, .. } in &later.all {
             self.add(&Body { prefix: *prefix, stem, text: b"" });
         }
     }

@@ -1,4 +1,4 @@
-//! `tracedive cut`.
+//! `tracedive cut`: copies a part of a Go trace, or all of it, and may anonymize the copy.
 
 use std::path::PathBuf;
 use std::process::ExitCode;

@@ -1,35 +1,36 @@
-//! Unsigned LEB128 numbers of up to ten bytes, not always minimal.
+//! Unsigned LEB128 numbers of up to ten bytes. They may be padded with continuation bytes.
 
 /// Why bytes could not be decoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fault {
-    /// They end too soon.
-    Cut,
+pub enum DecodeError {
+    /// The bytes end before the value does.
+    Truncated,
     Invalid,
 }
 
-pub const LONGEST: usize = 10;
-pub const LONGEST_SHORT: usize = 5;
+pub const MAX_BYTES: usize = 10;
+pub const MAX_SHORT_BYTES: usize = 5;
 
+/// Decodes the number at `at`, and moves `at` past it.
 #[inline(always)]
-pub fn read(bytes: &[u8], at: &mut usize) -> Result<u64, Fault> {
+pub fn read(bytes: &[u8], at: &mut usize) -> Result<u64, DecodeError> {
     let mut value = 0;
-    for shift in (0..7 * LONGEST as u32).step_by(7) {
-        let byte = *bytes.get(*at).ok_or(Fault::Cut)?;
+    for shift in (0..7 * MAX_BYTES as u32).step_by(7) {
+        let byte = *bytes.get(*at).ok_or(DecodeError::Truncated)?;
         *at += 1;
         value |= u64::from(byte & 0x7f) << shift;
         if byte < 0x80 {
             return Ok(value);
         }
     }
-    Err(Fault::Invalid)
+    Err(DecodeError::Invalid)
 }
 
-/// Like [`read`], but gives up on a number of more than [`LONGEST_SHORT`] bytes.
+/// Like [`read`], but gives up on a number of more than [`MAX_SHORT_BYTES`] bytes.
 #[inline(always)]
 pub fn read_short<const N: usize>(bytes: &[u8; N], at: &mut usize) -> Option<u64> {
     let mut value = 0u64;
-    for place in 0..LONGEST_SHORT {
+    for place in 0..MAX_SHORT_BYTES {
         let byte = *bytes.get(*at + place)?;
         value = value & ((1 << (7 * place)) - 1) | u64::from(byte) << (7 * place);
         if byte < 0x80 {
@@ -40,7 +41,7 @@ pub fn read_short<const N: usize>(bytes: &[u8; N], at: &mut usize) -> Option<u64
     None
 }
 
-pub fn read_several<const N: usize>(bytes: &[u8], at: &mut usize) -> Result<[u64; N], Fault> {
+pub fn read_several<const N: usize>(bytes: &[u8], at: &mut usize) -> Result<[u64; N], DecodeError> {
     let mut numbers = [0; N];
     for number in &mut numbers {
         *number = read(bytes, at)?;
@@ -48,13 +49,13 @@ pub fn read_several<const N: usize>(bytes: &[u8], at: &mut usize) -> Result<[u64
     Ok(numbers)
 }
 
-/// A length of at most `limit`, then that many bytes.
-pub fn read_bytes<'a>(bytes: &'a [u8], at: &mut usize, limit: u64) -> Result<&'a [u8], Fault> {
+/// Reads a length of at most `limit`, and then that many bytes.
+pub fn read_bytes<'a>(bytes: &'a [u8], at: &mut usize, limit: u64) -> Result<&'a [u8], DecodeError> {
     let length = read(bytes, at)?;
     if length > limit {
-        return Err(Fault::Invalid);
+        return Err(DecodeError::Invalid);
     }
-    let found = bytes.get(*at..*at + length as usize).ok_or(Fault::Cut)?;
+    let found = bytes.get(*at..*at + length as usize).ok_or(DecodeError::Truncated)?;
     *at += found.len();
     Ok(found)
 }

@@ -1,4 +1,4 @@
-//! `tracedive cut`: generations kept, and secrets not.
+//! `tracedive cut`: which generations it keeps, and that `--anonymize` leaves nothing private.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -8,6 +8,7 @@ use tracedive::engine::Trace;
 use tracedive::model::{Kind, Progress, TimeRange, Track};
 
 use crate::binary::{DEMO, Scratch};
+use crate::go::writer::{self, header, v1_event as event};
 use crate::support::{self, Seen, open, spans_in, spans_of};
 
 /// Every private text in the traces below holds this.
@@ -22,7 +23,7 @@ const FRAMES: [(&str, &str); 8] = [
     ("runtime.zebraHook", "/srv/zebra/runtime/hook.go"),
     ("main.zebra", "/srv/zebra/main.go"),
 ];
-/// Of the private frames.
+/// The program counter and the line of the private frames.
 const PC: u64 = 0x7a65_6272;
 const LINE: u64 = 7_654_321;
 
@@ -44,7 +45,7 @@ fn strings(kind: u8) -> Vec<u8> {
     all.flat_map(|(id, string)| [vec![kind], numbers(&[id]), text(string)].concat()).collect()
 }
 
-/// Stack 1.
+/// The entry for stack 1, which has all of `FRAMES`.
 fn stack() -> Vec<u8> {
     let frame = |at: u64| [PC + at, 10 + 2 * at, 11 + 2 * at, if at < 3 { 50 } else { LINE }];
     numbers(
@@ -55,9 +56,8 @@ fn stack() -> Vec<u8> {
     )
 }
 
-fn batch(start: &[u8], generation: u64, body: &[u8]) -> Vec<u8> {
-    let length = (0..9).map(|place| (body.len() >> (7 * place)) as u8 | 0x80).chain([0]).collect();
-    [start.to_vec(), numbers(&[generation, 7, generation * 1_000_000]), length, body.to_vec()].concat()
+fn batch(generation: u64, body: &[u8]) -> Vec<u8> {
+    writer::batch(generation, 7, generation * 1_000_000, body)
 }
 
 /// A generation in which g1 has a task, regions and logs, waits twice, and has `more` events.
@@ -87,21 +87,19 @@ fn generation(number: u64, more: &[u8]) -> Vec<u8> {
         [vec![2, 3], stack()].concat(),
         [vec![4], strings(5)].concat(),
     ];
-    let batches = bodies.iter().flat_map(|body| batch(&[1], number, body));
-    batches.chain(batch(&[49, 1], number, b"zebra.Type")).chain([52]).collect()
+    let batches = bodies.iter().flat_map(|body| batch(number, body));
+    // An experimental batch has its own type, and then a byte for the experiment.
+    let experimental = [vec![49], batch(number, b"zebra.Type")].concat();
+    batches.chain(experimental).chain([52]).collect()
 }
 
-fn new_layout(generations: &[Vec<u8>]) -> Vec<u8> {
-    [b"go 1.26 trace\0\0\0".to_vec(), generations.concat()].concat()
+fn v2_trace(generations: &[Vec<u8>]) -> Vec<u8> {
+    [header(26), generations.concat()].concat()
 }
 
-fn old_layout() -> Vec<u8> {
-    let event = |kind: u8, all: &[u64]| match all.len() {
-        ..4 => [vec![kind | (all.len() as u8 - 1) << 6], numbers(all)].concat(),
-        _ => [vec![kind | 0xc0, numbers(all).len() as u8], numbers(all)].concat(),
-    };
+fn v1_trace() -> Vec<u8> {
     let parts = [
-        b"go 1.21 trace\0\0\0".to_vec(),
+        header(21),
         event(1, &[0, 1_000_000]),
         strings(37),
         event(13, &[1, 1, 1, 0]),
@@ -139,7 +137,7 @@ fn anonymize(bytes: &[u8]) -> Vec<u8> {
     rewrite(&open(bytes), TimeRange::ALL, true).0
 }
 
-fn holds(bytes: &[u8], part: &[u8]) -> bool {
+fn contains(bytes: &[u8], part: &[u8]) -> bool {
     memchr::memmem::find(bytes, part).is_some()
 }
 
@@ -159,11 +157,11 @@ fn labels(bytes: &[u8], kind: Kind) -> Vec<String> {
 }
 
 #[test]
-fn nothing_private_survives_in_either_layout() {
-    for original in [new_layout(&[generation(1, &[]), generation(2, &[])]), old_layout()] {
+fn nothing_private_survives_in_either_encoding() {
+    for original in [v2_trace(&[generation(1, &[]), generation(2, &[])]), v1_trace()] {
         let anonymous = anonymize(&original);
         for private in [SECRET.into(), b"/home".to_vec(), numbers(&[PC]), numbers(&[LINE])] {
-            assert!(holds(&original, &private) && !holds(&anonymous, &private), "{private:?}");
+            assert!(contains(&original, &private) && !contains(&anonymous, &private), "{private:?}");
         }
         assert_eq!(timing(&anonymous), timing(&original));
         let trace = open(&anonymous);
@@ -179,7 +177,7 @@ fn nothing_private_survives_in_either_layout() {
 #[test]
 fn a_text_that_is_public_in_one_role_is_hidden_in_another() {
     let scratch = Scratch::new();
-    for original in [new_layout(&[generation(1, &[])]), old_layout()] {
+    for original in [v2_trace(&[generation(1, &[])]), v1_trace()] {
         scratch.write("in", &anonymize(&original));
         let logs = scratch.run(&["events", "in", "--type", "UserLog"]).text();
         let first = logs.lines().next().unwrap();
@@ -189,7 +187,7 @@ fn a_text_that_is_public_in_one_role_is_hidden_in_another() {
 
 #[test]
 fn placeholders_are_stable_and_do_not_depend_on_the_text() {
-    let original = new_layout(&[generation(1, &[]), generation(2, &[])]);
+    let original = v2_trace(&[generation(1, &[]), generation(2, &[])]);
     let anonymous = anonymize(&original);
     assert_eq!(labels(&anonymous, Kind::Task), ["task1", "task1"]);
     let mut other = original.clone();
@@ -211,25 +209,25 @@ fn a_real_trace_keeps_its_timing_and_none_of_its_own_strings() {
     private.dedup();
     assert!(private.len() > 5);
     for text in private {
-        assert!(!holds(&anonymous, text.as_bytes()), "{text}");
+        assert!(!contains(&anonymous, text.as_bytes()), "{text}");
     }
-    assert!(holds(&anonymous, b"net/http.(*conn).serve"));
+    assert!(contains(&anonymous, b"net/http.(*conn).serve"));
 }
 
 #[test]
 fn foreign_bytes_are_left_out_even_where_they_pass_for_events() {
     // `,` is a log, and the next five letters are its numbers.
     let parts = [generation(1, b",zebra zebra"), b"zebra: a line of text\n".to_vec(), generation(2, &[])];
-    let (anonymous, warnings) = rewrite(&open(&new_layout(&parts)), TimeRange::ALL, true);
-    assert!(!holds(&anonymous, b"ze") && warnings.iter().any(|warning| warning.contains("was left out")));
+    let (anonymous, warnings) = rewrite(&open(&v2_trace(&parts)), TimeRange::ALL, true);
+    assert!(!contains(&anonymous, b"ze") && warnings.iter().any(|warning| warning.contains("was left out")));
     assert_eq!(labels(&anonymous, Kind::Task), ["task1"]);
-    assert!(!holds(&anonymize(&[old_layout(), b"\nzebra: panic".to_vec()].concat()), b"ze"));
+    assert!(!contains(&anonymize(&[v1_trace(), b"\nzebra: panic".to_vec()].concat()), b"ze"));
 }
 
 #[test]
 fn a_truncated_trace_keeps_its_whole_events_and_counts_the_rest() {
     for (original, last_kept) in
-        [(new_layout(&[generation(1, &[])]), &[21, 5, 1, 1, 0][..]), (old_layout(), &[0xae, 1, 1, 1])]
+        [(v2_trace(&[generation(1, &[])]), &[21, 5, 1, 1, 0][..]), (v1_trace(), &[0xae, 1, 1, 1])]
     {
         let inside_next_event = memchr::memmem::find(&original, last_kept).unwrap() + last_kept.len() + 1;
         let truncated = &original[..inside_next_event];
@@ -237,7 +235,7 @@ fn a_truncated_trace_keeps_its_whole_events_and_counts_the_rest() {
         assert_eq!(timing(&anonymous), timing(truncated));
         assert!(warnings.iter().any(|warning| warning.starts_with("1 event was left out")), "{warnings:?}");
         let crashed = anonymize(&[truncated, b"zebra: panic"].concat());
-        assert!(!holds(&crashed, b"ze") && labels(&crashed, Kind::Log).len() == 2);
+        assert!(!contains(&crashed, b"ze") && labels(&crashed, Kind::Log).len() == 2);
     }
     let truncated = &DEMO[..2000];
     assert_eq!(timing(&rewrite(&open(truncated), TimeRange::ALL, false).0), timing(truncated));
@@ -246,7 +244,7 @@ fn a_truncated_trace_keeps_its_whole_events_and_counts_the_rest() {
 #[test]
 fn nothing_is_written_if_no_event_is_left() {
     let scratch = Scratch::new();
-    scratch.write("in", &new_layout(&[generation(1, b"zebra")]));
+    scratch.write("in", &v2_trace(&[generation(1, b"zebra")]));
     for output in ["out", "-"] {
         let outcome =
             scratch.run(&["cut", "in", "--anonymize", "-o", output]).failed_with(1, "no event is left");
@@ -257,7 +255,7 @@ fn nothing_is_written_if_no_event_is_left() {
 
 #[test]
 fn a_copy_is_no_more_readable_than_its_source() {
-    let (scratch, trace) = (Scratch::new(), new_layout(&[generation(1, &[])]));
+    let (scratch, trace) = (Scratch::new(), v2_trace(&[generation(1, &[])]));
     let mode = |name: &str| fs::metadata(scratch.path(name)).unwrap().permissions().mode() & 0o777;
     let chmod =
         |name: &str, mode| fs::set_permissions(scratch.path(name), fs::Permissions::from_mode(mode)).unwrap();
@@ -283,8 +281,8 @@ fn a_batch_that_outgrows_the_limit_is_split() {
     // The ids of these messages take one byte, and two once they are renumbered.
     let logs: Vec<u64> = (0..10_900).flat_map(|log| [44, 1, 0, 30 + log % 90, 30 + log % 90, 0]).collect();
     let names = (30..120).flat_map(|id| [numbers(&[5, id]), text(&id.to_string())].concat());
-    let names = batch(&[1], 1, &[4].into_iter().chain(names).collect::<Vec<_>>());
-    let original = new_layout(&[names, generation(1, &numbers(&logs))]);
+    let names = batch(1, &[4].into_iter().chain(names).collect::<Vec<_>>());
+    let original = v2_trace(&[names, generation(1, &numbers(&logs))]);
     let anonymous = anonymize(&original);
     assert_eq!(timing(&anonymous), timing(&original));
     let scratch = Scratch::new();
@@ -299,17 +297,17 @@ fn a_batch_that_outgrows_the_limit_is_split() {
 fn a_cut_is_the_generations_that_cover_the_range() {
     let generations: Vec<_> = (1..=4).map(|number| generation(number, &[])).collect();
     let scratch = Scratch::new();
-    scratch.write("in.trace", &new_layout(&generations));
+    scratch.write("in.trace", &v2_trace(&generations));
     let outcome = scratch.run(&["cut", "in.trace", "--from", "1500us", "--to", "2500us"]);
     assert!(outcome.stderr.contains("kept 999.999us to 2.999999ms"), "{outcome:?}");
     assert_eq!(outcome.text(), "in-001.trace\n");
-    assert_eq!(fs::read(scratch.path("in-001.trace")).unwrap(), new_layout(&generations[1..3]));
+    assert_eq!(fs::read(scratch.path("in-001.trace")).unwrap(), v2_trace(&generations[1..3]));
 }
 
 #[test]
 fn what_cannot_be_cut_points_to_export() {
     let scratch = Scratch::new();
-    scratch.write("old", &old_layout());
+    scratch.write("old", &v1_trace());
     scratch.write("json", br#"[{"ph":"X","name":"a","ts":1,"dur":2,"pid":1,"tid":1}]"#);
     for arguments in [&["cut", "old"][..], &["cut", "old", "--anonymize", "--to", "50%"], &["cut", "json"]] {
         scratch.run(arguments).failed_with(1, "tracedive export");
@@ -321,8 +319,8 @@ proptest! {
     #![proptest_config(support::seeded(300))]
 
     #[test]
-    fn damage_lets_no_secret_through(is_old: bool, (changes, cut) in support::damages()) {
-        let mut bytes = if is_old { old_layout() } else { new_layout(&[generation(1, &[]), generation(2, &[])]) };
+    fn damage_lets_no_secret_through(is_v1: bool, (changes, cut) in support::damages()) {
+        let mut bytes = if is_v1 { v1_trace() } else { v2_trace(&[generation(1, &[]), generation(2, &[])]) };
         let length = bytes.len() as f64;
         changes.iter().for_each(|&(place, byte)| bytes[(length * place) as usize] = byte);
         bytes.truncate((length * cut.unwrap_or(1.0)) as usize);
@@ -330,7 +328,7 @@ proptest! {
             let (generations, mut anonymous) = (trace.inputs.generations().unwrap(), Vec::new());
             // It fails where the damage leaves no event.
             let _ = generations.rewrite(TimeRange::ALL, true, &mut anonymous, &Progress::default());
-            prop_assert!(!holds(&anonymous, SECRET.as_bytes()));
+            prop_assert!(!contains(&anonymous, SECRET.as_bytes()));
         }
     }
 }

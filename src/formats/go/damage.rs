@@ -1,28 +1,30 @@
-//! The parts of a file that a scan could make nothing of.
+//! The parts of a file that a scan could not decode.
 
 use std::ops::Range;
 
 use crate::model::Warnings;
 
+/// Sums up the damage, to report it in one or two warnings.
 #[derive(Debug, Default)]
 pub struct Damage {
-    /// The latest stretch, which the next chunk may carry on.
-    skipping: Option<Range<usize>>,
+    /// The latest skipped range. The next chunk of the scan may continue it.
+    last_skipped: Option<Range<usize>>,
     first_skipped: Option<usize>,
-    stretches: u64,
+    skipped_ranges: u64,
     skipped_bytes: usize,
     cut: Option<usize>,
 }
 
 impl Damage {
     pub fn skip(&mut self, range: Range<usize>) {
-        self.stretches += u64::from(self.skipping.as_ref().is_none_or(|latest| latest.end != range.start));
+        self.skipped_ranges +=
+            u64::from(self.last_skipped.as_ref().is_none_or(|latest| latest.end != range.start));
         self.skipped_bytes += range.len();
         self.first_skipped.get_or_insert(range.start);
-        self.skipping = Some(range);
+        self.last_skipped = Some(range);
     }
 
-    /// The file ends inside something that begins at `offset`.
+    /// Notes that the file ends inside an event that begins at `offset`.
     pub fn cut_at(&mut self, offset: usize) {
         self.cut = Some(offset);
     }
@@ -34,7 +36,7 @@ impl Damage {
 
     pub fn report(&self, file: &[u8], warnings: &mut Warnings) {
         if let Some(first) = self.first_skipped {
-            let place = match self.stretches {
+            let place = match self.skipped_ranges {
                 1 => format!("at byte {first}"),
                 count => format!("in {count} places, first at byte {first}"),
             };

@@ -41,6 +41,12 @@ impl Version {
         Self::parse(bytes).filter(|version| *version >= Self::OLDEST && bytes.starts_with(&version.header()))
     }
 
+    /// Whether the trace has the encoding that Go wrote before 1.22.
+    pub fn is_v1(self) -> bool {
+        self < Self::FIRST_V2
+    }
+
+    /// The header of a trace of this version.
     pub fn header(self) -> Vec<u8> {
         format!("{:\0<HEADER_BYTES$}", format!("go {self} trace")).into()
     }

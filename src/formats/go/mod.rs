@@ -1,19 +1,34 @@
-//! Go execution traces, from 1.8 on.
+//! Go execution traces, from Go 1.8 on.
 //!
-//! The two layouts differ in their bytes and share the rest. Each decodes its events (`v1`, `v2`)
-//! and says what they mean as an [`action::Action`]. A [`generation::Generation`] files batches by
-//! their owner and cuts itself into slices of time; `merge` puts a slice's events in order, and
-//! `scheduler` follows the goroutines through them.
+//! Go has had two encodings: v1 up to Go 1.21, and v2 since. Both write events in batches, each of which
+//! belongs to one *owner*: a processor (P) in v1, a thread (M) in v2. An owner's batches, in order, are
+//! its *stream*. Most events name no goroutine, and are about the one that their owner is running.
+//!
+//! | Files | Hold |
+//! |---|---|
+//! | `header`, `clock`, `damage` | The version, ticks as nanoseconds, and the bytes that a scan skipped |
+//! | `standard_library`, `reasons` | Whose code a frame is, and why a goroutine waits |
+//! | `action`, `encoding` | What an event means in either encoding, and the trait that both implement |
+//! | `tables`, `generation` | A generation's strings and stacks; its batches, and their division into slices |
+//! | `cursor`, `merge` | Decoding one stream, and merging the streams of a slice by time |
+//! | `v1`, `v2`, `scan` | The two encodings, and finding the traces in a file |
+//! | `trace` | A scanned trace: its generations, clocks and tables |
+//! | `scheduler` | Following goroutines through the merged events, to make spans |
+//! | `raw`, `rewrite`, `describe` | Listing raw events; cutting and anonymizing; track names and metrics |
+//! | `reader` | The [`Reader`](super::Reader) that ties these together |
+//!
+//! A slice is a range of time within one generation. It is replayed without any other, and the spans
+//! come out the same wherever the slices are cut.
 
 mod action;
 mod clock;
+mod cursor;
 mod damage;
+mod describe;
+mod encoding;
 mod generation;
 mod header;
-mod layout;
-mod listing;
 mod merge;
-mod present;
 mod raw;
 mod reader;
 mod reasons;
@@ -22,6 +37,7 @@ mod scan;
 mod scheduler;
 mod standard_library;
 mod tables;
+mod trace;
 mod v1;
 mod v2;
 
@@ -30,8 +46,8 @@ use std::sync::Arc;
 
 use super::{Format, Input, ScanContext, StreamDecoder, Visit, terminal};
 use crate::model::{Result, Track, Warnings};
-use header::{HEADER_BYTES, Version};
 
+/// The format of Go execution traces.
 pub struct Go;
 
 impl Format for Go {
@@ -49,11 +65,7 @@ impl Format for Go {
         let numberings = Arc::default();
         let (mut inputs, mut failure) = (Vec::new(), None);
         for trace in traces {
-            let open = if trace.version < Version::FIRST_V2 {
-                reader::open::<v1::V1>
-            } else {
-                reader::open::<v2::V2>
-            };
+            let open = if trace.version.is_v1() { reader::open::<v1::V1> } else { reader::open::<v2::V2> };
             match open(context, trace, Arc::clone(&numberings)) {
                 Ok(input) => inputs.push(input),
                 Err(error) => warnings.note(failure.insert(error).to_string()),

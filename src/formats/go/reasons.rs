@@ -1,4 +1,6 @@
-//! Why goroutines wait, stop or pause the world, and which of the model's waits each reason is.
+//! Why goroutines wait: the reasons that the runtime gives, and the more exact ones that stacks show.
+
+use strum::{EnumString, FromRepr, IntoStaticStr, VariantArray};
 
 use crate::model::{FrameRole, Kind, Label, Symbols, WaitReason};
 
@@ -53,66 +55,85 @@ fn is_system_goroutine(stack: &[(&str, FrameRole)]) -> bool {
     }
 }
 
-macro_rules! known {
-    ($($name:ident: $kind:ident, $text:literal;)*) => {
-        /// A reason that the runtime gives, or that a stack shows.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Known { $($name),* }
-
-        const KNOWN: &[(Known, Kind, &str)] = &[$((Known::$name, Kind::$kind, $text)),*];
-    };
+/// Why a goroutine waits or stops, or why the world does. The text of each is its label, and is the
+/// runtime's own where that has one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, FromRepr, IntoStaticStr, VariantArray)]
+#[repr(u8)]
+pub enum Reason {
+    #[strum(serialize = "")]
+    Unknown,
+    #[strum(serialize = "unspecified")]
+    Unspecified,
+    #[strum(serialize = "forever")]
+    Forever,
+    #[strum(serialize = "coroutine")]
+    Coroutine,
+    #[strum(serialize = "network")]
+    Network,
+    #[strum(serialize = "select")]
+    Select,
+    #[strum(serialize = "chan send")]
+    Send,
+    #[strum(serialize = "chan receive")]
+    Receive,
+    #[strum(serialize = "sync")]
+    Sync,
+    #[strum(serialize = "sync.Mutex")]
+    Mutex,
+    #[strum(serialize = "sync.RWMutex")]
+    RwMutex,
+    #[strum(serialize = "sync.WaitGroup")]
+    WaitGroup,
+    #[strum(serialize = "sync.(*Cond).Wait")]
+    Cond,
+    #[strum(serialize = "sleep")]
+    Sleep,
+    #[strum(serialize = "GC mark assist wait for work")]
+    AssistWait,
+    #[strum(serialize = "wait until GC ends")]
+    UntilGcEnds,
+    #[strum(serialize = "GC weak to strong wait")]
+    WeakToStrong,
+    #[strum(serialize = "garbage collector")]
+    Collector,
+    /// As a wait, this is the collector suspending a goroutine to scan its stack.
+    #[strum(serialize = "preempted")]
+    Preempted,
+    #[strum(serialize = "runtime.Gosched")]
+    Gosched,
+    #[strum(serialize = "tracer")]
+    Tracer,
+    #[strum(serialize = "system goroutine wait")]
+    System,
+    #[strum(serialize = "GC background sweeper wait")]
+    Sweeper,
+    #[strum(serialize = "GC (idle)")]
+    IdleWorker,
+    #[strum(serialize = "GC mark termination")]
+    MarkTermination,
+    #[strum(serialize = "GC sweep termination")]
+    SweepTermination,
+    #[strum(serialize = "write heap dump")]
+    HeapDump,
+    #[strum(serialize = "goroutine profile")]
+    GoroutineProfile,
+    #[strum(serialize = "goroutine profile cleanup")]
+    GoroutineProfileCleanup,
+    #[strum(serialize = "all goroutines stack trace")]
+    AllStacks,
+    #[strum(serialize = "read mem stats")]
+    ReadMemStats,
+    #[strum(serialize = "AllThreadsSyscall")]
+    AllThreadsSyscall,
+    #[strum(serialize = "GOMAXPROCS")]
+    Gomaxprocs,
+    #[strum(serialize = "start trace")]
+    StartTrace,
+    #[strum(serialize = "stop trace")]
+    StopTrace,
 }
 
-known! {
-    Unknown: WaitOther, "";
-    Unspecified: WaitOther, "unspecified";
-    Forever: WaitOther, "forever";
-    Coroutine: WaitOther, "coroutine";
-    Network: WaitNetwork, "network";
-    Select: WaitChannel, "select";
-    Send: WaitChannel, "chan send";
-    Receive: WaitChannel, "chan receive";
-    Sync: WaitLock, "sync";
-    Mutex: WaitLock, "sync.Mutex";
-    RwMutex: WaitLock, "sync.RWMutex";
-    WaitGroup: WaitLock, "sync.WaitGroup";
-    Cond: WaitLock, "sync.(*Cond).Wait";
-    Sleep: WaitSleep, "sleep";
-    AssistWait: WaitGc, "GC mark assist wait for work";
-    UntilGcEnds: WaitGc, "wait until GC ends";
-    WeakToStrong: WaitGc, "GC weak to strong wait";
-    Collector: WaitGc, "garbage collector";
-    // As a wait, it is the collector suspending a goroutine to scan its stack.
-    Preempted: WaitGc, "preempted";
-    Gosched: WaitOther, "runtime.Gosched";
-    Tracer: WaitOther, "tracer";
-    System: WaitIdle, "system goroutine wait";
-    Sweeper: WaitIdle, "GC background sweeper wait";
-    IdleWorker: WaitOther, "GC (idle)";
-    MarkTermination: WaitOther, "GC mark termination";
-    SweepTermination: WaitOther, "GC sweep termination";
-    HeapDump: WaitOther, "write heap dump";
-    GoroutineProfile: WaitOther, "goroutine profile";
-    GoroutineProfileCleanup: WaitOther, "goroutine profile cleanup";
-    AllStacks: WaitOther, "all goroutines stack trace";
-    ReadMemStats: WaitOther, "read mem stats";
-    AllThreadsSyscall: WaitOther, "AllThreadsSyscall";
-    Gomaxprocs: WaitOther, "GOMAXPROCS";
-    StartTrace: WaitOther, "start trace";
-    StopTrace: WaitOther, "stop trace";
-}
-
-impl Known {
-    pub fn from_text(text: &[u8]) -> Self {
-        KNOWN.iter().find(|known| known.2.as_bytes() == text).map_or(Known::Unknown, |known| known.0)
-    }
-
-    /// Undoes `as u8`.
-    #[inline]
-    pub fn from_index(index: u8) -> Self {
-        KNOWN.get(usize::from(index)).map_or(Known::Unknown, |known| known.0)
-    }
-
+impl Reason {
     /// What a goroutine with this stack, innermost first, is waiting for.
     pub fn from_stack(stack: &[(&str, FrameRole)]) -> Self {
         let innermost_in = |packages: &'static [&str]| {
@@ -121,93 +142,100 @@ impl Known {
         };
         let mut library_roles = stack.iter().map(|&(_, role)| role).take_while(|role| !role.is_user_code());
         if innermost_in(&["runtime."]).any(|function| COLLECTOR_FUNCTIONS.contains(&function)) {
-            Known::Collector
+            Reason::Collector
         } else if is_system_goroutine(stack) {
-            Known::System
+            Reason::System
         } else if library_roles.any(|role| role == FrameRole::Tracer) {
-            Known::Tracer
+            Reason::Tracer
         } else {
             // A read-write lock waits in the mutex that it is made of, so the outermost match counts.
             let blocking = innermost_in(&["runtime.", "sync.", "internal/", "time.", "net.runtime_"]);
-            blocking.filter_map(Self::from_function).last().unwrap_or(Known::Unknown)
+            blocking.filter_map(Self::from_function).last().unwrap_or(Reason::Unknown)
         }
     }
 
     fn from_function(function: &str) -> Option<Self> {
         Some(match function {
-            "sync.(*Mutex).Lock" | "internal/sync.(*Mutex).Lock" => Known::Mutex,
-            "sync.(*RWMutex).Lock" | "sync.(*RWMutex).RLock" => Known::RwMutex,
-            "sync.(*WaitGroup).Wait" => Known::WaitGroup,
-            "sync.(*Cond).Wait" => Known::Cond,
-            "runtime.chanrecv1" | "runtime.chanrecv2" => Known::Receive,
-            "runtime.chansend1" => Known::Send,
-            "runtime.selectgo" => Known::Select,
-            "runtime.block" => Known::Forever,
-            "time.Sleep" => Known::Sleep,
-            "internal/poll.runtime_pollWait" | "net.runtime_pollWait" => Known::Network,
-            "runtime.coroswitch" | "runtime.corostart" => Known::Coroutine,
+            "sync.(*Mutex).Lock" | "internal/sync.(*Mutex).Lock" => Reason::Mutex,
+            "sync.(*RWMutex).Lock" | "sync.(*RWMutex).RLock" => Reason::RwMutex,
+            "sync.(*WaitGroup).Wait" => Reason::WaitGroup,
+            "sync.(*Cond).Wait" => Reason::Cond,
+            "runtime.chanrecv1" | "runtime.chanrecv2" => Reason::Receive,
+            "runtime.chansend1" => Reason::Send,
+            "runtime.selectgo" => Reason::Select,
+            "runtime.block" => Reason::Forever,
+            "time.Sleep" => Reason::Sleep,
+            "internal/poll.runtime_pollWait" | "net.runtime_pollWait" => Reason::Network,
+            "runtime.coroswitch" | "runtime.corostart" => Reason::Coroutine,
             _ => return None,
         })
     }
 
-    fn wait_reason(self) -> WaitReason {
+    /// How the model classifies a wait or a pause for this reason.
+    fn meaning(self) -> (Kind, WaitReason) {
+        use Reason::*;
         match self {
-            Known::Mutex | Known::RwMutex => WaitReason::Mutex,
-            Known::Cond => WaitReason::Condition,
-            Known::WaitGroup => WaitReason::Join,
-            Known::Send => WaitReason::Send,
-            Known::Receive => WaitReason::Receive,
-            Known::Select => WaitReason::Select,
-            Known::Forever => WaitReason::Forever,
-            Known::AssistWait
-            | Known::Collector
-            | Known::UntilGcEnds
-            | Known::MarkTermination
-            | Known::SweepTermination => WaitReason::GarbageCollection,
-            _ => WaitReason::Unknown,
+            Mutex | RwMutex => (Kind::WaitLock, WaitReason::Mutex),
+            Cond => (Kind::WaitLock, WaitReason::Condition),
+            WaitGroup => (Kind::WaitLock, WaitReason::Join),
+            Sync => (Kind::WaitLock, WaitReason::Unknown),
+            Send => (Kind::WaitChannel, WaitReason::Send),
+            Receive => (Kind::WaitChannel, WaitReason::Receive),
+            Select => (Kind::WaitChannel, WaitReason::Select),
+            Network => (Kind::WaitNetwork, WaitReason::Unknown),
+            Sleep => (Kind::WaitSleep, WaitReason::Unknown),
+            AssistWait | Collector | UntilGcEnds => (Kind::WaitGc, WaitReason::GarbageCollection),
+            WeakToStrong | Preempted => (Kind::WaitGc, WaitReason::Unknown),
+            System | Sweeper => (Kind::WaitIdle, WaitReason::Unknown),
+            MarkTermination | SweepTermination => (Kind::WaitOther, WaitReason::GarbageCollection),
+            Forever => (Kind::WaitOther, WaitReason::Forever),
+            _ => (Kind::WaitOther, WaitReason::Unknown),
         }
     }
 
-    /// The better of the reason that the event gave and the one that its stack shows.
+    /// Chooses between the reason that an event gave and the one that its stack shows.
     #[inline]
-    pub fn refined_by(self, stack: Known) -> Known {
+    pub fn refined_by(self, stack: Reason) -> Reason {
         match (self, stack) {
-            (Known::Sync, Known::Mutex | Known::RwMutex | Known::WaitGroup) => stack,
+            (Reason::Sync, Reason::Mutex | Reason::RwMutex | Reason::WaitGroup) => stack,
             (
-                Known::Sync | Known::Select | Known::Send | Known::Receive | Known::Sleep,
-                Known::Collector | Known::Tracer | Known::System,
+                Reason::Sync | Reason::Select | Reason::Send | Reason::Receive | Reason::Sleep,
+                Reason::Collector | Reason::Tracer | Reason::System,
             ) => stack,
-            (Known::Unknown | Known::Unspecified, _) if stack != Known::Unknown => stack,
+            (Reason::Unknown | Reason::Unspecified, _) if stack != Reason::Unknown => stack,
             _ => self,
         }
     }
 }
 
-/// The kind and the label of each known reason.
-pub struct Reasons {
-    waits: [(Kind, Label); KNOWN.len()],
-    /// For a task or a region whose name was lost.
+/// The fixed labels of a Go trace, interned once.
+pub struct Labels {
+    waits: [(Kind, Label); Reason::VARIANTS.len()],
+    /// The name of a task or a region whose own is not in the trace.
     pub unnamed: Label,
     pub syscall: Label,
-    /// The functions that lie under a goroutine's own first one.
-    pub under_entry: [Label; 2],
+    /// The runtime's frames below a goroutine's entry function.
+    pub root_functions: [Label; 2],
 }
 
-impl Reasons {
+impl Labels {
     pub fn new(symbols: &Symbols) -> Self {
         let waits = std::array::from_fn(|index| {
-            (KNOWN[index].1, symbols.wait_label(KNOWN[index].2, KNOWN[index].0.wait_reason()))
+            let reason = Reason::VARIANTS[index];
+            let (kind, meaning) = reason.meaning();
+            (kind, symbols.wait_label(reason.into(), meaning))
         });
         Self {
             waits,
             unnamed: symbols.label("(unnamed)"),
             syscall: symbols.label("syscall"),
-            under_entry: ["runtime.goexit", "runtime.main"].map(|name| symbols.label(name)),
+            root_functions: ["runtime.goexit", "runtime.main"].map(|name| symbols.label(name)),
         }
     }
 
+    /// The kind and the label of a wait for this reason.
     #[inline]
-    pub fn wait(&self, reason: Known) -> (Kind, Label) {
+    pub fn wait(&self, reason: Reason) -> (Kind, Label) {
         self.waits[reason as usize]
     }
 }

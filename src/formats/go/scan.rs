@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use super::generation::{Contents, Generation};
+use super::generation::{Generation, ScannedTrace};
 use super::header::{self, HEADER_BYTES, Version};
 use super::{v1, v2};
 use crate::formats::{ScanContext, terminal};
@@ -16,7 +16,7 @@ use crate::model::{Error, Result, Warnings};
 const MAX_ITEM_BYTES: usize = 2 << 20;
 
 /// Returns at least one trace, and the warnings about the file as a whole.
-pub fn scan_file(context: &ScanContext) -> Result<(Vec<Contents>, Warnings)> {
+pub fn scan_file(context: &ScanContext) -> Result<(Vec<ScannedTrace>, Warnings)> {
     let (file, mut warnings) = (context.source.bytes(), Warnings::default());
     let start = header::find_first(file).unwrap_or(0);
     if header::is_chunked_http(&file[..start]) {
@@ -38,7 +38,7 @@ pub fn scan_file(context: &ScanContext) -> Result<(Vec<Contents>, Warnings)> {
     drop(whole);
     context.progress.restart(file.len() as u64);
     let bounds = [&[start], &later[..], &[file.len()]].concat();
-    let mut traces: Vec<Contents> = Vec::new();
+    let mut traces: Vec<ScannedTrace> = Vec::new();
     for part in bounds.windows(2) {
         let found = scan_part(context, part[0]..part[1])?;
         match traces.iter_mut().rfind(|trace| is_same_recording(file, trace, &found)) {
@@ -61,10 +61,10 @@ pub fn scan_file(context: &ScanContext) -> Result<(Vec<Contents>, Warnings)> {
 }
 
 /// Scans the trace whose header is at the start of `part`.
-fn scan_part(context: &ScanContext, part: Range<usize>) -> Result<Contents> {
+fn scan_part(context: &ScanContext, part: Range<usize>) -> Result<ScannedTrace> {
     let bytes = &context.source.bytes()[part.clone()];
     let (version, batches) = (Version::read(bytes)?, part.start + HEADER_BYTES..part.end);
-    let is_v1 = version < Version::FIRST_V2;
+    let is_v1 = version.is_v1();
     let contents =
         if is_v1 { v1::scan(context, version, batches) } else { v2::scan(context, version, batches) }?;
     // Added bytes always break the lengths of v2's batches. v1 has none, and may decode to false times.
@@ -75,7 +75,7 @@ fn scan_part(context: &ScanContext, part: Range<usize>) -> Result<Contents> {
 }
 
 /// Whether the two have a generation in common, or one carries on where the other ends.
-fn is_same_recording(file: &[u8], one: &Contents, other: &Contents) -> bool {
+fn is_same_recording(file: &[u8], one: &ScannedTrace, other: &ScannedTrace) -> bool {
     let is_copy = |(a, b): (&Generation, &Generation)| {
         let (a, b) = (&file[a.bytes.clone()], &file[b.bytes.clone()]);
         !a.is_empty() && !b.is_empty() && (a.starts_with(b) || b.starts_with(a))
@@ -85,7 +85,7 @@ fn is_same_recording(file: &[u8], one: &Contents, other: &Contents) -> bool {
         Some((&one.generations[position], generation))
     });
     // The runtime begins a generation before it has written the last batches of the one before.
-    let leads_to = |earlier: &Contents, later: &Contents| {
+    let leads_to = |earlier: &ScannedTrace, later: &ScannedTrace| {
         earlier.generations.last().zip(later.generations.first()).is_some_and(|(last, next)| {
             last.number.checked_add(1) == Some(next.number)
                 && (last.first_base..=last.latest_base).contains(&next.first_base)
@@ -96,7 +96,7 @@ fn is_same_recording(file: &[u8], one: &Contents, other: &Contents) -> bool {
 }
 
 /// Of a generation that both have, the longer copy is kept, since the other may be cut short.
-fn join(trace: &mut Contents, snapshot: Contents) {
+fn join(trace: &mut ScannedTrace, snapshot: ScannedTrace) {
     trace.generations.extend(snapshot.generations);
     trace
         .generations

@@ -2,16 +2,16 @@
 
 use tracedive::model::{Flags, Kind};
 
-use super::program::{FIRST_TICKS, NANOS_A_TICK, Op, Step};
+use super::program::{FIRST_TICKS, NANOS_PER_TICK, Op, Step};
 use super::{warnings, writer};
 use crate::support::*;
 
-/// In each layout, a trace in which the first goroutine does one of `ops` every 10 ticks.
+/// In each encoding, a trace in which the first goroutine does one of `ops` every 10 ticks.
 fn traces_of(ops: &[Op]) -> [Vec<u8>; 2] {
     let step =
         |(number, &op): (u64, &Op)| Step { ticks: FIRST_TICKS + 10 * number, processor: 0, goroutine: 1, op };
     let steps: Vec<Step> = (1..).zip(ops).map(step).collect();
-    [writer::new_layout(&steps, 10, 2), writer::old_layout(&steps, 10, 0)]
+    [writer::v2_trace(&steps, 10, 2), writer::v1_trace(&steps, 10, 0)]
 }
 
 /// Checks the name, the first and the last step, and the flags of each span, in one slice and in many.
@@ -19,7 +19,7 @@ fn assert_spans(ops: &[Op], kind: Kind, expected: &[(&str, i64, i64, Flags)], wa
     for bytes in traces_of(ops) {
         for slice_bytes in [None, Some(8)] {
             let trace = try_open(&bytes, slice_bytes).unwrap();
-            let (spans, step) = (spans_of(&trace, kind), 10 * NANOS_A_TICK);
+            let (spans, step) = (spans_of(&trace, kind), 10 * NANOS_PER_TICK);
             let found: Vec<_> = spans
                 .iter()
                 .map(|span| (&*span.label, span.start / step, span.end / step, span.flags))

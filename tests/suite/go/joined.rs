@@ -6,7 +6,7 @@ use tracedive::engine::Trace;
 use tracedive::model::Progress;
 
 use super::program::Program;
-use super::{new_sample, old_sample, section, warnings, writer};
+use super::{go_metrics, new_sample, old_sample, warnings, writer};
 use crate::binary::{DEMO, Scratch};
 use crate::support::*;
 
@@ -28,14 +28,14 @@ fn generations_of(bytes: &[u8]) -> Vec<&[u8]> {
 }
 
 fn logs(trace: &Trace) -> u64 {
-    section(trace, trace.extent())["logs"].as_u64().unwrap()
+    go_metrics(trace, trace.extent())["logs"].as_u64().unwrap()
 }
 
 /// Traces of another program than that of the samples, which starts at the same ticks.
 fn unrelated() -> [Vec<u8>; 2] {
     let choices: Vec<_> = (0..900u32).map(|n| (0, (n * 7 % 23) as u8, n as u8)).collect();
     let steps = Program::from_choices(&choices).steps;
-    [writer::new_layout(&steps, 400, 500), writer::old_layout(&steps, 400, 0)]
+    [writer::v2_trace(&steps, 400, 500), writer::v1_trace(&steps, 400, 0)]
 }
 
 #[test]
@@ -46,7 +46,7 @@ fn snapshots_of_one_recording_are_one_trace_with_each_generation_once() {
     let cut_short = &DEMO[..first.len() + 1000];
     for parts in [[&first, DEMO], [DEMO, &rest], [&first, &rest], [&rest, &first], [cut_short, &rest]] {
         let trace = open(&parts.concat());
-        assert_eq!(section(&trace, trace.extent()), section(&whole, whole.extent()));
+        assert_eq!(go_metrics(&trace, trace.extent()), go_metrics(&whole, whole.extent()));
         assert_eq!(offsets_of(&trace, "GoStart").len(), offsets_of(&whole, "GoStart").len());
         assert!(warnings(&trace).contains("read once"), "{}", warnings(&trace));
     }
@@ -68,7 +68,7 @@ fn unrelated_traces_are_inputs_of_their_own() {
 }
 
 #[test]
-fn a_pipe_lists_each_trace_by_its_own_layout() {
+fn a_pipe_lists_each_trace_by_its_own_encoding() {
     let (scratch, joined) = (Scratch::new(), [b"ready\n".to_vec(), old_sample(), new_sample()].concat());
     let listed = scratch.pipe(&joined[..], &["events", "-", "--type", "UserLog"]).text();
     assert_eq!(listed.lines().count() as u64, 2 * logs(&open(&new_sample())));

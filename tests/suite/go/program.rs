@@ -1,15 +1,17 @@
-//! A made-up Go program: the steps that a runtime would trace, and the spans that they truly make.
+//! A simulated Go program: the steps that a runtime would trace, and the spans that they should give.
 
 use std::collections::BTreeMap;
 
 use proptest::prelude::*;
 use tracedive::model::{Kind, Nanos, Track};
 
-pub const NANOS_A_TICK: Nanos = 64;
+pub const NANOS_PER_TICK: Nanos = 64;
 pub const FIRST_TICKS: u64 = 1 << 36;
 /// The goroutines that are there before the trace. The first is running, and the others wait.
-pub const INITIAL: u64 = 4;
+pub const INITIAL_GOROUTINES: u64 = 4;
 
+/// What a goroutine or the scheduler does in one step. A number is the id of a goroutine or a task, or a
+/// size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Op {
     Create(u64),
@@ -34,19 +36,19 @@ pub enum Op {
 pub struct Step {
     pub ticks: u64,
     pub processor: usize,
-    /// Whoever is on the processor, or zero.
+    /// The goroutine that is on the processor, or zero.
     pub goroutine: u64,
     pub op: Op,
 }
 
-/// The part of a span that the program knows.
+/// The fields of a span that the simulation can predict.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Truth {
+pub struct ExpectedSpan {
     pub start: Nanos,
     pub end: Nanos,
     pub kind: Kind,
-    /// The goroutine or, for a task, its id.
-    pub whose: u64,
+    /// The id of the goroutine or the task.
+    pub id: u64,
     pub waker: Track,
     pub cpu: Option<usize>,
 }
@@ -55,7 +57,7 @@ pub struct Truth {
 pub struct Program {
     pub steps: Vec<Step>,
     /// Sorted.
-    pub truth: Vec<Truth>,
+    pub expected: Vec<ExpectedSpan>,
 }
 
 #[derive(Default)]
@@ -63,10 +65,10 @@ struct Simulation {
     program: Program,
     ticks: u64,
     on_processor: [u64; 4],
-    states: BTreeMap<u64, Truth>,
-    regions: BTreeMap<u64, Vec<(&'static str, Truth)>>,
-    tasks: Vec<Truth>,
-    gc: Option<Truth>,
+    states: BTreeMap<u64, ExpectedSpan>,
+    regions: BTreeMap<u64, Vec<(&'static str, ExpectedSpan)>>,
+    tasks: Vec<ExpectedSpan>,
+    gc: Option<ExpectedSpan>,
     last_id: u64,
 }
 
@@ -76,10 +78,11 @@ pub fn programs() -> impl Strategy<Value = Program> {
 
 impl Program {
     pub fn from_choices(choices: &[(u8, u8, u8)]) -> Self {
-        let mut simulation = Simulation { ticks: FIRST_TICKS, last_id: INITIAL, ..Simulation::default() };
+        let mut simulation =
+            Simulation { ticks: FIRST_TICKS, last_id: INITIAL_GOROUTINES, ..Simulation::default() };
         simulation.on_processor[0] = 1;
         simulation.enter(1, Kind::Running, Some(0));
-        (2..=INITIAL).for_each(|goroutine| simulation.enter(goroutine, Kind::WaitChannel, None));
+        (2..=INITIAL_GOROUTINES).for_each(|goroutine| simulation.enter(goroutine, Kind::WaitChannel, None));
         for &(processor, op, pick) in choices {
             simulation.step(usize::from(processor % 4), op, pick.into());
         }
@@ -89,11 +92,11 @@ impl Program {
         let regions = simulation.regions.values().flatten().map(|(_, region)| region);
         let open = simulation.states.values().chain(regions).chain(&simulation.tasks).chain(&simulation.gc);
         open.cloned().collect::<Vec<_>>().into_iter().for_each(|span| simulation.close(span));
-        simulation.program.truth.sort();
+        simulation.program.expected.sort();
         simulation.program
     }
 
-    /// The same on every run.
+    /// A program of 3,000 steps that is the same on every run.
     pub fn typical() -> Self {
         let choice = |n: u32| n.wrapping_mul(n).wrapping_mul(0x9e37_79b9).to_be_bytes();
         Self::from_choices(&(0..3000).map(choice).map(|[a, b, c, _]| (a, b, c)).collect::<Vec<_>>())
@@ -103,28 +106,28 @@ impl Program {
 impl Simulation {
     fn step(&mut self, processor: usize, op: u8, pick: usize) {
         let goroutine = self.on_processor[processor];
-        let among = |kind| {
+        let pick_in_state = |kind| {
             let all: Vec<u64> =
-                self.states.values().filter(|state| state.kind == kind).map(|state| state.whose).collect();
+                self.states.values().filter(|state| state.kind == kind).map(|state| state.id).collect();
             all.get(pick % all.len().max(1)).copied()
         };
         let innermost = self.regions.get(&goroutine).and_then(|open| open.last()).map(|(name, _)| *name);
         let op = match (self.states.get(&goroutine).map(|state| state.kind), op % 24) {
-            (None, 0..4) => among(Kind::WaitChannel).map(Op::Unblock),
-            (None, _) => among(Kind::Runnable).map(Op::Start),
+            (None, 0..4) => pick_in_state(Kind::WaitChannel).map(Op::Unblock),
+            (None, _) => pick_in_state(Kind::Runnable).map(Op::Start),
             (Some(Kind::Syscall), _) => Some(Op::LeaveSyscall),
             (_, 0..6) => Some(Op::Block),
-            (_, 6..13) => among(Kind::WaitChannel).map(Op::Unblock),
+            (_, 6..13) => pick_in_state(Kind::WaitChannel).map(Op::Unblock),
             (_, 13) => Some(Op::Preempt),
             (_, 14) => Some(Op::Create(self.last_id + 1)),
-            (_, 15) => (innermost.is_none() && goroutine > INITIAL).then_some(Op::End),
+            (_, 15) => (innermost.is_none() && goroutine > INITIAL_GOROUTINES).then_some(Op::End),
             (_, 16) => Some(Op::EnterSyscall),
             (_, 17) => Some(Op::BeginRegion(["parse", "store"][pick % 2])),
             (_, 18 | 19) => innermost.map(Op::EndRegion),
             (_, 20) if pick.is_multiple_of(2) || self.tasks.is_empty() => {
                 Some(Op::BeginTask(self.last_id + 1))
             }
-            (_, 20) => Some(Op::EndTask(self.tasks[pick % self.tasks.len()].whose)),
+            (_, 20) => Some(Op::EndTask(self.tasks[pick % self.tasks.len()].id)),
             (_, 21) => Some(Op::Log),
             (_, 22) => Some(Op::Heap(pick as u64 * 1000)),
             _ => Some(if self.gc.is_some() { Op::EndGc } else { Op::BeginGc }),
@@ -177,7 +180,7 @@ impl Simulation {
                 self.tasks.push(self.open(Kind::Task, task));
             }
             Op::EndTask(task) => {
-                let task = self.tasks.remove(self.tasks.iter().position(|open| open.whose == task).unwrap());
+                let task = self.tasks.remove(self.tasks.iter().position(|open| open.id == task).unwrap());
                 self.close(task);
             }
             Op::Log => self.close(self.open(Kind::Log, goroutine)),
@@ -191,20 +194,20 @@ impl Simulation {
     }
 
     fn now(&self) -> Nanos {
-        (self.ticks - FIRST_TICKS) as Nanos * NANOS_A_TICK
+        (self.ticks - FIRST_TICKS) as Nanos * NANOS_PER_TICK
     }
 
-    fn open(&self, kind: Kind, whose: u64) -> Truth {
-        Truth { start: self.now(), end: 0, kind, whose, waker: Track::NONE, cpu: None }
+    fn open(&self, kind: Kind, id: u64) -> ExpectedSpan {
+        ExpectedSpan { start: self.now(), end: 0, kind, id, waker: Track::NONE, cpu: None }
     }
 
-    fn close(&mut self, span: Truth) {
-        self.program.truth.push(Truth { end: self.now(), ..span });
+    fn close(&mut self, span: ExpectedSpan) {
+        self.program.expected.push(ExpectedSpan { end: self.now(), ..span });
     }
 
     fn enter(&mut self, goroutine: u64, kind: Kind, cpu: Option<usize>) {
         self.leave(goroutine);
-        self.states.insert(goroutine, Truth { cpu, ..self.open(kind, goroutine) });
+        self.states.insert(goroutine, ExpectedSpan { cpu, ..self.open(kind, goroutine) });
     }
 
     fn leave(&mut self, goroutine: u64) {

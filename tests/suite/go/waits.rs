@@ -2,10 +2,10 @@
 
 use tracedive::model::{FrameRole, Kind, TimeRange};
 
-use super::writer::{NOBODY, RATE, batch, header, numbers, old_event};
+use super::writer::{NO_THREAD, TICKS_PER_SECOND, batch, header, numbers, v1_event};
 use crate::support::*;
 
-/// A reason as the new layout spells it, and as the old layout's type of event.
+/// A reason as v2 spells it, and as v1's type of event.
 type Reason = (&'static str, u8);
 
 const SYNC: Reason = ("sync", 25);
@@ -25,15 +25,19 @@ fn tables(string_type: u8, reason: &str, stack: &str) -> (Vec<u8>, Vec<u64>) {
     ((1..).zip(&texts).flat_map(entry).collect(), [1, depth].into_iter().chain(frames).collect())
 }
 
-fn new_layout(reason: &str, stack: &str, events: &[Vec<u8>]) -> Vec<u8> {
+fn v2_trace(reason: &str, stack: &str, events: &[Vec<u8>]) -> Vec<u8> {
     let (strings, stack) = tables(5, reason, stack);
     let events = [events.concat(), numbers(37, &[9, 1])].concat();
-    let bodies =
-        [numbers(8, &[RATE]), events, [vec![2], numbers(3, &stack)].concat(), [vec![4], strings].concat()];
+    let bodies = [
+        numbers(8, &[TICKS_PER_SECOND]),
+        events,
+        [vec![2], numbers(3, &stack)].concat(),
+        [vec![4], strings].concat(),
+    ];
     [header(23), bodies.map(|body| batch(1, 7, 1000, &body)).concat()].concat()
 }
 
-fn old_layout(event_type: u8, stack: &str) -> Vec<u8> {
+fn v1_trace(event_type: u8, stack: &str) -> Vec<u8> {
     let (strings, stack) = tables(37, "unused", stack);
     let events: [(u8, &[u64]); 8] = [
         (1, &[0, 1000]),
@@ -42,10 +46,10 @@ fn old_layout(event_type: u8, stack: &str) -> Vec<u8> {
         (4, &[0, 1, 0]),
         (event_type, &[9, 1]),
         (33, &[9, 1]),
-        (2, &[RATE]),
+        (2, &[TICKS_PER_SECOND]),
         (3, &stack),
     ];
-    [header(21), events.map(|(kind, arguments)| old_event(kind, arguments)).concat(), strings].concat()
+    [header(21), events.map(|(kind, arguments)| v1_event(kind, arguments)).concat(), strings].concat()
 }
 
 fn only_wait(bytes: &[u8]) -> (Kind, String) {
@@ -54,11 +58,11 @@ fn only_wait(bytes: &[u8]) -> (Kind, String) {
     (wait.kind, wait.label.clone())
 }
 
-/// Checks a wait in each layout, and one that began before the trace and so has only its stack.
+/// Checks a wait in each encoding, and one that began before the trace and so has only its stack.
 fn assert_wait((reason, event_type): Reason, stack: &str, kind: Kind, label: &str) {
-    let blocks = new_layout(reason, stack, &[numbers(25, &[0, 1, 7, 2]), numbers(20, &[9, 1, 1])]);
-    let was_blocked = new_layout(reason, stack, &[numbers(48, &[0, 1, NOBODY, 4, 1])]);
-    for bytes in [blocks, was_blocked, old_layout(event_type, stack)] {
+    let blocks = v2_trace(reason, stack, &[numbers(25, &[0, 1, 7, 2]), numbers(20, &[9, 1, 1])]);
+    let was_blocked = v2_trace(reason, stack, &[numbers(48, &[0, 1, NO_THREAD, 4, 1])]);
+    for bytes in [blocks, was_blocked, v1_trace(event_type, stack)] {
         assert_eq!(only_wait(&bytes), (kind, label.into()), "{stack}");
     }
 }
@@ -103,7 +107,7 @@ fn the_tracer_does_not_wait_on_channels() {
     let request = "runtime.selectgo net/http/pprof.sleep net/http/pprof.Trace main.withAuth.func1";
     assert_wait(SELECT, request, Kind::WaitOther, "tracer");
 
-    let trace = open(&old_layout(RECEIVE.1, advancer));
+    let trace = open(&v1_trace(RECEIVE.1, advancer));
     let wait = window(&trace, TimeRange::ALL, |span| span.kind.is_wait())[0];
     assert_eq!(trace.symbols().frames(wait.stack).last().unwrap().role, FrameRole::Tracer);
 }

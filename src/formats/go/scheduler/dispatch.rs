@@ -1,24 +1,25 @@
-//! From each event to what the scheduler does about it.
+//! The general path: turns any event into a call on the scheduler.
 
-use super::{NO_HOLDER, Now, Order, Scheduler, cpu};
-use crate::formats::go::action::{Action, Reason, Status};
-use crate::formats::go::layout::Layout;
-use crate::formats::go::merge::{Cursor, Follower};
-use crate::formats::go::reasons::Known;
+use super::state::{CurrentEvent, LastChange, NO_HOLDER, Scheduler, cpu};
+use crate::formats::go::action::{Action, ReasonRef, Status};
+use crate::formats::go::cursor::Cursor;
+use crate::formats::go::encoding::Encoding;
+use crate::formats::go::merge::EventHandler;
+use crate::formats::go::reasons::Reason;
 use crate::model::{EventType, Kind, NO_CPU, Span, Track, Warnings};
 
-impl<L: Layout> Follower<L> for Scheduler<'_, '_> {
+impl<E: Encoding> EventHandler<E> for Scheduler<'_, '_> {
     #[inline(always)]
-    fn follow(&mut self, stream: usize, cursor: &Cursor<L>) {
-        let now = Now { stream, time: self.time(cursor.ticks), offset: cursor.offset };
+    fn handle(&mut self, stream: usize, cursor: &Cursor<E>) {
+        let now = CurrentEvent { stream, time: self.time(cursor.ticks), offset: cursor.offset };
         self.sink.count(EventType(cursor.event.kind.into()), now.time);
-        self.act(now, cursor);
+        self.apply(now, cursor);
     }
 
     #[inline(always)]
-    fn run_ahead(&mut self, stream: usize, cursor: &mut Cursor<L>, until: u64) {
-        if cursor.ticks > self.setting.listing_end && cursor.is_before_common_event() {
-            self.take_ahead(stream, cursor, until);
+    fn run_ahead(&mut self, stream: usize, cursor: &mut Cursor<E>, until: u64) {
+        if cursor.ticks > self.context.initial_state_end && cursor.is_before_common_event() {
+            self.run_fast_path(stream, cursor, until);
         }
     }
 
@@ -29,7 +30,7 @@ impl<L: Layout> Follower<L> for Scheduler<'_, '_> {
 }
 
 impl Scheduler<'_, '_> {
-    /// Hands the sink the counts of the events that ran ahead.
+    /// Gives the sink the counts of the events that the fast path took.
     pub fn finish(self) {
         for (kind, count) in (0..).zip(self.counts).filter(|&(_, count)| count > 0) {
             self.sink.add_counted(EventType(kind), count);
@@ -37,11 +38,11 @@ impl Scheduler<'_, '_> {
     }
 
     #[inline(always)]
-    fn act<L: Layout>(&mut self, now: Now, cursor: &Cursor<L>) {
-        match L::action(&cursor.event, self.setting.version) {
+    fn apply<E: Encoding>(&mut self, now: CurrentEvent, cursor: &Cursor<E>) {
+        match E::action(&cursor.event, self.context.version) {
             Action::Start { goroutine, sequence, label } => {
                 let goroutine = self.goroutine(goroutine);
-                if cursor.ticks <= self.setting.listing_end && L::BATCHED_BY_PROCESSOR {
+                if cursor.ticks <= self.context.initial_state_end && E::BATCHED_BY_PROCESSOR {
                     self.owners[now.stream].goroutine = Some(goroutine);
                     return self.sink.relabel(goroutine.slot, self.running(now, goroutine));
                 }
@@ -57,8 +58,8 @@ impl Scheduler<'_, '_> {
             }
             Action::Stop { reason, stack } => self.stop(now, reason, stack),
             Action::Create { goroutine, entry, stack, is_blocked } => {
-                self.owners[now.stream].amendable = (cursor.ticks, entry);
-                if cursor.ticks <= self.setting.listing_end {
+                self.owners[now.stream].provisional = (cursor.ticks, entry);
+                if cursor.ticks <= self.context.initial_state_end {
                     self.sink
                         .restate(Span { start: 0, ..self.state(now, goroutine, Status::Runnable, entry) });
                 } else {
@@ -68,11 +69,12 @@ impl Scheduler<'_, '_> {
             Action::CreateInSyscall { goroutine } => {
                 let goroutine = self.goroutine(goroutine);
                 self.owners[now.stream].goroutine = Some(goroutine);
-                *self.order(goroutine) = Order { sequence: 0, changed: now.time, holder: now.stream as u32 };
+                *self.last_change(goroutine) =
+                    LastChange { sequence: 0, time: now.time, holder: now.stream as u32 };
                 self.enter_syscall(now, goroutine, now.time, 0);
             }
             Action::Destroy => {
-                self.recall_syscall(now);
+                self.find_goroutine_in_syscall(now);
                 self.destroy(now);
             }
             Action::Switch { goroutine, sequence, destroy } => {
@@ -81,42 +83,44 @@ impl Scheduler<'_, '_> {
                 if destroy {
                     self.destroy(now)
                 } else {
-                    self.block(now, Reason::Known(Known::Coroutine), 0)
+                    self.block(now, ReasonRef::Implied(Reason::Coroutine), 0)
                 }
                 self.start(now, goroutine, sequence);
             }
-            Action::Restate { goroutine, thread, status, stack } => {
+            Action::Status { goroutine, thread, status, stack } => {
                 if status == Status::Running || (status == Status::Syscall && thread == cursor.owner) {
                     self.owners[now.stream].goroutine = Some(self.goroutine(goroutine));
                 }
                 let thread = if matches!(status, Status::Running | Status::Syscall) {
-                    self.carrier(thread)
+                    self.os_thread(thread)
                 } else {
                     Track::NONE
                 };
                 let state = self.state(now, goroutine, status, stack);
-                self.sink.restate(Span { start: self.setting.generation_start, peer: thread, ..state });
+                self.sink.restate(Span { start: self.context.generation_start, peer: thread, ..state });
             }
-            Action::Correct { goroutine, status } => {
-                let state = self.state(now, goroutine, status, self.owners[now.stream].amendable.1);
+            Action::InitialStatus { goroutine, status } => {
+                let state = self.state(now, goroutine, status, self.owners[now.stream].provisional.1);
                 let goroutine = self.goroutine(goroutine);
                 self.sink.relabel(goroutine.slot, state);
             }
             Action::Label { label } => self.label_run(now, label),
             Action::SyscallBegin { stack } => {
-                if let Some(goroutine) = self.held(now) {
+                if let Some(goroutine) = self.held_goroutine(now) {
                     self.enter_syscall(now, goroutine, now.time, stack);
                 }
             }
             Action::SyscallEnd { kept_processor } => self.end_syscall(now, kept_processor),
-            Action::SyscallNoted { stack } => {
-                self.owners[now.stream].amendable = (cursor.ticks, stack);
-                let span =
-                    Span { label: self.setting.reasons.syscall, ..self.own_span(now, Kind::Instant, stack) };
-                self.add_whole(span);
+            Action::SyscallInstant { stack } => {
+                self.owners[now.stream].provisional = (cursor.ticks, stack);
+                let span = Span {
+                    label: self.context.labels.syscall,
+                    ..self.span_on_owner(now, Kind::Instant, stack)
+                };
+                self.add_complete(span);
             }
             Action::SyscallBlocked => {
-                let (ticks, stack) = self.owners[now.stream].amendable;
+                let (ticks, stack) = self.owners[now.stream].provisional;
                 if let Some(goroutine) = self.release(now) {
                     self.enter_syscall(
                         now,
@@ -133,9 +137,9 @@ impl Scheduler<'_, '_> {
                     self.sink.enter(goroutine.slot, Span::at(Kind::Runnable, goroutine.track, time));
                 }
             }
-            Action::TakeProcessor { processor } => self.owners[now.stream].cpu = cpu(processor),
-            Action::DropProcessor => self.owners[now.stream].cpu = NO_CPU,
-            Action::TakeThread { thread } => self.owners[now.stream].thread = self.carrier(thread),
+            Action::AcquireProcessor { processor } => self.owners[now.stream].cpu = cpu(processor),
+            Action::ReleaseProcessor => self.owners[now.stream].cpu = NO_CPU,
+            Action::AcquireThread { thread } => self.owners[now.stream].thread = self.os_thread(thread),
             other => self.annotate(now, other, cursor.owner),
         }
     }

@@ -1,9 +1,9 @@
-//! The events of the old layout: their names, their numbers, and what they mean.
+//! The event types of v1: their names, their arguments, and what they mean.
 
-use crate::formats::go::Version;
-use crate::formats::go::action::{Action, Level, Message, Reason, Status};
-use crate::formats::go::layout::{Event, Sample, Spec, timed_events};
-use crate::formats::go::reasons::Known;
+use crate::formats::go::action::{Action, Counter, Message, ReasonRef, Status};
+use crate::formats::go::encoding::{Event, EventSpec, Sample, timed_events};
+use crate::formats::go::header::Version;
+use crate::formats::go::reasons::Reason;
 
 pub const BATCH: u8 = 1;
 pub const FREQUENCY: u8 = 2;
@@ -58,7 +58,7 @@ timed_events! {
     48 USER_LOG "UserLog" ["task", "$category", "stack"];
 }
 
-pub fn spec(kind: u8) -> Option<Spec> {
+pub fn spec(kind: u8) -> Option<EventSpec> {
     if kind == CPU_SAMPLE { Some(("CPUSample", &[])) } else { timed_spec(kind) }
 }
 
@@ -71,48 +71,50 @@ pub static TIE_RANKS: [u8; 256] = {
     ranks
 };
 
-/// Before it, these two events bracket scans, which nest and stop nothing.
+/// Before this version, `STWStart` and `STWDone` mark phases of scanning, which nest and do not stop the
+/// world.
 const FIRST_WITH_PAUSES: Version = Version(10);
+/// Before this version, only the collector's two pauses are traced.
 const FIRST_WITH_MORE_PAUSES: Version = Version(21);
 
 #[inline(always)]
 pub fn action(event: &Event, version: Version) -> Action {
-    let [_, a, b, c, d] = event.numbers;
-    let block = |reason| Action::Block { reason: Reason::Known(reason), stack: a };
+    let [_, a, b, c, d] = event.args;
+    let block = |reason| Action::Block { reason: ReasonRef::Implied(reason), stack: a };
     match event.kind {
         GO_START => Action::Start { goroutine: a, sequence: b, label: 0 },
         GO_START_LOCAL => Action::Start { goroutine: a, sequence: 0, label: 0 },
         GO_START_LABEL => Action::Start { goroutine: a, sequence: b, label: c },
         GO_UNBLOCK => Action::Unblock { goroutine: a, sequence: b, stack: c },
         GO_UNBLOCK_LOCAL => Action::Unblock { goroutine: a, sequence: 0, stack: b },
-        GO_STOP => block(Known::Forever),
-        GO_SLEEP => block(Known::Sleep),
-        GO_BLOCK => block(Known::Unknown),
-        GO_BLOCK_SEND => block(Known::Send),
-        GO_BLOCK_RECV => block(Known::Receive),
-        GO_BLOCK_SELECT => block(Known::Select),
-        GO_BLOCK_SYNC => block(Known::Sync),
-        GO_BLOCK_COND => block(Known::Cond),
-        GO_BLOCK_NET => block(Known::Network),
-        GO_BLOCK_GC => block(Known::AssistWait),
-        GO_SCHED => Action::Stop { reason: Reason::Known(Known::Gosched), stack: a },
-        GO_PREEMPT => Action::Stop { reason: Reason::Known(Known::Preempted), stack: a },
+        GO_STOP => block(Reason::Forever),
+        GO_SLEEP => block(Reason::Sleep),
+        GO_BLOCK => block(Reason::Unknown),
+        GO_BLOCK_SEND => block(Reason::Send),
+        GO_BLOCK_RECV => block(Reason::Receive),
+        GO_BLOCK_SELECT => block(Reason::Select),
+        GO_BLOCK_SYNC => block(Reason::Sync),
+        GO_BLOCK_COND => block(Reason::Cond),
+        GO_BLOCK_NET => block(Reason::Network),
+        GO_BLOCK_GC => block(Reason::AssistWait),
+        GO_SCHED => Action::Stop { reason: ReasonRef::Implied(Reason::Gosched), stack: a },
+        GO_PREEMPT => Action::Stop { reason: ReasonRef::Implied(Reason::Preempted), stack: a },
         GO_CREATE => Action::Create { goroutine: a, entry: b, stack: c, is_blocked: false },
         GO_END => Action::Destroy,
-        GO_WAITING => Action::Correct { goroutine: a, status: Status::Waiting },
-        GO_IN_SYSCALL => Action::Correct { goroutine: a, status: Status::Syscall },
-        GO_SYS_CALL => Action::SyscallNoted { stack: a },
+        GO_WAITING => Action::InitialStatus { goroutine: a, status: Status::Waiting },
+        GO_IN_SYSCALL => Action::InitialStatus { goroutine: a, status: Status::Syscall },
+        GO_SYS_CALL => Action::SyscallInstant { stack: a },
         GO_SYS_BLOCK => Action::SyscallBlocked,
         GO_SYS_EXIT => Action::SyscallReturned { goroutine: a, sequence: b, ticks: c },
         GO_SYS_EXIT_LOCAL => Action::SyscallReturned { goroutine: a, sequence: 0, ticks: b },
-        PROC_START => Action::TakeThread { thread: a },
-        GOMAXPROCS => Action::Set { level: Level::ProcessorLimit, value: a },
-        HEAP_ALLOC => Action::Set { level: Level::Heap, value: a },
-        HEAP_GOAL => Action::Set { level: Level::HeapGoal, value: a },
+        PROC_START => Action::AcquireThread { thread: a },
+        GOMAXPROCS => Action::SetCounter { counter: Counter::Gomaxprocs, value: a },
+        HEAP_ALLOC => Action::SetCounter { counter: Counter::Heap, value: a },
+        HEAP_GOAL => Action::SetCounter { counter: Counter::HeapGoal, value: a },
         GC_START => Action::GcBegin { stack: b },
         GC_DONE => Action::GcEnd,
         STW_START if version >= FIRST_WITH_PAUSES => {
-            Action::PauseBegin { reason: Reason::Known(pause_reason(a, version)), stack: 0 }
+            Action::PauseBegin { reason: ReasonRef::Implied(pause_reason(a, version)), stack: 0 }
         }
         STW_DONE if version >= FIRST_WITH_PAUSES => Action::PauseEnd,
         GC_SWEEP_START => Action::SweepBegin { stack: a },
@@ -123,19 +125,19 @@ pub fn action(event: &Event, version: Version) -> Action {
         USER_TASK_END => Action::TaskEnd { task: a, stack: b },
         USER_REGION if b == 0 => Action::RegionBegin { task: a, name: c, stack: d },
         USER_REGION => Action::RegionEnd { task: a, name: c, stack: d },
-        USER_LOG => Action::Log { task: a, category: b, stack: c, message: Message::At(d) },
-        _ => Action::Nothing,
+        USER_LOG => Action::Log { task: a, category: b, stack: c, message: Message::Inline(d) },
+        _ => Action::Other,
     }
 }
 
 pub fn sample(event: &Event) -> Sample {
-    let [_, ticks, processor, goroutine, stack] = event.numbers;
+    let [_, ticks, processor, goroutine, stack] = event.args;
     Sample { ticks, processor, goroutine, stack }
 }
 
-fn pause_reason(kind: u64, version: Version) -> Known {
-    use Known::*;
-    let reasons: &[Known] = &[
+fn pause_reason(kind: u64, version: Version) -> Reason {
+    use Reason::*;
+    let reasons: &[Reason] = &[
         Unknown,
         MarkTermination,
         SweepTermination,

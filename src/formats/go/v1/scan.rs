@@ -1,44 +1,48 @@
-//! Finds the batches of the old layout, which takes decoding every event.
+//! Finds the batches, the strings and the stacks of a v1 trace, in parallel chunks.
 
 use std::ops::Range;
 
-use super::decode::{self, Item};
-use super::{V1, events};
-use crate::formats::go::action::Context;
+use super::decode::{self, Item, V1};
+use super::events;
+use crate::formats::go::action::OwnerContext;
+use crate::formats::go::cursor::observe_run;
 use crate::formats::go::damage::Damage;
-use crate::formats::go::generation::{Batch, Contents, Ending, Generation, SampleBatch, TablePlaces};
-use crate::formats::go::layout::Event;
-use crate::formats::go::tables::Place;
-use crate::formats::go::{Version, merge};
-use crate::formats::varint::Fault;
+use crate::formats::go::encoding::Event;
+use crate::formats::go::generation::{
+    Batch, BatchEnd, Generation, SampleBatch, ScannedTrace, TableLocations,
+};
+use crate::formats::go::header::Version;
+use crate::formats::go::tables::EntryLocation;
+use crate::formats::varint::DecodeError;
 use crate::formats::{ScanContext, split};
 use crate::model::{Result, Warnings};
 
 /// The number of the only generation.
 pub const GENERATION: u64 = 1;
 const CHUNK_BYTES: usize = 2 << 20;
-/// The runtime's batches are at most 64 KiB. Longer ones are split, so that slices skip little.
-const LONGEST_BATCH: usize = 128 << 10;
+/// The runtime's batches are at most 64 KiB. Longer ones are split, so that a slice never has much to skip.
+const MAX_BATCH_BYTES: usize = 128 << 10;
 
-/// What one chunk holds.
+/// What the scan found in one chunk of the file.
 #[derive(Default)]
 struct Chunk {
     batches: Vec<Batch>,
     batch_offsets: Vec<usize>,
     samples: Vec<SampleBatch>,
-    strings: Vec<Place>,
-    stacks: Vec<Place>,
-    ticks_a_second: Option<u64>,
+    strings: Vec<EntryLocation>,
+    stacks: Vec<EntryLocation>,
+    ticks_per_second: Option<u64>,
     first_gomaxprocs: Option<u64>,
     skipped: Vec<Range<usize>>,
     cut: Option<usize>,
 }
 
-pub fn scan(context: &ScanContext, version: Version, range: Range<usize>) -> Result<Contents> {
+/// Scans `range` of the file, which is what follows the header.
+pub fn scan(context: &ScanContext, version: Version, range: Range<usize>) -> Result<ScannedTrace> {
     let file = &context.source.bytes()[..range.end];
     let mut first = Event::default();
-    let starts_with_batch = decode::item(file, &mut { range.start }, &mut first) == Ok(Item::Batch);
-    let parser = Parser { file, version, first_ticks: if starts_with_batch { first.numbers[1] } else { 0 } };
+    let starts_with_batch = decode::read_item(file, &mut { range.start }, &mut first) == Ok(Item::Batch);
+    let parser = Parser { file, version, first_ticks: if starts_with_batch { first.args[1] } else { 0 } };
     let (mut all, mut damage) = (Chunk::default(), Damage::default());
     split::parse_chunks(
         context,
@@ -52,7 +56,7 @@ pub fn scan(context: &ScanContext, version: Version, range: Range<usize>) -> Res
             all.samples.extend(chunk.samples);
             all.strings.extend(chunk.strings);
             all.stacks.extend(chunk.stacks);
-            all.ticks_a_second = all.ticks_a_second.or(chunk.ticks_a_second);
+            all.ticks_per_second = all.ticks_per_second.or(chunk.ticks_per_second);
             all.first_gomaxprocs = all.first_gomaxprocs.into_iter().chain(chunk.first_gomaxprocs).min();
             chunk.skipped.into_iter().for_each(|range| damage.skip(range));
             chunk.cut.into_iter().for_each(|offset| damage.cut_at(offset));
@@ -61,7 +65,7 @@ pub fn scan(context: &ScanContext, version: Version, range: Range<usize>) -> Res
 
     let mut warnings = Warnings::default();
     damage.report(file, &mut warnings);
-    if all.ticks_a_second.is_none() {
+    if all.ticks_per_second.is_none() {
         warnings.note(
             "the trace was not stopped, or is cut short: it has no stacks and no clock rate, \
              so times are estimates for a processor of 2.5 GHz",
@@ -71,19 +75,19 @@ pub fn scan(context: &ScanContext, version: Version, range: Range<usize>) -> Res
         first_base: parser.first_ticks,
         latest_base: all.batches.iter().map(|batch| batch.base).max().unwrap_or(0),
         batch_offsets: all.batch_offsets,
-        ticks_a_second: all.ticks_a_second,
+        ticks_per_second: all.ticks_per_second,
         batches: all.batches,
         samples: all.samples,
-        tables: TablePlaces::Listed { strings: all.strings, stacks: all.stacks },
+        tables: TableLocations::Entries { strings: all.strings, stacks: all.stacks },
         bytes: range.clone(),
         ..Generation::new(GENERATION, range.start)
     };
-    generation.file_by_owner(false);
-    Ok(Contents {
+    generation.group_by_owner(false);
+    Ok(ScannedTrace {
         version,
         generations: vec![generation],
         clock_snapshot: None,
-        listing_end: all.first_gomaxprocs.unwrap_or(0),
+        initial_state_end: all.first_gomaxprocs.unwrap_or(0),
         first_damage: damage.first(),
         warnings,
     })
@@ -100,15 +104,15 @@ impl Parser<'_> {
         let (mut chunk, mut at, mut event) = (Chunk::default(), range.start, Event::default());
         while at < range.end {
             let start = at;
-            match decode::item(self.file, &mut at, &mut event) {
-                Ok(Item::Batch) if decode::is_plausible(event.numbers[1], self.first_ticks) => {
+            match decode::read_item(self.file, &mut at, &mut event) {
+                Ok(Item::Batch) if decode::is_plausible(event.args[1], self.first_ticks) => {
                     chunk.batch_offsets.push(start);
-                    let (owner, mut base) = (event.numbers[0], Some(event.numbers[1]));
+                    let (owner, mut base) = (event.args[0], Some(event.args[1]));
                     while let Some(ticks) = base {
                         base = self.parse_body(owner, ticks, &mut at, &mut chunk);
                     }
                 }
-                Err(Fault::Cut) if self.file.len() - start < LONGEST_BATCH => {
+                Err(DecodeError::Truncated) if self.file.len() - start < MAX_BATCH_BYTES => {
                     chunk.cut = Some(start);
                     at = self.file.len();
                 }
@@ -122,30 +126,30 @@ impl Parser<'_> {
         (chunk, at)
     }
 
-    /// Reads up to the next batch or fault. If it stops because the batch is too long, it returns the
-    /// ticks to go on from.
+    /// Decodes up to the next batch or damage. If it stops earlier because the batch is too long, it
+    /// returns the ticks to continue from.
     fn parse_body(&self, owner: u64, base: u64, at: &mut usize, chunk: &mut Chunk) -> Option<u64> {
         let (start, mut end, mut event) = (*at, *at, Event::default());
-        let (mut ticks, mut ending) = (base, Ending { ticks: None, context: Context::default() });
+        let (mut ticks, mut batch_end) = (base, BatchEnd { ticks: None, context: OwnerContext::default() });
         let mut sampled: Option<Range<u64>> = None;
-        while end - start < LONGEST_BATCH {
+        while end - start < MAX_BATCH_BYTES {
             let mut next = end;
-            match decode::item(self.file, &mut next, &mut event) {
+            match decode::read_item(self.file, &mut next, &mut event) {
                 Ok(Item::Timed { .. }) => {
-                    ticks = ticks.wrapping_add(event.numbers[0]);
-                    let steady = ending.ticks.unwrap_or(base).max(ticks);
-                    ending.ticks = Some(steady);
-                    ending.context.observe(events::action(&event, self.version), owner, steady);
+                    ticks = ticks.wrapping_add(event.args[0]);
+                    let monotonic_ticks = batch_end.ticks.unwrap_or(base).max(ticks);
+                    batch_end.ticks = Some(monotonic_ticks);
+                    batch_end.context.observe(events::action(&event, self.version), owner, monotonic_ticks);
                     if event.kind == events::GOMAXPROCS
-                        && chunk.first_gomaxprocs.is_none_or(|first| steady < first)
+                        && chunk.first_gomaxprocs.is_none_or(|first| monotonic_ticks < first)
                     {
-                        chunk.first_gomaxprocs = Some(steady);
+                        chunk.first_gomaxprocs = Some(monotonic_ticks);
                     }
                 }
-                Ok(Item::String { offset }) => chunk.strings.push((event.numbers[0], offset)),
-                Ok(Item::Stack { offset }) => chunk.stacks.push((event.numbers[0], offset)),
+                Ok(Item::String { offset }) => chunk.strings.push((event.args[0], offset)),
+                Ok(Item::Stack { offset }) => chunk.stacks.push((event.args[0], offset)),
                 Ok(Item::Frequency) => {
-                    chunk.ticks_a_second = Some(event.numbers[0]).filter(|&rate| rate as i64 > 0)
+                    chunk.ticks_per_second = Some(event.args[0]).filter(|&rate| rate as i64 > 0)
                 }
                 Ok(Item::Sample) => {
                     let at = events::sample(&event).ticks.min(u64::MAX - 2);
@@ -156,18 +160,18 @@ impl Parser<'_> {
                 Ok(Item::Batch) | Err(_) => break,
             }
             end = next;
-            if ending.ticks == Some(ticks) {
-                let bytes = &self.file[..self.file.len().min(start + LONGEST_BATCH)];
+            if batch_end.ticks == Some(ticks) {
+                let bytes = &self.file[..self.file.len().min(start + MAX_BATCH_BYTES)];
                 (end, ticks) =
-                    merge::skim::<V1>(bytes, end, ticks, u64::MAX, &mut ending.context, self.version);
-                ending.ticks = Some(ticks);
+                    observe_run::<V1>(bytes, end, ticks, u64::MAX, &mut batch_end.context, self.version);
+                batch_end.ticks = Some(ticks);
             }
         }
         chunk.samples.extend(sampled.map(|ticks| SampleBatch { body: start..end, ticks }));
-        if ending.ticks.is_some() {
-            chunk.batches.push(Batch { ending: ending.into(), ..Batch::new(owner, base, start..end) });
+        if batch_end.ticks.is_some() {
+            chunk.batches.push(Batch { end: batch_end.into(), ..Batch::new(owner, base, start..end) });
         }
         *at = end;
-        (end - start >= LONGEST_BATCH).then_some(ticks)
+        (end - start >= MAX_BATCH_BYTES).then_some(ticks)
     }
 }

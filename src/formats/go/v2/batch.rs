@@ -3,26 +3,28 @@
 use std::ops::Range;
 
 use super::events::{self, BATCH, END_OF_GENERATION, EXPERIMENTAL_BATCH};
-use crate::formats::go::layout::{LONGEST_STRING, Sample};
+use crate::formats::go::encoding::{MAX_STRING_BYTES, Sample};
 use crate::formats::go::tables::read_frames;
-use crate::formats::varint::{self, Fault};
+use crate::formats::varint::{self, DecodeError};
 
-/// The runtime's limit is 64 KiB. This leaves later releases room.
-const LONGEST_BODY: u64 = 1 << 20;
+/// The runtime's limit is 64 KiB. This leaves room for later releases to raise it.
+const MAX_BODY_BYTES: u64 = 1 << 20;
 
+/// The header of a batch.
 #[derive(Clone, Debug)]
 pub struct Header {
     pub offset: usize,
     pub generation: u64,
     pub thread: u64,
     pub ticks: u64,
-    /// May reach past the end of the file.
+    /// Where the batch's content is. It reaches past the end of a file that was cut short.
     pub body: Range<usize>,
     is_experimental: bool,
-    /// The runtime leaves ten bytes for the length, and fills them in later.
+    /// Whether the length takes ten bytes. The runtime reserves that many, and fills them in later.
     is_padded: bool,
 }
 
+/// What a batch holds, which its first byte tells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Section {
     Events,
@@ -34,20 +36,20 @@ pub enum Section {
 }
 
 impl Header {
-    pub fn read(bytes: &[u8], offset: usize) -> Result<Self, Fault> {
-        let is_experimental = match *bytes.get(offset).ok_or(Fault::Cut)? {
+    pub fn read(bytes: &[u8], offset: usize) -> Result<Self, DecodeError> {
+        let is_experimental = match *bytes.get(offset).ok_or(DecodeError::Truncated)? {
             BATCH => false,
             EXPERIMENTAL_BATCH => true,
-            _ => return Err(Fault::Invalid),
+            _ => return Err(DecodeError::Invalid),
         };
         let mut at = offset + 1 + usize::from(is_experimental);
         let [generation, thread, ticks] = varint::read_several(bytes, &mut at)?;
         let length_offset = at;
         let length = varint::read(bytes, &mut at)?;
-        let is_padded = at - length_offset == varint::LONGEST;
-        // An experimental batch starts with a `1`, as any line of text may.
-        if generation == 0 || length > LONGEST_BODY || (is_experimental && !is_padded) {
-            return Err(Fault::Invalid);
+        let is_padded = at - length_offset == varint::MAX_BYTES;
+        // An experimental batch starts with the character `1`, as a line of text may, so it must be padded.
+        if generation == 0 || length > MAX_BODY_BYTES || (is_experimental && !is_padded) {
+            return Err(DecodeError::Invalid);
         }
         Ok(Self {
             offset,
@@ -72,14 +74,15 @@ impl Header {
     }
 }
 
-/// The first place in `range` where a batch surely begins.
+/// The first offset in `range` where a batch begins.
 pub fn find(bytes: &[u8], range: Range<usize>) -> Option<usize> {
     let mut candidates = memchr::memchr_iter(BATCH, &bytes[range.clone()]).map(|found| range.start + found);
-    candidates.find(|&offset| is_sure(bytes, offset))
+    candidates.find(|&offset| is_batch_start(bytes, offset))
 }
 
-/// By the runtime's padding or, in a file that was written otherwise, by the headers that follow.
-fn is_sure(bytes: &[u8], offset: usize) -> bool {
+/// Tells a batch by the runtime's padding or, in a file that another program wrote, by the headers that
+/// follow it.
+fn is_batch_start(bytes: &[u8], offset: usize) -> bool {
     let Ok(mut header) = Header::read(bytes, offset) else { return false };
     if header.is_padded {
         return true;
@@ -98,16 +101,17 @@ fn is_sure(bytes: &[u8], offset: usize) -> bool {
     true
 }
 
+/// One item of a batch that holds no timed events.
 pub enum Entry<'a> {
     /// The byte that says what the batch holds.
     Marker(u8),
-    /// `offset` is that of its length.
+    /// A string, whose length is at `offset`.
     String {
         id: u64,
         offset: usize,
         text: &'a [u8],
     },
-    /// `offset` is that of its count of frames.
+    /// A stack, whose count of frames is at `offset`.
     Stack {
         id: u64,
         offset: usize,
@@ -122,8 +126,8 @@ pub enum Entry<'a> {
     },
 }
 
-/// Calls `found` with each entry from `at` to the end of `bytes`, and where it lies. Fails with the
-/// place of the first that cannot be decoded.
+/// Calls `found` with the byte range and the value of each entry from `at` to the end of `bytes`. Fails
+/// with the offset of the first that cannot be decoded.
 pub fn entries<'a>(
     bytes: &'a [u8],
     mut at: usize,
@@ -137,14 +141,14 @@ pub fn entries<'a>(
     Ok(())
 }
 
-pub fn read_entry<'a>(bytes: &'a [u8], at: &mut usize) -> Result<Entry<'a>, Fault> {
+pub fn read_entry<'a>(bytes: &'a [u8], at: &mut usize) -> Result<Entry<'a>, DecodeError> {
     let kind = bytes[*at];
     *at += 1;
     Ok(match kind {
         events::STACKS | events::STRINGS | events::CPU_SAMPLES | events::SYNC => Entry::Marker(kind),
         events::STRING => {
             let id = varint::read(bytes, at)?;
-            Entry::String { id, offset: *at, text: varint::read_bytes(bytes, at, LONGEST_STRING)? }
+            Entry::String { id, offset: *at, text: varint::read_bytes(bytes, at, MAX_STRING_BYTES)? }
         }
         events::STACK => {
             let (id, offset) = (varint::read(bytes, at)?, *at);
@@ -160,6 +164,6 @@ pub fn read_entry<'a>(bytes: &'a [u8], at: &mut usize) -> Result<Entry<'a>, Faul
             let [delta, monotonic, seconds, nanos] = varint::read_several(bytes, at)?;
             Entry::Snapshot { delta, monotonic, seconds, nanos }
         }
-        _ => return Err(Fault::Invalid),
+        _ => return Err(DecodeError::Invalid),
     })
 }

@@ -1,7 +1,7 @@
-//! The events of the new layout: their names, their numbers, and what they mean.
+//! The event types of v2: their names, their arguments, and what they mean.
 
-use crate::formats::go::action::{Action, Level, Message, Reason, Status};
-use crate::formats::go::layout::{Event, Spec, timed_events};
+use crate::formats::go::action::{Action, Counter, Message, ReasonRef, Status};
+use crate::formats::go::encoding::{Event, EventSpec, timed_events};
 
 pub const BATCH: u8 = 1;
 pub const STACKS: u8 = 2;
@@ -68,7 +68,7 @@ timed_events! {
     136 GOROUTINE_STACK_FREE "GoroutineStackFree" ["id"];
 }
 
-pub fn spec(kind: u8) -> Option<Spec> {
+pub fn spec(kind: u8) -> Option<EventSpec> {
     match kind {
         STACKS => Some(("Stacks", &[])),
         STRINGS => Some(("Strings", &[])),
@@ -93,32 +93,33 @@ const PROC_IN_SYSCALL: u64 = 3;
 
 #[inline(always)]
 pub fn action(event: &Event) -> Action {
-    let [_, a, b, c, d] = event.numbers;
+    let [_, a, b, c, d] = event.args;
     match event.kind {
         GO_START => Action::Start { goroutine: a, sequence: b, label: 0 },
-        GO_BLOCK => Action::Block { reason: Reason::String(a), stack: b },
+        GO_BLOCK => Action::Block { reason: ReasonRef::String(a), stack: b },
         GO_UNBLOCK => Action::Unblock { goroutine: a, sequence: b, stack: c },
-        GO_STOP => Action::Stop { reason: Reason::String(a), stack: b },
+        GO_STOP => Action::Stop { reason: ReasonRef::String(a), stack: b },
         GO_CREATE => Action::Create { goroutine: a, entry: b, stack: c, is_blocked: false },
         GO_CREATE_BLOCKED => Action::Create { goroutine: a, entry: b, stack: c, is_blocked: true },
         GO_CREATE_SYSCALL => Action::CreateInSyscall { goroutine: a },
         GO_DESTROY | GO_DESTROY_SYSCALL => Action::Destroy,
         GO_SWITCH => Action::Switch { goroutine: a, sequence: b, destroy: false },
         GO_SWITCH_DESTROY => Action::Switch { goroutine: a, sequence: b, destroy: true },
-        GO_STATUS => restate(a, b, c, 0),
-        GO_STATUS_STACK => restate(a, b, c, d),
+        GO_STATUS => status_action(a, b, c, 0),
+        GO_STATUS_STACK => status_action(a, b, c, d),
         GO_LABEL => Action::Label { label: a },
         GO_SYSCALL_BEGIN => Action::SyscallBegin { stack: b },
         GO_SYSCALL_END => Action::SyscallEnd { kept_processor: true },
         GO_SYSCALL_END_BLOCKED => Action::SyscallEnd { kept_processor: false },
-        // A stolen processor needs no following: its thread takes another before it runs anything.
-        PROC_START => Action::TakeProcessor { processor: a },
-        PROC_STATUS if b == PROC_RUNNING || b == PROC_IN_SYSCALL => Action::TakeProcessor { processor: a },
-        PROC_STOP => Action::DropProcessor,
-        PROCS_CHANGE => Action::Set { level: Level::ProcessorLimit, value: a },
-        HEAP_ALLOC => Action::Set { level: Level::Heap, value: a },
-        HEAP_GOAL => Action::Set { level: Level::HeapGoal, value: a },
-        STW_BEGIN => Action::PauseBegin { reason: Reason::String(a), stack: b },
+        // `ProcSteal` can be ignored: the thread that loses its processor starts another before it runs
+        // anything.
+        PROC_START => Action::AcquireProcessor { processor: a },
+        PROC_STATUS if b == PROC_RUNNING || b == PROC_IN_SYSCALL => Action::AcquireProcessor { processor: a },
+        PROC_STOP => Action::ReleaseProcessor,
+        PROCS_CHANGE => Action::SetCounter { counter: Counter::Gomaxprocs, value: a },
+        HEAP_ALLOC => Action::SetCounter { counter: Counter::Heap, value: a },
+        HEAP_GOAL => Action::SetCounter { counter: Counter::HeapGoal, value: a },
+        STW_BEGIN => Action::PauseBegin { reason: ReasonRef::String(a), stack: b },
         STW_END => Action::PauseEnd,
         GC_ACTIVE => Action::GcActive,
         GC_BEGIN => Action::GcBegin { stack: b },
@@ -133,18 +134,18 @@ pub fn action(event: &Event) -> Action {
         USER_REGION_BEGIN => Action::RegionBegin { task: a, name: b, stack: c },
         USER_REGION_END => Action::RegionEnd { task: a, name: b, stack: c },
         USER_LOG => Action::Log { task: a, category: b, message: Message::String(c), stack: d },
-        _ => Action::Nothing,
+        _ => Action::Other,
     }
 }
 
 #[inline(always)]
-fn restate(goroutine: u64, thread: u64, status: u64, stack: u64) -> Action {
+fn status_action(goroutine: u64, thread: u64, status: u64, stack: u64) -> Action {
     let status = match status {
         1 => Status::Runnable,
         2 => Status::Running,
         3 => Status::Syscall,
         4 => Status::Waiting,
-        _ => return Action::Nothing,
+        _ => return Action::Other,
     };
-    Action::Restate { goroutine, thread, status, stack }
+    Action::Status { goroutine, thread, status, stack }
 }

@@ -1,50 +1,53 @@
-//! Hops over the batches of the new layout, and decodes none of their events.
+//! Finds the batches of a v2 trace by their lengths, and sorts them into generations.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::batch::{self, Entry, Header, Section};
 use super::events::END_OF_GENERATION;
-use crate::formats::go::Version;
 use crate::formats::go::damage::Damage;
-use crate::formats::go::generation::{Batch, Contents, Generation, SampleBatch, TablePlaces};
+use crate::formats::go::generation::{Batch, Generation, SampleBatch, ScannedTrace, TableLocations};
+use crate::formats::go::header::Version;
 use crate::formats::go::tables::Tables;
-use crate::formats::varint::Fault;
+use crate::formats::varint::DecodeError;
 use crate::formats::{ClockAnchors, ScanContext, split};
 use crate::model::{Result, Warnings};
 
 const CHUNK_BYTES: usize = 8 << 20;
-const FIRST_TO_MARK_ENDS: Version = Version(26);
+const FIRST_WITH_END_MARKS: Version = Version(26);
 
+/// What the scan meets between the header and the end of the trace.
 enum Item {
     Batch(Header, Section),
     EndOfGeneration(usize),
-    Junk(Range<usize>),
+    Foreign(Range<usize>),
     /// The file ends inside a header, which begins here.
     Cut(usize),
 }
 
-pub fn scan(context: &ScanContext, version: Version, range: Range<usize>) -> Result<Contents> {
+/// Scans `range` of the file, which is what follows the header.
+pub fn scan(context: &ScanContext, version: Version, range: Range<usize>) -> Result<ScannedTrace> {
     let file = &context.source.bytes()[..range.end];
-    let mut found = Found { file, version, ..Found::default() };
+    let mut scanner = Scanner { file, version, ..Scanner::default() };
     split::parse_chunks(
         context,
         range,
         context.slice_bytes.unwrap_or(CHUNK_BYTES),
         |chunk| batch::find(file, chunk),
-        |chunk| hop(file, chunk, version),
-        |items| items.into_iter().for_each(|item| found.take(item)),
+        |chunk| read_items(file, chunk, version),
+        |items| items.into_iter().for_each(|item| scanner.take(item)),
     )?;
-    Ok(found.finish())
+    Ok(scanner.finish())
 }
 
-fn hop(file: &[u8], chunk: Range<usize>, version: Version) -> (Vec<Item>, usize) {
+/// Returns the items that begin in `chunk`, and the offset at which the last of them ends.
+fn read_items(file: &[u8], chunk: Range<usize>, version: Version) -> (Vec<Item>, usize) {
     let (mut items, mut at) = (Vec::new(), chunk.start);
     // The mark is the character `4`, which foreign text may hold too, so it must lie next to a batch.
     let is_end_mark = |at: usize, before: &[Item]| {
-        let is_due = version >= FIRST_TO_MARK_ENDS && matches!(before.last(), Some(Item::Batch(..)));
+        let is_due = version >= FIRST_WITH_END_MARKS && matches!(before.last(), Some(Item::Batch(..)));
         file.get(at) == Some(&END_OF_GENERATION)
-            && (is_due || !matches!(Header::read(file, at + 1), Err(Fault::Invalid)))
+            && (is_due || !matches!(Header::read(file, at + 1), Err(DecodeError::Invalid)))
     };
     // A chunk never starts on an end mark, so the one before it takes that.
     while at < chunk.end || is_end_mark(at, &items) {
@@ -52,11 +55,11 @@ fn hop(file: &[u8], chunk: Range<usize>, version: Version) -> (Vec<Item>, usize)
             Ok(header) => {
                 (Item::Batch(header.clone(), header.section(file)), header.body.end.min(file.len()))
             }
-            Err(Fault::Cut) => (Item::Cut(at), file.len()),
-            Err(Fault::Invalid) if is_end_mark(at, &items) => (Item::EndOfGeneration(at), at + 1),
-            Err(Fault::Invalid) => {
+            Err(DecodeError::Truncated) => (Item::Cut(at), file.len()),
+            Err(DecodeError::Invalid) if is_end_mark(at, &items) => (Item::EndOfGeneration(at), at + 1),
+            Err(DecodeError::Invalid) => {
                 let end = batch::find(file, at + 1..chunk.end).unwrap_or(chunk.end);
-                (Item::Junk(at..end), end)
+                (Item::Foreign(at..end), end)
             }
         };
         items.push(item);
@@ -65,8 +68,9 @@ fn hop(file: &[u8], chunk: Range<usize>, version: Version) -> (Vec<Item>, usize)
     (items, at)
 }
 
+/// Collects the items of all chunks, in file order.
 #[derive(Default)]
-struct Found<'a> {
+struct Scanner<'a> {
     file: &'a [u8],
     version: Version,
     generations: BTreeMap<u64, Generation>,
@@ -79,17 +83,17 @@ struct Found<'a> {
     warnings: Warnings,
 }
 
-impl Found<'_> {
+impl Scanner<'_> {
     fn take(&mut self, item: Item) {
         match item {
             Item::Batch(header, section) => self.take_batch(header, section),
             Item::EndOfGeneration(offset) => {
                 if let Some(generation) = self.generations.get_mut(&self.latest) {
-                    generation.has_end_mark = self.version >= FIRST_TO_MARK_ENDS;
+                    generation.has_end_mark = self.version >= FIRST_WITH_END_MARKS;
                     generation.bytes.end = offset + 1;
                 }
             }
-            Item::Junk(range) => self.damage.skip(range),
+            Item::Foreign(range) => self.damage.skip(range),
             Item::Cut(offset) => self.damage.cut_at(offset),
         }
     }
@@ -116,7 +120,7 @@ impl Found<'_> {
             (Section::Events, _) if !body.is_empty() => {
                 generation.batches.push(Batch::new(header.thread, header.ticks, body))
             }
-            (Section::Strings | Section::Stacks, TablePlaces::Batches(bodies)) => bodies.push(body),
+            (Section::Strings | Section::Stacks, TableLocations::InBatches(bodies)) => bodies.push(body),
             (Section::Samples, _) => generation.samples.push(SampleBatch { body, ticks: 0..u64::MAX }),
             (Section::Clocks, _) => self.read_clocks(&header, body),
             _ => {}
@@ -128,7 +132,7 @@ impl Found<'_> {
             Entry::Frequency(rate) if rate != 0 => {
                 self.generations
                     .entry(header.generation)
-                    .and_modify(|generation| generation.ticks_a_second = Some(rate));
+                    .and_modify(|generation| generation.ticks_per_second = Some(rate));
             }
             Entry::Snapshot { delta, monotonic, seconds, nanos } if self.clock_snapshot.is_none() => {
                 let wall = i64::try_from(i128::from(seconds) * 1_000_000_000 + i128::from(nanos)).ok();
@@ -143,10 +147,10 @@ impl Found<'_> {
         }
     }
 
-    fn finish(mut self) -> Contents {
+    fn finish(mut self) -> ScannedTrace {
         self.damage.report(self.file, &mut self.warnings);
         let mut generations: Vec<Generation> = self.generations.into_values().collect();
-        generations.iter_mut().for_each(|generation| generation.file_by_owner(true));
+        generations.iter_mut().for_each(|generation| generation.group_by_owner(true));
         for pair in generations.windows(2).filter(|pair| pair[0].number + 1 != pair[1].number) {
             self.warnings.at(pair[1].bytes.start, "a whole generation of the trace is missing");
         }
@@ -156,30 +160,30 @@ impl Found<'_> {
                 last.bytes.start
             ));
         }
-        if generations.iter().all(|generation| generation.ticks_a_second.is_none()) {
+        if generations.iter().all(|generation| generation.ticks_per_second.is_none()) {
             self.warnings.note("the rate of the clock is missing, so times assume the usual 64 ns a tick");
         }
         let first_damage = self.damage.first().or(self.cut_batch);
         let Self { version, clock_snapshot, warnings, .. } = self;
-        Contents { version, generations, clock_snapshot, listing_end: 0, first_damage, warnings }
+        ScannedTrace { version, generations, clock_snapshot, initial_state_end: 0, first_damage, warnings }
     }
 }
 
 /// Whether the generation lacks what the runtime writes as it ends one.
 pub fn is_unfinished(generation: &Generation, version: Version) -> bool {
-    !generation.has_strings || (version >= FIRST_TO_MARK_ENDS && !generation.has_end_mark)
+    !generation.has_strings || (version >= FIRST_WITH_END_MARKS && !generation.has_end_mark)
 }
 
 /// Finds the entries in a generation's batches of strings and stacks.
 pub fn read_tables(file: &[u8], bodies: &[Range<usize>]) -> Tables {
-    let (mut strings, mut stacks, mut faults) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut strings, mut stacks, mut damaged_at) = (Vec::new(), Vec::new(), Vec::new());
     for body in bodies {
         let read = batch::entries(&file[..body.end], body.start, |_, entry| match entry {
             Entry::String { id, offset, .. } => strings.push((id, offset)),
             Entry::Stack { id, offset } => stacks.push((id, offset)),
             _ => {}
         });
-        faults.extend(read.err().filter(|_| body.end < file.len()));
+        damaged_at.extend(read.err().filter(|_| body.end < file.len()));
     }
-    Tables { faults, ..Tables::new(strings, stacks) }
+    Tables { damaged_at, ..Tables::new(strings, stacks) }
 }

@@ -1,5 +1,5 @@
-//! The slow, obvious replay of the new layout: list every event, sort by time, follow each goroutine.
-//! It shares nothing with the engine but the decoder.
+//! The simplest replay of a v2 trace: list every event, sort them by time, and follow each goroutine. It
+//! shares nothing with the reader but the decoding of events.
 
 use std::collections::HashMap;
 use std::ops::ControlFlow;
@@ -18,9 +18,8 @@ pub fn states(trace: &Trace) -> Vec<State> {
             Some((_, Value::Unsigned(number))) => *number,
             _ => 0,
         };
-        let mut change = |goroutine, state, is_restated| {
-            changes.push((event.time.unwrap(), goroutine, state, is_restated))
-        };
+        let mut change =
+            |goroutine, state, is_status| changes.push((event.time.unwrap(), goroutine, state, is_status));
         let own = event.track.id();
         match event.name {
             "GoStatus" | "GoStatusStack" => {
@@ -41,8 +40,8 @@ pub fn states(trace: &Trace) -> Vec<State> {
     });
     changes.sort_by_key(|&(time, ..)| time);
     let (mut current, mut states) = (HashMap::<u64, (Nanos, Option<Kind>)>::new(), Vec::new());
-    for (time, goroutine, state, is_restated) in changes {
-        if is_restated {
+    for (time, goroutine, state, is_status) in changes {
+        if is_status {
             current.entry(goroutine).or_insert((0, state));
         } else if let Some((since, Some(before))) = current.insert(goroutine, (time, state)) {
             states.push((since, time, goroutine, before));

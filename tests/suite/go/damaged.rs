@@ -1,11 +1,11 @@
-//! The kinds of real file that have broken other readers, named after their reports in golang/go.
+//! Damaged and unusual files. A test whose name has a number is for that report in the golang/go tracker.
 
 use tracedive::engine::Trace;
 use tracedive::model::{Flags, Kind, Progress, TimeRange};
 
 use super::program::Program;
-use super::writer::{self, NOBODY, RATE, batch, header, numbers};
-use super::{new_sample, old_sample, recording, refusal, section, warnings};
+use super::writer::{self, NO_THREAD, TICKS_PER_SECOND, batch, header, numbers};
+use super::{go_metrics, new_sample, old_sample, recording, refusal, warnings};
 use crate::binary::DEMO;
 use crate::support::*;
 
@@ -16,8 +16,8 @@ fn one_thread(version: u32, events: &[Vec<u8>]) -> Vec<u8> {
     [
         header(version),
         batch(1, 7, 1000, &body),
-        batch(1, NOBODY, 1000, &numbers(8, &[RATE])),
-        batch(1, NOBODY, 1000, &strings),
+        batch(1, NO_THREAD, 1000, &numbers(8, &[TICKS_PER_SECOND])),
+        batch(1, NO_THREAD, 1000, &strings),
     ]
     .concat()
 }
@@ -25,7 +25,7 @@ fn one_thread(version: u32, events: &[Vec<u8>]) -> Vec<u8> {
 #[test]
 fn go_65316_a_cut_tail_gives_all_that_decodes_and_a_warning() {
     for bytes in [DEMO.to_vec(), old_sample()] {
-        let logs = |trace: &Trace| section(trace, trace.extent())["logs"].as_u64().unwrap();
+        let logs = |trace: &Trace| go_metrics(trace, trace.extent())["logs"].as_u64().unwrap();
         let (whole, cut) = (open(&bytes), open(&bytes[..bytes.len() * 7 / 10]));
         assert!(warnings(&cut).contains("cut short"), "{}", warnings(&cut));
         assert!((logs(&whole) / 2..logs(&whole)).contains(&logs(&cut)));
@@ -35,7 +35,7 @@ fn go_65316_a_cut_tail_gives_all_that_decodes_and_a_warning() {
 
 #[test]
 fn go_16755_clocks_that_differ_between_cpus_are_repaired_and_counted() {
-    let trace = open(&writer::old_layout(&Program::typical().steps, 400, 2000));
+    let trace = open(&writer::v1_trace(&Program::typical().steps, 400, 2000));
     assert!(
         warnings(&trace).contains("clocks of two CPUs disagree")
             && warnings(&trace).contains("times, first at")
@@ -49,7 +49,7 @@ fn go_16755_clocks_that_differ_between_cpus_are_repaired_and_counted() {
 #[test]
 fn go_29707_c_threads_that_call_into_go_are_read() {
     let trace = open(&recording("go-cgo-callbacks-1.21"));
-    assert!(section(&trace, trace.extent())["regions"]["pack"]["count"].as_u64().unwrap() >= 1050);
+    assert!(go_metrics(&trace, trace.extent())["regions"]["pack"]["count"].as_u64().unwrap() >= 1050);
 }
 
 #[test]
@@ -69,30 +69,30 @@ fn go_67602_text_in_the_stream_is_skipped_with_its_offset() {
             warnings(&mixed)
         );
         let whole = open(&bytes);
-        assert_eq!(section(&mixed, mixed.extent()), section(&whole, whole.extent()));
+        assert_eq!(go_metrics(&mixed, mixed.extent()), go_metrics(&whole, whole.extent()));
     }
 }
 
 #[test]
-fn go_73962_a_cycle_under_way_starts_at_zero_and_is_cut() {
+fn go_73962_a_cycle_under_way_starts_at_zero_and_is_unfinished() {
     let trace = open(&one_thread(23, &[numbers(28, &[5, 1]), numbers(30, &[5, 2])]));
     let cycles = spans_of(&trace, Kind::GcCycle);
     assert_eq!(
         (cycles.len(), cycles[0].start, cycles[0].end, cycles[0].flags),
         (1, 0, 640, Flags::MISSING_START)
     );
-    assert_eq!(section(&trace, trace.extent())["gc_cycles"], 0);
+    assert_eq!(go_metrics(&trace, trace.extent())["gc_cycles"], 0);
 }
 
 #[test]
-fn go_62627_a_region_that_began_before_the_trace_starts_at_zero_and_is_cut() {
+fn go_62627_a_region_that_began_before_the_trace_starts_at_zero_and_is_unfinished() {
     let trace = open(&one_thread(23, &[numbers(43, &[10, 0, 1, 0])]));
     let region = &spans_of(&trace, Kind::Span)[0];
     assert_eq!(
         (&*region.label, region.start, region.end, region.flags),
         ("load", 0, 640, Flags::MISSING_START)
     );
-    assert_eq!(section(&trace, trace.extent())["regions"]["load"]["unfinished"], 1);
+    assert_eq!(go_metrics(&trace, trace.extent())["regions"]["load"]["unfinished"], 1);
 }
 
 #[test]
@@ -133,7 +133,7 @@ fn text_before_the_header_is_skipped() {
         let whole = open(&bytes);
         for text in ["listening on :8080\n", "go 1.26 starts; trace follows: ", http] {
             let trace = open(&[text.as_bytes(), &bytes].concat());
-            assert_eq!(section(&trace, trace.extent()), section(&whole, whole.extent()));
+            assert_eq!(go_metrics(&trace, trace.extent()), go_metrics(&whole, whole.extent()));
             assert!(warnings(&trace).starts_with(&format!("{} bytes that are not", text.len())));
         }
         assert!(refusal(&[http.as_bytes(), b"1f40\r\n", &bytes].concat()).contains("chunked"));
@@ -146,7 +146,7 @@ fn a_trace_that_went_through_a_terminal_is_refused_by_that_cause() {
         |bytes: &[u8]| bytes.split(|&byte| byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..]);
     // The added CR takes the place of a time here, and the rest still decodes.
     let decodable =
-        [header(21), writer::old_event(1, &[0, 1000]), writer::old_event(8, &[10]), vec![5]].concat();
+        [header(21), writer::v1_event(1, &[0, 1000]), writer::v1_event(8, &[10]), vec![5]].concat();
     for bytes in [DEMO.to_vec(), new_sample(), old_sample(), decodable] {
         assert!(refusal(&through_terminal(&bytes)).contains("line ends"));
     }

@@ -1,12 +1,12 @@
-//! The allow-lists: what is public in a trace, because Go itself is its source.
+//! What is public in a trace, because it comes from Go itself.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
-/// The standard library. The packages after `1.N` are in every release from that one on, or were
-/// internal to some.
+/// Each package of the standard library, with the first release that has it. In the file, the packages
+/// after `1.N` came with that release, or were internal to some.
 static PACKAGES: LazyLock<FxHashMap<&str, u32>> = LazyLock::new(|| {
     let (mut packages, mut since) = (FxHashMap::default(), 0);
     for word in include_str!("packages.txt").split_whitespace() {
@@ -60,21 +60,21 @@ pub fn runtime_text(text: &[u8]) -> Option<&'static str> {
 }
 
 /// The standard library of the toolchain that built the traced program.
-pub struct Library {
+pub struct StandardLibrary {
     /// The oldest release that writes this version of the format.
     release: u32,
-    /// How many of the runtime's frames lie under each folder.
+    /// For each folder that may be the root, how many of the runtime's frames lie under it.
     votes: BTreeMap<String, u64>,
-    /// `GOROOT/src/`, or nothing after `-trimpath`.
+    /// `GOROOT/src/`, or the empty string for a program that was built with `-trimpath`.
     root: Option<String>,
 }
 
-impl Library {
+impl StandardLibrary {
     pub fn new(release: u32) -> Self {
         Self { release, votes: BTreeMap::new(), root: None }
     }
 
-    /// Takes the root to be where most of the runtime's own frames are.
+    /// Takes note of a frame. The root is the folder that most of the runtime's own frames lie under.
     pub fn learn(&mut self, function: &[u8], file: &[u8]) {
         let (Ok(function), Ok(file)) = (str::from_utf8(function), str::from_utf8(file)) else { return };
         let Some((package @ ("runtime" | "runtime/trace"), _)) = function.split_once('.') else { return };
@@ -88,7 +88,8 @@ impl Library {
         }
     }
 
-    /// The function without its type arguments and the file without its root, if both are the library's.
+    /// If the frame is the library's, returns its function without type arguments and its file without the
+    /// root.
     pub fn frame<'a>(&self, function: &[u8], file: &'a [u8]) -> Option<(String, &'a str)> {
         let file = str::from_utf8(file).ok()?.strip_prefix(self.root.as_ref()?)?;
         let (folder, name) = file.rsplit_once('/').filter(|(folder, _)| self.has(folder))?;
@@ -107,7 +108,8 @@ impl Library {
         is_public.then_some((function, file))
     }
 
-    /// Without a root to tell them apart, a module could have the name of a package that came later.
+    /// Whether the package is the library's. After `-trimpath`, a module of the user's could have the name
+    /// of a package from a later release, so those do not count.
     fn has(&self, package: &str) -> bool {
         let is_trimmed = self.root.as_ref().is_none_or(String::is_empty);
         PACKAGES.get(package).is_some_and(|&since| since <= self.release || !is_trimmed)
@@ -123,8 +125,8 @@ fn without_type_arguments(function: &str) -> Option<String> {
     Some(format!("{before}[...]{}", rest.rsplit_once(']')?.1))
 }
 
-/// A function or a method, or a closure in one. A closure's name lists each function that it was
-/// inlined through, so the middle of a longer chain could be the user's.
+/// Whether `names` are of one function or method, or of a closure in one. A closure's name lists each
+/// function that it was inlined through, so the middle of a longer chain could be the user's.
 fn is_one_function(names: &str) -> bool {
     let is_closure = |name: &str| {
         matches!(
@@ -142,7 +144,7 @@ mod tests {
     use super::*;
 
     fn kept(root: &str, release: u32, function: &str, file: &str) -> Option<String> {
-        let mut library = Library::new(release);
+        let mut library = StandardLibrary::new(release);
         library.learn(b"runtime.hook", b"/home/me/src/runtime/hook.go");
         for _ in 0..2 {
             library.learn(b"runtime.gopark", format!("{root}runtime/proc.go").as_bytes());

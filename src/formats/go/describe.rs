@@ -1,7 +1,9 @@
-//! How a Go trace names its tracks, explains its spans and sums itself up.
+//! The names of a Go trace's tracks, the arguments of its spans, and its metrics in the summary.
 
-use super::action::Level;
-use super::scheduler::{level_track, unpack_sweep};
+use strum::IntoEnumIterator;
+
+use super::action::Counter;
+use super::scheduler::unpack_sweep;
 use super::tables::text_at;
 use crate::formats::{Metrics, Totals, TrackName, Unit};
 use crate::model::{Field, Kind, Label, Span, Symbols, Track, TrackClass, TrackFacts, Value};
@@ -14,25 +16,26 @@ pub fn track_name(track: Track, facts: &TrackFacts, symbols: &Symbols) -> TrackN
         Some(TrackClass::Processor) => numbered('P'),
         Some(TrackClass::Carrier) => numbered('M'),
         Some(TrackClass::Tasks) => named(&symbols.text(facts.name), Unit::Count),
-        _ if track == level_track(Level::Heap) => named("heap", Unit::Bytes),
-        _ if track == level_track(Level::HeapGoal) => named("heap goal", Unit::Bytes),
-        _ if track == level_track(Level::ProcessorLimit) => named("GOMAXPROCS", Unit::Count),
-        _ => named("runtime", Unit::Count),
+        _ => match Counter::iter().find(|counter| counter.track() == track) {
+            Some(counter @ Counter::Gomaxprocs) => named(&counter.to_string(), Unit::Count),
+            Some(counter) => named(&counter.to_string(), Unit::Bytes),
+            None => named("runtime", Unit::Count),
+        },
     }
 }
 
-/// A goroutine goes by its entry function, which is at the bottom of each of its stacks.
-pub fn track_group(track: Track, facts: &TrackFacts, symbols: &Symbols, under_entry: &[Label]) -> Label {
+/// A goroutine's group is its entry function: the outermost frame of its stacks, but for `root_functions`.
+pub fn track_group(track: Track, facts: &TrackFacts, symbols: &Symbols, root_functions: &[Label]) -> Label {
     if !track.is(TrackClass::Thread) {
         return Label::NONE;
     }
     let frames = symbols.frames(facts.stack);
     let mut functions = frames.iter().rev().map(|frame| frame.function);
     let outermost = functions.clone().next().unwrap_or_default();
-    functions.find(|function| !under_entry.contains(function)).unwrap_or(outermost)
+    functions.find(|function| !root_functions.contains(function)).unwrap_or(outermost)
 }
 
-pub fn describe(span: &Span, file: &[u8]) -> Vec<Field<'static>> {
+pub fn arguments(span: &Span, file: &[u8]) -> Vec<Field<'static>> {
     let number = |name: &'static str, value: u64| (value != 0).then(|| (name.into(), Value::Unsigned(value)));
     let fields = match span.kind {
         Kind::Span => [number("task", span.value), None],

@@ -24,8 +24,3 @@ pub fn table_name(table: TableKind) -> PossibleValue {
         _ => PossibleValue::new(table.name()),
     }
 }
-
-/// The rows that `--limit` keeps, for which 0 means all.
-pub fn limited<T>(rows: &[T], limit: usize) -> &[T] {
-    if limit == 0 { rows } else { &rows[..limit.min(rows.len())] }
-}

@@ -3,9 +3,7 @@
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::CommandFactory;
-
-use super::Context;
+use super::context::Context;
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
@@ -13,10 +11,10 @@ pub struct Arguments {
     shell: clap_complete::Shell,
 }
 
-pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode> {
+pub fn run(arguments: &Arguments, mut program: clap::Command, context: &Context) -> anyhow::Result<ExitCode> {
     // The generator panics if a write fails, so it writes to memory.
     let mut script = Vec::new();
-    clap_complete::generate(arguments.shell, &mut super::Arguments::command(), "tracedive", &mut script);
+    clap_complete::generate(arguments.shell, &mut program, "tracedive", &mut script);
     let mut output = context.output();
     output.write_all(&script)?;
     output.flush()?;

@@ -1,6 +1,5 @@
 //! What every command works with: settled options, and the way to open a file.
 
-use std::cell::OnceCell;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,32 +7,23 @@ use std::sync::Arc;
 use anyhow::Context as _;
 use parking_lot::Mutex;
 
-use super::args::Global;
 use super::coverage::Coverage;
-use super::output::Output;
+use super::error::UsageError;
+use super::global::Global;
 use super::{interrupt, status};
 use crate::analysis::when::{self, When};
-use crate::engine::{Inputs, Options, Trace};
-use crate::formats;
+use crate::engine::{self, Inputs, Location, Options, Trace};
 use crate::model::{self, Limits, Progress, TimeRange, Warnings, text};
-use crate::report::Look;
+use crate::report::file::file_name;
+use crate::report::{Look, Output};
 use crate::source::{self, Capture, Source};
 
 /// What a worker is taken to need of the memory budget.
 const MEMORY_PER_THREAD: u64 = 8 << 20;
+/// Nothing would fit a narrower terminal, so text is left as it is.
+const MIN_WIDTH: usize = 40;
 
-/// Wrong arguments that only the trace could show to be wrong. Exit status 2.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct UsageError(pub String);
-
-impl UsageError {
-    /// For `map_err`: names the file that does not suit the arguments.
-    pub fn about(path: &Path) -> impl Fn(String) -> Self {
-        move |cause| Self(format!("{}: {cause}", file_name(path)))
-    }
-}
-
+/// The settled options, and the files that the command has open.
 pub struct Context {
     pub options: Options,
     /// What standard output can show.
@@ -77,7 +67,9 @@ impl Context {
     }
 
     pub fn output(&self) -> Output {
-        Output::new(self.look)
+        let size = io::stdout().is_terminal().then(crossterm::terminal::size).and_then(Result::ok);
+        let width = size.map(|(columns, _)| usize::from(columns)).filter(|&columns| columns >= MIN_WIDTH);
+        Output::new(status::Stdout::new(), self.look, width)
     }
 
     /// For opening one input. `--save` goes to the first that is made.
@@ -113,53 +105,43 @@ impl Context {
         job: impl FnOnce(&Progress) -> model::Result<T>,
     ) -> anyhow::Result<T> {
         let progress = Progress::default();
-        let line = || {
-            say_notice();
-            format!("{doing} {:.0}% of {}", progress.fraction() * 100.0, file_name(path))
-        };
+        let line = || format!("{doing} {:.0}% of {}", progress.fraction() * 100.0, file_name(path));
         let result = status::while_showing(line, || job(&progress));
-        say_notice();
         self.verify(|open| open == path)?;
         result.with_context(|| file_name(path))
     }
 
-    /// Runs a job that reads an input to its end, showing how much has come.
-    pub fn receive<T>(
-        &self,
-        path: &Path,
-        capture: &Capture,
-        job: impl FnOnce() -> model::Result<T>,
-    ) -> anyhow::Result<T> {
-        let interrupt = OnceCell::new();
-        let line = move || {
-            say_notice();
-            let so_far = format!("read {} of {}", text::size(capture.arrived()), file_name(path));
-            if !capture.is_arriving() {
-                return so_far;
-            }
-            if interrupt.get_or_init(interrupt::Caught::new).was_pressed() {
-                capture.stop();
-            }
-            format!("{so_far}; Ctrl-C stops there and goes on")
-        };
-        let result = status::while_showing(line, job);
-        say_notice();
-        result.with_context(|| file_name(path))
-    }
-
+    /// Opens and scans a file with the options of the command line.
     pub fn scan(&self, path: &Path) -> anyhow::Result<Arc<Inputs>> {
-        self.scan_source(path, self.open(path)?, &self.options)
+        self.open(path, self.locate(path), &self.options)
     }
 
-    pub fn open(&self, path: &Path) -> anyhow::Result<Source> {
-        let capture = self.capture();
-        self.receive(path, &capture, || formats::open(path, &capture))
+    pub fn locate<'a>(&self, path: &'a Path) -> Location<'a> {
+        Location::Path(path, self.capture())
     }
 
-    pub fn scan_source(&self, path: &Path, source: Source, options: &Options) -> anyhow::Result<Arc<Inputs>> {
-        let source = Arc::new(source);
-        self.open.lock().push((path.into(), Arc::clone(&source)));
-        self.job(path, "scanning", |progress| Inputs::scan(source, options, progress))
+    /// Opens and scans a trace, showing how much has come. While a pipe is arriving, Ctrl-C ends it there.
+    pub fn open(&self, path: &Path, location: Location, options: &Options) -> anyhow::Result<Arc<Inputs>> {
+        let (capture, progress, name) = (location.capture(), &Progress::default(), file_name(path));
+        let mut interrupt = None;
+        let line = move || {
+            let so_far = format!("read {} of {name}", text::size(capture.arrived()));
+            if capture.is_arriving() {
+                if interrupt.get_or_insert_with(interrupt::Caught::new).was_pressed() {
+                    capture.stop();
+                }
+                return format!("{so_far}; Ctrl-C stops there and goes on");
+            }
+            interrupt = None;
+            match progress.fraction() * 100.0 {
+                percent if percent > 0.0 => format!("scanning {percent:.0}% of {name}"),
+                _ => so_far,
+            }
+        };
+        let inputs = status::while_showing(line, || engine::open(location, options, progress));
+        let inputs = inputs.with_context(|| file_name(path))?;
+        self.open.lock().push((path.into(), Arc::clone(&inputs.source)));
+        Ok(inputs)
     }
 
     /// Opens, scans and replays a file.
@@ -197,20 +179,11 @@ impl Context {
     }
 
     /// Fails if one of these files has changed under the command.
-    pub fn verify(&self, is_meant: impl Fn(&Path) -> bool) -> anyhow::Result<()> {
+    pub fn verify(&self, is_included: impl Fn(&Path) -> bool) -> anyhow::Result<()> {
         let open = self.open.lock();
-        let mut meant = open.iter().filter(|(path, _)| is_meant(path));
-        meant.try_for_each(|(path, source)| source.verify().with_context(|| file_name(path)))
+        let mut included = open.iter().filter(|(path, _)| is_included(path));
+        included.try_for_each(|(path, source)| source.verify().with_context(|| file_name(path)))
     }
-}
-
-fn say_notice() {
-    source::take_notice().inspect(|notice| status::say(notice));
-}
-
-/// What messages call an input.
-pub fn file_name(path: &Path) -> String {
-    if is_standard_input(path) { "standard input".into() } else { path.display().to_string() }
 }
 
 fn is_standard_input(path: &Path) -> bool {

@@ -5,14 +5,15 @@ use std::process::ExitCode;
 
 use anyhow::Context as _;
 
-use super::context::file_name;
+use super::context::Context;
 use super::destination::OutputArguments;
-use super::{Context, status};
+use super::status;
 use crate::analysis::when;
 use crate::engine::Inputs;
 use crate::export::Content;
 use crate::formats::Generations;
 use crate::model::{Nanos, TimeRange, text};
+use crate::report::file::file_name;
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context as _;
 
-use super::{Context, interrupt};
+use super::context::Context;
+use super::interrupt;
 use crate::export::{self, Content, Destination, Output, Plan};
 use crate::model::Error;
 

@@ -8,18 +8,17 @@ use std::process::ExitCode;
 
 use anyhow::Context as _;
 
-use super::Context;
-use super::context::file_name;
+use super::context::Context;
 use super::status::Stdout;
-use crate::engine::Inputs;
-use crate::export::events;
+use crate::engine::{Inputs, Location};
 use crate::formats::{self, StreamDecoder};
-use crate::model::{self, Progress, RawEvent, TimeRange, Track, TrackClass, TrackFacts, Warnings};
+use crate::model::{self, Cache, Progress, RawEvent, TimeRange, Track, TrackClass, TrackFacts, Warnings};
+use crate::report::events;
+use crate::report::file::file_name;
 use crate::source::InputStream;
 
 const BUFFER_BYTES: usize = 64 << 10;
-/// How many tracks' ids are at hand.
-const RECENT_TRACKS: usize = 4096;
+const CACHED_TRACKS: usize = 4096;
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
@@ -48,8 +47,7 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
     let mut warnings = match decoder {
         Some(decoder) => print_stream(decoder, input, &mut printer).with_context(name)?,
         None => {
-            let source = context.receive(path, &capture, || formats::source_of(input))?;
-            let inputs = context.scan_source(path, source, &context.options)?;
+            let inputs = context.open(path, Location::Stream(input.into()), &context.options)?;
             printer.range = Some(context.range(path, &inputs)?).filter(|_| context.has_range());
             print_file(&inputs, &mut printer, context)?;
             inputs.meta.warnings.clone()
@@ -76,10 +74,9 @@ fn print_stream(
     printer: &mut Printer,
 ) -> model::Result<Warnings> {
     let printer = &RefCell::new(printer);
-    let mut arriving = BufReader::with_capacity(BUFFER_BYTES, Arriving { input: &mut input, printer });
+    let mut reader = BufReader::with_capacity(BUFFER_BYTES, FlushBeforeRead { input: &mut input, printer });
     let id_of = |track| decoder.track_id(track);
-    let mut warnings =
-        decoder.decode(&mut arriving, &mut |event| printer.borrow_mut().print(event, id_of))?;
+    let mut warnings = decoder.decode(&mut reader, &mut |event| printer.borrow_mut().print(event, id_of))?;
     warnings.merge(input.finish()?);
     Ok(warnings)
 }
@@ -98,13 +95,13 @@ fn print_file(inputs: &Inputs, printer: &mut Printer, context: &Context) -> anyh
     }
 }
 
-/// Shows what has been decoded before it waits for more.
-struct Arriving<'a, 'b, 'c> {
+/// A reader that prints what has been decoded before it waits for more.
+struct FlushBeforeRead<'a, 'b, 'c> {
     input: &'a mut InputStream,
     printer: &'a RefCell<&'b mut Printer<'c>>,
 }
 
-impl Read for Arriving<'_, '_, '_> {
+impl Read for FlushBeforeRead<'_, '_, '_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.printer.borrow_mut().flush().is_break() { Ok(0) } else { self.input.read(buffer) }
     }
@@ -112,7 +109,6 @@ impl Read for Arriving<'_, '_, '_> {
 
 #[derive(Clone)]
 struct KnownTrack {
-    track: Track,
     id: String,
     is_wanted: bool,
 }
@@ -121,7 +117,7 @@ struct Printer<'a> {
     arguments: &'a Arguments,
     ascii: bool,
     range: Option<TimeRange>,
-    recent: Vec<KnownTrack>,
+    tracks: Cache<Track, KnownTrack, CACHED_TRACKS>,
     pending: Vec<u8>,
     stdout: Stdout,
     has_printed: bool,
@@ -130,14 +126,12 @@ struct Printer<'a> {
 
 impl<'a> Printer<'a> {
     fn new(arguments: &'a Arguments, ascii: bool) -> Self {
-        let none =
-            KnownTrack { track: Track::NONE, id: String::new(), is_wanted: arguments.thread_ids.is_empty() };
-        let recent = vec![none; RECENT_TRACKS];
+        let no_track = KnownTrack { id: String::new(), is_wanted: arguments.thread_ids.is_empty() };
         Self {
             arguments,
             ascii,
             range: None,
-            recent,
+            tracks: Cache::new(Track::NONE, no_track),
             pending: Vec::new(),
             stdout: Stdout::new(),
             has_printed: false,
@@ -152,13 +146,13 @@ impl<'a> Printer<'a> {
         if !is_in_range || !(types.is_empty() || types.iter().any(|typed| is_type(typed, event.name))) {
             return ControlFlow::Continue(());
         }
-        let (track, known) = (event.track, &mut self.recent[recent_index(event.track)]);
-        if known.track != track {
+        let track = event.track;
+        let known = self.tracks.get_or_insert_with(track, || {
             let id = if track == Track::NONE { String::new() } else { id_of(track) };
             let is_wanted =
                 thread_ids.is_empty() || thread_ids.iter().any(|typed| is_thread(typed, track, &id));
-            *known = KnownTrack { track, id, is_wanted };
-        }
+            KnownTrack { id, is_wanted }
+        });
         if known.is_wanted {
             self.has_printed = true;
             (if *json { events::json_line } else { events::text_line })(&mut self.pending, event, &known.id);
@@ -176,10 +170,6 @@ impl<'a> Printer<'a> {
         self.pending.clear();
         if self.outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     }
-}
-
-fn recent_index(track: Track) -> usize {
-    (track.to_bits() ^ track.to_bits() >> 52) as usize % RECENT_TRACKS
 }
 
 /// Case counts: `B` and `b` are two types of Trace Event.

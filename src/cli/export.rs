@@ -4,13 +4,15 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::choices::one_of;
-use super::coverage::{self, Coverage};
+use super::context::Context;
+use super::coverage::Coverage;
 use super::destination::OutputArguments;
-use super::{Context, UsageError};
+use super::error::UsageError;
 use crate::analysis::profile::{Profile, ProfileKind};
 use crate::engine::Trace;
 use crate::export::{Content, chrome, folded, pprof};
 use crate::model::{TimeRange, text};
+use crate::report::file::quick_caveat;
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
@@ -49,7 +51,7 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
     let plan = arguments.output.plan(path, content, extension)?;
     let (trace, range) = context.load(path, arguments.coverage)?;
     context.warn(path, &trace.warnings);
-    coverage::caveat(&trace).inspect(|caveat| context.note(path, caveat));
+    quick_caveat(&trace).inspect(|caveat| context.note(path, caveat));
     let kind = arguments.profile.unwrap_or(ProfileKind::Cpu);
     let profile = || weigh(&trace, kind, range, path, context);
     arguments.output.write(plan, context, |out| match format {

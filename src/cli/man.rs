@@ -3,13 +3,13 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Arg, CommandFactory};
+use clap::{Arg, Command};
 use clap_mangen::Man;
 
-use super::Context;
+use super::context::Context;
 
-pub fn run(context: &Context) -> anyhow::Result<ExitCode> {
-    let mut program = super::Arguments::command().disable_help_subcommand(true);
+pub fn run(program: Command, context: &Context) -> anyhow::Result<ExitCode> {
+    let mut program = program.disable_help_subcommand(true);
     program.build();
     let page = Man::new(program.clone());
     let mut output = context.output();
@@ -30,7 +30,7 @@ pub fn run(context: &Context) -> anyhow::Result<ExitCode> {
 }
 
 /// A command's own sections, as paragraphs.
-fn write_command(command: &clap::Command, output: &mut dyn Write) -> io::Result<()> {
+fn write_command(command: &Command, output: &mut dyn Write) -> io::Result<()> {
     let is_shared = |argument: &Arg| argument.is_global_set() || argument.get_id() == "help";
     let page = Man::new(
         command

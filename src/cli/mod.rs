@@ -1,4 +1,15 @@
-//! Arguments, and one file for each command.
+//! The command line: parses arguments, runs an analysis, and hands the result to `report`.
+//!
+//! | Files | Hold |
+//! |---|---|
+//! | `status`, `interrupt`, `error` | Progress and messages on standard error, Ctrl-C, and exit statuses |
+//! | `size`, `choices`, `coverage`, `global` | Arguments that several commands have |
+//! | `context` | The settled options, and opening a file with progress shown |
+//! | `destination` | `-o` and `--force` |
+//! | `summary`, `top`, `why` and the rest | One command each: its arguments and its `run` |
+//! | `args` | The commands put together |
+//!
+//! The invariant: a command whose input changed while it was read fails, whatever it has printed.
 
 mod args;
 mod choices;
@@ -8,13 +19,13 @@ mod coverage;
 mod cut;
 mod destination;
 mod diff;
+mod error;
 mod events;
 mod export;
-mod identity;
+mod global;
 mod info;
 mod interrupt;
 mod man;
-mod output;
 mod render;
 mod size;
 mod status;
@@ -26,20 +37,15 @@ mod why;
 use std::process::ExitCode;
 
 use args::{Arguments, Command};
-use context::{Context, UsageError};
+use clap::CommandFactory;
+use context::Context;
 
 pub fn main() -> ExitCode {
     match run(Arguments::from_command_line()) {
         Ok(status) => status,
         Err(error) if status::reader_has_left() || destination::is_closed_pipe(&error) => ExitCode::SUCCESS,
-        Err(error) => ExitCode::from(report(&error)),
+        Err(error) => ExitCode::from(error::report(&error)),
     }
-}
-
-/// Tells the user, and returns the exit status that the error calls for.
-fn report(error: &anyhow::Error) -> u8 {
-    status::say(&format!("{error:#}"));
-    if error.is::<UsageError>() { 2 } else { 1 }
 }
 
 fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
@@ -47,7 +53,7 @@ fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let context = Context::new(arguments.global)?;
     if arguments.command.is_some() {
         arguments.view.refuse_before_command()?;
-        // No keyboard waits on this thread, and small jobs run on it.
+        // Small jobs run on this thread, and unlike in the viewer it has no keys to answer.
         crate::source::lower_thread_priority();
     }
     let result = match arguments.command {
@@ -59,8 +65,8 @@ fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         Some(Command::Why(arguments)) => why::run(&arguments, &context),
         Some(Command::Diff(arguments)) => diff::run(&arguments, &context),
         Some(Command::Info(arguments)) => info::run(&arguments, &context),
-        Some(Command::Completions(arguments)) => completions::run(&arguments, &context),
-        Some(Command::Man) => man::run(&context),
+        Some(Command::Completions(arguments)) => completions::run(&arguments, Arguments::command(), &context),
+        Some(Command::Man) => man::run(Arguments::command(), &context),
         Some(Command::Render(arguments)) => render::run(&arguments, &context),
         None => view::run(&arguments.view, &context),
     };

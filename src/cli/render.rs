@@ -3,8 +3,9 @@
 use std::io::Write;
 use std::process::ExitCode;
 
+use super::context::Context;
+use super::error::UsageError;
 use super::view::Opening;
-use super::{Context, UsageError};
 use crate::tui::canvas::Size;
 use crate::tui::run::replay_keys;
 use crate::tui::{keys, screen};

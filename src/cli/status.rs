@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use crate::model::text::printable;
+use crate::source::take_notice;
 
 /// A job that is done sooner shows nothing.
 const TICK: Duration = Duration::from_millis(200);
@@ -42,12 +43,21 @@ pub fn say(message: &str) {
     let _ = io::stderr().write_all(format!("tracedive: {}\n", printable(message)).as_bytes());
 }
 
-pub fn is_shown() -> bool {
+fn say_notice() {
+    take_notice().inspect(|notice| say(notice));
+}
+
+fn is_shown() -> bool {
     io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
 }
 
 /// Runs `job`, and meanwhile shows what `progress` says.
-pub fn while_showing<T>(progress: impl Fn() -> String + Send, job: impl FnOnce() -> T) -> T {
+pub fn while_showing<T>(mut progress: impl FnMut() -> String + Send, job: impl FnOnce() -> T) -> T {
+    let job = || {
+        let result = job();
+        say_notice();
+        result
+    };
     if !is_shown() {
         return job();
     }
@@ -56,6 +66,7 @@ pub fn while_showing<T>(progress: impl Fn() -> String + Send, job: impl FnOnce()
         scope.spawn(move || {
             let mut turn = None;
             while ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+                say_notice();
                 let line = printable(&progress()).into_owned();
                 turn = turn.or_else(|| TURN.try_lock());
                 let mut screen = SCREEN.lock();

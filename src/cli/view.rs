@@ -4,9 +4,11 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use super::context::file_name;
-use super::{Context, UsageError, summary};
-use crate::source::Source;
+use super::context::Context;
+use super::error::UsageError;
+use super::summary;
+use crate::engine::Location;
+use crate::report::file::file_name;
 use crate::tui::loading::{DEMO, DEMO_NAME, Failure, Launch};
 use crate::tui::run::interact;
 
@@ -35,7 +37,7 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    /// They would be ignored in silence.
+    /// Refuses the viewer's arguments in front of a command, which would otherwise ignore them.
     pub fn refuse_before_command(&self) -> Result<(), UsageError> {
         let Opening { file, demo, select } = &self.opening;
         if file.is_some() || *demo || select.is_some() || self.mouse {
@@ -73,9 +75,8 @@ impl Opening {
 
 pub fn run(Arguments { opening, mouse }: &Arguments, context: &Context) -> anyhow::Result<ExitCode> {
     if !io::stdout().is_terminal() || std::env::var_os("TERM").is_some_and(|term| term == "dumb") {
-        let source =
-            if opening.demo { Source::from_bytes(DEMO.to_vec()) } else { context.open(opening.path())? };
-        return summary::print(opening.path(), source, context);
+        let location = if opening.demo { Location::Bytes(DEMO) } else { context.locate(opening.path()) };
+        return summary::run_for_viewer(opening.path(), location, context);
     }
     let status = interact(opening.launch(context), context.look, *mouse)
         .map_err(|failure| opening.explain(failure))?;

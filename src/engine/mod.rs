@@ -5,6 +5,7 @@
 //!
 //! | File | Job |
 //! |---|---|
+//! | `open` | From a path, a pipe or bytes to scanned inputs |
 //! | `inputs` | [`Inputs`]: the traces that the scan found, and the way to their readers |
 //! | `align`, `placement` | Where each input lies on the common clock |
 //! | `overview`, `stitch` | The first pass, which joins the spans that cross slices and gives a [`Trace`] |
@@ -18,6 +19,7 @@ mod activity;
 mod align;
 mod cache;
 mod inputs;
+mod open;
 mod overview;
 mod placement;
 mod ranges;
@@ -28,6 +30,7 @@ mod tracks;
 
 pub use activity::{Activity, Series};
 pub use inputs::{EventCounts, Inputs, Options, PlacedInput};
+pub use open::{Location, open};
 pub use overview::Preview;
 pub use placement::Placement;
 pub use ranges::{Fold, Part};

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use super::write_failed;
+use super::output::write_failed;
 use crate::analysis::call_tree::ROOT;
 use crate::analysis::profile::Profile;
 use crate::model::{Result, Symbols, text};

@@ -6,7 +6,7 @@ use std::io::Write;
 use prost::Message;
 use rustc_hash::FxHashMap;
 
-use super::write_failed;
+use super::output::write_failed;
 use crate::analysis::profile::{Profile, Weight};
 use crate::engine::Trace;
 use crate::model::{Frame, Label, Result, Symbols, TimeRange};

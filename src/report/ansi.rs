@@ -1,42 +1,31 @@
 //! A style as the escape sequence that turns it on.
 
+use anstyle::{Ansi256Color, AnsiColor, Effects};
 use ratatui::style::{Color, Modifier, Style};
 
-use super::{Colors, theme};
+use super::look::Colors;
+use super::theme;
 
-const MODIFIERS: [(Modifier, u8); 5] = [
-    (Modifier::BOLD, 1),
-    (Modifier::DIM, 2),
-    (Modifier::ITALIC, 3),
-    (Modifier::UNDERLINED, 4),
-    (Modifier::REVERSED, 7),
-];
-const BASIC_COLORS: [Color; 8] = [
-    Color::Black,
-    Color::Red,
-    Color::Green,
-    Color::Yellow,
-    Color::Blue,
-    Color::Magenta,
-    Color::Cyan,
-    Color::Gray,
+const EFFECTS: [(Modifier, Effects); 3] = [
+    (Modifier::BOLD, Effects::BOLD),
+    (Modifier::UNDERLINED, Effects::UNDERLINE),
+    (Modifier::REVERSED, Effects::INVERT),
 ];
 
-/// `None` for plain text. `\x1b[0m` turns it off.
+/// `None` for plain text. [`anstyle::Reset`] turns it off.
 pub fn escape_sequence(style: Style, colors: Colors) -> Option<String> {
-    let modifiers = MODIFIERS.iter().filter(|(modifier, _)| style.add_modifier.contains(*modifier));
-    let mut codes: Vec<String> = modifiers.map(|(_, code)| code.to_string()).collect();
-    for (color, base) in [(style.fg, 30), (style.bg, 40)] {
-        codes.extend(color.and_then(|color| {
-            match (colors, color) {
-                (Colors::None, _) => None,
-                (Colors::Indexed, Color::Indexed(index)) => Some(format!("{};5;{index}", base + 8)),
-                _ => BASIC_COLORS
-                    .iter()
-                    .position(|&basic| basic == theme::basic(color))
-                    .map(|at| (base + at).to_string()),
-            }
-        }));
-    }
-    (!codes.is_empty()).then(|| format!("\x1b[{}m", codes.join(";")))
+    let effects = EFFECTS.into_iter().filter(|(modifier, _)| style.add_modifier.contains(*modifier));
+    let [fg, bg] = [style.fg, style.bg].map(|color| ansi_color(color?, colors));
+    let style =
+        effects.fold(anstyle::Style::new().fg_color(fg).bg_color(bg), |style, (_, effect)| style | effect);
+    (!style.is_plain()).then(|| style.render().to_string())
+}
+
+fn ansi_color(color: Color, colors: Colors) -> Option<anstyle::Color> {
+    let basic = match (colors, color) {
+        (Colors::None, _) => return None,
+        (Colors::Indexed, Color::Indexed(index)) => return Some(Ansi256Color(index).into()),
+        _ => theme::BASIC_COLORS.iter().position(|&basic| basic == theme::basic(color))?,
+    };
+    Ansi256Color(basic as u8).into_ansi().map(AnsiColor::into)
 }

@@ -23,6 +23,12 @@ const INK: Color = Color::Indexed(16);
 /// Backgrounds for named spans, soft so that the states stand out beside them.
 const NAME_COLORS: [u8; 10] = [110, 108, 144, 146, 109, 180, 139, 151, 181, 116];
 
+/// The eight that every colour terminal has, in the order of their numbers.
+pub(super) const BASIC_COLORS: [Color; 8] = {
+    use Color::*;
+    [Black, Red, Green, Yellow, Blue, Magenta, Cyan, Gray]
+};
+
 pub const PLAIN: Style = Style::new();
 pub const STRONG: Style = Style::new().add_modifier(Modifier::BOLD);
 /// Units, rules, file names: what supports the text.
@@ -48,7 +54,7 @@ pub fn severity(severity: Severity) -> Style {
     }
 }
 
-/// One meaning for each colour.
+/// The colour of a kind. Each colour has one meaning in every view.
 pub fn color(kind: Kind) -> Color {
     match kind {
         Kind::Running => GREEN,
@@ -151,7 +157,7 @@ pub fn ascii(glyph: char) -> char {
     }
 }
 
-/// The nearest in hue. Grey becomes the terminal's own text colour.
+/// The basic colour that is nearest in hue. Grey becomes the terminal's own text colour.
 pub fn basic(color: Color) -> Color {
     use Color::*;
     match color {
@@ -166,7 +172,7 @@ pub fn basic(color: Color) -> Color {
                 .iter()
                 .rev()
                 .fold(0, |bits, &level| bits * 2 + usize::from(level * 4 > strongest * 3));
-            [Black, Red, Green, Yellow, Blue, Magenta, Cyan, Gray][bits]
+            BASIC_COLORS[bits]
         }
         Indexed(_) => Reset,
         other => other,

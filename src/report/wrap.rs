@@ -1,42 +1,17 @@
-//! Breaking text into lines that fit a number of cells.
+//! Wrapping for the viewer, whose lines are ratatui's.
 
 use ratatui::style::Style;
-use ratatui::text::{Line, Span as Piece, StyledGrapheme};
-use unicode_width::UnicodeWidthStr;
+use ratatui::text::Line;
 
-use crate::model::text::printable;
+use super::text::{LongWords, Text};
 
 pub fn text(text: &str, style: Style, width: usize) -> Vec<Line<'static>> {
-    // `Line::styled` would drop line breaks, which are to be spelt out.
-    line(&Piece::styled(text, style).into(), width)
+    line(Text::styled(text, style), width)
 }
 
 /// Breaks at spaces, and inside a word that is longer than a line. There is at least one line.
-pub fn line(line: &Line, width: usize) -> Vec<Line<'static>> {
-    let pieces: Vec<Piece> = line.iter().map(|it| Piece::styled(printable(&it.content), it.style)).collect();
-    let letters: Vec<StyledGrapheme> = pieces.iter().flat_map(|it| it.styled_graphemes(line.style)).collect();
-    let (mut rest, mut lines) = (&letters[..], Vec::new());
-    loop {
-        let ends = rest.iter().scan(0, |end, letter| {
-            *end += letter.symbol.width();
-            Some(*end)
-        });
-        let fitting = ends.take_while(|&end| end <= width).count().max(1);
-        if fitting >= rest.len() {
-            lines.push(joined(rest));
-            return lines;
-        }
-        let space = rest[..=fitting].iter().rposition(|letter| letter.symbol == " ").filter(|&at| at > 0);
-        lines.push(joined(&rest[..space.unwrap_or(fitting)]));
-        rest = &rest[space.map_or(fitting, |at| at + 1)..];
-    }
-}
-
-fn joined(letters: &[StyledGrapheme]) -> Line<'static> {
-    let piece = |run: &[StyledGrapheme]| {
-        Piece::styled(run.iter().map(|letter| letter.symbol).collect::<String>(), run[0].style)
-    };
-    letters.chunk_by(|a, b| a.style == b.style).map(piece).collect()
+pub fn line(line: impl Into<Text>, width: usize) -> Vec<Line<'static>> {
+    line.into().printable(false).wrapped(width, LongWords::Break).into_iter().map(Line::from).collect()
 }
 
 #[cfg(test)]
@@ -53,5 +28,12 @@ mod tests {
         assert_eq!(wrapped("日本語の名前", 5), ["日本", "語の", "名前"]);
         assert_eq!(wrapped("a\nb", 0), ["a", "\\", "n", "b"]);
         assert_eq!(wrapped("", 9), [""]);
+    }
+
+    #[test]
+    fn a_style_goes_on_in_the_next_line() {
+        let bold = |text| Text::styled(text, Style::new().bold());
+        let expected = [Text::from("a ").then(bold("é")), bold("é").then(" b")];
+        assert_eq!(line(Text::from("a ").then(bold("é é")).then(" b"), 3), expected.map(Line::from));
     }
 }

@@ -71,6 +71,10 @@ impl InputStream {
         Ok(input)
     }
 
+    pub fn capture(&self) -> &Arc<Capture> {
+        &self.capture
+    }
+
     /// Whether it is all there already, packed or not.
     pub fn is_file(&self) -> bool {
         self.file.is_some()

@@ -2,8 +2,9 @@
 
 use std::io::Write;
 
-use crate::export::{json, write_failed};
+use crate::export::output::write_failed;
 use crate::model::{Field, Nanos, Result};
+use crate::report::json;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Thread {

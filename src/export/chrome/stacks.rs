@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use rustc_hash::FxHashMap;
 
-use crate::export::json;
 use crate::model::{Frame, StackId, Symbols, Value};
+use crate::report::json;
 
 /// Nodes are numbered from 1 in order of first use.
 #[derive(Default)]

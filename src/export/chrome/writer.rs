@@ -5,7 +5,7 @@ use std::io::Write;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use serde_json::json;
+use serde::Serialize;
 
 use super::event::{Events, Thread};
 use super::lanes::{Lane, LaneId, Lanes, Place, STATES};
@@ -13,14 +13,26 @@ use super::names;
 use super::stacks::FrameTree;
 use crate::analysis::words;
 use crate::engine::Trace;
-use crate::export::{json, write_failed};
+use crate::export::output::write_failed;
 use crate::model::{
     Field, Flags, Kind, Label, Nanos, Result, Span, StackId, TimeRange, Track, TrackClass, Value,
 };
+use crate::report::json;
 
 /// About how much of the file it takes to describe a span.
 const DESCRIBED_BYTES: usize = 512;
 const MAX_CACHED_NAMES: usize = 1 << 15;
+
+/// The file's `otherData`.
+#[derive(Serialize)]
+struct About<'a> {
+    source: &'a str,
+    from_ns: Nanos,
+    to_ns: Nanos,
+    /// Whether `--quick` left a part of the trace unread.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    partial: bool,
+}
 
 /// One end of an arrow.
 type Point = (LaneId, Nanos);
@@ -117,8 +129,8 @@ impl<'a> Writer<'a> {
     pub fn end(self) -> Result<()> {
         let out = self.events.end()?;
         let mut tail = b",\n\"displayTimeUnit\":\"ns\",\n\"otherData\":".to_vec();
-        let about =
-            json!({"source": self.trace.meta().title, "from_ns": self.range.start, "to_ns": self.range.end});
+        let (source, partial) = (&*self.trace.meta().title, self.trace.is_partial());
+        let about = About { source, from_ns: self.range.start, to_ns: self.range.end, partial };
         json::any(&mut tail, &about);
         tail.extend_from_slice(b",\n\"stackFrames\":{");
         out.write_all(&tail).map_err(write_failed)?;

@@ -1,44 +1,45 @@
 //! The totals of a summary, as sections of one table.
 
-use super::Summary;
+use super::data::Summary;
 use crate::analysis::{sums, words};
-use crate::cli::output::{Align, Table, Text};
 use crate::model::{Kind, Stats, text};
+use crate::report::table::{Align, Table};
+use crate::report::text::Text;
 use crate::report::theme;
 
 const MAX_NAMES: usize = 5;
-const FIGURES: [&str; 6] = ["count", "total", "p50", "p99", "max", "unfinished"];
-const GC_WORKER: [Kind; 4] = [Kind::GcCycle, Kind::Pause, Kind::Assist, Kind::Sweep];
+const HEADINGS: [&str; 6] = ["count", "total", "p50", "p99", "max", "unfinished"];
+const GC_KINDS: [Kind; 4] = [Kind::GcCycle, Kind::Pause, Kind::Assist, Kind::Sweep];
 
 pub fn table(summary: &Summary) -> Table {
     let vocabulary = summary.trace.meta().vocabulary;
-    let columns = [("", Align::Left)].into_iter().chain(FIGURES.map(|_| ("", Align::Right)));
-    let mut totals = Totals { summary, table: Table::new(columns), has_headings: false };
+    let columns = [("", Align::Left)].into_iter().chain(HEADINGS.map(|_| ("", Align::Right)));
+    let mut totals = TotalsTable { summary, table: Table::new(columns), has_headings: false };
     let states = Kind::ALL.into_iter().filter(|&kind| kind.is_state() && kind == shown_as(kind));
     totals.by_kind(&format!("{} states", vocabulary.thread), states);
     totals.by_name(&format!("{}s", vocabulary.span), Kind::Span);
     totals.by_name(&format!("{}s", vocabulary.task), Kind::Task);
     totals.by_name("system calls", Kind::KernelCall);
     totals.by_name("interrupts", Kind::Interrupt);
-    totals.by_kind("garbage collection", GC_WORKER);
+    totals.by_kind("garbage collection", GC_KINDS);
     totals.by_kind("gaps", [Kind::Gap]);
     totals.table
 }
 
-/// Waits that are seldom the trouble share a row.
+/// The kind in whose row a kind is counted. Waits that seldom matter share one.
 fn shown_as(kind: Kind) -> Kind {
     if matches!(kind, Kind::WaitSleep | Kind::WaitIdle) { Kind::WaitOther } else { kind }
 }
 
-struct Totals<'a> {
+struct TotalsTable<'a> {
     summary: &'a Summary<'a>,
     table: Table,
     has_headings: bool,
 }
 
-impl Totals<'_> {
+impl TotalsTable<'_> {
     fn by_kind(&mut self, title: &str, kinds: impl IntoIterator<Item = Kind>) {
-        let tally = &self.summary.figures.tally;
+        let tally = &self.summary.totals.tally;
         let sums = kinds.into_iter().map(|kind| (kind, tally.sum(|other| shown_as(other) == kind)));
         let rows: Vec<_> = sums.filter(|(_, stats)| stats.count() + stats.unfinished() > 0).collect();
         if !rows.is_empty() {
@@ -52,7 +53,7 @@ impl Totals<'_> {
 
     /// The few names with the most time.
     fn by_name(&mut self, title: &str, kind: Kind) {
-        let (tally, symbols) = (&self.summary.figures.tally, self.summary.trace.symbols());
+        let (tally, symbols) = (&self.summary.totals.tally, self.summary.trace.symbols());
         let (names, heaviest) = sums::heaviest_names(tally, symbols, kind, MAX_NAMES);
         match names {
             0 => return,
@@ -70,7 +71,7 @@ impl Totals<'_> {
         let mut cells = vec![Text::styled(words::capitalised(title), theme::ACCENT).and(remark, theme::DIM)];
         if !std::mem::replace(&mut self.has_headings, true) {
             self.table.row([""]);
-            cells.extend(FIGURES.map(|figure| Text::styled(figure, theme::DIM)));
+            cells.extend(HEADINGS.map(|figure| Text::styled(figure, theme::DIM)));
         }
         self.table.row(cells);
     }

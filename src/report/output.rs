@@ -1,34 +1,27 @@
-//! What the text commands print with: buffered standard output that suits the terminal.
+//! Buffered output that suits the terminal, if it goes to one.
 
-mod table;
-mod text;
+use std::io::{self, BufWriter, Write};
 
-use std::io::{self, BufWriter, IsTerminal, Write};
-
-pub use table::{Align, Table};
-pub use text::Text;
-
-use super::status;
-use crate::export::json;
-use crate::report::ansi::escape_sequence;
-use crate::report::{Colors, Look, theme};
+use super::ansi::escape_sequence;
+use super::look::{Colors, Look};
+use super::table::Table;
+use super::text::{LongWords, Text};
+use super::{json, theme};
 
 /// Prose is wrapped to this at most, however wide the terminal.
 const READABLE_WIDTH: usize = 110;
 
-/// Standard output. Call `flush` at the end, or a failed write goes unseen.
+/// Where a command prints. Call `flush` at the end, or a failed write goes unseen.
 pub struct Output {
-    writer: BufWriter<status::Stdout>,
+    writer: BufWriter<Box<dyn Write>>,
     look: Look,
     /// `None` when it is no terminal, so that nothing is wrapped or shortened for a script.
     width: Option<usize>,
 }
 
 impl Output {
-    pub fn new(look: Look) -> Self {
-        let size = io::stdout().is_terminal().then(crossterm::terminal::size).and_then(Result::ok);
-        let width = size.map(|(columns, _)| usize::from(columns)).filter(|&columns| columns >= 40);
-        Self { writer: BufWriter::with_capacity(64 << 10, status::Stdout::new()), look, width }
+    pub fn new(writer: impl Write + 'static, look: Look, width: Option<usize>) -> Self {
+        Self { writer: BufWriter::with_capacity(64 << 10, Box::new(writer)), look, width }
     }
 
     pub fn width(&self) -> Option<usize> {
@@ -37,8 +30,8 @@ impl Output {
 
     /// One line, made printable.
     pub fn line(&mut self, text: impl Into<Text>) -> io::Result<()> {
-        let text = text.into().shown(self.look.ascii);
-        self.put(&text)
+        let text = text.into().printable(self.look.ascii);
+        self.write_line(&text)
     }
 
     pub fn blank(&mut self) -> io::Result<()> {
@@ -51,11 +44,11 @@ impl Output {
 
     /// `lead`, then `text` wrapped to the terminal, with its later lines hanging under its first.
     pub fn paragraph(&mut self, lead: impl Into<Text>, text: impl Into<Text>) -> io::Result<()> {
-        let mut lead = lead.into().shown(self.look.ascii);
+        let mut lead = lead.into().printable(self.look.ascii);
         let indent = lead.width();
         let room = self.width.map_or(usize::MAX, |width| width.min(READABLE_WIDTH).saturating_sub(indent));
-        for line in text.into().shown(self.look.ascii).wrapped(room) {
-            self.put(&std::mem::replace(&mut lead, " ".repeat(indent).into()).then(line))?;
+        for line in text.into().printable(self.look.ascii).wrapped(room, LongWords::Keep) {
+            self.write_line(&std::mem::replace(&mut lead, " ".repeat(indent).into()).then(line))?;
         }
         Ok(())
     }
@@ -66,7 +59,7 @@ impl Output {
     }
 
     pub fn table(&mut self, table: Table) -> io::Result<()> {
-        table.lines(self.look.ascii, self.width).try_for_each(|line| self.put(&line))
+        table.lines(self.look.ascii, self.width).try_for_each(|line| self.write_line(&line))
     }
 
     /// One line of JSON, in which nothing that a terminal would act on stands unescaped.
@@ -75,11 +68,11 @@ impl Output {
         self.blank()
     }
 
-    fn put(&mut self, shown: &Text) -> io::Result<()> {
-        for (piece, style) in shown.pieces() {
+    fn write_line(&mut self, printable: &Text) -> io::Result<()> {
+        for (piece, style) in printable.pieces() {
             match escape_sequence(*style, self.look.colors) {
                 Some(sequence) if self.look.colors != Colors::None => {
-                    write!(self.writer, "{sequence}{piece}\x1b[0m")?
+                    write!(self.writer, "{sequence}{piece}{}", anstyle::Reset)?
                 }
                 _ => self.writer.write_all(piece.as_bytes())?,
             }

@@ -1,23 +1,23 @@
 //! `tracedive top`.
 
-mod records;
-mod text;
-
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::builder::{PossibleValue, TypedValueParser};
-use serde_json::{Map, Value, json};
 
-use super::choices::{limited, one_of, table_name};
-use super::coverage::{self, Coverage};
-use super::{Context, UsageError, identity};
+use super::choices::{one_of, table_name};
+use super::context::Context;
+use super::coverage::Coverage;
+use super::error::UsageError;
 use crate::analysis::mmu::Mmu;
-use crate::analysis::tables::{Column, Order, Row, Selection, Table, TableKind};
+use crate::analysis::tables::{Column, Order, Table, TableKind};
 use crate::analysis::topic::Topic;
 use crate::engine::Trace;
 use crate::model::TimeRange;
+use crate::report::file::quick_caveat;
+use crate::report::limited;
+use crate::report::top::{Listing, records, text};
 
 const ROWS_IN_TEXT: usize = 20;
 
@@ -58,21 +58,6 @@ fn topic_parser() -> impl TypedValueParser<Value = Topic> {
     })
 }
 
-/// A table, and what of it was asked for.
-struct Chosen<'a> {
-    trace: &'a Trace,
-    table: &'a Table,
-    /// The rows that pass the filter, and those of them that are within the limit.
-    matching: &'a Selection,
-    shown: &'a [usize],
-}
-
-impl Chosen<'_> {
-    fn rows(&self) -> impl Iterator<Item = Row<'_>> {
-        self.shown.iter().map(|&number| self.table.row(self.trace, number))
-    }
-}
-
 pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode> {
     let path = &arguments.file;
     let (trace, range) = context.load(path, arguments.coverage)?;
@@ -81,16 +66,8 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
         Topic::Mmu => print_mmu(arguments, context, &trace, range)?,
     }
     context.warn(path, &trace.warnings);
-    coverage::caveat(&trace).filter(|_| arguments.csv).inspect(|caveat| context.note(path, caveat));
+    quick_caveat(&trace).filter(|_| arguments.csv).inspect(|caveat| context.note(path, caveat));
     Ok(ExitCode::SUCCESS)
-}
-
-/// The keys that every table's JSON begins with.
-fn head(arguments: &Arguments, trace: &Trace, table: &str, range: TimeRange) -> Map<String, Value> {
-    let mut head = identity::keys(&arguments.file, &trace.inputs, range);
-    head.insert("partial".into(), trace.is_partial().into());
-    head.extend([("table".into(), table.into()), ("warnings".into(), json!(trace.warnings.sentences()))]);
-    head
 }
 
 fn print_table(
@@ -117,14 +94,14 @@ fn print_table(
         context.note(&arguments.file, &format!("the trace has nothing for the {} table", kind.name()));
     }
     let shown = limited(&matching.numbers, arguments.limit.unwrap_or(if is_text { ROWS_IN_TEXT } else { 0 }));
-    let chosen = Chosen { trace, table, matching, shown };
+    let listing = Listing { trace, table, matching, shown };
     let mut out = context.output();
     if arguments.json {
-        records::write_json(&mut out, head(arguments, trace, kind.name(), range), &chosen)?;
+        records::write_json(&mut out, &arguments.file, range, &listing)?;
     } else if arguments.csv {
-        records::write_csv(&mut out, &chosen)?;
+        records::write_csv(&mut out, &listing)?;
     } else {
-        text::write_table(&mut out, &chosen, arguments.by.is_none())?;
+        text::write_table(&mut out, &listing, arguments.by.is_none())?;
     }
     Ok(out.flush()?)
 }
@@ -149,10 +126,7 @@ fn print_mmu(
     let mmu = context.job(&arguments.file, "measuring", |progress| Mmu::new(trace, range, progress))?;
     let mut out = context.output();
     if arguments.json {
-        let mut all = Value::from(head(arguments, trace, Topic::Mmu.name(), range));
-        (all["processors"], all["resolution_ns"]) = (mmu.processors.into(), mmu.resolution.into());
-        all["rows"] = json!(records::of_mmu(&mmu));
-        out.json(&all)?;
+        records::write_mmu_json(&mut out, &arguments.file, trace, range, &mmu)?;
     } else if arguments.csv {
         records::write_mmu_csv(&mut out, &mmu)?;
     } else {

@@ -1,12 +1,12 @@
 //! Columns that line up.
 
-use super::Text;
-use crate::report::theme;
+use super::text::Text;
+use super::theme;
 
 const GAP: &str = "  ";
 /// A column is shortened no further than this to fit a terminal.
 const MIN_WIDTH: usize = 16;
-/// One huge name must not pad every other row to its size. It is printed whole, and juts out.
+/// One huge name must not pad every other row to its size. It is printed whole, past the end of its column.
 const MAX_PADDING: usize = 120;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,6 +17,7 @@ pub enum Align {
     Right,
 }
 
+/// Rows of text. The widths of the columns follow from the rows and the terminal.
 pub struct Table {
     aligns: Vec<Align>,
     rows: Vec<Vec<Text>>,
@@ -42,7 +43,7 @@ impl Table {
         let mut widths = vec![0; self.aligns.len()];
         for row in &mut self.rows {
             for (cell, width) in row.iter_mut().zip(&mut widths) {
-                *cell = std::mem::take(cell).shown(ascii);
+                *cell = std::mem::take(cell).printable(ascii);
                 *width = cell.width().min(room.unwrap_or(MAX_PADDING)).max(*width);
             }
         }
@@ -76,6 +77,11 @@ impl Table {
             }
         }
     }
+}
+
+/// The rows that `--limit` keeps, for which 0 means all.
+pub fn limited<T>(rows: &[T], limit: usize) -> &[T] {
+    if limit == 0 { rows } else { &rows[..limit.min(rows.len())] }
 }
 
 #[cfg(test)]

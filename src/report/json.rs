@@ -5,8 +5,9 @@ use std::io::{self, Write};
 use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
 
+use crate::engine::Trace;
 use crate::model::text::is_active;
-use crate::model::{Field, Value};
+use crate::model::{Field, StackId, Value};
 
 #[inline]
 pub fn integer(out: &mut Vec<u8>, number: impl itoa::Integer) {
@@ -30,6 +31,7 @@ pub fn string(out: &mut Vec<u8>, string: &str) {
     }
 }
 
+/// Writes anything that serde can.
 pub fn any(out: &mut Vec<u8>, value: &impl Serialize) {
     // Neither a buffer nor the values that come here can fail.
     let _ = write(out, value, false);
@@ -63,6 +65,20 @@ pub fn object(out: &mut Vec<u8>, fields: &[Field]) {
     out.push(b'}');
 }
 
+/// A stack as reports give it: the text of each frame, innermost first.
+pub(super) fn stack_text(trace: &Trace, stack: StackId) -> Vec<String> {
+    trace.symbols().frames(stack).iter().map(|&frame| trace.symbols().frame_text(frame)).collect()
+}
+
+/// For `serialize_with`: writes pairs as an object, in their order.
+pub(super) fn as_object<K: Serialize, V: Serialize, S: serde::Serializer>(
+    pairs: &[(K, V)],
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(pairs.iter().map(|(key, value)| (key, value)))
+}
+
+/// Writes a character as `\uXXXX`.
 pub(super) fn escape(out: &mut (impl Write + ?Sized), character: char) -> io::Result<()> {
     character.encode_utf16(&mut [0; 2]).iter().try_for_each(|unit| write!(out, "\\u{unit:04x}"))
 }

@@ -2,15 +2,17 @@
 
 use std::io;
 
-use super::Chosen;
+use super::listing::Listing;
 use crate::analysis::mmu::Mmu;
 use crate::analysis::tables::{self, Column, Selection};
 use crate::analysis::topic::Topic;
 use crate::analysis::when;
-use crate::cli::coverage;
-use crate::cli::output::{Align, Output, Table, Text};
 use crate::engine::Trace;
 use crate::model::{TimeRange, text};
+use crate::report::file::quick_caveat;
+use crate::report::output::Output;
+use crate::report::table::{Align, Table};
+use crate::report::text::Text;
 use crate::report::theme;
 
 fn write_title(out: &mut Output, trace: &Trace, topic: Topic, range: TimeRange) -> io::Result<()> {
@@ -23,12 +25,12 @@ fn write_title(out: &mut Output, trace: &Trace, topic: Topic, range: TimeRange) 
             .then(format!("  {}", topic.describe(trace)))
             .and(format!(" · {range}"), theme::DIM),
     )?;
-    out.caveat(coverage::caveat(trace))
+    out.caveat(quick_caveat(trace))
 }
 
-/// Figures come first, so that long names spoil nothing.
-pub fn write_table(out: &mut Output, chosen: &Chosen, names_others: bool) -> io::Result<()> {
-    let Chosen { trace, table, matching: Selection { order, numbers, all }, shown } = *chosen;
+/// Figures come first, so that long names cannot push them off the screen.
+pub fn write_table(out: &mut Output, listing: &Listing, lists_other_tables: bool) -> io::Result<()> {
+    let Listing { trace, table, matching: Selection { order, numbers, all }, shown } = *listing;
     let matching = numbers.len();
     write_title(out, trace, Topic::Table(table.kind), table.range)?;
     let present = Topic::all_in(trace);
@@ -45,7 +47,7 @@ pub fn write_table(out: &mut Output, chosen: &Chosen, names_others: bool) -> io:
         let (figures, name) =
             (headings.iter().map(|heading| (&**heading, Align::Right)), order.heading(Column::Name));
         let mut lines = Table::new(figures.chain([(&*name, Align::Left)]));
-        for row in chosen.rows() {
+        for row in listing.rows() {
             let name = Text::from(&*row.name).and(format!("  {}", row.place(trace)).trim_end(), theme::DIM);
             lines.row(columns.iter().map(|column| column.text(&row).into()).chain([name]));
         }
@@ -57,7 +59,7 @@ pub fn write_table(out: &mut Output, chosen: &Chosen, names_others: bool) -> io:
         }
         out.table(lines)?;
     }
-    if !present.is_empty() && (names_others || !is_present) {
+    if !present.is_empty() && (lists_other_tables || !is_present) {
         let names = present.into_iter().map(Topic::name).collect::<Vec<_>>().join(" ");
         out.blank()?;
         out.paragraph(Text::styled("Tables for --by: ", theme::DIM), names)?;

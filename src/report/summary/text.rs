@@ -2,20 +2,21 @@
 
 use std::io;
 
-use super::{Summary, totals};
+use super::data::Summary;
+use super::totals;
 use crate::analysis::findings::{Finding, Severity};
 use crate::analysis::when;
 use crate::analysis::words::counted;
-use crate::cli::context::file_name;
-use crate::cli::output::{Output, Text};
-use crate::cli::{coverage, identity};
 use crate::formats::TraceMeta;
 use crate::model::{Kind, text};
+use crate::report::file::{self, file_name, quick_caveat};
+use crate::report::output::Output;
+use crate::report::text::Text;
 use crate::report::theme;
 
 const MAX_FINDINGS: usize = 5;
-/// As wide as the longest badge and its gap.
-const HANGING: &str = "          ";
+/// The indent of a finding's further lines: as wide as the longest severity and its gap.
+const INDENT: &str = "          ";
 
 pub fn print(summary: &Summary, output: &mut Output) -> io::Result<()> {
     header(summary, output)?;
@@ -30,14 +31,14 @@ pub fn print(summary: &Summary, output: &mut Output) -> io::Result<()> {
     warnings.into_iter().try_for_each(|sentence| output.paragraph("  - ", sentence))
 }
 
-pub fn badge(severity: Severity) -> Text {
+pub fn severity_label(severity: Severity) -> Text {
     Text::styled(format!("  {:6}", severity.name()), theme::severity(severity))
 }
 
 fn header(summary: &Summary, output: &mut Output) -> io::Result<()> {
     let Summary { path, trace, range, .. } = summary;
     let meta = trace.meta();
-    let mut facts = vec![meta.title.clone(), text::duration(meta.duration), identity::size(&trace.inputs)];
+    let mut facts = vec![meta.title.clone(), text::duration(meta.duration), file::size(&trace.inputs)];
     facts.extend(when::date_time(meta, 0));
     output.paragraph(
         "",
@@ -50,16 +51,16 @@ fn header(summary: &Summary, output: &mut Output) -> io::Result<()> {
         output.line(format!("Range {start} to {end} ({}{clock})", text::duration(range.duration())))?;
     }
     output.paragraph("", Text::styled(contents(summary).join(" · "), theme::DIM))?;
-    output.caveat(coverage::caveat(trace))
+    output.caveat(quick_caveat(trace))
 }
 
 /// What the range holds, and how much of each.
-fn contents(Summary { trace, range, figures, .. }: &Summary) -> Vec<String> {
-    let (vocabulary, named) = (trace.meta().vocabulary, figures.named(trace.symbols()));
-    let mut parts = vec![counted(figures.event_counts.values().sum(), "event")];
-    parts.extend((figures.threads > 0).then(|| counted(figures.threads, vocabulary.thread)));
+fn contents(Summary { trace, range, totals, .. }: &Summary) -> Vec<String> {
+    let (vocabulary, named) = (trace.meta().vocabulary, totals.named(trace.symbols()));
+    let mut parts = vec![counted(totals.event_counts.values().sum(), "event")];
+    parts.extend((totals.threads > 0).then(|| counted(totals.threads, vocabulary.thread)));
     if let processors @ 1.. = trace.processors.len() as u64 {
-        let running = figures.tally.sum(|kind| kind == Kind::Running).time() as f64;
+        let running = totals.tally.sum(|kind| kind == Kind::Running).time() as f64;
         let share = running / (range.duration() as f64 * processors as f64);
         let busy = if running > 0.0 { format!(", {:.1}% busy", share * 100.0) } else { String::new() };
         parts.push(counted(processors, vocabulary.processor) + &busy);
@@ -77,15 +78,18 @@ fn findings(Summary { trace, findings, .. }: &Summary, output: &mut Output) -> i
     }
     output.heading("Findings")?;
     for (rank, finding) in findings.iter().take(MAX_FINDINGS).enumerate() {
-        output.paragraph(badge(finding.severity).then("  "), Text::styled(&finding.title, theme::STRONG))?;
-        output.paragraph(HANGING, place(finding, trace.meta()))?;
+        output.paragraph(
+            severity_label(finding.severity).then("  "),
+            Text::styled(&finding.title, theme::STRONG),
+        )?;
+        output.paragraph(INDENT, time_and_culprit(finding, trace.meta()))?;
         for detail in finding.details.iter().filter(|_| rank == 0) {
-            output.paragraph(HANGING, Text::styled(detail, theme::DIM))?;
+            output.paragraph(INDENT, Text::styled(detail, theme::DIM))?;
         }
     }
     if let more @ 1.. = findings.len().saturating_sub(MAX_FINDINGS) {
         output.paragraph(
-            HANGING,
+            INDENT,
             Text::styled(format!("and {more} more, which --json and the viewer list"), theme::DIM),
         )?;
     }
@@ -93,7 +97,7 @@ fn findings(Summary { trace, findings, .. }: &Summary, output: &mut Output) -> i
 }
 
 /// When it happened, in a form that --from and --to take, and whose doing it was.
-fn place(finding: &Finding, meta: &TraceMeta) -> Text {
+fn time_and_culprit(finding: &Finding, meta: &TraceMeta) -> Text {
     let clock =
         when::clock_time(meta, finding.range.start).map(|clock| format!(" ({clock})")).unwrap_or_default();
     let time = Text::from(finding.when()).and(clock, theme::DIM);

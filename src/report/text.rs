@@ -1,12 +1,16 @@
 //! A line of styled text.
 
+use std::borrow::Cow;
+use std::ops::Range;
+
 use ratatui::style::Style;
+use ratatui::text::{Line, Span};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
+use super::theme;
 use crate::model::text::printable;
-use crate::report::theme;
 
-/// It may hold anything from a trace: [`Output`](super::Output) makes it printable.
+/// Pieces of text, each with a style. It may hold anything from a trace until it is made printable.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Text(Vec<(String, Style)>);
 
@@ -22,6 +26,26 @@ impl From<&str> for Text {
     }
 }
 
+impl From<&Line<'_>> for Text {
+    fn from(line: &Line) -> Self {
+        line.iter().fold(Self::default(), |text, span| text.and(&*span.content, line.style.patch(span.style)))
+    }
+}
+
+impl From<Text> for Line<'static> {
+    fn from(text: Text) -> Self {
+        text.0.into_iter().map(|(piece, style)| Span::styled(piece, style)).collect()
+    }
+}
+
+/// What wrapping does with a word that is longer than a line.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LongWords {
+    /// A terminal wraps it, and it can still be copied in one piece.
+    Keep,
+    Break,
+}
+
 impl Text {
     pub fn styled(text: impl Into<String>, style: Style) -> Self {
         Self::default().and(text, style)
@@ -33,6 +57,7 @@ impl Text {
         self
     }
 
+    /// Appends pieces in their own styles.
     pub fn then(mut self, more: impl Into<Self>) -> Self {
         more.into().0.iter().for_each(|(text, style)| self.push(text, *style));
         self
@@ -46,14 +71,14 @@ impl Text {
         self.0.iter().map(|(text, _)| text.width()).sum()
     }
 
-    /// As it will appear. In ASCII, a character with no likeness is spelt out.
-    pub(super) fn shown(mut self, ascii: bool) -> Self {
+    /// Spells out control characters and, with `ascii`, those that no ASCII character resembles.
+    pub(super) fn printable(mut self, ascii: bool) -> Self {
         let in_ascii = |character: char| match (character, theme::ascii(character)) {
             ('·', _) => "-".into(),
             ('→', _) => "->".into(),
             ('…', _) => "...".into(),
             (_, '?') if !character.is_ascii() => character.escape_unicode().to_string(),
-            (_, likeness) => likeness.to_string(),
+            (_, similar) => similar.to_string(),
         };
         for (text, _) in &mut self.0 {
             if !text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
@@ -64,25 +89,32 @@ impl Text {
         self
     }
 
-    /// Broken at spaces. A word that is too long stays whole.
-    pub(super) fn wrapped(&self, room: usize) -> Vec<Self> {
-        let (mut lines, mut line) = (Vec::new(), Self::default());
-        for (text, style) in &self.0 {
-            for word in text.split_inclusive(' ') {
-                if !line.0.is_empty() && line.width() + word.trim_end().width() > room {
-                    lines.push(std::mem::take(&mut line).trimmed());
-                }
-                line.push(
-                    if line.0.is_empty() && !lines.is_empty() { word.trim_start() } else { word },
-                    *style,
-                );
-            }
-        }
-        lines.push(line);
-        lines
+    /// Breaks printable text at spaces, into at least one line.
+    pub(super) fn wrapped(&self, width: usize, long_words: LongWords) -> Vec<Self> {
+        let plain: String = self.0.iter().map(|(text, _)| text.as_str()).collect();
+        let options = textwrap::Options::new(width)
+            .word_splitter(textwrap::WordSplitter::NoHyphenation)
+            .break_words(long_words == LongWords::Break);
+        let mut end = 0;
+        let restyle = |line: Cow<str>| {
+            let start = end + plain[end..].find(&*line).unwrap_or(0);
+            end = start + line.len();
+            self.slice(start..end)
+        };
+        textwrap::wrap(&plain, options).into_iter().map(restyle).collect()
     }
 
-    /// At most `room` wide, with `mark` in place of its middle: both ends of a name tell.
+    fn slice(&self, bytes: Range<usize>) -> Self {
+        let (mut slice, mut offset) = (Self::default(), 0);
+        for (text, style) in &self.0 {
+            let [start, end] = [bytes.start, bytes.end].map(|at| at.saturating_sub(offset).min(text.len()));
+            slice.push(&text[start..end], *style);
+            offset += text.len();
+        }
+        slice
+    }
+
+    /// At most `room` wide, with `mark` in place of its middle: a name is told from others by both its ends.
     pub(super) fn shortened(self, room: usize, mark: char) -> Self {
         let width = self.width();
         if width <= room {
@@ -130,12 +162,15 @@ mod tests {
 
     #[test]
     fn ascii_loses_no_name() {
-        assert_eq!(Text::from("80 µs → 日?\x1b").shown(true), r"80 us -> \u{65e5}?\x1b".into());
+        assert_eq!(Text::from("80 µs → 日?\x1b").printable(true), r"80 us -> \u{65e5}?\x1b".into());
     }
 
     #[test]
     fn long_text_is_wrapped_or_shortened() {
-        assert_eq!(Text::from("one two three").wrapped(7), ["one two".into(), "three".into()]);
+        assert_eq!(
+            Text::from("one two three").wrapped(7, LongWords::Keep),
+            ["one two".into(), "three".into()]
+        );
         assert_eq!(Text::from("abcdefghijkl").shortened(8, '~'), "abc~ijkl".into());
         assert!((2..12).all(|room| Text::from("日本語の長い名前").shortened(room, '~').width() <= room));
     }

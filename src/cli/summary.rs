@@ -1,10 +1,5 @@
 //! `tracedive summary`: what stands out in each file, and its totals.
 
-mod json;
-mod ranking;
-mod screenful;
-mod totals;
-
 use std::collections::VecDeque;
 use std::io::{self, Write};
 use std::panic::resume_unwind;
@@ -14,14 +9,14 @@ use std::process::ExitCode;
 use anyhow::Context as _;
 
 use super::choices::one_of;
+use super::context::Context;
 use super::coverage::Coverage;
-use super::output::Output;
-use super::{Context, UsageError, status};
-use crate::analysis::findings::{self, Finding, Severity};
-use crate::engine::{Options, RangeTotals, Trace};
-use crate::model::TimeRange;
-use crate::source::Source;
-use ranking::Ranking;
+use super::error::{self, UsageError};
+use super::status;
+use crate::analysis::findings::{self, Severity};
+use crate::engine::{Location, Options};
+use crate::report::Output;
+use crate::report::summary::{self, Ranking, Summary};
 
 /// What reading a file is taken to need: this much, and a few times its size, up to the whole budget.
 const MEMORY_PER_FILE: usize = 12 << 20;
@@ -42,50 +37,36 @@ pub struct Arguments {
     fail_on: Option<Severity>,
 }
 
-/// All that is printed about one file.
-struct Summary<'a> {
+fn summarize<'a>(
     path: &'a Path,
-    trace: Trace,
-    range: TimeRange,
-    figures: RangeTotals,
-    findings: Vec<Finding>,
+    location: Location,
+    coverage: Coverage,
+    options: &Options,
+    context: &Context,
+) -> anyhow::Result<Summary<'a>> {
+    let inputs = context.open(path, location, options)?;
+    let (trace, range) = context.replay(path, &inputs, coverage)?;
+    let totals = context.job(path, "adding up", |progress| trace.totals(range, progress))?;
+    let findings = context.job(path, "examining", |progress| findings::find(&trace, range, progress))?;
+    Ok(Summary { path, trace, range, totals, findings })
 }
 
-impl<'a> Summary<'a> {
-    fn new(
-        path: &'a Path,
-        source: Source,
-        coverage: Coverage,
-        options: &Options,
-        context: &Context,
-    ) -> anyhow::Result<Self> {
-        let inputs = context.scan_source(path, source, options)?;
-        let (trace, range) = context.replay(path, &inputs, coverage)?;
-        let figures = context.job(path, "adding up", |progress| trace.totals(range, progress))?;
-        let findings = context.job(path, "examining", |progress| findings::find(&trace, range, progress))?;
-        Ok(Self { path, trace, range, figures, findings })
-    }
-
-    fn print(&self, arguments: &Arguments, output: &mut Output) -> io::Result<()> {
-        if arguments.json {
-            output.json(self)?;
-        } else {
-            screenful::print(self, output)?;
-            if arguments.files.len() > 1 {
-                output.blank()?;
-            }
+fn print(summary: &Summary, arguments: &Arguments, output: &mut Output) -> io::Result<()> {
+    if arguments.json {
+        output.json(summary)?;
+    } else {
+        summary::print(summary, output)?;
+        if arguments.files.len() > 1 {
+            output.blank()?;
         }
-        output.flush()
     }
+    output.flush()
 }
 
 /// What the viewer prints when it has no terminal to draw on.
-pub fn print(path: &Path, source: Source, context: &Context) -> anyhow::Result<ExitCode> {
+pub fn run_for_viewer(path: &Path, location: Location, context: &Context) -> anyhow::Result<ExitCode> {
     let mut output = context.output();
-    screenful::print(
-        &Summary::new(path, source, Coverage::default(), &context.options, context)?,
-        &mut output,
-    )?;
+    summary::print(&summarize(path, location, Coverage::default(), &context.options, context)?, &mut output)?;
     output.flush()?;
     Ok(ExitCode::SUCCESS)
 }
@@ -100,54 +81,54 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
     let mut output = context.output();
     let mut ranking = Ranking::default();
     let mut failure = None;
-    // A verdict that was asked for must not hang on whether the report is read to its end.
-    let settle = |printed: io::Result<()>| {
+    // The status of --fail-on must not depend on whether the report is read to its end.
+    let ignore_closed_pipe = |printed: io::Result<()>| {
         printed.or_else(|error| match arguments.fail_on.is_some() && status::reader_has_left() {
             true => Ok(()),
             false => Err(error),
         })
     };
-    in_order(arguments, context, |path, result| {
+    summarize_in_order(arguments, context, |path, result| {
         match result {
             Ok(summary) => {
-                settle(summary.print(arguments, &mut output))?;
+                ignore_closed_pipe(print(&summary, arguments, &mut output))?;
                 ranking.add(path, summary.findings.into_iter().next());
             }
             Err(error) => {
-                failure = failure.into_iter().chain([super::report(&error)]).min();
+                failure = failure.into_iter().chain([error::report(&error)]).min();
                 ranking.add_unread(path, &error);
             }
         }
         context.close_unused();
         Ok(())
     })?;
-    let has_matched = arguments.fail_on.is_some_and(|least| ranking.worst() >= Some(least));
+    let has_matched = arguments.fail_on.is_some_and(|threshold| ranking.worst() >= Some(threshold));
     if files.len() > 1 && !arguments.json {
-        settle(ranking.print(&mut output).and_then(|()| output.flush()))?;
+        ignore_closed_pipe(ranking.print(&mut output).and_then(|()| output.flush()))?;
     }
     Ok(ExitCode::from(if has_matched { 3 } else { failure.unwrap_or(0) }))
 }
 
 /// Hands over each file's summary in the order of the arguments. Small files are read side by side,
 /// as many as fit the memory budget; a large one keeps every worker busy by itself.
-fn in_order<'a>(
+fn summarize_in_order<'a>(
     arguments: &'a Arguments,
     context: &Context,
     mut take: impl FnMut(&'a Path, anyhow::Result<Summary<'a>>) -> io::Result<()>,
 ) -> anyhow::Result<()> {
     let budget = context.options.memory;
-    let share = |path: &Path| match path.metadata() {
+    let memory_for = |path: &Path| match path.metadata() {
         Ok(file) if file.is_file() && arguments.files.len() > 1 => {
             (file.len() as usize).saturating_mul(MEMORY_PER_BYTE).saturating_add(MEMORY_PER_FILE).min(budget)
         }
         _ => budget,
     };
-    let summarise = |path: &'a Path, memory| {
+    let summarize_within = |path: &'a Path, memory| {
         let options = Options { memory, ..context.options.clone() };
-        Summary::new(path, context.open(path)?, arguments.coverage, &options, context)
+        summarize(path, context.locate(path), arguments.coverage, &options, context)
     };
     std::thread::scope(|scope| {
-        let mut waiting = arguments.files.iter().map(|path| (path.as_path(), share(path))).peekable();
+        let mut waiting = arguments.files.iter().map(|path| (path.as_path(), memory_for(path))).peekable();
         let (mut reading, mut free) = (VecDeque::new(), budget);
         loop {
             let has_worker = reading.len() < rayon::current_num_threads();
@@ -155,10 +136,11 @@ fn in_order<'a>(
                 if memory == budget {
                     // It is alone anyway. On this thread, a Ctrl-C that ends a pipe's writer is
                     // handled before the end of the pipe is seen.
-                    take(path, summarise(path, memory))?;
+                    take(path, summarize_within(path, memory))?;
                     continue;
                 }
-                let thread = std::thread::Builder::new().spawn_scoped(scope, move || summarise(path, memory));
+                let thread =
+                    std::thread::Builder::new().spawn_scoped(scope, move || summarize_within(path, memory));
                 reading.push_back((path, memory, thread.context("cannot start a thread")?));
                 free -= memory;
             } else if let Some((path, memory, thread)) = reading.pop_front() {

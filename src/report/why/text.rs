@@ -3,12 +3,12 @@
 use ratatui::style::Style;
 use ratatui::text::{Line, Span as Piece};
 
-use super::theme::{self, share_bar};
 use crate::analysis::why::{Explanation, Share, Step, thread_of};
 use crate::analysis::words::length_text;
 use crate::analysis::{when, words};
 use crate::engine::Trace;
 use crate::model::{Kind, Nanos, Span, StackId, Track, TrackClass, text};
+use crate::report::theme::{self, share_bar};
 
 const BAR_WIDTH: usize = 8;
 const MAX_ROWS: usize = 8;
@@ -16,7 +16,7 @@ const MAX_FRAMES: usize = 5;
 /// A longer chain is shown by its two ends.
 const MAX_WAITS: usize = 6;
 
-/// A line, and the span that it tells of.
+/// A line, and the span that it is about.
 pub struct Row {
     pub line: Line<'static>,
     pub span: Option<Span>,
@@ -115,7 +115,7 @@ impl Report<'_> {
         }
     }
 
-    /// Waits at one place, of which each was ended by the next.
+    /// Waits at one place in the code, each of which was ended by the thread of the next.
     fn queue(&mut self, waits: &[Span]) {
         let (Some(first), Some(last)) = (waits.first(), waits.last()) else { return };
         self.state(first);
@@ -193,7 +193,7 @@ impl Report<'_> {
         }
     }
 
-    /// What a thread did, over its stack from just inside the user's code.
+    /// What a thread did, and below that its stack, from the last call that the user's code made.
     fn state(&mut self, state: &Span) {
         let did = format!(" {} for {}", words::did(self.trace, state), length_text(state));
         self.row(

@@ -4,16 +4,19 @@ use std::cmp::Reverse;
 use std::io;
 use std::path::Path;
 
-use super::screenful::badge;
+use super::text::severity_label;
 use crate::analysis::findings::{Finding, Severity};
-use crate::cli::context::file_name;
-use crate::cli::output::{Align, Output, Table, Text};
 use crate::model::Nanos;
+use crate::report::file::file_name;
+use crate::report::output::Output;
+use crate::report::table::{Align, Table};
+use crate::report::text::Text;
 use crate::report::theme;
 
 /// Severity, file, finding and culprit.
 type Row = [Text; 4];
 
+/// The table that ends a summary of several files.
 #[derive(Default)]
 pub struct Ranking {
     /// Each with the severity and cost of its worst finding.
@@ -27,7 +30,7 @@ impl Ranking {
         self.read.push(match worst {
             Some(Finding { severity, cost, title, culprit, .. }) => (
                 Some((severity, cost)),
-                [badge(severity), name, title.into(), culprit.unwrap_or_default().into()],
+                [severity_label(severity), name, title.into(), culprit.unwrap_or_default().into()],
             ),
             None => (
                 None,

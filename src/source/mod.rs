@@ -12,7 +12,6 @@ mod stream;
 mod system;
 mod temporary;
 mod unpack;
-mod utf16;
 
 pub use capture::Capture;
 pub use change::Change;

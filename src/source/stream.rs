@@ -135,10 +135,10 @@ impl InputStream {
         loop {
             let head = self.head(|head| head.len() >= Packing::HEAD_BYTES)?;
             let packing = Packing::of(&head[..head.len().min(Packing::HEAD_BYTES)]);
-            if matches!(self.packings.last(), Some(Packing::Utf16(_))) {
+            if self.packings.last() == Some(&Packing::Utf16) {
                 return refuse_binary(&self.buffer);
             }
-            let Some(packing) = packing else { return Ok(()) };
+            let Some(packing) = packing else { return refuse_unmarked_utf16(&self.buffer) };
             if self.packings.len() == MAX_PACKINGS {
                 return Err(Error::LimitExceeded(format!(
                     "it is packed more than {MAX_PACKINGS} times over"
@@ -233,6 +233,20 @@ fn open_without_waiting(path: &Path) -> Result<File> {
         }
         _ => Error::io("cannot open it")(cause),
     })
+}
+
+/// Says how to convert text that begins with ASCII in UTF-16, but has no byte order mark.
+fn refuse_unmarked_utf16(head: &[u8]) -> Result<()> {
+    let Some(head) = head.first_chunk::<16>() else { return Ok(()) };
+    let is_text = |unit: u16| matches!(unit, 9 | 10 | 13 | 0x20..0x7f);
+    let order = match head.as_chunks().0 {
+        pairs if pairs.iter().all(|&pair| is_text(u16::from_le_bytes(pair))) => "LE",
+        pairs if pairs.iter().all(|&pair| is_text(u16::from_be_bytes(pair))) => "BE",
+        _ => return Ok(()),
+    };
+    Err(Error::NotATrace(format!(
+        "this is UTF-16 text without a byte order mark; try `iconv -f UTF-16{order} -t UTF-8 FILE | tracedive -`"
+    )))
 }
 
 /// A redirect that took binary data for text has changed its bytes for good.

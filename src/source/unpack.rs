@@ -1,9 +1,7 @@
-//! Taking gzip, zstd and UTF-16 off a stream, without unpacking a bomb.
+//! Decoding gzip, zstd and UTF-16, and refusing a decompression bomb.
 
-use std::fmt;
 use std::io::{self, Read};
 
-use super::utf16::{self, ByteOrder};
 use crate::model::text;
 
 /// Real traces shrink 3 to 40 times.
@@ -13,11 +11,14 @@ const ALWAYS_UNPACKED: u64 = 128 << 20;
 
 pub type Stream = Box<dyn Read + Send>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A compression or an encoding around a trace.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Packing {
     Gzip,
     Zstd,
-    Utf16(ByteOrder),
+    #[strum(serialize = "UTF-16")]
+    Utf16,
 }
 
 impl Packing {
@@ -29,7 +30,8 @@ impl Packing {
             [0x1f, 0x8b, 8, ..] => Some(Self::Gzip),
             // The second is a skippable frame, which pzstd puts first.
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(Self::Zstd),
-            _ => ByteOrder::of(head).map(Self::Utf16),
+            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Some(Self::Utf16),
+            _ => None,
         }
     }
 
@@ -37,17 +39,7 @@ impl Packing {
         Ok(match self {
             Self::Gzip => Box::new(flate2::read::MultiGzDecoder::new(packed)),
             Self::Zstd => Box::new(zstd::Decoder::new(packed)?),
-            Self::Utf16(order) => Box::new(utf16::Decoder::new(packed, order)),
-        })
-    }
-}
-
-impl fmt::Display for Packing {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Gzip => "gzip",
-            Self::Zstd => "zstd",
-            Self::Utf16(_) => "UTF-16",
+            Self::Utf16 => Box::new(encoding_rs_io::DecodeReaderBytes::new(packed)),
         })
     }
 }
@@ -57,7 +49,7 @@ pub fn wants_larger_window(error: &io::Error) -> bool {
     error.to_string().contains("requires too much memory")
 }
 
-/// The failure of a stream that has grown out of all proportion.
+/// The error of a stream that unpacks to far more than a trace would.
 #[derive(Debug, thiserror::Error)]
 #[error(
     "it unpacks to over {} and {MAX_RATIO} times its size, unlike any real trace; \

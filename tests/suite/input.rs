@@ -70,15 +70,14 @@ fn a_cut_or_damaged_stream_gives_what_came() {
 #[test]
 fn utf16_becomes_utf8() {
     let (scratch, text) = (Scratch::new(), "[{\"name\": \"größe 😀\"}]\r\n".repeat(3000));
-    for mark in ["", "\u{feff}"] {
-        for order in [u16::to_le_bytes, u16::to_be_bytes] {
-            let bytes: Vec<u8> = format!("{mark}{text}").encode_utf16().flat_map(order).collect();
-            let mut input =
-                InputStream::open(&scratch.write("wide", &gzip(&bytes)), &Capture::new(None)).unwrap();
-            assert_eq!(input.head(|head| head.len() > 2).unwrap()[..3], *b"[{\"");
-            assert!(io::read_to_string(&mut input).unwrap() == text);
-            assert!(input.finish().unwrap().is_empty());
-        }
+    for order in [u16::to_le_bytes, u16::to_be_bytes] {
+        let bytes: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(order).collect();
+        let mut input =
+            InputStream::open(&scratch.write("wide", &gzip(&bytes)), &Capture::new(None)).unwrap();
+        assert_eq!(input.head(|head| head.len() > 2).unwrap()[..3], *b"[{\"");
+        assert!(io::read_to_string(&mut input).unwrap() == text);
+        assert!(input.finish().unwrap().is_empty());
+        scratch.pipe(&bytes[2..], &["info", "-"]).failed_with(1, "iconv -f UTF-16");
     }
 }
 

@@ -24,7 +24,7 @@ pub enum Per {
 
 /// One row in one trace.
 #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize)]
-pub struct Side {
+pub struct RowTotals {
     /// Of finished spans, like the quantiles and the maximum.
     pub count: u64,
     /// Includes `unfinished_ns`.
@@ -40,7 +40,7 @@ pub struct Side {
     seconds: f64,
 }
 
-impl Side {
+impl RowTotals {
     pub fn time(&self, per: Per) -> f64 {
         self.total_ns as f64 / self.divisor(per)
     }
@@ -55,43 +55,43 @@ impl Side {
     }
 }
 
-/// Text is as the trace had it.
-struct Line {
+/// A row with the text by which it is matched. The text is not yet printable.
+struct NamedRow {
     name: Arc<str>,
-    /// The function or the threads that it is of.
+    /// The function or the threads that the row is about.
     place: Box<str>,
-    side: Side,
+    side: RowTotals,
 }
 
-impl Line {
-    fn identity(&self) -> (&str, &str) {
+impl NamedRow {
+    fn key(&self) -> (&str, &str) {
         (&self.name, &self.place)
     }
 }
 
 /// All that a comparison needs of a trace, so that the two need not be open at once.
-pub struct Digest {
-    /// The lines of each are in the order of their identities.
-    tables: Vec<(TableKind, Vec<Line>)>,
+pub struct TableTotals {
+    /// The rows of each table are in the order of their keys.
+    tables: Vec<(TableKind, Vec<NamedRow>)>,
     has_scheduling: bool,
 }
 
 /// A row of either trace, or of both.
 #[derive(Clone, Copy)]
 pub struct Change<'a> {
-    old: Option<&'a Line>,
-    new: Option<&'a Line>,
+    old: Option<&'a NamedRow>,
+    new: Option<&'a NamedRow>,
 }
 
 impl<'a> Change<'a> {
     /// Its name and its place.
-    pub fn identity(self) -> (&'a str, &'a str) {
-        self.old.or(self.new).map(Line::identity).unwrap_or_default()
+    pub fn key(self) -> (&'a str, &'a str) {
+        self.old.or(self.new).map(NamedRow::key).unwrap_or_default()
     }
 
     /// The old and the new, each `None` where the row is not in that trace.
-    pub fn sides(self) -> [Option<Side>; 2] {
-        [self.old, self.new].map(|line| Some(line?.side))
+    pub fn sides(self) -> [Option<RowTotals>; 2] {
+        [self.old, self.new].map(|row| Some(row?.side))
     }
 
     /// How much more time the new trace spends here.
@@ -107,19 +107,19 @@ impl<'a> Change<'a> {
     }
 
     /// New divided by old, where both have the figure.
-    pub fn ratio(self, figure: impl Fn(&Side) -> f64) -> Option<f64> {
+    pub fn ratio(self, figure: impl Fn(&RowTotals) -> f64) -> Option<f64> {
         Some(figure(&self.new?.side) / figure(&self.old?.side)).filter(|ratio| ratio.is_finite())
     }
 }
 
-impl Digest {
+impl TableTotals {
     pub fn new(trace: &Trace, tables: &[TableKind], range: TimeRange, progress: &Progress) -> Result<Self> {
         let duration = range.intersection(trace.extent()).duration();
-        let digest = |&kind| {
+        let totals = |&kind| {
             let table = Table::without_self_time(trace, kind, range, progress)?;
-            Ok((kind, lines(trace, &table, duration)))
+            Ok((kind, named_rows(trace, &table, duration)))
         };
-        let tables = tables.iter().map(digest).collect::<Result<_>>()?;
+        let tables = tables.iter().map(totals).collect::<Result<_>>()?;
         Ok(Self { tables, has_scheduling: trace.tally.has(|kind| kind == Kind::Running) })
     }
 
@@ -139,21 +139,21 @@ impl Digest {
     }
 }
 
-fn changes<'a>(old: &'a [Line], new: &'a [Line], per: Per) -> Vec<Change<'a>> {
+fn changes<'a>(old: &'a [NamedRow], new: &'a [NamedRow], per: Per) -> Vec<Change<'a>> {
     let (mut changes, mut new) = (Vec::new(), new.iter().peekable());
-    let added = |line| Change { old: None, new: Some(line) };
+    let added = |row| Change { old: None, new: Some(row) };
     for old in old {
-        changes.extend(std::iter::from_fn(|| new.next_if(|new| new.identity() < old.identity())).map(added));
-        changes.push(Change { old: Some(old), new: new.next_if(|new| new.identity() == old.identity()) });
+        changes.extend(std::iter::from_fn(|| new.next_if(|new| new.key() < old.key())).map(added));
+        changes.push(Change { old: Some(old), new: new.next_if(|new| new.key() == old.key()) });
     }
     changes.extend(new.map(added));
     changes.sort_by(|a, b| b.added_time(per).abs().total_cmp(&a.added_time(per).abs()));
     changes
 }
 
-fn lines(trace: &Trace, table: &Table, duration: Nanos) -> Vec<Line> {
+fn named_rows(trace: &Trace, table: &Table, duration: Nanos) -> Vec<NamedRow> {
     let seconds = duration.max(1) as f64 / SECOND;
-    let side = |Row { stats, .. }| Side {
+    let side = |Row { stats, .. }| RowTotals {
         count: stats.count(),
         total_ns: stats.time(),
         p50_ns: stats.quantile(0.5),
@@ -165,7 +165,7 @@ fn lines(trace: &Trace, table: &Table, duration: Nanos) -> Vec<Line> {
         unfinished_ns: stats.unfinished_total(),
         seconds,
     };
-    let mut lines = Vec::new();
+    let mut named_rows = Vec::new();
     let mut rows = table.rows(trace).filter(|row| row.stats.count() > 0 || row.stats.time() > 0).peekable();
     while let Some(name) = rows.peek().map(|row| row.name.clone()) {
         let mut places = BTreeMap::<String, Vec<Row>>::new();
@@ -173,8 +173,12 @@ fn lines(trace: &Trace, table: &Table, duration: Nanos) -> Vec<Line> {
             places.entry(row.lasting_place(trace)).or_default().push(row);
         }
         for (place, rows) in places {
-            lines.push(Line { name: name.clone(), place: place.into(), side: side(Row::merged(rows)) });
+            named_rows.push(NamedRow {
+                name: name.clone(),
+                place: place.into(),
+                side: side(Row::merged(rows)),
+            });
         }
     }
-    lines
+    named_rows
 }

@@ -16,7 +16,7 @@ where
     })
 }
 
-/// A table's name, with what Go calls it.
+/// A table's name, with Go's word for it as an alias.
 pub fn table_name(table: TableKind) -> PossibleValue {
     match table {
         TableKind::Spans => PossibleValue::new(table.name()).alias("regions"),

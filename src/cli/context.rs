@@ -127,7 +127,7 @@ impl Context {
         let line = move || {
             let so_far = format!("read {} of {name}", text::size(capture.arrived()));
             if capture.is_arriving() {
-                if interrupt.get_or_insert_with(interrupt::Caught::new).was_pressed() {
+                if interrupt.get_or_insert_with(interrupt::Intercepted::new).was_pressed() {
                     capture.stop();
                 }
                 return format!("{so_far}; Ctrl-C stops there and goes on");

@@ -25,7 +25,7 @@ impl OutputArguments {
         self.output.as_deref()
     }
 
-    /// Comes before the reading of `input`, so that a refusal costs neither a wait nor a capture.
+    /// Call it before reading `input`, so that a refusal comes at once and wastes no piped capture.
     pub fn plan(&self, input: &Path, content: Content, extension: &str) -> anyhow::Result<Plan> {
         let destination = match &self.output {
             Some(path) => Destination::Named { path, force: self.force },
@@ -42,9 +42,9 @@ impl OutputArguments {
         write: impl FnOnce(&mut Output) -> anyhow::Result<T>,
     ) -> anyhow::Result<T> {
         export::remove_unfinished_on_signals().context("cannot watch for signals")?;
-        interrupt::hand_over();
+        interrupt::leave_to_other_handler();
         let mut output = plan.create()?;
-        // A writer's error is put down to the input, so the output's own takes its place.
+        // `write` names the input in its errors, so a failure of the output is reported in their place.
         let result = write(&mut output).map_err(|error| output.take_failure().map_or(error, Into::into))?;
         if let Some(name) = output.finish()?.filter(|_| self.output.is_none()) {
             let mut stdout = context.output();
@@ -55,7 +55,7 @@ impl OutputArguments {
     }
 }
 
-/// Whether the output was a pipe whose reader has had enough.
+/// Whether the output was a pipe that its reader has closed.
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     matches!(error.downcast_ref(), Some(Error::Io { cause, .. }) if cause.kind() == ErrorKind::BrokenPipe)
 }

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use super::choices::{one_of, table_name};
 use super::context::Context;
 use super::coverage::Coverage;
-use crate::analysis::diff::{Digest, Per};
+use crate::analysis::diff::{Per, TableTotals};
 use crate::analysis::tables::TableKind;
 use crate::report::diff::{self, ComparedFile};
 
@@ -42,13 +42,13 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
         _ => arguments.by.contains(table),
     };
     let tables: Vec<TableKind> = TableKind::ALL.into_iter().filter(is_wanted).collect();
-    let read = |path: &Path| -> anyhow::Result<(ComparedFile, Digest)> {
+    let read = |path: &Path| -> anyhow::Result<(ComparedFile, TableTotals)> {
         context.close_unused();
         let (trace, range) = context.load(path, Coverage::default())?;
-        let digest =
-            context.job(path, "adding up", |progress| Digest::new(&trace, &tables, range, progress))?;
+        let totals =
+            context.job(path, "adding up", |progress| TableTotals::new(&trace, &tables, range, progress))?;
         context.warn(path, &trace.warnings);
-        Ok((ComparedFile::new(path, &trace, range), digest))
+        Ok((ComparedFile::new(path, &trace, range), totals))
     };
     let ((old, before), (new, after)) = (read(&arguments.old)?, read(&arguments.new)?);
     let per = arguments.per.unwrap_or(before.default_per(&after));

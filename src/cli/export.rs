@@ -53,7 +53,7 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
     context.warn(path, &trace.warnings);
     quick_caveat(&trace).inspect(|caveat| context.note(path, caveat));
     let kind = arguments.profile.unwrap_or(ProfileKind::Cpu);
-    let profile = || weigh(&trace, kind, range, path, context);
+    let profile = || build_profile(&trace, kind, range, path, context);
     arguments.output.write(plan, context, |out| match format {
         Format::Chrome => {
             context.job(path, "exporting", |progress| chrome::write(&trace, range, out, progress))
@@ -82,7 +82,7 @@ impl Arguments {
 }
 
 /// Makes the profile, and says so where it is not what was asked for.
-fn weigh(
+fn build_profile(
     trace: &Trace,
     kind: ProfileKind,
     range: TimeRange,

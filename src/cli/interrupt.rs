@@ -20,15 +20,15 @@ static FLAGS: LazyLock<Flags> = LazyLock::new(|| {
     flags
 });
 
-/// From now on another handler ends the process, after it has tidied up.
-pub fn hand_over() {
+/// From now on another handler ends the process, after it has removed partial files.
+pub fn leave_to_other_handler() {
     FLAGS.is_fatal.store(false, SeqCst);
 }
 
-/// Ctrl-C is only noted for as long as this lives.
-pub struct Caught(());
+/// While this lives, Ctrl-C is noted and does not end the process.
+pub struct Intercepted(());
 
-impl Caught {
+impl Intercepted {
     pub fn new() -> Self {
         FLAGS.was_pressed.store(false, SeqCst);
         FLAGS.is_fatal.store(false, SeqCst);
@@ -40,7 +40,7 @@ impl Caught {
     }
 }
 
-impl Drop for Caught {
+impl Drop for Intercepted {
     fn drop(&mut self) {
         FLAGS.is_fatal.store(true, SeqCst);
     }

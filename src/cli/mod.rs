@@ -43,7 +43,7 @@ use context::Context;
 pub fn main() -> ExitCode {
     match run(Arguments::from_command_line()) {
         Ok(status) => status,
-        Err(error) if status::reader_has_left() || destination::is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) if status::is_stdout_closed() || destination::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => ExitCode::from(error::report(&error)),
     }
 }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use super::context::Context;
 use super::error::UsageError;
-use super::view::Opening;
+use super::view::OpenArguments;
 use crate::tui::canvas::Size;
 use crate::tui::run::replay_keys;
 use crate::tui::{keys, screen};
@@ -13,7 +13,7 @@ use crate::tui::{keys, screen};
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    opening: Opening,
+    opening: OpenArguments,
     /// Columns
     #[arg(long, value_name = "N", default_value_t = 120, value_parser = clap::value_parser!(u16).range(1..=1000))]
     width: u16,

@@ -13,20 +13,20 @@ use crate::source::take_notice;
 /// A job that is done sooner shows nothing.
 const TICK: Duration = Duration::from_millis(200);
 
-static SCREEN: Mutex<Screen> =
-    Mutex::new(Screen { progress: String::new(), printed: None, is_mid_line: false });
+static STATUS_LINE: Mutex<StatusLine> =
+    Mutex::new(StatusLine { progress: String::new(), printed: None, is_mid_line: false });
 /// Held by the one job whose progress is shown.
-static TURN: Mutex<()> = Mutex::new(());
-static READER_LEFT: AtomicBool = AtomicBool::new(false);
+static PROGRESS_LOCK: Mutex<()> = Mutex::new(());
+static STDOUT_CLOSED: AtomicBool = AtomicBool::new(false);
 
-struct Screen {
+struct StatusLine {
     progress: String,
     /// When standard output last reached the terminal.
     printed: Option<Instant>,
     is_mid_line: bool,
 }
 
-impl Screen {
+impl StatusLine {
     fn show(&mut self, progress: String) {
         if progress != self.progress {
             // With wrapping off, a long line stays on the one row that can be erased.
@@ -38,8 +38,8 @@ impl Screen {
 
 /// A message for the user, on a line of its own.
 pub fn say(message: &str) {
-    let mut screen = SCREEN.lock();
-    screen.show(String::new());
+    let mut status_line = STATUS_LINE.lock();
+    status_line.show(String::new());
     let _ = io::stderr().write_all(format!("tracedive: {}\n", printable(message)).as_bytes());
 }
 
@@ -64,21 +64,21 @@ pub fn while_showing<T>(mut progress: impl FnMut() -> String + Send, job: impl F
     std::thread::scope(|scope| {
         let (_running, ended) = mpsc::channel::<()>();
         scope.spawn(move || {
-            let mut turn = None;
+            let mut lock = None;
             while ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
                 say_notice();
                 let line = printable(&progress()).into_owned();
-                turn = turn.or_else(|| TURN.try_lock());
-                let mut screen = SCREEN.lock();
-                if turn.is_some()
-                    && !screen.is_mid_line
-                    && screen.printed.is_none_or(|at| at.elapsed() > TICK)
+                lock = lock.or_else(|| PROGRESS_LOCK.try_lock());
+                let mut status_line = STATUS_LINE.lock();
+                if lock.is_some()
+                    && !status_line.is_mid_line
+                    && status_line.printed.is_none_or(|at| at.elapsed() > TICK)
                 {
-                    screen.show(line);
+                    status_line.show(line);
                 }
             }
-            if turn.is_some() {
-                SCREEN.lock().show(String::new());
+            if lock.is_some() {
+                STATUS_LINE.lock().show(String::new());
             }
         });
         job()
@@ -86,8 +86,8 @@ pub fn while_showing<T>(mut progress: impl FnMut() -> String + Send, job: impl F
 }
 
 /// Whether standard output is a pipe that was closed, as by `head`.
-pub fn reader_has_left() -> bool {
-    READER_LEFT.load(Relaxed)
+pub fn is_stdout_closed() -> bool {
+    STDOUT_CLOSED.load(Relaxed)
 }
 
 /// Standard output, which first takes the progress off a terminal.
@@ -103,14 +103,14 @@ impl Stdout {
 
 impl Write for Stdout {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let mut screen = self.is_terminal.then(|| SCREEN.lock());
-        if let Some(screen) = &mut screen {
-            screen.show(String::new());
-            (screen.printed, screen.is_mid_line) = (Some(Instant::now()), !bytes.ends_with(b"\n"));
+        let mut status_line = self.is_terminal.then(|| STATUS_LINE.lock());
+        if let Some(status_line) = &mut status_line {
+            status_line.show(String::new());
+            (status_line.printed, status_line.is_mid_line) = (Some(Instant::now()), !bytes.ends_with(b"\n"));
         }
         let mut stdout = io::stdout().lock();
         stdout.write_all(bytes).and_then(|()| stdout.flush()).map(|()| bytes.len()).map_err(|error| {
-            READER_LEFT.fetch_or(error.kind() == io::ErrorKind::BrokenPipe, Relaxed);
+            STDOUT_CLOSED.fetch_or(error.kind() == io::ErrorKind::BrokenPipe, Relaxed);
             io::Error::new(error.kind(), format!("cannot write to standard output: {error}"))
         })
     }

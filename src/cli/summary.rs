@@ -83,7 +83,7 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
     let mut failure = None;
     // The status of --fail-on must not depend on whether the report is read to its end.
     let ignore_closed_pipe = |printed: io::Result<()>| {
-        printed.or_else(|error| match arguments.fail_on.is_some() && status::reader_has_left() {
+        printed.or_else(|error| match arguments.fail_on.is_some() && status::is_stdout_closed() {
             true => Ok(()),
             false => Err(error),
         })

@@ -14,7 +14,7 @@ use crate::tui::run::interact;
 
 /// What to open, and where.
 #[derive(Debug, clap::Args)]
-pub struct Opening {
+pub struct OpenArguments {
     /// The trace to open
     #[arg(value_name = "FILE", required_unless_present = "demo")]
     file: Option<PathBuf>,
@@ -30,7 +30,7 @@ pub struct Opening {
 #[group(skip)]
 pub struct Arguments {
     #[command(flatten)]
-    opening: Opening,
+    opening: OpenArguments,
     /// Use the mouse: the wheel zooms, a click selects, a drag marks
     #[arg(long)]
     mouse: bool,
@@ -39,7 +39,7 @@ pub struct Arguments {
 impl Arguments {
     /// Refuses the viewer's arguments in front of a command, which would otherwise ignore them.
     pub fn refuse_before_command(&self) -> Result<(), UsageError> {
-        let Opening { file, demo, select } = &self.opening;
+        let OpenArguments { file, demo, select } = &self.opening;
         if file.is_some() || *demo || select.is_some() || self.mouse {
             return Err(UsageError("put the command first, as in `tracedive why FILE --select g41`".into()));
         }
@@ -47,7 +47,7 @@ impl Arguments {
     }
 }
 
-impl Opening {
+impl OpenArguments {
     pub fn launch(&self, context: &Context) -> Launch {
         Launch {
             input: self.file.clone(),

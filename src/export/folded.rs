@@ -7,7 +7,7 @@ use crate::analysis::call_tree::ROOT;
 use crate::analysis::profile::Profile;
 use crate::model::{Result, Symbols, text};
 
-/// Of a numbered name.
+/// The extension of the file, when the user gives it no name.
 pub const EXTENSION: &str = "folded";
 
 pub fn write(profile: Profile, symbols: &Symbols, out: &mut dyn Write) -> Result<()> {

@@ -9,15 +9,16 @@ use std::path::{Path, PathBuf};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
-use super::unfinished::Unfinished;
+use super::partial::PartialFile;
 use crate::model::{Error, Result};
 
 const BUFFER_BYTES: usize = 128 << 10;
 /// Higher levels take twice the time for a tenth less.
 const GZIP_LEVEL: u32 = 3;
 /// So that a numbered name stays within every file system's limit.
-const LONGEST_STEM: usize = 48;
+const MAX_STEM_CHARS: usize = 48;
 
+/// What an output holds, which decides whether it is gzipped and may go to a terminal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Content {
     /// Gzipped if the name ends in `.gz`.
@@ -28,6 +29,7 @@ pub enum Content {
     Gzipped,
 }
 
+/// Where the user wants an output.
 #[derive(Clone, Copy, Debug)]
 pub enum Destination<'a> {
     /// `-` is standard output.
@@ -36,23 +38,23 @@ pub enum Destination<'a> {
     Numbered { extension: &'a str },
 }
 
-/// A destination that was not refused. Nothing is there until it is [`create`](Self::create)d.
+/// A destination that has been checked. Nothing is there until it is [`create`](Self::create)d.
 pub struct Plan {
-    place: Place,
+    target: Target,
     /// What errors call it.
-    called: String,
+    description: String,
     is_gzipped: bool,
     /// The permissions of a file, which let nobody read it who cannot read the input.
     mode: u32,
 }
 
-enum Place {
+enum Target {
     /// Standard output, a pipe or a device.
     Open(File),
-    File(Name),
+    File(FileName),
 }
 
-enum Name {
+enum FileName {
     Given { path: PathBuf, replace: bool },
     Numbered { stem: String, extension: String },
 }
@@ -62,68 +64,69 @@ enum Stream {
     Gzipped(Box<GzEncoder<File>>),
 }
 
-/// Dropped without [`finish`](Self::finish), it leaves no file behind.
+/// A file or stream being written. Dropped without [`finish`](Self::finish), it leaves no file behind.
 pub struct Output {
     stream: BufWriter<Stream>,
-    renaming: Option<(Unfinished, Name)>,
-    called: String,
+    pending_rename: Option<(PartialFile, FileName)>,
+    description: String,
     failure: Option<io::Error>,
 }
 
-/// For `map_err`.
+/// For `map_err` in the writers, which do not know the name of the output.
 pub(super) fn write_failed(cause: io::Error) -> Error {
     Error::io("cannot write the output")(cause)
 }
 
-fn cannot_write(called: &str, cause: io::Error) -> Error {
-    Error::io(format!("cannot write to {called}"))(cause)
+fn cannot_write(description: &str, cause: io::Error) -> Error {
+    Error::io(format!("cannot write to {description}"))(cause)
 }
 
 impl Plan {
     /// `input` is the trace's path, or `-`.
     pub fn new(destination: Destination, content: Content, input: &Path) -> Result<Self> {
-        let (place, name) = match destination {
-            Destination::Named { path, force } => (place_of(path, force, input)?, path.as_os_str()),
+        let (target, name) = match destination {
+            Destination::Named { path, force } => (target_of(path, force, input)?, path.as_os_str()),
             Destination::Numbered { extension } => {
-                let name = Name::Numbered { stem: stem_of(input), extension: extension.into() };
-                (Place::File(name), extension.as_ref())
+                let name = FileName::Numbered { stem: stem_of(input), extension: extension.into() };
+                (Target::File(name), extension.as_ref())
             }
         };
-        let called = match destination {
+        let description = match destination {
             Destination::Named { path, .. } if is_standard(path) => "standard output".into(),
             Destination::Named { path, .. } => path.display().to_string(),
             Destination::Numbered { .. } => "the working folder".into(),
         };
         let is_gzipped = content == Content::Gzipped || name.as_encoded_bytes().ends_with(b".gz");
-        let mode = match &place {
-            Place::Open(file) if file.is_terminal() && (is_gzipped || content != Content::Text) => {
+        let mode = match &target {
+            Target::Open(file) if file.is_terminal() && (is_gzipped || content != Content::Text) => {
                 return Err(Error::UnsafeOutput(
                     "binary output would garble the terminal; use -o FILE or a pipe".into(),
                 ));
             }
-            Place::Open(_) => 0,
+            Target::Open(_) => 0,
             // A folder that takes no file is better found now than after the trace has been read.
-            Place::File(name) => {
-                let (_unfinished, probe) = name.create_beside(0o666)?;
-                let probe = probe.metadata().map_err(|cause| cannot_write(&called, cause))?;
+            Target::File(name) => {
+                let (_partial, probe) = name.create_beside(0o666)?;
+                let probe = probe.metadata().map_err(|cause| cannot_write(&description, cause))?;
                 name.replaced().map_or(probe.mode(), |replaced| replaced.mode())
                     & allowed_mode(input, probe.gid())
             }
         };
-        Ok(Self { place, called, is_gzipped, mode })
+        Ok(Self { target, description, is_gzipped, mode })
     }
 
     pub fn create(self) -> Result<Output> {
-        let (file, renaming) = match self.place {
-            Place::Open(file) => (file, None),
-            Place::File(name) => {
-                let (unfinished, file) = name.create_beside(self.mode)?;
+        let (file, pending_rename) = match self.target {
+            Target::Open(file) => (file, None),
+            Target::File(name) => {
+                let (partial, file) = name.create_beside(self.mode)?;
                 if name.replaced().is_some() {
                     // The umask applies only to a new file.
                     let permissions = Permissions::from_mode(self.mode);
-                    file.set_permissions(permissions).map_err(|cause| cannot_write(&self.called, cause))?;
+                    file.set_permissions(permissions)
+                        .map_err(|cause| cannot_write(&self.description, cause))?;
                 }
-                (file, Some((unfinished, name)))
+                (file, Some((partial, name)))
             }
         };
         let stream = match self.is_gzipped {
@@ -131,45 +134,45 @@ impl Plan {
             false => Stream::Plain(file),
         };
         let stream = BufWriter::with_capacity(BUFFER_BYTES, stream);
-        Ok(Output { stream, renaming, called: self.called, failure: None })
+        Ok(Output { stream, pending_rename, description: self.description, failure: None })
     }
 }
 
-impl Name {
+impl FileName {
     /// The file that has this name now.
     fn replaced(&self) -> Option<Metadata> {
-        let Name::Given { path, .. } = self else { return None };
+        let FileName::Given { path, .. } = self else { return None };
         fs::metadata(path).ok()
     }
 
-    fn create_beside(&self, mode: u32) -> Result<(Unfinished, File)> {
+    fn create_beside(&self, mode: u32) -> Result<(PartialFile, File)> {
         let path = match self {
-            Name::Given { path, .. } => path,
-            Name::Numbered { .. } => Path::new(""),
+            FileName::Given { path, .. } => path,
+            FileName::Numbered { .. } => Path::new(""),
         };
         let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
         // The cause's own text would name the temporary file.
         let failed = |cause: io::Error| {
             Error::io(format!("cannot create a file in {}", folder.display()))(cause.kind().into())
         };
-        Unfinished::create(folder, mode).map_err(failed)
+        PartialFile::create(folder, mode).map_err(failed)
     }
 
-    fn give_to(self, unfinished: &Unfinished) -> Result<PathBuf> {
+    fn rename(self, partial: &PartialFile) -> Result<PathBuf> {
         let mut number = 0u64;
         loop {
             number += 1;
             let (path, replace) = match &self {
-                Name::Given { path, replace } => (path.clone(), *replace),
-                Name::Numbered { stem, extension } => {
+                FileName::Given { path, replace } => (path.clone(), *replace),
+                FileName::Numbered { stem, extension } => {
                     (format!("{stem}-{number:03}.{extension}").into(), false)
                 }
             };
-            match unfinished.rename(&path, replace) {
+            match partial.rename(&path, replace) {
                 Ok(()) => return Ok(path),
                 Err(error)
                     if error.kind() == io::ErrorKind::AlreadyExists
-                        && matches!(self, Name::Numbered { .. }) => {}
+                        && matches!(self, FileName::Numbered { .. }) => {}
                 Err(error) => return Err(Error::io(format!("cannot create {}", path.display()))(error)),
             }
         }
@@ -179,20 +182,20 @@ impl Name {
 impl Output {
     /// Why a write failed, if one did, with the output's name.
     pub fn take_failure(&mut self) -> Option<Error> {
-        self.failure.take().map(|cause| cannot_write(&self.called, cause))
+        self.failure.take().map(|cause| cannot_write(&self.description, cause))
     }
 
     /// Returns the name of the file that has appeared, if one has.
     pub fn finish(self) -> Result<Option<PathBuf>> {
-        let failed = |cause| cannot_write(&self.called, cause);
+        let failed = |cause| cannot_write(&self.description, cause);
         let file = match self.stream.into_inner().map_err(|error| failed(error.into_error()))? {
             Stream::Plain(file) => file,
             Stream::Gzipped(encoder) => encoder.finish().map_err(failed)?,
         };
-        let Some((unfinished, name)) = self.renaming else { return Ok(None) };
+        let Some((partial, name)) = self.pending_rename else { return Ok(None) };
         // Some file systems report a full disk only now.
         file.sync_data().map_err(failed)?;
-        name.give_to(&unfinished).map(Some)
+        name.rename(&partial).map(Some)
     }
 }
 
@@ -225,31 +228,31 @@ impl Write for Stream {
     }
 }
 
-fn place_of(path: &Path, force: bool, input: &Path) -> Result<Place> {
+fn target_of(path: &Path, force: bool, input: &Path) -> Result<Target> {
     let refuse = |why: &str| Err(Error::UnsafeOutput(format!("the output `{}` {why}", path.display())));
     let is_input = |output: &Metadata| {
         let input = metadata(input, io::stdin().as_fd());
         output.is_file()
             && input.is_ok_and(|input| (output.dev(), output.ino()) == (input.dev(), input.ino()))
     };
-    let place = match metadata(path, io::stdout().as_fd()) {
+    let target = match metadata(path, io::stdout().as_fd()) {
         Ok(output) if is_input(&output) => return refuse("is the input itself; choose another name"),
         Ok(output) if output.is_dir() => return refuse("is a folder; name a file in it"),
         _ if path.extension().is_some_and(|ending| ending == "zst") => {
             return refuse("would not be zstd; end it in .gz, or pipe `-o -` through zstd");
         }
         _ if is_standard(path) || path == Path::new("/dev/stdout") => {
-            io::stdout().as_fd().try_clone_to_owned().map(|stdout| Place::Open(stdout.into()))
+            io::stdout().as_fd().try_clone_to_owned().map(|stdout| Target::Open(stdout.into()))
         }
-        Ok(output) if !output.is_file() => File::options().write(true).open(path).map(Place::Open),
+        Ok(output) if !output.is_file() => File::options().write(true).open(path).map(Target::Open),
         _ if !force && path.symlink_metadata().is_ok() => return refuse("exists; use --force to replace it"),
         // A link stays, and what it leads to is replaced.
         Ok(_) if path.is_symlink() => {
-            path.canonicalize().map(|path| Place::File(Name::Given { path, replace: force }))
+            path.canonicalize().map(|path| Target::File(FileName::Given { path, replace: force }))
         }
-        _ => Ok(Place::File(Name::Given { path: path.into(), replace: force })),
+        _ => Ok(Target::File(FileName::Given { path: path.into(), replace: force })),
     };
-    place.map_err(|cause| cannot_write(&path.to_string_lossy(), cause))
+    target.map_err(|cause| cannot_write(&path.to_string_lossy(), cause))
 }
 
 /// The permissions that a file of `group` may have, if nobody is to read it who cannot read `input`.
@@ -282,6 +285,6 @@ fn stem_of(input: &Path) -> String {
     let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem).trim_start_matches(['-', '.']);
     let plain = |character: char| character.is_alphanumeric() || "-.".contains(character);
     let stem: String =
-        stem.chars().take(LONGEST_STEM).map(|one| if plain(one) { one } else { '_' }).collect();
+        stem.chars().take(MAX_STEM_CHARS).map(|one| if plain(one) { one } else { '_' }).collect();
     if stem.is_empty() { "trace".into() } else { stem }
 }

@@ -11,7 +11,7 @@ use crate::analysis::profile::{Profile, Weight};
 use crate::engine::Trace;
 use crate::model::{Frame, Label, Result, Symbols, TimeRange};
 
-/// Of a numbered name.
+/// The extension of the file, when the user gives it no name.
 pub const EXTENSION: &str = "pb.gz";
 /// The one mapping, which tells pprof that there is nothing left to symbolize.
 const MAPPING: u64 = 1;
@@ -111,26 +111,26 @@ pub fn write(
     };
     for (name, unit) in types {
         let value_type = proto::ValueType { name: tables.text(name), unit: tables.text(unit) };
-        tables.piece.sample_type.push(value_type);
+        tables.pending.sample_type.push(value_type);
     }
     let filename = tables.text(&trace.meta().title);
-    tables.piece.mapping.push(proto::Mapping { id: MAPPING, filename, has_functions: true });
-    tables.piece.time_nanos = trace.meta().clocks.wall.map_or(0, |start| start.saturating_add(range.start));
-    tables.piece.duration_nanos = range.duration();
-    tables.write_piece(out)?;
+    tables.pending.mapping.push(proto::Mapping { id: MAPPING, filename, has_functions: true });
+    tables.pending.time_nanos = trace.meta().clocks.wall.map_or(0, |start| start.saturating_add(range.start));
+    tables.pending.duration_nanos = range.duration();
+    tables.flush(out)?;
     for node in profile.stacks() {
         let location_id = profile.frames(node).map(|frame| tables.location(frame)).collect();
         let value = if types.len() > 1 { vec![node.count as i64, node.weight] } else { vec![node.weight] };
-        tables.piece.sample.push(proto::Sample { location_id, value });
-        tables.write_piece(out)?;
+        tables.pending.sample.push(proto::Sample { location_id, value });
+        tables.flush(out)?;
     }
     Ok(())
 }
 
-/// Numbers things in order of first use, and adds them to the piece being made.
+/// Numbers things in order of first use, and adds them to the message that is written next.
 struct Tables<'a> {
     symbols: &'a Symbols,
-    piece: proto::Profile,
+    pending: proto::Profile,
     strings: FxHashMap<Label, u32>,
     /// By name and file.
     functions: FxHashMap<(Label, Label), u32>,
@@ -141,11 +141,11 @@ impl<'a> Tables<'a> {
     fn new(symbols: &'a Symbols) -> Self {
         let (strings, functions, locations) =
             (FxHashMap::default(), FxHashMap::default(), FxHashMap::default());
-        Self { symbols, piece: proto::Profile::default(), strings, functions, locations }
+        Self { symbols, pending: proto::Profile::default(), strings, functions, locations }
     }
 
-    fn write_piece(&mut self, out: &mut dyn Write) -> Result<()> {
-        out.write_all(&std::mem::take(&mut self.piece).encode_to_vec()).map_err(write_failed)
+    fn flush(&mut self, out: &mut dyn Write) -> Result<()> {
+        out.write_all(&std::mem::take(&mut self.pending).encode_to_vec()).map_err(write_failed)
     }
 
     fn text(&mut self, text: &str) -> i64 {
@@ -156,7 +156,7 @@ impl<'a> Tables<'a> {
     fn string(&mut self, label: Label) -> i64 {
         let next = self.strings.len() as u32;
         let index = self.strings.entry(label).or_insert_with(|| {
-            self.piece.string_table.push(crate::model::text::printable(&self.symbols.text(label)).into());
+            self.pending.string_table.push(crate::model::text::printable(&self.symbols.text(label)).into());
             next
         });
         (*index).into()
@@ -169,14 +169,14 @@ impl<'a> Tables<'a> {
         let (name, filename) = (self.string(frame.function), self.string(frame.file));
         let id = self.functions.len() as u32 + 1;
         let function_id = *self.functions.entry((frame.function, frame.file)).or_insert_with(|| {
-            self.piece.function.push(proto::Function { id: id.into(), name, filename });
+            self.pending.function.push(proto::Function { id: id.into(), name, filename });
             id
         });
         let (id, line) = (
             self.locations.len() as u32 + 1,
             proto::Line { function_id: function_id.into(), line: frame.line.into() },
         );
-        self.piece.location.push(proto::Location { id: id.into(), mapping_id: MAPPING, line: vec![line] });
+        self.pending.location.push(proto::Location { id: id.into(), mapping_id: MAPPING, line: vec![line] });
         self.locations.insert(frame, id);
         id.into()
     }

@@ -11,7 +11,7 @@ use super::output::Output;
 use super::table::{Align, Table, limited};
 use super::text::Text;
 use super::theme;
-use crate::analysis::diff::{Change, Per, Side};
+use crate::analysis::diff::{Change, Per, RowTotals};
 use crate::analysis::tables::TableKind;
 use crate::engine::Trace;
 use crate::model::{Nanos, TimeRange, text};
@@ -55,8 +55,8 @@ struct Record<'a> {
     place: &'a str,
     change_ns: Nanos,
     change_ns_per_s: f64,
-    old: Option<Side>,
-    new: Option<Side>,
+    old: Option<RowTotals>,
+    new: Option<RowTotals>,
 }
 
 /// The rows of a table. They are made one at a time, since there may be a million.
@@ -65,7 +65,7 @@ struct Records<'a>(&'a [Change<'a>]);
 impl Serialize for Records<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_seq(self.0.iter().map(|change| {
-            let ((name, place), [old, new]) = (change.identity(), change.sides());
+            let ((name, place), [old, new]) = (change.key(), change.sides());
             let (change_ns, change_ns_per_s) = (change.added_ns(), change.added_time(Per::Second));
             Record { name, place, change_ns, change_ns_per_s, old, new }
         }))
@@ -127,8 +127,9 @@ pub fn write_text(
 }
 
 fn cells(change: &Change, per: Per) -> [Text; 8] {
-    let time = |side: Option<Side>| side.map_or("-".into(), |side| text::duration(side.time(per) as Nanos));
-    let ((name, place), [old, new]) = (change.identity(), change.sides());
+    let time =
+        |side: Option<RowTotals>| side.map_or("-".into(), |side| text::duration(side.time(per) as Nanos));
+    let ((name, place), [old, new]) = (change.key(), change.sides());
     let gained = change.added_time(per);
     let by = format!("{}{}", if gained < 0.0 { '-' } else { '+' }, text::duration(gained.abs() as Nanos));
     let style = |ratio: f64| match ratio {
@@ -136,7 +137,7 @@ fn cells(change: &Change, per: Per) -> [Text; 8] {
         ..1.0 => theme::GOOD,
         _ => theme::WARNING,
     };
-    let length = |figure: fn(&Side) -> Nanos| {
+    let length = |figure: fn(&RowTotals) -> Nanos| {
         let ratio = change.ratio(|side| figure(side) as f64).filter(|_| new.is_some_and(|new| new.count > 0));
         ratio.map(|ratio| Text::styled(ratio_text(ratio), style(ratio))).unwrap_or_default()
     };

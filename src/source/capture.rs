@@ -15,10 +15,10 @@ use super::system::wait_readable;
 use crate::model::{Error, Progress, Result};
 
 /// The longest that a request to stop goes unnoticed.
-const PATIENCE: Duration = Duration::from_millis(15);
+const POLL_INTERVAL: Duration = Duration::from_millis(15);
 const COPY_BYTES: usize = 256 << 10;
 
-/// The link between one [`InputStream`](super::InputStream) and whoever waits for it.
+/// Lets another thread watch, stop and save what an [`InputStream`](super::InputStream) reads.
 #[derive(Debug, Default)]
 pub struct Capture {
     save: Option<PathBuf>,
@@ -76,7 +76,7 @@ impl Capture {
             let count = spool.read_at(&mut chunk, copied).map_err(Error::io("cannot read the capture"))?;
             match count {
                 0 if was_complete => return Ok(()),
-                0 => std::thread::sleep(PATIENCE),
+                0 => std::thread::sleep(POLL_INTERVAL),
                 _ => output.write_all(&chunk[..count]).map_err(Error::io("cannot write the capture"))?,
             }
             copied += count as u64;
@@ -97,8 +97,8 @@ impl Capture {
     }
 }
 
-/// The bytes of a file or a pipe, as they are.
-pub struct Tap {
+/// Reads a file or a pipe as it is, counts the bytes in its [`Capture`], and ends when that is stopped.
+pub struct StoppableReader {
     file: File,
     capture: Arc<Capture>,
     /// Reading never blocks, so it is simply tried again later. Waiting on the kernel's `trace_pipe`
@@ -107,7 +107,7 @@ pub struct Tap {
     never_blocks: bool,
 }
 
-impl Tap {
+impl StoppableReader {
     pub fn new(file: File, capture: &Arc<Capture>, is_pipe: bool, never_blocks: bool) -> Self {
         capture.is_pipe.store(is_pipe, Relaxed);
         capture.pipe_is_open.store(is_pipe, Relaxed);
@@ -115,7 +115,7 @@ impl Tap {
     }
 }
 
-impl Read for Tap {
+impl Read for StoppableReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let mut is_ready = self.never_blocks;
         while !self.capture.is_stopped() {
@@ -130,16 +130,16 @@ impl Read for Tap {
                 }
             }
             if self.never_blocks {
-                std::thread::sleep(PATIENCE);
+                std::thread::sleep(POLL_INTERVAL);
             } else {
-                is_ready = wait_readable(&self.file, PATIENCE);
+                is_ready = wait_readable(&self.file, POLL_INTERVAL);
             }
         }
         Ok(0)
     }
 }
 
-impl Drop for Tap {
+impl Drop for StoppableReader {
     fn drop(&mut self) {
         self.capture.pipe_is_open.store(false, Relaxed);
     }

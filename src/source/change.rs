@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 const SAMPLES: u64 = 4;
 const SAMPLE_BYTES: u64 = 1024;
 
+/// What has happened to a file since it was opened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Change {
     /// More was appended. What was read still holds.
@@ -22,7 +23,7 @@ pub enum Change {
 
 impl Change {
     /// Whether what is read from now on, and perhaps what was read, is wrong.
-    pub fn spoils_reading(self) -> bool {
+    pub fn invalidates_reads(self) -> bool {
         !matches!(self, Change::Grown | Change::Replaced)
     }
 
@@ -37,19 +38,19 @@ impl Change {
     }
 }
 
-/// A file, and how it was at first.
-pub struct Watched {
+/// A file, and its state when it was opened.
+pub struct WatchedFile {
     pub file: File,
     /// `None` for standard input.
     path: Option<PathBuf>,
-    at_first: Metadata,
+    initial: Metadata,
     fingerprint: Option<u64>,
 }
 
-impl Watched {
-    pub fn new(file: File, path: Option<PathBuf>, at_first: Metadata) -> Self {
-        let fingerprint = fingerprint(&file, at_first.len());
-        Self { file, path, at_first, fingerprint }
+impl WatchedFile {
+    pub fn new(file: File, path: Option<PathBuf>, initial: Metadata) -> Self {
+        let fingerprint = fingerprint(&file, initial.len());
+        Self { file, path, initial, fingerprint }
     }
 
     pub fn path(&self) -> Option<&Path> {
@@ -57,21 +58,21 @@ impl Watched {
     }
 
     pub fn length(&self) -> u64 {
-        self.at_first.len()
+        self.initial.len()
     }
 
     pub fn change(&self) -> Option<Change> {
         let Ok(now) = self.file.metadata() else { return Some(Change::Unreadable) };
-        let is_another = |named: Metadata| (named.dev(), named.ino()) != (now.dev(), now.ino());
+        let is_other_file = |named: Metadata| (named.dev(), named.ino()) != (now.dev(), now.ino());
         if now.len() < self.length() {
             Some(Change::Truncated)
         } else if now.len() > self.length() {
-            let kept_its_start = fingerprint(&self.file, self.length()) == self.fingerprint;
-            Some(if kept_its_start { Change::Grown } else { Change::Rewritten })
-        } else if now.modified().ok() != self.at_first.modified().ok() {
+            let is_start_unchanged = fingerprint(&self.file, self.length()) == self.fingerprint;
+            Some(if is_start_unchanged { Change::Grown } else { Change::Rewritten })
+        } else if now.modified().ok() != self.initial.modified().ok() {
             Some(Change::Rewritten)
         } else {
-            fs::metadata(self.path.as_ref()?).is_ok_and(is_another).then_some(Change::Replaced)
+            fs::metadata(self.path.as_ref()?).is_ok_and(is_other_file).then_some(Change::Replaced)
         }
     }
 }

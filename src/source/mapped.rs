@@ -11,11 +11,11 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use memmap2::{Mmap, MmapOptions, UncheckedAdvice};
 
-use super::Capture;
-use super::change::{Change, Watched};
-use super::guard::Guard;
+use super::capture::Capture;
+use super::change::{Change, WatchedFile};
+use super::sigbus::SigbusGuard;
 use super::spool::Spool;
-use super::unpack::{Bomb, InProportion};
+use super::unpack::{Bomb, RatioLimited};
 use crate::model::{Error, Result, Warnings};
 
 /// How many bytes may be read between two releases of the map's pages.
@@ -23,7 +23,7 @@ const RESIDENT_BYTES: usize = 16 << 20;
 
 enum Backing {
     /// The guard is first so that it is dropped first.
-    Mapped(Guard, Mmap),
+    Mapped(SigbusGuard, Mmap),
     Owned(Vec<u8>),
     Part(Arc<Source>, Range<usize>),
 }
@@ -31,7 +31,7 @@ enum Backing {
 /// Where the bytes came from.
 #[derive(Default)]
 pub(super) struct Origin {
-    pub file: Option<Watched>,
+    pub file: Option<WatchedFile>,
     pub stored_bytes: u64,
     pub packings: Vec<String>,
     pub warnings: Warnings,
@@ -85,7 +85,7 @@ impl Source {
 
     /// [`spool`](Self::spool) for a stream that unpacks `packed_bytes`. A bomb is refused.
     pub fn spool_unpacked(stream: &mut dyn Read, packed_bytes: usize) -> Result<(Self, Option<io::Error>)> {
-        Self::spool(&mut InProportion::new(stream, || packed_bytes as u64))
+        Self::spool(&mut RatioLimited::new(stream, || packed_bytes as u64))
     }
 
     /// A part of the bytes, without a copy.
@@ -150,38 +150,38 @@ impl Source {
         self.origin.file.as_ref()?.path()
     }
 
-    /// What was taken off, outermost first: `gzip`, `zstd`, `UTF-16`.
+    /// The compressions and encodings that were undone, outermost first: `gzip`, `zstd`, `UTF-16`.
     pub fn packings(&self) -> &[String] {
         &self.origin.packings
     }
 
-    /// What was lost on the way in.
+    /// What was lost in reading or unpacking it.
     pub fn warnings(&self) -> &Warnings {
         &self.origin.warnings
     }
 
     /// What has happened to the file since it was opened. It costs two system calls or so.
     pub fn change(&self) -> Option<Change> {
-        let change = self.origin.file.as_ref().and_then(Watched::change);
+        let change = self.origin.file.as_ref().and_then(WatchedFile::change);
         let has_faulted = matches!(&self.backing, Backing::Mapped(guard, _) if guard.has_faulted());
         match change {
-            Some(change) if change.spoils_reading() && self.is_original => Some(change),
+            Some(change) if change.invalidates_reads() && self.is_original => Some(change),
             _ if has_faulted => Some(Change::Unreadable),
             // An unpacked copy stays good.
-            Some(change) if change.spoils_reading() => Some(Change::Replaced),
+            Some(change) if change.invalidates_reads() => Some(Change::Replaced),
             change => change,
         }
     }
 
     /// Fails if the file has changed so that what was read of it may be wrong. Call it after reading.
     pub fn verify(&self) -> Result<()> {
-        match self.change().filter(|change| change.spoils_reading()) {
+        match self.change().filter(|change| change.invalidates_reads()) {
             Some(change) => Err(Error::Unreadable(format!("{}; try again, or on a copy", change.sentence()))),
             None => Ok(()),
         }
     }
 
-    pub(super) fn map_watched(file: Watched) -> Result<Self> {
+    pub(super) fn map_watched(file: WatchedFile) -> Result<Self> {
         let (backing, stored_bytes) = (map(&file.file, file.length())?, file.length());
         let origin = Origin { file: Some(file), stored_bytes, ..Origin::default() };
         Ok(Self { is_original: true, ..Self::new(backing, origin) })
@@ -203,7 +203,7 @@ fn map(file: &File, length: u64) -> Result<Backing> {
         // SAFETY: nothing here writes to the file. Another process may, so readers take its bytes
         // as untrusted, the guard stands in for pages that vanish, and `verify` voids the result.
         let map = unsafe { MmapOptions::new().len(length).map(file) }?;
-        Ok(Backing::Mapped(Guard::new(&map)?, map))
+        Ok(Backing::Mapped(SigbusGuard::new(&map)?, map))
     };
     guarded().map_err(Error::io("cannot map it (try `cat FILE | tracedive -`)"))
 }

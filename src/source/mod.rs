@@ -1,12 +1,21 @@
-//! The bytes of a trace: a mapped file, or a stream spooled to an unlinked temporary one.
+//! The bytes of a trace: a mapped file, or a stream copied to an unlinked temporary one.
 //!
-//! An [`InputStream`] is whatever a path names, read in order with its packing taken off. It either
-//! stays a stream or becomes a [`Source`], which can be read anywhere.
+//! | Files | Hold |
+//! |---|---|
+//! | `system`, `sigbus` | System calls, and surviving a mapped file that shrinks |
+//! | `temporary` | The limits that every temporary file keeps |
+//! | `capture` | Watching, stopping and saving a pipe from another thread |
+//! | `spool`, `unpack` | Copying a stream to a file; gzip, zstd and UTF-16 |
+//! | `change` | Telling that a file has changed since it was opened |
+//! | `mapped` | [`Source`]: bytes that can be read anywhere |
+//! | `stream` | [`InputStream`]: whatever a path names, unpacked. It stays a stream or becomes a `Source` |
+//!
+//! The invariant: the input is never written to, and a stream that breaks gives what came before.
 
 mod capture;
 mod change;
-mod guard;
 mod mapped;
+mod sigbus;
 mod spool;
 mod stream;
 mod system;

@@ -1,8 +1,7 @@
 //! Copying a stream to a file that can be mapped, without filling the disk.
 
-use std::fs::{File, Permissions};
+use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -28,10 +27,10 @@ impl<'a> Spool<'a> {
             return Ok(Self::new(TemporaryFile::create()?, capture, None));
         };
         let folder = save.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+        // Only its owner may read it, since nobody else could read the pipe.
         let (file, partial) = tempfile::Builder::new()
             .prefix(&format!("{}.", save.file_name().unwrap_or_default().display()))
             .suffix(".partial")
-            .permissions(Permissions::from_mode(0o666))
             .tempfile_in(folder)
             // The cause's own text would name the temporary file.
             .map_err(|cause| Error::io(cannot_save(save))(cause.kind().into()))?

@@ -7,11 +7,11 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::capture::{Capture, Tap};
-use super::change::Watched;
+use super::capture::{Capture, StoppableReader};
+use super::change::WatchedFile;
 use super::mapped::{Origin, Source};
 use super::spool::Spool;
-use super::unpack::{Bomb, InProportion, Packing, Stream, wants_larger_window};
+use super::unpack::{Bomb, Packing, RatioLimited, Stream, wants_larger_window};
 use crate::model::{Error, Result, Warnings, text};
 
 /// A stream that shows no known format within this many bytes is refused without being read on.
@@ -20,19 +20,20 @@ const MAX_HEAD_BYTES: usize = 16 << 20;
 const MAX_PACKINGS: usize = 3;
 const BUFFER_BYTES: usize = 64 << 10;
 
-/// Reading it never fails: a stream that breaks just ends, and [`InputStream::finish`] says why.
+/// The unpacked bytes of a file or a pipe, in order. Reading it never fails:
+/// a stream that breaks just ends, and [`InputStream::finish`] says why.
 pub struct InputStream {
     stream: Stream,
     buffer: Vec<u8>,
     /// How much of `buffer` has been consumed.
     position: usize,
     /// Unpacked bytes taken from `stream`.
-    taken: u64,
+    unpacked_bytes: u64,
     end: Option<io::Result<()>>,
     /// Outermost first.
     packings: Vec<Packing>,
     /// `None` for a pipe or a device.
-    file: Option<Watched>,
+    file: Option<WatchedFile>,
     capture: Arc<Capture>,
 }
 
@@ -58,16 +59,16 @@ impl InputStream {
         let never_blocks = is_mappable || (metadata.is_file() && named.is_some());
         let copy = is_mappable.then(|| file.try_clone()).transpose().map_err(Error::io("cannot open it"))?;
         let mut input = Self {
-            stream: Box::new(Tap::new(file, capture, !is_mappable, never_blocks)),
+            stream: Box::new(StoppableReader::new(file, capture, !is_mappable, never_blocks)),
             buffer: Vec::new(),
             position: 0,
-            taken: 0,
+            unpacked_bytes: 0,
             end: None,
             packings: Vec::new(),
-            file: copy.map(|file| Watched::new(file, named.map(Into::into), metadata)),
+            file: copy.map(|file| WatchedFile::new(file, named.map(Into::into), metadata)),
             capture: Arc::clone(capture),
         };
-        input.take_off_packings()?;
+        input.add_decoders()?;
         Ok(input)
     }
 
@@ -95,7 +96,7 @@ impl InputStream {
                 self.read_more();
             }
         }
-        if let Some(cause) = self.loss()?.filter(|_| self.buffer.is_empty()) {
+        if let Some(cause) = self.early_end()?.filter(|_| self.buffer.is_empty()) {
             return Err(Error::Unreadable(cause));
         }
         Ok(&self.buffer)
@@ -104,7 +105,7 @@ impl InputStream {
     /// After reading: what was lost, if the stream ended early.
     pub fn finish(self) -> Result<Warnings> {
         let mut warnings = Warnings::default();
-        self.loss()?.into_iter().for_each(|cause| warnings.note(cause));
+        self.early_end()?.into_iter().for_each(|cause| warnings.note(cause));
         Ok(warnings)
     }
 
@@ -120,7 +121,7 @@ impl InputStream {
         if let Some(reason) = cut.clone().filter(|_| spool.is_empty()) {
             return Err(Error::LimitExceeded(reason));
         }
-        let stored_bytes = self.file.as_ref().map_or(capture.arrived(), Watched::length);
+        let stored_bytes = self.file.as_ref().map_or(capture.arrived(), WatchedFile::length);
         let packings = self.packings.iter().map(Packing::to_string).collect();
         let file = self.file.take();
         let mut warnings = self.finish()?;
@@ -131,7 +132,7 @@ impl InputStream {
         )
     }
 
-    fn take_off_packings(&mut self) -> Result<()> {
+    fn add_decoders(&mut self) -> Result<()> {
         loop {
             let head = self.head(|head| head.len() >= Packing::HEAD_BYTES)?;
             let packing = Packing::of(&head[..head.len().min(Packing::HEAD_BYTES)]);
@@ -146,10 +147,10 @@ impl InputStream {
             }
             let rest = std::mem::replace(&mut self.stream, Box::new(io::empty()));
             let packed = io::Cursor::new(std::mem::take(&mut self.buffer)).chain(rest);
-            let unpacked = packing.take_off(Box::new(packed)).map_err(Error::io("cannot unpack it"))?;
+            let unpacked = packing.decoder(Box::new(packed)).map_err(Error::io("cannot unpack it"))?;
             let capture = Arc::clone(&self.capture);
-            self.stream = Box::new(InProportion::new(unpacked, move || capture.arrived()));
-            (self.taken, self.end) = (0, None);
+            self.stream = Box::new(RatioLimited::new(unpacked, move || capture.arrived()));
+            (self.unpacked_bytes, self.end) = (0, None);
             self.packings.push(packing);
         }
     }
@@ -160,7 +161,7 @@ impl InputStream {
         let result = self.stream.read(&mut self.buffer[kept..]);
         let count = *result.as_ref().unwrap_or(&0);
         self.buffer.truncate(kept + count);
-        self.taken += count as u64;
+        self.unpacked_bytes += count as u64;
         if count == 0 {
             self.end = Some(result.map(drop));
             // Closing a pipe lets its writer go.
@@ -169,22 +170,22 @@ impl InputStream {
     }
 
     /// Why the stream ended early, if it did. A bomb is an error.
-    fn loss(&self) -> Result<Option<String>> {
-        let (arrived, taken) = (self.capture.arrived(), text::size(self.taken));
+    fn early_end(&self) -> Result<Option<String>> {
+        let (arrived, unpacked) = (self.capture.arrived(), text::size(self.unpacked_bytes));
         Ok(Some(match (&self.end, self.packings.first()) {
             (Some(Err(error)), _) if Bomb::caused(error) => return Err(Error::LimitExceeded(error.to_string())),
             (Some(_), _) if self.capture.is_stopped() => {
                 format!("reading was stopped after {}", text::size(arrived))
             }
             (Some(Err(error)), Some(packing)) if error.kind() == ErrorKind::UnexpectedEof => {
-                format!("the {packing} stream is cut short at byte {arrived}; {taken} could be unpacked")
+                format!("the {packing} stream is cut short at byte {arrived}; {unpacked} could be unpacked")
             }
             (Some(Err(error)), _) if wants_larger_window(error) => {
                 "it was packed with a zstd window of over 128 MiB; try `zstd -dc --long=31 FILE | tracedive -`".into()
             }
             (Some(Err(error)), Some(packing)) => {
                 format!(
-                    "the {packing} stream fails before byte {arrived} ({error}); {taken} could be unpacked"
+                    "the {packing} stream fails before byte {arrived} ({error}); {unpacked} could be unpacked"
                 )
             }
             (Some(Err(error)), None) => format!("reading failed at byte {arrived}: {error}"),

@@ -6,31 +6,31 @@ use std::mem::MaybeUninit;
 use std::os::fd::AsRawFd;
 use std::time::Duration;
 
-/// Whether a read would return now, after waiting at most `patience` for that.
-pub fn wait_readable(file: &File, patience: Duration) -> bool {
+/// Whether a read would return now, after waiting at most `timeout` for that.
+pub fn wait_readable(file: &File, timeout: Duration) -> bool {
     let mut watched = libc::pollfd { fd: file.as_raw_fd(), events: libc::POLLIN, revents: 0 };
     // SAFETY: the pointer is to one live `pollfd`.
-    unsafe { libc::poll(&mut watched, 1, patience.as_millis() as libc::c_int) > 0 }
+    unsafe { libc::poll(&mut watched, 1, timeout.as_millis() as libc::c_int) > 0 }
 }
 
 /// The file system that holds a file.
-pub struct Volume {
+pub struct FileSystem {
     pub free_bytes: u64,
     pub is_in_memory: bool,
 }
 
-impl Volume {
+impl FileSystem {
     /// `None` if it does not tell its size.
     #[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
     pub fn of(file: &File) -> Option<Self> {
         const TMPFS: u32 = 0x0102_1994;
-        let mut facts = MaybeUninit::<libc::statfs>::uninit();
+        let mut stats = MaybeUninit::<libc::statfs>::uninit();
         // SAFETY: `fstatfs` fills in the whole structure when it returns 0.
-        let facts = unsafe {
-            (libc::fstatfs(file.as_raw_fd(), facts.as_mut_ptr()) == 0).then(|| facts.assume_init())
+        let stats = unsafe {
+            (libc::fstatfs(file.as_raw_fd(), stats.as_mut_ptr()) == 0).then(|| stats.assume_init())
         }?;
-        let free_bytes = (facts.f_bavail as u64).saturating_mul(facts.f_bsize as u64);
-        (facts.f_blocks > 0).then_some(Self { free_bytes, is_in_memory: facts.f_type as u32 == TMPFS })
+        let free_bytes = (stats.f_bavail as u64).saturating_mul(stats.f_bsize as u64);
+        (stats.f_blocks > 0).then_some(Self { free_bytes, is_in_memory: stats.f_type as u32 == TMPFS })
     }
 }
 

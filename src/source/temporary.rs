@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
-use super::system::Volume;
+use super::system::FileSystem;
 use crate::model::{Error, Result};
 
 /// The user is told when a file in a folder in memory grows past this.
@@ -67,13 +67,13 @@ impl TemporaryFile {
     }
 
     /// How much more may be written before asking again.
-    fn room(&self, volume: Option<Volume>) -> Result<u64, String> {
+    fn room(&self, file_system: Option<FileSystem>) -> Result<u64, String> {
         let Self { advice, length, .. } = *self;
         let below_limit = LIMIT.load(Relaxed).saturating_sub(length).min(RECHECK_BYTES);
         if below_limit == 0 {
             return Err("that is the limit, which --spool-limit raises".into());
         }
-        let Some(Volume { free_bytes, is_in_memory }) = volume else { return Ok(below_limit) };
+        let Some(FileSystem { free_bytes, is_in_memory }) = file_system else { return Ok(below_limit) };
         let folder = self.folder.display();
         if is_in_memory && (NOTICE_BYTES..NOTICE_BYTES + RECHECK_BYTES).contains(&length) {
             let notice = format!("{folder} is in memory, so the trace takes up RAM; {advice} to a disk");
@@ -90,7 +90,7 @@ impl TemporaryFile {
 impl Write for TemporaryFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if self.length == self.allowed {
-            self.allowed += self.room(Volume::of(&self.file)).map_err(io::Error::other)?;
+            self.allowed += self.room(FileSystem::of(&self.file)).map_err(io::Error::other)?;
         }
         let fitting = &bytes[..bytes.len().min((self.allowed - self.length) as usize)];
         let failed = |cause: io::Error| io::Error::new(cause.kind(), format!("writing failed: {cause}"));
@@ -112,7 +112,7 @@ mod tests {
     fn half_of_the_free_space_is_left() {
         let room = |free_bytes, length| {
             let file = TemporaryFile { length, ..TemporaryFile::create().unwrap() };
-            file.room(Some(Volume { free_bytes, is_in_memory: true }))
+            file.room(Some(FileSystem { free_bytes, is_in_memory: true }))
         };
         assert_eq!([room(1000, 0), room(700, 300)], [Ok(500), Ok(200)]);
         assert!(room(500, 500).unwrap_err().contains("is in memory and too small; point TMPDIR"));

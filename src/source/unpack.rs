@@ -7,7 +7,7 @@ use crate::model::text;
 /// Real traces shrink 3 to 40 times.
 const MAX_RATIO: u64 = 250;
 /// Up to this size, any ratio passes.
-const ALWAYS_UNPACKED: u64 = 128 << 20;
+const RATIO_CHECKED_FROM: u64 = 128 << 20;
 
 pub type Stream = Box<dyn Read + Send>;
 
@@ -35,7 +35,7 @@ impl Packing {
         }
     }
 
-    pub fn take_off(self, packed: Stream) -> io::Result<Stream> {
+    pub fn decoder(self, packed: Stream) -> io::Result<Stream> {
         Ok(match self {
             Self::Gzip => Box::new(flate2::read::MultiGzDecoder::new(packed)),
             Self::Zstd => Box::new(zstd::Decoder::new(packed)?),
@@ -54,7 +54,7 @@ pub fn wants_larger_window(error: &io::Error) -> bool {
 #[error(
     "it unpacks to over {} and {MAX_RATIO} times its size, unlike any real trace; \
      if you trust it, unpack it yourself first",
-    text::size(ALWAYS_UNPACKED)
+    text::size(RATIO_CHECKED_FROM)
 )]
 pub struct Bomb;
 
@@ -65,25 +65,26 @@ impl Bomb {
 }
 
 /// Fails with [`Bomb`] when a stream outgrows the packed bytes behind it.
-pub struct InProportion<R, F> {
+pub struct RatioLimited<R, F> {
     unpacked: R,
     packed_bytes: F,
-    given: u64,
+    unpacked_bytes: u64,
 }
 
-impl<R: Read, F: Fn() -> u64> InProportion<R, F> {
+impl<R: Read, F: Fn() -> u64> RatioLimited<R, F> {
     pub fn new(unpacked: R, packed_bytes: F) -> Self {
-        Self { unpacked, packed_bytes, given: 0 }
+        Self { unpacked, packed_bytes, unpacked_bytes: 0 }
     }
 }
 
-impl<R: Read, F: Fn() -> u64> Read for InProportion<R, F> {
+impl<R: Read, F: Fn() -> u64> Read for RatioLimited<R, F> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.given > ALWAYS_UNPACKED && self.given / MAX_RATIO > (self.packed_bytes)() {
+        if self.unpacked_bytes > RATIO_CHECKED_FROM && self.unpacked_bytes / MAX_RATIO > (self.packed_bytes)()
+        {
             return Err(io::Error::other(Bomb));
         }
         let count = self.unpacked.read(buffer)?;
-        self.given += count as u64;
+        self.unpacked_bytes += count as u64;
         Ok(count)
     }
 }

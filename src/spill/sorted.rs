@@ -19,15 +19,17 @@ struct Run {
     blocks: Range<usize>,
 }
 
+/// Sorts spans by a key.
+///
 /// Spans of equal keys keep their order, except for [`Kind::Span`]. Of those the later comes first,
 /// because the engine yields a span after those inside it.
 pub struct Sorter<K> {
-    filling: Vec<Span>,
+    pending: Vec<Span>,
     run_length: usize,
     sorted: Sorted<K>,
 }
 
-/// Can be read any number of times.
+/// The result of a [`Sorter`], which can be read any number of times.
 pub struct Sorted<K> {
     key: K,
     runs: Vec<Run>,
@@ -39,13 +41,13 @@ impl<O: Ord, K: Fn(&Span) -> O + Sync> Sorter<K> {
     /// Spans of equal keys are of one kind. `memory` is the whole program's budget.
     pub fn new(memory: usize, key: K) -> Self {
         let sorted = Sorted { key, runs: Vec::new(), store: SpanStore::new(memory / MEMORY_SHARE), count: 0 };
-        Self { filling: Vec::new(), run_length: (memory / MEMORY_SHARE / size_of::<Span>()).max(1), sorted }
+        Self { pending: Vec::new(), run_length: (memory / MEMORY_SHARE / size_of::<Span>()).max(1), sorted }
     }
 
     pub fn push(&mut self, span: Span) {
-        self.filling.push(span);
-        if self.filling.len() == self.run_length {
-            self.seal();
+        self.pending.push(span);
+        if self.pending.len() == self.run_length {
+            self.flush_run();
         }
     }
 
@@ -55,21 +57,21 @@ impl<O: Ord, K: Fn(&Span) -> O + Sync> Sorter<K> {
     }
 
     pub fn finish(mut self) -> Result<Sorted<K>> {
-        self.seal();
+        self.flush_run();
         self.sorted.store.finish()?;
         Ok(self.sorted)
     }
 
-    fn seal(&mut self) {
+    fn flush_run(&mut self) {
         let Sorted { key, runs, store, count } = &mut self.sorted;
-        self.filling.par_sort_by_key(&*key);
-        let ties = self.filling.chunk_by_mut(|one, next| one.kind == Kind::Span && key(one) == key(next));
+        self.pending.par_sort_by_key(&*key);
+        let ties = self.pending.chunk_by_mut(|one, next| one.kind == Kind::Span && key(one) == key(next));
         ties.for_each(<[Span]>::reverse);
-        if let Some(&first) = self.filling.first() {
-            runs.push(Run { first, blocks: store.push_run(&self.filling) });
+        if let Some(&first) = self.pending.first() {
+            runs.push(Run { first, blocks: store.push_run(&self.pending) });
         }
-        *count += self.filling.len() as u64;
-        self.filling.clear();
+        *count += self.pending.len() as u64;
+        self.pending.clear();
     }
 }
 

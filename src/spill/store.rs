@@ -16,19 +16,20 @@ use crate::source::TemporaryFile;
 const BLOCK_SPANS: usize = 1024;
 const WORDS: usize = 10;
 
-enum Place {
+enum Storage {
     Memory(Box<[u8]>),
     Disk { offset: u64, length: usize },
 }
 
 struct Block {
     reach: TimeRange,
-    place: Place,
+    storage: Storage,
 }
 
+/// Spans in packed blocks, which can be found by time.
 pub struct SpanStore {
-    /// One for each class of length.
-    filling: [Vec<Span>; 33],
+    /// The spans that are in no block yet, by the order of magnitude of their length.
+    pending: [Vec<Span>; 33],
     blocks: Vec<Block>,
     memory_left: usize,
     spill: Option<TemporaryFile>,
@@ -37,21 +38,21 @@ pub struct SpanStore {
 
 impl SpanStore {
     pub fn new(memory: usize) -> Self {
-        let filling = std::array::from_fn(|_| Vec::new());
-        Self { filling, blocks: Vec::new(), memory_left: memory, spill: None, failure: None }
+        let pending = std::array::from_fn(|_| Vec::new());
+        Self { pending, blocks: Vec::new(), memory_left: memory, spill: None, failure: None }
     }
 
     /// Spans of equal length keep their order.
     pub fn push(&mut self, span: Span) {
         let class = (64 - span.duration().leading_zeros() as usize) / 2;
-        self.filling[class].push(span);
-        if self.filling[class].len() == BLOCK_SPANS {
-            self.seal(class);
+        self.pending[class].push(span);
+        if self.pending[class].len() == BLOCK_SPANS {
+            self.flush_class(class);
         }
     }
 
-    /// Stores spans as they are, in blocks of their own, and returns the numbers of those. It calls
-    /// into rayon.
+    /// Stores spans as they are, in blocks of their own, and returns the numbers of those. It packs them
+    /// in parallel.
     pub fn push_run(&mut self, spans: &[Span]) -> Range<usize> {
         let first = self.blocks.len();
         let packed: Vec<_> = spans.par_chunks(BLOCK_SPANS).map(pack).collect();
@@ -60,7 +61,7 @@ impl SpanStore {
     }
 
     pub fn finish(&mut self) -> Result<()> {
-        (0..self.filling.len()).for_each(|class| self.seal(class));
+        (0..self.pending.len()).for_each(|class| self.flush_class(class));
         self.check()
     }
 
@@ -73,14 +74,15 @@ impl SpanStore {
         (0..self.blocks.len()).filter(move |&block| self.blocks[block].reach.touches(range))
     }
 
+    /// The time that the spans of a block lie in.
     pub fn reach(&self, block: usize) -> TimeRange {
         self.blocks[block].reach
     }
 
     pub fn read(&self, block: usize) -> Result<Vec<Span>> {
-        match self.blocks[block].place {
-            Place::Memory(ref bytes) => Ok(unpack(bytes)),
-            Place::Disk { offset, length } => {
+        match self.blocks[block].storage {
+            Storage::Memory(ref bytes) => Ok(unpack(bytes)),
+            Storage::Disk { offset, length } => {
                 let mut bytes = vec![0; length];
                 let read =
                     self.spill.iter().try_for_each(|spill| spill.file().read_exact_at(&mut bytes, offset));
@@ -90,8 +92,8 @@ impl SpanStore {
         }
     }
 
-    fn seal(&mut self, class: usize) {
-        let spans = std::mem::take(&mut self.filling[class]);
+    fn flush_class(&mut self, class: usize) {
+        let spans = std::mem::take(&mut self.pending[class]);
         if !spans.is_empty() {
             self.add_block(pack(&spans));
         }
@@ -101,16 +103,16 @@ impl SpanStore {
         if self.failure.is_some() {
             return;
         }
-        match self.place(bytes) {
-            Ok(place) => self.blocks.push(Block { reach, place }),
+        match self.keep(bytes) {
+            Ok(storage) => self.blocks.push(Block { reach, storage }),
             Err(cause) => self.failure = Some(cause),
         }
     }
 
-    fn place(&mut self, bytes: Vec<u8>) -> Result<Place> {
+    fn keep(&mut self, bytes: Vec<u8>) -> Result<Storage> {
         if let Some(left) = self.memory_left.checked_sub(bytes.len()) {
             self.memory_left = left;
-            return Ok(Place::Memory(bytes.into()));
+            return Ok(Storage::Memory(bytes.into()));
         }
         let spill = match &mut self.spill {
             Some(spill) => spill,
@@ -121,7 +123,7 @@ impl SpanStore {
             let kept = text::size(spill.length());
             Error::LimitExceeded(format!("it needs a temporary file of over {kept}: {cause}"))
         })?;
-        Ok(Place::Disk { offset, length: bytes.len() })
+        Ok(Storage::Disk { offset, length: bytes.len() })
     }
 }
 
@@ -214,7 +216,7 @@ mod tests {
         let mut store = SpanStore::new(40_000);
         spans.iter().for_each(|&span| store.push(span));
         store.finish().unwrap();
-        assert!(store.spill.is_some() && matches!(store.blocks[0].place, Place::Memory(_)));
+        assert!(store.spill.is_some() && matches!(store.blocks[0].storage, Storage::Memory(_)));
         let read = store.blocks_touching(TimeRange::ALL).flat_map(|block| store.read(block).unwrap());
         assert_eq!(read.collect::<Vec<_>>(), spans);
         assert_eq!(store.blocks_touching(TimeRange::at(50)).count(), 1);

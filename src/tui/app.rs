@@ -411,7 +411,7 @@ impl App {
     }
 
     fn draw_status(&self, canvas: &mut Canvas) {
-        let damage = self.change.filter(|change| change.spoils_reading());
+        let damage = self.change.filter(|change| change.invalidates_reads());
         let alarm =
             damage.map(|change| format!("{}; {} reads it again", change.sentence(), Action::Reload.key()));
         let (close, help): (Hint, Hint) = ((&[Action::Escape], "close"), (&[Action::Help], "help"));

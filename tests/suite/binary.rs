@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 
 pub const DEMO: &[u8] = include_bytes!("../../assets/demo.trace");
 
+/// A temporary folder, in which the binary runs.
 pub struct Scratch(tempfile::TempDir);
 
 #[derive(Debug)]
@@ -19,6 +20,13 @@ pub struct Outcome {
 impl Scratch {
     pub fn new() -> Self {
         Self(tempfile::tempdir().unwrap())
+    }
+
+    /// A folder with one file in it.
+    pub fn with(name: &str, bytes: &[u8]) -> Self {
+        let scratch = Self::new();
+        scratch.write(name, bytes);
+        scratch
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

@@ -3,15 +3,11 @@
 use std::process::Stdio;
 
 use serde_json::Value;
-use tracedive::export::chrome::estimate_bytes;
-use tracedive::model::TimeRange;
 
 use crate::binary::{DEMO, Scratch};
 
 fn with_demo() -> Scratch {
-    let scratch = Scratch::new();
-    scratch.write("orders.trace", DEMO);
-    scratch
+    Scratch::with("orders.trace", DEMO)
 }
 
 #[test]
@@ -26,7 +22,7 @@ fn summary_json_has_the_documented_keys() {
 }
 
 #[test]
-fn summary_is_one_screenful_with_findings_first() {
+fn summary_fits_one_screen_with_findings_first() {
     let text = with_demo().run(&["summary", "orders.trace"]).text();
     let places = [
         "orders.trace  Go 1.26",
@@ -79,26 +75,6 @@ fn a_range_may_be_given_by_the_file_s_own_timestamps() {
     scratch.write("json", br#"[{"ph":"X","name":"a","ts":7000,"dur":800}]"#);
     for (file, stamp) in [("text", "500.000250"), ("text", "500.000250s"), ("json", "7100")] {
         assert_eq!(scratch.run(&["info", file, "--json", "--from", stamp]).json()["from_ns"], 100_000);
-    }
-}
-
-#[test]
-fn spilled_spans_keep_the_limit_on_temporary_files() {
-    let scratch = with_demo();
-    let export = ["export", "orders.trace", "--memory", "1M", "--spool-limit", "100kB"];
-    scratch.run(&export).failed_with(1, "temporary file of over 100 kB: that is the limit");
-    assert_eq!(scratch.names(), ["orders.trace"]);
-}
-
-#[test]
-fn the_size_of_an_export_is_estimated_within_a_factor_of_two() {
-    let (scratch, trace) = (with_demo(), crate::support::open(DEMO));
-    for (from, to) in [(0, 1000), (2000, 2100)] {
-        let range = [from, to].map(|millis| format!("{millis}ms"));
-        let name = scratch.run(&["export", "orders.trace", "--from", &range[0], "--to", &range[1]]).text();
-        let size = scratch.path(name.trim()).metadata().unwrap().len();
-        let estimate = estimate_bytes(&trace, TimeRange::new(from * 1_000_000, to * 1_000_000));
-        assert!((size / 2..size * 2).contains(&estimate), "{estimate} for {size}");
     }
 }
 
@@ -200,7 +176,7 @@ fn every_report_begins_with_the_same_keys() {
 }
 
 #[test]
-fn a_closed_pipe_does_not_change_the_verdict() {
+fn a_closed_pipe_does_not_change_the_status_of_fail_on() {
     let (scratch, (_, writer)) = (with_demo(), std::io::pipe().unwrap());
     scratch.write("calm.json", br#"[{"ph":"X","name":"a","ts":1,"dur":1}]"#);
     let mut command = scratch.command(&["summary", "calm.json", "orders.trace", "--fail-on", "high"]);
@@ -220,7 +196,7 @@ fn colour_and_glyphs_follow_the_options_and_the_locale() {
 }
 
 #[test]
-fn a_file_name_cannot_drive_the_terminal() {
+fn escapes_in_a_file_name_do_not_reach_the_terminal() {
     let (scratch, name) = (Scratch::new(), "a\x1b[2J\u{9b}\u{202e}\n.trace");
     let missing = scratch.run(&["summary", name]).stderr;
     scratch.write(name, DEMO);

@@ -12,9 +12,7 @@ fn lines(output: &str) -> Vec<Value> {
 }
 
 fn with_demo() -> Scratch {
-    let scratch = Scratch::new();
-    scratch.write("demo", DEMO);
-    scratch
+    Scratch::with("demo", DEMO)
 }
 
 #[test]

@@ -72,12 +72,6 @@ fn gunzipped(path: std::path::PathBuf) -> Vec<u8> {
     bytes
 }
 
-fn with(name: &str, bytes: &[u8]) -> Scratch {
-    let scratch = Scratch::new();
-    scratch.write(name, bytes);
-    scratch
-}
-
 #[test]
 fn a_range_of_a_go_trace_has_all_its_time_and_arrows() {
     let trace = open(DEMO);
@@ -158,7 +152,7 @@ proptest! {
 
 #[test]
 fn samples_keep_their_weights_in_every_format() {
-    let scratch = with(
+    let scratch = Scratch::with(
         "in.json",
         br#"{"traceEvents":[],"stackFrames":{"1":{"name":"heavy"},"2":{"name":"light"}},
              "samples":[{"ts":1,"sf":1,"weight":"900"},{"ts":2,"sf":2},{"ts":3,"sf":2,"weight":4}]}"#,
@@ -175,7 +169,7 @@ fn samples_keep_their_weights_in_every_format() {
 
 #[test]
 fn no_folded_line_ends_in_two_numbers() {
-    let scratch = with(
+    let scratch = Scratch::with(
         "in.json",
         br#"[{"ph":"X","name":"frame 1.5","ts":0,"dur":3},{"ph":"X","name":"draw 2d","ts":1,"dur":1}]"#,
     );
@@ -185,7 +179,7 @@ fn no_folded_line_ends_in_two_numbers() {
 
 #[test]
 fn a_profile_decodes_to_the_stacks_of_the_folded_one() {
-    let scratch = with("demo", DEMO);
+    let scratch = Scratch::with("demo", DEMO);
     scratch.run(&["export", "demo", "--profile", "sync", "-o", "out.pb.gz"]).text();
     let profile = pprof::proto::Profile::decode(&gunzipped(scratch.path("out.pb.gz"))[..]).unwrap();
     let text = |index: i64| profile.string_table[index as usize].as_str();
@@ -217,7 +211,7 @@ fn a_profile_decodes_to_the_stacks_of_the_folded_one() {
 
 #[test]
 fn nested_spans_fold_by_self_time() {
-    let scratch = with("in", SMALL);
+    let scratch = Scratch::with("in", SMALL);
     let folded =
         |profile| scratch.run(&["export", "in", "--format", "folded", "--profile", profile, "-o", "-"]);
     assert_eq!(folded("cpu").text(), "outer:1 7000\nouter:1;in\\nner 3000\n");
@@ -227,7 +221,7 @@ fn nested_spans_fold_by_self_time() {
 
 #[test]
 fn without_a_name_a_free_one_is_taken() {
-    let scratch = with("my trace.json", SMALL);
+    let scratch = Scratch::with("my trace.json", SMALL);
     scratch.write("my_trace-001.json.gz", b"taken");
     assert_eq!(scratch.run(&["export", "my trace.json"]).text(), "my_trace-002.json.gz\n");
     assert_eq!(of_phase(&events(&gunzipped(scratch.path("my_trace-002.json.gz"))), "X").count(), 2);
@@ -237,7 +231,7 @@ fn without_a_name_a_free_one_is_taken() {
 
 #[test]
 fn nothing_is_overwritten_unasked_and_the_input_never() {
-    let scratch = with("in", SMALL);
+    let scratch = Scratch::with("in", SMALL);
     scratch.write("out", b"precious");
     scratch.run(&["export", "in", "-o", "out"]).failed_with(1, "use --force");
     scratch
@@ -263,7 +257,7 @@ fn nothing_is_overwritten_unasked_and_the_input_never() {
 
 #[test]
 fn binary_output_to_a_terminal_is_refused() {
-    let scratch = with("demo", DEMO);
+    let scratch = Scratch::with("demo", DEMO);
     let terminal = portable_pty::native_pty_system().openpty(Default::default()).unwrap();
     let name = terminal.master.tty_name().unwrap();
     for arguments in [&["cut", "demo", "-o", "-"][..], &["export", "demo", "--format", "pprof", "-o", "-"]] {
@@ -273,8 +267,28 @@ fn binary_output_to_a_terminal_is_refused() {
 }
 
 #[test]
+fn spilled_spans_keep_the_limit_on_temporary_files() {
+    let scratch = Scratch::with("orders.trace", DEMO);
+    let export = ["export", "orders.trace", "--memory", "1M", "--spool-limit", "100kB"];
+    scratch.run(&export).failed_with(1, "temporary file of over 100 kB: that is the limit");
+    assert_eq!(scratch.names(), ["orders.trace"]);
+}
+
+#[test]
+fn the_size_of_an_export_is_estimated_within_a_factor_of_two() {
+    let (scratch, trace) = (Scratch::with("orders.trace", DEMO), open(DEMO));
+    for (from, to) in [(0, 1000), (2000, 2100)] {
+        let range = [from, to].map(|millis| format!("{millis}ms"));
+        let name = scratch.run(&["export", "orders.trace", "--from", &range[0], "--to", &range[1]]).text();
+        let size = scratch.path(name.trim()).metadata().unwrap().len();
+        let estimate = chrome::estimate_bytes(&trace, TimeRange::new(from * 1_000_000, to * 1_000_000));
+        assert!((size / 2..size * 2).contains(&estimate), "{estimate} for {size}");
+    }
+}
+
+#[test]
 fn a_failed_write_leaves_nothing() {
-    let scratch = with("demo", DEMO);
+    let scratch = Scratch::with("demo", DEMO);
     let mut limited = Command::new("sh");
     limited.args(["-c", r#"ulimit -f 8; exec "$0" cut demo -o out"#, env!("CARGO_BIN_EXE_tracedive")]);
     scratch
@@ -285,7 +299,7 @@ fn a_failed_write_leaves_nothing() {
 
 #[test]
 fn a_signal_leaves_nothing() {
-    let scratch = with("demo", DEMO);
+    let scratch = Scratch::with("demo", DEMO);
     for signal in [libc::SIGINT, libc::SIGTERM] {
         let mut child = scratch.command(&["export", "demo", "-o", "out", "--to", "25%"]).spawn().unwrap();
         let has_begun = |name: &String| {
@@ -306,7 +320,7 @@ fn a_signal_leaves_nothing() {
 
 #[test]
 fn a_closed_pipe_is_quiet() {
-    let scratch = with("demo", DEMO);
+    let scratch = Scratch::with("demo", DEMO);
     for arguments in
         [&["events", "demo"][..], &["export", "demo", "-o", "-", "--to", "10%"], &["cut", "demo", "-o", "-"]]
     {
@@ -320,7 +334,7 @@ fn a_closed_pipe_is_quiet() {
 
 #[test]
 fn a_key_in_the_viewer_exports_the_range() {
-    let scratch = with("demo.trace", DEMO);
+    let scratch = Scratch::with("demo.trace", DEMO);
     let screen = scratch.run(&["render", "demo.trace", "--keys", "g1s..1010ms<Enter>mLmx"]).text();
     assert!(screen.contains("wrote the marked") && screen.contains("demo-001.json.gz"), "{screen}");
     let events = events(&gunzipped(scratch.path("demo-001.json.gz")));

@@ -1,7 +1,8 @@
-//! Getting at the bytes: pipes, packing, limits, refusals, and files that change.
+//! Reading the input: pipes, packing, limits, refusals, and files that change.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
@@ -34,7 +35,7 @@ fn open(path: &Path) -> Result<Source> {
 }
 
 #[test]
-fn packing_is_taken_off_a_file_and_a_pipe() {
+fn a_packed_file_or_pipe_is_unpacked() {
     let scratch = Scratch::new();
     let (front, back) = DEMO.split_at(100_000);
     let packed = [[gzip(front), gzip(back)].concat(), [zstd(front), zstd(back)].concat(), gzip(&zstd(DEMO))];
@@ -82,7 +83,7 @@ fn utf16_becomes_utf8() {
 }
 
 #[test]
-fn what_is_no_trace_is_named() {
+fn a_file_that_is_not_a_trace_is_named_for_what_it_is() {
     let scratch = Scratch::new();
     let redirected: Vec<u8> = [0xfeff]
         .into_iter()
@@ -137,6 +138,7 @@ fn tmpdir_is_honoured_and_save_does_without_it() {
     run(&["info", "packed"]).failed_with(1, "temporary file in absent (TMPDIR");
     run(&["info", "packed", "--save", "kept"]).text();
     assert!(fs::read(scratch.path("kept")).unwrap() == DEMO);
+    assert_eq!(scratch.path("kept").metadata().unwrap().mode() & 0o777, 0o600);
     run(&["info", "packed", "--save", "./packed"]).failed_with(1, "does not overwrite ./packed");
     run(&["info", "packed", "--save", "absent/kept"]).failed_with(1, "cannot save to absent/kept");
     assert_eq!(scratch.names(), ["kept", "packed"]);

@@ -4,7 +4,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::sync::Arc;
 
-use tracedive::analysis::diff::Digest;
+use tracedive::analysis::diff::TableTotals;
 use tracedive::analysis::flame::Flame;
 use tracedive::analysis::profile::{Profile, ProfileKind};
 use tracedive::analysis::tables::{Table, TableKind};
@@ -24,33 +24,33 @@ thread_local! {
     static HELD: Cell<(isize, isize)> = const { Cell::new((0, 0)) };
 }
 
-struct Counting;
+struct CountingAllocator;
 
 #[global_allocator]
-static ALLOCATOR: Counting = Counting;
+static ALLOCATOR: CountingAllocator = CountingAllocator;
 
-fn note(change: isize) {
+fn count_bytes(change: isize) {
     let (now, most) = HELD.get();
     HELD.set((now + change, most.max(now + change)));
 }
 
 #[allow(unsafe_code)]
 // SAFETY: every call goes to the system's allocator as it came.
-unsafe impl GlobalAlloc for Counting {
+unsafe impl GlobalAlloc for CountingAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        note(layout.size() as isize);
+        count_bytes(layout.size() as isize);
         // SAFETY: the caller's promises are the same.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        note(-(layout.size() as isize));
+        count_bytes(-(layout.size() as isize));
         // SAFETY: the caller's promises are the same.
         unsafe { System.dealloc(pointer, layout) }
     }
 
     unsafe fn realloc(&self, pointer: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        note(size as isize - layout.size() as isize);
+        count_bytes(size as isize - layout.size() as isize);
         // SAFETY: the caller's promises are the same.
         unsafe { System.realloc(pointer, layout, size) }
     }
@@ -93,7 +93,7 @@ fn a_name_costs_tens_of_bytes() {
         ),
         ("summary", 16, bytes_each(|_| sums::heaviest_names(&trace.tally, trace.symbols(), Kind::Span, 5))),
         ("findings", 80, bytes_each(|progress| findings::find(trace, range, progress).unwrap())),
-        ("diff", 128, bytes_each(|progress| Digest::new(trace, &[spans], range, progress).unwrap())),
+        ("diff", 128, bytes_each(|progress| TableTotals::new(trace, &[spans], range, progress).unwrap())),
     ];
     assert!(costs.iter().all(|(_, most, bytes)| bytes <= most), "{costs:?}");
 }

@@ -21,25 +21,19 @@ pub const FRAMES: &[(&str, u64, u64)] = &[
     ("upload", 3000, 6000),
 ];
 
-fn with(name: &str, bytes: &[u8]) -> Scratch {
-    let scratch = Scratch::new();
-    scratch.write(name, bytes);
-    scratch
-}
-
 fn column(table: &Value, key: &str) -> Value {
     table["rows"].as_array().unwrap().iter().map(|row| row[key].clone()).collect()
 }
 
 #[test]
 fn spans_are_ranked_by_self_time() {
-    let text = with("t", &calls(FRAMES)).run(&["top", "t", "--by", "spans", "-n", "3"]).text();
+    let text = Scratch::with("t", &calls(FRAMES)).run(&["top", "t", "--by", "spans", "-n", "3"]).text();
     insta::assert_snapshot!(text);
 }
 
 #[test]
 fn rows_are_sorted_filtered_and_clipped() {
-    let scratch = with("t", &calls(FRAMES));
+    let scratch = Scratch::with("t", &calls(FRAMES));
     let top =
         |more: &[&str]| scratch.run(&[&["top", "t", "--by", "regions", "--json"], more].concat()).json();
     assert_eq!(column(&top(&["--sort", "max"]), "name"), json!(["frame", "draw", "upload", "layout"]));
@@ -52,8 +46,8 @@ fn rows_are_sorted_filtered_and_clipped() {
 }
 
 #[test]
-fn the_demo_s_stall_heads_the_lock_waits_and_the_tasks() {
-    let scratch = with("t", DEMO);
+fn the_stall_of_the_demo_ranks_first_among_lock_waits_and_tasks() {
+    let scratch = Scratch::with("t", DEMO);
     let waits = scratch.run(&["top", "t", "--by", "waits", "--filter", "mutex", "--json"]).json();
     let (wait, tasks) = (&waits["rows"][0], scratch.run(&["top", "t", "--by", "tasks", "--json"]).json());
     assert!(wait["place"].as_str().unwrap().starts_with("main.reserveStock main.go:"), "{wait}");
@@ -72,7 +66,7 @@ fn the_demo_s_stall_heads_the_lock_waits_and_the_tasks() {
 #[test]
 fn names_stay_text() {
     let names = ["=cmd|' /C calc'!A0", "+1", "-1", "@SUM(A1)", "\r=1", "a,\"b\"\n=2", "\x1b[2J\u{202e}"];
-    let scratch = with("t", &calls(&names.map(|name| (name, 0, 5))));
+    let scratch = Scratch::with("t", &calls(&names.map(|name| (name, 0, 5))));
     let csv = scratch.run(&["top", "t", "--csv"]).text();
     let records: Vec<_> =
         csv::Reader::from_reader(csv.as_bytes()).into_records().map(Result::unwrap).collect();
@@ -90,7 +84,7 @@ fn names_stay_text() {
 
 #[test]
 fn what_cannot_be_shown_is_explained() {
-    let scratch = with("t", &calls(FRAMES));
+    let scratch = Scratch::with("t", &calls(FRAMES));
     scratch
         .run(&["top", "t", "--sort", "runnable"])
         .failed_with(2, "the spans table has no column `runnable`");
@@ -102,7 +96,7 @@ fn what_cannot_be_shown_is_explained() {
 
 #[test]
 fn a_diff_is_corrected_for_length() {
-    let scratch = with("old", &calls(&[("same", 0, 100), ("slower", 200, 100), ("gone", 950, 50)]));
+    let scratch = Scratch::with("old", &calls(&[("same", 0, 100), ("slower", 200, 100), ("gone", 950, 50)]));
     let twice_as_long = [("same", 0, 100), ("slower", 200, 400), ("same", 1000, 100), ("slower", 1200, 400)];
     scratch.write("new", &calls(&[&twice_as_long[..], &[("added", 1980, 20)]].concat()));
     let diff = scratch.run(&["diff", "old", "new", "--per", "second", "--json"]).json();
@@ -114,7 +108,7 @@ fn a_diff_is_corrected_for_length() {
 
 #[test]
 fn a_diff_of_two_jobs_compares_totals() {
-    let scratch = with("old", &calls(&[("parse", 0, 100), ("link", 100, 100)]));
+    let scratch = Scratch::with("old", &calls(&[("parse", 0, 100), ("link", 100, 100)]));
     scratch.write("new", &calls(&[("parse", 0, 200), ("link", 200, 800)]));
     let diff = scratch.run(&["diff", "old", "new", "--json"]).json();
     let spans = json!({"rows": diff["tables"]["spans"]});
@@ -127,7 +121,7 @@ fn a_diff_of_two_jobs_compares_totals() {
 
 #[test]
 fn work_that_hangs_is_no_improvement() {
-    let scratch = with("old", &calls(&[("request", 0, 10), ("end", 1000, 0)]));
+    let scratch = Scratch::with("old", &calls(&[("request", 0, 10), ("end", 1000, 0)]));
     let hung = json!([
         {"name": "request", "ph": "B", "ts": 0, "pid": 1, "tid": 7},
         {"name": "end", "ph": "X", "ts": 1000, "dur": 0, "pid": 1, "tid": 8},

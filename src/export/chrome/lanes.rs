@@ -2,7 +2,7 @@
 //!
 //! Readers drop a span that overlaps another of its thread without nesting. So a track's states and
 //! each other kind of its spans get a lane of their own, and a span that still does not nest goes on
-//! a further one.
+//! a further one. A row is all the lanes of one track and kind.
 
 use std::hash::BuildHasher;
 
@@ -16,12 +16,13 @@ use crate::model::{Kind, Nanos, Span, TimeRange, Track, TrackClass};
 /// A span tries this many lanes of its row in order, and then one of the others in turn.
 const LANES_TRIED: usize = 32;
 
-/// Stands for all states.
+/// The kind of the lane that holds all states of a track.
 pub const STATES: Kind = Kind::Running;
 
 /// A position in what [`Lanes::finish`] returns.
 pub type LaneId = usize;
 
+/// One thread of the output.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Lane {
     pub track: Track,
@@ -32,10 +33,11 @@ pub struct Lane {
 
 /// The spans that enclose a lane's latest one, and that one.
 #[derive(Default)]
-struct Open(SmallVec<[TimeRange; 1]>);
+struct OpenSpans(SmallVec<[TimeRange; 1]>);
 
-impl Open {
-    fn take(&mut self, span: TimeRange) -> bool {
+impl OpenSpans {
+    /// Adds the span if it nests in those that are open, and returns whether it does.
+    fn try_push(&mut self, span: TimeRange) -> bool {
         while self.0.last().is_some_and(|open| open.end <= span.start) {
             self.0.pop();
         }
@@ -49,23 +51,24 @@ impl Open {
 
 /// Where a span goes.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct SpanLanes {
     pub lane: LaneId,
     /// A run is shown on its processor too.
     pub processor: Option<LaneId>,
 }
 
-/// Spans come in order of their start.
+/// Assigns lanes to spans, which must come in order of their start.
 pub struct Lanes<'a> {
     trace: &'a Trace,
     range: TimeRange,
     all: Vec<Lane>,
-    /// For each lane.
-    open: Vec<Open>,
+    /// In the order of `all`.
+    open: Vec<OpenSpans>,
     /// The first lane of each row, by track and kind. There may be millions, so the keys stay in `all`.
-    firsts: HashTable<u32>,
+    first_lanes: HashTable<u32>,
     /// The further lanes of the few rows that have any, by their first.
     overflows: FxHashMap<LaneId, Vec<LaneId>>,
+    /// Picks among the lanes past the first [`LANES_TRIED`], round-robin.
     turn: usize,
 }
 
@@ -76,7 +79,7 @@ impl<'a> Lanes<'a> {
             range,
             all: Vec::new(),
             open: Vec::new(),
-            firsts: HashTable::new(),
+            first_lanes: HashTable::new(),
             overflows: FxHashMap::default(),
             turn: 0,
         }
@@ -86,40 +89,40 @@ impl<'a> Lanes<'a> {
         self.all
     }
 
-    /// `None` for a link, which belongs to a span: see [`holder`](Self::holder).
-    pub fn place(&mut self, span: &Span) -> Option<Place> {
+    /// `None` for a link, which belongs to a span: see [`enclosing`](Self::enclosing).
+    pub fn place(&mut self, span: &Span) -> Option<SpanLanes> {
         let shown = span.range().intersection(self.range);
         let lane = match span.kind {
             Kind::LinkOut | Kind::LinkIn => return None,
             Kind::Task | Kind::Counter | Kind::Sample => self.first(span.track, span.kind),
-            Kind::Instant | Kind::Log => self.first(span.track, self.row_of_moments(span.track)),
+            Kind::Instant | Kind::Log => self.first(span.track, self.row_for_instants(span.track)),
             kind => self.nest(span.track, if kind.is_state() { STATES } else { kind }, shown),
         };
         let processor = span.processor().filter(|_| span.kind == Kind::Running);
         let processor = processor.map(|processor| self.nest(processor, STATES, shown));
-        Some(Place { lane, processor })
+        Some(SpanLanes { lane, processor })
     }
 
     /// The innermost span of a row that holds `time`, which is the start of the latest span placed.
-    pub fn holder(&self, track: Track, kind: Kind, time: Nanos) -> Option<(LaneId, TimeRange)> {
+    pub fn enclosing(&self, track: Track, kind: Kind, time: Nanos) -> Option<(LaneId, TimeRange)> {
         let first = self.find(track, kind)?;
         let row = [&first].into_iter().chain(self.overflows.get(&first).into_iter().flatten());
-        let holders = row.take(LANES_TRIED).filter_map(|&lane| {
+        let candidates = row.take(LANES_TRIED).filter_map(|&lane| {
             let mut inner_first = self.open[lane].0.iter().rev().take(LANES_TRIED);
             Some((lane, *inner_first.find(|open| open.contains(time))?))
         });
-        holders.max_by_key(|(_, open)| open.start)
+        candidates.max_by_key(|(_, open)| open.start)
     }
 
-    fn row_of_moments(&self, track: Track) -> Kind {
+    fn row_for_instants(&self, track: Track) -> Kind {
         let facts = self.trace.tracks.facts(track);
         let is_scheduled = track.is(TrackClass::Processor) || facts.has_states();
         if is_scheduled && !facts.has(Kind::Span) { STATES } else { Kind::Span }
     }
 
     fn find(&self, track: Track, kind: Kind) -> Option<LaneId> {
-        let is_meant = |&lane: &u32| self.all[lane as usize] == Lane { track, kind, overflow: 0 };
-        self.firsts.find(FxBuildHasher.hash_one((track, kind)), is_meant).map(|&lane| lane as LaneId)
+        let is_wanted = |&lane: &u32| self.all[lane as usize] == Lane { track, kind, overflow: 0 };
+        self.first_lanes.find(FxBuildHasher.hash_one((track, kind)), is_wanted).map(|&lane| lane as LaneId)
     }
 
     fn first(&mut self, track: Track, kind: Kind) -> LaneId {
@@ -129,32 +132,32 @@ impl<'a> Lanes<'a> {
                 let Lane { track, kind, .. } = self.all[lane as usize];
                 FxBuildHasher.hash_one((track, kind))
             };
-            self.firsts.insert_unique(hash(&(first as u32)), first as u32, hash);
+            self.first_lanes.insert_unique(hash(&(first as u32)), first as u32, hash);
             first
         })
     }
 
     fn nest(&mut self, track: Track, kind: Kind, span: TimeRange) -> LaneId {
         let first = self.first(track, kind);
-        if self.open[first].take(span) {
+        if self.open[first].try_push(span) {
             return first;
         }
         let further = self.overflows.get(&first).map_or(&[][..], |lanes| lanes);
         let (tried, others) = further.split_at(further.len().min(LANES_TRIED - 1));
         self.turn += usize::from(!others.is_empty());
         let in_turn = others.get(self.turn % others.len().max(1));
-        if let Some(&lane) = tried.iter().chain(in_turn).find(|&&lane| self.open[lane].take(span)) {
+        if let Some(&lane) = tried.iter().chain(in_turn).find(|&&lane| self.open[lane].try_push(span)) {
             return lane;
         }
         let lane = self.add(Lane { track, kind, overflow: further.len() as u32 + 1 });
         self.overflows.entry(first).or_default().push(lane);
-        self.open[lane].take(span);
+        self.open[lane].try_push(span);
         lane
     }
 
     fn add(&mut self, lane: Lane) -> LaneId {
         self.all.push(lane);
-        self.open.push(Open::default());
+        self.open.push(OpenSpans::default());
         self.all.len() - 1
     }
 }

@@ -2,11 +2,14 @@
 //!
 //! The spans of the range are sorted by start and swept twice. The first sweep finds the lanes, so
 //! that their names can come first in the file; the second writes the events.
+//!
+//! `event` has the syntax, `lanes` puts spans on threads, `metadata` names those threads, `stacks` numbers
+//! the frames, and `writer` turns spans into events. `estimate` tells the size beforehand.
 
 mod estimate;
 mod event;
 mod lanes;
-mod names;
+mod metadata;
 mod stacks;
 mod writer;
 
@@ -21,7 +24,7 @@ use crate::engine::Trace;
 use crate::model::{Kind, Progress, Result, Span, TimeRange};
 use crate::spill::{Sorted, Sorter};
 
-/// Of a numbered name.
+/// The extension of the file, when the user gives it no name.
 pub const EXTENSION: &str = "json.gz";
 /// How many spans are swept between two looks at the progress.
 const PROGRESS_STEP: u64 = 4096;
@@ -57,9 +60,9 @@ pub fn write(trace: &Trace, range: TimeRange, out: &mut dyn Write, progress: &Pr
 /// An enclosing span comes before those inside it, and a moment after the spans that begin with it.
 /// A state or a counter's value that lasted no time comes before the one that replaced it.
 fn by_start(span: &Span) -> impl Ord + use<> {
-    let is_fleeting = span.start == span.end && (span.kind.is_state() || span.kind == Kind::Counter);
+    let is_replaced_at_once = span.start == span.end && (span.kind.is_state() || span.kind == Kind::Counter);
     let id = if span.kind == Kind::Task { span.value } else { 0 };
-    (span.start, !is_fleeting, Reverse(span.end), span.kind, span.track, id)
+    (span.start, !is_replaced_at_once, Reverse(span.end), span.kind, span.track, id)
 }
 
 /// Advances `progress` by about `cost` in all.

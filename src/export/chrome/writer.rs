@@ -8,8 +8,8 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::event::{Events, Thread};
-use super::lanes::{Lane, LaneId, Lanes, Place, STATES};
-use super::names;
+use super::lanes::{Lane, LaneId, Lanes, STATES, SpanLanes};
+use super::metadata;
 use super::stacks::FrameTree;
 use crate::analysis::words;
 use crate::engine::Trace;
@@ -19,8 +19,8 @@ use crate::model::{
 };
 use crate::report::json;
 
-/// About how much of the file it takes to describe a span.
-const DESCRIBED_BYTES: usize = 512;
+/// About how much of the file is read to get a span's arguments.
+const ARGUMENT_BYTES: usize = 512;
 const MAX_CACHED_NAMES: usize = 1 << 15;
 
 /// The file's `otherData`.
@@ -37,6 +37,7 @@ struct About<'a> {
 /// One end of an arrow.
 type Point = (LaneId, Nanos);
 
+/// Writes each span as one event or a few.
 pub struct Writer<'a> {
     trace: &'a Trace,
     range: TimeRange,
@@ -44,22 +45,22 @@ pub struct Writer<'a> {
     lanes: Lanes<'a>,
     threads: Vec<Thread>,
     frames: FrameTree,
-    labels: Names<Label>,
-    tracks: Names<Track>,
-    places: Names<StackId>,
+    labels: TextCache<Label>,
+    tracks: TextCache<Track>,
+    places: TextCache<StackId>,
     /// Who woke each thread that has not run since.
     wakers: FxHashMap<Track, Point>,
     /// The latest link out.
     link_out: Option<Span>,
-    /// Of tasks and arrows.
+    /// The id that the latest task or arrow got.
     last_id: u64,
 }
 
-/// Spares making the same text again and again.
+/// Text by its id, so that it is not made again for each span.
 #[derive(Default)]
-struct Names<K>(FxHashMap<K, Rc<str>>);
+struct TextCache<K>(FxHashMap<K, Rc<str>>);
 
-impl<K: Hash + Eq> Names<K> {
+impl<K: Hash + Eq> TextCache<K> {
     fn get(&mut self, key: K, make: impl FnOnce() -> String) -> Rc<str> {
         if self.0.len() == MAX_CACHED_NAMES {
             self.0.clear();
@@ -77,7 +78,7 @@ impl<'a> Writer<'a> {
         out: &'a mut dyn Write,
     ) -> Result<Self> {
         let mut events = Events::begin(out)?;
-        let threads = names::introduce(trace, &found, &mut events)?;
+        let threads = metadata::write(trace, &found, &mut events)?;
         Ok(Self {
             trace,
             range,
@@ -85,20 +86,20 @@ impl<'a> Writer<'a> {
             lanes: Lanes::new(trace, range),
             threads,
             frames: FrameTree::default(),
-            labels: Names::default(),
-            tracks: Names::default(),
-            places: Names::default(),
+            labels: TextCache::default(),
+            tracks: TextCache::default(),
+            places: TextCache::default(),
             wakers: FxHashMap::default(),
             link_out: None,
             last_id: 0,
         })
     }
 
-    /// Spans come in order of their start. Links go to `put_off`, to come back to [`link`](Self::link).
-    pub fn span(&mut self, span: &Span, put_off: &mut dyn FnMut(Span)) -> Result<()> {
+    /// Spans come in order of their start. Links go to `defer`, to come back to [`link`](Self::link).
+    pub fn span(&mut self, span: &Span, defer: &mut dyn FnMut(Span)) -> Result<()> {
         let Some(place) = self.lanes.place(span) else {
-            if let Some((lane, holder)) = self.lanes.holder(span.track, Kind::Span, span.start) {
-                put_off(Span { end: holder.end, end_value: lane as u64, ..*span });
+            if let Some((lane, enclosing)) = self.lanes.enclosing(span.track, Kind::Span, span.start) {
+                defer(Span { end: enclosing.end, end_value: lane as u64, ..*span });
             }
             return Ok(());
         };
@@ -140,17 +141,17 @@ impl<'a> Writer<'a> {
             .map_err(write_failed)
     }
 
-    fn slice(&mut self, span: &Span, place: Place) -> Result<()> {
+    fn slice(&mut self, span: &Span, place: SpanLanes) -> Result<()> {
         let (thread, shown) = (self.threads[place.lane], span.range().intersection(self.range));
         let name = self.label(span.label, if span.kind == Kind::Span { "" } else { span.kind.name() });
         let category = self.category(category_of(span.kind), span);
         let frame = self.frames.leaf(span.stack, self.trace.symbols());
-        let particulars = self.particulars(span);
+        let model_arguments = self.model_arguments(span);
         let mut arguments: Vec<Field> = self.trace.arguments(span);
         if !arguments.is_empty() {
-            self.trace.inputs.source.consumed(DESCRIBED_BYTES);
+            self.trace.inputs.source.consumed(ARGUMENT_BYTES);
         }
-        for (key, text) in particulars.iter().flatten() {
+        for (key, text) in model_arguments.iter().flatten() {
             if arguments.iter().all(|(taken, _)| taken != key) {
                 arguments.push(((*key).into(), Value::Text((**text).into())));
             }
@@ -185,7 +186,7 @@ impl<'a> Writer<'a> {
         if state.kind == Kind::Runnable
             && state.start >= self.range.start
             && state.peer.is(TrackClass::Thread)
-            && let Some((waker, _)) = self.lanes.holder(state.peer, STATES, state.start)
+            && let Some((waker, _)) = self.lanes.enclosing(state.peer, STATES, state.start)
         {
             self.wakers.insert(state.track, (waker, state.start));
         }
@@ -231,7 +232,7 @@ impl<'a> Writer<'a> {
     }
 
     /// What the model itself knows about a span, as arguments.
-    fn particulars(&mut self, span: &Span) -> [Option<(&'static str, Rc<str>)>; 4] {
+    fn model_arguments(&mut self, span: &Span) -> [Option<(&'static str, Rc<str>)>; 4] {
         let is_woken = span.kind.is_wait() || span.kind == Kind::Runnable;
         let (peer, peer_place) = match span.kind {
             _ if span.peer.is(TrackClass::Carrier) => ("on", "woken at"),
@@ -288,7 +289,7 @@ impl<'a> Writer<'a> {
     }
 }
 
-/// A plain span has none, as in PerfMark's files.
+/// The `cat` of a kind. A plain span has none, as in PerfMark's files.
 fn category_of(kind: Kind) -> &'static str {
     match kind {
         Kind::Span => "",

@@ -11,9 +11,9 @@ use std::{io, mem, ptr};
 
 /// A handler may neither lock nor allocate, so the maps are listed in a fixed table.
 static SLOTS: [Slot; 1024] = [const { Slot::free() }; 1024];
-static INSTALLED: OnceLock<Installed> = OnceLock::new();
+static HANDLER: OnceLock<Handler> = OnceLock::new();
 
-struct Installed {
+struct Handler {
     previous: libc::sigaction,
     page_bytes: usize,
 }
@@ -32,11 +32,11 @@ impl Slot {
 }
 
 /// Covers one map. It must be dropped before the map is.
-pub struct Guard(&'static Slot);
+pub struct SigbusGuard(&'static Slot);
 
-impl Guard {
+impl SigbusGuard {
     pub fn new(map: &memmap2::Mmap) -> io::Result<Self> {
-        INSTALLED.get_or_init(install);
+        HANDLER.get_or_init(install);
         let claim =
             |slot: &&Slot| slot.start.compare_exchange(0, map.as_ptr().addr(), SeqCst, SeqCst).is_ok();
         let slot = SLOTS.iter().find(claim).ok_or_else(|| io::Error::other("too many files are open"))?;
@@ -51,31 +51,31 @@ impl Guard {
     }
 }
 
-impl Drop for Guard {
+impl Drop for SigbusGuard {
     fn drop(&mut self) {
         self.0.length.store(0, SeqCst);
         self.0.start.store(0, SeqCst);
     }
 }
 
-fn install() -> Installed {
+fn install() -> Handler {
     // SAFETY: all zeros is a valid `sigaction`, and the handler has the signature that SA_SIGINFO asks for.
     unsafe {
         let (mut ours, mut previous): (libc::sigaction, libc::sigaction) = mem::zeroed();
         ours.sa_sigaction = on_bus_error as *const () as usize;
         ours.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
         libc::sigaction(libc::SIGBUS, &ours, &mut previous);
-        Installed { previous, page_bytes: libc::sysconf(libc::_SC_PAGESIZE) as usize }
+        Handler { previous, page_bytes: libc::sysconf(libc::_SC_PAGESIZE) as usize }
     }
 }
 
 extern "C" fn on_bus_error(_: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
-    let Some(installed) = INSTALLED.get() else { return };
+    let Some(handler) = HANDLER.get() else { return };
     // SAFETY: the kernel passes a valid `siginfo_t`.
     let address = unsafe { (*info).si_addr() }.addr();
-    if !replace_with_zeros(address, installed.page_bytes) {
+    if !replace_with_zeros(address, handler.page_bytes) {
         // SAFETY: this is the action that `sigaction` gave us. The access faults again, and it decides.
-        unsafe { libc::sigaction(libc::SIGBUS, &installed.previous, ptr::null_mut()) };
+        unsafe { libc::sigaction(libc::SIGBUS, &handler.previous, ptr::null_mut()) };
     }
 }
 

@@ -1,4 +1,4 @@
-//! The temporary files of outputs in the making, listed so that a signal leaves none behind.
+//! The temporary files of outputs that are being written. They are listed so that a signal leaves none behind.
 
 use std::fs::{File, Permissions};
 use std::io;
@@ -12,45 +12,45 @@ use tempfile::TempPath;
 
 use crate::source::is_signal_ignored;
 
-static LISTED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+static PARTIAL_FILES: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 /// A temporary name, which is removed on drop.
-pub(super) struct Unfinished(PathBuf);
+pub(super) struct PartialFile(PathBuf);
 
-impl Unfinished {
+impl PartialFile {
     pub fn create(folder: &Path, mode: u32) -> io::Result<(Self, File)> {
-        let mut listed = LISTED.lock();
+        let mut paths = PARTIAL_FILES.lock();
         let mut builder = tempfile::Builder::new();
         builder.prefix(".tracedive-").suffix(".part").permissions(Permissions::from_mode(mode));
         let (file, path) = builder.tempfile_in(folder)?.keep()?;
-        listed.push(path.clone());
+        paths.push(path.clone());
         Ok((Self(path), file))
     }
 
     /// Unless it may `replace` what has that name, it fails with [`io::ErrorKind::AlreadyExists`].
     pub fn rename(&self, to: &Path, replace: bool) -> io::Result<()> {
-        let _no_removal_meanwhile = LISTED.lock();
+        let _no_removal_meanwhile = PARTIAL_FILES.lock();
         let mut path = TempPath::try_from_path(&self.0)?;
         path.disable_cleanup(true);
         Ok(if replace { path.persist(to) } else { path.persist_noclobber(to) }?)
     }
 }
 
-impl Drop for Unfinished {
+impl Drop for PartialFile {
     fn drop(&mut self) {
-        let mut listed = LISTED.lock();
+        let mut paths = PARTIAL_FILES.lock();
         let _ = std::fs::remove_file(&self.0);
-        listed.retain(|path| *path != self.0);
+        paths.retain(|path| *path != self.0);
     }
 }
 
 /// For a process that is about to end without unwinding. No output can be begun or finished afterwards.
 pub fn remove_unfinished() {
-    let listed = LISTED.lock();
-    for path in listed.iter() {
+    let paths = PARTIAL_FILES.lock();
+    for path in paths.iter() {
         let _ = std::fs::remove_file(path);
     }
-    std::mem::forget(listed);
+    std::mem::forget(paths);
 }
 
 /// Makes the signals that end a process remove its unfinished outputs first.

@@ -11,7 +11,7 @@ use crate::engine::Trace;
 use crate::model::{Kind, Result, Track, TrackClass, Value};
 
 /// The greatest id that a thread keeps. Readers hold ids in 32 bits, and made-up ones need room too.
-const GREATEST_KEPT_ID: u32 = 1 << 30;
+const MAX_KEPT_ID: u32 = 1 << 30;
 
 /// A process of the output: its rank, then its name.
 type Process = (u8, Arc<str>);
@@ -20,7 +20,7 @@ type Process = (u8, Arc<str>);
 ///
 /// The first lane of a thread or goroutine keeps its id if that is free. All other numbers are made
 /// up, and lie above those.
-pub fn introduce(trace: &Trace, lanes: &[Lane], events: &mut Events) -> Result<Vec<Thread>> {
+pub fn write(trace: &Trace, lanes: &[Lane], events: &mut Events) -> Result<Vec<Thread>> {
     let mut processes = BTreeMap::<Process, Vec<u32>>::new();
     for (at, lane) in (0..).zip(lanes) {
         processes.entry(process_of(trace, lane.track)).or_default().push(at);
@@ -36,30 +36,30 @@ pub fn introduce(trace: &Trace, lanes: &[Lane], events: &mut Events) -> Result<V
         }
     }
     let mut last_id = taken.into_iter().max().unwrap_or(0);
-    let mut made_up = || {
+    let mut fresh_id = || {
         last_id += 1;
         last_id
     };
 
     let mut position = 0;
     for ((_, process), members) in processes {
-        let pid = made_up();
-        describe(events, "process", Thread { pid, tid: pid }, &process, pid)?;
+        let pid = fresh_id();
+        write_name(events, "process", Thread { pid, tid: pid }, &process, pid)?;
         for at in members.into_iter().map(|at| at as usize) {
             let (lane, own_id) = (&lanes[at], threads[at].tid);
             if matches!(lane.kind, Kind::Task | Kind::Counter) {
                 threads[at] = Thread { pid, tid: pid };
                 continue;
             }
-            threads[at] = Thread { pid, tid: if own_id == 0 { made_up() } else { own_id } };
+            threads[at] = Thread { pid, tid: if own_id == 0 { fresh_id() } else { own_id } };
             position += 1;
-            describe(events, "thread", threads[at], &lane_name(trace, lane, own_id), position)?;
+            write_name(events, "thread", threads[at], &lane_name(trace, lane, own_id), position)?;
         }
     }
     Ok(threads)
 }
 
-fn describe(events: &mut Events, what: &str, thread: Thread, name: &str, position: u32) -> Result<()> {
+fn write_name(events: &mut Events, what: &str, thread: Thread, name: &str, position: u32) -> Result<()> {
     let name = [("name".into(), Value::Text(name.into()))];
     events.add("M", &format!("{what}_name"), thread).arguments(&name).end()?;
     let position = [("sort_index".into(), Value::Unsigned(position.into()))];
@@ -81,7 +81,7 @@ fn process_of(trace: &Trace, track: Track) -> Process {
 
 fn own_id(trace: &Trace, track: Track) -> Option<u32> {
     let id = track.is(TrackClass::Thread).then(|| trace.track_name(track).id)?;
-    id.trim_start_matches(char::is_alphabetic).parse().ok().filter(|id| (1..=GREATEST_KEPT_ID).contains(id))
+    id.trim_start_matches(char::is_alphabetic).parse().ok().filter(|id| (1..=MAX_KEPT_ID).contains(id))
 }
 
 fn lane_name(trace: &Trace, lane: &Lane, own_id: u32) -> String {

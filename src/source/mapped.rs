@@ -72,20 +72,16 @@ impl Source {
         Ok(Self::new(map(&file, length)?, Origin::default()))
     }
 
-    /// Copies a stream to an unlinked temporary file and maps that. A stream that fails midway, or
-    /// reaches the limit on temporary files, yields what came before, and the failure.
-    pub fn spool(stream: &mut dyn Read) -> Result<(Self, Option<io::Error>)> {
+    /// Copies a stream that unpacks `packed_bytes` of a file to a temporary file, and maps that. A stream
+    /// that fails midway, or reaches the limit on temporary files, yields what came before, and the
+    /// failure. A decompression bomb is refused.
+    pub fn spool_unpacked(stream: &mut dyn Read, packed_bytes: usize) -> Result<(Self, Option<io::Error>)> {
         let capture = Capture::default();
         let mut spool = Spool::create(&capture)?;
-        match spool.fill(stream).err() {
+        match spool.fill(&mut RatioLimited::new(stream, || packed_bytes as u64)).err() {
             Some(failure) if Bomb::caused(&failure) => Err(Error::LimitExceeded(failure.to_string())),
             failure => Ok((Self::map_copy(&*spool.finish()?, Origin::default())?, failure)),
         }
-    }
-
-    /// [`spool`](Self::spool) for a stream that unpacks `packed_bytes`. A bomb is refused.
-    pub fn spool_unpacked(stream: &mut dyn Read, packed_bytes: usize) -> Result<(Self, Option<io::Error>)> {
-        Self::spool(&mut RatioLimited::new(stream, || packed_bytes as u64))
     }
 
     /// A part of the bytes, without a copy.

@@ -23,7 +23,8 @@ pub fn scan(context: &ScanContext, value: Range<usize>, warnings: &mut Warnings)
     if contents.is_empty() {
         return Ok(Vec::new());
     }
-    let (text, failure) = Source::spool(&mut Unescaper { source, contents, piece: io::Cursor::default() })?;
+    let mut unescaped = Unescaper { source, contents, piece: io::Cursor::default() };
+    let (text, failure) = Source::spool_unpacked(&mut unescaped, contents.len())?;
     if let Some(cause) = failure {
         warnings.note(format!("not all of systemTraceEvents could be read: {cause}"));
     }

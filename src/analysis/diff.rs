@@ -32,12 +32,11 @@ pub struct RowTotals {
     pub p50_ns: Nanos,
     pub p99_ns: Nanos,
     pub max_ns: Nanos,
-    pub count_per_s: f64,
-    pub ns_per_s: f64,
     pub unfinished: u64,
     pub unfinished_ns: Nanos,
+    /// The length of the range.
     #[serde(skip)]
-    seconds: f64,
+    pub seconds: f64,
 }
 
 impl RowTotals {
@@ -159,8 +158,6 @@ fn named_rows(trace: &Trace, table: &Table, duration: Nanos) -> Vec<NamedRow> {
         p50_ns: stats.quantile(0.5),
         p99_ns: stats.quantile(0.99),
         max_ns: stats.max(),
-        count_per_s: stats.count() as f64 / seconds,
-        ns_per_s: stats.time() as f64 / seconds,
         unfinished: stats.unfinished(),
         unfinished_ns: stats.unfinished_total(),
         seconds,

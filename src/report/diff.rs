@@ -55,8 +55,22 @@ struct Record<'a> {
     place: &'a str,
     change_ns: Nanos,
     change_ns_per_s: f64,
-    old: Option<RowTotals>,
-    new: Option<RowTotals>,
+    old: Option<WithRates>,
+    new: Option<WithRates>,
+}
+
+#[derive(Serialize)]
+struct WithRates {
+    #[serde(flatten)]
+    totals: RowTotals,
+    count_per_s: f64,
+    ns_per_s: f64,
+}
+
+impl WithRates {
+    fn new(totals: RowTotals) -> Self {
+        Self { totals, count_per_s: totals.count as f64 / totals.seconds, ns_per_s: totals.time(Per::Second) }
+    }
 }
 
 /// The rows of a table. They are made one at a time, since there may be a million.
@@ -67,6 +81,7 @@ impl Serialize for Records<'_> {
         serializer.collect_seq(self.0.iter().map(|change| {
             let ((name, place), [old, new]) = (change.key(), change.sides());
             let (change_ns, change_ns_per_s) = (change.added_ns(), change.added_time(Per::Second));
+            let [old, new] = [old, new].map(|side| side.map(WithRates::new));
             Record { name, place, change_ns, change_ns_per_s, old, new }
         }))
     }

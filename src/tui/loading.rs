@@ -13,10 +13,9 @@ use super::views::timeline;
 use crate::analysis::lanes::Outline;
 use crate::analysis::select::{self, Selected};
 use crate::analysis::when::{self, When};
-use crate::engine::{Inputs, Options, Preview, Trace};
-use crate::formats;
+use crate::engine::{self, Inputs, Location, Options, Preview, Trace};
 use crate::model::{TimeRange, text};
-use crate::source::{Capture, Source};
+use crate::source::Capture;
 
 pub const DEMO: &[u8] = include_bytes!("../../assets/demo.trace");
 pub const DEMO_NAME: &str = "demo.trace";
@@ -94,12 +93,9 @@ impl Loading {
         let Launch { input, capture, options, .. } = launch.clone();
         let mut scan = Job::default();
         scan.start(jobs, "scanning", (), move |progress| {
-            let source = input.map_or_else(
-                || Ok(Source::from_bytes(DEMO.to_vec())),
-                |path| formats::open(&path, &capture),
-            )?;
-            progress.check()?;
-            Inputs::scan(Arc::new(source), &options, progress)
+            let location =
+                input.as_deref().map_or(Location::Bytes(DEMO), |path| Location::Path(path, capture));
+            engine::open(location, &options, progress)
         });
         Self { launch, scan, ..Self::default() }
     }

@@ -5,7 +5,7 @@ use super::perfetto::Perfetto;
 use super::protobuf::{Field, Fields};
 use crate::model::{Error, text};
 
-const LOOKED_AT: usize = 4096;
+const HEAD_BYTES: usize = 4096;
 const QUOTED_CHARACTERS: usize = 60;
 
 const OPEN_IN_SYSPROF: &str =
@@ -48,7 +48,7 @@ pub fn known_kind(bytes: &[u8]) -> Option<Error> {
 pub fn unknown_kind(bytes: &[u8]) -> Error {
     const READ: &str =
         "tracedive reads Go, Perfetto, Android method, ftrace, perf, sysprof and Trace Event JSON traces";
-    let head = &bytes[..bytes.len().min(LOOKED_AT)];
+    let head = &bytes[..bytes.len().min(HEAD_BYTES)];
     let decoded = String::from_utf8_lossy(head);
     let first_line =
         decoded.trim_start_matches('\u{feff}').lines().map(str::trim).find(|line| !line.is_empty());
@@ -87,13 +87,13 @@ fn is_json(text: &str) -> bool {
 
 /// What to do with JSON that other profilers and tracers write.
 fn json_advice(text: &str) -> Option<&'static str> {
-    const BY_MARK: [(&str, &str); 4] = [
+    const ADVICE_BY_SUBSTRING: [(&str, &str); 4] = [
         ("\"callFrame\"", "it looks like a V8 profile, which Chrome's DevTools open"),
         ("speedscope.app", "it looks like a profile for speedscope"),
         ("\"preprocessedProfileVersion\"", "it looks like a profile for profiler.firefox.com"),
         ("\"resourceSpans\"", "it looks like OpenTelemetry spans, which Jaeger opens"),
     ];
-    BY_MARK.iter().find(|(mark, _)| text.contains(mark)).map(|&(_, advice)| advice)
+    ADVICE_BY_SUBSTRING.iter().find(|(mark, _)| text.contains(mark)).map(|&(_, advice)| advice)
 }
 
 fn is_text(head: &[u8]) -> bool {
@@ -117,7 +117,7 @@ fn pprof_kind(bytes: &[u8]) -> Option<(&'static str, &'static str)> {
     // A file that was cut, or the head of a stream, has to show one field more.
     let is_profile = fields.len() >= if walk.is_finished() { 3 } else { 4 }
         && fields.iter().all(is_of_profile)
-        && !is_text(&bytes[..bytes.len().min(LOOKED_AT)])
+        && !is_text(&bytes[..bytes.len().min(HEAD_BYTES)])
         && !Perfetto.recognise(bytes);
     let advice = "open it with `go tool pprof`; an execution trace comes from /debug/pprof/trace";
     is_profile.then_some(("a pprof profile", advice))
@@ -143,7 +143,7 @@ mod tests {
 
     #[test]
     fn other_json_is_called_json() {
-        let long = format!("[{}", "1,".repeat(LOOKED_AT));
+        let long = format!("[{}", "1,".repeat(HEAD_BYTES));
         for text in ["{}", "\u{feff}{\n \"a\": [1]\n}", "{\"a\":1}\n{\"a\":2}\n", &long] {
             assert!(named(text.as_bytes()).starts_with("this is JSON"), "{text}");
         }

@@ -56,7 +56,7 @@ fn put(out: &mut Vec<u8>, fields: &[(u64, usize)]) {
     fields.iter().for_each(|(value, width)| out.extend(&value.to_le_bytes()[..*width]));
 }
 
-fn put_counted(out: &mut Vec<u8>, fields: &[(u64, usize)], width: usize, bytes: impl AsRef<[u8]>) {
+fn put_length_prefixed(out: &mut Vec<u8>, fields: &[(u64, usize)], width: usize, bytes: impl AsRef<[u8]>) {
     put(out, fields);
     put(out, &[(bytes.as_ref().len() as u64, width)]);
     out.extend(bytes.as_ref());
@@ -123,12 +123,12 @@ impl Recording {
         let flagged = u64::from(version) | if is_streaming { 0xf0 } else { 0 };
         put(&mut out, &[(flagged, 2), (32, 2), (77, 8), (if version == 3 { 14 } else { 0 }, 8), (0, 8)]);
         for (id, name) in self.threads.iter().filter(|_| is_streaming) {
-            put_counted(&mut out, &[(0, 2), (2, 1), (*id, 2)], 2, name);
+            put_length_prefixed(&mut out, &[(0, 2), (2, 1), (*id, 2)], 2, name);
         }
-        let mut is_due = vec![is_streaming; self.methods.len()];
+        let mut is_undefined = vec![is_streaming; self.methods.len()];
         for &(thread, method, action, time) in &self.records {
-            if is_due.get_mut(method as usize).is_some_and(std::mem::take) {
-                put_counted(&mut out, &[(0, 2), (1, 1)], 2, self.method_line(method as usize));
+            if is_undefined.get_mut(method as usize).is_some_and(std::mem::take) {
+                put_length_prefixed(&mut out, &[(0, 2), (1, 1)], 2, self.method_line(method as usize));
             }
             let (thread_bytes, cpu_bytes) = [(1, 0), (2, 0), (2, 4)][usize::from(version) - 1];
             put(
@@ -137,7 +137,7 @@ impl Recording {
             );
         }
         if is_streaming {
-            put_counted(&mut out, &[(0, 2), (3, 1)], 4, self.text(version, false));
+            put_length_prefixed(&mut out, &[(0, 2), (3, 1)], 4, self.text(version, false));
         }
         out
     }
@@ -150,9 +150,11 @@ impl Recording {
             &[(version.into(), 2), (77, 8), (ticks * START_TICK, 8), (ticks * 2_000_000_000, 8), (0, 2)],
         );
         for (method, line) in (0..).zip(&self.methods) {
-            put_counted(&mut out, &[(1, 1), (id(method), 8)], 2, format!("{line}\n"));
+            put_length_prefixed(&mut out, &[(1, 1), (id(method), 8)], 2, format!("{line}\n"));
         }
-        self.threads.iter().for_each(|(id, name)| put_counted(&mut out, &[(0, 1), (*id, 4)], 2, name));
+        self.threads
+            .iter()
+            .for_each(|(id, name)| put_length_prefixed(&mut out, &[(0, 1), (*id, 4)], 2, name));
         let mut records = self.records.clone();
         records.sort_by_key(|(thread, ..)| *thread);
         for block in records.chunk_by(|a, b| a.0 == b.0).flat_map(|thread| thread.chunks(25)) {
@@ -174,10 +176,10 @@ impl Recording {
                     put_delta(&mut payload, &mut word, id(method));
                 }
             }
-            put_counted(&mut out, &[(2, 1), (block[0].0, 4), (block.len() as u64, 3)], 4, payload);
+            put_length_prefixed(&mut out, &[(2, 1), (block[0].0, 4), (block.len() as u64, 3)], 4, payload);
         }
         let elapsed = format!("elapsed-time-{}sec=1\n*threads", if in_micros { 'u' } else { 'n' });
-        put_counted(&mut out, &[(3, 1)], 2, self.text(version, false).replace("*threads", &elapsed));
+        put_length_prefixed(&mut out, &[(3, 1)], 2, self.text(version, false).replace("*threads", &elapsed));
         out
     }
 }
@@ -253,7 +255,7 @@ fn a_thread_that_starts_after_a_wrap_takes_it_from_the_others() {
 }
 
 #[test]
-fn calls_are_cut_at_either_end_and_exceptions_are_marked() {
+fn calls_missing_either_end_are_unfinished_and_exceptions_are_marked() {
     let records = [
         (2, 4, ENTRY, 0),
         (1, 1, ENTRY, 2),
@@ -355,7 +357,7 @@ fn a_file_cut_short_keeps_its_calls_and_says_so() {
 }
 
 #[test]
-fn chatter_above_the_header_is_skipped() {
+fn text_above_the_header_is_skipped() {
     let bytes = [b"* daemon started successfully\r\n", &sample()[..]].concat();
     assert_eq!(calls_of(&open(&bytes)), calls_of(&open(&sample())));
 }

@@ -76,7 +76,7 @@ fn events(marks: &[Mark], order: Order, extras: bool) -> Vec<Value> {
 
 const CONTAINERS: usize = 10;
 
-fn contain(events: &[Value], container: usize) -> Vec<u8> {
+fn write_file(events: &[Value], container: usize) -> Vec<u8> {
     let joined = |separator| events.iter().map(Value::to_string).collect::<Vec<_>>().join(separator);
     let parts = || events.chunks(events.len().div_ceil(3));
     let text = match container {
@@ -102,13 +102,13 @@ pub fn sample() -> Vec<u8> {
     let mut events = events(&marks(1, 120, 1001), Order::Pairs, true);
     events.push(json!({"ph": "M", "name": "thread_name", "pid": 9, "tid": 1, "args": {"name": "main"}}));
     events.push(json!({"ph": "i", "name": "tick", "pid": 9, "tid": 2, "ts": micros(ORIGIN + 5000)}));
-    contain(&events, 1)
+    write_file(&events, 1)
 }
 
 /// Small traces in each layout, for fuzzing to start from.
 pub fn seeds() -> Vec<Vec<u8>> {
     let events = |order| events(&marks(1, 3, 1001), order, true);
-    (0..CONTAINERS).map(|form| contain(&events([Order::Pairs, Order::Shuffled][form % 2]), form)).collect()
+    (0..CONTAINERS).map(|form| write_file(&events([Order::Pairs, Order::Shuffled][form % 2]), form)).collect()
 }
 
 /// Events may leave out `pid` and `tid`, and write their quotes as apostrophes.
@@ -121,7 +121,7 @@ fn timed(trace: &Trace, kind: Kind) -> Vec<(String, Nanos, Nanos)> {
 }
 
 /// The thread and the microsecond of each arrow's tail and head.
-fn arrows(trace: &Trace) -> Vec<[(u64, Nanos); 2]> {
+fn links(trace: &Trace) -> Vec<[(u64, Nanos); 2]> {
     let tails = spans_of(trace, Kind::LinkOut);
     let arrow = |head: crate::support::Seen| {
         let tail = tails.iter().find(|tail| tail.values.0 == head.values.0).unwrap();
@@ -140,7 +140,7 @@ proptest! {
     ) {
         let marks = marks(seed, 80, 1001);
         let events = events(&marks, order, false);
-        let trace = try_open(&contain(&events, container), Some(slice_bytes)).unwrap();
+        let trace = try_open(&write_file(&events, container), Some(slice_bytes)).unwrap();
         prop_assert_eq!(calls_of(&trace), expected_calls(&marks, name));
         prop_assert_eq!(trace.warnings.sentences(), [""; 0]);
         let counts = trace.totals(TimeRange::ALL, &Progress::default()).unwrap().event_counts;
@@ -150,7 +150,7 @@ proptest! {
     #[test]
     fn counters_and_asynchronous_spans_pair_in_time_order(seed: u64, order in orders()) {
         let marks = marks(seed, 40, 1000);
-        let trace = try_open(&contain(&events(&marks, order, true), 0), Some(3000)).unwrap();
+        let trace = try_open(&write_file(&events(&marks, order, true), 0), Some(3000)).unwrap();
         let tasks = spans_of(&trace, Kind::Task).into_iter();
         let mut tasks: Vec<_> = tasks.map(|it| (it.peer.id(), it.label, it.start, it.end, it.flags)).collect();
         tasks.sort();
@@ -161,8 +161,8 @@ proptest! {
     }
 
     #[test]
-    fn a_span_that_encloses_one_of_another_slice_is_kept_apart(seed: u64, order in orders()) {
-        let trace = try_open(&contain(&events(&marks(seed, 80, 1000), order, false), 0), Some(900)).unwrap();
+    fn a_span_that_encloses_one_of_another_slice_is_stored(seed: u64, order in orders()) {
+        let trace = try_open(&write_file(&events(&marks(seed, 80, 1000), order, false), 0), Some(900)).unwrap();
         let mut spans: Vec<(Part, Span)> = Vec::new();
         for part in trace.parts(TimeRange::ALL) {
             trace.read(part, TimeRange::ALL, &mut |run| spans.extend(run.iter().map(|&it| (part, it)))).unwrap();
@@ -175,12 +175,12 @@ proptest! {
 
     #[test]
     fn windows_match_a_full_replay(seed: u64, order in orders(), reading in readings()) {
-        assert_windows_match(&contain(&events(&marks(seed, 25, 1001), order, true), 0), &reading);
+        assert_windows_match(&write_file(&events(&marks(seed, 25, 1001), order, true), 0), &reading);
     }
 
     #[test]
     fn damage_is_survived(damage in damages(), container in 0..CONTAINERS) {
-        assert_survives(&contain(&events(&marks(3, 20, 1001), Order::Shuffled, true), container), &damage);
+        assert_survives(&write_file(&events(&marks(3, 20, 1001), Order::Shuffled, true), container), &damage);
         assert_survives(SAMPLED.replace('\'', "\"").as_bytes(), &damage);
     }
 }
@@ -202,7 +202,7 @@ fn a_narrow_window_reads_little_of_an_unsorted_file() {
                 json!({"ph": "X", "name": "wait", "tid": 100 + at, "ts": start, "dur": end - start}),
             );
         }
-        let trace = try_open(&contain(&events, 0), Some(3000)).unwrap();
+        let trace = try_open(&write_file(&events, 0), Some(3000)).unwrap();
         let (read, all) = (trace.batches_in(TimeRange::at(end / 2)), trace.inputs.batches());
         assert!(all > 80 && read <= 8, "{order:?}: {read} of {all}");
     }
@@ -213,7 +213,7 @@ fn of_two_equal_spans_the_parent_is_outer_whichever_comes_first() {
     let event = |(name, ts, dur)| json!({"ph": "X", "name": name, "ts": ts, "dur": dur});
     let mut events = [("root", 0, 9), ("parent", 2, 3), ("child", 2, 3)].map(event);
     for _ in 0..2 {
-        let trace = open(&contain(&events, 0));
+        let trace = open(&write_file(&events, 0));
         let spans = window(&trace, TimeRange::ALL, |_| true);
         let names: Vec<_> = spans.iter().map(|span| trace.symbols().text(span.label).to_string()).collect();
         assert_eq!(names, ["root", "parent", "child"]);
@@ -222,7 +222,7 @@ fn of_two_equal_spans_the_parent_is_outer_whichever_comes_first() {
 }
 
 #[test]
-fn spans_without_an_end_are_cut_and_overlapping_ones_are_kept() {
+fn spans_without_an_end_are_unfinished_and_overlapping_ones_are_kept() {
     let trace = read(
         "[{'ph':'E','ts':0},{'ph':'B','name':'open','ts':1},{'ph':'X','name':'bare','ts':2},
           {'ph':'X','name':'a','ts':3,'dur':4,'cat':'x,unknownStart'},{'ph':'X','name':'b','ts':5,'dur':4},
@@ -246,7 +246,7 @@ fn paired(marks: &str) -> (String, usize) {
         let words: Vec<_> = mark.split(' ').collect();
         json!({"ph": words[0], "name": words[1], "ts": words[2]})
     };
-    let bytes = contain(&marks.split(", ").map(event).collect::<Vec<_>>(), 0);
+    let bytes = write_file(&marks.split(", ").map(event).collect::<Vec<_>>(), 0);
     let readings = [None, Some(1), Some(70), Some(110)].map(|slice_bytes| {
         let trace = try_open(&bytes, slice_bytes).unwrap();
         let spans = spans_of(&trace, Kind::Span).into_iter().map(|span| {
@@ -364,25 +364,25 @@ fn asynchronous_spans_pair_by_category_scope_and_id() {
 }
 
 #[test]
-fn flows_become_arrows() {
+fn flows_become_links() {
     let chain_and_reuse = read(
         "[{'ph':'f','bp':'e','id':1,'tid':3,'ts':2},{'ph':'s','id':1,'tid':1,'ts':0},{'ph':'t','id':1,'tid':2,'ts':1},
           {'ph':'s','id':1,'tid':4,'ts':3},{'ph':'f','bp':'e','id':1,'tid':5,'ts':4},{'ph':'f','bp':'e','id':2,'ts':5}]",
     );
-    assert_eq!(arrows(&chain_and_reuse), [[(1, 0), (2, 1)], [(2, 1), (3, 2)], [(4, 3), (5, 4)]]);
+    assert_eq!(links(&chain_and_reuse), [[(1, 0), (2, 1)], [(2, 1), (3, 2)], [(4, 3), (5, 4)]]);
     let to_next_span = read(
         "[{'ph':'X','tid':2,'ts':8,'dur':1},{'ph':'X','tid':2,'ts':5,'dur':1},
           {'ph':'s','id':1,'tid':1,'ts':0},{'ph':'f','id':1,'tid':2,'ts':1}]",
     );
-    assert_eq!(arrows(&to_next_span), [[(1, 0), (2, 5)]]);
+    assert_eq!(links(&to_next_span), [[(1, 0), (2, 5)]]);
     let fan_out = read(
         "[{'ph':'X','tid':1,'ts':0,'dur':1,'bind_id':'0xa','flow_out':true},
           {'ph':'X','tid':2,'ts':2,'dur':1,'bind_id':'0xa','flow_in':true},
           {'ph':'X','tid':3,'ts':4,'dur':1,'bind_id':'0xa','flow_in':true}]",
     );
-    assert_eq!(arrows(&fan_out), [[(1, 0), (2, 2)], [(1, 0), (3, 4)]]);
+    assert_eq!(links(&fan_out), [[(1, 0), (2, 2)], [(1, 0), (3, 4)]]);
     let to_an_older_task = read("[{'ph':'s','id':1,'tid':1,'ts':7},{'ph':'t','id':1,'tid':2,'ts':0}]");
-    assert_eq!(arrows(&to_an_older_task), [[(1, 7), (2, 0)]]);
+    assert_eq!(links(&to_an_older_task), [[(1, 7), (2, 0)]]);
 }
 
 const SAMPLED: &str = "{'stackFrames':{'1':{'name':'main'},'2':{'name':'work','parent':1}},'traceEvents':[
@@ -433,7 +433,7 @@ fn a_sample_of_an_idle_thread_is_left_out() {
 }
 
 #[test]
-fn long_names_are_cut() {
+fn long_names_are_shortened() {
     let name = "é".repeat(40_000);
     let trace = read(&format!(
         "[{{'ph':'X','name':'x{name}','ts':1,'dur':1}},{{'ph':'C','name':'{name}','ts':1,'args':{{'value':1}}}}]"
@@ -518,7 +518,7 @@ fn an_event_whose_name_or_arguments_are_not_json_is_kept() {
 fn a_zeroed_block_is_reported_wherever_it_starts_and_ends() {
     let events: Vec<_> =
         (0..9).map(|n| json!({"ph": "X", "name": format!("call{n}"), "ts": n, "dur": n})).collect();
-    let (whole, length) = (contain(&events, 0), events[0].to_string().len() + 1);
+    let (whole, length) = (write_file(&events, 0), events[0].to_string().len() + 1);
     for start in length + 1..=2 * length {
         let mut bytes = whole.clone();
         bytes[start..start + 3 * length].fill(0);
@@ -601,7 +601,7 @@ fn embedded_ftrace_text_shares_the_clock_and_the_threads() {
 }
 
 #[test]
-fn other_json_is_not_claimed() {
+fn other_json_is_not_taken_for_a_trace() {
     let others = [
         "[[1], [2]]",
         "[1, 2]",
@@ -619,7 +619,7 @@ fn other_json_is_not_claimed() {
 #[test]
 fn a_pipe_lists_the_same_events_as_a_file() {
     let events = events(&marks(2, 10, 1001), Order::Pairs, true);
-    (0..CONTAINERS).for_each(|container| assert_streams_alike(&contain(&events, container)));
+    (0..CONTAINERS).for_each(|container| assert_streams_alike(&write_file(&events, container)));
     assert_streams_alike(&sample());
     assert_streams_alike(br#"[{"ph":"i","ts":1},{"ph":"i","ts":2,"na"#);
 }
@@ -627,12 +627,12 @@ fn a_pipe_lists_the_same_events_as_a_file() {
 #[test]
 fn ten_thousand_nested_calls_are_read() {
     let event = |depth| json!({"ph": "X", "name": "f", "ts": depth, "dur": 2 * (10_000 - depth)});
-    let trace = try_open(&contain(&(0..10_000).map(event).collect::<Vec<_>>(), 0), Some(50_000)).unwrap();
+    let trace = try_open(&write_file(&(0..10_000).map(event).collect::<Vec<_>>(), 0), Some(50_000)).unwrap();
     assert_eq!(spans_in(&trace, TimeRange::at(10_000_000)).len(), 10_000);
 }
 
 #[test]
-fn a_perfmark_recording_has_its_tags_links_and_cut_tasks() {
+fn a_perfmark_recording_has_its_tags_links_and_unfinished_tasks() {
     let mut bytes = Vec::new();
     std::io::copy(&mut flate2::read::GzDecoder::new(PERFMARK), &mut bytes).unwrap();
     let trace = open(&bytes);

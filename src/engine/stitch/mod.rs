@@ -1,6 +1,11 @@
 //! Joins what one slice left open to what a later one closed.
+//!
+//! The sink defers every call that depends on earlier slices. [`Stitcher`] applies those in file
+//! order by the sink's own rules, so the spans are the same wherever the slices were cut.
+//! `track_table` holds each track's current state, and `call_stack` its nested spans.
 
 mod call_stack;
+mod track_table;
 
 use std::collections::hash_map::Entry;
 use std::mem::take;
@@ -9,60 +14,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use self::call_stack::{CallStack, Ended};
+use self::track_table::{Emit, TrackTable};
 use crate::formats::sink::{Deferred, PairKey, SliceOutput, Unmatched, rules};
-use crate::model::{FastMap, Flags, Label, Nanos, Span, TimeRange, Track, TrackFacts, Warnings};
+use crate::model::{Flags, Label, Nanos, Span, TimeRange, Track, TrackFacts, Warnings};
 
-/// How many ends wait for a beginning that a file out of time order may yet bring.
+/// How many end events may wait for a begin event that comes later in an unsorted file.
 const MAX_EARLY_ENDS: usize = 1 << 18;
 
-type Emit<'a> = &'a mut dyn FnMut(Span);
-
-#[derive(Default)]
-struct Known {
-    facts: TrackFacts,
-    /// Where its state is in `TrackTable::states`, if it is in one.
-    state: Option<u32>,
-}
-
-/// There may be millions of tracks, most of which have ended, so their states are kept apart.
-#[derive(Default)]
-struct TrackTable {
-    known: FastMap<Track, Known>,
-    states: Vec<Span>,
-    vacant: Vec<u32>,
-}
-
-impl TrackTable {
-    fn facts(&mut self, track: Track) -> &mut TrackFacts {
-        &mut self.known.entry(track).facts
-    }
-
-    fn state(&mut self, track: Track) -> Option<&mut Span> {
-        self.known.entry(track).state.map(|position| &mut self.states[position as usize])
-    }
-
-    fn take_state(&mut self, track: Track) -> Option<Span> {
-        let position = self.known.entry(track).state.take()?;
-        self.vacant.push(position);
-        Some(self.states[position as usize])
-    }
-
-    fn set_state(&mut self, state: Span) {
-        let position = *self.known.entry(state.track).state.get_or_insert_with(|| {
-            self.vacant.pop().unwrap_or_else(|| {
-                self.states.push(state);
-                self.states.len() as u32 - 1
-            })
-        });
-        self.states[position as usize] = state;
-    }
-
-    fn emit(&mut self, span: Span, emit: Emit) {
-        self.facts(span.track).note(span.kind, span.range());
-        emit(span);
-    }
-}
-
+/// Takes the output of each slice in file order, and emits the spans that cross slices.
 pub struct Stitcher {
     covered: TimeRange,
     clock_per_track: bool,
@@ -117,19 +76,19 @@ impl Stitcher {
     }
 
     pub fn track_count(&self) -> usize {
-        self.tracks.known.entries().len()
+        self.tracks.count()
     }
 
     pub fn open_spans(&self) -> usize {
         self.open_spans
     }
 
-    /// Cuts whatever is still open, and returns what is known of each track.
+    /// Ends whatever is still open as unfinished, and returns what is known of each track.
     pub fn finish(mut self, warnings: &mut Warnings, emit: Emit) -> Vec<(Track, TrackFacts)> {
         self.match_early_ends(emit);
-        for position in 0..self.tracks.known.entries().len() {
-            if let Some(state) = self.tracks.take_state(self.tracks.known.entries()[position].0) {
-                self.cut_at_the_end(state, emit);
+        for position in 0..self.tracks.count() {
+            if let Some(state) = self.tracks.take_state(self.tracks.track(position)) {
+                self.truncate_at_end(state, emit);
             }
         }
         for track in self.nested.keys().copied().collect::<Vec<_>>() {
@@ -137,14 +96,13 @@ impl Stitcher {
             self.truncate_nested(track, end, emit);
         }
         for open in take(&mut self.keyed).into_values().flatten() {
-            self.cut_at_the_end(open, emit);
+            self.truncate_at_end(open, emit);
         }
         warnings.merge(self.warnings);
-        drop(self.tracks.states);
-        self.tracks.known.into_entries().into_iter().map(|(track, known)| (track, known.facts)).collect()
+        self.tracks.into_facts()
     }
 
-    /// Pairs what is left of each key in order of time.
+    /// Pairs the end events that came before their begin events, key by key and in time order.
     fn match_early_ends(&mut self, emit: Emit) {
         let mut early_ends = take(&mut self.early_ends);
         early_ends.sort_by_key(|(PairKey(kind, key), closer, _)| (*kind, *key, closer.end));
@@ -168,7 +126,7 @@ impl Stitcher {
         if self.clock_per_track { self.tracks.facts(track).lifetime.end } else { self.covered.end }
     }
 
-    fn cut_at_the_end(&mut self, open: Span, emit: Emit) {
+    fn truncate_at_end(&mut self, open: Span, emit: Emit) {
         let end = self.end_of(open.track);
         self.tracks.emit(rules::truncate(open, end), emit);
     }
@@ -259,22 +217,22 @@ impl Stitcher {
         self.tracks.set_state(next);
     }
 
-    fn restate(&mut self, said: Span, emit: Emit) {
-        if let Some(known) = self.tracks.state(said.track) {
-            if known.kind == said.kind || (known.kind.is_wait() && said.kind.is_wait()) {
+    fn restate(&mut self, restated: Span, emit: Emit) {
+        if let Some(known) = self.tracks.state(restated.track) {
+            if known.kind == restated.kind || (known.kind.is_wait() && restated.kind.is_wait()) {
                 if known.flags.contains(Flags::MISSING_START) && known.stack.is_none() {
                     (known.kind, known.label, known.stack) =
-                        (said.kind, said.label.or(known.label), said.stack);
+                        (restated.kind, restated.label.or(known.label), restated.stack);
                 }
                 return;
             }
-            if known.start >= said.start {
+            if known.start >= restated.start {
                 return;
             }
             // The change of state was lost.
             known.flags |= Flags::MISSING_END;
         }
-        self.change_state(Span { flags: said.flags | Flags::MISSING_START, ..said }, emit);
+        self.change_state(Span { flags: restated.flags | Flags::MISSING_START, ..restated }, emit);
     }
 
     fn end(&mut self, name: Label, closer: Span, unmatched: Unmatched, emit: Emit) {

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::items::Record;
+use super::item::Record;
 use crate::model::{MAX_TIME, Nanos, TimeRange};
 
 /// A 32-bit clock has wrapped when it seems to fall by more than this.
@@ -10,9 +10,10 @@ pub const HALF_WRAP: u64 = 1 << 31;
 /// Where threads are interleaved, no record is this many microseconds older than the one before.
 pub const INTERLEAVING_SLACK: u64 = 10_000_000;
 
+/// What the times in records count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {
-    /// In 32 bits, which wrap after 71 minutes.
+    /// Microseconds in 32 bits, which wrap after 71 minutes.
     Micros,
     Nanos,
     Ticks {
@@ -37,44 +38,44 @@ impl Unit {
     }
 
     /// Nanoseconds in one step of the thread's CPU clock.
-    pub fn cpu_step(self) -> u64 {
+    pub fn nanos_per_cpu_tick(self) -> u64 {
         if self == Self::Micros { 1000 } else { 1 }
     }
 }
 
-/// Dates the records of one slice, from the trace's start.
+/// Gives the records of one slice their times since the trace's start.
 pub struct SliceClock {
     unit: Unit,
     extent: TimeRange,
     unwrapper: Option<Unwrapper>,
     /// A time that is written as less than this need only be multiplied by `scale`.
-    plain_below: u64,
+    fast_path_below: u64,
     scale: u64,
 }
 
 impl SliceClock {
     pub fn new(unit: Unit, extent: TimeRange, unwrapper: Option<Unwrapper>) -> Self {
-        let is_plain = unwrapper.is_none() && !matches!(unit, Unit::Ticks { .. });
-        let scale = unit.cpu_step();
+        let has_fast_path = unwrapper.is_none() && !matches!(unit, Unit::Ticks { .. });
+        let scale = unit.nanos_per_cpu_tick();
         Self {
             unit,
             extent,
             unwrapper,
-            plain_below: if is_plain { extent.end as u64 / scale } else { 0 },
+            fast_path_below: if has_fast_path { extent.end as u64 / scale } else { 0 },
             scale,
         }
     }
 
     #[inline(always)]
     pub fn time(&mut self, record: &Record) -> Nanos {
-        if record.time < self.plain_below {
+        if record.time < self.fast_path_below {
             return (record.time * self.scale) as Nanos - self.extent.start;
         }
-        self.any_time(record.thread, record.time)
+        self.general_time(record.thread, record.time)
     }
 
     #[inline(never)]
-    fn any_time(&mut self, thread: u32, written: u64) -> Nanos {
+    fn general_time(&mut self, thread: u32, written: u64) -> Nanos {
         let unwrapped =
             self.unwrapper.as_mut().map_or(written, |unwrapper| unwrapper.unwrap(thread, written));
         self.unit.nanos(unwrapped).min(self.extent.end) - self.extent.start

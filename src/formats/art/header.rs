@@ -5,7 +5,8 @@ use std::ops::Range;
 use memchr::memmem;
 
 use super::clock::Unit;
-use super::items::{Decoder, Encoding, Framing, Records};
+use super::decoder::{Decoder, FixedRecords, Framing};
+use super::item::{Encoding, number};
 use crate::model::{Error, Result};
 
 const MAGIC: &[u8] = b"SLOW";
@@ -13,9 +14,10 @@ const TEXT_START: &[u8] = b"*version";
 const TEXT_END: &[u8] = b"\n*end\n";
 const STREAMING: u16 = 0xf0;
 const PACKET_HEADER_BYTES: usize = 32;
-/// How much chatter may come before the text part.
+/// How much other text may come before the text part.
 const MAX_PREAMBLE: usize = 4 << 10;
 
+/// What the start of the file says about the rest.
 #[derive(Clone, Debug)]
 pub struct Header {
     pub version: u16,
@@ -28,14 +30,6 @@ pub struct Header {
     /// For packets, both of these are guesses until the summary and the first block are known.
     pub decoder: Decoder,
     pub unit: Unit,
-}
-
-/// The little-endian number in `bytes[at..at + N]`.
-#[inline(always)]
-pub fn number<const N: usize>(bytes: &[u8], at: usize) -> Option<u64> {
-    let mut word = [0; 8];
-    word[..N].copy_from_slice(bytes.get(at..at + N)?);
-    Some(u64::from_le_bytes(word))
 }
 
 pub fn recognise(bytes: &[u8]) -> bool {
@@ -105,7 +99,7 @@ impl Header {
         if first_item < at + 16 {
             return Err(Error::malformed("the header puts the first record inside itself", at + 6));
         }
-        let framing = Framing::Records(Records { size, has_definitions: is_streaming });
+        let framing = Framing::Fixed(FixedRecords { size, has_definitions: is_streaming });
         Ok((first_item <= bytes.len()).then(|| Self {
             version,
             is_streaming,

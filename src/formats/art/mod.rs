@@ -1,11 +1,22 @@
 //! Android method traces, as Dalvik and ART write them: entries and exits of methods, by thread.
+//!
+//! A slice is a range of bytes. Each thread's records are in order within the file, so nothing is
+//! sorted, and the only state that crosses slices is the stack of open calls.
+//!
+//! | Files | Job |
+//! |---|---|
+//! | `item`, `packets`, `decoder` | Records and definitions, and how each version encodes them |
+//! | `clock`, `header`, `tables` | Times and their wrapping; the binary header; names and properties |
+//! | `open_calls`, `scan` | Find the slices and the extent, and warn of what is missing |
+//! | `replay`, `listing` | Pair records into calls; list raw records |
 
 mod clock;
+mod decoder;
 mod header;
-mod items;
+mod item;
+mod listing;
 mod open_calls;
 mod packets;
-mod raw;
 mod replay;
 mod scan;
 mod tables;
@@ -14,9 +25,9 @@ use std::io::BufRead;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use items::Action;
-use replay::{Replay, Resolved};
-use scan::Layout;
+use item::Action;
+use replay::{MethodRef, Replay};
+use scan::Index;
 
 use super::sink::Sink;
 use super::{
@@ -49,6 +60,7 @@ fn role_of(method: &str) -> FrameRole {
     if is_platform { FrameRole::StandardLibrary } else { FrameRole::Own }
 }
 
+/// The format of Android method traces.
 pub struct Art;
 
 impl Format for Art {
@@ -61,11 +73,11 @@ impl Format for Art {
     }
 
     fn scan(&self, context: &ScanContext) -> Result<Vec<Input>> {
-        let layout = Layout::of(context)?;
-        let meta = meta(&layout, context.source.bytes());
-        let labels = (0..layout.tables.method_count()).map(|_| AtomicU32::new(0)).collect();
+        let index = Index::of(context)?;
+        let meta = meta(&index, context.source.bytes());
+        let labels = (0..index.tables.method_count()).map(|_| AtomicU32::new(0)).collect();
         let (source, symbols) = (Arc::clone(&context.source), Arc::clone(&context.symbols));
-        Ok(vec![context.input(meta, ArtReader { source, symbols, layout, labels })])
+        Ok(vec![context.input(meta, ArtReader { source, symbols, index, labels })])
     }
 
     fn stream_decoder(&self, head: &[u8]) -> Option<&dyn StreamDecoder> {
@@ -75,14 +87,14 @@ impl Format for Art {
 
 impl StreamDecoder for Art {
     fn decode(&self, input: &mut dyn BufRead, visit: Visit) -> Result<Warnings> {
-        raw::stream(input, visit)
+        listing::stream(input, visit)
     }
 }
 
-fn meta(layout: &Layout, bytes: &[u8]) -> TraceMeta {
-    let Layout { header, tables, extent, .. } = layout;
+fn meta(index: &Index, bytes: &[u8]) -> TraceMeta {
+    let Index { header, tables, extent, .. } = index;
     let is_dalvik = tables.property("vm") == Some("dalvik");
-    let (is_sampled, has_cpu_clock) = (!is_dalvik && layout.is_sampled(bytes), layout.has_cpu_clock());
+    let (is_sampled, has_cpu_clock) = (!is_dalvik && index.is_sampled(bytes), index.has_cpu_clock());
     let remarks = [(is_sampled, ", sampled"), (has_cpu_clock, ", CPU clock")];
     let remarks: String = remarks.into_iter().filter_map(|(holds, remark)| holds.then_some(remark)).collect();
     let started = i64::try_from(header.start_time).ok().filter(|_| is_dalvik && !has_cpu_clock);
@@ -98,11 +110,11 @@ fn meta(layout: &Layout, bytes: &[u8]) -> TraceMeta {
         title: format!("{} method trace{remarks}", if is_dalvik { "Dalvik" } else { "ART" }),
         duration: extent.duration(),
         clocks: ClockAnchors { wall, ..ClockAnchors::default() },
-        slices: layout.slices.iter().map(|slice| Slice { bytes: slice.len() as u64, batches: 1 }).collect(),
+        slices: index.slices.iter().map(|slice| Slice { bytes: slice.len() as u64, batches: 1 }).collect(),
         vocabulary: Vocabulary { span: "call", ..Vocabulary::default() },
         clock_per_track: has_cpu_clock,
         properties,
-        warnings: layout.warnings.clone(),
+        warnings: index.warnings.clone(),
         ..TraceMeta::default()
     }
 }
@@ -110,8 +122,8 @@ fn meta(layout: &Layout, bytes: &[u8]) -> TraceMeta {
 struct ArtReader {
     source: Arc<Source>,
     symbols: Arc<Symbols>,
-    layout: Layout,
-    /// By place in the table. A method gets its label when it is first called: most never are.
+    index: Index,
+    /// By position in the table. A method gets its label when it is first called: most never are.
     labels: Vec<AtomicU32>,
 }
 
@@ -120,32 +132,32 @@ impl ArtReader {
         self.symbols.call_label(method, role_of(method))
     }
 
-    fn resolve(&self, id: Option<u64>) -> Resolved {
-        let Some(id) = id else { return Resolved::new(self.label("(unknown method)"), None) };
-        let position = self.layout.tables.position(id);
+    fn resolve(&self, id: Option<u64>) -> MethodRef {
+        let Some(id) = id else { return MethodRef::new(self.label("(unknown method)"), None) };
+        let position = self.index.tables.position(id);
         let kept = position.map(|position| &self.labels[position]);
         let mut label = Label(kept.map_or(0, |kept| kept.load(Relaxed)));
         if label.is_none() {
-            let name = self.layout.tables.method_name(self.source.bytes(), id);
+            let name = self.index.tables.method_name(self.source.bytes(), id);
             self.source.consumed(name.len());
             label = self.label(&name);
             kept.inspect(|kept| kept.store(label.0, Relaxed));
         }
-        Resolved::new(label, position)
+        MethodRef::new(label, position)
     }
 }
 
 impl Reader for ArtReader {
     fn replay(&self, slice: usize, sink: &mut Sink) -> Result<()> {
-        let (layout, resolve) = (&self.layout, |id| self.resolve(id));
-        let mut replay = Replay::new(layout, slice, &resolve, sink);
-        layout.header.decoder.walk(self.source.bytes(), layout.slices[slice].clone(), &mut replay);
+        let (index, resolve) = (&self.index, |id| self.resolve(id));
+        let mut replay = Replay::new(index, slice, &resolve, sink);
+        index.header.decoder.walk(self.source.bytes(), index.slices[slice].clone(), &mut replay);
         replay.finish();
         Ok(())
     }
 
     fn raw_events(&self, visit: Visit) {
-        raw::list(&self.layout, &self.source, visit);
+        listing::list(&self.index, &self.source, visit);
     }
 
     fn event_name(&self, event: EventType) -> String {
@@ -153,12 +165,12 @@ impl Reader for ArtReader {
     }
 
     fn track_name(&self, track: Track, _: &TrackFacts) -> TrackName {
-        let name = self.layout.tables.threads.get(&(track.id() as u32)).map_or("", |name| name);
+        let name = self.index.tables.threads.get(&(track.id() as u32)).map_or("", |name| name);
         TrackName { id: track.id().to_string(), name: name.into(), ..TrackName::default() }
     }
 
     fn track_group(&self, _: Track, facts: &TrackFacts) -> Label {
-        let pid = self.layout.tables.property("pid");
+        let pid = self.index.tables.property("pid");
         pid.map_or(facts.group, |pid| self.symbols.label(&format!("process {pid}")))
     }
 
@@ -167,7 +179,7 @@ impl Reader for ArtReader {
     }
 
     fn arguments(&self, span: &Span) -> Vec<Field<'static>> {
-        replay::describe(&self.layout, self.source.bytes(), span)
+        replay::describe(&self.index, self.source.bytes(), span)
     }
 }
 

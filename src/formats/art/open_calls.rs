@@ -5,7 +5,8 @@ use std::ops::{ControlFlow, Range};
 
 use rayon::prelude::*;
 
-use super::items::{Action, Decoder, Record};
+use super::decoder::Decoder;
+use super::item::{Action, Record};
 use super::tables::Tables;
 use crate::formats::ScanContext;
 use crate::model::{Result, text};

@@ -2,11 +2,11 @@
 
 use std::ops::{ControlFlow, Range};
 
-use super::header::number;
-use super::items::{Action, Definition, Encoding, Record, Stop, Visitor, counted};
+use super::item::{Action, Definition, Encoding, Record, Stop, Visitor, length_prefixed, number};
 
 const BLOCK_HEADER_BYTES: usize = 12;
 
+/// One item of versions 4 and 5.
 pub enum Packet {
     Definition(Definition),
     Block(Block),
@@ -27,17 +27,16 @@ pub fn read(bytes: &[u8], at: usize) -> Result<(Packet, usize), Stop> {
     let defined = |end, definition| (Packet::Definition(definition), end);
     let thread = number::<4>(bytes, at + 1).unwrap_or(0) as u32;
     let packet = match bytes[at] {
-        0 => {
-            counted::<2>(bytes, at + 5).map(|name| defined(name.end, Definition::Thread { id: thread, name }))
-        }
-        1 => counted::<2>(bytes, at + 9)
+        0 => length_prefixed::<2>(bytes, at + 5)
+            .map(|name| defined(name.end, Definition::Thread { id: thread, name })),
+        1 => length_prefixed::<2>(bytes, at + 9)
             .map(|line| defined(line.end, Definition::Method { id: number::<8>(bytes, at + 1), line })),
         2 => number::<2>(bytes, at + 5).zip(number::<4>(bytes, at + 8)).map(|(count, length)| {
             let payload = at + BLOCK_HEADER_BYTES..at + BLOCK_HEADER_BYTES + length as usize;
             let end = payload.end.min(bytes.len());
             (Packet::Block(Block { thread, count: count as u16, payload }), end)
         }),
-        3 => counted::<2>(bytes, at + 1).map(|text| defined(text.end, Definition::Summary(text))),
+        3 => length_prefixed::<2>(bytes, at + 1).map(|text| defined(text.end, Definition::Summary(text))),
         _ => return Err(Stop::Unknown(at)),
     };
     packet.ok_or(Stop::Cut(at))
@@ -97,7 +96,7 @@ impl Block {
 
     /// How well an encoding explains the block: `None` if not at all, else how many of its entries
     /// are of methods that `is_listed`.
-    pub fn fit(
+    pub fn score(
         &self,
         bytes: &[u8],
         encoding: Encoding,
@@ -115,7 +114,7 @@ impl Block {
     }
 }
 
-/// The running values of a block. The action rides in the low bits of `method` or of `time`.
+/// The running values of a block. The action is in the low bits of `method` or of `time`.
 struct Deltas<'a> {
     bytes: &'a [u8],
     at: usize,
@@ -166,7 +165,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn both_encodings_spell_one_call() {
+    fn both_encodings_decode_to_the_same_call() {
         let a = [0x80, 0x20, 0x64, 0x00, 0x01, 0xc8, 0x01, 0x32];
         let b = [0xb0, 0x22, 0x00, 0x80, 0x20, 0xa1, 0x06, 0x32];
         let decoded = |bytes: &[u8], encoding| {

@@ -5,8 +5,9 @@ use std::ops::{ControlFlow, Range};
 use rayon::prelude::*;
 
 use super::clock::{HALF_WRAP, INTERLEAVING_SLACK, Unit, Unwrapper};
+use super::decoder::{Decoder, Framing};
 use super::header::Header;
-use super::items::{Action, Decoder, Definition, Encoding, Framing, Record, Stop, Visitor};
+use super::item::{Action, Definition, Encoding, Record, Stop, Visitor};
 use super::open_calls;
 use super::packets::{self, Block, Packet};
 use super::tables::Tables;
@@ -15,21 +16,21 @@ use crate::model::{Error, Nanos, Result, TimeRange, Warnings, text};
 
 const SLICE_BYTES: usize = 4 << 20;
 /// The scan reads in smaller pieces than slices, so that less of the file is resident at once.
-const PIECES_A_SLICE: usize = 4;
+const CHUNKS_PER_SLICE: usize = 4;
 /// How many records are looked at to tell whether a trace was sampled.
-const SAMPLING_EVIDENCE: usize = 20_000;
+const RECORDS_TO_DETECT_SAMPLING: usize = 20_000;
 /// No runtime takes two samples within this time.
 const MIN_SAMPLING_INTERVAL: Nanos = 10_000;
 /// A time without records at the end of a trace is reported if it is this long, or if it is a
 /// quarter of this and most of the trace. Stopping the tracer takes up to a tenth of a second.
-const LONG_SILENCE: Nanos = 1_000_000_000;
+const LONG_IDLE_END: Nanos = 1_000_000_000;
 
 /// All that the scan learns.
-pub struct Layout {
+pub struct Index {
     pub header: Header,
     pub tables: Tables,
     pub slices: Vec<Range<usize>>,
-    /// How each slice starts, if the clock may have wrapped.
+    /// The state of unwrapping at the start of each slice, if the clock may have wrapped.
     pub unwrappers: Vec<Unwrapper>,
     /// From the first record to the last, in nanoseconds since tracing began.
     pub extent: TimeRange,
@@ -37,7 +38,7 @@ pub struct Layout {
 }
 
 /// What a stretch of the file holds.
-struct Survey {
+struct ChunkSummary {
     earliest: u64,
     latest: u64,
     records: u64,
@@ -45,7 +46,7 @@ struct Survey {
     warnings: Warnings,
 }
 
-impl Visitor for Survey {
+impl Visitor for ChunkSummary {
     #[inline(always)]
     fn record(&mut self, _: Range<usize>, record: Record) -> ControlFlow<()> {
         self.records += 1;
@@ -69,7 +70,7 @@ impl Visitor for Survey {
     }
 }
 
-impl Survey {
+impl ChunkSummary {
     fn new() -> Self {
         Self {
             earliest: u64::MAX,
@@ -81,9 +82,9 @@ impl Survey {
     }
 
     fn of(decoder: &Decoder, bytes: &[u8], range: Range<usize>) -> (Self, Stop) {
-        let mut survey = Self::new();
-        let stop = decoder.walk(bytes, range, &mut survey);
-        (survey, stop)
+        let mut summary = Self::new();
+        let stop = decoder.walk(bytes, range, &mut summary);
+        (summary, stop)
     }
 
     fn absorb(&mut self, other: Self) {
@@ -93,38 +94,38 @@ impl Survey {
     }
 }
 
-impl Layout {
+impl Index {
     pub fn of(context: &ScanContext) -> Result<Self> {
         let bytes = context.source.bytes();
         let header = Header::read(bytes)?.ok_or_else(|| Header::missing(bytes.len()))?;
         let (tables, slices, unwrappers, extent, warnings) = Default::default();
-        let mut layout = Self { header, tables, slices, unwrappers, extent, warnings };
-        let text = layout.header.text.clone();
+        let mut index = Self { header, tables, slices, unwrappers, extent, warnings };
+        let text = index.header.text.clone();
         if !text.is_empty() {
-            layout.tables.define(bytes, Definition::Summary(text.clone()), &mut layout.warnings);
+            index.tables.define(bytes, Definition::Summary(text.clone()), &mut index.warnings);
             context.source.consumed(text.len());
         }
         let slice_bytes = context.slice_bytes.unwrap_or(SLICE_BYTES);
-        let (mut all, stop) = match layout.header.decoder.framing {
-            Framing::Records(_) => layout.survey_records(context, slice_bytes)?,
-            Framing::Packets(_) => layout.survey_packets(context, slice_bytes)?,
+        let (mut all, stop) = match index.header.decoder.framing {
+            Framing::Fixed(_) => index.scan_records(context, slice_bytes)?,
+            Framing::Packets(_) => index.scan_packets(context, slice_bytes)?,
         };
-        if layout.may_wrap(all.latest) {
-            (all.earliest, all.latest) = layout.unwrap(context)?;
+        if index.may_wrap(all.latest) {
+            (all.earliest, all.latest) = index.unwrap(context)?;
         }
         if all.earliest <= all.latest {
-            layout.extent =
-                TimeRange::new(layout.header.unit.nanos(all.earliest), layout.header.unit.nanos(all.latest));
+            index.extent =
+                TimeRange::new(index.header.unit.nanos(all.earliest), index.header.unit.nanos(all.latest));
         } else {
-            layout.warnings.note("the trace has no records");
+            index.warnings.note("the trace has no records");
         }
-        layout.warnings.merge(all.warnings);
-        let loss = stop.loss(bytes.len()).or_else(|| layout.tables.missing_records(all.records));
+        index.warnings.merge(all.warnings);
+        let loss = stop.loss(bytes.len()).or_else(|| index.tables.missing_records(all.records));
         if loss.is_none() {
-            layout.note_silence(context)?;
+            index.warn_of_idle_end(context)?;
         }
-        layout.note_losses(loss);
-        Ok(layout)
+        index.warn_of_losses(loss);
+        Ok(index)
     }
 
     /// Whether the only clock is each thread's CPU time.
@@ -132,7 +133,7 @@ impl Layout {
         !self.header.decoder.has_two_clocks && self.tables.property("clock") == Some("thread-cpu")
     }
 
-    /// No key says so. But a sample writes all its changes to a stack with one time, exits first, so
+    /// The file does not say whether it was sampled. But a sample writes all its changes to a stack with one time, exits first, so
     /// most records repeat the time before them. Very fast calls do too, but unlike samples they
     /// end at the time that they began, or a few microseconds later.
     pub fn is_sampled(&self, bytes: &[u8]) -> bool {
@@ -148,7 +149,11 @@ impl Layout {
                     gap => gap < MIN_SAMPLING_INTERVAL && !self.has_cpu_clock(),
                 });
             }
-            if records < SAMPLING_EVIDENCE { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            if records < RECORDS_TO_DETECT_SAMPLING {
+                ControlFlow::Continue(())
+            } else {
+                ControlFlow::Break(())
+            }
         });
         opens_with_entry && new_times * 6 < records && too_fast * 100 < new_times
     }
@@ -160,28 +165,28 @@ impl Layout {
         }
     }
 
-    fn survey_records(&mut self, context: &ScanContext, slice_bytes: usize) -> Result<(Survey, Stop)> {
+    fn scan_records(&mut self, context: &ScanContext, slice_bytes: usize) -> Result<(ChunkSummary, Stop)> {
         let (bytes, decoder, first) = (context.source.bytes(), self.header.decoder, self.header.first_item);
-        let (mut all, mut last_stop) = (Survey::new(), Stop::Before(first));
+        let (mut all, mut last_stop) = (ChunkSummary::new(), Stop::Before(first));
         let guess = |range| decoder.guess(bytes, first, range);
         let parse = |range: Range<usize>| {
-            let (survey, stop) = Survey::of(&decoder, bytes, range.clone());
-            ((range.start, survey, stop), if let Stop::Before(next) = stop { next } else { bytes.len() })
+            let (summary, stop) = ChunkSummary::of(&decoder, bytes, range.clone());
+            ((range.start, summary, stop), if let Stop::Before(next) = stop { next } else { bytes.len() })
         };
-        let take = |(start, mut survey, stop): (usize, Survey, Stop)| {
-            for definition in survey.definitions.drain(..) {
+        let take = |(start, mut summary, stop): (usize, ChunkSummary, Stop)| {
+            for definition in summary.definitions.drain(..) {
                 self.tables.define(bytes, definition, &mut self.warnings);
             }
             self.extend_slices(start..stop.offset(), slice_bytes);
-            all.absorb(survey);
+            all.absorb(summary);
             last_stop = stop;
         };
-        split::parse_chunks(context, first..bytes.len(), slice_bytes / PIECES_A_SLICE, guess, parse, take)?;
+        split::parse_chunks(context, first..bytes.len(), slice_bytes / CHUNKS_PER_SLICE, guess, parse, take)?;
         Ok((all, last_stop))
     }
 
-    /// Hops over the packets, then decodes their blocks in parallel.
-    fn survey_packets(&mut self, context: &ScanContext, slice_bytes: usize) -> Result<(Survey, Stop)> {
+    /// Skips through the packets, then decodes their blocks in parallel.
+    fn scan_packets(&mut self, context: &ScanContext, slice_bytes: usize) -> Result<(ChunkSummary, Stop)> {
         let bytes = context.source.bytes();
         let (mut stop, mut first_block) = (Stop::Before(self.header.first_item), None);
         while let Stop::Before(at) = stop
@@ -201,17 +206,17 @@ impl Layout {
                 },
             );
         }
-        self.settle_encoding(bytes, first_block)?;
-        let survey = |slice: &Range<usize>| {
+        self.detect_encoding(bytes, first_block)?;
+        let summary = |slice: &Range<usize>| {
             context.progress.check()?;
-            let (survey, stop) = Survey::of(&self.header.decoder, bytes, slice.clone());
+            let (summary, stop) = ChunkSummary::of(&self.header.decoder, bytes, slice.clone());
             context.source.consumed(slice.len());
             context.progress.advance(slice.len() as u64);
-            Ok((Survey { definitions: Vec::new(), ..survey }, stop))
+            Ok((ChunkSummary { definitions: Vec::new(), ..summary }, stop))
         };
-        let mut all = Survey::new();
-        for (survey, slice_stop) in self.slices.par_iter().map(survey).collect::<Result<Vec<_>>>()? {
-            all.absorb(survey);
+        let mut all = ChunkSummary::new();
+        for (summary, slice_stop) in self.slices.par_iter().map(summary).collect::<Result<Vec<_>>>()? {
+            all.absorb(summary);
             if let Stop::Cut(_) = slice_stop {
                 stop = slice_stop;
             }
@@ -220,20 +225,20 @@ impl Layout {
     }
 
     /// The version does not tell the encodings apart, nor microseconds from nanoseconds.
-    fn settle_encoding(&mut self, bytes: &[u8], first_block: Option<Block>) -> Result<()> {
+    fn detect_encoding(&mut self, bytes: &[u8], first_block: Option<Block>) -> Result<()> {
         let Header { decoder, unit, .. } = &mut self.header;
         let (Framing::Packets(Encoding::A), Some(block)) = (decoder.framing, first_block) else {
             return Ok(());
         };
-        let fit = |encoding| {
-            block.fit(bytes, encoding, decoder.has_two_clocks, |id| self.tables.position(id).is_some())
+        let score = |encoding| {
+            block.score(bytes, encoding, decoder.has_two_clocks, |id| self.tables.position(id).is_some())
         };
-        let (fit_a, fit_b) = (fit(Encoding::A), fit(Encoding::B));
-        if self.tables.property("is_precise_trace").is_some() || fit_b > fit_a {
+        let (score_a, score_b) = (score(Encoding::A), score(Encoding::B));
+        if self.tables.property("is_precise_trace").is_some() || score_b > score_a {
             decoder.framing = Framing::Packets(Encoding::B);
             self.warnings
                 .note("the file does not say how fast its clock runs; ticks are shown as nanoseconds");
-        } else if fit_a.is_none() {
+        } else if score_a.is_none() {
             let cause = "the first block of records is damaged, or in the encoding of the first Android 15 \
                          release, which is not read; it starts";
             return Err(Error::malformed(cause, block.payload.start));
@@ -244,7 +249,7 @@ impl Layout {
     }
 
     fn elapsed_micros(&self) -> Option<u64> {
-        self.tables.property("elapsed-time-usec")?.parse().ok()
+        self.tables.number("elapsed-time-usec")
     }
 
     fn may_wrap(&self, latest: u64) -> bool {
@@ -266,8 +271,7 @@ impl Layout {
     }
 
     fn seems_interleaved(&self, context: &ScanContext) -> Result<bool> {
-        let is_one_clock =
-            matches!(self.header.decoder.framing, Framing::Records(_)) && !self.has_cpu_clock();
+        let is_one_clock = matches!(self.header.decoder.framing, Framing::Fixed(_)) && !self.has_cpu_clock();
         let (mut is_interleaved, mut previous) = (is_one_clock, None::<Record>);
         for slice in self.slices.iter().filter(|_| is_one_clock) {
             self.revisit(context, slice, |record| {
@@ -308,24 +312,24 @@ impl Layout {
         context.progress.check()
     }
 
-    /// A thread that hangs writes no records, so a hang at the end leaves only the header's word.
-    fn note_silence(&mut self, context: &ScanContext) -> Result<()> {
+    /// A thread that hangs writes no records, so a hang at the end shows only in the header's elapsed time.
+    fn warn_of_idle_end(&mut self, context: &ScanContext) -> Result<()> {
         let elapsed =
             self.tables.elapsed().filter(|_| !self.has_cpu_clock() && !self.tables.has_overflowed());
         let Some(elapsed) = elapsed else { return Ok(()) };
-        let silence = elapsed - self.extent.end;
-        if silence >= LONG_SILENCE || silence >= (LONG_SILENCE / 4).max(elapsed / 2) {
+        let idle = elapsed - self.extent.end;
+        if idle >= LONG_IDLE_END || idle >= (LONG_IDLE_END / 4).max(elapsed / 2) {
             let calls = open_calls::describe(context, &self.header.decoder, &self.slices, &self.tables)?;
             self.warnings.note(format!(
                 "tracing ran for {}, but no call began or ended in the last {}, which is not shown; {calls}",
                 text::duration(elapsed),
-                text::duration(silence)
+                text::duration(idle)
             ));
         }
         Ok(())
     }
 
-    fn note_losses(&mut self, loss: Option<String>) {
+    fn warn_of_losses(&mut self, loss: Option<String>) {
         let is_cut = loss.is_some();
         loss.into_iter().for_each(|sentence| self.warnings.note(sentence));
         if self.tables.has_overflowed() {

@@ -5,18 +5,19 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::items::Definition;
+use super::item::Definition;
 use crate::model::{MAX_TIME, Nanos, Warnings, text};
 
 /// A real text part has about ten.
 const MAX_PROPERTIES: usize = 64;
 
-/// Methods stay where they are in `text`, the bytes that every call here is given, until they are shown.
+/// The names and properties of a trace. A method is kept as a range of the file's bytes, which every
+/// function here takes as `text`, and is decoded only when it is shown.
 #[derive(Default)]
 pub struct Tables {
     pub properties: Vec<(String, String)>,
     pub threads: FxHashMap<u32, Box<str>>,
-    /// Each from its class on.
+    /// Each method's line, without the id.
     lines: Vec<Range<usize>>,
     positions: FxHashMap<u64, usize>,
     pub has_summary: bool,
@@ -36,7 +37,7 @@ impl Tables {
         self.properties.iter().find(|(known, _)| known == key).map(|(_, value)| value.as_str())
     }
 
-    fn number(&self, key: &str) -> Option<u64> {
+    pub fn number(&self, key: &str) -> Option<u64> {
         self.property(key)?.parse().ok()
     }
 
@@ -136,6 +137,7 @@ fn lossy(bytes: &[u8]) -> Cow<'_, str> {
     String::from_utf8_lossy(bytes)
 }
 
+/// The columns of one line of the method table.
 pub struct Method<'a> {
     class: &'a [u8],
     name: &'a [u8],

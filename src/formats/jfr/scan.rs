@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::chunk::{self, CHECKPOINT, Header, METADATA, Record};
 use super::event::{Decoder, Role};
 use super::schema::Schema;
-use crate::formats::steps::{Op, Reorder, SortedSteps, Step};
+use crate::formats::steps::{Op, SortedSteps, Step, StepSorter};
 use crate::formats::{ClockAnchors, ScanContext, Slice, TraceMeta, Vocabulary};
 use crate::model::{Error, EventType, MAX_TIME, Nanos, Result, TimeRange, Track, TrackClass, Warnings};
 
@@ -73,8 +73,11 @@ pub fn scan(context: &ScanContext) -> Result<(TraceMeta, Recording)> {
     let mut warnings = Warnings::default();
     let headers = chunk::headers(context.source.bytes(), &mut warnings)?;
     let (version, chunk_count) = (headers[0].version, headers.len());
-    let scanner =
-        Scanner { context, known: Mutex::default(), counters: Mutex::new(Reorder::new(context.memory / 8)) };
+    let scanner = Scanner {
+        context,
+        known: Mutex::default(),
+        counters: Mutex::new(StepSorter::new(context.memory / 8)),
+    };
     let scanned: Vec<_> =
         headers.into_par_iter().with_max_len(1).map(|header| scanner.chunk(header)).collect::<Result<_>>()?;
     let mut recording = Recording {
@@ -153,7 +156,7 @@ struct ChunkScan {
 struct Scanner<'a> {
     context: &'a ScanContext<'a>,
     known: Mutex<KnownClasses<'a>>,
-    counters: Mutex<Reorder>,
+    counters: Mutex<StepSorter>,
 }
 
 impl<'a> Scanner<'a> {

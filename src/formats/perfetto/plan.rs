@@ -10,7 +10,7 @@ use super::index::Index;
 use super::packet::kind;
 use super::survey::{Reach, Survey};
 use super::translate::{Event, Output, Translator, reference};
-use crate::formats::steps::{Op, Reorder, SortedSteps, Step};
+use crate::formats::steps::{Op, SortedSteps, Step, StepSorter};
 use crate::formats::{ScanContext, Slice};
 use crate::model::{DEFAULT_MEMORY, Error, Nanos, Result, TimeRange, Track, text};
 
@@ -50,7 +50,7 @@ impl Plan {
         context: &ScanContext,
         index: &Index,
         survey: &Survey,
-        mut sorter: Reorder,
+        mut sorter: StepSorter,
         slice_bytes: usize,
     ) -> Result<Self> {
         let pieces = survey.reaches.iter().enumerate();
@@ -124,7 +124,7 @@ fn gather(
     index: &Index,
     survey: &Survey,
     wide: &[usize],
-    sorter: &mut Reorder,
+    sorter: &mut StepSorter,
 ) -> Result<()> {
     let is_wide = |batch: &usize| wide.binary_search(batch).is_ok();
     let wanted: Vec<usize> =
@@ -148,7 +148,7 @@ fn gather(
         for Gathered { steps, starts, .. } in round.par_iter().map(read).collect::<Vec<_>>() {
             steps.into_iter().for_each(|step| sorter.push(step));
             if survey.has_loose_flows {
-                starts.into_iter().for_each(|(track, start)| sorter.offer_span(track, start));
+                starts.into_iter().for_each(|(track, start)| sorter.add_span_start(track, start));
             }
         }
     }

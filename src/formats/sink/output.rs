@@ -1,25 +1,27 @@
-//! What one slice cannot settle alone.
+//! What the replay of one slice leaves to the stitcher.
 
 use crate::model::{Kind, Nanos, Span, TimeRange, Track, TrackFacts, Warnings};
 
-/// What to make of an end whose beginning is not in the trace.
+/// What to make of an end event whose beginning is not in the trace. The *closer* is the span that
+/// the reader made of that event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unmatched {
-    /// The closer becomes a cut span that began with the trace.
+    /// The closer becomes an unfinished span that began with the trace.
     FromTraceStart,
     /// For a task that may be ended twice, and whose key counts up as tasks begin. It is like
     /// `FromTraceStart` for the first end of a task that is older than the trace, and else like `Ignore`.
     OncePerTask,
-    /// The closer becomes a cut span that began at its track's first event, or after its last loss.
+    /// The closer becomes an unfinished span that began at its track's first event, or after its last loss.
     FromTrackStart,
-    /// The closer knows its own start. It is cut only if that lies before the trace.
+    /// The closer knows its own start. It is unfinished only if that lies before the trace.
     OwnStart,
     /// It is counted in a warning.
     Warn,
-    /// It is to be expected, and says nothing.
+    /// It is expected, and is dropped without a warning.
     Ignore,
 }
 
+/// Identifies the spans that an event on any thread may close: their kind, and an id from the reader.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct PairKey(pub Kind, pub u64);
 
@@ -59,7 +61,7 @@ pub struct SliceOutput {
     pub event_times: TimeRange,
     /// The lowest and the highest key of the tasks that were opened.
     pub task_keys: Option<(u64, u64)>,
-    /// By event type.
+    /// The number of raw events of each type.
     pub counts: Vec<u64>,
     pub warnings: Warnings,
 }

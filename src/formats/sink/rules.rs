@@ -23,10 +23,12 @@ pub fn change_state(current: &Span, next: &mut Span, ended: &mut Span) {
     }
 }
 
+/// Ends the last state of a thread that exits, or whose further events were `lost`.
 pub fn leave_state(current: Span, time: Nanos, lost: bool) -> Span {
     if lost { truncate(current, time) } else { Span { end: time.max(current.start), ..current } }
 }
 
+/// Corrects a state whose kind or reason was learnt after it began.
 pub fn relabel(current: &mut Span, with: &Span) {
     (current.kind, current.label, current.cpu, current.peer) = (with.kind, with.label, with.cpu, with.peer);
     current.flags |= with.flags;
@@ -38,7 +40,8 @@ pub fn names_match(label: Label, name: Label) -> bool {
     label == name || name.is_none() || label.is_none()
 }
 
-/// The closer gives the end, `end_value` unless its own is zero, more flags, and the label if there was none.
+/// Joins a span's two events. `closer` gives the end and more flags, `end_value` unless that is zero,
+/// and the label if `open` has none.
 #[inline]
 pub fn close(open: Span, closer: &Span) -> Span {
     Span {

@@ -1,35 +1,36 @@
 //! A view of the sink for a loop that does nothing but change states.
 
-use super::{Presence, RECENT_SLOTS, RUN_LENGTH, Sink, Slot, TrackState, recent_index};
+use super::track_state::{Presence, RUN_LENGTH, RecentSlots, Slot, TrackState};
 use crate::model::{Span, Track};
 
-/// It makes no call and adds no track, so a loop over it stays in registers. Whatever would take
-/// either it declines, and leaves to the sink.
+/// Changes states without a function call or a new track, so that a loop over it stays in registers.
+/// Its methods return `None` for anything else, which the caller then gives to the sink.
 pub struct StateWriter<'s> {
     run: &'s mut [Span; RUN_LENGTH],
     filled: u8,
     sinks_filled: &'s mut u8,
-    recent_slots: &'s [(Track, Slot); RECENT_SLOTS],
+    recent_slots: &'s RecentSlots,
     tracks: &'s mut [TrackState],
 }
 
-impl Sink<'_> {
+impl<'s> StateWriter<'s> {
     #[inline(always)]
-    pub fn state_writer(&mut self) -> StateWriter<'_> {
-        let Self { run, filled, recent_slots, tracks, .. } = self;
-        StateWriter { run, filled: *filled, sinks_filled: filled, recent_slots, tracks }
+    pub(super) fn new(
+        run: &'s mut [Span; RUN_LENGTH],
+        filled: &'s mut u8,
+        recent_slots: &'s RecentSlots,
+        tracks: &'s mut [TrackState],
+    ) -> Self {
+        Self { run, filled: *filled, sinks_filled: filled, recent_slots, tracks }
     }
-}
 
-impl StateWriter<'_> {
-    /// [`Sink::slot`] for a track that the sink has met of late.
+    /// The slot of a track that the sink has seen recently.
     #[inline(always)]
     pub fn slot(&self, track: Track) -> Option<Slot> {
-        let (recent, slot) = self.recent_slots[recent_index(track)];
-        (recent == track).then_some(slot)
+        self.recent_slots.get(track).copied()
     }
 
-    /// [`Sink::enter`] for a track that is in a state, while there is room.
+    /// Changes the state of a track that has one, if the run of spans has room.
     #[inline(always)]
     pub fn enter(&mut self, slot: Slot, next: Span) -> Option<()> {
         let track =

@@ -1,4 +1,4 @@
-//! Puts in time order the steps that cannot be played in the file's, and turns flows into arrows.
+//! Puts in time order the steps that cannot be replayed in file order, and turns flows into links.
 
 use std::ops::Range;
 
@@ -9,20 +9,21 @@ use crate::spill::{Sorter, SpanStore};
 /// How many points may wait for the span or the start that they belong to.
 const MAX_WAITING: usize = 1 << 12;
 /// The sorted steps may keep this share of the budget for as long as the trace is open.
-const KEPT_SHARE: usize = 32;
+const RESIDENT_SHARE: usize = 32;
 
 /// Steps of equal rank keep their order.
-type StepSorter<Rank> = Sorter<fn(&Span) -> Rank>;
+type SorterBy<Rank> = Sorter<fn(&Span) -> Rank>;
 
-pub struct Reorder {
-    timeline: StepSorter<Nanos>,
-    flows: StepSorter<(u64, Nanos, Op)>,
-    /// Loose ends of flows, among the starts of the spans of their threads.
-    loose: StepSorter<(Track, Nanos, Op)>,
+/// Collects steps in any order, and sorts them in bounded memory.
+pub struct StepSorter {
+    timeline: SorterBy<Nanos>,
+    flows: SorterBy<(u64, Nanos, Op)>,
+    /// Each `FlowEndAtNextSpan`, sorted together with the starts of its thread's spans.
+    unbound: SorterBy<(Track, Nanos, Op)>,
     memory: usize,
 }
 
-impl Reorder {
+impl StepSorter {
     pub fn new(memory: usize) -> Self {
         Self {
             timeline: Sorter::new(memory / 3, |stored| Step::from(stored).time),
@@ -30,7 +31,7 @@ impl Reorder {
                 let step = Step::from(stored);
                 (step.key, step.time, step.op)
             }),
-            loose: Sorter::new(memory / 3, |stored| {
+            unbound: Sorter::new(memory / 3, |stored| {
                 let step = Step::from(stored);
                 (step.track, step.time, step.op)
             }),
@@ -40,25 +41,25 @@ impl Reorder {
 
     pub fn push(&mut self, step: Step) {
         match step.op {
-            Op::LooseFlowEnd => self.loose.push(step.into()),
+            Op::FlowEndAtNextSpan => self.unbound.push(step.into()),
             Op::FlowStart | Op::FlowStep | Op::FlowTarget | Op::FlowEnd => self.flows.push(step.into()),
             _ => self.timeline.push(step.into()),
         }
     }
 
-    /// Tells of a span that a loose end of a flow may belong to.
-    pub fn offer_span(&mut self, track: Track, start: Nanos) {
-        self.loose.push(Step::new(Op::Begin, track, start).into());
+    /// Notes the start of a span, to which a `FlowEndAtNextSpan` may be bound.
+    pub fn add_span_start(&mut self, track: Track, start: Nanos) {
+        self.unbound.push(Step::new(Op::Begin, track, start).into());
     }
 
     pub fn finish(self, slice_bytes: usize) -> Result<SortedSteps> {
-        let Self { mut timeline, mut flows, loose, memory } = self;
-        bind_loose_ends(loose, |end| flows.push(end.into()))?;
-        let mut arrows =
-            Arrows { timeline: &mut timeline, key: None, tail: None, early: Vec::new(), count: 0 };
-        drain(flows, |point| arrows.add(point))?;
+        let Self { mut timeline, mut flows, unbound, memory } = self;
+        bind_to_next_spans(unbound, |end| flows.push(end.into()))?;
+        let mut linker =
+            Linker { timeline: &mut timeline, key: None, tail: None, early: Vec::new(), count: 0 };
+        drain(flows, |point| linker.add(point))?;
 
-        let mut sorted = SortedSteps { store: SpanStore::new(memory / KEPT_SHARE), slices: Vec::new() };
+        let mut sorted = SortedSteps { store: SpanStore::new(memory / RESIDENT_SHARE), slices: Vec::new() };
         let mut slice = Vec::new();
         drain(timeline, |step| {
             slice.push(step.into());
@@ -72,7 +73,7 @@ impl Reorder {
     }
 }
 
-fn drain<Rank: Ord>(sorter: StepSorter<Rank>, mut take: impl FnMut(Step)) -> Result<()> {
+fn drain<Rank: Ord>(sorter: SorterBy<Rank>, mut take: impl FnMut(Step)) -> Result<()> {
     sorter.finish()?.for_each(|stored| {
         take(stored.into());
         Ok(())
@@ -118,15 +119,15 @@ impl SortedSteps {
     }
 }
 
-/// Moves each loose end to the start of the next span of its thread. With none, it stays put.
-fn bind_loose_ends(loose: StepSorter<impl Ord>, mut emit: impl FnMut(Step)) -> Result<()> {
+/// Moves each `FlowEndAtNextSpan` to the start of the next span of its thread. With none, it stays put.
+fn bind_to_next_spans(unbound: SorterBy<impl Ord>, mut emit: impl FnMut(Step)) -> Result<()> {
     let mut waiting: Vec<Step> = Vec::new();
     let mut release = |waiting: &mut Vec<Step>, start: Option<Nanos>| {
         for end in waiting.drain(..) {
             emit(Step { op: Op::FlowEnd, time: start.unwrap_or(end.time), ..end });
         }
     };
-    drain(loose, |step| {
+    drain(unbound, |step| {
         if waiting.len() == MAX_WAITING || waiting.last().is_some_and(|end| end.track != step.track) {
             release(&mut waiting, None);
         }
@@ -139,11 +140,11 @@ fn bind_loose_ends(loose: StepSorter<impl Ord>, mut emit: impl FnMut(Step)) -> R
     Ok(())
 }
 
-/// Takes the points of one flow after another, each in time order.
-struct Arrows<'a> {
-    timeline: &'a mut StepSorter<Nanos>,
+/// Turns flows into links. It takes one flow after another, with the points of each in time order.
+struct Linker<'a> {
+    timeline: &'a mut SorterBy<Nanos>,
     key: Option<u64>,
-    /// Where the next arrow starts, and its number once one has started there.
+    /// Where the next link starts, and its number once one has started there.
     tail: Option<(Step, Option<u64>)>,
     /// Points from before the flow's start. PerfMark dates a link by the start of its task, and
     /// the receiving task may be the older.
@@ -151,7 +152,7 @@ struct Arrows<'a> {
     count: u64,
 }
 
-impl Arrows<'_> {
+impl Linker<'_> {
     fn add(&mut self, point: Step) {
         if self.key.replace(point.key) != Some(point.key) {
             self.tail = None;
@@ -159,14 +160,14 @@ impl Arrows<'_> {
         }
         if point.op == Op::FlowStart {
             self.tail = Some((point, None));
-            return std::mem::take(&mut self.early).into_iter().for_each(|head| self.draw_to(head));
+            return std::mem::take(&mut self.early).into_iter().for_each(|head| self.link_to(head));
         }
         match self.tail {
             Some(_) => self.early.clear(),
             None if point.op != Op::FlowEnd && self.early.len() < MAX_WAITING => self.early.push(point),
             None => {}
         }
-        self.draw_to(point);
+        self.link_to(point);
         match point.op {
             Op::FlowStep => self.tail = Some((point, None)),
             Op::FlowEnd => self.tail = None,
@@ -174,7 +175,7 @@ impl Arrows<'_> {
         }
     }
 
-    fn draw_to(&mut self, head: Step) {
+    fn link_to(&mut self, head: Step) {
         let Some((tail, number)) = &mut self.tail else { return };
         let link =
             |op, key, at: Step, other: Step| Step { op, key, peer: other.track, flags: Flags::empty(), ..at };

@@ -1,21 +1,26 @@
 //! One call to the sink, in a form that can be sorted and stored.
 
+use strum::VariantArray;
+
 use crate::model::{Flags, Kind, Label, Nanos, Span, StackId, Track};
 
 /// What a step does. Points of a flow at one time go in this order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, VariantArray)]
 pub enum Op {
     FlowStart,
     FlowStep,
-    /// Draws an arrow from the flow's last point, and leaves that the last.
+    /// Links the flow's latest point to this one. Further targets link from that same point.
     FlowTarget,
     FlowEnd,
     /// A `FlowEnd` that belongs to the next span to begin on its thread.
-    LooseFlowEnd,
+    FlowEndAtNextSpan,
+    /// With `End`, a span that nests on its thread.
     Begin,
     End,
+    /// With `Close`, an asynchronous span that is paired by `key`.
     Open,
     Close,
+    /// A counter takes a value.
     Level,
     Instant,
     Sample,
@@ -29,33 +34,10 @@ pub enum Op {
 }
 
 impl Op {
-    const ALL: [Op; 17] = {
-        use Op::*;
-        [
-            FlowStart,
-            FlowStep,
-            FlowTarget,
-            FlowEnd,
-            LooseFlowEnd,
-            Begin,
-            End,
-            Open,
-            Close,
-            Level,
-            Instant,
-            Sample,
-            LinkOut,
-            LinkIn,
-            Log,
-            Gap,
-            Count,
-        ]
-    };
-
     /// Whether it is a point of a flow, which the sorter turns into links.
     #[inline]
     pub fn is_flow_point(self) -> bool {
-        self <= Op::LooseFlowEnd
+        self <= Op::FlowEndAtNextSpan
     }
 }
 
@@ -95,7 +77,7 @@ impl From<Step> for Span {
 impl From<&Span> for Step {
     #[inline]
     fn from(&Span { cpu, start, track, peer, value, end_value, label, stack, flags, .. }: &Span) -> Self {
-        let op = Op::ALL[usize::from(cpu)];
+        let op = Op::VARIANTS[usize::from(cpu)];
         Self { op, time: start, track, peer, event: value, key: end_value, label, stack, flags }
     }
 }

@@ -2,11 +2,11 @@
 
 use super::event::Event;
 use super::json;
-use super::number::{self, TOO_LATE};
+use super::number::{self, MAX_TIMESTAMP};
 use crate::model::{Nanos, TimeRange};
 
 /// Every time that could be parsed without saturating.
-pub const ANY_TIME: TimeRange = TimeRange::new(1 - TOO_LATE, TOO_LATE - 1);
+pub const ANY_TIME: TimeRange = TimeRange::new(1 - MAX_TIMESTAMP, MAX_TIMESTAMP - 1);
 /// Times up to this, the year 2096 on the Unix clock, are used as they are.
 const MAX_PLAIN_TIME: i128 = 4_000_000_000_000_000_000;
 

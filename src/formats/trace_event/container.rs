@@ -4,8 +4,8 @@
 use std::ops::{ControlFlow, Range};
 
 use super::clock::Clock;
-use super::items::Items;
-use super::json::{self, Fault, Parsed};
+use super::event_list::EventList;
+use super::json::{self, ParseError, Parsed};
 use crate::model::{Nanos, TimeRange, Warnings};
 
 /// How much of a file is looked at to tell whether it is a trace.
@@ -98,8 +98,8 @@ impl Container {
         let is_trace_key = |(key, _): &(Range<usize>, _)| TRACE_KEYS.contains(&&bytes[key.clone()]);
         match read {
             _ if object.events.is_some() => Some(object),
-            Err(Fault::Cut) if object.members.iter().any(is_trace_key) => Some(object),
-            Err(Fault::Cut) if form == Form::Lines => None,
+            Err(ParseError::Cut) if object.members.iter().any(is_trace_key) => Some(object),
+            Err(ParseError::Cut) if form == Form::Lines => None,
             Err(_) if !object.has_member(bytes, "ph") && form == Form::Lines => {
                 object.skip_damage(bytes, brace).or_else(list)
             }
@@ -203,8 +203,8 @@ fn starts_with_event(bytes: &[u8], start: usize) -> bool {
     let first_few = start..bytes.len().min(start + FIRST_EVENT_WITHIN);
     // The clock is not chosen yet, so a time of any size will do.
     let clock = Clock { origin: 0, plausible: TimeRange::new(Nanos::MIN, Nanos::MAX) };
-    Items { clock, ..Items::new(bytes) }.walk(first_few, &mut Warnings::default(), |event| {
-        found = event.is_convincing();
+    EventList { clock, ..EventList::new(bytes) }.walk(first_few, &mut Warnings::default(), |event| {
+        found = event.looks_like_event();
         if found { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     });
     found

@@ -9,23 +9,24 @@ use wide::u8x16;
 const MAX_NESTING: usize = 256;
 /// This many zero bytes in a row are a block of the file that was never written, and not text.
 pub const ZEROED_BLOCK: [u8; 8] = [0; 8];
-const LONGEST_TRACK_NAME: usize = 1024;
+const MAX_TRACK_NAME: usize = 1024;
 
+/// Why a value could not be parsed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fault {
+pub enum ParseError {
     /// The bytes end first.
     Cut,
     Malformed,
     TooDeep,
 }
 
-pub type Parsed<T> = Result<T, Fault>;
+pub type Parsed<T> = Result<T, ParseError>;
 
 /// The first byte from `at` on that is not white space, and where it is.
 #[inline(always)]
 pub fn token(bytes: &[u8], mut at: usize) -> Parsed<(u8, usize)> {
     loop {
-        match *bytes.get(at).ok_or(Fault::Cut)? {
+        match *bytes.get(at).ok_or(ParseError::Cut)? {
             // Most tokens come at once, or after one space.
             byte @ b'!'.. => return Ok((byte, at)),
             b' ' | b'\n' | b'\r' | b'\t' => at += 1,
@@ -48,7 +49,7 @@ pub fn skip(bytes: &[u8], mut at: usize, skipped: &[u8]) -> usize {
 #[inline(always)]
 pub fn expect(bytes: &[u8], at: usize, wanted: u8) -> Parsed<usize> {
     let (byte, at) = token(bytes, at)?;
-    if byte == wanted { Ok(at) } else { Err(Fault::Malformed) }
+    if byte == wanted { Ok(at) } else { Err(ParseError::Malformed) }
 }
 
 /// The contents of the string whose quote is at `quote`, still escaped, and where the string ends.
@@ -74,11 +75,12 @@ pub fn string(bytes: &[u8], quote: usize) -> Parsed<(&[u8], usize)> {
 #[cold]
 fn closing_quote(bytes: &[u8], mut at: usize) -> Parsed<usize> {
     loop {
-        at += bytes.get(at..).and_then(|rest| memchr::memchr3(b'"', b'\\', 0, rest)).ok_or(Fault::Cut)?;
+        at +=
+            bytes.get(at..).and_then(|rest| memchr::memchr3(b'"', b'\\', 0, rest)).ok_or(ParseError::Cut)?;
         match bytes[at] {
             b'"' => return Ok(at),
             b'\\' => at += 2,
-            _ if bytes[at..].starts_with(&ZEROED_BLOCK) => return Err(Fault::Malformed),
+            _ if bytes[at..].starts_with(&ZEROED_BLOCK) => return Err(ParseError::Malformed),
             _ => at += 1,
         }
     }
@@ -91,9 +93,9 @@ pub fn value(bytes: &[u8], at: usize) -> Parsed<(&[u8], usize)> {
 }
 
 fn value_end(bytes: &[u8], at: usize, depth: usize, is_member: bool) -> Parsed<usize> {
-    match *bytes.get(at).ok_or(Fault::Cut)? {
+    match *bytes.get(at).ok_or(ParseError::Cut)? {
         b'"' => Ok(string(bytes, at)?.1),
-        b'{' | b'[' if depth == MAX_NESTING => Err(Fault::TooDeep),
+        b'{' | b'[' if depth == MAX_NESTING => Err(ParseError::TooDeep),
         b'{' => list_end(bytes, at, b'}', |at| value_end(bytes, key(bytes, at)?.1, depth + 1, true)),
         b'[' => list_end(bytes, at, b']', |at| value_end(bytes, at, depth + 1, false)),
         _ => {
@@ -110,9 +112,9 @@ fn value_end(bytes: &[u8], at: usize, depth: usize, is_member: bool) -> Parsed<u
 fn scalar_end(bytes: &[u8], at: usize) -> Parsed<usize> {
     let ends = |byte: &u8| !(byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.'));
     match bytes[at..].iter().position(ends) {
-        Some(0) => Err(Fault::Malformed),
+        Some(0) => Err(ParseError::Malformed),
         Some(length) => Ok(at + length),
-        None => Err(Fault::Cut),
+        None => Err(ParseError::Cut),
     }
 }
 
@@ -137,7 +139,7 @@ pub fn after_item(bytes: &[u8], end: usize, closer: u8) -> Parsed<(u8, usize)> {
     match token(bytes, end)? {
         (b',', comma) => token(bytes, comma + 1),
         (byte, at) if byte == closer => Ok((byte, at)),
-        _ => Err(Fault::Malformed),
+        _ => Err(ParseError::Malformed),
     }
 }
 
@@ -230,8 +232,8 @@ fn is_windows_python_frame(contents: &[u8]) -> bool {
 
 /// Decodes a string that names a track, and shortens it, since it may be copied for each of many.
 pub fn short_text(contents: &[u8]) -> String {
-    let text = text(&contents[..contents.len().min(8 * LONGEST_TRACK_NAME)]);
-    text[..text.floor_char_boundary(LONGEST_TRACK_NAME)].into()
+    let text = text(&contents[..contents.len().min(8 * MAX_TRACK_NAME)]);
+    text[..text.floor_char_boundary(MAX_TRACK_NAME)].into()
 }
 
 /// Appends a string's contents without their escapes. A backslash that escapes nothing stays.
@@ -293,6 +295,6 @@ mod tests {
     fn nesting_is_limited() {
         let nested = |depth| ["[".repeat(depth), "]".repeat(depth)].concat();
         assert!(value(nested(MAX_NESTING).as_bytes(), 0).is_ok());
-        assert_eq!(value(nested(MAX_NESTING + 1).as_bytes(), 0), Err(Fault::TooDeep));
+        assert_eq!(value(nested(MAX_NESTING + 1).as_bytes(), 0), Err(ParseError::TooDeep));
     }
 }

@@ -1,37 +1,50 @@
 //! Chrome's Trace Event JSON, and the dialects of PerfMark, PyTorch, Bazel, Node.js and others.
 //!
-//! Slices are stretches of the list of events, in whatever order the file has them. The events
-//! whose meaning depends on an order that the file does not keep are sorted during the scan, and
-//! make further slices.
+//! A slice is a stretch of the list of events, in whatever order the file has them. Events whose
+//! meaning depends on a time order that the file does not keep are sorted during the scan, and make
+//! further slices. Each event is replayed in exactly one of the two.
+//!
+//! | Files | Job |
+//! |---|---|
+//! | `json`, `number` | Step over JSON values, and read times exactly |
+//! | `event`, `fast_path`, `parse`, `clock` | One event, and how it is parsed |
+//! | `event_list`, `container` | Walk a list of events despite damage; find the lists in a file |
+//! | `lanes`, `enclosing`, `summary`, `tracks` | The first pass: each chunk's times and tracks |
+//! | `translate`, `samples` | What each phase means, as steps |
+//! | `scan`, `system` | Run both passes; scan the ftrace text in `systemTraceEvents` |
+//! | `replay`, `listing`, `reader` | Replay a slice; list raw events and arguments |
 
 mod clock;
 mod container;
+mod enclosing;
 mod event;
-mod items;
+mod event_list;
+mod fast_path;
 mod json;
-mod nesting;
+mod lanes;
+mod listing;
 mod number;
-mod plain;
-mod player;
-mod raw;
+mod parse;
 mod reader;
+mod replay;
 mod samples;
 mod scan;
-mod steps;
-mod survey;
+mod summary;
 mod system;
 mod tracks;
+mod translate;
 
 use std::io::BufRead;
 use std::sync::Arc;
 
 use container::{Container, RECOGNISED_BYTES};
 use reader::JsonReader;
-use scan::Layout;
+use scan::Index;
 
 use super::{Format, Input, ScanContext, StreamDecoder, Visit};
 use crate::model::{Result, TimeRange, Warnings};
 
+/// The Trace Event format.
 pub struct TraceEvent;
 
 impl Format for TraceEvent {
@@ -44,24 +57,24 @@ impl Format for TraceEvent {
     }
 
     fn scan(&self, context: &ScanContext) -> Result<Vec<Input>> {
-        let mut layout = Layout::of(context)?;
+        let mut index = Index::of(context)?;
         let mut kernel = Vec::new();
-        for container in &layout.containers {
+        for container in &index.containers {
             if let Some(text) = container.member(context.source.bytes(), "systemTraceEvents") {
-                kernel.extend(system::scan(context, text, &mut layout.warnings)?);
+                kernel.extend(system::scan(context, text, &mut index.warnings)?);
             }
         }
-        if layout.extent.start > layout.extent.end {
+        if index.extent.start > index.extent.end {
             if let Some(first) = kernel.first_mut() {
-                first.meta.warnings.merge(layout.warnings);
+                first.meta.warnings.merge(index.warnings);
                 return Ok(kernel);
             }
-            layout.extent = TimeRange::at(0);
-            layout.warnings.note("the trace has no event with a time");
+            index.extent = TimeRange::at(0);
+            index.warnings.note("the trace has no event with a time");
         }
-        let warnings = std::mem::take(&mut layout.warnings);
+        let warnings = std::mem::take(&mut index.warnings);
         let reader =
-            JsonReader { source: Arc::clone(&context.source), symbols: Arc::clone(&context.symbols), layout };
+            JsonReader { source: Arc::clone(&context.source), symbols: Arc::clone(&context.symbols), index };
         Ok([context.input(reader.meta(warnings), reader)].into_iter().chain(kernel).collect())
     }
 
@@ -72,6 +85,6 @@ impl Format for TraceEvent {
 
 impl StreamDecoder for TraceEvent {
     fn decode(&self, input: &mut dyn BufRead, visit: Visit) -> Result<Warnings> {
-        raw::stream(input, visit)
+        listing::stream(input, visit)
     }
 }

@@ -4,14 +4,14 @@ use super::json;
 use crate::model::Nanos;
 
 /// Times saturate here, so that any two add up without overflow.
-pub const TOO_LATE: Nanos = (1 << 62) - 1;
+pub const MAX_TIMESTAMP: Nanos = (1 << 62) - 1;
 
 /// Wide times saturate here, so that any two can be subtracted.
 const MAX_WIDE: u128 = 1 << 120;
 
 /// Microseconds in any spelling, to the nearest nanosecond, with halves away from zero.
 pub fn nanos(value: &[u8]) -> Option<Nanos> {
-    Some(wide_nanos(value)?.clamp((-TOO_LATE).into(), TOO_LATE.into()) as Nanos)
+    Some(wide_nanos(value)?.clamp((-MAX_TIMESTAMP).into(), MAX_TIMESTAMP.into()) as Nanos)
 }
 
 /// [`nanos`] for times of any size.
@@ -71,7 +71,7 @@ mod tests {
             ("4.9e-4", 0),
             ("1e-9", 0),
             ("12,5", 12_500),
-            ("1e400", TOO_LATE),
+            ("1e400", MAX_TIMESTAMP),
         ];
         for (text, expected) in cases {
             assert_eq!(nanos(text.as_bytes()), Some(expected), "{text}");

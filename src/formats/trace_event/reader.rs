@@ -3,11 +3,11 @@
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
-use super::event::Event;
-use super::player::{Player, Stage};
-use super::scan::Layout;
-use super::steps::{self, Translator, Wanted};
-use super::{number, raw, tracks};
+use super::event::{Event, has_thread};
+use super::replay::{Replay, SliceContext};
+use super::scan::Index;
+use super::translate::{self, Pass, Translator};
+use super::{listing, number};
 use crate::formats::sink::Sink;
 use crate::formats::{ClockAnchors, Metrics, Reader, Slice, Totals, TraceMeta, TrackName, Visit};
 use crate::model::{
@@ -16,18 +16,19 @@ use crate::model::{
 };
 use crate::source::Source;
 
+/// The reader of a scanned file.
 pub struct JsonReader {
     pub source: Arc<Source>,
     pub symbols: Arc<Symbols>,
-    pub layout: Layout,
+    pub index: Index,
 }
 
 impl JsonReader {
     pub fn meta(&self, warnings: Warnings) -> TraceMeta {
-        let Layout { chunks, tracks, extent, containers, clock, .. } = &self.layout;
+        let Index { chunks, tracks, extent, containers, clock, .. } = &self.index;
         let in_place = chunks.iter().map(|chunk| chunk.bytes.len());
-        let sorted = self.layout.sorted.slice_sizes();
-        let own = in_place.chain(sorted).map(|bytes| Slice { bytes: bytes as u64, batches: 1 });
+        let sorted = self.index.sorted.slice_sizes();
+        let slices = in_place.chain(sorted).map(|bytes| Slice { bytes: bytes as u64, batches: 1 });
         let counts = [("processes", tracks.process_count()), ("threads", tracks.threads().count())];
         TraceMeta {
             version: containers[0].form.to_string(),
@@ -39,7 +40,7 @@ impl JsonReader {
                 ..ClockAnchors::default()
             },
             stamps_in_micros: true,
-            slices: own.collect(),
+            slices: slices.collect(),
             properties: counts.map(|(name, count)| (name.into(), count.to_string())).into(),
             warnings,
             ..TraceMeta::default()
@@ -50,36 +51,36 @@ impl JsonReader {
     fn wall_clock(&self) -> Option<i64> {
         const YEARS_2001_TO_2096: Range<Nanos> = 1_000_000_000_000_000_000..4_000_000_000_000_000_000;
         let bytes = self.source.bytes();
-        let base = self.layout.containers[0]
+        let base = self.index.containers[0]
             .member(bytes, "baseTimeNanoseconds")
             .and_then(|value| number::integer(&bytes[value]));
-        self.layout
+        self.index
             .extent
             .start
             .checked_add(base.unwrap_or(0))
             .filter(|date| YEARS_2001_TO_2096.contains(date))
     }
 
-    fn replay_events(&self, chunk: Range<usize>, player: &mut Player) {
-        let mut translator = Translator::new(&self.layout.tracks, &self.symbols, Wanted::InPlace);
-        self.layout.items(self.source.bytes()).revisit(
+    fn replay_events(&self, chunk: Range<usize>, replay: &mut Replay) {
+        let mut translator = Translator::new(&self.index.tracks, &self.symbols, Pass::Replay);
+        self.index.event_list(self.source.bytes()).revisit(
             chunk,
             #[inline(always)]
             |event| {
                 let phase = EventType(event.phase.into());
-                let Some(time) = event.moment() else { return player.sink.count_untimed(phase, 1) };
-                let start = player.elapsed(time);
-                player.sink.count(phase, start);
+                let Some(time) = event.timestamp() else { return replay.sink.count_untimed(phase, 1) };
+                let start = replay.elapsed(time);
+                replay.sink.count(phase, start);
                 let Some(thread) = translator.thread(event) else { return };
                 if event.phase != b'X' {
-                    return translator.translate(event, thread, time, |step| player.play(step));
+                    return translator.translate(event, thread, time, |step| replay.apply(step));
                 }
                 let unfinished = if event.duration.is_none() { Flags::MISSING_END } else { Flags::empty() };
-                player.complete(Span {
-                    end: player.elapsed(event.duration.map_or(Nanos::MAX, |duration| time + duration)),
+                replay.complete(Span {
+                    end: replay.elapsed(event.duration.map_or(Nanos::MAX, |duration| time + duration)),
                     label: translator.label(event.name),
-                    value: steps::reference(event),
-                    flags: event.cuts() | unfinished,
+                    value: translate::reference(event),
+                    flags: event.missing_ends() | unfinished,
                     ..Span::at(Kind::Span, thread.track, start)
                 });
             },
@@ -87,7 +88,7 @@ impl JsonReader {
     }
 
     fn event(&self, reference: u64) -> Option<Event<'_>> {
-        let event = self.layout.items(self.source.bytes()).event_at(reference.checked_sub(1)? as usize)?;
+        let event = self.index.event_list(self.source.bytes()).event_at(reference.checked_sub(1)? as usize)?;
         self.source.consumed(event.bytes.len());
         Some(event)
     }
@@ -95,25 +96,26 @@ impl JsonReader {
 
 impl Reader for JsonReader {
     fn replay(&self, slice: usize, sink: &mut Sink) -> Result<()> {
-        let &Layout { ref chunks, ref tracks, ref sorted, extent, parents_first, .. } = &self.layout;
-        let longest = chunks.get(slice).map_or(Nanos::MAX, |chunk| chunk.core);
-        let mut player = Player::new(Stage { tracks, extent, slice, longest, parents_first }, sink);
+        let &Index { ref chunks, ref tracks, ref sorted, extent, parents_first, .. } = &self.index;
+        let max_in_slice = chunks.get(slice).map_or(Nanos::MAX, |chunk| chunk.time_spread);
+        let mut replay =
+            Replay::new(SliceContext { tracks, extent, slice, max_in_slice, parents_first }, sink);
         if let Some(chunk) = chunks.get(slice) {
-            self.replay_events(chunk.bytes.clone(), &mut player);
+            self.replay_events(chunk.bytes.clone(), &mut replay);
         } else {
-            sorted.read(slice - chunks.len(), |step| player.play(step))?;
+            sorted.read(slice - chunks.len(), |step| replay.apply(step))?;
         }
-        player.finish();
+        replay.finish();
         Ok(())
     }
 
     fn raw_events(&self, visit: Visit) {
-        let Layout { chunks, tracks, extent, .. } = &self.layout;
-        let (items, mut flow) = (self.layout.items(self.source.bytes()), ControlFlow::Continue(()));
+        let Index { chunks, tracks, extent, .. } = &self.index;
+        let (list, mut flow) = (self.index.event_list(self.source.bytes()), ControlFlow::Continue(()));
         for chunk in chunks {
-            items.walk(chunk.bytes.clone(), &mut Warnings::default(), |event| {
-                let thread = tracks.thread((event.pid, event.tid)).filter(|_| tracks::has_thread(event));
-                flow = raw::visit_event(
+            list.walk(chunk.bytes.clone(), &mut Warnings::default(), |event| {
+                let thread = tracks.thread((event.pid, event.tid)).filter(|_| has_thread(event));
+                flow = listing::visit_event(
                     event,
                     0,
                     extent.start,
@@ -134,18 +136,18 @@ impl Reader for JsonReader {
     }
 
     fn track_name(&self, track: Track, _: &TrackFacts) -> TrackName {
-        self.layout
+        self.index
             .tracks
             .name(track)
             .unwrap_or_else(|| TrackName { name: "global".into(), ..TrackName::default() })
     }
 
     fn track_group(&self, track: Track, facts: &TrackFacts) -> Label {
-        self.layout.tracks.group(track).map_or(facts.group, |name| self.symbols.label(&name))
+        self.index.tracks.group(track).map_or(facts.group, |name| self.symbols.label(&name))
     }
 
     fn track_rank(&self, track: Track) -> i64 {
-        self.layout.tracks.rank(track)
+        self.index.tracks.rank(track)
     }
 
     fn os_thread_id(&self, track: Track) -> Option<u32> {
@@ -155,9 +157,9 @@ impl Reader for JsonReader {
     fn arguments(&self, span: &Span) -> Vec<Field<'static>> {
         match span.kind {
             Kind::Span | Kind::Task | Kind::Instant => {
-                raw::describe(self.event(span.value), self.event(span.end_value))
+                listing::describe(self.event(span.value), self.event(span.end_value))
             }
-            Kind::LinkOut | Kind::LinkIn => raw::describe(None, self.event(span.end_value)),
+            Kind::LinkOut | Kind::LinkIn => listing::describe(None, self.event(span.end_value)),
             _ => Vec::new(),
         }
     }

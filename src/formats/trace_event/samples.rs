@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::clock::Clock;
-use super::event::{Event, Id, Rare, fingerprint};
+use super::event::{Event, Id, OptionalKey, fingerprint};
 use super::{json, number};
 use crate::formats::steps::{Op, Step};
 use crate::model::{Frame, FrameRole, Label, Nanos, StackId, Symbols, Track};
@@ -12,21 +12,21 @@ use crate::model::{Frame, FrameRole, Label, Nanos, StackId, Symbols, Track};
 const MAX_FRAMES: usize = 1024;
 /// A short entry of a tree can stand for a long stack. So once the distinct stacks have this many
 /// frames, and one more for every two bytes of the file, further ones keep only a few.
-const FRAMES_OF_ANY_FILE: usize = 1 << 23;
-const FEW_FRAMES: usize = 16;
+const BASE_FRAME_BUDGET: usize = 1 << 23;
+const MAX_FRAMES_OVER_BUDGET: usize = 16;
 
 /// Interns stacks, within the limits.
 struct Stacks<'a> {
     symbols: &'a Symbols,
     frames_left: usize,
-    has_cut: bool,
+    has_truncated: bool,
 }
 
 impl Stacks<'_> {
     fn intern<'n>(&mut self, mut callers: impl Iterator<Item = &'n Node>) -> StackId {
-        let depth = if self.frames_left > 0 { MAX_FRAMES } else { FEW_FRAMES };
+        let depth = if self.frames_left > 0 { MAX_FRAMES } else { MAX_FRAMES_OVER_BUDGET };
         let frames: Vec<Frame> = callers.by_ref().take(depth).filter_map(|node| node.frame).collect();
-        self.has_cut |= callers.next().is_some_and(|node| node.frame.is_some());
+        self.has_truncated |= callers.next().is_some_and(|node| node.frame.is_some());
         self.frames_left = self.frames_left.saturating_sub(frames.len());
         self.symbols.stack(&frames)
     }
@@ -67,13 +67,14 @@ impl Tree {
 
 /// A V8 profile so far.
 struct Profile {
-    /// Of the thread that announced it. The chunks come from the profiler's own.
+    /// The profiled thread, which wrote the `Profile` event. Its chunks come from another thread.
     track: Track,
     time: Nanos,
     nodes: Tree,
 }
 
-pub struct Sampler<'a> {
+/// Turns `P` events and the elements of `samples` into steps.
+pub struct SampleReader<'a> {
     stacks: Stacks<'a>,
     clock: Clock,
     /// By the number of the document in the file.
@@ -81,9 +82,10 @@ pub struct Sampler<'a> {
     profiles: FxHashMap<(Id, u64), Profile>,
 }
 
-impl<'a> Sampler<'a> {
+impl<'a> SampleReader<'a> {
     pub fn new(symbols: &'a Symbols, clock: Clock, file_bytes: usize) -> Self {
-        let stacks = Stacks { symbols, frames_left: FRAMES_OF_ANY_FILE + file_bytes / 2, has_cut: false };
+        let stacks =
+            Stacks { symbols, frames_left: BASE_FRAME_BUDGET + file_bytes / 2, has_truncated: false };
         Self { stacks, clock, stack_frames: FxHashMap::default(), profiles: FxHashMap::default() }
     }
 
@@ -96,20 +98,20 @@ impl<'a> Sampler<'a> {
         }
     }
 
-    pub fn has_cut_stacks(&self) -> bool {
-        self.stacks.has_cut
+    pub fn has_truncated_stacks(&self) -> bool {
+        self.stacks.has_truncated
     }
 
     /// The sample of a `P` event, or of an element of `samples`, that points into `stackFrames`.
     pub fn sample(&mut self, document: usize, event: &Event, track: Track) -> Option<Step> {
-        let leaf = event.rare(Rare::StackFrame)?;
+        let leaf = event.optional(OptionalKey::StackFrame)?;
         let stack = self.stack_frames.entry(document).or_default().stack(leaf, &mut self.stacks);
         let weight = json::member(event.bytes, "weight").and_then(number::real).unwrap_or(1.0);
         Some(Step { stack, key: weight.round() as u64, ..Step::new(Op::Sample, track, event.time?) })
     }
 
     /// The samples in a `Profile` or `ProfileChunk` event. These events must come in time order.
-    pub fn profile_part(&mut self, event: &Event, track: Track) -> Vec<Step> {
+    pub fn profile_chunk(&mut self, event: &Event, track: Track) -> Vec<Step> {
         let Some((data, time)) = json::member(event.args, "data").zip(event.time) else { return Vec::new() };
         let new = || Profile { track, time, nodes: Tree::default() };
         let profile = self.profiles.entry((event.pid, event.identity())).or_insert_with(new);

@@ -7,14 +7,14 @@ use rayon::prelude::*;
 
 use super::clock::{ANY_TIME, Clock};
 use super::container::{Container, NO_EVENTS, Trailer};
-use super::event::{Event, Rare};
-use super::items::{Items, Stop, warn_of_cut};
+use super::event::{Event, OptionalKey};
+use super::event_list::{EventList, Stop, warn_of_cut};
 use super::json;
-use super::samples::Sampler;
-use super::steps::{Translator, Wanted};
-use super::survey::{NO_TIME, Survey};
+use super::samples::SampleReader;
+use super::summary::{ChunkSummary, NO_TIME};
 use super::tracks::Tracks;
-use crate::formats::steps::{Reorder, SortedSteps, Step};
+use super::translate::{Pass, Translator};
+use crate::formats::steps::{SortedSteps, Step, StepSorter};
 use crate::formats::{ScanContext, split};
 use crate::model::{Error, MAX_TIME, Nanos, Result, TimeRange, Track, Warnings};
 
@@ -25,14 +25,15 @@ const MAX_SLICES: usize = 2048;
 /// A stretch of the list of events.
 pub struct Chunk {
     pub bytes: Range<usize>,
-    /// The time that its events start in or that they end in, whichever is shorter.
-    pub core: Nanos,
-    has_ordered: bool,
+    /// The spread of its events' starts or of their ends, whichever is less. A span that is longer
+    /// than this is unusual for the chunk.
+    pub time_spread: Nanos,
+    has_order_dependent: bool,
     has_flows_or_samples: bool,
 }
 
 /// All that the scan learns.
-pub struct Layout {
+pub struct Index {
     pub chunks: Vec<Chunk>,
     pub tracks: Tracks,
     /// On the file's own clock.
@@ -41,31 +42,31 @@ pub struct Layout {
     /// Each document in the file. There is at least one.
     pub containers: Vec<Container>,
     pub parents_first: bool,
-    /// The steps that are not played where the file has them, in time order.
+    /// The steps that are not replayed where the file has them, in time order.
     pub sorted: SortedSteps,
     slice_bytes: usize,
     pub warnings: Warnings,
 }
 
-impl Layout {
+impl Index {
     pub fn of(context: &ScanContext) -> Result<Self> {
-        let (mut layout, typical_time) = Self::survey(context, ANY_TIME)?;
-        if layout.extent.end.saturating_sub(layout.extent.start) > MAX_TIME {
+        let (mut index, typical_time) = Self::first_pass(context, ANY_TIME)?;
+        if index.extent.end.saturating_sub(index.extent.start) > MAX_TIME {
             // A zero among dates, say: the events that are decades from the rest lose their times.
             let around_typical = TimeRange::at(typical_time).padded(MAX_TIME / 2).intersection(ANY_TIME);
             context.progress.restart(context.source.bytes().len() as u64);
-            (layout, _) = Self::survey(context, around_typical)?;
+            (index, _) = Self::first_pass(context, around_typical)?;
         }
-        layout.sort(context)?;
-        Ok(layout)
+        index.sort(context)?;
+        Ok(index)
     }
 
-    pub fn items<'a>(&self, bytes: &'a [u8]) -> Items<'a> {
-        Items { clock: self.clock, ..Items::new(bytes) }
+    pub fn event_list<'a>(&self, bytes: &'a [u8]) -> EventList<'a> {
+        EventList { clock: self.clock, ..EventList::new(bytes) }
     }
 
     /// Widens the extent to hold `more`, unless the trace would be too long then.
-    fn admit(&mut self, more: TimeRange) -> bool {
+    fn try_extend(&mut self, more: TimeRange) -> bool {
         let wider = self.extent.union(more);
         let fits = ANY_TIME.covers(more) && wider.end.saturating_sub(wider.start) <= MAX_TIME;
         if fits {
@@ -75,42 +76,42 @@ impl Layout {
     }
 
     /// The first pass. It also returns the time of a typical event.
-    fn survey(context: &ScanContext, plausible: TimeRange) -> Result<(Self, Nanos)> {
+    fn first_pass(context: &ScanContext, plausible: TimeRange) -> Result<(Self, Nanos)> {
         let bytes = context.source.bytes();
         let found = Container::find(bytes).and_then(|first| Some((first.events?, first)));
         let (start, first) = found.ok_or_else(|| Error::NotATrace(NO_EVENTS.into()))?;
-        let mut layout = Self {
+        let mut index = Self {
             chunks: Vec::new(),
             tracks: Tracks::default(),
             extent: NO_TIME,
-            clock: Clock { plausible, ..Clock::fitting(Items::new(bytes).first_times(start)) },
+            clock: Clock { plausible, ..Clock::fitting(EventList::new(bytes).first_times(start)) },
             containers: vec![first],
             parents_first: true,
             sorted: SortedSteps::default(),
             slice_bytes: context.slice_bytes.unwrap_or(SLICE_BYTES.max(bytes.len() / MAX_SLICES)),
             warnings: Warnings::default(),
         };
-        let (items, slice_bytes) = (layout.items(bytes), layout.slice_bytes);
+        let (list, slice_bytes) = (index.event_list(bytes), index.slice_bytes);
         let (mut stop, mut times, mut parents_first) = (Stop::Before(start), Vec::new(), 0);
         let is_refused = AtomicBool::new(false);
         let parse = |range| match is_refused.load(Relaxed) {
             true => (Vec::new(), bytes.len()),
-            false => survey_lists(&items, range),
+            false => summarize_lists(&list, range),
         };
-        let take = |lists: Vec<(Survey, Option<Trailer>)>| {
-            for (survey, trailer) in lists {
-                if context.limits.named_tracks.check(layout.tracks.count()).is_err() {
+        let take = |lists: Vec<(ChunkSummary, Option<Trailer>)>| {
+            for (summary, trailer) in lists {
+                if context.limits.named_tracks.check(index.tracks.count()).is_err() {
                     return is_refused.store(true, Relaxed);
                 }
-                times.extend(survey.last_time);
-                parents_first += survey.parents_first;
-                stop = survey.stop;
-                layout.add_chunk(&items, survey);
+                times.extend(summary.last_time);
+                parents_first += summary.parents_first;
+                stop = summary.stop;
+                index.add_chunk(&list, summary);
                 if let Some(mut trailer) = trailer {
-                    let last = layout.containers.len() - 1;
-                    layout.containers[last].close(&mut trailer, 0, &mut layout.warnings);
+                    let last = index.containers.len() - 1;
+                    index.containers[last].close(&mut trailer, 0, &mut index.warnings);
                     stop = trailer.next.as_ref().and_then(|next| next.events).map_or(stop, Stop::Before);
-                    layout.containers.extend(trailer.next);
+                    index.containers.extend(trailer.next);
                 }
             }
         };
@@ -118,34 +119,34 @@ impl Layout {
             context,
             start..bytes.len(),
             slice_bytes,
-            |range| items.guess(range),
+            |range| list.guess(range),
             parse,
             take,
         )?;
-        context.limits.named_tracks.check(layout.tracks.count())?;
-        let Self { containers, warnings, .. } = &mut layout;
+        context.limits.named_tracks.check(index.tracks.count())?;
+        let Self { containers, warnings, .. } = &mut index;
         containers.iter().for_each(|container| container.warn_of_damage(0, warnings));
         match stop {
             Stop::Closed(_) => {}
             Stop::Cut(offset) => warn_of_cut(warnings, offset, bytes.len()),
             Stop::Before(_) => containers[containers.len() - 1].warn_of_open_list(warnings),
         }
-        layout.tracks.seal();
-        layout.parents_first = parents_first >= 0;
+        index.tracks.finish();
+        index.parents_first = parents_first >= 0;
         times.sort_unstable();
-        Ok((layout, times.get(times.len() / 2).copied().unwrap_or(0)))
+        Ok((index, times.get(times.len() / 2).copied().unwrap_or(0)))
     }
 
-    fn add_chunk(&mut self, items: &Items, mut survey: Survey) {
-        self.tracks.absorb(items, self.chunks.len(), &mut survey);
-        self.extent = self.extent.union(survey.starts).union(survey.ends);
-        self.warnings.merge(survey.warnings);
+    fn add_chunk(&mut self, list: &EventList, mut summary: ChunkSummary) {
+        self.tracks.absorb(list, self.chunks.len(), &mut summary);
+        self.extent = self.extent.union(summary.starts).union(summary.ends);
+        self.warnings.merge(summary.warnings);
         let width = |times: TimeRange| times.end.saturating_sub(times.start);
         self.chunks.push(Chunk {
-            bytes: survey.bytes,
-            core: width(survey.starts).min(width(survey.ends)),
-            has_ordered: survey.has_ordered,
-            has_flows_or_samples: survey.has_flows_or_samples,
+            bytes: summary.bytes,
+            time_spread: width(summary.starts).min(width(summary.ends)),
+            has_order_dependent: summary.has_order_dependent,
+            has_flows_or_samples: summary.has_flows_or_samples,
         });
     }
 
@@ -155,51 +156,73 @@ impl Layout {
         numbered.filter_map(|(document, container)| Some((document, container.member(bytes, key)?))).collect()
     }
 
+    /// The second pass. It sorts flows, samples, and the events of tracks that are out of order.
     fn sort(&mut self, context: &ScanContext) -> Result<()> {
-        let (bytes, items) = (context.source.bytes(), self.items(context.source.bytes()));
-        let mut reorder = Reorder::new(context.memory);
-        let mut sampler = Sampler::new(&context.symbols, self.clock, bytes.len());
+        let (bytes, list) = (context.source.bytes(), self.event_list(context.source.bytes()));
+        let mut sorter = StepSorter::new(context.memory);
+        let mut sample_reader = SampleReader::new(&context.symbols, self.clock, bytes.len());
         for (document, frames) in self.members(bytes, "stackFrames") {
-            sampler.add_stack_frames(document, &bytes[frames]);
+            sample_reader.add_stack_frames(document, &bytes[frames]);
         }
 
-        let has_disorder = self.tracks.has_disorder();
-        let has_loose_flow = self.tracks.threads().any(|thread| thread.has_loose_flow);
-        let is_wanted =
-            |it: &&Chunk| has_loose_flow || it.has_flows_or_samples || (has_disorder && it.has_ordered);
-        let chunks: Vec<_> = self.chunks.iter().filter(is_wanted).map(|chunk| chunk.bytes.clone()).collect();
+        let chunks = self.chunks_to_sort();
         if !chunks.is_empty() {
             context.progress.restart(chunks.iter().map(|chunk| chunk.len() as u64).sum());
         }
-        let mut profile_parts = Vec::new();
+        let mut profile_chunks = Vec::new();
         for round in chunks.chunks(2 * rayon::current_num_threads()) {
             context.progress.check()?;
-            let gathered: Vec<_> =
-                round.par_iter().map(|chunk| self.gather(context, chunk.clone())).collect();
-            for Gathered { steps, span_starts, samples } in gathered {
-                steps.into_iter().for_each(|step| reorder.push(step));
-                span_starts.into_iter().for_each(|(track, at)| reorder.offer_span(track, at));
+            let found: Vec<_> =
+                round.par_iter().map(|chunk| self.collect_steps(context, chunk.clone())).collect();
+            for ChunkSteps { steps, span_starts, samples } in found {
+                steps.into_iter().for_each(|step| sorter.push(step));
+                span_starts.into_iter().for_each(|(track, at)| sorter.add_span_start(track, at));
                 for (event, track) in samples {
-                    if event.rare(Rare::StackFrame).is_some() {
+                    if event.optional(OptionalKey::StackFrame).is_some() {
                         let document =
                             self.containers.partition_point(|it| it.events <= Some(event.offset)) - 1;
-                        let sample = sampler.sample(document, &event, track);
-                        self.add_samples(event.offset, sample, &mut reorder);
+                        let sample = sample_reader.sample(document, &event, track);
+                        self.add_samples(event.offset, sample, &mut sorter);
                     } else {
-                        profile_parts.push((event.time, event.offset, track));
+                        profile_chunks.push((event.time, event.offset, track));
                     }
                 }
             }
         }
-        // Each part of a V8 profile builds on those before it, but they come from several threads.
-        profile_parts.sort_unstable();
-        for (_, offset, track) in profile_parts {
+        // Each chunk of a V8 profile builds on those before it, but they come from several threads.
+        profile_chunks.sort_unstable();
+        for (_, offset, track) in profile_chunks {
             context.progress.check()?;
-            if let Some(event) = items.event_at(offset) {
+            if let Some(event) = list.event_at(offset) {
                 context.source.consumed(event.bytes.len());
-                self.add_samples(offset, sampler.profile_part(&event, track), &mut reorder);
+                self.add_samples(offset, sample_reader.profile_chunk(&event, track), &mut sorter);
             }
         }
+        self.add_sample_lists(context, &mut sample_reader, &mut sorter)?;
+        if sample_reader.has_truncated_stacks() {
+            self.warnings.note("some samples have too many frames, and lost the outermost");
+        }
+        self.sorted = sorter.finish(self.slice_bytes)?;
+        Ok(())
+    }
+
+    fn chunks_to_sort(&self) -> Vec<Range<usize>> {
+        let has_unsorted_track = self.tracks.has_unsorted_track();
+        let has_flow_to_next_span = self.tracks.threads().any(|thread| thread.has_flow_to_next_span);
+        let is_wanted = |it: &&Chunk| {
+            has_flow_to_next_span || it.has_flows_or_samples || (has_unsorted_track && it.has_order_dependent)
+        };
+        self.chunks.iter().filter(is_wanted).map(|chunk| chunk.bytes.clone()).collect()
+    }
+
+    /// Reads the `samples` member of each document.
+    fn add_sample_lists(
+        &mut self,
+        context: &ScanContext,
+        sample_reader: &mut SampleReader,
+        sorter: &mut StepSorter,
+    ) -> Result<()> {
+        let (bytes, list) = (context.source.bytes(), self.event_list(context.source.bytes()));
         let lists = self.members(bytes, "samples").into_iter();
         for (document, element) in
             lists.flat_map(|(document, list)| json::elements(&bytes[list]).map(move |it| (document, it)))
@@ -207,37 +230,33 @@ impl Layout {
             context.progress.check()?;
             context.source.consumed(element.len());
             let offset = element.as_ptr().addr() - bytes.as_ptr().addr();
-            match items.event_at(offset).filter(|sample| sample.time.is_some()) {
+            match list.event_at(offset).filter(|sample| sample.time.is_some()) {
                 Some(sample) => {
                     let track = self.sample_track(&sample);
                     context.limits.named_tracks.check(self.tracks.count())?;
-                    self.add_samples(offset, sampler.sample(document, &sample, track), &mut reorder);
+                    self.add_samples(offset, sample_reader.sample(document, &sample, track), sorter);
                 }
                 None => self.warnings.at(offset, "a sample could not be parsed, and was skipped"),
             }
         }
-        if sampler.has_cut_stacks() {
-            self.warnings.note("some samples have too many frames, and lost the outermost");
-        }
-        self.sorted = reorder.finish(self.slice_bytes)?;
         Ok(())
     }
 
-    fn gather<'a>(&self, context: &'a ScanContext, chunk: Range<usize>) -> Gathered<'a> {
-        let mut gathered = Gathered::default();
-        let mut translator = Translator::new(&self.tracks, &context.symbols, Wanted::ToSort);
-        self.items(context.source.bytes()).revisit(chunk.clone(), |event| {
-            let (Some(time), Some(thread)) = (event.moment(), translator.thread(event)) else { return };
-            translator.translate(event, thread, time, |step| gathered.steps.push(step));
+    fn collect_steps<'a>(&self, context: &'a ScanContext, chunk: Range<usize>) -> ChunkSteps<'a> {
+        let mut found = ChunkSteps::default();
+        let mut translator = Translator::new(&self.tracks, &context.symbols, Pass::Sort);
+        self.event_list(context.source.bytes()).revisit(chunk.clone(), |event| {
+            let (Some(time), Some(thread)) = (event.timestamp(), translator.thread(event)) else { return };
+            translator.translate(event, thread, time, |step| found.steps.push(step));
             match event.phase {
-                b'B' | b'X' if thread.has_loose_flow => gathered.span_starts.push((thread.track, time)),
-                b'P' => gathered.samples.push((*event, thread.track)),
+                b'B' | b'X' if thread.has_flow_to_next_span => found.span_starts.push((thread.track, time)),
+                b'P' => found.samples.push((*event, thread.track)),
                 _ => {}
             }
         });
         context.source.consumed(chunk.len());
         context.progress.advance(chunk.len() as u64);
-        gathered
+        found
     }
 
     /// An element of `samples` need not have a `pid`.
@@ -246,13 +265,18 @@ impl Layout {
         if json::member(sample.bytes, "pid").is_none() && self.tracks.thread_on(by_tid).is_some() {
             return by_tid;
         }
-        self.tracks.meet((sample.pid, sample.tid), sample.bytes).track
+        self.tracks.thread_entry((sample.pid, sample.tid), sample.bytes).track
     }
 
-    fn add_samples(&mut self, offset: usize, samples: impl IntoIterator<Item = Step>, reorder: &mut Reorder) {
+    fn add_samples(
+        &mut self,
+        offset: usize,
+        samples: impl IntoIterator<Item = Step>,
+        sorter: &mut StepSorter,
+    ) {
         for sample in samples {
-            if self.admit(TimeRange::at(sample.time)) {
-                reorder.push(sample);
+            if self.try_extend(TimeRange::at(sample.time)) {
+                sorter.push(sample);
             } else {
                 self.warnings.at(offset, "a sample has no believable time, and was skipped");
             }
@@ -260,29 +284,29 @@ impl Layout {
     }
 }
 
-/// Surveys the events that start in `range`, going on from one document to the next. Returns each
+/// Summarizes the events that start in `range`, going on from one document to the next. Returns each
 /// stretch of a list, with what follows if the list ends there, and where the next event starts.
-fn survey_lists(items: &Items, range: Range<usize>) -> (Vec<(Survey, Option<Trailer>)>, usize) {
+fn summarize_lists(list: &EventList, range: Range<usize>) -> (Vec<(ChunkSummary, Option<Trailer>)>, usize) {
     let (mut lists, mut start) = (Vec::new(), range.start);
     while start < range.end {
-        let survey = Survey::of(items, start..range.end);
-        let (next, trailer) = match survey.stop {
+        let summary = ChunkSummary::of(list, start..range.end);
+        let (next, trailer) = match summary.stop {
             Stop::Before(next) => (Some(next), None),
             Stop::Cut(_) => (None, None),
             Stop::Closed(end) => {
-                let trailer = Trailer::read(items.bytes, end);
+                let trailer = Trailer::read(list.bytes, end);
                 (trailer.next.as_ref().and_then(|next| next.events), Some(trailer))
             }
         };
-        start = next.unwrap_or(items.bytes.len());
-        lists.push((survey, trailer));
+        start = next.unwrap_or(list.bytes.len());
+        lists.push((summary, trailer));
     }
     (lists, start)
 }
 
 /// What the second pass takes from one chunk.
 #[derive(Default)]
-struct Gathered<'a> {
+struct ChunkSteps<'a> {
     steps: Vec<Step>,
     span_starts: Vec<(Track, Nanos)>,
     /// `P` events, with the tracks of their threads.

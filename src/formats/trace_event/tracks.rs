@@ -2,20 +2,22 @@
 
 use rustc_hash::FxHashMap;
 
-use super::event::{Event, Id, fingerprint};
-use super::items::Items;
-use super::nesting::Neighbours;
-use super::survey::{Lane, Met, Order, Survey};
+use super::enclosing::SliceBounds;
+use super::event::{Event, Id, has_thread};
+use super::event_list::EventList;
+use super::lanes::{Lane, OrderedMap, TimeOrder};
+use super::summary::ChunkSummary;
 use super::{json, number};
 use crate::formats::TrackName;
 use crate::model::{Track, TrackClass};
 
-/// A thread's track has its `tid` for an id, unless that is taken or no such number: then one from here on.
+/// A thread's track has its `tid` for an id, if that is a number and is free. Other ids start here.
 const FIRST_SPARE_ID: u64 = 1 << 40;
 /// A writer may give each asynchronous span a name of its own. Further names share one lane.
 const MAX_TASK_LANES: usize = 1 << 16;
 const SHARED_LANE: u64 = 0;
 
+/// One pair of `pid` and `tid`.
 #[derive(Debug, Default)]
 pub struct Thread {
     pub track: Track,
@@ -23,10 +25,10 @@ pub struct Thread {
     id: Box<str>,
     name: Box<str>,
     rank: i32,
-    pub order: Order,
-    pub neighbours: Neighbours,
+    pub order: TimeOrder,
+    pub slice_bounds: SliceBounds,
     pub has_complete: bool,
-    pub has_loose_flow: bool,
+    pub has_flow_to_next_span: bool,
 }
 
 #[derive(Debug, Default)]
@@ -37,42 +39,44 @@ struct Process {
     rank: i32,
 }
 
+/// Every track of a file, with its name and its process.
 #[derive(Default)]
 pub struct Tracks {
-    threads: Met<(Id, Id), Thread>,
+    threads: OrderedMap<(Id, Id), Thread>,
     positions: FxHashMap<Track, usize>,
     processes: FxHashMap<Id, Process>,
-    counters: Met<u64, Lane>,
-    tasks: Met<u64, Lane>,
+    counters: OrderedMap<u64, Lane>,
+    tasks: OrderedMap<u64, Lane>,
     /// Whether an asynchronous span ends without saying its name, so that ids alone must pair them.
     pub has_nameless_end: bool,
 }
 
 impl Tracks {
     /// Takes in what the next slice found.
-    pub fn absorb(&mut self, items: &Items, slice: usize, survey: &mut Survey) {
-        for (key, found) in std::mem::take(&mut survey.threads.list) {
-            let thread = self.meet(key, &items.bytes[found.first]);
+    pub fn absorb(&mut self, list: &EventList, slice: usize, summary: &mut ChunkSummary) {
+        for (key, found) in std::mem::take(&mut summary.threads.list) {
+            let thread = self.thread_entry(key, &list.bytes[found.first]);
             thread.order.append(found.order);
-            thread.neighbours.push(slice, found.bounds);
+            thread.slice_bounds.push(slice, found.bounds);
             thread.has_complete |= found.has_complete;
-            thread.has_loose_flow |= found.has_loose_flow;
+            thread.has_flow_to_next_span |= found.has_flow_to_next_span;
         }
-        for (key, found) in survey.counters.list.drain(..) {
+        for (key, found) in summary.counters.list.drain(..) {
             absorb_lane(&mut self.counters, key, found);
         }
-        for (key, found) in survey.tasks.list.drain(..) {
+        for (key, found) in summary.tasks.list.drain(..) {
             if self.tasks.list.len() < MAX_TASK_LANES || self.tasks.position(key).is_some() {
                 absorb_lane(&mut self.tasks, key, found);
             } else {
-                let shared = || Lane { name: "(other names)".into(), process: None, order: Order::default() };
-                self.tasks.meet(SHARED_LANE, shared).order.is_broken = true;
+                let shared =
+                    || Lane { name: "(other names)".into(), process: None, order: TimeOrder::default() };
+                self.tasks.get_or_insert_with(SHARED_LANE, shared).order.is_unsorted = true;
             }
         }
-        for event in survey.metadata.iter().filter_map(|&offset| items.event_at(offset)) {
+        for event in summary.metadata.iter().filter_map(|&offset| list.event_at(offset)) {
             self.read_metadata(&event);
         }
-        self.has_nameless_end |= survey.has_nameless_end;
+        self.has_nameless_end |= summary.has_nameless_end;
     }
 
     /// Threads, processes and counters together.
@@ -80,20 +84,20 @@ impl Tracks {
         self.threads.list.len() + self.processes.len() + self.counters.list.len()
     }
 
-    pub fn seal(&mut self) {
-        self.threads.list.iter_mut().for_each(|(_, thread)| thread.neighbours.seal());
+    pub fn finish(&mut self) {
+        self.threads.list.iter_mut().for_each(|(_, thread)| thread.slice_bounds.finish());
     }
 
     /// The thread of the event `object`, added if it is new.
-    pub fn meet(&mut self, (pid, tid): (Id, Id), object: &[u8]) -> &mut Thread {
+    pub fn thread_entry(&mut self, (pid, tid): (Id, Id), object: &[u8]) -> &mut Thread {
         let position = self.threads.list.len();
-        self.threads.meet((pid, tid), || {
+        self.threads.get_or_insert_with((pid, tid), || {
             let own = u32::try_from(tid.0).ok().map(|tid| Track::thread(tid.into()));
             let free = own.filter(|track| !self.positions.contains_key(track));
             let track = free.unwrap_or(Track::thread(FIRST_SPARE_ID + position as u64));
             self.positions.insert(track, position);
-            let process = meet_process(&mut self.processes, pid, object);
-            let id = spelling(object, "tid").unwrap_or_else(|| process.id.clone());
+            let process = process_entry(&mut self.processes, pid, object);
+            let id = member_text(object, "tid").unwrap_or_else(|| process.id.clone());
             Thread { track, id, ..Thread::default() }
         })
     }
@@ -104,14 +108,14 @@ impl Tracks {
         let index = json::member(event.args, "sort_index").and_then(number::real);
         let rank = index.unwrap_or(0.0) as i32;
         if has_thread(event) {
-            let thread = self.meet((event.pid, event.tid), event.bytes);
+            let thread = self.thread_entry((event.pid, event.tid), event.bytes);
             match event.name {
                 b"thread_name" => thread.name = text("name").unwrap_or_default(),
                 _ => thread.rank = rank,
             }
             return;
         }
-        let process = meet_process(&mut self.processes, event.pid, event.bytes);
+        let process = process_entry(&mut self.processes, event.pid, event.bytes);
         match event.name {
             b"process_name" => process.name = text("name").unwrap_or_default(),
             b"process_labels" => process.labels = text("labels").unwrap_or_default(),
@@ -142,13 +146,14 @@ impl Tracks {
     pub fn lane(&self, class: TrackClass, key: u64) -> Option<(Track, bool)> {
         let lanes = self.lanes(class);
         let position = lanes.position(key).or_else(|| lanes.position(SHARED_LANE))?;
-        Some((Track::new(class, position as u64), lanes.list[position].1.order.is_broken))
+        Some((Track::new(class, position as u64), lanes.list[position].1.order.is_unsorted))
     }
 
     /// Whether any events have to be sorted before they are paired.
-    pub fn has_disorder(&self) -> bool {
+    pub fn has_unsorted_track(&self) -> bool {
         let lanes = self.counters.list.iter().chain(&self.tasks.list).map(|(_, lane)| lane.order);
-        self.has_nameless_end || self.threads().map(|thread| thread.order).chain(lanes).any(|it| it.is_broken)
+        self.has_nameless_end
+            || self.threads().map(|thread| thread.order).chain(lanes).any(|it| it.is_unsorted)
     }
 
     pub fn name(&self, track: Track) -> Option<TrackName> {
@@ -186,7 +191,7 @@ impl Tracks {
         self.processes.get(&pid)
     }
 
-    fn lanes(&self, class: TrackClass) -> &Met<u64, Lane> {
+    fn lanes(&self, class: TrackClass) -> &OrderedMap<u64, Lane> {
         if class == TrackClass::Counter { &self.counters } else { &self.tasks }
     }
 
@@ -196,59 +201,20 @@ impl Tracks {
     }
 }
 
-fn absorb_lane(lanes: &mut Met<u64, Lane>, key: u64, Lane { name, process, order }: Lane) {
-    let lane = lanes.meet(key, || Lane { name, process, order: Order::default() });
+fn absorb_lane(lanes: &mut OrderedMap<u64, Lane>, key: u64, Lane { name, process, order }: Lane) {
+    let lane = lanes.get_or_insert_with(key, || Lane { name, process, order: TimeOrder::default() });
     lane.process.take_if(|known| Some(*known) != process);
     lane.order.append(order);
 }
 
-fn meet_process<'a>(processes: &'a mut FxHashMap<Id, Process>, pid: Id, object: &[u8]) -> &'a mut Process {
-    let id = || spelling(object, "pid").unwrap_or_else(|| pid.0.to_string().into());
+fn process_entry<'a>(processes: &'a mut FxHashMap<Id, Process>, pid: Id, object: &[u8]) -> &'a mut Process {
+    let id = || member_text(object, "pid").unwrap_or_else(|| pid.0.to_string().into());
     processes.entry(pid).or_insert_with(|| Process { id: id(), ..Process::default() })
 }
 
-fn spelling(object: &[u8], key: &str) -> Option<Box<str>> {
+fn member_text(object: &[u8], key: &str) -> Option<Box<str>> {
     let value = json::member(object, key).filter(|value| value != b"null")?;
     Some(json::short_text(json::unquoted(value)).into())
-}
-
-/// Whether an event's `tid` means anything.
-#[inline]
-pub fn has_thread(event: &Event) -> bool {
-    event.phase != b'M' || matches!(event.name, b"thread_name" | b"thread_sort_index")
-}
-
-/// The key of the lane of an asynchronous event.
-pub fn task_lane(event: &Event) -> u64 {
-    fingerprint(event.name)
-}
-
-/// One of the numbers in a counter event's `args`.
-pub struct Series<'a> {
-    /// Of its lane.
-    pub key: u64,
-    pub level: f64,
-    arg: &'a [u8],
-}
-
-impl Series<'_> {
-    pub fn name(&self, event: &Event) -> String {
-        let mut name = json::short_text(event.name);
-        if !matches!(event.id, b"" | b"0" | b"0x0") {
-            name += &format!("[{}]", json::short_text(event.id));
-        }
-        if name.is_empty() || (self.arg != b"value" && self.arg != event.name) {
-            name += &format!(" {}", json::short_text(self.arg));
-        }
-        name.trim().into()
-    }
-}
-
-pub fn counter_series<'a>(event: &Event<'a>) -> impl Iterator<Item = Series<'a>> + use<'a> {
-    let counter = fingerprint((event.pid, event.name, event.identity()));
-    json::members(event.args).filter_map(move |(arg, value)| {
-        Some(Series { key: fingerprint((counter, arg)), level: number::real(value)?, arg })
-    })
 }
 
 #[cfg(test)]
@@ -257,13 +223,17 @@ mod tests {
 
     #[test]
     fn names_past_the_limit_share_a_lane_that_is_sorted() {
-        let mut survey = Survey::of(&Items::new(b""), 0..0);
+        let mut summary = ChunkSummary::of(&EventList::new(b""), 0..0);
         let keys = 1..=MAX_TASK_LANES as u64 + 2;
         for key in keys.clone() {
-            survey.tasks.meet(key, || Lane { name: "n".into(), process: None, order: Order::default() });
+            summary.tasks.get_or_insert_with(key, || Lane {
+                name: "n".into(),
+                process: None,
+                order: TimeOrder::default(),
+            });
         }
         let mut tracks = Tracks::default();
-        tracks.absorb(&Items::new(b""), 0, &mut survey);
+        tracks.absorb(&EventList::new(b""), 0, &mut summary);
         let lanes = keys.rev().take(3).map(|key| tracks.lane(TrackClass::Tasks, key).unwrap());
         let lanes: Vec<_> =
             lanes.map(|(track, is_sorted)| (tracks.name(track).unwrap().name, is_sorted)).collect();

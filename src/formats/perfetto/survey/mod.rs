@@ -21,7 +21,7 @@ use super::loss::{Loss, LossFinder, Mark};
 use super::packet::describe_kind;
 use super::sequence::{State, Sums};
 use crate::formats::ScanContext;
-use crate::formats::steps::{Op, Reorder};
+use crate::formats::steps::{Op, StepSorter};
 use crate::model::{MAX_TIME, Nanos, Result, TimeRange, Warnings, text};
 
 /// The batches of one part share a worker's caches of names.
@@ -54,7 +54,7 @@ pub struct Survey {
 
 impl Survey {
     /// Also returns a sorter that holds the points of the flows.
-    pub fn take(context: &ScanContext, index: &mut Index) -> Result<(Self, Reorder)> {
+    pub fn take(context: &ScanContext, index: &mut Index) -> Result<(Self, StepSorter)> {
         let mut pass = Pass::run(context, index)?;
         if pass.survey.extent.end.saturating_sub(pass.survey.extent.start) > MAX_TIME {
             // A date among times since boot, say: events that are decades from the rest lose their times.
@@ -126,7 +126,7 @@ impl Survey {
 
 struct Pass {
     survey: Survey,
-    flows: Reorder,
+    flows: StepSorter,
     losses: LossFinder,
     /// By sequence, as they stand after the batches so far.
     sums: FxHashMap<u32, Sums>,
@@ -136,7 +136,8 @@ struct Pass {
 
 impl Pass {
     fn run(context: &ScanContext, index: &mut Index) -> Result<Self> {
-        let (survey, flows) = (Survey { extent: NO_TIME, ..Survey::default() }, Reorder::new(context.memory));
+        let (survey, flows) =
+            (Survey { extent: NO_TIME, ..Survey::default() }, StepSorter::new(context.memory));
         let mut pass =
             Self { survey, flows, losses: LossFinder::default(), sums: FxHashMap::default(), kept_sums: 0 };
         context.progress.restart(index.file().len() as u64);
@@ -180,7 +181,7 @@ impl Pass {
             survey.has_switches = true;
         }
         for point in part.flows {
-            survey.has_loose_flows |= point.op == Op::LooseFlowEnd;
+            survey.has_loose_flows |= point.op == Op::FlowEndAtNextSpan;
             self.flows.push(point);
         }
         part.lanes.into_iter().for_each(|(track, lane)| part::add_lane(&mut tracks.lanes, track, lane));

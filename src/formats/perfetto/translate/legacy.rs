@@ -49,7 +49,7 @@ impl<O: Output> Translator<'_, O> {
                     b's' => Op::FlowStart,
                     b't' => Op::FlowStep,
                     _ if get(parsed.legacy, 12).value != 0 => Op::FlowEnd,
-                    _ => Op::LooseFlowEnd,
+                    _ => Op::FlowEndAtNextSpan,
                 };
                 let key = self.identity(parsed, placed, event, true);
                 self.flow_point(op, key, placed);

@@ -1,13 +1,13 @@
-//! Events with their members spelt out: for `events`, from a file or a pipe, and for the detail pane.
+//! Events with their members decoded: for `events`, from a file or a pipe, and for the detail pane.
 
 use std::io::BufRead;
 use std::ops::ControlFlow;
 
 use super::clock::Clock;
 use super::container::{Container, NO_EVENTS, Trailer};
-use super::event::Event;
-use super::items::{Items, Stop, warn_of_cut};
-use super::tracks::{Tracks, has_thread};
+use super::event::{Event, has_thread};
+use super::event_list::{EventList, Stop, warn_of_cut};
+use super::tracks::Tracks;
 use super::{json, number};
 use crate::formats::Visit;
 use crate::formats::stream_buffer::StreamBuffer;
@@ -26,14 +26,14 @@ fn field<'a>((key, value): (&'a [u8], &'a [u8])) -> Field<'a> {
     (json::text(key), value)
 }
 
-/// Hands on one event, which lies `base` bytes further into the file than it says.
+/// Visits one event. Its offset counts from `base` bytes into the file.
 pub fn visit_event(event: &Event, base: usize, origin: Nanos, track: Track, visit: Visit) -> ControlFlow<()> {
     let is_shown = |(key, value): &(&[u8], &[u8])| *key != b"ph" && !(*key == b"args" && *value == b"{}");
     let fields: Vec<Field> = json::members(event.bytes).filter(is_shown).map(field).collect();
     visit(&RawEvent {
         offset: (base + event.offset) as u64,
         bytes: event.bytes.len() as u64,
-        time: event.moment().map(|time| time - origin),
+        time: event.timestamp().map(|time| time - origin),
         track,
         name: char::from(event.phase).encode_utf8(&mut [0; 4]),
         fields: &fields,
@@ -86,17 +86,17 @@ impl StreamLister<'_> {
     ) -> Result<ControlFlow<()>> {
         let (mut flow, mut is_whole) = (ControlFlow::Continue(()), false);
         loop {
-            let mut items = Items { base: buffer.offset(), is_whole, ..Items::new(buffer.bytes()) };
+            let mut list = EventList { base: buffer.offset(), is_whole, ..EventList::new(buffer.bytes()) };
             if self.first_time.is_none() {
-                self.clock = Clock::fitting(items.first_times(0));
+                self.clock = Clock::fitting(list.first_times(0));
             }
-            items.clock = self.clock;
-            let stop = items.walk(0..items.bytes.len(), warnings, |event| {
-                self.first_time = self.first_time.or(event.moment());
-                let thread =
-                    has_thread(event).then(|| self.tracks.meet((event.pid, event.tid), event.bytes).track);
+            list.clock = self.clock;
+            let stop = list.walk(0..list.bytes.len(), warnings, |event| {
+                self.first_time = self.first_time.or(event.timestamp());
+                let thread = has_thread(event)
+                    .then(|| self.tracks.thread_entry((event.pid, event.tid), event.bytes).track);
                 let origin = self.first_time.unwrap_or(0);
-                flow = visit_event(event, items.base, origin, thread.unwrap_or_default(), self.visit);
+                flow = visit_event(event, list.base, origin, thread.unwrap_or_default(), self.visit);
                 flow
             });
             if self.tracks.count() > Limits::for_memory(DEFAULT_MEMORY).named_tracks.max {
@@ -111,7 +111,7 @@ impl StreamLister<'_> {
                     return Ok(flow);
                 }
                 Stop::Cut(at) if is_whole => {
-                    warn_of_cut(warnings, items.base + at, items.base + items.bytes.len())
+                    warn_of_cut(warnings, list.base + at, list.base + list.bytes.len())
                 }
                 Stop::Before(_) if is_whole => container.warn_of_open_list(warnings),
                 Stop::Before(at) | Stop::Cut(at) => {
@@ -125,7 +125,8 @@ impl StreamLister<'_> {
     }
 }
 
-/// The `args` of the events that opened and closed a span, the later winning, then what else they tell.
+/// The `args` of the events that opened and closed a span, then its category, id and CPU time.
+/// Where both events have an argument, the later one wins.
 pub fn describe(opener: Option<Event>, closer: Option<Event>) -> Vec<Field<'static>> {
     let events = || opener.iter().chain(&closer);
     let mut fields = Vec::<Field>::new();
@@ -142,7 +143,7 @@ pub fn describe(opener: Option<Event>, closer: Option<Event>) -> Vec<Field<'stat
         );
     };
     let text = |contents: &[u8]| Value::Text(json::text(contents).into_owned().into());
-    let uncut = events().filter(|event| event.cuts().is_empty());
+    let uncut = events().filter(|event| event.missing_ends().is_empty());
     add("category", uncut.map(|event| event.categories).find(|list| !list.is_empty()).map(text));
     add("id", events().map(|event| event.id).find(|id| !id.is_empty()).map(text));
     add("cpu_ns", cpu_time(opener, closer).map(Value::Signed));

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use crate::model::Nanos;
 
-/// What a span has to reach over to enclose any of those that one slice has on one thread.
+/// The latest start and the earliest end of one thread's spans in one slice. A span can enclose one
+/// of them only if it starts no later than the first and ends no earlier than the second.
 #[derive(Clone, Copy, Debug)]
 pub struct Bounds {
     latest_start: Nanos,
@@ -24,45 +25,46 @@ impl Bounds {
 #[derive(Clone, Copy, Debug)]
 struct Entry {
     latest_start: Nanos,
-    /// Once sealed: the least of this entry and all later ones, and the slice that has it.
+    /// After `finish`: the least of this entry and all later ones, and the slice that has it.
     earliest_end: Nanos,
     slice: usize,
-    /// The same for the other slices.
-    runner_up: Nanos,
+    /// The least among the slices other than that one.
+    second_earliest_end: Nanos,
 }
 
 /// The [`Bounds`] of each slice that has spans of one thread.
 #[derive(Debug, Default)]
-pub struct Neighbours(Vec<Entry>);
+pub struct SliceBounds(Vec<Entry>);
 
-impl Neighbours {
+impl SliceBounds {
     pub fn push(&mut self, slice: usize, Bounds { latest_start, earliest_end }: Bounds) {
         if latest_start != Nanos::MIN {
             self.0.reserve_exact(usize::from(self.0.is_empty()));
-            self.0.push(Entry { latest_start, earliest_end, slice, runner_up: Nanos::MAX });
+            self.0.push(Entry { latest_start, earliest_end, slice, second_earliest_end: Nanos::MAX });
         }
     }
 
-    /// Comes between the last `push` and the first question.
-    pub fn seal(&mut self) {
+    /// Call this after the last `push` and before `threshold`.
+    pub fn finish(&mut self) {
         self.0.sort_unstable_by_key(|entry| entry.latest_start);
         for at in (1..self.0.len()).rev() {
             let (later, entry) = (self.0[at], &mut self.0[at - 1]);
-            entry.runner_up = later.runner_up.min(later.earliest_end.max(entry.earliest_end));
+            entry.second_earliest_end =
+                later.second_earliest_end.min(later.earliest_end.max(entry.earliest_end));
             if later.earliest_end < entry.earliest_end {
                 (entry.earliest_end, entry.slice) = (later.earliest_end, later.slice);
             }
         }
     }
 
-    /// For a span of slice `own` that starts at `start`.
+    /// How far a span of slice `own` that starts at `start` must reach to enclose one of another slice.
     pub fn threshold(&self, own: Option<usize>, start: Nanos) -> Threshold {
         let (before, after) = self.0.split_at(self.0.partition_point(|entry| entry.latest_start < start));
         let from = before.last().map_or(Nanos::MIN, |entry| entry.latest_start + 1);
         let Some(next) = after.first() else {
             return Threshold { starts: from..Nanos::MAX, end: Nanos::MAX };
         };
-        let end = if Some(next.slice) == own { next.runner_up } else { next.earliest_end };
+        let end = if Some(next.slice) == own { next.second_earliest_end } else { next.earliest_end };
         Threshold { starts: from..next.latest_start + 1, end }
     }
 }

@@ -1,5 +1,5 @@
-//! The quick twin of the general parser, for the members that make up nearly all of a large file,
-//! spelt as their writers spell them. Nearly all the time of reading a file is spent here.
+//! The fast path of the parser. It takes the members that make up nearly all of a large file, in
+//! their usual spellings. Nearly all the time of reading a file is spent here.
 //!
 //! It looks through a window of fixed size, so that it need not check for the end of the bytes. A
 //! writer keeps to one order of keys, so the processor predicts every branch on them.
@@ -8,12 +8,12 @@ use wide::u8x16;
 
 use super::event::{Event, Id};
 use super::json;
-use super::number::TOO_LATE;
+use super::number::MAX_TIMESTAMP;
 use crate::model::Nanos;
 
-/// From a key's quote on.
+/// The bytes from a key's opening quote on.
 type Member = [u8; 64];
-/// From a value's first byte on.
+/// The bytes from the start of a value on.
 type Value = [u8; 48];
 
 /// What follows a member.
@@ -24,7 +24,7 @@ pub enum Next {
     Other(usize),
 }
 
-/// Reads the member at `at` into `event`. With `None` it may have set that member to nonsense.
+/// Reads the member at `at` into `event`. After `None`, the general parser must read it again.
 #[inline(always)]
 pub fn read_member<'a>(event: &mut Event<'a>, bytes: &'a [u8], at: usize) -> Option<Next> {
     let member: &Member = bytes.get(at..)?.first_chunk()?;
@@ -133,10 +133,10 @@ fn time(value: &Value, _: usize) -> Option<(Option<Nanos>, usize)> {
         nanos += (eight_digits((word_at(value, start) & written) << 32) + 5) / 10;
         length = end;
     }
-    Some((Some(nanos.min(TOO_LATE as u64) as Nanos), length))
+    Some((Some(nanos.min(MAX_TIMESTAMP as u64) as Nanos), length))
 }
 
-/// A bit for each of sixteen bytes.
+/// A mask of which of the sixteen bytes from `at` on are not digits.
 #[inline(always)]
 fn non_digits(value: &Value, at: usize) -> u32 {
     let digits = u8x16::from_array(*value[at..].first_chunk().expect("in the window")) - u8x16::splat(b'0');

@@ -1,10 +1,11 @@
-//! What each phase means, as steps that can be played at once or sorted by time first.
+//! What each phase means, as steps that can be replayed at once or sorted by time first.
 
 use rustc_hash::FxHashMap;
 
-use super::event::{Event, Id, Rare, fingerprint};
+use super::event::{Event, Id, OptionalKey, ends_flow_at_next_span, fingerprint};
 use super::json;
-use super::tracks::{Thread, Tracks, counter_series, task_lane};
+use super::lanes::{counter_series, task_lane};
+use super::tracks::{Thread, Tracks};
 use crate::formats::steps::{Op, Step};
 use crate::model::{Flags, Label, Nanos, Symbols, Track, TrackClass};
 
@@ -14,31 +15,27 @@ pub fn reference(event: &Event) -> u64 {
     event.offset as u64 + 1
 }
 
-pub fn is_loose_flow_end(event: &Event) -> bool {
-    event.phase == b'f' && event.rare(Rare::BindingPoint) != Some(b"e")
-}
-
-/// Which of a slice's steps are wanted.
+/// The pass that is running, which decides the steps that it gets.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Wanted {
-    /// Those that can be played in the order of the file.
-    InPlace,
+pub enum Pass {
+    /// Those that can be replayed in the order of the file.
+    Replay,
     /// The rest: flows, and the events of tracks that are out of order.
-    ToSort,
+    Sort,
 }
 
-/// One worker's way from events to steps.
+/// Turns events into steps. Each worker has its own, with its own caches.
 pub struct Translator<'a> {
     tracks: &'a Tracks,
     symbols: &'a Symbols,
-    wanted: Wanted,
+    pass: Pass,
     labels: FxHashMap<&'a [u8], Label>,
     last_thread: Option<((Id, Id), &'a Thread)>,
 }
 
 impl<'a> Translator<'a> {
-    pub fn new(tracks: &'a Tracks, symbols: &'a Symbols, wanted: Wanted) -> Self {
-        Self { tracks, symbols, wanted, labels: FxHashMap::default(), last_thread: None }
+    pub fn new(tracks: &'a Tracks, symbols: &'a Symbols, pass: Pass) -> Self {
+        Self { tracks, symbols, pass, labels: FxHashMap::default(), last_thread: None }
     }
 
     #[inline]
@@ -62,36 +59,39 @@ impl<'a> Translator<'a> {
         label
     }
 
-    /// Passes on the wanted steps of an event at `time`. The span of an `X` is not among them.
+    /// Emits the steps of an event at `time` that belong to this pass. The span of an `X` is not among them.
     pub fn translate(&mut self, event: &Event<'a>, thread: &Thread, time: Nanos, mut emit: impl FnMut(Step)) {
-        let to_sort = self.wanted == Wanted::ToSort;
+        let to_sort = self.pass == Pass::Sort;
         let step = |op, label| Step {
             event: reference(event),
             label,
-            flags: event.cuts(),
+            flags: event.missing_ends(),
             ..Step::new(op, thread.track, time)
         };
         match event.phase {
-            b'B' | b'E' if thread.order.is_broken == to_sort => {
+            b'B' | b'E' if thread.order.is_unsorted == to_sort => {
                 emit(step(if event.phase == b'B' { Op::Begin } else { Op::End }, self.label(event.name)));
             }
             b'i' | b'I' | b'R' | b'n' | b'T' | b'p' | b'N' | b'O' | b'D' if !to_sort => {
-                let track =
-                    if event.rare(Rare::InstantScope) == Some(b"g") { Track::GLOBAL } else { thread.track };
+                let track = if event.optional(OptionalKey::InstantScope) == Some(b"g") {
+                    Track::GLOBAL
+                } else {
+                    thread.track
+                };
                 emit(Step { track, flags: Flags::empty(), ..step(Op::Instant, self.label(event.name)) });
             }
             b'C' => {
                 for series in counter_series(event) {
                     let lane = self.tracks.lane(TrackClass::Counter, series.key);
-                    if let Some((track, _)) = lane.filter(|&(_, is_broken)| is_broken == to_sort) {
+                    if let Some((track, _)) = lane.filter(|&(_, is_unsorted)| is_unsorted == to_sort) {
                         emit(Step { key: series.level.to_bits(), ..Step::new(Op::Level, track, time) });
                     }
                 }
             }
             b'b' | b'e' | b'S' | b'F' => {
-                let (track, is_broken) =
+                let (track, is_unsorted) =
                     self.tracks.lane(TrackClass::Tasks, task_lane(event)).unwrap_or_default();
-                if (is_broken || self.tracks.has_nameless_end) == to_sort {
+                if (is_unsorted || self.tracks.has_nameless_end) == to_sort {
                     let op = if matches!(event.phase, b'b' | b'S') { Op::Open } else { Op::Close };
                     let key = self.task_key(event);
                     emit(Step { track, peer: thread.track, key, ..step(op, self.label(event.name)) });
@@ -101,7 +101,7 @@ impl<'a> Translator<'a> {
                 let op = match event.phase {
                     b's' => Op::FlowStart,
                     b't' => Op::FlowStep,
-                    _ if is_loose_flow_end(event) => Op::LooseFlowEnd,
+                    _ if ends_flow_at_next_span(event) => Op::FlowEndAtNextSpan,
                     _ => Op::FlowEnd,
                 };
                 let key = fingerprint((event.categories, event.name, event.identity()));
@@ -109,8 +109,10 @@ impl<'a> Translator<'a> {
             }
             _ => {}
         }
-        if to_sort && let Some(id) = event.rare(Rare::BindId) {
-            let op = match [Rare::FlowIn, Rare::FlowOut].map(|key| event.rare(key) == Some(b"true")) {
+        if to_sort && let Some(id) = event.optional(OptionalKey::BindId) {
+            let op = match [OptionalKey::FlowIn, OptionalKey::FlowOut]
+                .map(|key| event.optional(key) == Some(b"true"))
+            {
                 [false, false] => return,
                 [false, true] => Op::FlowStart,
                 [true, true] => Op::FlowStep,

@@ -1,15 +1,15 @@
-//! Walks the list of events, and finds its feet again after damage.
+//! Walks the list of events, and finds the next event after damage.
 
 use std::ops::{ControlFlow, Range};
 
 use super::clock::Clock;
 use super::event::Event;
-use super::json::{self, Fault};
+use super::json::{self, ParseError};
 use super::number;
 use crate::model::Warnings;
 
 /// How many events are looked at to choose the clock.
-const CLOCK_EVIDENCE: usize = 15;
+const EVENTS_TO_CHOOSE_CLOCK: usize = 15;
 /// How deep braces may nest in an event that is not valid JSON. It bounds the search for its end.
 const MAX_INVALID_NESTING: usize = 32;
 
@@ -26,7 +26,7 @@ pub enum Stop {
 
 /// A list of events in `bytes`, which lie `base` bytes into the file.
 #[derive(Clone, Copy)]
-pub struct Items<'a> {
+pub struct EventList<'a> {
     pub bytes: &'a [u8],
     pub base: usize,
     /// False while more bytes may yet arrive.
@@ -34,7 +34,7 @@ pub struct Items<'a> {
     pub clock: Clock,
 }
 
-impl<'a> Items<'a> {
+impl<'a> EventList<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
         Self { bytes, base: 0, is_whole: true, clock: Clock::default() }
     }
@@ -57,7 +57,7 @@ impl<'a> Items<'a> {
                     continue;
                 }
                 b']' => return Stop::Closed(at + 1),
-                _ => Err(Fault::Malformed),
+                _ => Err(ParseError::Malformed),
             };
             if let Err(fault) = parsed {
                 let Some(repaired) = self.repair(at) else {
@@ -111,7 +111,11 @@ impl<'a> Items<'a> {
         self.walk(start..self.bytes.len(), &mut Warnings::default(), |event| {
             let time = json::member(event.bytes, "ts").filter(|_| event.phase != b'M');
             times.extend(time.and_then(number::wide_nanos));
-            if times.len() < CLOCK_EVIDENCE { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            if times.len() < EVENTS_TO_CHOOSE_CLOCK {
+                ControlFlow::Continue(())
+            } else {
+                ControlFlow::Break(())
+            }
         });
         times
     }
@@ -120,8 +124,8 @@ impl<'a> Items<'a> {
     pub fn guess(&self, range: Range<usize>) -> Option<usize> {
         let within = Self { bytes: &self.bytes[..range.end], ..*self };
         within
-            .braces(range.start)
-            .find(|&at| Event::parse(within.bytes, at).is_ok_and(|it| it.is_convincing()))
+            .event_starts(range.start)
+            .find(|&at| Event::parse(within.bytes, at).is_ok_and(|it| it.looks_like_event()))
     }
 
     #[inline(always)]
@@ -133,7 +137,7 @@ impl<'a> Items<'a> {
     }
 
     /// The opening braces from `from` on that may start an event.
-    fn braces(&self, from: usize) -> impl Iterator<Item = usize> {
+    fn event_starts(&self, from: usize) -> impl Iterator<Item = usize> {
         let all = memchr::memchr_iter(b'{', &self.bytes[from..]).map(move |at| from + at);
         all.filter(|&at| self.may_start_event(at))
     }
@@ -152,7 +156,7 @@ impl<'a> Items<'a> {
         for at in memchr::memchr2_iter(b'{', b'}', inside).map(|at| start + 1 + at) {
             if self.bytes[at] == b'{' {
                 let is_next = self.may_start_event(at)
-                    && Event::parse(self.bytes, at).is_ok_and(|it| it.is_convincing());
+                    && Event::parse(self.bytes, at).is_ok_and(|it| it.looks_like_event());
                 depth = Some(depth + 1).filter(|&depth| depth <= MAX_INVALID_NESTING && !is_next)?;
             } else if depth > 1 {
                 depth -= 1;
@@ -169,20 +173,22 @@ impl<'a> Items<'a> {
     /// Finds the event after the faulty one at `faulty`, and warns. An event that is only cut
     /// short has no successor, unless a lost quote or bracket made it swallow the rest.
     #[cold]
-    fn recover(&self, faulty: usize, fault: Fault, warnings: &mut Warnings) -> Option<usize> {
+    fn recover(&self, faulty: usize, fault: ParseError, warnings: &mut Warnings) -> Option<usize> {
         let is_next = |&at: &usize| match Event::parse(self.bytes, at) {
-            Ok(event) => event.is_convincing(),
-            Err(next_fault) => next_fault != Fault::Cut && fault != Fault::Cut && self.follows_object(at),
+            Ok(event) => event.looks_like_event(),
+            Err(next_fault) => {
+                next_fault != ParseError::Cut && fault != ParseError::Cut && self.follows_object(at)
+            }
         };
-        if fault == Fault::Cut && !self.is_whole {
+        if fault == ParseError::Cut && !self.is_whole {
             return None;
         }
-        let next = self.braces(faulty + 1).find(is_next)?;
+        let next = self.event_starts(faulty + 1).find(is_next)?;
         let cause = match fault {
             _ if has_zeroed_block(&self.bytes[faulty..next]) => {
                 "a block of the file is all zero bytes, and the events in it are lost"
             }
-            Fault::TooDeep => "an event is nested too deeply, and was skipped",
+            ParseError::TooDeep => "an event is nested too deeply, and was skipped",
             _ => "an event could not be parsed, and was skipped",
         };
         warnings.at(self.base + faulty, cause);

@@ -8,11 +8,11 @@ use rustc_hash::FxHashMap;
 
 use super::event::{Body, Event, Position};
 use super::recording::Recording;
-use super::survey::Loss;
+use super::survey::{Loss, Thread};
 use super::timeline::{Scheduling, Timeline};
 use super::types::Purpose;
 use crate::formats::ScanContext;
-use crate::formats::kernel::event::Role;
+use crate::formats::kernel::event::{Role, TaskState};
 use crate::model::{NO_CPU, Result};
 
 /// How many slices' changes wait in memory to be added up.
@@ -20,8 +20,10 @@ const SLICES_AT_ONCE: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Fact {
-    /// By switch records, this thread is running.
+    /// This thread is running.
     Running(u32),
+    /// This thread was woken or preempted since it last ran. Only [`Scheduling::Departures`] needs it.
+    Runnable(u32),
     /// A `sched_switch` has told the state that this thread's next switch record leaves it in.
     Leaving(u32),
     /// A `context-switches` sample has told the stack for the same.
@@ -41,32 +43,68 @@ pub fn changes<R: Recording>(
     losses: &[Loss],
     mut set: impl FnMut(Fact, bool),
 ) {
-    let is_switch = timeline.purpose(event) == Some(Purpose::Tracepoint(Role::Switch));
     let is_lost = !losses.is_empty() && !matches!(event.body, Body::Lost { .. });
-    if timeline.scheduling == Scheduling::Tracepoints && event.cpu != NO_CPU {
-        let is_readable =
-            || matches!(&event.body, Body::Sample(it) if timeline.recording.switch(it).is_some());
-        if is_lost && losses.iter().any(|loss| loss.cpu == event.cpu) {
-            set(Fact::Occupied(event.cpu), false);
-        } else if (is_switch && is_readable()) || timeline.is_first_on_cpu(event) {
-            set(Fact::Occupied(event.cpu), true);
+    let thread = timeline.followed(event.tid);
+    let is_over = is_lost || thread.is_some_and(|thread| thread.events.last == event.at);
+    match (timeline.scheduling, thread) {
+        (Scheduling::SwitchRecords, Some(thread)) => of_record(timeline, event, thread, is_over, set),
+        (Scheduling::Departures, _) => of_departure(timeline, event, is_over, set),
+        (Scheduling::Tracepoints, _) if event.cpu != NO_CPU => {
+            if is_lost && losses.iter().any(|loss| loss.cpu == event.cpu) {
+                set(Fact::Occupied(event.cpu), false);
+            } else if timeline.switch(event).is_some() || timeline.is_first_on_cpu(event) {
+                set(Fact::Occupied(event.cpu), true);
+            }
         }
+        _ => {}
     }
-    let (tid, Some(thread)) = (event.tid, timeline.followed(event.tid)) else { return };
-    let is_over = is_lost || thread.events.last == event.at;
+}
+
+/// `is_over` says that the thread has no more events, or that the next ones were lost.
+fn of_record<R: Recording>(
+    timeline: &Timeline<R>,
+    event: &Event,
+    thread: &Thread,
+    is_over: bool,
+    mut set: impl FnMut(Fact, bool),
+) {
+    let tid = event.tid;
     if is_over || matches!(event.body, Body::SwitchIn | Body::SwitchOut { .. }) {
         set(Fact::Running(tid), !is_over && matches!(event.body, Body::SwitchIn));
         set(Fact::Leaving(tid), false);
-        set(Fact::WaitStack(tid), false);
-        return;
+        return set(Fact::WaitStack(tid), false);
     }
     if thread.events.first == event.at {
         set(Fact::Running(tid), true);
     }
-    if is_switch {
-        set(Fact::Leaving(tid), true);
-    } else if timeline.purpose(event) == Some(Purpose::WaitStack) {
-        set(Fact::WaitStack(tid), true);
+    match timeline.purpose(event) {
+        Some(Purpose::Tracepoint(Role::Switch)) => set(Fact::Leaving(tid), true),
+        Some(Purpose::WaitStack) => set(Fact::WaitStack(tid), true),
+        _ => {}
+    }
+}
+
+fn of_departure<R: Recording>(
+    timeline: &Timeline<R>,
+    event: &Event,
+    is_over: bool,
+    mut set: impl FnMut(Fact, bool),
+) {
+    let followed =
+        |pid| Some(timeline.track_of_kernel_id(pid)).filter(|&tid| timeline.followed(tid).is_some());
+    let switch = timeline.switch(event);
+    if let Body::Sample(sample) = &event.body
+        && timeline.purpose(event) == Some(Purpose::Tracepoint(Role::Wake))
+        && let Some(woken) = timeline.recording.woken(sample).and_then(|woken| followed(woken.pid))
+    {
+        set(Fact::Runnable(woken), true);
+    }
+    if let Some(next) = switch.and_then(|switch| followed(switch.next.pid)) {
+        set(Fact::Running(next), true);
+    }
+    if timeline.followed(event.tid).is_some() && (is_over || matches!(event.body, Body::Sample(_))) {
+        set(Fact::Running(event.tid), !is_over && switch.is_none());
+        set(Fact::Runnable(event.tid), !is_over && switch.is_some_and(|it| it.state == TaskState::Runnable));
     }
 }
 

@@ -8,7 +8,7 @@
 //! | [`survey`] | The scan's notes on batches, threads, CPUs and losses |
 //! | [`slices`], [`timeline`] | Ranges of time, and their events in order |
 //! | [`handover`] | What each slice must know of those before it |
-//! | [`replay`] | Events to spans. Tracepoints go on to [`super::kernel`] |
+//! | [`states`], [`replay`] | Events to spans. Tracepoints go on to [`super::kernel`] |
 //! | [`stacks`], [`waits`] | Frames, their cache, and what they say of a wait |
 //! | [`machine`] | The host and its clocks |
 //! | [`reader`] | Names, lists and figures |
@@ -26,6 +26,7 @@ mod replay;
 mod script;
 mod slices;
 mod stacks;
+mod states;
 mod survey;
 mod symbols;
 mod timeline;

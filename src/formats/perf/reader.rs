@@ -37,8 +37,6 @@ pub struct Scanned<R> {
     /// The last name of each thread, also of those without events, since one may name its process.
     pub names: FxHashMap<u32, Box<[u8]>>,
     pub machine: Machine,
-    /// Whether the exits of threads are recorded.
-    pub knows_exits: bool,
     pub version: &'static str,
     pub title: &'static str,
 }
@@ -47,7 +45,6 @@ pub struct PerfReader<R> {
     timeline: Timeline<R>,
     /// By slice.
     handovers: Vec<Facts>,
-    knows_exits: bool,
     tracks: Tracks,
     source: Arc<Source>,
     /// Those that no worker is using.
@@ -58,7 +55,7 @@ pub struct PerfReader<R> {
 impl<R: Recording> Scanned<R> {
     /// The source of `context` is the one that the recording's offsets refer to.
     pub fn into_input(self, context: &ScanContext) -> Result<Input> {
-        let Self { recording, types, mut survey, names, machine, knows_exits, version, title } = self;
+        let Self { recording, types, mut survey, names, machine, version, title } = self;
         let mut warnings = std::mem::take(&mut survey.warnings);
         let times = survey.times.ok_or_else(|| no_events(title, &warnings))?;
         let timeline = Timeline::new(recording, types, survey, times, context)?;
@@ -84,7 +81,6 @@ impl<R: Recording> Scanned<R> {
         let reader = PerfReader {
             handovers: handover::find(&timeline, context)?,
             timeline,
-            knows_exits,
             tracks,
             source: Arc::clone(&context.source),
             caches: Mutex::default(),
@@ -198,7 +194,7 @@ impl<R: Recording> Reader for PerfReader<R> {
     fn replay(&self, slice: usize, sink: &mut Sink) -> Result<()> {
         let mut cache = self.caches.lock().pop().unwrap_or_default();
         let (facts, symbols) = (&self.handovers[slice], &self.tracks.symbols);
-        Replay::new(&self.timeline, facts, self.knows_exits, symbols, &mut cache, sink).run(slice);
+        Replay::new(&self.timeline, facts, symbols, &mut cache, sink).run(slice);
         cache.limit_to(self.cache_bytes);
         self.caches.lock().push(cache);
         Ok(())

@@ -74,6 +74,8 @@ pub struct Survey {
     /// The earliest and the latest time of a sample or a switch.
     pub times: Option<(u64, u64)>,
     pub has_switch_records: bool,
+    /// Whether the exits of threads are recorded.
+    pub knows_exits: bool,
     pub warnings: Warnings,
     batch_bytes: usize,
     /// Whether only whole records have come since the last batch's end.
@@ -97,7 +99,8 @@ impl Survey {
                 return self.losses.push(Loss { after: self.last_before(&loss), ..loss });
             }
             Body::SwitchIn | Body::SwitchOut { .. } => self.has_switch_records = true,
-            Body::Sample(_) | Body::Exit => {}
+            Body::Exit => self.knows_exits = true,
+            Body::Sample(_) => {}
         }
         self.add_thread(tid, Thread { events: Extent::at(at), pid, has_exited: matches!(body, Body::Exit) });
         if body.is_counted() {
@@ -134,6 +137,7 @@ impl Survey {
         later.times.into_iter().for_each(|(first, last)| self.add_times(first, last));
         self.kernel_ids.extend(later.kernel_ids);
         self.has_switch_records |= later.has_switch_records;
+        self.knows_exits |= later.knows_exits;
         self.warnings.merge(later.warnings);
     }
 

@@ -8,8 +8,9 @@ use super::slices::Slices;
 use super::survey::{Extent, Loss, Survey, Thread};
 use super::types::{self, Purpose, SampleType};
 use crate::formats::ScanContext;
-use crate::formats::kernel::event::Role;
-use crate::model::{MAX_TIME, Nanos, Result};
+use crate::formats::kernel::event::{Role, Switch};
+use crate::formats::kernel::tracks::locator;
+use crate::model::{Kind, MAX_TIME, Nanos, Result, Span, Track};
 
 /// What tells when threads ran.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,7 +19,10 @@ pub enum Scheduling {
     /// Each thread's own records of coming and going, from `--switch-events`. They are complete
     /// even in a recording of one process, which has `sched_switch` only where a thread leaves.
     SwitchRecords,
-    /// `sched_switch`, read as in any kernel trace.
+    /// The `sched_switch` of some threads alone. It is recorded where they leave a CPU, so the start of
+    /// a run is known only if another of them left just then.
+    Departures,
+    /// The `sched_switch` of whole CPUs, read as in any kernel trace.
     Tracepoints,
 }
 
@@ -28,6 +32,8 @@ pub struct Timeline<R> {
     pub slices: Slices,
     pub scheduling: Scheduling,
     pub threads: FxHashMap<u32, Thread>,
+    /// Whether a thread that never exits may be taken to live on. Text has no exits unless asked to.
+    pub knows_exits: bool,
     pub cpus: FxHashMap<u16, Extent>,
     /// By [`Loss::position`].
     pub losses: Vec<Loss>,
@@ -48,13 +54,17 @@ impl<R: Recording> Timeline<R> {
         (origin, last): (u64, u64),
         context: &ScanContext,
     ) -> Result<Self> {
-        let Survey { batches, threads, cpus, mut losses, kernel_ids, has_switch_records, .. } = survey;
+        let Survey {
+            batches, threads, cpus, mut losses, kernel_ids, has_switch_records, knows_exits, ..
+        } = survey;
         types::assign_purposes(&mut types, has_switch_records);
         let has_switches = types.iter().any(|kind| kind.purpose == Purpose::Tracepoint(Role::Switch));
         let scheduling = match has_switch_records {
             true => Scheduling::SwitchRecords,
-            false if has_switches && !cpus.is_empty() => Scheduling::Tracepoints,
-            false => Scheduling::None,
+            false if !has_switches => Scheduling::None,
+            // The file does not say what was recorded, but only whole CPUs have events of the idle task.
+            false if threads.contains_key(&0) && !cpus.is_empty() => Scheduling::Tracepoints,
+            false => Scheduling::Departures,
         };
         let aliases = match scheduling {
             Scheduling::Tracepoints => kernel_ids,
@@ -63,7 +73,19 @@ impl<R: Recording> Timeline<R> {
         losses.sort_by_key(Loss::position);
         let slices = Slices::cut(batches, context.slice_bytes, context.memory)?;
         let duration = (last - origin).min(MAX_TIME as u64) as Nanos;
-        Ok(Self { recording, types, slices, scheduling, threads, cpus, losses, origin, duration, aliases })
+        Ok(Self {
+            recording,
+            types,
+            slices,
+            scheduling,
+            threads,
+            knows_exits,
+            cpus,
+            losses,
+            origin,
+            duration,
+            aliases,
+        })
     }
 
     /// A record such as an exit may lie outside the trace, and is moved to its edge.
@@ -111,6 +133,22 @@ impl<R: Recording> Timeline<R> {
         Some(self.types[sample.type_index].purpose)
     }
 
+    /// `None` for an event that is no readable `sched_switch`.
+    #[inline]
+    pub fn switch<'a>(&self, event: &Event<'a>) -> Option<Switch<'a>> {
+        match (&event.body, self.purpose(event)?) {
+            (Body::Sample(sample), Purpose::Tracepoint(Role::Switch)) => self.recording.switch(sample),
+            _ => None,
+        }
+    }
+
+    /// A span that begins with an event, on the event's own thread.
+    #[inline(always)]
+    pub fn span(&self, kind: Kind, event: &Event) -> Span {
+        let span = Span::at(kind, Track::thread(self.track_id(event).into()), self.time(event.at.time));
+        Span { cpu: event.cpu, value: locator(event.at.offset as u64), ..span }
+    }
+
     /// The id of the track of the thread that an event happened on.
     #[inline]
     pub fn track_id(&self, event: &Event) -> u32 {
@@ -118,10 +156,11 @@ impl<R: Recording> Timeline<R> {
             return event.tid;
         }
         let told = match (&event.body, self.purpose(event)) {
-            (Body::Sample(sample), Some(Purpose::Tracepoint(role))) => {
-                let leaving = || self.recording.switch(sample).filter(|_| role == Role::Switch);
-                self.recording.common(sample).map(|common| common.pid).or_else(|| Some(leaving()?.prev.pid))
-            }
+            (Body::Sample(sample), Some(Purpose::Tracepoint(_))) => self
+                .recording
+                .common(sample)
+                .map(|common| common.pid)
+                .or_else(|| Some(self.switch(event)?.prev.pid)),
             _ => None,
         };
         told.unwrap_or_else(|| self.track_of_tid(event.tid))
@@ -136,10 +175,12 @@ impl<R: Recording> Timeline<R> {
         if self.scheduling == Scheduling::Tracepoints { id } else { self.alias(id) }
     }
 
-    /// A thread that switch records follow. The idle tasks and those that are gone share their ids.
+    /// A thread whose states come from its own events. The idle tasks, and those that are gone, share an id.
     #[inline]
     pub fn followed(&self, tid: u32) -> Option<&Thread> {
-        let is_followed = self.scheduling == Scheduling::SwitchRecords && tid != 0 && tid != NO_THREAD;
+        let is_followed = matches!(self.scheduling, Scheduling::SwitchRecords | Scheduling::Departures)
+            && tid != 0
+            && tid != NO_THREAD;
         if is_followed { self.threads.get(&tid) } else { None }
     }
 

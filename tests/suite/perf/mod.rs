@@ -124,9 +124,13 @@ proptest! {
         mut program in programs(),
         losses in prop::collection::vec((any::<prop::sample::Index>(), 1..9usize), 0..3),
         form in forms(),
+        is_one_process: bool,
         reading in readings(),
     ) {
         program.lose(&losses);
+        if is_one_process {
+            program.leave_out_idle();
+        }
         let bytes = form.write(&program.events);
         if try_open(&bytes, None).is_ok_and(|trace| !spans_in(&trace, TimeRange::ALL).is_empty()) {
             assert_windows_match(&bytes, &reading);
@@ -210,6 +214,35 @@ fn a_thread_runs_from_its_fork_to_its_exit_and_strangers_have_no_states() {
     assert_eq!(states(&events, 101), [(Kind::Runnable, 1, 3), (Kind::Running, 3, 5)]);
     assert_eq!(states(&events, PID.into()), [(Kind::Running, 0, 9)]);
     assert_eq!(states(&[&events[..], &[Event::at(10, PID, What::Waking { woken: 7 })]].concat(), 7), []);
+}
+
+#[test]
+fn with_only_sched_switch_a_process_has_the_states_that_are_certain() {
+    let leave = |micros, tid, state, next| Event::at(micros, tid, What::SchedSwitch { state, next });
+    let events = [
+        leave(0, PID, 'S', 101),
+        leave(5, 101, 'S', 7),
+        Event::sample(20, &[CODE]),
+        Event::at(21, PID, What::Waking { woken: 101 }),
+        leave(22, PID, 'S', 0),
+        leave(90, 101, 'S', 0),
+    ];
+    let trace = open(&Style::plain().write(&events));
+    let states = |tid| {
+        let own = spans_in(&trace, TimeRange::ALL)
+            .into_iter()
+            .filter(|it| it.track == Track::thread(tid) && it.kind.is_state());
+        own.map(|span| (span.kind, span.start / 1000, span.end / 1000, span.flags.is_empty()))
+            .collect::<Vec<_>>()
+    };
+    let (run, wait, runnable) = (Kind::Running, Kind::WaitOther, Kind::Runnable);
+    assert_eq!(
+        states(101)[..4],
+        [(run, 0, 5, true), (wait, 5, 21, true), (runnable, 21, 21, false), (run, 90, 90, false)]
+    );
+    assert_eq!(states(PID.into())[1..3], [(wait, 0, 20, false), (run, 20, 22, false)]);
+    assert_eq!(states(7), []);
+    assert!(trace.warnings.sentences()[0].contains("record with --switch-events"));
 }
 
 #[test]

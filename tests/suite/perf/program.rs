@@ -187,6 +187,11 @@ impl Program {
         START + self.now * 1000
     }
 
+    /// Drops the idle task's events, which a recording of one process does not have.
+    pub fn leave_out_idle(&mut self) {
+        self.events.retain(|event| event.tid != 0);
+    }
+
     /// Drops some events of one CPU at each of these places, as a full buffer does.
     pub fn lose(&mut self, places: &[(prop::sample::Index, usize)]) {
         for (place, count) in places {

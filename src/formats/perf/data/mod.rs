@@ -81,13 +81,13 @@ pub fn scan(context: &ScanContext, endian: Endian) -> Result<Input> {
     };
     note_what_is_not_shown(&recording, &contents, &mut warnings);
     contents.survey.warnings.merge(warnings);
+    contents.survey.knows_exits = true;
     let scanned = Scanned {
         types: recording.types(),
         recording,
         survey: contents.survey,
         names: tasks.names,
         machine: header.machine,
-        knows_exits: true,
         version: if header.is_pipe { "pipe" } else { "file" },
         title: "perf.data",
     };

@@ -9,6 +9,7 @@ use zstd::stream::raw::{Decoder, InBuffer, Operation, OutBuffer};
 
 use super::record::Record;
 use crate::formats::kernel::bytes::Endian;
+use crate::formats::unpack;
 use crate::model::{Progress, Result, Warnings};
 use crate::source::Source;
 
@@ -44,15 +45,13 @@ impl Records {
         progress: &Progress,
         warnings: &mut Warnings,
     ) -> Result<Self> {
-        let mut unpacker = Unpacker::new(parts, endian, progress, warnings);
+        let mut unpacker = Unpacker::new(parts, endian, progress);
         let stored_bytes = parts.iter().map(|part| part.range.len()).sum();
         progress.restart(stored_bytes as u64);
-        let (source, failure) = Source::spool_unpacked(&mut unpacker, stored_bytes)?;
+        let source = unpack::stream(&mut unpacker, stored_bytes, warnings);
         progress.check()?;
-        failure
-            .into_iter()
-            .for_each(|cause| warnings.note(format!("the records were unpacked in part: {cause}")));
-        Ok(Self::all_of(source.copied_from(parts[0].range.start as u64)))
+        warnings.merge(unpacker.warnings);
+        Ok(Self::all_of(source?.copied_from(parts[0].range.start as u64)))
     }
 
     fn all_of(source: Source) -> Self {
@@ -66,7 +65,7 @@ struct Unpacker<'a> {
     parts: &'a [Records],
     endian: Endian,
     progress: &'a Progress,
-    warnings: &'a mut Warnings,
+    warnings: Warnings,
     /// Of the record that is being read in the first of `parts`, and of the next.
     offset: usize,
     next_offset: usize,
@@ -78,8 +77,8 @@ struct Unpacker<'a> {
 }
 
 impl<'a> Unpacker<'a> {
-    fn new(parts: &'a [Records], endian: Endian, progress: &'a Progress, warnings: &'a mut Warnings) -> Self {
-        let (decoder, packed, unfinished, ready) = Default::default();
+    fn new(parts: &'a [Records], endian: Endian, progress: &'a Progress) -> Self {
+        let (warnings, decoder, packed, unfinished, ready) = Default::default();
         let offset = parts.first().map_or(0, |part| part.range.start);
         let next_offset = offset;
         Self { parts, endian, progress, warnings, offset, next_offset, decoder, packed, unfinished, ready }

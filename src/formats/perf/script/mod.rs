@@ -62,7 +62,7 @@ fn is_like_perf(line: &line::EventLine, frames: &[u8]) -> bool {
 
 pub fn scan(context: &ScanContext) -> Result<Input> {
     let text = whole_lines(context.source.bytes());
-    let Contents { mut survey, names, events, has_exits, .. } = Contents::scan(text, context)?;
+    let Contents { mut survey, names, events, .. } = Contents::scan(text, context)?;
     if text.len() < context.source.bytes().len() {
         survey.warnings.at(text.len(), "the last line is cut short, and was skipped");
     }
@@ -78,18 +78,9 @@ pub fn scan(context: &ScanContext) -> Result<Input> {
         tracepoints: types.iter().map(|kind| tracepoint_name(&kind.name).map(Into::into)).collect(),
         symbols: Arc::clone(&context.symbols),
     };
-    let (machine, knows_exits) = (machine(text), has_exits);
-    Scanned {
-        recording,
-        types,
-        survey,
-        names,
-        machine,
-        knows_exits,
-        version: "text",
-        title: "perf script text",
-    }
-    .into_input(context)
+    let machine = machine(text);
+    Scanned { recording, types, survey, names, machine, version: "text", title: "perf script text" }
+        .into_input(context)
 }
 
 /// A frame's line shows that it is whole by its closing bracket.

@@ -27,7 +27,6 @@ pub struct Contents<'a> {
     /// The names of the sampled events, as they first come.
     pub events: Vec<&'a [u8]>,
     listed_events: FxHashSet<&'a [u8]>,
-    pub has_exits: bool,
 }
 
 impl<'a> Contents<'a> {
@@ -79,7 +78,6 @@ impl<'a> Contents<'a> {
                 Body::Sample(Sample { type_index: 0, period: 0, chain: &[], payload: &[] })
             }
         };
-        self.has_exits |= matches!(body, Body::Exit);
         self.survey.add(&line.event(bytes.start, body), bytes.end);
         // perf prints `:812` for a thread whose name it does not know.
         let is_named = !matches!(line.name, [] | [b':', b'0'..=b'9' | b'-', ..]);
@@ -108,6 +106,5 @@ impl<'a> Contents<'a> {
         self.survey.absorb(later.survey);
         self.names.extend(later.names);
         later.events.into_iter().for_each(|name| self.add_event(name));
-        self.has_exits |= later.has_exits;
     }
 }

@@ -9,6 +9,8 @@ pub mod listing;
 pub mod mmu;
 pub mod nesting;
 pub mod profile;
+pub mod ran_instead;
+pub mod requests;
 pub mod search;
 pub mod select;
 pub mod sums;

@@ -34,9 +34,9 @@ pub fn reason(trace: &Trace, span: &Span) -> String {
     if span.label.is_none() { span.kind.name().into() } else { trace.symbols().text(span.label).to_string() }
 }
 
-/// The user's innermost frame, or else the innermost.
+/// The user's innermost frame, or else the innermost that is not the runtime's or the tracer's.
 pub fn telling_frame(trace: &Trace, stack: StackId) -> Option<Frame> {
-    trace.user_frame(stack).or_else(|| trace.symbols().frames(stack).first().copied())
+    trace.symbols().frames(stack).iter().copied().min_by_key(|frame| frame.role)
 }
 
 /// What a thread did in a state: `slept`, `waited on chan send`.

@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Context as _;
 use parking_lot::Mutex;
@@ -11,6 +11,7 @@ use super::coverage::Coverage;
 use super::error::UsageError;
 use super::global::Global;
 use super::{interrupt, status};
+use crate::analysis::findings::{self, Baseline};
 use crate::analysis::when::{self, When};
 use crate::engine::{self, Inputs, Location, Options, Trace};
 use crate::model::{self, Limits, Progress, TimeRange, Warnings, text};
@@ -30,6 +31,8 @@ pub struct Context {
     pub look: Look,
     pub from: Option<When>,
     pub to: Option<When>,
+    /// What `--baseline` showed to be normal, once [`load_baseline`](Self::load_baseline) has read it.
+    pub baseline: OnceLock<Arc<Baseline>>,
     save: Mutex<Option<PathBuf>>,
     /// Kept so that a file that changes under a command makes it fail.
     open: Mutex<Vec<(PathBuf, Arc<Source>)>>,
@@ -50,6 +53,9 @@ impl Context {
         source::set_spool_limit(global.spool_limit);
         let variable = |name: &str| std::env::var(name).ok();
         let slice_bytes = variable("TRACEDIVE_SLICE_BYTES").and_then(|bytes| bytes.parse().ok());
+        let from_variable =
+            || variable("TRACEDIVE_OWN").unwrap_or_default().split(',').map(String::from).collect();
+        let own: Vec<String> = if global.own.is_empty() { from_variable() } else { global.own };
         let memory = usize::try_from(global.memory).unwrap_or(usize::MAX);
         Ok(Self {
             options: Options {
@@ -57,10 +63,12 @@ impl Context {
                 limits: Limits::for_memory(memory),
                 slice_bytes: slice_bytes.filter(|&bytes| bytes > 0),
                 kernel_symbols: global.symbols,
+                own: own.into_iter().filter(|prefix| !prefix.is_empty()).collect(),
             },
             look: Look::detect(global.color, global.ascii, io::stdout().is_terminal(), variable),
             from: global.from,
             to: global.to,
+            baseline: OnceLock::new(),
             save: Mutex::new(global.save),
             open: Mutex::default(),
         })
@@ -161,6 +169,22 @@ impl Context {
             if coverage.quick { inputs.replay_around(range, progress) } else { inputs.replay(progress) }
         })?;
         Ok((trace, range))
+    }
+
+    /// Reads all of a healthy trace, whatever the range, and keeps what findings are to be judged against.
+    pub fn load_baseline(&self, path: Option<&Path>) -> anyhow::Result<()> {
+        let Some(path) = path else { return Ok(()) };
+        if is_standard_input(path) {
+            return Err(UsageError("--baseline takes the name of a file, not -".into()).into());
+        }
+        // `--save` is for the trace under study.
+        let inputs = self.open(path, Location::Path(path, Capture::new(None)), &self.options)?;
+        let baseline =
+            self.job(path, "examining", |progress| findings::baseline(&inputs.replay(progress)?, progress))?;
+        self.baseline.get_or_init(|| Arc::new(baseline));
+        drop(inputs);
+        self.close_unused();
+        Ok(())
     }
 
     /// Says on standard error what was lost, for a command whose output has no place for it.

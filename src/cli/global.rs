@@ -32,6 +32,9 @@ pub struct Global {
     /// The largest temporary file: a pipe, an unpacked file, or spans that do not fit in memory
     #[arg(long, global = true, value_name = "SIZE", default_value = "8G", value_parser = size::bytes)]
     pub spool_limit: u64,
+    /// Your own code: functions or files that start like this [default: $TRACEDIVE_OWN, or the main module]
+    #[arg(long, global = true, value_name = "PREFIX", value_delimiter = ',')]
+    pub own: Vec<String>,
     /// Name kernel addresses from this kallsyms or System.map file
     #[arg(long, global = true, value_name = "FILE")]
     pub symbols: Option<PathBuf>,

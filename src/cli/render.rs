@@ -34,7 +34,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode> {
     let keys = keys::parse(&arguments.keys).map_err(|cause| UsageError(format!("--keys: {cause}")))?;
     let size = Size { width: arguments.width.into(), height: arguments.height.into() };
-    let app = replay_keys(arguments.opening.launch(context), size, &keys)
+    let app = replay_keys(arguments.opening.launch(context)?, size, &keys)
         .map_err(|failure| arguments.opening.explain(failure))?;
     let mut output = context.output();
     output.write_all(screen::as_text(&app.render(), context.look).as_bytes())?;

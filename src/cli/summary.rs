@@ -13,7 +13,7 @@ use super::context::Context;
 use super::coverage::Coverage;
 use super::error::{self, UsageError};
 use super::status;
-use crate::analysis::findings::{self, Severity};
+use crate::analysis::findings::{self, Settings, Severity};
 use crate::engine::{Location, Options};
 use crate::report::Output;
 use crate::report::summary::{self, Ranking, Summary};
@@ -32,6 +32,9 @@ pub struct Arguments {
     json: bool,
     #[command(flatten)]
     coverage: Coverage,
+    /// Judge against this healthy trace of the same program, for trouble that lasts throughout
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
     /// Exit with status 3 if there is a finding this severe, or worse
     #[arg(long, value_name = "SEVERITY", value_parser = one_of(Severity::ALL, Severity::name))]
     fail_on: Option<Severity>,
@@ -47,7 +50,10 @@ fn summarize<'a>(
     let inputs = context.open(path, location, options)?;
     let (trace, range) = context.replay(path, &inputs, coverage)?;
     let totals = context.job(path, "adding up", |progress| trace.totals(range, progress))?;
-    let findings = context.job(path, "examining", |progress| findings::find(&trace, range, progress))?;
+    let settings =
+        Settings { baseline: context.baseline.get().map(|baseline| &**baseline), ..Settings::default() };
+    let findings =
+        context.job(path, "examining", |progress| findings::find(&trace, range, settings, progress))?;
     Ok(Summary { path, trace, range, totals, findings })
 }
 
@@ -78,6 +84,7 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
         let cause = "--fail-on does not go with --quick, which can miss a stall that began before the range";
         return Err(UsageError(cause.into()).into());
     }
+    context.load_baseline(arguments.baseline.as_deref())?;
     let mut output = context.output();
     let mut ranking = Ranking::default();
     let mut failure = None;

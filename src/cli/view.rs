@@ -24,6 +24,9 @@ pub struct OpenArguments {
     /// Select a lane (g41, a thread's id or name), or the longest span of a name
     #[arg(long, value_name = "WHAT")]
     select: Option<String>,
+    /// Judge findings against this healthy trace of the same program
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
 }
 
 #[derive(Debug, clap::Args)]
@@ -39,8 +42,8 @@ pub struct Arguments {
 impl Arguments {
     /// Refuses the viewer's arguments in front of a command, which would otherwise ignore them.
     pub fn refuse_before_command(&self) -> Result<(), UsageError> {
-        let OpenArguments { file, demo, select } = &self.opening;
-        if file.is_some() || *demo || select.is_some() || self.mouse {
+        let OpenArguments { file, demo, select, baseline } = &self.opening;
+        if file.is_some() || *demo || select.is_some() || baseline.is_some() || self.mouse {
             return Err(UsageError("put the command first, as in `tracedive why FILE --select g41`".into()));
         }
         Ok(())
@@ -48,8 +51,10 @@ impl Arguments {
 }
 
 impl OpenArguments {
-    pub fn launch(&self, context: &Context) -> Launch {
-        Launch {
+    /// Reads the baseline, if there is one.
+    pub fn launch(&self, context: &Context) -> anyhow::Result<Launch> {
+        context.load_baseline(self.baseline.as_deref())?;
+        Ok(Launch {
             input: self.file.clone(),
             capture: context.capture(),
             options: context.options.clone(),
@@ -57,7 +62,8 @@ impl OpenArguments {
             to: context.to,
             select: self.select.clone(),
             large_export_bytes: None,
-        }
+            baseline: context.baseline.get().cloned(),
+        })
     }
 
     pub fn explain(&self, failure: Failure) -> anyhow::Error {
@@ -75,10 +81,11 @@ impl OpenArguments {
 
 pub fn run(Arguments { opening, mouse }: &Arguments, context: &Context) -> anyhow::Result<ExitCode> {
     if !io::stdout().is_terminal() || std::env::var_os("TERM").is_some_and(|term| term == "dumb") {
+        context.load_baseline(opening.baseline.as_deref())?;
         let location = if opening.demo { Location::Bytes(DEMO) } else { context.locate(opening.path()) };
         return summary::run_for_viewer(opening.path(), location, context);
     }
-    let status = interact(opening.launch(context), context.look, *mouse)
+    let status = interact(opening.launch(context)?, context.look, *mouse)
         .map_err(|failure| opening.explain(failure))?;
     Ok(ExitCode::from(status))
 }

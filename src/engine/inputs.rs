@@ -8,7 +8,9 @@ use std::sync::Arc;
 use super::align;
 use super::placement::Placement;
 use crate::formats::sink::{Sink, SliceOutput};
-use crate::formats::{self, Generations, Input, Metrics, Reader, ScanContext, Totals, TraceMeta, TrackName};
+use crate::formats::{
+    self, Format, Generations, Input, Metrics, Reader, ScanContext, Totals, TraceMeta, TrackName,
+};
 use crate::model::{
     DEFAULT_MEMORY, EventType, Field, InputId, Limits, Progress, RawEvent, Result, Span, Symbols, TimeRange,
     Track, TrackFacts, Warnings,
@@ -27,6 +29,8 @@ pub struct Options {
     /// Overrides each format's size of slice, so that small files exercise the stitching.
     pub slice_bytes: Option<usize>,
     pub kernel_symbols: Option<PathBuf>,
+    /// The prefixes of the user's own functions or files. If empty, the readers tell.
+    pub own: Vec<String>,
 }
 
 impl Default for Options {
@@ -36,6 +40,7 @@ impl Default for Options {
             limits: Limits::for_memory(DEFAULT_MEMORY),
             slice_bytes: None,
             kernel_symbols: None,
+            own: Vec::new(),
         }
     }
 }
@@ -84,8 +89,18 @@ pub struct Inputs {
 
 impl Inputs {
     pub fn scan(source: Arc<Source>, options: &Options, progress: &Progress) -> Result<Arc<Self>> {
-        let format = formats::detect(source.bytes())?;
+        Self::scan_as(formats::detect(source.bytes())?, source, options, progress)
+    }
+
+    /// The same for a source whose format is known.
+    pub fn scan_as(
+        format: &dyn Format,
+        source: Arc<Source>,
+        options: &Options,
+        progress: &Progress,
+    ) -> Result<Arc<Self>> {
         let symbols = Arc::new(Symbols::default());
+        symbols.set_own(options.own.clone());
         let context = ScanContext {
             source: Arc::clone(&source),
             symbols: Arc::clone(&symbols),

@@ -258,6 +258,7 @@ fn build(
     sums.aggregator.drain_into(&mut tally);
     inputs.options.limits.keys.check(tally.key_count())?;
     preview.0.lock().drain(&mut sums.activity);
+    inputs.symbols.set_own(inputs.list().iter().flat_map(|placed| placed.input.reader.own_code()).collect());
     Ok(Trace {
         tracks: Tracks::new(tracks, inputs),
         inputs: Arc::clone(inputs),

@@ -90,8 +90,9 @@ impl Trace {
         !group.is_none() && frames.iter().all(|frame| frame.function != group || frame.role.is_user_code())
     }
 
-    /// The innermost frame of the user's own code.
+    /// The innermost frame of the user's own code or, failing that, of a dependency's.
     pub fn user_frame(&self, stack: StackId) -> Option<Frame> {
-        self.symbols().frames(stack).iter().copied().find(|frame| frame.role.is_user_code())
+        let frames = self.symbols().frames(stack);
+        frames.iter().copied().filter(|frame| frame.role.is_user_code()).min_by_key(|frame| frame.role)
     }
 }

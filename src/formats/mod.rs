@@ -9,6 +9,7 @@
 //! | `kernel` | What Linux's scheduler events and markers mean |
 //! | `native` | What the frames of compiled code mean |
 //! | `go`, `art`, `jfr`, `perfetto`, `trace_event`, `ftrace`, `perf`, `sysprof` | The formats |
+//! | `names` | What well-known functions are for, and their names made short |
 //! | `foreign`, `terminal` | Naming a file that is none of them, or that a terminal has damaged |
 //! | `page`, `unpack` | HTML pages that carry traces, and copying what is packed inside a file |
 
@@ -19,6 +20,7 @@ mod go;
 mod jfr;
 mod kernel;
 mod meta;
+pub mod names;
 mod native;
 mod page;
 mod perf;

@@ -69,6 +69,12 @@ pub trait Reader: Send + Sync {
         None
     }
 
+    /// The prefixes of the program's own functions, where it takes all of the stacks to tell them from
+    /// those of its dependencies. Called once, after the first replay.
+    fn own_code(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Decodes the arguments that a span's `value` and `end_value` point to. A log's text is `message`.
     fn arguments(&self, _span: &Span) -> Vec<Field<'static>> {
         Vec::new()

@@ -45,3 +45,31 @@ pub enum WaitReason {
     /// For nothing that can ever come.
     Forever,
 }
+
+/// What a well-known function or span is for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Purpose {
+    #[default]
+    Unknown,
+    /// Every thread begins in it, so it says nothing about any.
+    ThreadStart,
+    /// It serves one request.
+    Handler,
+    /// It needs the other side to go on: it makes a request, or reads the rest of one.
+    Call,
+    /// It serves a request that stays open by design, such as a watch or a websocket.
+    Stream,
+    /// It takes a mutex.
+    Lock,
+    /// It takes a token of a semaphore, a pool or a rate limiter.
+    Acquire,
+    Read,
+    Write,
+    /// It waits for a connection, for the start of a message, or for any of several sources of input.
+    Poll,
+    /// It waits for another thread or process.
+    Wait,
+    Sleep,
+    /// It draws one frame of a user interface.
+    Frame,
+}

@@ -35,7 +35,7 @@ pub use error::{Error, Result};
 pub use fast_map::FastMap;
 pub use histogram::Histogram;
 pub use limits::{DEFAULT_MEMORY, Limits};
-pub use meaning::{FrameRole, WaitReason};
+pub use meaning::{FrameRole, Purpose, WaitReason};
 pub use position_index::PositionIndex;
 pub use progress::Progress;
 pub use raw::{EventType, Field, RawEvent, Value};

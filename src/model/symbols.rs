@@ -4,7 +4,7 @@
 //! text, never by handle. Text is as the trace had it; see [`super::text`] before showing it.
 
 use std::hash::Hash;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
@@ -97,12 +97,20 @@ pub struct Symbols {
     wait_reasons: RwLock<FxHashMap<Label, WaitReason>>,
     /// For the names of spans that are calls, where the role is not the default.
     call_roles: RwLock<FxHashMap<Label, FrameRole>>,
+    /// See [`Symbols::set_own`].
+    own: OnceLock<Vec<String>>,
 }
 
 impl Default for Symbols {
     fn default() -> Self {
         let (labels, stacks) = (Interner::starting_with(""), Interner::starting_with(&[][..]));
-        Self { labels, stacks, wait_reasons: RwLock::default(), call_roles: RwLock::default() }
+        Self {
+            labels,
+            stacks,
+            wait_reasons: RwLock::default(),
+            call_roles: RwLock::default(),
+            own: OnceLock::new(),
+        }
     }
 }
 
@@ -140,7 +148,7 @@ impl Symbols {
     /// A span's name as a frame, for a stack that is made of nested spans.
     pub fn call_frame(&self, function: Label) -> Frame {
         let role = self.call_roles.read().get(&function).copied().unwrap_or_default();
-        Frame { function, role, ..Frame::default() }
+        self.with_own_role(Frame { function, role, ..Frame::default() })
     }
 
     pub fn text(&self, label: Label) -> Arc<str> {
@@ -154,7 +162,35 @@ impl Symbols {
 
     /// `frames` has the innermost first.
     pub fn stack(&self, frames: &[Frame]) -> StackId {
-        StackId(Interner::intern(&self.stacks, frames))
+        if self.own.get().is_none() {
+            return StackId(Interner::intern(&self.stacks, frames));
+        }
+        let frames: Vec<Frame> = frames.iter().map(|&frame| self.with_own_role(frame)).collect();
+        StackId(Interner::intern(&self.stacks, &frames[..]))
+    }
+
+    /// From now on the user's code is its own if the function or the file starts with one of `prefixes`, and
+    /// a dependency's if not. That goes for the stacks so far too. Only the first call with a prefix counts.
+    pub fn set_own(&self, prefixes: Vec<String>) {
+        if prefixes.is_empty() || self.own.set(prefixes).is_err() {
+            return;
+        }
+        let Interner { values, handles } = &mut *self.stacks.write();
+        *handles = PositionIndex::default();
+        for stack in 0..values.len() {
+            values[stack] = values[stack].iter().map(|&frame| self.with_own_role(frame)).collect();
+            handles.push(|handle| &*values[handle]);
+        }
+    }
+
+    fn with_own_role(&self, frame: Frame) -> Frame {
+        let Some(prefixes) = self.own.get() else { return frame };
+        let names = [self.text(frame.function), self.text(frame.file)];
+        match prefixes.iter().any(|prefix| names.iter().any(|name| name.starts_with(prefix))) {
+            true if frame.role < FrameRole::Runtime => Frame { role: FrameRole::Own, ..frame },
+            false if frame.role == FrameRole::Own => Frame { role: FrameRole::Dependency, ..frame },
+            _ => frame,
+        }
     }
 
     /// The frames of a stack, innermost first.

@@ -341,6 +341,7 @@ impl App {
         let context = Context {
             viewport: loading.viewport.unwrap_or_else(|| Viewport::new(trace.meta().duration)),
             path: self.launch.file().map(Path::to_path_buf),
+            baseline: self.launch.baseline.clone(),
             large_export_bytes: self.launch.large_export_bytes,
             jobs: self.jobs.clone(),
             trace,

@@ -9,6 +9,7 @@ use super::action::Action;
 use super::jobs::Jobs;
 use super::page::TextPage;
 use super::viewport::Viewport;
+use crate::analysis::findings::Baseline;
 use crate::engine::Trace;
 use crate::model::{Span, TimeRange, Track};
 use crate::report::theme;
@@ -61,6 +62,8 @@ pub struct Context {
     pub trace: Arc<Trace>,
     /// The file, unless the trace is the demo or came through a pipe and was not saved.
     pub path: Option<PathBuf>,
+    /// What findings are judged against, if not the trace itself.
+    pub baseline: Option<Arc<Baseline>>,
     pub large_export_bytes: Option<u64>,
     pub jobs: Jobs,
     /// The timeline's visible range, cursor and mark.

@@ -10,6 +10,7 @@ use super::pipe_screen::PipeScreen;
 use super::session::SavedState;
 use super::viewport::Viewport;
 use super::views::timeline;
+use crate::analysis::findings::Baseline;
 use crate::analysis::lanes::Outline;
 use crate::analysis::select::{self, Selected};
 use crate::analysis::when::{self, When};
@@ -39,6 +40,7 @@ pub struct Launch {
     pub from: Option<When>,
     pub to: Option<When>,
     pub select: Option<String>,
+    pub baseline: Option<Arc<Baseline>>,
     /// Overrides the size from which an export is confirmed first, so that a small trace can reach it.
     pub large_export_bytes: Option<u64>,
 }

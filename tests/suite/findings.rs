@@ -21,7 +21,7 @@ pub fn recording(name: &str) -> Vec<u8> {
 }
 
 fn findings_in(trace: &Trace, range: TimeRange) -> Vec<Finding> {
-    find(trace, range, &Progress::default()).unwrap()
+    find(trace, range, Default::default(), &Progress::default()).unwrap()
 }
 
 fn findings(bytes: &[u8]) -> Vec<Finding> {

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashSet;
 
-use super::case::{Case, by_length};
-use super::finding::{Draft, MILLISECOND};
+use super::context::{Context, by_length, total};
+use super::draft::{Draft, MILLISECOND};
 use crate::analysis::when;
 use crate::model::{Nanos, Span, TimeRange, Track};
 
@@ -11,32 +11,40 @@ use crate::model::{Nanos, Span, TimeRange, Track};
 const SMALL_GAP: Nanos = 10 * MILLISECOND;
 /// From this many on, like episodes are one repeating fault, whose range takes them all in.
 const REPEATING: usize = 3;
+/// An episode is like the worst if it has these shares of its length and of its weight.
+const ALIKE: (f64, f64) = (0.33, 0.1);
 
+/// One stretch of trouble.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Episode {
     pub range: TimeRange,
-    /// Time lost in it, summed over threads.
+    /// The time lost in it, summed over threads.
     pub weight: f64,
 }
 
 /// The worst episode, and those like it.
+#[derive(Clone)]
 pub struct Recurrence {
     pub worst: Episode,
     /// What a finding covers.
     pub range: TimeRange,
-    /// In the order given, with the worst among them.
-    alike: Vec<TimeRange>,
+    /// In order of time, with the worst among them.
+    alike: Vec<Episode>,
 }
 
 impl Recurrence {
-    pub fn of(episodes: &[Episode]) -> Option<Self> {
-        let worst = *episodes.iter().max_by(|a, b| a.weight.total_cmp(&b.weight))?;
+    /// The worst is one of those that overlap `within`.
+    pub fn of(episodes: &[Episode], within: TimeRange) -> Option<Self> {
+        let wanted = episodes.iter().filter(|episode| episode.range.overlaps(within));
+        let worst = *wanted.max_by(|one, other| one.weight.total_cmp(&other.weight))?;
         let is_alike = |other: &&Episode| {
-            other.range.duration() >= worst.range.duration() / 3 && other.weight >= worst.weight / 10.0
+            other.range.duration() as f64 >= ALIKE.0 * worst.range.duration() as f64
+                && other.weight >= ALIKE.1 * worst.weight
         };
-        let alike: Vec<TimeRange> = episodes.iter().filter(is_alike).map(|episode| episode.range).collect();
-        let all = alike.iter().fold(worst.range, |union, range| union.union(*range));
-        let is_one_fault = alike.len() >= REPEATING || 2 * lasted(&alike) >= all.duration();
+        let alike: Vec<Episode> = episodes.iter().filter(is_alike).copied().collect();
+        let all = alike.iter().fold(worst.range, |all, episode| all.union(episode.range));
+        let lasted = total(alike.iter().map(|episode| episode.range.duration()));
+        let is_one_fault = alike.len() >= REPEATING || lasted >= all.duration() / 2;
         Some(Self { worst, range: if is_one_fault { all } else { worst.range }, alike })
     }
 
@@ -44,40 +52,53 @@ impl Recurrence {
         self.alike.len() >= REPEATING
     }
 
+    /// The time lost in all the episodes that the range takes in.
+    pub fn harm(&self) -> Nanos {
+        let included = self.alike.iter().filter(|episode| self.range.covers(episode.range));
+        included.map(|episode| episode.weight).sum::<f64>() as Nanos
+    }
+
     /// Whether it lasts all of the trace, or comes back from its start to its end.
-    pub fn is_throughout(&self, case: &Case) -> bool {
+    pub fn is_throughout(&self, context: &Context) -> bool {
         let period = if self.repeats() { self.range.duration() / (self.alike.len() as Nanos - 1) } else { 0 };
-        case.is_throughout(self.range.padded(period / 2).intersection(case.trace.covered))
+        context.is_throughout(self.range.padded(period * 3 / 4))
     }
 
-    /// Adds to a draft about the worst episode how often it happened.
-    pub fn tell(&self, draft: &mut Draft) {
-        draft.finding.range = self.range;
-        draft.others = self.alike.iter().copied().filter(|range| *range != self.worst.range).collect();
-        if self.range != self.worst.range {
-            draft.finding.cost = lasted(&self.alike);
-        }
-        if self.repeats() {
-            draft.finding.title += &format!(" (the worst of {} times)", self.alike.len());
-        } else if let Some(other) = draft.others.first() {
-            let at = |range: &TimeRange| when::exact(range.start / MILLISECOND * MILLISECOND);
-            draft.detail(format!(
-                "That was at {}; it also happened at {}.",
-                at(&self.worst.range),
-                at(other)
-            ));
+    /// Whether it comes back again and again over most of the trace.
+    pub fn is_scattered(&self, context: &Context) -> bool {
+        self.alike.len() > REPEATING && self.range.duration() >= context.trace.covered.duration() / 2
+    }
+
+    /// Gives a draft about the worst episode the range and the harm of them all, and says how often it happened.
+    pub fn apply(&self, draft: &mut Draft) {
+        let others =
+            self.alike.iter().map(|episode| episode.range).filter(|range| *range != self.worst.range);
+        draft.episodes = [self.worst.range].into_iter().chain(others).collect();
+        (draft.range, draft.harm) = (self.range, self.harm());
+        let at = |range: TimeRange| when::exact(range.start / MILLISECOND * MILLISECOND);
+        let worst = at(self.worst.range);
+        match draft.episodes[..] {
+            [_] => {}
+            [_, other] => draft.detail(format!("That was at {worst}. It also happened at {}.", at(other))),
+            _ => draft.detail(format!("It happened {} times, and was worst at {worst}.", self.alike.len())),
         }
     }
 }
 
-fn lasted(ranges: &[TimeRange]) -> Nanos {
-    ranges.iter().map(|range| range.duration()).sum()
-}
-
-/// Whether the gap between two stretches is small beside them both.
-fn runs_on(first: TimeRange, second: TimeRange) -> bool {
-    let (a, b) = (first.duration(), second.duration());
-    second.start - first.end <= SMALL_GAP.max(((a + b) / 4).min(4 * a.min(b)))
+/// Joins episodes, in order of time, whose gap is small beside them both.
+pub fn joined(episodes: impl IntoIterator<Item = Episode>) -> Vec<Episode> {
+    let runs_on = |first: TimeRange, second: TimeRange| {
+        let (one, other) = (first.duration(), second.duration());
+        second.start - first.end <= SMALL_GAP.max(((one + other) / 4).min(4 * one.min(other)))
+    };
+    let mut joined = Vec::<Episode>::new();
+    for mut next in episodes {
+        while let Some(last) = joined.pop_if(|last| runs_on(last.range, next.range)) {
+            next = Episode { range: last.range.union(next.range), weight: last.weight + next.weight };
+        }
+        joined.push(next);
+    }
+    joined
 }
 
 /// Slow spans that overlap or follow closely on one another.
@@ -88,25 +109,19 @@ pub struct Crowd {
 }
 
 impl Crowd {
-    pub fn of(spans: impl Iterator<Item = Span>) -> Option<Self> {
+    /// The worst episode is one of those that overlap `within`.
+    pub fn of(spans: impl Iterator<Item = Span>, within: TimeRange) -> Option<Self> {
         let mut spans: Vec<Span> = spans.collect();
         spans.sort_unstable();
         spans.dedup();
-        let mut episodes = Vec::<Episode>::new();
-        for span in &spans {
-            let mut next = Episode { range: span.range(), weight: span.duration() as f64 };
-            while let Some(last) = episodes.pop_if(|last| runs_on(last.range, next.range)) {
-                next = Episode { range: last.range.union(next.range), weight: last.weight + next.weight };
-            }
-            episodes.push(next);
-        }
-        let recurrence = Recurrence::of(&episodes)?;
+        let each = spans.iter().map(|span| Episode { range: span.range(), weight: span.duration() as f64 });
+        let recurrence = Recurrence::of(&joined(each), within)?;
         spans.retain(|span| recurrence.worst.range.covers(span.range()));
         spans.sort_by_key(by_length);
         Some(Self { recurrence, spans })
     }
 
-    /// Of the worst episode.
+    /// The range of the worst episode.
     pub fn range(&self) -> TimeRange {
         self.recurrence.worst.range
     }
@@ -115,14 +130,14 @@ impl Crowd {
         self.spans[0]
     }
 
-    /// Each once, by their longest span.
+    /// Each once, in the order of their longest spans.
     pub fn tracks(&self) -> Vec<Track> {
         let mut seen = FxHashSet::default();
         self.spans.iter().map(|span| span.track).filter(|&track| seen.insert(track)).collect()
     }
 
     /// How many spans were open on average.
-    pub fn depth(&self) -> f64 {
+    pub fn mean_size(&self) -> f64 {
         self.recurrence.worst.weight / self.range().duration().max(1) as f64
     }
 }
@@ -137,7 +152,7 @@ mod tests {
             end: end * MILLISECOND,
             ..Span::at(Kind::WaitLock, Track::thread(id), start * MILLISECOND)
         };
-        Crowd::of((1..).zip(waits).map(wait)).unwrap()
+        Crowd::of((1..).zip(waits).map(wait), TimeRange::ALL).unwrap()
     }
 
     fn milliseconds(range: TimeRange) -> (i64, i64) {
@@ -148,13 +163,13 @@ mod tests {
     fn a_small_episode_elsewhere_does_not_widen_the_range() {
         let crowd = crowd(&[(100, 120), (1000, 1300), (1100, 1301), (2000, 2250)]);
         assert_eq!((milliseconds(crowd.recurrence.range), crowd.tracks().len()), ((1000, 1301), 2));
-        assert_eq!(crowd.recurrence.alike.last().copied().map(milliseconds), Some((2000, 2250)));
     }
 
     #[test]
     fn a_fault_that_repeats_covers_every_time() {
         let crowd = crowd(&[(100, 150), (400, 460), (700, 750), (2000, 2005)]);
         assert_eq!(milliseconds(crowd.range()), (400, 460));
-        assert_eq!((milliseconds(crowd.recurrence.range), crowd.recurrence.alike.len()), ((100, 750), 3));
+        assert_eq!(milliseconds(crowd.recurrence.range), (100, 750));
+        assert_eq!(crowd.recurrence.harm(), 160 * MILLISECOND);
     }
 }

@@ -1,7 +1,7 @@
-//! A quantity over time, from the overview, and where it rises above its own normal.
+//! A quantity over time, from the overview, and the stretches in which it is high.
 
+use super::draft::{COSTLY, NOTICEABLE};
 use super::episodes::Episode;
-use super::finding::{COSTLY, NOTICEABLE};
 use crate::engine::{Activity, Series};
 use crate::model::{Nanos, TimeRange};
 
@@ -19,12 +19,9 @@ impl Levels {
         Self((0..activity.cell_count()).map(level).collect())
     }
 
-    pub fn cells(&self) -> &[(TimeRange, f64)] {
-        &self.0
-    }
-
-    pub fn at_most(mut self, limit: &Self) -> Self {
-        self.0.iter_mut().zip(&limit.0).for_each(|((_, level), (_, most))| *level = level.min(*most));
+    /// Combines two levels of one trace, cell by cell.
+    pub fn zip(mut self, other: &Self, combine: impl Fn(f64, f64) -> f64) -> Self {
+        self.0.iter_mut().zip(&other.0).for_each(|((_, ours), (_, theirs))| *ours = combine(*ours, *theirs));
         self
     }
 
@@ -73,7 +70,7 @@ impl Levels {
     }
 
     /// Stretches that begin and end above `threshold`, and bridge a dip if what follows makes up for it.
-    fn above(&self, threshold: f64) -> Vec<Episode> {
+    pub fn above(&self, threshold: f64) -> Vec<Episode> {
         let mut episodes = Vec::new();
         let mut next = 0;
         while let Some(first) = (next..self.0.len()).find(|&cell| self.0[cell].1 > threshold) {
@@ -96,6 +93,12 @@ impl Levels {
         episodes
     }
 
+    /// `range` without the cells at its ends that are not above `threshold`, such as smoothing adds.
+    pub fn trimmed(&self, range: TimeRange, threshold: f64) -> TimeRange {
+        let high = self.0.iter().filter(|(cell, level)| range.covers(*cell) && *level > threshold);
+        high.fold(TimeRange::EMPTY, |all, (cell, _)| all.union(*cell))
+    }
+
     /// The time in spans over a range.
     pub fn sum(&self, range: TimeRange) -> f64 {
         self.0.iter().map(|(cell, level)| cell.intersection(range).duration() as f64 * level).sum()
@@ -104,7 +107,7 @@ impl Levels {
 
 #[cfg(test)]
 mod tests {
-    use super::super::finding::MILLISECOND;
+    use super::super::draft::MILLISECOND;
     use super::*;
 
     /// One cell a millisecond, for a second.

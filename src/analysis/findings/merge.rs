@@ -1,132 +1,157 @@
-//! One cause gives one finding: what follows from it is told beneath it.
+//! One cause gives one finding. What follows from it is told beneath it, and the most harmful comes first.
 
 use std::cmp::Reverse;
 
-use rustc_hash::FxHashSet;
-
-use super::finding::{Draft, Finding, FindingKind, Severity, Standing};
-use crate::model::text::printable;
-use crate::model::{Nanos, TimeRange, Track};
+use super::context::total;
+use super::draft::{Depth, Draft, SEVERE, Title};
+use super::finding::{FindingKind, Severity};
+use crate::engine::Trace;
+use crate::model::TimeRange;
 
 const MAX_FINDINGS: usize = 12;
-const MAX_EFFECTS_TOLD: usize = 3;
-const MAX_TRACKS: usize = 12;
+/// How many of its effects a finding tells.
+const MAX_EFFECTS: usize = 2;
+/// After trouble, catching up may take this share of its length.
+const AFTERMATH: f64 = 0.5;
+
+/// A finding, and the titles of those that it explains.
+struct Merged {
+    draft: Draft,
+    effects: Vec<(FindingKind, String)>,
+}
 
 /// Worst first.
-pub fn by_cause(mut drafts: Vec<Draft>) -> Vec<Finding> {
-    // What seems to have waited or stood still across a gap may only have lost its events.
-    let gaps: Vec<TimeRange> = drafts
-        .iter()
-        .filter(|draft| draft.finding.kind == FindingKind::Lost)
-        .flat_map(|lost| lost.others.clone())
-        .collect();
-    drafts.retain(|draft| {
-        draft.standing != Standing::Effect
-            || !gaps.iter().any(|gap| gap.intersection(draft.worst).duration() > draft.worst.duration() / 8)
+pub fn by_cause(trace: &Trace, mut drafts: Vec<Draft>) -> Vec<Draft> {
+    drop_across_lost_events(&mut drafts);
+    mark_backlogs(&mut drafts);
+    prefer_gc(trace, &mut drafts);
+    drafts.sort_by_cached_key(|draft| {
+        let is_minor = draft.severity == Severity::Low && draft.depth != Depth::Host;
+        (is_minor, draft.depth, Reverse(draft.harm), draft.kind, draft.range.start, draft.title.to_string())
     });
-    drafts.sort_by_key(|Draft { finding, standing, .. }| {
-        (
-            Reverse(finding.severity > Severity::Low),
-            finding.kind == FindingKind::Hole && finding.culprit.is_some(),
-            *standing,
-            Reverse(*standing == Standing::Cause && finding.severity == Severity::High),
-            finding.kind,
-            Reverse((finding.severity, finding.cost)),
-        )
-    });
-    let mut kept = Vec::<(Draft, Vec<FindingKind>)>::new();
+    let mut merged = Vec::<Merged>::new();
     for draft in drafts {
-        match kept.iter_mut().find(|(cause, _)| explains(cause, &draft)) {
-            Some((cause, told)) => absorb(cause, told, draft),
-            None => kept.push((draft, Vec::new())),
+        match merged.iter_mut().find(|cause| explains(trace, &cause.draft, &draft)) {
+            Some(cause) => cause.absorb(trace, draft),
+            None => merged.push(Merged { draft, effects: Vec::new() }),
         }
     }
-    // A brief cause within a great one is part of it, whatever their precedence.
-    kept.sort_by_key(|(Draft { finding, standing, .. }, _)| {
-        Reverse((
-            finding.severity,
-            if *standing == Standing::Effect { finding.cost / 2 } else { finding.cost },
-        ))
-    });
-    let mut findings = Vec::<Draft>::new();
-    for (draft, _) in kept {
-        if !findings.iter().any(|great| dwarfs(great, &draft)) {
-            findings.push(draft);
-        }
-    }
-    findings.into_iter().take(MAX_FINDINGS).map(|draft| finish(draft.finding)).collect()
+    merged.sort_by_key(|Merged { draft, .. }| Reverse((draft.severity, draft.harm)));
+    merged.into_iter().take(MAX_FINDINGS).map(Merged::finish).collect()
 }
 
-fn explains(cause: &Draft, other: &Draft) -> bool {
-    if other.finding.severity > cause.explains_up_to && !is_same_code(&cause.finding, &other.finding) {
+/// What seems to have waited or stood still across a gap may only have lost its events.
+fn drop_across_lost_events(drafts: &mut Vec<Draft>) {
+    let lost = drafts.iter().filter(|draft| draft.kind == FindingKind::Lost);
+    let gaps: Vec<TimeRange> = lost.flat_map(|lost| lost.episodes.clone()).collect();
+    let is_across =
+        |worst: TimeRange| gaps.iter().any(|gap| gap.intersection(worst).duration() > worst.duration() / 8);
+    drafts.retain(|draft| !(matches!(draft.depth, Depth::Symptom | Depth::Host) && is_across(draft.worst())));
+}
+
+/// When a stall ends, all that queued behind it wants the processors at once. That is part of the stall,
+/// however long it takes to work off.
+fn mark_backlogs(drafts: &mut [Draft]) {
+    let is_load = |draft: &Draft| matches!(draft.kind, FindingKind::Cpu | FindingKind::Gc);
+    for load in (0..drafts.len()).filter(|&load| is_load(&drafts[load])).collect::<Vec<_>>() {
+        let (backlog, harm, delay) = (drafts[load].worst(), drafts[load].harm, drafts[load].delay);
+        let released_it = |stall: &&mut Draft| {
+            let Title::Waiters(waiters) = &stall.title else { return false };
+            let release = TimeRange::at(waiters.longest.end).padded(stall.delay / 2);
+            stall.depth == Depth::Cause
+                && stall.delay >= SEVERE
+                && stall.harm >= harm / 10
+                && release.contains(backlog.start)
+        };
+        if let Some(stall) = drafts.iter_mut().find(released_it) {
+            stall.episodes.push(backlog);
+            stall.accounts_for = stall.accounts_for.max(delay);
+            drafts[load].depth = Depth::Symptom;
+        }
+    }
+}
+
+/// Code that allocates fast also fills the processors, and the allocation is the thing to mend.
+fn prefer_gc(trace: &Trace, drafts: &mut [Draft]) {
+    let of_kind = |kind| drafts.iter().position(|draft| draft.kind == kind && draft.severity > Severity::Low);
+    if let Some((gc, cpu)) = of_kind(FindingKind::Gc).zip(of_kind(FindingKind::Cpu))
+        && has_same_culprit(trace, &drafts[gc], &drafts[cpu])
+        && lies_in(&drafts[cpu], &drafts[gc])
+    {
+        drafts[cpu].depth = Depth::Symptom;
+    }
+}
+
+fn explains(trace: &Trace, cause: &Draft, other: &Draft) -> bool {
+    if cause.kind == FindingKind::Lost || other.kind == FindingKind::Lost {
         return false;
     }
-    if is_same_code(&cause.finding, &other.finding) {
-        let may_enclose = other.standing != Standing::Background || other.finding.kind == cause.finding.kind;
-        return lies_in(other, cause) || (may_enclose && lies_in(cause, other));
+    if has_same_culprit(trace, cause, other) && (lies_in(other, cause) || lies_in(cause, other)) {
+        return true;
     }
-    let is_hole_made = other.finding.kind == FindingKind::Hole && cause.standing == Standing::Cause;
-    (other.standing == Standing::Effect || is_hole_made)
-        && cause.standing != Standing::Background
-        && cause.finding.kind != FindingKind::Lost
-        && lies_in(other, cause)
+    let may_follow = match (cause.depth, other.depth) {
+        (Depth::Host, _) => true,
+        (_, Depth::Host) => false,
+        // A leak is no reason for other work to be slow.
+        (Depth::Pile, _) => other.delay >= cause.delay / 4 && other.depth >= Depth::Pile,
+        (_, Depth::Cause | Depth::Call) => {
+            other.harm <= cause.harm / 2 && other.worst().duration() <= cause.range.duration()
+        }
+        _ => true,
+    };
+    may_follow && other.delay <= cause.accounts_for && lies_in(other, cause)
 }
 
-fn dwarfs(great: &Draft, other: &Draft) -> bool {
-    great.standing != Standing::Background
-        && (great.finding.severity > other.finding.severity || other.standing != Standing::Cause)
-        && !matches!(great.finding.kind, FindingKind::Leak | FindingKind::Lost)
-        && other.finding.kind != FindingKind::Lost
-        && other.finding.severity < Severity::High
-        && great.finding.cost / 3 > other.finding.cost
-        && lies_in(other, great)
+fn has_same_culprit(trace: &Trace, one: &Draft, other: &Draft) -> bool {
+    one.culprit.zip(other.culprit).is_some_and(|(one, other)| one.is_same(trace, other))
 }
 
 /// Whether at least half of the worst of `inner` lies in `outer`, or in the catching up that follows it.
 fn lies_in(inner: &Draft, outer: &Draft) -> bool {
-    let shared = |time: &TimeRange| {
-        inner.worst.intersection(TimeRange::new(time.start, time.end + time.duration() / 4)).duration()
+    let shared = |episode: &TimeRange| {
+        let aftermath = (episode.duration() as f64 * AFTERMATH) as i64;
+        inner.worst().intersection(TimeRange::new(episode.start, episode.end + aftermath)).duration()
     };
-    outer.others.iter().chain([&outer.worst]).map(shared).fold(0, Nanos::saturating_add)
-        > inner.worst.duration() / 2
+    total(outer.episodes.iter().map(shared)) > inner.worst().duration() / 2
 }
 
-/// Whether the culprits are one function, at whatever line.
-fn is_same_code(one: &Finding, other: &Finding) -> bool {
-    fn function(finding: &Finding) -> Option<&str> {
-        let culprit = finding.culprit.as_deref()?;
-        let split = culprit.rsplit_once(' ').filter(|(_, file)| file.contains(':'));
-        Some(split.map_or(culprit, |(function, _)| function))
+impl Merged {
+    fn absorb(&mut self, trace: &Trace, effect: Draft) {
+        let cause = &mut self.draft;
+        // A brief stop of the host is no worse for what it interrupted.
+        if cause.depth != Depth::Host {
+            cause.severity = cause.severity.max(effect.severity);
+        }
+        // The same time is often seen in several findings, so harms do not add up.
+        cause.harm = cause.harm.max(effect.harm);
+        let is_same = has_same_culprit(trace, cause, &effect);
+        if is_same
+            && effect.severity > Severity::Low
+            && effect.depth <= Depth::Call
+            && lies_in(cause, &effect)
+        {
+            cause.range = cause.range.union(effect.worst());
+            cause.episodes.push(effect.worst());
+        }
+        match (&mut cause.title, effect.title) {
+            (Title::Waiters(ours), Title::Waiters(theirs)) if is_same && cause.depth == effect.depth => {
+                ours.threads.extend(theirs.threads);
+                ours.is_lower_bound |= theirs.is_lower_bound;
+            }
+            (_, Title::Waiters(_)) if is_same => {}
+            (_, title) => {
+                let is_new =
+                    self.effects.iter().all(|(kind, _)| *kind != effect.kind) && effect.kind != cause.kind;
+                if is_new && effect.severity > Severity::Low && cause.depth != Depth::Host {
+                    self.effects.push((effect.kind, title.to_string()));
+                }
+            }
+        }
     }
-    function(one).is_some() && function(one) == function(other)
-}
 
-/// `told` has the kinds of effect that were told so far.
-fn absorb(cause: &mut Draft, told: &mut Vec<FindingKind>, effect: Draft) {
-    // The same code may have been at it for longer than the first finding could see.
-    if is_same_code(&cause.finding, &effect.finding)
-        && effect.standing != Standing::Background
-        && effect.worst.duration() > cause.finding.range.duration()
-    {
-        cause.finding.range = cause.finding.range.union(effect.worst);
-        cause.finding.cost = cause.finding.cost.max(effect.worst.duration());
-        cause.others.push(effect.worst);
+    fn finish(mut self) -> Draft {
+        let told = self.effects.into_iter().take(MAX_EFFECTS);
+        self.draft.details.extend(told.map(|(_, title)| format!("Meanwhile: {title}.")));
+        self.draft
     }
-    let (cause, effect) = (&mut cause.finding, effect.finding);
-    cause.severity = cause.severity.max(effect.severity);
-    let is_new = effect.kind != cause.kind && !told.contains(&effect.kind);
-    if is_new && told.len() < MAX_EFFECTS_TOLD && effect.severity > Severity::Low {
-        told.push(effect.kind);
-        cause.details.push(format!("Meanwhile: {}.", effect.title));
-    }
-}
-
-fn finish(mut finding: Finding) -> Finding {
-    let mut seen = FxHashSet::default();
-    finding.tracks.retain(|&track| track != Track::NONE && seen.insert(track));
-    finding.tracks.truncate(MAX_TRACKS);
-    for text in finding.details.iter_mut().chain(&mut finding.culprit).chain([&mut finding.title]) {
-        *text = printable(text).into_owned();
-    }
-    finding
 }

@@ -1,30 +1,80 @@
 //! What went wrong in a trace, when, and which code did it.
 //!
-//! Each rule draws leads from the overview. The windows of the most promising are read in one pass,
-//! each lead is examined against them, and findings that share a cause are merged.
+//! The analysis starts from work that was held up, looks for the cause from the outside in (the host,
+//! then the processors and the collector, then whoever held the others up), and ranks by harm.
+//! docs/findings.md tells the reasoning at length.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `finding`, `draft` | A [`Finding`], and what a rule hands in before findings are weighed together |
+//! | `context`, `baseline` | The range in question, and what is usual in this trace or in a healthy one |
+//! | `levels`, `episodes` | A quantity over time, and stretches of trouble |
+//! | `evidence` | Reading parts of the file again, within a [`Budget`] |
+//! | `culprit`, `cause`, `holder` | The function to look at, by the critical path or by a guess |
+//! | `rules` | One type for each sort of trouble |
+//! | `merge` | One finding for one cause, and their order |
+//!
+//! The invariant: rules go by kinds, roles and purposes. None looks inside a name or knows a format.
 
-mod accuse;
-mod case;
+mod baseline;
+mod cause;
+mod context;
+mod culprit;
+mod draft;
 mod episodes;
 mod evidence;
 mod finding;
+mod holder;
 mod levels;
 mod merge;
 mod rules;
 
+pub use baseline::Baseline;
+pub use evidence::Budget;
 pub use finding::{Finding, FindingKind, Severity};
 
 use crate::engine::Trace;
 use crate::model::{Progress, Result, TimeRange};
-use case::Case;
+use context::Context;
+use draft::Draft;
 use evidence::Evidence;
 
-/// What stands out in `range`, worst first. What is usual is judged from all that was replayed.
-pub fn find(trace: &Trace, range: TimeRange, progress: &Progress) -> Result<Vec<Finding>> {
-    let case = Case::new(trace, range, progress)?;
-    let leads = rules::leads(&case, progress)?;
-    let evidence = Evidence::gather(&case, &leads, progress)?;
-    let drafts =
-        leads.iter().enumerate().filter_map(|(position, lead)| (lead.examine)(&evidence.scene(position)));
-    Ok(merge::by_cause(drafts.filter(|draft| draft.finding.range.overlaps(case.range)).collect()))
+/// What to judge a trace against, and how much of it to read again.
+#[derive(Clone, Copy, Default)]
+pub struct Settings<'a> {
+    /// Without one, what is usual is judged from all that was replayed of the trace itself.
+    pub baseline: Option<&'a Baseline>,
+    pub budget: Budget,
+}
+
+/// What stands out in `range`, worst first.
+pub fn find(
+    trace: &Trace,
+    range: TimeRange,
+    settings: Settings,
+    progress: &Progress,
+) -> Result<Vec<Finding>> {
+    let context = Context::new(trace, range, settings.baseline, progress)?;
+    let mut drafts = examine(&context, settings.budget)?;
+    if let Some(baseline) = settings.baseline {
+        drafts.iter_mut().for_each(|draft| baseline.discount(trace, draft));
+    }
+    Ok(merge::by_cause(trace, drafts).into_iter().map(|draft| draft.finish(trace)).collect())
+}
+
+/// Learns what is normal from a healthy trace, which need not be kept afterwards.
+pub fn baseline(healthy: &Trace, progress: &Progress) -> Result<Baseline> {
+    let context = Context::new(healthy, TimeRange::ALL, None, progress)?;
+    Ok(Baseline::new(healthy, &context.places, &examine(&context, Budget::default())?))
+}
+
+fn examine(context: &Context, budget: Budget) -> Result<Vec<Draft>> {
+    let mut evidence = Evidence::new(context, budget);
+    let mut drafts = Vec::new();
+    for candidate in rules::candidates(context)? {
+        evidence.set_worth_reading(candidate.estimate().severity > Severity::Low);
+        drafts.extend(candidate.examine(context, &mut evidence)?);
+    }
+    drafts.retain(|draft| draft.range.overlaps(context.range));
+    Ok(drafts)
 }

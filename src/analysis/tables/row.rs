@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::analysis::search::Needle;
 use crate::engine::Trace;
-use crate::model::{Frame, Label, Nanos, Span, StackId, Stats};
+use crate::model::{Frame, FrameRole, Label, Nanos, Span, StackId, Stats};
 
 /// Where the time of some threads went while they were not running. Unfinished states count too.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -96,10 +96,13 @@ impl<'a> Row<'a> {
         self.place_with(trace, |frame| trace.symbols().text(frame.function).to_string())
     }
 
-    /// The frame that says most is the user's own, or else the outermost.
+    /// The frame that says most is the user's own, or else the outermost. A kernel's stacks all begin alike,
+    /// so there it is the innermost that is not the scheduler's.
     fn place_with(&self, trace: &Trace, text: impl Fn(Frame) -> String) -> String {
-        let frame =
-            trace.user_frame(self.stack).or_else(|| trace.symbols().frames(self.stack).last().copied());
+        let frames = trace.symbols().frames(self.stack);
+        let is_library = |frame: &&Frame| frame.role == FrameRole::StandardLibrary;
+        let library = frames.last().filter(is_library).or_else(|| frames.iter().find(is_library));
+        let frame = trace.user_frame(self.stack).or(library.or(frames.last()).copied());
         let code = frame.map(|frame| format!("{} {}", self.relation, text(frame))).unwrap_or_default();
         format!("{} {}", trace.symbols().text(self.detail), code.trim()).trim().into()
     }

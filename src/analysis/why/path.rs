@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::Timelines;
 use crate::engine::Trace;
-use crate::model::{Kind, Label, Nanos, Span, StackId, TimeRange, Track, TrackClass};
+use crate::model::{Kind, Label, Nanos, Span, StackId, TimeRange, Track, TrackClass, WaitReason};
 
 /// Bounds the work on a trace whose wake-ups form a circle.
 const MAX_STEPS: usize = 1 << 16;
@@ -50,11 +50,18 @@ pub struct Path<'a> {
     /// Each wait that was followed, and the one that it lies behind.
     waits: Vec<(Span, Option<usize>)>,
     user_functions: FxHashMap<StackId, Label>,
+    is_between_jobs: &'a dyn Fn(&Span) -> bool,
 }
 
 impl<'a> Path<'a> {
     pub fn new(trace: &'a Trace, timelines: &'a Timelines) -> Self {
-        Self { trace, timelines, steps: Vec::new(), waits: Vec::new(), user_functions: FxHashMap::default() }
+        let (steps, waits, user_functions) = Default::default();
+        Self { trace, timelines, steps, waits, user_functions, is_between_jobs: &|_| false }
+    }
+
+    /// Says in which states a thread holds no mutex. What it did until then is no part of the path behind one.
+    pub fn with_idle_states(self, is_between_jobs: &'a dyn Fn(&Span) -> bool) -> Self {
+        Self { is_between_jobs, ..self }
     }
 
     /// Adds the path of one thread over a range. Several paths vote together.
@@ -65,12 +72,9 @@ impl<'a> Path<'a> {
         }
     }
 
-    /// The share of the path that was spent in states of these kinds.
-    pub fn share(&self, kinds: &[Kind]) -> f64 {
-        let time = |wanted: &dyn Fn(&Step) -> bool| {
-            self.steps.iter().filter(|step| wanted(step)).map(|step| step.time as f64).sum::<f64>()
-        };
-        time(&|step| step.state.is_some_and(|state| kinds.contains(&state.kind))) / time(&|_| true).max(1.0)
+    /// Every piece, in no particular order.
+    pub fn steps(&self) -> &[Step] {
+        &self.steps
     }
 
     /// The time of each function or thread in each kind of state, most first, each with its longest state.
@@ -117,7 +121,14 @@ impl<'a> Path<'a> {
     fn visit(&mut self, visit: Visit, pending: &mut Vec<Visit>) {
         let Visit { track, range, behind, .. } = visit;
         let mut unexplained = range.duration();
+        let explained = behind.map(|wait| self.waits[wait].0);
+        let symbols = self.trace.symbols();
+        let is_mutex = |wait: &Span| symbols.wait_reason(wait.label) == WaitReason::Mutex;
+        let is_holder = explained.as_ref().is_some_and(is_mutex);
         for state in self.timelines.states(track, range).iter().rev() {
+            if is_holder && (self.is_between_jobs)(state) {
+                return;
+            }
             let mut part = state.range().intersection(range);
             if state.end > range.end && state.kind == Kind::Running {
                 // The stack of a run is where it stopped, which here is after what matters.
@@ -129,9 +140,12 @@ impl<'a> Path<'a> {
                     behind,
                 });
             } else if state.end <= range.end && has_waker(state) {
-                let explained = behind.map(|wait| self.waits[wait].0);
                 // In a queue, whoever was ahead of the waker was ahead of the others too.
-                if explained.is_some_and(|wait| (wait.kind, wait.stack) == (state.kind, state.stack)) {
+                let is_same_place = |wait: Span| match is_holder && is_mutex(state) {
+                    true => self.trace.user_frame(wait.stack) == self.trace.user_frame(state.stack),
+                    false => (wait.kind, wait.stack) == (state.kind, state.stack),
+                };
+                if explained.is_some_and(is_same_place) {
                     part.start = range.start;
                 }
                 let stack = self.first_of_user([state.peer_stack, state.stack, visit.stack]);
@@ -153,13 +167,16 @@ impl<'a> Path<'a> {
             && born > range.start
             && unexplained >= born - range.start
         {
-            let stack = self.first_of_user([first.peer_stack, visit.stack]);
-            pending.push(Visit {
-                track: first.peer,
-                range: TimeRange::new(range.start, born),
-                stack,
-                behind,
-            });
+            // A thread that did not exist yet held no mutex, and neither did its creator.
+            if !is_holder {
+                let stack = self.first_of_user([first.peer_stack, visit.stack]);
+                pending.push(Visit {
+                    track: first.peer,
+                    range: TimeRange::new(range.start, born),
+                    stack,
+                    behind,
+                });
+            }
             unexplained -= born - range.start;
         }
         if unexplained > 0 {

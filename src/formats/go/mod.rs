@@ -7,7 +7,7 @@
 //! | Files | Hold |
 //! |---|---|
 //! | `header`, `clock`, `damage` | The version, ticks as nanoseconds, and the bytes that a scan skipped |
-//! | `standard_library`, `reasons` | Whose code a frame is, and why a goroutine waits |
+//! | `standard_library`, `own_module`, `reasons` | Whose code a frame is, and why a goroutine waits |
 //! | `action`, `encoding` | What an event means in either encoding, and the trait that both implement |
 //! | `tables`, `generation` | A generation's strings and stacks; its batches, and their division into slices |
 //! | `cursor`, `merge` | Decoding one stream, and merging the streams of a slice by time |
@@ -29,6 +29,7 @@ mod encoding;
 mod generation;
 mod header;
 mod merge;
+mod own_module;
 mod raw;
 mod reader;
 mod reasons;

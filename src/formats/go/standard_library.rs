@@ -1,4 +1,4 @@
-//! Telling the user's code from Go's own, by the name of a function.
+//! Telling the user's code from Go's own, and from its dependencies, by a function's name and file.
 
 use crate::model::FrameRole;
 
@@ -57,7 +57,7 @@ const ROOTS: &[&str] = &[
     "weak",
 ];
 
-pub fn frame_role(function: &str) -> FrameRole {
+pub fn frame_role(function: &str, file: &str) -> FrameRole {
     let name = function.split('[').next().unwrap_or(function);
     // A module's path starts with a host, which has a dot of its own: `go.uber.org/zap.New`.
     let root = match (name.split_once('/'), name.split_once('.')) {
@@ -65,10 +65,16 @@ pub fn frame_role(function: &str) -> FrameRole {
         // Assembly routines such as `gogo` have no package.
         (None, None) => return FrameRole::Runtime,
     };
-    if root == "runtime" || root.starts_with("type:") {
+    // Stacks differ in these frames according to how they were taken.
+    let is_plumbing = root == "internal" || name.starts_with("sync.runtime_");
+    if root == "runtime" || root.starts_with("type:") || is_plumbing {
         FrameRole::Runtime
     } else if ROOTS.binary_search(&root).is_ok() {
         FrameRole::StandardLibrary
+    } else if root != "main"
+        && (file.contains("@v") || file.contains("/vendor/") || file.starts_with("vendor/"))
+    {
+        FrameRole::Dependency
     } else {
         FrameRole::Own
     }
@@ -84,12 +90,12 @@ mod tests {
         for function in
             ["main.serve", "go.uber.org/zap.New", "shop/net.Dial", "main.Map[go.shape.*net/http.Request]"]
         {
-            assert!(frame_role(function).is_user_code(), "{function}");
+            assert!(frame_role(function, "").is_user_code(), "{function}");
         }
         for function in
             ["runtime.gopark", "net/http.(*conn).serve", "slices.Sort[go.shape.[]a.b/c.D]", "gogo", ""]
         {
-            assert!(!frame_role(function).is_user_code(), "{function}");
+            assert!(!frame_role(function, "").is_user_code(), "{function}");
         }
     }
 }

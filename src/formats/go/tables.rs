@@ -131,7 +131,11 @@ impl<'a> Resolver<'a> {
         let (mut frames, mut functions) = (Vec::new(), Vec::new());
         let _ = read_frames(self.file, &mut offset, |[_, function, file, line]| {
             let name = self.text(function).and_then(|name| str::from_utf8(name).ok()).unwrap_or_default();
-            let role = if is_tracer(name) { FrameRole::Tracer } else { frame_role(name) };
+            let role = if is_tracer(name) {
+                FrameRole::Tracer
+            } else {
+                frame_role(name, &self.symbols.text(self.string(file).0))
+            };
             functions.push((name, role));
             frames.push(Frame {
                 function: self.string(function).0,

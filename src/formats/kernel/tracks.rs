@@ -18,8 +18,24 @@ pub const TICKS: &str = "the trace's clock counts ticks, which are shown as if t
 
 /// The prefixes of the functions that record an event, and so are on every stack.
 const TRACER: [&str; 4] = ["trace_", "__trace", "ftrace_", "__ftrace_"];
-/// The same for those on the stack of every switch and wake-up, which say nothing of its cause.
-const SCHEDULER: [&str; 10] = [
+/// The same for the scheduler and the kernel's entry points, which say nothing of a wait's cause.
+const SCHEDULER: &[&str] = &[
+    "__cond_resched",
+    "_cond_resched",
+    "__wait_for_common",
+    "wait_for_common",
+    "exit_to_user_mode",
+    "syscall_exit_",
+    "irqentry_",
+    "asm_",
+    "entry_SYSCALL",
+    "do_syscall_64",
+    "el0",
+    "ret_from_",
+    "ret_to_user",
+    "work_pending",
+    "do_notify_resume",
+    "kthread",
     "schedule",
     "__schedule",
     "io_schedule",
@@ -37,10 +53,10 @@ pub fn frame_role(function: &[u8]) -> FrameRole {
     let is_among = |prefixes: &[&str]| prefixes.iter().any(|prefix| function.starts_with(prefix.as_bytes()));
     if is_among(&TRACER) {
         FrameRole::Tracer
-    } else if is_among(&SCHEDULER) {
+    } else if is_among(SCHEDULER) {
         FrameRole::Runtime
     } else {
-        FrameRole::Own
+        FrameRole::StandardLibrary
     }
 }
 

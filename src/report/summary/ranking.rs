@@ -19,7 +19,7 @@ type Row = [Text; 4];
 /// The table that ends a summary of several files.
 #[derive(Default)]
 pub struct Ranking {
-    /// Each with the severity and cost of its worst finding.
+    /// Each with the severity and harm of its worst finding.
     read: Vec<(Option<(Severity, Nanos)>, Row)>,
     unread: Vec<Row>,
 }
@@ -28,8 +28,8 @@ impl Ranking {
     pub fn add(&mut self, path: &Path, worst: Option<Finding>) {
         let (name, none) = (file_name(path).into(), Text::default);
         self.read.push(match worst {
-            Some(Finding { severity, cost, title, culprit, .. }) => (
-                Some((severity, cost)),
+            Some(Finding { severity, harm, title, short_culprit: culprit, .. }) => (
+                Some((severity, harm)),
                 [severity_label(severity), name, title.into(), culprit.unwrap_or_default().into()],
             ),
             None => (

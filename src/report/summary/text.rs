@@ -101,7 +101,7 @@ fn time_and_culprit(finding: &Finding, meta: &TraceMeta) -> Text {
     let clock =
         when::clock_time(meta, finding.range.start).map(|clock| format!(" ({clock})")).unwrap_or_default();
     let time = Text::from(finding.when()).and(clock, theme::DIM);
-    match &finding.culprit {
+    match &finding.short_culprit {
         Some(culprit) => time.and(" · look at ", theme::DIM).and(culprit, theme::ACCENT),
         None => time,
     }

@@ -40,7 +40,7 @@ fn banner(worst: Option<&Finding>, count: usize) -> Banner {
     };
     Banner {
         text: worst.title.clone(),
-        culprit: worst.culprit.clone(),
+        culprit: worst.short_culprit.clone(),
         style: theme::severity(worst.severity),
         has_finding: true,
     }
@@ -78,9 +78,10 @@ impl View for Findings {
     }
 
     fn update_hidden(&mut self, context: &mut Context) {
-        let trace = Arc::clone(&context.trace);
+        let (trace, baseline) = (Arc::clone(&context.trace), context.baseline.clone());
         if self.job.request(&context.jobs, "looking for trouble", (), move |progress| {
-            findings::find(&trace, trace.extent(), progress)
+            let settings = findings::Settings { baseline: baseline.as_deref(), ..Default::default() };
+            findings::find(&trace, trace.extent(), settings, progress)
         }) {
             let marker =
                 |finding: &Finding| Marker { range: finding.range, style: theme::severity(finding.severity) };
@@ -128,7 +129,7 @@ fn draw_row(canvas: &mut Canvas, y: usize, finding: &Finding, context: &Context)
     canvas.text(2, y, finding.severity.name(), theme::severity(finding.severity));
     canvas.text(INDENT, y, &finding.title, theme::STRONG);
     let mut x = canvas.text(INDENT, y + 1, &finding.when(), theme::DIM);
-    if let Some(culprit) = &finding.culprit {
+    if let Some(culprit) = &finding.short_culprit {
         x = canvas.text(x, y + 1, " · look at ", theme::DIM);
         x = canvas.text(x, y + 1, culprit, theme::ACCENT);
     }

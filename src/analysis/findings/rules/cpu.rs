@@ -1,127 +1,161 @@
 //! More threads want to run than there are processors, and who was using them.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::findings::case::{Case, by_length};
-use crate::analysis::findings::episodes::{Episode, Recurrence};
-use crate::analysis::findings::evidence::{Lead, Scene};
-use crate::analysis::findings::finding::{
-    COSTLY, Draft, FindingKind, MILLISECOND, SEVERE, Severity, Standing,
-};
+use super::rule::{Estimate, Rule};
+use crate::analysis::findings::context::{Context, by_length, total};
+use crate::analysis::findings::culprit::Culprit;
+use crate::analysis::findings::draft::{COSTLY, Depth, Draft, MILLISECOND, SEVERE};
+use crate::analysis::findings::episodes::{Recurrence, joined};
+use crate::analysis::findings::evidence::Evidence;
+use crate::analysis::findings::finding::{FindingKind, Severity};
 use crate::analysis::findings::levels::Levels;
+use crate::analysis::ran_instead::ran_instead;
 use crate::analysis::words::{counted, percent};
 use crate::engine::Series;
-use crate::model::{Kind, Label, Nanos, Span, Tally, TimeRange, Track, text::duration};
+use crate::model::text::duration;
+use crate::model::{Kind, Label, Nanos, Result, Span, StackId, Tally, TimeRange, Track};
 
-/// The share of the processors that must be in use for them to count as full.
-const FULL: f64 = 0.75;
-/// It is high only if threads of other kinds waited this long, this many times.
+/// The processors are full from this share.
+const FULL: f64 = 0.8;
+/// Then a queue of this many threads for each processor is saturation.
+const QUEUE: f64 = 0.5;
+/// So is a queue of this many for each, however full they seem: quick system calls keep a processor too.
+const LONG_QUEUE: f64 = 4.0;
+/// A wait for a processor of this length is felt, and it takes this many to matter.
 const FELT: (Nanos, usize) = (10 * MILLISECOND, 3);
+/// Any server queues for a moment when a burst arrives. It matters from this length, or from [`SEVERE`] if
+/// long runs fill the processors.
+const LASTING: Nanos = 300 * MILLISECOND;
+const LONG_RUN: Nanos = 3 * MILLISECOND;
+/// From this share of the running time, the collector is the cause of the queue.
+const COLLECTING: f64 = 0.25;
+/// A request waits for a processor at each hand-over, so its delay may be this many times one wait.
+const HAND_OVERS: Nanos = 20;
 
-pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
-    let runnable = Levels::of(&case.trace.activity, &[Series::Of(Kind::Runnable)]);
-    let margin = (case.processors() / 2.0).max(1.5);
-    let mut episodes = runnable.surges(margin, case.range);
-    episodes.retain(|episode| episode.range.duration() >= COSTLY);
-    if episodes.is_empty() && runnable.quantile(0.25) > 2.0 * margin && case.range.duration() >= SEVERE {
-        episodes.push(Episode { range: case.range, weight: runnable.sum(case.range) });
+pub struct Saturation(Recurrence);
+
+impl Rule for Saturation {
+    fn candidates(context: &Context) -> Result<Vec<Self>> {
+        let (processors, runnable) = (context.processors(), context.level(Kind::Runnable));
+        let saturated = |queue: f64, running: f64| {
+            let is_full = running >= FULL * processors && queue >= QUEUE * processors;
+            if is_full || queue >= LONG_QUEUE * processors { queue } else { 0.0 }
+        };
+        let queue = runnable.smoothed(COSTLY).zip(&context.level(Kind::Running).smoothed(COSTLY), saturated);
+        let mut episodes = joined(queue.above(0.0));
+        // A surge on top of a steady queue is the news.
+        let mut surges = queue.surges(processors, context.range);
+        surges.retain(|surge| {
+            surge.range.duration() >= LASTING && queue.mean(surge.range) >= 5.0 * queue.quantile(0.5)
+        });
+        if queue.quantile(0.5) > 0.0 && !surges.is_empty() {
+            episodes = surges;
+        }
+        episodes.retain(|episode| {
+            episode.range.duration() >= COSTLY && !context.is_damage(Kind::Runnable, episode.weight)
+        });
+        Ok(Vec::from_iter(Recurrence::of(&episodes, context.range).map(Self)))
     }
-    episodes.retain(|episode| !case.is_damage(&[Kind::Runnable], episode.weight));
-    let Some(recurrence) = Recurrence::of(&episodes) else { return Vec::new() };
-    let range = recurrence.worst.range;
-    let in_use =
-        Levels::of(&case.trace.activity, &[Series::Of(Kind::Running)]).mean(range) / case.processors();
-    // Threads that hand work to one another always have a few ready.
-    if in_use < FULL && recurrence.is_throughout(case) {
-        return Vec::new();
+
+    fn estimate(&self) -> Estimate {
+        let severity = if self.0.worst.range.duration() >= SEVERE { Severity::High } else { Severity::Low };
+        Estimate { severity, harm: self.0.harm() }
     }
-    let examine = move |scene: &Scene| Some(examine(case, scene, &runnable, &recurrence, in_use));
-    // Its end is the backlog being worked off, so a narrow window is better spent before that.
-    let focus = TimeRange::new(range.start, range.end - range.duration() / 4);
-    vec![Lead::new(Severity::of_delay(range.duration()), focus, examine).with_tally()]
+
+    fn examine(&self, context: &Context, evidence: &mut Evidence) -> Result<Option<Draft>> {
+        let range = self.0.worst.range;
+        let window = evidence.window(evidence.sample(range))?;
+        let inside = |kind| window.of_kind(kind).filter(move |span| span.range().overlaps(range));
+        let felt: Vec<&Span> = inside(Kind::Runnable).filter(|wait| wait.duration() >= FELT.0).collect();
+        let Some(&&longest) = felt.iter().min_by_key(|wait| by_length(wait)) else { return Ok(None) };
+        let long_runs = total(inside(Kind::Running).map(Span::duration).filter(|&run| run >= LONG_RUN));
+        let running = context.level(Kind::Running);
+        let is_computing = long_runs as f64 >= running.sum(range.intersection(window.range)) / 2.0;
+        let threads = felt.iter().map(|wait| wait.track).collect::<FxHashSet<_>>().len();
+        let severity = match range.duration() {
+            _ if felt.len() < FELT.1 => Severity::Low,
+            LASTING.. if threads as f64 > 2.0 * context.processors() => Severity::High,
+            LASTING.. => Severity::Medium,
+            SEVERE.. if is_computing => Severity::Medium,
+            _ => Severity::Low,
+        };
+        let mut draft = Draft::new(FindingKind::Cpu, severity, range, self.title(context));
+        draft.tracks.extend(context.trace.processors.iter().take(4));
+        // Its end is the backlog being worked off, which says little about the cause.
+        let onset = TimeRange::new(range.start, range.end - range.duration() / 4);
+        if let Some(tally) = evidence.tally(onset)? {
+            blame_user(context, &tally, &mut draft);
+        }
+        let (who, time) = (context.who(longest.track), duration(longest.duration()));
+        let at_least = if window.range.covers(range) { "" } else { "At least " };
+        let (threads, felt) = (context.threads(threads), duration(FELT.0));
+        draft.detail(format!("{at_least}{threads} waited {felt} or more to run, and {who} for {time}."));
+        draft.show(longest);
+        let rival = ran_instead(&window.timelines, &longest)
+            .first()
+            .copied()
+            .filter(|rival| rival.time >= longest.duration() / 3);
+        if let Some(rival) = rival.map(|rival| rival.longest.track) {
+            draft.detail(format!("{} had its processor for much of that.", context.who(rival)));
+        }
+        let collecting = [Series::GcWorkers, Series::Of(Kind::Assist), Series::Of(Kind::Pause)];
+        if Levels::of(&context.trace.activity, &collecting).mean(range) >= COLLECTING * running.mean(range) {
+            draft.depth = Depth::Symptom;
+        }
+        (draft.delay, draft.accounts_for) = (longest.duration(), HAND_OVERS * longest.duration());
+        self.0.apply(&mut draft);
+        Ok(Some(draft))
+    }
 }
 
-fn examine(case: &Case, scene: &Scene, runnable: &Levels, recurrence: &Recurrence, in_use: f64) -> Draft {
-    let range = recurrence.worst.range;
-
-    let vocabulary = case.trace.meta().vocabulary;
-    let (queue, processors) = (runnable.mean(range), counted(case.processors() as u64, vocabulary.processor));
-    let (threads, lasted) = (format!("{queue:.0} {}s", vocabulary.thread), duration(range.duration()));
-    let title = if in_use >= FULL {
-        format!("Not enough CPU for {lasted}: on average {threads} queued for {processors}")
-    } else {
+impl Saturation {
+    fn title(&self, context: &Context) -> String {
+        let range = self.0.worst.range;
+        let queue = context.threads(context.level(Kind::Runnable).mean(range).round().max(1.0) as usize);
+        let processors = counted(context.processors() as u64, context.trace.meta().vocabulary.processor);
         format!(
-            "On average {threads} were ready for {lasted}, with {processors} only {} in use",
-            percent(in_use)
+            "Not enough CPU for {}: on average {queue} queued for {processors}",
+            duration(range.duration())
         )
-    };
-    let mut draft = Draft::new(FindingKind::Cpu, Severity::of_delay(range.duration()), range, title);
-
-    let user = scene.tally.filter(|_| in_use >= FULL).and_then(|tally| accuse_user(case, tally, &mut draft));
-    let is_bystander = |wait: &&Span| {
-        let facts = case.trace.tracks.facts(wait.track);
-        Some(facts.group) != user && !facts.has(Kind::WaitIdle)
-    };
-    let waits =
-        scene.timelines.all().iter().filter(|span| span.kind == Kind::Runnable && span.duration() >= FELT.0);
-    let mut felt: Vec<&Span> =
-        waits.filter(|wait| wait.range().overlaps(range)).filter(is_bystander).collect();
-    felt.sort_by_key(|wait| by_length(wait));
-    if let Some(&&worst) = felt.first() {
-        let usual = duration(case.trace.tally.sum(|kind| kind == Kind::Runnable).quantile(0.5));
-        let (who, time) = (case.who(worst.track), duration(worst.duration()));
-        draft.detail(format!("{who} waited {time} to run; the usual wait is {usual}."));
-        draft.show(worst);
     }
-    if felt.len() < FELT.1 || in_use < FULL {
-        draft.at_most(Severity::Medium);
-    }
-    if in_use < FULL {
-        draft.detail("The host, a CPU quota or affinity may have kept them from running.".into());
-    }
-    let collecting = [Series::GcWorkers, Series::Of(Kind::Assist), Series::Of(Kind::Pause)];
-    let collecting = Levels::of(&case.trace.activity, &collecting).mean(range);
-    if in_use < FULL || collecting / case.processors() >= super::gc::HEAVY {
-        draft.standing = Standing::Effect;
-    }
-    draft.finding.tracks.splice(..0, case.trace.processors.iter().take(4).copied());
-    recurrence.tell(&mut draft);
-    if recurrence.is_throughout(case) {
-        draft.make_background();
-    }
-    draft
 }
 
-/// Returns the group of threads that ran most.
-fn accuse_user(case: &Case, tally: &Tally, draft: &mut Draft) -> Option<Label> {
+/// Names the code that ran most or, without stacks, the thread.
+fn blame_user(context: &Context, tally: &Tally, draft: &mut Draft) {
+    let trace = context.trace;
     let mut groups = FxHashMap::<Label, Vec<(Nanos, Track)>>::default();
     for (track, time) in tally.running() {
-        groups.entry(case.group(track)).or_default().push((time.total(), track));
+        groups.entry(trace.tracks.facts(track).group).or_default().push((time.total(), track));
     }
-    let total = |threads: &[(Nanos, Track)]| threads.iter().map(|(time, _)| *time as f64).sum::<f64>();
-    let all: f64 = groups.values().map(|threads| total(threads)).sum();
-    let (&group, threads) =
-        groups.iter().max_by_key(|(_, threads)| (total(threads) as u64, threads.iter().max()))?;
-    let &(_, busiest) = threads.iter().max()?;
-    let name = case.trace.symbols().text(group);
-    let who = if threads.len() > 1 && !name.is_empty() {
-        format!("{} of {name}", case.threads(threads.len()))
-    } else {
-        case.who(busiest)
+    let time = |threads: &[(Nanos, Track)]| total(threads.iter().map(|(time, _)| *time));
+    let all = total(groups.values().map(|threads| time(threads)));
+    let Some(threads) = groups.values().max_by_key(|threads| (time(threads), threads.iter().max())) else {
+        return;
     };
-    draft.detail(format!("{who} took {} of the running time.", percent(total(threads) / all.max(1.0))));
+    let Some(&(_, busiest)) = threads.iter().max() else { return };
+    let code = Culprit::shared_by(trace, running_code(tally, trace.tracks.facts(busiest).stack));
+    draft.culprit = code.or_else(|| Culprit::thread(trace, busiest));
+    let who = if threads.len() > 1 {
+        format!("{} and {} more like it", context.who(busiest), threads.len() - 1)
+    } else {
+        context.who(busiest)
+    };
+    draft.detail(format!(
+        "{who} took {} of the running time.",
+        percent(time(threads) as f64 / all.max(1) as f64)
+    ));
+    draft.details.extend(code.map(|code| format!("The processors were busiest{}.", code.within(trace))));
+    draft.tracks.push(busiest);
+}
 
-    // Samples say where threads ran. Without them there is only where their runs stopped.
-    let has_samples = tally.iter().any(|(key, _)| key.kind == Kind::Sample);
-    let kind = if has_samples { Kind::Sample } else { Kind::Running };
-    let weights = tally.iter().filter(|(key, _)| key.kind == kind);
-    let weights = weights
-        .map(|(key, stats)| (key.stack, if has_samples { stats.count() as Nanos } else { stats.time() }));
-    let code =
-        case.heaviest_code(weights).filter(|&(_, time)| has_samples || time as f64 >= total(threads) / 5.0);
-    case.accuse(draft, code.map_or(case.trace.tracks.facts(busiest).stack, |(stack, _)| stack), busiest);
-    if draft.finding.culprit.is_none() {
-        case.accuse_function(draft, group);
+/// Samples say where threads ran. Without them there is only where each run stopped, or `entry` for a run
+/// that ended its thread.
+fn running_code(tally: &Tally, entry: StackId) -> Vec<(StackId, Nanos)> {
+    let of_kind = |kind| tally.iter().filter(move |(key, _)| key.kind == kind);
+    if tally.has(|kind| kind == Kind::Sample) {
+        of_kind(Kind::Sample).map(|(key, stats)| (key.stack, stats.weight() as Nanos)).collect()
+    } else {
+        of_kind(Kind::Running).map(|(key, stats)| (key.stack.or(entry), stats.time())).collect()
     }
-    Some(group)
 }

@@ -1,13 +1,26 @@
 //! One thread is woken, but gets a processor far later than threads usually do.
 
-use crate::analysis::findings::case::{Case, by_length, longest_begun, usual};
-use crate::analysis::findings::episodes::Crowd;
-use crate::analysis::findings::evidence::{Lead, Scene};
-use crate::analysis::findings::finding::{Draft, FindingKind, NOTICEABLE, Severity, Standing};
-use crate::model::{Flags, Kind, NO_CPU, Nanos, Span, Track, text::duration};
+use super::rule::{Estimate, Rule};
+use crate::analysis::findings::context::{Context, by_length, total, usual};
+use crate::analysis::findings::culprit::Culprit;
+use crate::analysis::findings::draft::{Depth, Draft, MILLISECOND, NOTICEABLE};
+use crate::analysis::findings::evidence::Evidence;
+use crate::analysis::findings::finding::{FindingKind, Severity};
+use crate::analysis::ran_instead::ran_instead;
+use crate::model::text::duration;
+use crate::model::{Flags, Kind, Nanos, Result, Span};
 
-/// How many times the 99th percentile a wait must be.
+/// How many times the 95th percentile a wait must be.
 const FAR: Nanos = 5;
+/// From this length it is `medium`, if other threads had the processor for half of it.
+const LATE: Nanos = 50 * MILLISECOND;
+/// How many of those threads are named.
+const MAX_NAMED: usize = 2;
+
+pub struct Latency {
+    longest: Span,
+    usual: Nanos,
+}
 
 fn is_wake_up(span: &Span) -> bool {
     span.kind == Kind::Runnable
@@ -15,55 +28,50 @@ fn is_wake_up(span: &Span) -> bool {
         && !span.flags.intersects(Flags::UNFINISHED | Flags::YIELDED)
 }
 
-pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
-    let known = case.keys(&[Kind::Runnable]).flat_map(|(_, stats, _)| longest_begun(stats));
-    let longest = known.filter(|wait| is_wake_up(wait)).min_by_key(|wait| by_length(wait));
-    let normal = case.trace.tally.sum(|kind| kind == Kind::Runnable);
-    let (Some(&longest), Some(usual)) = (longest, usual(&normal)) else { return Vec::new() };
-    if longest.duration() < NOTICEABLE.max(normal.quantile(0.99).saturating_mul(FAR)) {
-        return Vec::new();
+impl Rule for Latency {
+    fn candidates(context: &Context) -> Result<Vec<Self>> {
+        let longest = context
+            .longest(Kind::Runnable)
+            .filter(|wait| is_wake_up(wait))
+            .min_by_key(|wait| by_length(wait));
+        let normal = context.trace.tally.sum(|kind| kind == Kind::Runnable);
+        let least = NOTICEABLE.max(normal.quantile(0.95).saturating_mul(FAR));
+        let outlier = longest.filter(|wait| wait.duration() >= least).zip(usual(&normal));
+        Ok(Vec::from_iter(outlier.map(|(&longest, usual)| Self { longest, usual })))
     }
-    // The window takes in the run that ends the wait.
-    let severity = Severity::of_delay(longest.duration()).min(Severity::Medium);
-    vec![Lead::new(severity, longest.range().padded(1), move |scene| examine(case, scene, longest, usual))]
-}
 
-fn examine(case: &Case, scene: &Scene, longest: Span, usual: Nanos) -> Option<Draft> {
-    let alike = scene
-        .timelines
-        .all()
-        .iter()
-        .filter(|wait| is_wake_up(wait) && wait.duration() >= NOTICEABLE.max(longest.duration() / 2));
-    let crowd = Crowd::of(alike.copied().chain([longest]))?;
-    let wait = crowd.longest();
-    let (who, processor) = (case.who(wait.track), case.trace.meta().vocabulary.processor);
-    let title = format!(
-        "{who} waited {} for a {processor}, against the usual {}",
-        duration(wait.duration()),
-        duration(usual)
-    );
-    let mut draft = Draft::new(
-        FindingKind::Latency,
-        Severity::of_delay(wait.duration()).min(Severity::Medium),
-        crowd.range(),
-        title,
-    );
-    draft.standing = Standing::Effect;
-    draft.show(wait);
-    let next = scene.timelines.states(wait.track, wait.range().padded(1)).last();
-    let cpu = next.filter(|run| run.kind == Kind::Running).map_or(NO_CPU, |run| run.cpu);
-    let overlap = |run: &Span| run.range().intersection(wait.range()).duration();
-    let runs = scene
-        .timelines
-        .all()
-        .iter()
-        .filter(|run| run.kind == Kind::Running && overlap(run) >= wait.duration() / 3);
-    if let Some(run) = runs.min_by_key(|run| (run.cpu != cpu, -overlap(run))) {
-        let (user, processor) = (case.who(run.track), Track::processor(run.cpu));
-        draft.detail(format!("{user} had {} for {} of that.", case.who(processor), duration(overlap(run))));
-        draft.finding.tracks.push(processor);
-        case.accuse(&mut draft, run.stack, run.track);
+    fn estimate(&self) -> Estimate {
+        let harm = self.longest.duration();
+        Estimate { severity: if harm >= LATE { Severity::Medium } else { Severity::Low }, harm }
     }
-    crowd.recurrence.tell(&mut draft);
-    Some(draft)
+
+    fn examine(&self, context: &Context, evidence: &mut Evidence) -> Result<Option<Draft>> {
+        let (trace, wait) = (context.trace, self.longest);
+        // The window takes in the run that ends the wait.
+        let window = evidence.window(wait.range().padded(1))?;
+        let (who, processor) = (context.who(wait.track), trace.meta().vocabulary.processor);
+        let (time, usual) = (duration(wait.duration()), duration(self.usual));
+        let title = format!("{who} waited {time} for a {processor}, against the usual {usual}");
+        let mut draft = Draft::new(FindingKind::Latency, self.estimate().severity, wait.range(), title);
+        draft.show(wait);
+        let mut rivals = ran_instead(&window.timelines, &wait);
+        rivals.truncate(MAX_NAMED);
+        for rival in &rivals {
+            let (who, processor) = (context.who(rival.longest.track), rival.longest.processor());
+            let processor = processor.map_or_else(|| "it".into(), |processor| context.who(processor));
+            draft.detail(format!("{who} had {processor} for {} of that.", duration(rival.time)));
+            draft.tracks.push(rival.longest.track);
+        }
+        let is_explained = total(rivals.iter().map(|rival| rival.time)) >= wait.duration() / 2;
+        let run = rivals.first().map(|rival| rival.longest).filter(|_| is_explained);
+        draft.culprit = run.and_then(|run| {
+            Culprit::shared_by(trace, [(run.stack, 1)]).or(Culprit::thread(trace, run.track))
+        });
+        // A scheduler inside the process preempts within milliseconds, so there it follows from something else.
+        if draft.culprit.is_none() || context.has_own_scheduler() {
+            draft.depth = Depth::Symptom;
+            draft.at_most(Severity::Low);
+        }
+        Ok(Some(draft))
+    }
 }

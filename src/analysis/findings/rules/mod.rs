@@ -1,49 +1,67 @@
-//! The detectors, one to a file. docs/findings.md gives each one's thresholds in words.
+//! One type for each sort of trouble, with its thresholds at the top of its file.
+//!
+//! They are listed from the outside in:
+//!
+//! | File | Finds |
+//! |---|---|
+//! | `lost` | Events that the recorder lost |
+//! | `stop`, `stretch` | A process that the host stopped, or slowed down |
+//! | `interrupts`, `cpu`, `gc`, `pause` | Processors that were taken, and by whom |
+//! | `stall` | Work that waited for a lock, a queue, a peer or the system |
+//! | `latency`, `hog` | One thread that waited for a processor, or kept one |
+//! | `leak` | Threads that pile up |
+//! | `slow` | Tasks, regions, calls and frames that took far longer than their like |
 
-mod calls;
 mod cpu;
 mod gc;
 mod hog;
-mod hole;
 mod interrupts;
 mod latency;
 mod leak;
 mod lost;
 mod pause;
+mod rule;
 mod slow;
-mod waits;
+mod stall;
+mod stop;
+mod stretch;
 
 use std::cmp::Reverse;
 
-use super::case::Case;
-use super::evidence::Lead;
-use crate::model::{Progress, Result};
+use super::context::Context;
+use crate::model::Result;
+use rule::Rule;
 
-/// How many leads of one rule are examined.
-const MAX_LEADS: usize = 12;
+/// How many candidates of one rule are examined.
+const MAX_CANDIDATES: usize = 24;
 
-/// The most promising first.
-pub fn leads<'a>(case: &'a Case, progress: &Progress) -> Result<Vec<Lead<'a>>> {
-    let by_rule = [
-        waits::leads(case),
-        cpu::leads(case),
-        gc::leads(case),
-        pause::leads(case),
-        calls::leads(case),
-        hog::leads(case),
-        latency::leads(case),
-        interrupts::leads(case),
-        slow::leads(case),
-        hole::leads(case),
-        leak::leads(case, progress)?,
-        lost::leads(case),
+/// What the overview suggests, the most harmful first.
+pub fn candidates(context: &Context) -> Result<Vec<Box<dyn Rule>>> {
+    let rules = [
+        of::<lost::Lost>,
+        of::<stop::Stop>,
+        of::<stretch::Stretch>,
+        of::<interrupts::Interrupts>,
+        of::<cpu::Saturation>,
+        of::<gc::GcPressure>,
+        of::<pause::LongPause>,
+        of::<pause::ManyPauses>,
+        of::<stall::Stall>,
+        of::<latency::Latency>,
+        of::<hog::Hog>,
+        of::<leak::Leak>,
+        of::<slow::Slow>,
     ];
-    // Each rule's best lead comes before any rule's second, so that no rule uses up the windows.
-    let mut ranked = Vec::new();
-    for mut leads in by_rule {
-        leads.sort_by_key(|lead| (Reverse((lead.severity, lead.focus.duration())), lead.focus.start));
-        ranked.extend(leads.into_iter().take(MAX_LEADS).enumerate());
+    let mut all = Vec::new();
+    for rule in rules {
+        all.extend(rule(context)?);
     }
-    ranked.sort_by_key(|(rank, lead)| (Reverse(lead.severity), *rank));
-    Ok(ranked.into_iter().map(|(_, lead)| lead).collect())
+    all.sort_by_key(|candidate| Reverse(candidate.estimate()));
+    Ok(all)
+}
+
+fn of<R: Rule + 'static>(context: &Context) -> Result<Vec<Box<dyn Rule>>> {
+    let mut candidates = R::candidates(context)?;
+    candidates.sort_by_key(|candidate| Reverse(candidate.estimate()));
+    Ok(candidates.into_iter().take(MAX_CANDIDATES).map(|candidate| Box::new(candidate) as _).collect())
 }

@@ -1,107 +1,114 @@
 //! The world is stopped for long, or over and over.
 
-use crate::analysis::findings::case::{Case, by_length, usual};
-use crate::analysis::findings::episodes::{Crowd, Recurrence};
-use crate::analysis::findings::evidence::{Lead, Scene};
-use crate::analysis::findings::finding::{COSTLY, Draft, FindingKind, NOTICEABLE, Severity, Standing};
-use crate::analysis::findings::levels::Levels;
+use super::rule::{Estimate, Rule};
+use crate::analysis::findings::context::{Context, by_length, time_in, usual};
+use crate::analysis::findings::culprit::{Culprit, within};
+use crate::analysis::findings::draft::{COSTLY, Depth, Draft, NOTICEABLE, SEVERE, severity_of};
+use crate::analysis::findings::episodes::Recurrence;
+use crate::analysis::findings::evidence::{Evidence, Slow, Window};
+use crate::analysis::findings::finding::{FindingKind, Severity};
 use crate::analysis::words::{self, percent};
-use crate::engine::Series;
-use crate::model::{Kind, Nanos, Span, StackId, Stats, Track, text::duration};
+use crate::model::text::duration;
+use crate::model::{Kind, Nanos, Result, Span, StackId, WaitReason};
 
 /// The share of the time from which many short pauses are a finding.
 const OFTEN: f64 = 0.15;
 
-pub fn leads<'a>(case: &'a Case) -> Vec<Lead<'a>> {
-    let known = case.keys(&[Kind::Pause]).flat_map(|(_, stats, _)| stats.worst());
-    let Some(&longest) = known.min_by_key(|pause| by_length(pause)) else { return Vec::new() };
-    let mut leads = Vec::new();
-    if longest.duration() >= NOTICEABLE {
-        let examine = move |scene: &Scene| long_pause(case, scene, longest);
-        leads.push(Lead::new(Severity::of_delay(longest.duration()), longest.range(), examine));
-    }
-    let stopped = Levels::of(&case.trace.activity, &[Series::Of(Kind::Pause)]);
-    let mut episodes = stopped.smoothed(NOTICEABLE).surges(OFTEN, case.range);
-    episodes.retain(|episode| episode.weight >= COSTLY.max(2 * longest.duration()) as f64);
-    if let Some(recurrence) = Recurrence::of(&episodes) {
-        let (range, lost) = (recurrence.worst.range, recurrence.worst.weight as Nanos);
-        let examine = move |scene: &Scene| Some(many_pauses(case, scene, &stopped, &recurrence));
-        leads.push(Lead::new(Severity::of_delay(lost), range, examine).with_tally());
-    }
-    leads
-}
+/// The longest pause in the range.
+pub struct LongPause(Span);
 
-fn long_pause(case: &Case, scene: &Scene, longest: Span) -> Option<Draft> {
-    let is_long = |span: &&Span| span.kind == Kind::Pause && span.duration() >= longest.duration() / 3;
-    let crowd =
-        Crowd::of(scene.timelines.others(Track::GLOBAL).iter().filter(is_long).copied().chain([longest]))?;
-    let pause = crowd.longest();
-    let title = format!(
-        "The world was stopped for {}: {}",
-        duration(pause.duration()),
-        words::reason(case.trace, &pause)
-    );
-    let mut draft =
-        Draft::new(FindingKind::Pause, Severity::of_delay(pause.duration()), crowd.range(), title);
-    draft.show(pause);
-    if let Some(usual) = usual(&case.trace.tally.sum(|kind| kind == Kind::Pause)) {
-        draft.detail(format!("The usual pause is {}.", duration(usual)));
+impl Rule for LongPause {
+    fn candidates(context: &Context) -> Result<Vec<Self>> {
+        let longest = context.longest(Kind::Pause).min_by_key(|pause| by_length(pause));
+        Ok(Vec::from_iter(longest.filter(|pause| pause.duration() >= NOTICEABLE).map(|pause| Self(*pause))))
     }
-    // A pause begins with the request to stop, and lasts until the last thread has complied.
-    let is_late = |run: &&Span| {
-        run.kind == Kind::Running
-            && run.track != pause.peer
-            && run.range().intersection(pause.range()).duration() >= pause.duration() / 4 * 3
-    };
-    match scene.timelines.all().iter().filter(is_late).min_by_key(|run| by_length(run)) {
-        Some(late) => {
-            draft.detail(format!("{} was slow to stop{}.", case.who(late.track), case.within(late.stack)));
-            case.accuse(&mut draft, late.stack, late.track);
-        }
-        None => case.accuse(&mut draft, asked_at(scene, &pause), pause.peer),
-    }
-    crowd.recurrence.tell(&mut draft);
-    Some(draft)
-}
 
-fn many_pauses(case: &Case, scene: &Scene, stopped: &Levels, recurrence: &Recurrence) -> Draft {
-    let range = recurrence.worst.range;
-    let share = stopped.mean(range);
-    let title =
-        format!("The world was stopped {} of the time for {}", percent(share), duration(range.duration()));
-    let mut draft = Draft::new(
-        FindingKind::Pause,
-        Severity::of_delay((share * range.duration() as f64) as Nanos),
-        range,
-        title,
-    );
-    let pauses = || scene.tally.unwrap_or(&case.tally).iter().filter(|(key, _)| key.kind == Kind::Pause);
-    let longest = pauses().flat_map(|(_, stats)| stats.worst()).filter(|pause| pause.range().overlaps(range));
-    let longest = longest.min_by_key(|pause| by_length(pause));
-    if let Some(pause) = longest {
-        draft.detail(format!(
-            "The longest took {} ({}).",
+    fn estimate(&self) -> Estimate {
+        Estimate { severity: severity_of(self.0.duration()), harm: self.0.duration() }
+    }
+
+    fn examine(&self, context: &Context, evidence: &mut Evidence) -> Result<Option<Draft>> {
+        let is_long = |span: &Span| span.kind == Kind::Pause && span.duration() >= self.0.duration() / 3;
+        let Some(slow) = evidence.slow(&[self.0], is_long)? else { return Ok(None) };
+        let Slow { crowd, window, .. } = &slow;
+        let (trace, pause) = (context.trace, crowd.longest());
+        let title = format!(
+            "The world was stopped for {}: {}",
             duration(pause.duration()),
-            words::reason(case.trace, pause)
-        ));
-        draft.show(*pause);
-        if words::reason(case.trace, pause).contains("GC") {
-            draft.standing = Standing::Effect;
+            words::reason(trace, &pause)
+        );
+        // One hiccup of the host is enough to make a pause of tens of milliseconds.
+        let severity =
+            if crowd.recurrence.harm() >= SEVERE { severity_of(pause.duration()) } else { Severity::Low };
+        let mut draft = Draft::new(FindingKind::Pause, severity, crowd.range(), title);
+        draft.show(pause);
+        if let Some(usual) = usual(&trace.tally.sum(|kind| kind == Kind::Pause)) {
+            draft.detail(format!("The usual pause is {}.", duration(usual)));
         }
+        // A pause begins with the request to stop, and lasts until the last thread has complied.
+        let is_late =
+            |run: &&Span| run.track != pause.peer && time_in(run, pause.range()) >= pause.duration() / 4 * 3;
+        let late = window.of_kind(Kind::Running).filter(is_late).min_by_key(|run| by_length(run));
+        draft.details.extend(
+            late.map(|run| {
+                format!("{} was slow to stop{}.", context.who(run.track), within(trace, run.stack))
+            }),
+        );
+        let (stack, track) =
+            late.map_or((asked_at(window, &pause), pause.peer), |run| (run.stack, run.track));
+        draft.culprit = Culprit::shared_by(trace, [(stack, 1)]);
+        draft.tracks.push(track);
+        (draft.delay, draft.depth) =
+            (pause.duration(), if late.is_some() { Depth::Cause } else { depth(context, &pause) });
+        slow.apply(context, &mut draft);
+        Ok(Some(draft))
     }
-    let place = |stats: &Stats| stats.worst().first().map_or(StackId::NONE, |pause| asked_at(scene, pause));
-    if let Some((stack, _)) = case.heaviest_code(pauses().map(|(_, stats)| (place(stats), stats.time()))) {
-        case.accuse(&mut draft, stack, longest.map_or(Track::NONE, |pause| pause.peer));
+}
+
+/// Stretches in which short pauses take much of the time.
+pub struct ManyPauses(Recurrence);
+
+impl Rule for ManyPauses {
+    fn candidates(context: &Context) -> Result<Vec<Self>> {
+        let longest = context.longest(Kind::Pause).map(Span::duration).max().unwrap_or(0);
+        let mut episodes = context.level(Kind::Pause).smoothed(NOTICEABLE).above(OFTEN);
+        episodes.retain(|episode| episode.weight >= COSTLY.max(2 * longest) as f64);
+        Ok(Vec::from_iter(Recurrence::of(&episodes, context.range).map(Self)))
     }
-    recurrence.tell(&mut draft);
-    if recurrence.is_throughout(case) {
-        draft.make_background();
+
+    fn estimate(&self) -> Estimate {
+        Estimate { severity: severity_of(self.0.worst.weight as Nanos), harm: self.0.harm() }
     }
-    draft
+
+    fn examine(&self, context: &Context, evidence: &mut Evidence) -> Result<Option<Draft>> {
+        let range = self.0.worst.range;
+        let window = evidence.window(evidence.sample(range))?;
+        let pauses = || window.of_kind(Kind::Pause).filter(|pause| pause.range().overlaps(range));
+        let Some(longest) = pauses().min_by_key(|pause| by_length(pause)) else { return Ok(None) };
+        let share = percent(context.level(Kind::Pause).mean(range));
+        let title = format!("The world was stopped {share} of the time for {}", duration(range.duration()));
+        let mut draft = Draft::new(FindingKind::Pause, self.estimate().severity, range, title);
+        let reason = words::reason(context.trace, longest);
+        draft.detail(format!("The longest pause took {} ({reason}).", duration(longest.duration())));
+        draft.show(*longest);
+        draft.culprit = Culprit::shared_by(
+            context.trace,
+            pauses().map(|pause| (asked_at(&window, pause), pause.duration())),
+        );
+        (draft.delay, draft.depth) = (longest.duration(), depth(context, longest));
+        self.0.apply(&mut draft);
+        Ok(Some(draft))
+    }
+}
+
+/// The collector's pauses follow from its having to work so much.
+fn depth(context: &Context, pause: &Span) -> Depth {
+    let is_collecting = context.trace.symbols().wait_reason(pause.label) == WaitReason::GarbageCollection;
+    if is_collecting { Depth::Symptom } else { Depth::Cause }
 }
 
 /// Where a pause was asked for or, if the trace does not say, where the asker next stopped.
-fn asked_at(scene: &Scene, pause: &Span) -> StackId {
-    let run = scene.timelines.states(pause.peer, pause.range()).last();
+fn asked_at(window: &Window, pause: &Span) -> StackId {
+    let run = window.timelines.states(pause.peer, pause.range()).last();
     pause.stack.or(pause.peer_stack).or(run.map_or(StackId::NONE, |run| run.stack))
 }

@@ -33,7 +33,9 @@ impl Scheduler<'_, '_> {
         match action {
             Action::SetCounter { counter, value } => {
                 let slot = self.sink.slot(counter.track());
-                self.sink.enter(slot, Span::counter(counter.track(), now.time, value as f64));
+                // The heap grows on the account of whichever goroutine is running.
+                let level = Span::counter(counter.track(), now.time, value as f64);
+                self.sink.enter(slot, Span { peer: self.current(now), ..level });
             }
             Action::GcBegin { stack } => {
                 self.sink.open(0, self.span_begun_by_owner(now, Kind::GcCycle, Track::GLOBAL, stack))

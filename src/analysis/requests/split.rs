@@ -1,0 +1,141 @@
+//! Splits each thread's states into requests, at its idle waits.
+//!
+//! Each slice yields the requests that lie within it. Only the pieces at its edges are kept, and are
+//! joined afterwards, so memory does not grow with the number of requests.
+
+use rustc_hash::FxHashMap;
+
+use super::places::Places;
+use super::stack::{is_runtime_only, is_tracers};
+use crate::engine::{Part, Trace};
+use crate::model::{Flags, Kind, Nanos, Progress, Result, Span, StackId, TimeRange, Track};
+
+/// What a thread did between two idle waits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Request {
+    pub track: Track,
+    pub range: TimeRange,
+    /// [`Flags::MISSING_START`] and [`Flags::MISSING_END`], where the trace does not have that end.
+    pub flags: Flags,
+    /// The stack of its longest wait or system call, or else of its longest other state. It shows the handler.
+    pub stack: StackId,
+}
+
+/// Passes on each request that overlaps `range`, at its full length and in no particular order. Each
+/// worker begins with `start()`. The threads of the runtime and the tracer have no requests, and neither
+/// is the request that fetches the trace one.
+pub fn requests<S: Send>(
+    trace: &Trace,
+    places: &Places,
+    range: TimeRange,
+    progress: &Progress,
+    start: impl Fn() -> S + Sync,
+    add: impl Fn(&mut S, Request) + Sync,
+    merge: impl Fn(&mut S, S),
+) -> Result<S> {
+    let pass_on = |state: &mut S, piece: Piece| {
+        if piece.is_request(trace) && piece.request.range.overlaps(range) {
+            add(state, piece.request);
+        }
+    };
+    let visit = |(state, edges): &mut (S, Vec<Piece>), part: Part| {
+        let mut open = FxHashMap::<Track, Piece>::default();
+        let mut close =
+            |piece: Piece| if piece.is_whole(trace) { pass_on(state, piece) } else { edges.push(piece) };
+        trace.read(part, TimeRange::ALL, &mut |spans| {
+            for state in spans.iter().filter(|span| span.kind.is_state()) {
+                let next = Piece::of(trace, places, state);
+                match open.get_mut(&state.track) {
+                    Some(last) => last.extend(next).into_iter().for_each(&mut close),
+                    None => drop(open.insert(state.track, next)),
+                }
+            }
+        })?;
+        open.into_values().filter(|piece| !piece.is_idle).for_each(close);
+        Ok(())
+    };
+    let merge_both = |all: &mut (S, Vec<Piece>), (state, edges)| {
+        merge(&mut all.0, state);
+        all.1.extend::<Vec<Piece>>(edges);
+    };
+    // A request that overlaps the range may begin or end anywhere.
+    let parts = trace.parts(TimeRange::ALL);
+    let (mut state, mut edges) =
+        trace.for_parts(&parts, progress, || (start(), Vec::new()), visit, merge_both)?;
+    edges.sort_unstable_by_key(|piece| {
+        (piece.request.track, piece.request.range.start, piece.request.range.end)
+    });
+    edges.dedup_by(|next, last| last.join(next));
+    edges.into_iter().for_each(|piece| pass_on(&mut state, piece));
+    Ok(state)
+}
+
+/// Consecutive states of one thread: an idle wait, or all or part of a request.
+#[derive(Clone, Copy)]
+struct Piece {
+    request: Request,
+    is_idle: bool,
+    follows_idle: bool,
+    precedes_idle: bool,
+    /// Ranks the state that the request's stack is from.
+    stack_rank: (bool, Nanos),
+    /// Whether it has the tracer's own wait, so that it is the request for the trace.
+    is_tracing: bool,
+}
+
+impl Piece {
+    fn of(trace: &Trace, places: &Places, state: &Span) -> Self {
+        let Span { track, stack, .. } = *state;
+        let is_idle = places.is_idle(state);
+        let is_tracing =
+            is_idle && state.duration() >= trace.covered.duration() / 2 && is_tracers(trace, stack);
+        let is_blocked = !matches!(state.kind, Kind::Running | Kind::Runnable);
+        Self {
+            request: Request { track, range: state.range(), flags: state.flags & Flags::UNFINISHED, stack },
+            is_idle: is_idle && !is_tracing,
+            follows_idle: false,
+            precedes_idle: false,
+            stack_rank: (is_blocked, if stack.is_none() { -1 } else { state.duration() }),
+            is_tracing,
+        }
+    }
+
+    /// Goes on with the thread's next state. Returns the piece of a request that this ends, if any.
+    fn extend(&mut self, mut next: Self) -> Option<Self> {
+        if self.join(&next) {
+            return None;
+        }
+        let is_adjacent = self.request.range.end == next.request.range.start;
+        next.follows_idle = is_adjacent && self.is_idle;
+        self.precedes_idle = is_adjacent && next.is_idle;
+        Some(std::mem::replace(self, next)).filter(|ended| !ended.is_idle)
+    }
+
+    /// Takes in `next` if both are parts of one request.
+    fn join(&mut self, next: &Self) -> bool {
+        let (ours, theirs) = (&mut self.request, &next.request);
+        let is_divided = self.is_idle || next.is_idle || self.precedes_idle || next.follows_idle;
+        if is_divided || ours.track != theirs.track || ours.range.end != theirs.range.start {
+            return false;
+        }
+        ours.range.end = theirs.range.end;
+        ours.flags |= theirs.flags;
+        if next.stack_rank > self.stack_rank {
+            (ours.stack, self.stack_rank) = (theirs.stack, next.stack_rank);
+        }
+        self.precedes_idle = next.precedes_idle;
+        self.is_tracing |= next.is_tracing;
+        true
+    }
+
+    fn is_whole(&self, trace: &Trace) -> bool {
+        let Request { track, range, .. } = self.request;
+        let lifetime = || trace.tracks.facts(track).lifetime;
+        (self.follows_idle || lifetime().start == range.start)
+            && (self.precedes_idle || lifetime().end == range.end)
+    }
+
+    fn is_request(&self, trace: &Trace) -> bool {
+        !self.is_tracing && !is_runtime_only(trace, trace.tracks.facts(self.request.track).stack)
+    }
+}

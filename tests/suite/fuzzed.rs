@@ -8,7 +8,7 @@ use std::io::Write;
 use std::path::Path;
 
 use crate::support::open;
-use crate::{art, ftrace, go, jfr, perf, sysprof, trace_event};
+use crate::{art, ftrace, go, jfr, perf, perfetto, sysprof, trace_event};
 
 fn traces() -> Vec<Vec<u8>> {
     [
@@ -18,6 +18,7 @@ fn traces() -> Vec<Vec<u8>> {
         ftrace::seeds(),
         perf::seeds(),
         sysprof::seeds(),
+        perfetto::seeds(),
         jfr::seeds(),
     ]
     .concat()
@@ -51,6 +52,7 @@ fn each_parser_has_seeds_that_open_cleanly() {
         "jfr",
         "perf_data",
         "perf_text",
+        "perfetto",
         "sysprof",
         "trace_event",
     ];

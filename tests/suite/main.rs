@@ -19,6 +19,7 @@ mod lanes;
 mod limits;
 mod memory;
 mod perf;
+mod perfetto;
 mod support;
 mod sysprof;
 mod table_views;

@@ -51,7 +51,7 @@ use plan::Plan;
 use reader::PerfettoReader;
 use survey::Survey;
 
-use super::{Format, Input, ScanContext};
+use super::{Format, Input, ScanContext, terminal};
 use crate::model::{Result, Warnings};
 
 const SLICE_BYTES: usize = 2 << 20;
@@ -64,10 +64,13 @@ impl Format for Perfetto {
     }
 
     fn recognise(&self, bytes: &[u8]) -> bool {
-        packet::is_trace(bytes)
+        packet::is_trace(bytes) || went_through_terminal(bytes)
     }
 
     fn scan(&self, context: &ScanContext) -> Result<Vec<Input>> {
+        if went_through_terminal(context.source.bytes()) {
+            return Err(terminal::refusal("Perfetto trace"));
+        }
         let (mut context, mut warnings) = (context.clone(), Warnings::default());
         let slice_bytes = context.slice_bytes.unwrap_or(SLICE_BYTES);
         let mut index = Index::build(&context, slice_bytes)?;
@@ -82,4 +85,13 @@ impl Format for Perfetto {
         let reader = PerfettoReader::new(index, survey, plan);
         Ok(vec![context.input(reader.meta(warnings), reader)])
     }
+}
+
+/// Every packet starts with the byte of a line feed, so a terminal damages the very first.
+fn went_through_terminal(bytes: &[u8]) -> bool {
+    let restored = || {
+        let head = &bytes[..bytes.len().min(packet::RECOGNISED_BYTES)];
+        head.windows(2).filter(|pair| pair != b"\r\n").map(|pair| pair[0]).collect::<Vec<u8>>()
+    };
+    bytes.starts_with(b"\r\n") && terminal::has_only_crlf(bytes) && packet::is_trace(&restored())
 }

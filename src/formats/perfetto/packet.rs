@@ -37,7 +37,7 @@ const MAX_FIELDS: usize = 256;
 /// Messages inside a packet can look like packets, but hardly this many in a row.
 const CONVINCING_RUN: usize = 4;
 /// How much of a file is looked at to tell whether it is a trace.
-const RECOGNISED_BYTES: usize = 64 << 10;
+pub const RECOGNISED_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Packet<'a> {

@@ -31,6 +31,14 @@ fn a_cut_file_keeps_its_whole_packets() {
 }
 
 #[test]
+fn a_trace_that_went_through_a_terminal_is_refused_as_such() {
+    let with_return = |&byte: &u8| if byte == b'\n' { vec![b'\r', byte] } else { vec![byte] };
+    let bytes: Vec<u8> = ticks(0..20).iter().flat_map(with_return).collect();
+    let refusal = crate::support::try_open(&bytes, None).err().unwrap().to_string();
+    assert!(refusal.contains("Perfetto trace went through a terminal"), "{refusal}");
+}
+
+#[test]
 fn reading_goes_on_after_damaged_bytes() {
     // Zeros, and a length that leads past the file's end.
     for damage in [&[0; 40][..], b"\x0a\xff\xff\x7f\x08\x01"] {

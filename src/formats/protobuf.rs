@@ -64,16 +64,17 @@ impl<'a> Iterator for Fields<'a> {
         let mut rest = self.0;
         let key = take_varint(&mut rest)?;
         let number = u32::try_from(key >> 3).ok().filter(|&number| number != 0)?;
-        let scalar = |value| Field { number, has_length: false, value, bytes: &[] };
-        let field = match key & 7 {
-            0 => scalar(take_varint(&mut rest)?),
-            2 => Field { has_length: true, bytes: take_bytes(&mut rest)?, ..scalar(0) },
-            1 => scalar(u64::from_le_bytes(*rest.split_off(..8)?.first_chunk()?)),
-            5 => scalar(u32::from_le_bytes(*rest.split_off(..4)?.first_chunk()?).into()),
-            _ => return None,
+        // A `match` on the wire type would be a jump through a table, which is far slower than these tests.
+        let (has_length, is_fixed) = (key & 2 != 0, key & 5 != 0);
+        let (value, bytes) = if is_fixed {
+            (take_fixed(key & 7, &mut rest)?, &[][..])
+        } else if has_length {
+            (0, take_bytes(&mut rest)?)
+        } else {
+            (take_varint(&mut rest)?, &[][..])
         };
         self.0 = rest;
-        Some(field)
+        Some(Field { number, has_length, value, bytes })
     }
 }
 
@@ -105,7 +106,7 @@ pub fn pick<const N: usize>(message: &[u8], numbers: [u32; N]) -> [Field<'_>; N]
 }
 
 /// The field that has this number, or the last if it repeats.
-#[inline]
+#[inline(always)]
 pub fn get(message: &[u8], number: u32) -> Field<'_> {
     pick(message, [number])[0]
 }
@@ -114,6 +115,15 @@ pub fn get(message: &[u8], number: u32) -> Field<'_> {
 #[inline]
 pub fn repeated(message: &[u8], number: u32) -> impl Iterator<Item = Field<'_>> {
     Fields(message).filter(move |field| field.number == number)
+}
+
+#[inline(always)]
+fn take_fixed(wire_type: u64, rest: &mut &[u8]) -> Option<u64> {
+    match wire_type {
+        1 => Some(u64::from_le_bytes(*rest.split_off(..8)?.first_chunk()?)),
+        5 => Some(u32::from_le_bytes(*rest.split_off(..4)?.first_chunk()?).into()),
+        _ => None,
+    }
 }
 
 /// Takes a length, and then that many bytes.

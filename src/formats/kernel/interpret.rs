@@ -98,6 +98,12 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
 
     /// Call this right after `last`, the buffer's last event before a loss. It cuts what was open there.
     pub fn loss(&mut self, last: &Event, loss: Loss) {
+        self.cut(last);
+        self.gap(last.cpu, loss);
+    }
+
+    /// Cuts what is open on a buffer's CPU at `last`, its last event before a loss.
+    pub fn cut(&mut self, last: &Event) {
         let without_switches = (!self.contents.switches).then_some(last.pid);
         if let Some(pid) = self.take_running(last.buffer).map(|running| running.pid).or(without_switches) {
             self.cut_thread(pid, last.time);
@@ -105,13 +111,17 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
         for irq in [Irq::Handler, Irq::Vector, Irq::Soft] {
             self.sink.abandon(last.irq_key(irq), Kind::Interrupt, last.time);
         }
-        self.gap(last.cpu, loss);
     }
 
     /// Shows a loss and cuts nothing, as is right before a buffer's first event.
     pub fn gap(&mut self, cpu: u16, loss: Loss) {
         let cause = "the kernel's buffer overflowed and events were lost, which is shown as a gap";
         self.sink.warnings().at(loss.offset, cause);
+        self.show_gap(cpu, loss);
+    }
+
+    /// The same without a warning, for a loss that is not the kernel's.
+    pub fn show_gap(&mut self, cpu: u16, loss: Loss) {
         let gap = Span::at(Kind::Gap, Track::processor(cpu), loss.from);
         let slot = self.sink.slot(gap.track);
         self.sink.complete(slot, Span { end: loss.until.max(loss.from), value: loss.count, cpu, ..gap });

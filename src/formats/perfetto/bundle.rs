@@ -5,7 +5,7 @@ use super::ftrace_types::{GENERIC, SCHED_SWITCH, SCHED_WAKING};
 use super::index::Index;
 use super::packet::{Packet, offset_of};
 use crate::formats::kernel::event::MAX_CPUS;
-use crate::formats::protobuf::{Field, Fields, Varints, get, pick};
+use crate::formats::protobuf::{Field, Fields, Varints, get, pick, take_varint};
 use crate::model::Nanos;
 
 /// The bits of `common_flags` for a hard, a soft and a non-maskable interrupt.
@@ -119,8 +119,9 @@ impl Bundle {
             MONOTONIC_RAW_CLOCK => (clocks::MONOTONIC_RAW, 0),
             _ => (clocks::BOOT_TIME, boot_reading.value.wrapping_sub(clock_reading.value) as i64),
         };
+        let mut converter = index.converter();
         let untimed = events.extract_if(first.., |event| {
-            let time = index.time(packet.sequence, clock, event.time.wrapping_add(shift));
+            let time = converter.time(packet.sequence, clock, event.time.wrapping_add(shift));
             (event.cpu, event.time) = (bundle.cpu, time.unwrap_or_default());
             time.is_none()
         });
@@ -135,6 +136,15 @@ impl Bundle {
 fn plain_event(file: &[u8], offset: usize, message: &[u8]) -> Option<KernelEvent> {
     let (mut fields, mut time) = (Fields(message), None);
     let (mut pid, mut flags, mut payload) = (0, 0, Field::default());
+    // Recorders write the time and the pid first. Taking those in line spares two turns of the loop.
+    if let Some(mut rest) = message.strip_prefix(&[1 << 3]) {
+        time = Some(take_varint(&mut rest)? as Nanos);
+        if let Some(after) = rest.strip_prefix(&[2 << 3]) {
+            rest = after;
+            pid = take_varint(&mut rest)? as u32;
+        }
+        fields = Fields(rest);
+    }
     for field in fields.by_ref() {
         match field.number {
             _ if field.has_length => payload = field,

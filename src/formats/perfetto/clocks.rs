@@ -1,10 +1,12 @@
 //! From the clock of a packet to the trace's, by the snapshots that read several clocks at once.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::formats::protobuf::{get, pick, repeated};
-use crate::model::Nanos;
+use crate::model::{Nanos, TimeRange};
 
 /// Stands for whichever clock is the trace's.
 pub const TRACE: u32 = 0;
@@ -133,19 +135,27 @@ pub struct Clocks {
 }
 
 impl Clocks {
-    /// The time on the trace's clock. That of a clock without snapshots is taken as it is, unless
-    /// the clock is a sequence's own: then its unit is unknown, and even whether it counts steps.
-    #[inline]
-    pub fn convert(&self, sequence: u32, clock: u32, ticks: i64) -> Option<Nanos> {
-        if self.is_trace_clock(clock) { Some(ticks) } else { self.convert_other(sequence, clock, ticks) }
-    }
-
     #[inline]
     pub fn is_trace_clock(&self, clock: u32) -> bool {
         clock == TRACE || clock == self.trace
     }
 
-    fn convert_other(&self, sequence: u32, clock: u32, ticks: i64) -> Option<Nanos> {
+    /// The readings of `clock` around `ticks` that one addition converts, as nearly all do.
+    fn stretch(&self, clock: u32, ticks: i64) -> Option<Stretch> {
+        if self.is_trace_clock(clock) {
+            return Some(Stretch { clock, ticks: i64::MIN..i64::MAX, by: 0 });
+        }
+        let shifts =
+            &self.clocks.get(&(0, clock)).filter(|known| known.unit == 1 && !is_private(clock))?.shifts;
+        let next = shifts.partition_point(|shift| shift.from <= ticks).max(1);
+        let (shift, until) = (shifts[next - 1], shifts.get(next).map_or(i64::MAX, |next| next.from));
+        let from = if next == 1 { i64::MIN } else { shift.from };
+        (shift.target == self.trace).then_some(Stretch { clock, ticks: from..until, by: shift.by })
+    }
+
+    /// The time on the trace's clock. That of a clock without snapshots is taken as it is, unless
+    /// the clock is a sequence's own: then its unit is unknown, and even whether it counts steps.
+    fn convert(&self, sequence: u32, clock: u32, ticks: i64) -> Option<Nanos> {
         let Some(mut known) = self.clocks.get(&key(sequence, clock)) else {
             return (!is_private(clock) || self.clocks.is_empty()).then_some(ticks);
         };
@@ -170,5 +180,46 @@ impl Clocks {
         }
         let shift = self.clocks.get(&key(0, clock))?.shift(|shift| shift.from.wrapping_add(shift.by) <= time);
         time.checked_sub(shift.by).filter(|_| shift.target == self.trace)
+    }
+}
+
+/// Readings of one clock, and what to add to them.
+#[derive(Default)]
+struct Stretch {
+    clock: u32,
+    ticks: Range<i64>,
+    by: Nanos,
+}
+
+/// One worker's front for [`Clocks`]. The next time nearly always lies in the stretch of the last.
+pub struct Converter<'a> {
+    clocks: &'a Clocks,
+    believable: TimeRange,
+    last: Stretch,
+}
+
+impl<'a> Converter<'a> {
+    pub fn new(clocks: &'a Clocks, believable: TimeRange) -> Self {
+        Self { clocks, believable, last: Stretch::default() }
+    }
+
+    /// The time on the trace's clock, if it can be told and believed.
+    #[inline(always)]
+    pub fn time(&mut self, sequence: u32, clock: u32, ticks: i64) -> Option<Nanos> {
+        let time = if clock == self.last.clock && self.last.ticks.contains(&ticks) {
+            ticks.wrapping_add(self.last.by)
+        } else {
+            self.convert(sequence, clock, ticks)?
+        };
+        self.believable.contains(time).then_some(time)
+    }
+
+    #[cold]
+    fn convert(&mut self, sequence: u32, clock: u32, ticks: i64) -> Option<Nanos> {
+        let Some(stretch) = self.clocks.stretch(clock, ticks) else {
+            return self.clocks.convert(sequence, clock, ticks);
+        };
+        self.last = stretch;
+        Some(ticks.wrapping_add(self.last.by))
     }
 }

@@ -1,6 +1,6 @@
 //! Walks one batch's packets from its checkpoints, keeping each sequence's state as it goes.
 
-use super::clocks;
+use super::clocks::{self, Converter};
 use super::index::{Batch, Index};
 use super::packet::{Packet, Packets, kind};
 use super::sequence::{Advance, State};
@@ -19,7 +19,7 @@ pub struct Current<'a, 'c> {
 }
 
 pub struct Cursor<'a> {
-    index: &'a Index,
+    converter: Converter<'a>,
     packets: Packets<'a>,
     /// By sequence.
     pub states: Vec<State>,
@@ -33,7 +33,13 @@ impl<'a> Cursor<'a> {
     pub fn new(index: &'a Index, batch: &Batch) -> Self {
         index.source.consumed(batch.bytes.len());
         let packets = Packets::new(index.file(), batch.bytes.clone());
-        Self { index, packets, states: batch.checkpoints.to_vec(), last: 0, remote: Vec::new() }
+        Self {
+            converter: index.converter(),
+            packets,
+            states: batch.checkpoints.to_vec(),
+            last: 0,
+            remote: Vec::new(),
+        }
     }
 
     /// Damage is passed over, since the first pass has warned of it.
@@ -57,15 +63,18 @@ impl<'a> Cursor<'a> {
         }
         let earlier_legacy_time = state.legacy_time;
         let stamped = state.advance(Advance::of(&packet));
-        let reading = packet.timestamp.map(|_| stamped).or_else(|| legacy_reading(&packet, state));
-        let time = reading.and_then(|(clock, ticks)| self.index.time(packet.sequence, clock, ticks));
+        let reading = match packet.timestamp {
+            Some(_) => Some(stamped),
+            None if packet.kind == kind::TRACK_EVENT => legacy_reading(packet.body, state),
+            None => None,
+        };
+        let time = reading.and_then(|(clock, ticks)| self.converter.time(packet.sequence, clock, ticks));
         Some(Current { packet, state, time, earlier_legacy_time, follows_loss })
     }
 }
 
 /// The time that old Chrome kept inside a track event: in microseconds, or as a step.
-fn legacy_reading(packet: &Packet, state: &State) -> Option<(u32, i64)> {
-    let event = Some(packet.body).filter(|_| packet.kind == kind::TRACK_EVENT)?;
+fn legacy_reading(event: &[u8], state: &State) -> Option<(u32, i64)> {
     let stepped = get(event, 1).is_present().then_some(state.legacy_time);
     let absolute = || get(event, 16).optional().map(|micros| (micros as i64).wrapping_mul(1000));
     stepped.or_else(absolute).map(|nanos| (clocks::MONOTONIC, nanos))

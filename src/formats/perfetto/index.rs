@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::clocks::{Clocks, Snapshots};
+use super::clocks::{Clocks, Converter, Snapshots};
 use super::interned::{TableId, Tables};
 use super::packet::{self, Damage, Packet, Packets, kind};
 use super::sequence::{Advance, State};
@@ -16,7 +16,7 @@ use super::system::System;
 use super::tracks::Tracks;
 use crate::formats::protobuf::get;
 use crate::formats::{ScanContext, split};
-use crate::model::{Nanos, Result, Symbols, TimeRange, Track, TrackClass, Warnings};
+use crate::model::{Result, Symbols, TimeRange, Track, TrackClass, Warnings};
 use crate::source::Source;
 
 const MAX_BATCH_BYTES: usize = 64 << 10;
@@ -79,10 +79,8 @@ impl Index {
         self.source.bytes()
     }
 
-    /// The time on the trace's clock, if it can be told and believed.
-    #[inline]
-    pub fn time(&self, sequence: u32, clock: u32, ticks: i64) -> Option<Nanos> {
-        self.clocks.convert(sequence, clock, ticks).filter(|&time| self.believable.contains(time))
+    pub fn converter(&self) -> Converter<'_> {
+        Converter::new(&self.clocks, self.believable)
     }
 
     /// The thread that writes a sequence, as far as it tells, or [`Track::NONE`]. A script that

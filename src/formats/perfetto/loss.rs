@@ -27,6 +27,8 @@ pub struct Loss {
     /// `None` if the stream has no event before it, and the same for `until` and after.
     pub from: Option<Nanos>,
     pub until: Option<Nanos>,
+    /// Whether it was the kernel that lost them, and not the recorder.
+    pub is_overrun: bool,
     /// Of the packet that told of it.
     pub offset: usize,
 }
@@ -80,7 +82,14 @@ impl LossFinder {
         let dropped =
             self.dropped.get(&sequence).copied().filter(|&at| last.time.is_some() && at > last.offset);
         if let Some(offset) = last.overrun.or(dropped) {
-            self.losses.push(Loss { cpu, thread: last.thread, from: last.time, until, offset });
+            self.losses.push(Loss {
+                cpu,
+                thread: last.thread,
+                from: last.time,
+                until,
+                is_overrun: last.overrun.is_some(),
+                offset,
+            });
         }
     }
 }

@@ -14,7 +14,11 @@ use crate::formats::kernel::marker::Marker;
 use crate::formats::kernel::tracks;
 use crate::formats::protobuf::{Field, get, pick};
 use crate::formats::sink::Sink;
-use crate::model::{EventType, Kind, Label, Nanos, Span, StackId, TimeRange, Track};
+use crate::model::{EventType, Kind, Label, Nanos, StackId, TimeRange};
+
+const FETCHED_EVENTS: usize = 128;
+/// A little less than an event takes, for reserving room.
+const EVENT_BYTES: usize = 28;
 
 pub fn replay(index: &Index, survey: &Survey, slice: &SlicePlan, sink: &mut Sink) {
     let (Gathered { events, lists, handovers }, origin) =
@@ -27,6 +31,7 @@ pub fn replay(index: &Index, survey: &Survey, slice: &SlicePlan, sink: &mut Sink
     let contents = Contents { switches: survey.has_switches, ..Contents::default() };
     let mut replay = Replay {
         index,
+        file: index.file(),
         survey,
         interpreter: Interpreter::new(sink, &index.symbols, contents, &running_tasks),
         running: running_tasks.iter().map(|running_task| running_task.map_or(0, |it| it.pid)).collect(),
@@ -46,9 +51,7 @@ pub fn replay(index: &Index, survey: &Survey, slice: &SlicePlan, sink: &mut Sink
     for loss in losses.iter().map(Some).chain([None]) {
         let count =
             loss.map_or(order.len(), |loss| order.partition_point(|&(time, _)| Some(time) <= loss.from));
-        for &(_, position) in order.split_off(..count).unwrap_or_default() {
-            replay.play(&events[position]);
-        }
+        replay.play_all(&events, order.split_off(..count).unwrap_or_default());
         loss.into_iter().for_each(|loss| replay.lose(loss));
     }
 }
@@ -66,8 +69,9 @@ impl Gathered {
     fn of(index: &Index, survey: &Survey, slice: &SlicePlan) -> Self {
         let cpus = 0..survey.cpu_count() as u16;
         let handovers = cpus.clone().map(|cpu| survey.handover_before(cpu, slice.times.start)).collect();
-        let mut gathered =
-            Self { events: Vec::new(), lists: cpus.map(|_| Default::default()).collect(), handovers };
+        let has_events = slice.pieces.iter().any(|piece| matches!(piece, Piece::Kernel(_)));
+        let events = Vec::with_capacity(if has_events { slice.size.bytes as usize / EVENT_BYTES } else { 0 });
+        let mut gathered = Self { events, lists: cpus.map(|_| Default::default()).collect(), handovers };
         for piece in &slice.pieces {
             let &Piece::Kernel(batch) = piece else { continue };
             let mut cursor = Cursor::new(index, &index.batches[batch]);
@@ -107,6 +111,7 @@ impl Gathered {
 
 struct Replay<'a, 'sink> {
     index: &'a Index,
+    file: &'a [u8],
     survey: &'a Survey,
     interpreter: Interpreter<'a, 'sink>,
     /// By CPU, the task that a row happens on. Zero also where that is unknown.
@@ -118,9 +123,21 @@ struct Replay<'a, 'sink> {
 }
 
 impl Replay<'_, '_> {
+    /// The events lie scattered over more memory than the caches hold. So a few at a time are first
+    /// fetched in a loop that does nothing else, in which the processor waits for many at once.
+    fn play_all(&mut self, events: &[KernelEvent], order: &[(Nanos, usize)]) {
+        let mut fetched = Vec::with_capacity(FETCHED_EVENTS);
+        for run in order.chunks(FETCHED_EVENTS) {
+            fetched.clear();
+            fetched.extend(run.iter().map(|&(_, position)| events[position]));
+            std::hint::black_box(fetched.iter().filter_map(|event| event.bytes(self.file).first()).max());
+            fetched.iter().for_each(|event| self.play(event));
+        }
+    }
+
     #[inline(always)]
     fn play(&mut self, recorded: &KernelEvent) {
-        let (file, cpu) = (self.index.file(), usize::from(recorded.cpu));
+        let (file, cpu) = (self.file, usize::from(recorded.cpu));
         let mut event = self.event(recorded.cpu, recorded.pid, recorded.time, recorded.offset);
         event.in_interrupt = recorded.in_interrupt;
         let (event_type, bytes) = (self.survey.types.of(recorded, file), recorded.bytes(file));
@@ -221,19 +238,18 @@ impl Replay<'_, '_> {
         let lost = event::Loss { from: last.time, until, count: 0, offset: loss.offset };
         if loss.from.is_some() {
             self.running[last.buffer] = 0;
-            self.interpreter.loss(&last, lost);
-        } else {
-            self.interpreter.gap(cpu, lost);
+            self.interpreter.cut(&last);
         }
+        // The scan has warned of dropped packets.
+        if loss.is_overrun { self.interpreter.gap(cpu, lost) } else { self.interpreter.show_gap(cpu, lost) }
     }
 
     /// After a ring buffer has wrapped, the time before a CPU's first event is unknown, not idle.
     fn show_overwritten(&mut self) {
-        let (origin, sink) = (self.survey.extent.start, &mut self.interpreter.sink);
+        let origin = self.survey.extent.start;
         for (&cpu, &first) in self.survey.cpus.iter().filter(|&(_, &first)| first > origin) {
-            let gap = Span { end: first - origin, cpu, ..Span::at(Kind::Gap, Track::processor(cpu), 0) };
-            let slot = sink.slot(gap.track);
-            sink.complete_stored(slot, gap);
+            self.interpreter
+                .show_gap(cpu, event::Loss { from: 0, until: first - origin, count: 0, offset: 0 });
         }
     }
 }

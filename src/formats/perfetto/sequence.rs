@@ -45,15 +45,10 @@ pub struct Advance {
 }
 
 impl Advance {
-    #[inline]
+    #[inline(always)]
     pub fn of(packet: &Packet) -> Self {
-        let legacy_micros = match packet.kind {
-            kind::TRACK_EVENT if packet.timestamp.is_none() => get(packet.body, 1).value,
-            kind::STREAMING_PROFILE => {
-                repeated(packet.body, 2).flat_map(Field::varints).fold(0, u64::wrapping_add)
-            }
-            _ => 0,
-        };
+        let is_usual = packet.kind == kind::TRACK_EVENT && packet.timestamp.is_some();
+        let legacy_micros = if is_usual { 0 } else { legacy_micros(packet.kind, packet.body) };
         // A snapshot sets the clocks, whatever its own timestamp says.
         let ticks = packet.timestamp.filter(|_| packet.kind != kind::CLOCK_SNAPSHOT).unwrap_or(0);
         Self { clock: packet.clock, ticks, legacy_micros }
@@ -62,6 +57,14 @@ impl Advance {
     pub fn add(&mut self, more: Self) {
         self.ticks = self.ticks.wrapping_add(more.ticks);
         self.legacy_micros = self.legacy_micros.wrapping_add(more.legacy_micros);
+    }
+}
+
+fn legacy_micros(kind: u32, message: &[u8]) -> u64 {
+    match kind {
+        kind::TRACK_EVENT => get(message, 1).value,
+        kind::STREAMING_PROFILE => repeated(message, 2).flat_map(Field::varints).fold(0, u64::wrapping_add),
+        _ => 0,
     }
 }
 

@@ -7,7 +7,7 @@
 mod legacy;
 mod track_event;
 
-use super::clocks;
+use super::clocks::{self, Converter};
 use super::cursor::Current;
 use super::index::Index;
 use super::interned::{TableId, entry};
@@ -78,12 +78,13 @@ pub trait Output {
 pub struct Translator<'a, O> {
     index: &'a Index,
     resolver: Resolver<'a>,
+    converter: Converter<'a>,
     pub output: O,
 }
 
 impl<'a, O: Output> Translator<'a, O> {
     pub fn new(index: &'a Index, output: O) -> Self {
-        Self { index, resolver: Resolver::new(index), output }
+        Self { index, resolver: Resolver::new(index), converter: index.converter(), output }
     }
 
     #[inline]
@@ -174,7 +175,7 @@ impl<'a, O: Output> Translator<'a, O> {
             [1, 2].map(|number| repeated(current.packet.body, number).flat_map(Field::varints));
         for (id, micros) in ids.zip(steps) {
             reading = reading.wrapping_add((micros as i64).wrapping_mul(1000));
-            let Some(time) = self.index.time(current.packet.sequence, clocks::MONOTONIC, reading) else {
+            let Some(time) = self.converter.time(current.packet.sequence, clocks::MONOTONIC, reading) else {
                 self.output.warn(event.offset, NO_TIME);
                 continue;
             };
@@ -220,7 +221,8 @@ impl<'a, O: Output> Translator<'a, O> {
 
     fn log(&mut self, message: &[u8], event: Event) {
         let [pid, tid, time, tag] = pick(message, [2, 3, 5, 6]);
-        let Some(time) = time.optional().and_then(|time| self.index.time(0, clocks::REAL_TIME, time as i64))
+        let Some(time) =
+            time.optional().and_then(|time| self.converter.time(0, clocks::REAL_TIME, time as i64))
         else {
             return self.skip(&event, NO_TIME);
         };

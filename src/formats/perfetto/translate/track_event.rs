@@ -266,8 +266,10 @@ impl<O: Output> Translator<'_, O> {
         for (sort, number) in
             [31, 45].into_iter().enumerate().filter(|&(sort, _)| !parsed.extra_values[sort].is_empty())
         {
-            let named = if parsed.names_extra_counters { parsed.message } else { &[] };
-            let own: Vec<u64> = repeated(named, number).flat_map(Field::varints).collect();
+            let mut own = Vec::new();
+            if parsed.names_extra_counters {
+                own.extend(repeated(parsed.message, number).flat_map(Field::varints));
+            }
             for (position, &value) in parsed.extra_values[sort].iter().enumerate() {
                 let defaults = state.defaults.as_ref().filter(|_| own.is_empty());
                 let Some(&uuid) = defaults.map_or(&own, |it| &it.extra_counters[sort]).get(position) else {

@@ -1,13 +1,13 @@
 //! Copies a file with each compressed packet replaced by the packets in it, so that an offset can
 //! find any event.
 
-use std::collections::VecDeque;
-use std::io::{self, Read};
+use std::borrow::Cow;
+use std::io::Read;
 
 use rayon::prelude::*;
 
 use super::packet::{Packet, Packets, kind};
-use crate::formats::ScanContext;
+use crate::formats::{ScanContext, unpack};
 use crate::model::{Result, Warnings};
 use crate::source::Source;
 
@@ -16,83 +16,48 @@ const MAX_UNPACKED_BYTES: u64 = 32 << 20;
 /// Each worker unpacks this many packets in a round, or fewer if they take this many bytes.
 const ROUND_PACKETS: usize = 4;
 const ROUND_BYTES: usize = 256 << 10;
+/// Plain packets are copied in pieces, so that their pages can be released on the way.
+const PLAIN_BYTES: usize = 1 << 20;
 
 /// `compressed` has the offsets of the compressed packets.
-pub fn unpack(context: &ScanContext, compressed: &[usize], warnings: &mut Warnings) -> Result<Source> {
-    let length = context.source.bytes().len();
-    context.progress.restart(length as u64);
-    let mut stream = Unpacker { context, compressed, position: 0, ready: VecDeque::new(), warnings };
-    let (source, failure) = Source::spool_unpacked(&mut stream, length)?;
-    context.progress.check()?;
-    if let Some(cause) = failure {
-        warnings.note(format!("not all compressed packets could be unpacked: {cause}"));
-    }
-    Ok(source)
+pub fn unpack(context: &ScanContext, mut compressed: &[usize], warnings: &mut Warnings) -> Result<Source> {
+    let (file, mut faults) = (context.source.bytes(), Warnings::default());
+    context.progress.restart(file.len() as u64);
+    let passed = |bytes: usize| {
+        context.source.consumed(bytes);
+        context.progress.advance(bytes as u64);
+    };
+    let rounds = std::iter::from_fn(|| next_round(file, &mut compressed));
+    let unpacked = rounds.flat_map(|round| {
+        round
+            .into_par_iter()
+            .map(|packet| (packet.offset..packet.end, unpack_packet(&packet)))
+            .collect::<Vec<_>>()
+    });
+    // An empty one at the end brings in the plain packets after the last.
+    let (last, mut position) = ((file.len()..file.len(), Default::default()), 0);
+    let pieces = unpacked.chain([last]).flat_map(|(place, (contents, fault))| {
+        fault.into_iter().for_each(|cause| faults.at(place.start, cause));
+        passed(place.len());
+        let plain = file[std::mem::replace(&mut position, place.end)..place.start].chunks(PLAIN_BYTES);
+        plain.inspect(|piece| passed(piece.len())).map(Cow::Borrowed).chain([Cow::Owned(contents)])
+    });
+    let pieces = pieces.take_while(|_| !context.progress.is_cancelled()).map(Ok);
+    let source = unpack::stream(&mut unpack::joined(pieces), file.len(), warnings)?;
+    warnings.merge(faults);
+    context.progress.check().map(|()| source)
 }
 
-struct Unpacker<'a> {
-    context: &'a ScanContext<'a>,
-    /// Those that are still to be unpacked.
-    compressed: &'a [usize],
-    /// In the file.
-    position: usize,
-    /// The next ones in the file, each with what it unpacked to.
-    ready: VecDeque<(Packet<'a>, io::Cursor<Vec<u8>>)>,
-    warnings: &'a mut Warnings,
-}
-
-impl<'a> Unpacker<'a> {
-    fn unpack_round(&mut self) {
-        let (file, workers): (&'a [u8], _) = (self.context.source.bytes(), rayon::current_num_threads());
-        let (mut round, mut bytes) = (Vec::new(), 0);
-        while round.len() < ROUND_PACKETS * workers
-            && bytes < ROUND_BYTES * workers
-            && let Some(&offset) = self.compressed.split_off_first()
-        {
-            round.extend(Packet::at(file, offset).inspect(|packet| bytes += packet.body.len()));
-        }
-        let unpacked: Vec<_> = round.par_iter().map(unpack_packet).collect();
-        for (packet, (contents, fault)) in round.into_iter().zip(unpacked) {
-            if let Some(cause) = fault {
-                self.warnings.at(packet.offset, cause);
-            }
-            self.ready.push_back((packet, io::Cursor::new(contents)));
-        }
+/// Takes the packets that are to be unpacked side by side.
+fn next_round<'a>(file: &'a [u8], compressed: &mut &[usize]) -> Option<Vec<Packet<'a>>> {
+    let (mut round, mut bytes, workers) = (Vec::new(), 0, rayon::current_num_threads());
+    while round.len() < ROUND_PACKETS * workers
+        && bytes < ROUND_BYTES * workers
+        && let Some(&offset) = compressed.split_off_first()
+    {
+        round.extend(Packet::at(file, offset).inspect(|packet| bytes += packet.body.len()));
     }
-
-    fn advance_to(&mut self, position: usize) {
-        let bytes = position - std::mem::replace(&mut self.position, position);
-        self.context.source.consumed(bytes);
-        self.context.progress.advance(bytes as u64);
-    }
-}
-
-impl Read for Unpacker<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let file = self.context.source.bytes();
-        while !self.context.progress.is_cancelled() {
-            if self.ready.is_empty() {
-                self.unpack_round();
-            }
-            match self.ready.front_mut() {
-                Some((packet, contents)) if packet.offset == self.position => {
-                    if let count @ 1.. = contents.read(buffer)? {
-                        return Ok(count);
-                    }
-                    let end = packet.end;
-                    self.ready.pop_front();
-                    self.advance_to(end);
-                }
-                next => {
-                    let plain_end = next.map_or(file.len(), |(packet, _)| packet.offset);
-                    let count = (&file[self.position..plain_end]).read(buffer)?;
-                    self.advance_to(self.position + count);
-                    return Ok(count);
-                }
-            }
-        }
-        Ok(0)
-    }
+    (!round.is_empty()).then_some(round)
 }
 
 /// Gives only whole packets, since a part of one would swallow those after it, and says what was lost.

@@ -134,6 +134,7 @@ fn every_command_takes_a_range_of_every_format_from_a_pipe() {
         crate::ftrace::sample(),
         crate::ftrace::text_sample(),
         crate::perf::sample(),
+        crate::perfetto::sample(),
         crate::sysprof::sample(),
         crate::trace_event::sample(),
     ];

@@ -402,6 +402,7 @@ fn samples() -> Vec<Vec<u8>> {
         ftrace::sample(),
         ftrace::text_sample(),
         crate::perf::sample(),
+        crate::perfetto::sample(),
         sysprof::sample(),
         trace_event::sample(),
         CALLS.into(),

@@ -8,6 +8,7 @@ pub mod engine;
 pub mod export;
 pub mod formats;
 pub mod model;
+pub mod query;
 pub mod report;
 pub mod source;
 mod spill;

@@ -17,6 +17,7 @@ pub struct Node {
     pub weight: i64,
 }
 
+/// A tree that is being built: each stack gets one node.
 pub struct CallTree {
     nodes: Vec<Node>,
     /// The nodes after the root, by parent and frame.

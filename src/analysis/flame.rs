@@ -7,10 +7,10 @@ use rustc_hash::FxHashMap;
 
 use super::call_tree::{self, Node};
 use super::profile::{Profile, Weight};
-use super::search::Needle;
 use crate::model::{Label, Nanos, Symbols};
+use crate::query::Needle;
 
-/// There may be millions, so it is kept small.
+/// One box of the graph. There may be millions, so it is kept small.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Bar {
     pub function: Label,
@@ -38,6 +38,7 @@ impl Bar {
     }
 }
 
+/// The boxes of a flame graph.
 pub struct Flame {
     pub unit: Weight,
     /// Depth first and heaviest first. The first is the root, which has no function.
@@ -62,7 +63,7 @@ pub struct Neighbours {
 pub struct Matches {
     /// In order.
     pub bars: Vec<usize>,
-    /// Of the stacks that have any of them.
+    /// The weight of the stacks that have any of them.
     pub total: i64,
 }
 
@@ -145,7 +146,7 @@ impl Flame {
         calls.min_by_key(|&bar| Reverse(self.bars[bar].total))
     }
 
-    /// Case does not matter.
+    /// The bars whose function has this text, in any case.
     pub fn search(&self, symbols: &Symbols, text: &str) -> Matches {
         let (needle, mut known) = (Needle::new(text), vec![None; symbols.label_count() as usize]);
         let (mut matches, mut counted_to) = (Matches::default(), 0);
@@ -161,7 +162,7 @@ impl Flame {
         matches
     }
 
-    /// Of the function of this bar.
+    /// The callers and callees of the function of this bar.
     pub fn neighbours(&self, symbols: &Symbols, bar: usize) -> Neighbours {
         let function = self.bars[bar].function;
         let (mut callers, mut callees) = (FxHashMap::default(), FxHashMap::default());

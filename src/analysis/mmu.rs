@@ -12,6 +12,7 @@ const MAX_CELLS: Nanos = 1 << 20;
 /// The shortest window, in cells. Windows move by whole cells, so shorter ones would say little.
 const MIN_CELLS: Nanos = 10;
 
+/// The minimum mutator utilization of a range, for several lengths of window.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mmu {
     /// The step by which windows move.
@@ -21,6 +22,7 @@ pub struct Mmu {
     pub windows: Vec<Window>,
 }
 
+/// The window of one length in which the program had least.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Window {
     pub range: TimeRange,
@@ -29,7 +31,7 @@ pub struct Window {
 }
 
 impl Window {
-    /// For people, under [`Mmu::HEADINGS`].
+    /// Its row of text, under [`Mmu::HEADINGS`].
     pub fn cells(&self) -> [String; 3] {
         let share = format!("{:.1}%", self.utilization * 100.0);
         [text::duration(self.range.duration()), share, when::moment(self.range.start)]
@@ -39,7 +41,7 @@ impl Window {
 impl Mmu {
     pub const HEADINGS: [&str; 3] = ["window", "utilization", "worst"];
 
-    /// What its figures rest on, for people.
+    /// A sentence on how it was measured.
     pub fn note(&self) -> String {
         format!(
             "Processors: {}. Windows move in steps of {}.",
@@ -58,34 +60,34 @@ impl Mmu {
         let range = range.intersection(trace.extent());
         let (slices, blocks): (Vec<_>, Vec<_>) =
             trace.parts(range).into_iter().partition(|part| matches!(part, Part::Slice(_)));
-        let apart = Work::read(trace, &blocks, range)?;
-        let found = Mutex::new(Found::new(range));
-        found.lock().add(&apart, apart.assisting(&apart));
+        let stored = GcSpans::read(trace, &blocks, range)?;
+        let lost = Mutex::new(LostTime::new(range));
+        lost.lock().add(&stored, stored.assisting(&stored));
         let visit = |(): &mut (), slice| {
-            let own = Work::read(trace, &[slice], range)?;
-            let assisting = own.assisting(&own).chain(own.assisting(&apart)).chain(apart.assisting(&own));
+            let own = GcSpans::read(trace, &[slice], range)?;
+            let assisting = own.assisting(&own).chain(own.assisting(&stored)).chain(stored.assisting(&own));
             let assisting: Vec<TimeRange> = assisting.collect();
-            found.lock().add(&own, assisting);
+            lost.lock().add(&own, assisting);
             Ok(())
         };
         trace.for_parts(&slices, progress, || (), visit, |(), ()| ())?;
-        Ok(found.into_inner().finish(trace.processors.len() as u32))
+        Ok(lost.into_inner().finish(trace.processors.len() as u32))
     }
 }
 
 /// What some parts hold that bears on the collector.
 #[derive(Default)]
-struct Work {
+struct GcSpans {
     pauses: Vec<TimeRange>,
     collecting: Vec<TimeRange>,
-    /// The program's own, if the trace has assists.
+    /// The program's own runs, which are kept only if the trace has assists.
     runs: Vec<(Track, TimeRange)>,
-    /// By track and time.
+    /// Sorted by track and time.
     assists: Vec<Span>,
     processor_limit: u32,
 }
 
-impl Work {
+impl GcSpans {
     fn read(trace: &Trace, parts: &[Part], range: TimeRange) -> Result<Self> {
         let (mut work, limit) = (Self::default(), trace.meta().processor_limit);
         let has_assists = trace.tally.has(|kind| kind == Kind::Assist);
@@ -120,51 +122,52 @@ impl Work {
 
 /// How many spans are open in each cell, as steps and remainders, so that a long span costs no more
 /// than a short one.
-struct Cover {
+struct Coverage {
     steps: Vec<i32>,
-    rests: Vec<Nanos>,
+    remainders: Vec<Nanos>,
 }
 
-impl Cover {
+impl Coverage {
     /// Opens (+1) or closes (-1) a span `offset` into the range.
     fn mark(&mut self, offset: Nanos, width: Nanos, sign: i32) {
         let cell = (offset / width) as usize;
         self.steps[cell] += sign;
-        self.rests[cell] = self.rests[cell].wrapping_sub(offset % width * Nanos::from(sign));
+        self.remainders[cell] = self.remainders[cell].wrapping_sub(offset % width * Nanos::from(sign));
     }
 
     /// The time covered in each cell.
     fn times(self, width: Nanos) -> impl Iterator<Item = Nanos> {
         let mut open = 0;
-        self.steps.into_iter().zip(self.rests).map(move |(step, rest)| {
+        self.steps.into_iter().zip(self.remainders).map(move |(step, rest)| {
             open += Nanos::from(step);
             open.wrapping_mul(width).wrapping_add(rest)
         })
     }
 }
 
-struct Found {
+/// The processor time that the program lost, cell by cell.
+struct LostTime {
     range: TimeRange,
     width: Nanos,
-    paused: Cover,
-    taken: Cover,
+    paused: Coverage,
+    taken: Coverage,
     processor_limit: u32,
 }
 
-impl Found {
+impl LostTime {
     fn new(range: TimeRange) -> Self {
         let mut width = 1;
         while range.duration() / width >= MAX_CELLS {
             width *= 10;
         }
         let cells = (range.duration() / width) as usize + 1;
-        let cover = || Cover { steps: vec![0; cells], rests: vec![0; cells] };
+        let cover = || Coverage { steps: vec![0; cells], remainders: vec![0; cells] };
         Self { range, width, paused: cover(), taken: cover(), processor_limit: 0 }
     }
 
-    fn add(&mut self, work: &Work, assisting: impl IntoIterator<Item = TimeRange>) {
+    fn add(&mut self, work: &GcSpans, assisting: impl IntoIterator<Item = TimeRange>) {
         let (range, width) = (self.range, self.width);
-        let cover = |cover: &mut Cover, span: TimeRange| {
+        let cover = |cover: &mut Coverage, span: TimeRange| {
             let span = span.intersection(range);
             if span.duration() > 0 {
                 cover.mark(span.start - range.start, width, 1);

@@ -4,6 +4,7 @@ pub mod call_tree;
 pub mod diff;
 pub mod findings;
 pub mod flame;
+pub mod instances;
 pub mod lanes;
 pub mod listing;
 pub mod mmu;

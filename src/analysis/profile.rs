@@ -7,12 +7,13 @@ use parking_lot::Mutex;
 use super::call_tree::{self, CallTree, Node, ROOT};
 use super::nesting::{self, Nested, Parent, Visitor};
 use super::sums::{self, Owner, Sums};
-use crate::engine::Trace;
+use crate::engine::{NumberedNames, Trace};
 use crate::model::{Frame, Kind, Label, Nanos, Progress, Result, StackId, TimeRange, text};
 
 /// How many bytes of the memory budget there are for each call path of nested spans.
 const BUDGET_PER_PATH: usize = 256;
 
+/// What a profile weighs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ProfileKind {
     /// Samples, or else `Runs` if they have stacks, or else `Spans`.
@@ -33,6 +34,7 @@ pub enum ProfileKind {
     Runs,
 }
 
+/// The unit of a profile's weights.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Weight {
     Samples,
@@ -72,9 +74,9 @@ impl ProfileKind {
         }
     }
 
-    /// What stands in for it in this trace. `Cpu` then means samples.
+    /// The profile that is shown for it in this trace. In the result, `Cpu` always means samples.
     pub fn resolve(self, trace: &Trace) -> Self {
-        let stand_ins: &[Self] = match self {
+        let fallbacks: &[Self] = match self {
             // Spans hold waits too, so they say less about the CPU than runs that have stacks.
             Self::Cpu
                 if trace.tally.iter().any(|(key, _)| key.kind == Kind::Running && !key.stack.is_none()) =>
@@ -85,7 +87,7 @@ impl ProfileKind {
             Self::Wall => &[Self::Wall, Self::Spans],
             _ => &[],
         };
-        stand_ins.iter().copied().find(|kind| kind.has_own_data(trace)).unwrap_or(self)
+        fallbacks.iter().copied().find(|kind| kind.has_own_data(trace)).unwrap_or(self)
     }
 
     /// Whether the trace has anything for it, in any range.
@@ -109,7 +111,7 @@ impl ProfileKind {
         }
     }
 
-    /// Whether it weighs spans of this kind itself, without a stand-in.
+    /// Whether it weighs spans of this kind itself, whatever it would fall back to.
     pub fn weighs(self, kind: Kind) -> bool {
         match self {
             Self::Cpu => kind == Kind::Sample,
@@ -129,6 +131,7 @@ impl ProfileKind {
     }
 }
 
+/// A call tree with a weight at each node.
 pub struct Profile {
     pub unit: Weight,
     /// Depth first, and in the same order on every run. The first is the root, which has neither
@@ -213,8 +216,8 @@ fn of_stacks(trace: &Trace, profile: ProfileKind, range: TimeRange, progress: &P
             _ => ROOT,
         };
         // Only a wait for a processor is its waker's doing.
-        let is_borrowed = profile != ProfileKind::Sched && sums::is_wakers_stack(stats);
-        let stack = if is_borrowed { StackId::NONE } else { key.stack };
+        let is_wakers = profile != ProfileKind::Sched && sums::is_wakers_stack(stats);
+        let stack = if is_wakers { StackId::NONE } else { key.stack };
         for &frame in symbols.frames(stack).iter().rev() {
             node = tree.child(node, frame);
         }
@@ -233,13 +236,14 @@ fn of_nested_spans(
     range: TimeRange,
     progress: &Progress,
 ) -> Result<(CallTree, Option<Nanos>)> {
-    let most = trace.memory() / BUDGET_PER_PATH;
-    let walk = |shortest, most_paths| {
-        let mut paths = Paths { most_paths, ..Paths::default() };
+    let max_spans = trace.memory() / BUDGET_PER_PATH;
+    let walk = |shortest, max_paths| {
+        let (tree, enclosing, is_full) = Default::default();
+        let mut paths = Paths { names: trace.numbered_names(), tree, enclosing, max_paths, is_full };
         nesting::walk(trace, range, shortest, progress, &mut paths).map(|()| paths)
     };
     let names = trace.tally.iter().filter(|(key, _)| key.kind == Kind::Span).count();
-    let exact = walk(0, most + names)?;
+    let exact = walk(0, max_spans + names)?;
     if !exact.has_enough() {
         return Ok((exact.tree.into_inner(), None));
     }
@@ -249,37 +253,42 @@ fn of_nested_spans(
     let mut kept = 0;
     let first_too_many = buckets.iter().rev().find(|bucket| {
         kept += bucket.count;
-        kept > most as u64
+        kept > max_spans as u64
     });
     let shortest = first_too_many.map(|bucket| bucket.greatest + 1);
     Ok((walk(shortest.unwrap_or(0), usize::MAX)?.tree.into_inner(), shortest))
 }
 
-#[derive(Default)]
-struct Paths {
+struct Paths<'a> {
+    names: &'a NumberedNames,
     tree: Mutex<CallTree>,
     /// The node of each span that crosses slices.
     enclosing: Vec<u32>,
-    most_paths: usize,
+    max_paths: usize,
     is_full: AtomicBool,
 }
 
-impl Paths {
+impl Paths<'_> {
     fn nodes_of(&self, tree: &mut CallTree, spans: &[Nested]) -> Vec<u32> {
         let mut nodes = Vec::with_capacity(spans.len());
         for nested in spans {
             let parent = match nested.parent {
                 Parent::None => ROOT,
-                Parent::Here(parent) => nodes[parent as usize],
-                Parent::Apart(parent) => self.enclosing[parent as usize],
+                Parent::InBatch(parent) => nodes[parent as usize],
+                Parent::Stored(parent) => self.enclosing[parent as usize],
             };
-            nodes.push(tree.child(parent, Frame { function: nested.span.label, ..Frame::default() }));
+            nodes.push(
+                tree.child(
+                    parent,
+                    Frame { function: self.names.common(nested.span.label), ..Frame::default() },
+                ),
+            );
         }
         nodes
     }
 }
 
-impl Visitor for Paths {
+impl Visitor for Paths<'_> {
     fn enclosing(&mut self, spans: &[Nested]) {
         let nodes = self.nodes_of(&mut self.tree.lock(), spans);
         self.enclosing = nodes;
@@ -288,9 +297,11 @@ impl Visitor for Paths {
     fn visit(&self, spans: &[Nested]) {
         let mut tree = self.tree.lock();
         for (node, nested) in self.nodes_of(&mut tree, spans).into_iter().zip(spans) {
-            tree.add(node, nested.is_first.into(), nested.own);
+            if nested.is_kept {
+                tree.add(node, nested.is_first.into(), nested.own);
+            }
         }
-        self.is_full.store(tree.node_count() > self.most_paths, Relaxed);
+        self.is_full.store(tree.node_count() > self.max_paths, Relaxed);
     }
 
     fn has_enough(&self) -> bool {

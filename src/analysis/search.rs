@@ -7,26 +7,7 @@ use super::words;
 use crate::engine::Trace;
 use crate::model::{Field, Frame, Kind, Label, Nanos, Span, StackId};
 
-/// Text to find in other text, in any case.
-pub struct Needle(String);
-
-impl Needle {
-    pub fn new(typed: &str) -> Self {
-        Self(typed.to_lowercase())
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub fn is_in(&self, text: &str) -> bool {
-        self.is_empty() || text.to_lowercase().contains(&self.0)
-    }
-
-    pub fn is_all_of(&self, text: &str) -> bool {
-        text.to_lowercase() == self.0
-    }
-}
+pub use crate::query::Needle;
 
 /// A search for spans: some text, a least length such as `>10ms`, or both.
 pub struct Pattern {

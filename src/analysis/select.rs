@@ -2,10 +2,11 @@
 
 use rayon::prelude::*;
 
-use super::search::Needle;
 use crate::engine::Trace;
 use crate::model::{Kind, Label, Track, TrackClass};
+use crate::query::Needle;
 
+/// What typed text was found to name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Selected {
     Track(Track),
@@ -24,6 +25,7 @@ pub fn resolve(trace: &Trace, typed: &str) -> Result<Selected, String> {
         .ok_or_else(|| format!("no {} and no span is called `{typed}`", trace.meta().vocabulary.thread))
 }
 
+/// The track whose id is `typed`, in any case.
 pub fn by_id(trace: &Trace, typed: &str) -> Option<Selected> {
     let is_meant = |track, facts| trace.inputs.track_name(track, facts).id.eq_ignore_ascii_case(typed);
     let listed = trace.tracks.all().par_iter().find_first(|(track, facts)| is_meant(*track, facts));

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use crate::engine::{Fold, Part, Trace};
 use crate::model::{
-    Key, Kind, Label, Nanos, Progress, Result, Span, Stats, Symbols, Tally, TimeRange, Track,
+    Cache, Key, Kind, Label, Nanos, Progress, Result, Span, Stats, Symbols, Tally, TimeRange, Track,
 };
 
 const CACHED_OWNERS: usize = 4096;
@@ -30,10 +30,14 @@ impl Owner {
     }
 }
 
+/// What one sum is of.
 pub type Entry = (Key, Owner);
 
+/// The sums of a range.
 pub enum Sums {
+    /// As the engine has them, for any owner.
     Tallied(Arc<Tally>),
+    /// From a replay of the range.
     Folded(FxHashMap<Entry, Stats>),
 }
 
@@ -100,13 +104,14 @@ pub fn keys_by_label(tally: &Tally, wanted: impl Fn(Kind) -> bool) -> Vec<Key> {
     keys
 }
 
+/// The sum over some keys.
 pub fn of_keys(tally: &Tally, keys: &[Key]) -> Stats {
     let mut sum = Stats::default();
     keys.iter().filter_map(|&key| tally.get(key)).for_each(|stats| sum.merge(stats));
     sum
 }
 
-/// Over all the stacks of one name.
+/// The sum over all the stacks of one name.
 pub fn of_name(tally: &Tally, kind: Kind, label: Label) -> Stats {
     let mut sum = Stats::default();
     tally
@@ -116,8 +121,8 @@ pub fn of_name(tally: &Tally, kind: Kind, label: Label) -> Stats {
     sum
 }
 
-/// How many names spans of this kind have, and the `most` with the most time, finished time first.
-pub fn heaviest_names(tally: &Tally, symbols: &Symbols, kind: Kind, most: usize) -> (usize, Vec<Label>) {
+/// How many names spans of this kind have, and the `limit` with the most time, finished time first.
+pub fn heaviest_names(tally: &Tally, symbols: &Symbols, kind: Kind, limit: usize) -> (usize, Vec<Label>) {
     let (mut names, mut heaviest) = (0, BinaryHeap::new());
     for keys in keys_by_label(tally, |other| other == kind).chunk_by(|a, b| a.label == b.label) {
         let time = |of: fn(&Stats) -> Nanos| {
@@ -125,7 +130,7 @@ pub fn heaviest_names(tally: &Tally, symbols: &Symbols, kind: Kind, most: usize)
         };
         let label = keys[0].label;
         heaviest.push((Reverse((time(Stats::total), time(Stats::time))), symbols.text(label), label));
-        if heaviest.len() > most {
+        if heaviest.len() > limit {
             heaviest.pop();
         }
         names += 1;
@@ -143,35 +148,31 @@ pub fn states_have_stacks(trace: &Trace) -> bool {
     has_stacks(trace, |_| false)
 }
 
-/// Whether stacks tell these spans apart. Runs are not asked, since one that ends with its thread
+/// Whether most of these spans have stacks. Runs are left out, since one that ends with its thread
 /// has no stack in any format.
 fn has_stacks(trace: &Trace, wanted: impl Fn(Kind) -> bool) -> bool {
-    let is_asked = |kind: Kind| kind != Kind::Running && (wanted(kind) || kind.is_state());
+    let is_counted = |kind: Kind| kind != Kind::Running && (wanted(kind) || kind.is_state());
     let (mut with, mut without) = (0, 0);
-    for (key, stats) in trace.tally.iter().filter(|(key, _)| is_asked(key.kind)) {
+    for (key, stats) in trace.tally.iter().filter(|(key, _)| is_counted(key.kind)) {
         *if key.stack.is_none() { &mut without } else { &mut with } += stats.count();
     }
     with > without
 }
 
-/// Remembers owners by a track's low bits, since finding one is a search among all tracks.
+/// Caches the owners of tracks, since finding one is a search among all tracks.
 pub struct Owners<'a> {
     find: &'a (dyn Fn(Track) -> Owner + Sync),
-    known: Vec<(Track, Owner)>,
+    known: Cache<Track, Owner, CACHED_OWNERS>,
 }
 
 impl<'a> Owners<'a> {
     pub fn new(find: &'a (dyn Fn(Track) -> Owner + Sync)) -> Self {
-        Self { find, known: vec![(Track::NONE, Owner::Anyone); CACHED_OWNERS] }
+        Self { find, known: Cache::new(Track::NONE, Owner::Anyone) }
     }
 
     #[inline]
     pub fn of(&mut self, track: Track) -> Owner {
-        let known = &mut self.known[track.id() as usize % CACHED_OWNERS];
-        if known.0 != track {
-            *known = (track, (self.find)(track));
-        }
-        known.1
+        *self.known.get_or_insert_with(track, || (self.find)(track))
     }
 }
 

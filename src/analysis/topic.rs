@@ -4,6 +4,7 @@ use super::mmu::Mmu;
 use super::tables::TableKind;
 use crate::engine::Trace;
 
+/// A table, or the one report that is no table of spans.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Topic {
     Table(TableKind),

@@ -58,6 +58,8 @@ pub enum Command {
     Summary(super::summary::Arguments),
     /// Rank spans, threads, waits, system calls and more: count, total, p50, p99 and max
     Top(super::top::Arguments),
+    /// List spans one by one, with their stacks and arguments
+    Spans(super::spans::Arguments),
     /// Say where the time of one slow span went, and who held it up
     Why(super::why::Arguments),
     /// Say what got slower or faster between two traces

@@ -7,8 +7,12 @@ use std::process::ExitCode;
 use super::choices::{one_of, table_name};
 use super::context::Context;
 use super::coverage::Coverage;
+use super::error::UsageError;
+use super::scope::{self, Scope, Scoped};
 use crate::analysis::diff::{Per, TableTotals};
 use crate::analysis::tables::TableKind;
+use crate::analysis::when;
+use crate::model::TimeRange;
 use crate::report::diff::{self, ComparedFile};
 
 const ROWS_PER_TABLE: usize = 5;
@@ -19,8 +23,17 @@ pub struct Arguments {
     /// The trace from before
     old: PathBuf,
     /// The trace from after
-    new: PathBuf,
-    /// Compare only these tables [default: all but threads, whose ids differ from run to run]
+    #[arg(required_unless_present = "old_part")]
+    new: Option<PathBuf>,
+    /// Compare a span or a range, as in 'ProfilerStep#4' or 1s..2s, with that of --new
+    #[arg(long = "old", value_name = "WHAT", requires = "new_part")]
+    old_part: Option<String>,
+    /// The span or the range from after, in the same file unless two are named
+    #[arg(long = "new", value_name = "WHAT", requires = "old_part")]
+    new_part: Option<String>,
+    #[command(flatten)]
+    scope: Scope,
+    /// Compare only these tables [default: all but threads, functions and gaps]
     #[arg(long, value_name = "TABLE", value_delimiter = ',')]
     #[arg(value_parser = one_of(TableKind::ALL, table_name))]
     by: Vec<TableKind>,
@@ -36,21 +49,33 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode> {
-    context.check_inputs(&[&arguments.old, &arguments.new])?;
+    context.check_inputs(&Vec::from_iter([&arguments.old].into_iter().chain(&arguments.new)))?;
     let is_wanted = |table: &TableKind| match arguments.by[..] {
-        [] => *table != TableKind::Threads,
+        [] => *table != TableKind::Threads && table.can_be_grouped(),
         _ => arguments.by.contains(table),
     };
     let tables: Vec<TableKind> = TableKind::ALL.into_iter().filter(is_wanted).collect();
-    let read = |path: &Path| -> anyhow::Result<(ComparedFile, TableTotals)> {
+    let load = |path: &Path| {
         context.close_unused();
-        let (trace, range) = context.load(path, Coverage::default())?;
-        let totals =
-            context.job(path, "adding up", |progress| TableTotals::new(&trace, &tables, range, progress))?;
-        context.warn(path, &trace.warnings);
-        Ok((ComparedFile::new(path, &trace, range), totals))
+        let scoped = arguments.scope.load(context, path, Coverage::default());
+        scoped.inspect(|scoped| context.warn(path, &scoped.trace.warnings))
     };
-    let ((old, before), (new, after)) = (read(&arguments.old)?, read(&arguments.new)?);
+    let add_up = |path: &Path, scoped: &Scoped, part: &Option<String>| -> anyhow::Result<_> {
+        let (trace, range) = (&scoped.trace, part_range(context, path, scoped, part.as_deref())?);
+        let totals =
+            context.job(path, "adding up", |progress| TableTotals::new(trace, &tables, range, progress))?;
+        Ok((ComparedFile::new(path, trace, range), totals))
+    };
+    let first = load(&arguments.old)?;
+    let (old, before) = add_up(&arguments.old, &first, &arguments.old_part)?;
+    let (new, after) = match &arguments.new {
+        Some(path) => {
+            // Only one trace is open at a time, so that each has the whole memory budget.
+            drop(first);
+            add_up(path, &load(path)?, &arguments.new_part)?
+        }
+        None => add_up(&arguments.old, &first, &arguments.new_part)?,
+    };
     let per = arguments.per.unwrap_or(before.default_per(&after));
     let (changes, mut out) = (before.compare(&after, per), context.output());
     if arguments.json {
@@ -61,4 +86,20 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
     }
     out.flush()?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// The range that `--old` or `--new` means.
+fn part_range(
+    context: &Context,
+    path: &Path,
+    Scoped { trace, range, .. }: &Scoped,
+    part: Option<&str>,
+) -> anyhow::Result<TimeRange> {
+    match part {
+        None => Ok(*range),
+        Some(typed) if typed.contains("..") && !typed.contains("...") => {
+            Ok(when::parse_range(typed, trace.meta()).map_err(UsageError::about(path))?)
+        }
+        Some(typed) => scope::span_range(context, path, trace, typed, *range),
+    }
 }

@@ -8,6 +8,7 @@ use super::context::Context;
 use super::coverage::Coverage;
 use super::destination::OutputArguments;
 use super::error::UsageError;
+use super::scope::{Scope, Scoped};
 use crate::analysis::profile::{Profile, ProfileKind};
 use crate::engine::Trace;
 use crate::export::{Content, chrome, folded, pprof};
@@ -25,6 +26,8 @@ pub struct Arguments {
     /// What pprof and folded stacks weigh [default: cpu]
     #[arg(long, value_parser = one_of(ProfileKind::ALL, ProfileKind::name))]
     profile: Option<ProfileKind>,
+    #[command(flatten)]
+    scope: Scope,
     #[command(flatten)]
     coverage: Coverage,
     #[command(flatten)]
@@ -49,7 +52,7 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
         Format::Folded => (Content::Text, folded::EXTENSION),
     };
     let plan = arguments.output.plan(path, content, extension)?;
-    let (trace, range) = context.load(path, arguments.coverage)?;
+    let Scoped { trace, range, .. } = arguments.scope.load(context, path, arguments.coverage)?;
     context.warn(path, &trace.warnings);
     quick_caveat(&trace).inspect(|caveat| context.note(path, caveat));
     let kind = arguments.profile.unwrap_or(ProfileKind::Cpu);

@@ -27,7 +27,9 @@ mod info;
 mod interrupt;
 mod man;
 mod render;
+mod scope;
 mod size;
+mod spans;
 mod status;
 mod summary;
 mod top;
@@ -62,6 +64,7 @@ fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         Some(Command::Export(arguments)) => export::run(&arguments, &context),
         Some(Command::Cut(arguments)) => cut::run(&arguments, &context),
         Some(Command::Top(arguments)) => top::run(&arguments, &context),
+        Some(Command::Spans(arguments)) => spans::run(&arguments, &context),
         Some(Command::Why(arguments)) => why::run(&arguments, &context),
         Some(Command::Diff(arguments)) => diff::run(&arguments, &context),
         Some(Command::Info(arguments)) => info::run(&arguments, &context),

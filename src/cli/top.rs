@@ -10,11 +10,14 @@ use super::choices::{one_of, table_name};
 use super::context::Context;
 use super::coverage::Coverage;
 use super::error::UsageError;
+use super::scope::{self, Scope, Scoped};
 use crate::analysis::mmu::Mmu;
+use crate::analysis::profile::ProfileKind;
 use crate::analysis::tables::{Column, Order, Table, TableKind};
 use crate::analysis::topic::Topic;
 use crate::engine::Trace;
 use crate::model::TimeRange;
+use crate::query::Grouping;
 use crate::report::file::quick_caveat;
 use crate::report::limited;
 use crate::report::top::{Listing, records, text};
@@ -26,10 +29,18 @@ pub struct Arguments {
     /// The trace
     #[arg(value_name = "FILE")]
     file: PathBuf,
-    /// The table [default: groups, or spans in a trace without scheduling]
+    /// The table [default: the first that --where can match; else groups, or spans in a trace without scheduling]
     #[arg(long, value_name = "TABLE", value_parser = topic_parser())]
     by: Option<Topic>,
-    /// Rank by this column [default: self for spans, max for runs and pauses, else total]
+    #[command(flatten)]
+    scope: Scope,
+    /// Make the rows by these fields or arguments, as in `thread` or `name,detail`
+    #[arg(long, value_name = "FIELDS", default_value = "", hide_default_value = true)]
+    group_by: Grouping,
+    /// What the functions table weighs [default: cpu]
+    #[arg(long, value_parser = one_of(ProfileKind::ALL, ProfileKind::name))]
+    profile: Option<ProfileKind>,
+    /// Rank by this column [default: self for spans and functions, max for runs and pauses, else total]
     #[arg(long, value_name = "COLUMN", value_parser = one_of(Column::ALL, Column::name))]
     sort: Option<Column>,
     /// Turn the order round
@@ -60,14 +71,60 @@ fn topic_parser() -> impl TypedValueParser<Value = Topic> {
 
 pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode> {
     let path = &arguments.file;
-    let (trace, range) = context.load(path, arguments.coverage)?;
-    match arguments.by.unwrap_or(Topic::Table(TableKind::first_in(&trace))) {
+    let asked = arguments.topic()?;
+    let Scoped { trace, range, filter } = arguments.scope.load(context, path, arguments.coverage)?;
+    scope::check_fields(context, path, &trace, &arguments.group_by.0)?;
+    match asked
+        .unwrap_or_else(|| Topic::Table(TableKind::first_matching(&trace, &filter, &arguments.group_by)))
+    {
         Topic::Table(kind) => print_table(arguments, context, &trace, kind, range)?,
         Topic::Mmu => print_mmu(arguments, context, &trace, range)?,
     }
     context.warn(path, &trace.warnings);
     quick_caveat(&trace).filter(|_| arguments.csv).inspect(|caveat| context.note(path, caveat));
     Ok(ExitCode::SUCCESS)
+}
+
+impl Arguments {
+    /// The table that was asked for, if any was.
+    fn topic(&self) -> Result<Option<Topic>, UsageError> {
+        let topic = match (self.by, self.profile) {
+            (None | Some(Topic::Table(TableKind::Functions(_))), Some(profile)) => {
+                Some(Topic::Table(TableKind::Functions(profile)))
+            }
+            (_, Some(_)) => return Err(UsageError("--profile goes with --by functions".into())),
+            (by, None) => by,
+        };
+        let is_fixed = |topic: &Topic| !matches!(topic, Topic::Table(kind) if kind.can_be_grouped());
+        match topic.filter(is_fixed).filter(|_| !self.group_by.is_empty()) {
+            Some(fixed) => Err(UsageError(format!("--group-by does not apply to {}", fixed.name()))),
+            None => Ok(topic),
+        }
+    }
+}
+
+/// Says why a table is empty, where the reason may be that it is the wrong table.
+fn explain_empty(
+    arguments: &Arguments,
+    context: &Context,
+    trace: &Trace,
+    table: &Table,
+) -> anyhow::Result<()> {
+    let (path, kind) = (&arguments.file, table.kind);
+    if trace.is_filtered() {
+        let others = context
+            .job(path, "searching", |progress| TableKind::all_matching(trace, table.range, progress))?;
+        let names: Vec<_> = others.into_iter().map(TableKind::name).collect();
+        if !names.is_empty() {
+            context.note(
+                path,
+                &format!("the filter matches only in other tables; try --by {}", names.join(", ")),
+            );
+        }
+    } else if (arguments.json || arguments.csv) && !trace.tally.has(kind.counts(trace)) {
+        context.note(path, &format!("the trace has nothing for the {} table", kind.name()));
+    }
+    Ok(())
 }
 
 fn print_table(
@@ -86,15 +143,16 @@ fn print_table(
         );
     }
     let order = if arguments.reverse { order.reversed() } else { order };
-    let table =
-        &context.job(&arguments.file, "adding up", |progress| Table::new(trace, kind, range, progress))?;
+    let table = &context.job(&arguments.file, "adding up", |progress| {
+        Table::grouped(trace, kind, &arguments.group_by, range, progress)
+    })?;
     let matching = &table.select(trace, &arguments.filter, order);
     let is_text = !arguments.json && !arguments.csv;
-    if !is_text && table.is_empty() && !TableKind::all_in(trace).contains(&kind) {
-        context.note(&arguments.file, &format!("the trace has nothing for the {} table", kind.name()));
+    if table.is_empty() {
+        explain_empty(arguments, context, trace, table)?;
     }
     let shown = limited(&matching.numbers, arguments.limit.unwrap_or(if is_text { ROWS_IN_TEXT } else { 0 }));
-    let listing = Listing { trace, table, matching, shown };
+    let listing = Listing { trace, table, query: &arguments.scope.query, matching, shown };
     let mut out = context.output();
     if arguments.json {
         records::write_json(&mut out, &arguments.file, range, &listing)?;
@@ -116,8 +174,12 @@ fn print_mmu(
         || arguments.reverse
         || !arguments.filter.is_empty()
         || arguments.limit.is_some()
+        || trace.is_filtered()
     {
-        return Err(UsageError("--sort, --reverse, --filter and --limit do not apply to mmu".into()).into());
+        return Err(UsageError(
+            "--sort, --reverse, --filter, --where and --limit do not apply to mmu".into(),
+        )
+        .into());
     }
     if !Mmu::is_in(trace) {
         let cause = "mmu needs a trace with processors and a garbage collector";

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use super::context::Context;
 use super::coverage::Coverage;
 use super::error::UsageError;
+use super::scope::{Scope, Scoped};
 use crate::analysis::when::{self, When};
 use crate::analysis::{select, why};
 use crate::report;
@@ -25,6 +26,8 @@ pub struct Arguments {
     #[arg(long, value_name = "T")]
     at: Option<When>,
     #[command(flatten)]
+    scope: Scope,
+    #[command(flatten)]
     coverage: Coverage,
     /// Print one line of JSON
     #[arg(long)]
@@ -36,14 +39,15 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
     if arguments.at.is_some() && context.has_range() {
         return Err(UsageError("give either --at, or --from and --to".into()).into());
     }
-    let ((trace, range), usage_error) = (context.load(file, arguments.coverage)?, UsageError::about(file));
+    let Scoped { trace, range, .. } = arguments.scope.load(context, file, arguments.coverage)?;
+    let usage_error = UsageError::about(file);
     let at = arguments.at.map(|at| at.resolve(trace.meta())).transpose().map_err(&usage_error)?;
     let selected = select::resolve(&trace, select).map_err(&usage_error)?;
     let Some(span) =
         context.job(file, "searching", |progress| why::choose(&trace, selected, range, at, progress))?
     else {
         let place = at.map_or("in that range".into(), |at| format!("at {}", when::exact(at)));
-        let advice = "without --at, --from and --to the slowest is taken";
+        let advice = "without --at, --where, --from and --to the slowest is taken";
         return Err(usage_error(format!("`{select}` has no span {place}; {advice}")).into());
     };
     let explanation = context.job(file, "explaining", |progress| why::explain(&trace, span, progress))?;

@@ -129,6 +129,11 @@ impl Inputs {
         &self.list[track.input().index()]
     }
 
+    /// The file that an input is in, as the user named it.
+    pub fn file_name(&self, _input: InputId) -> &str {
+        self.source.path().and_then(|path| path.to_str()).unwrap_or("-")
+    }
+
     /// The `format` of `summary --json`.
     pub fn format(&self) -> &'static str {
         self.list[0].input.format

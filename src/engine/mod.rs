@@ -9,7 +9,7 @@
 //! | `inputs` | [`Inputs`]: the traces that the scan found, and the way to their readers |
 //! | `align`, `placement` | Where each input lies on the common clock |
 //! | `overview`, `stitch` | The first pass, which joins the spans that cross slices and gives a [`Trace`] |
-//! | `trace`, `tracks`, `activity` | What stays in memory afterwards |
+//! | `trace`, `tracks`, `activity`, `numbered` | What stays in memory afterwards |
 //! | `ranges`, `cache`, `totals` | Reading a range again |
 //!
 //! The invariant: any range gives the same spans as that range of a full replay, whatever the number
@@ -19,6 +19,7 @@ mod activity;
 mod align;
 mod cache;
 mod inputs;
+mod numbered;
 mod open;
 mod overview;
 mod placement;
@@ -30,10 +31,11 @@ mod tracks;
 
 pub use activity::{Activity, Series};
 pub use inputs::{EventCounts, Inputs, Options, PlacedInput};
+pub use numbered::NumberedNames;
 pub use open::{Location, open};
 pub use overview::Preview;
 pub use placement::Placement;
 pub use ranges::{Fold, Part};
 pub use totals::RangeTotals;
-pub use trace::Trace;
+pub use trace::{SpanFilter, Trace};
 pub use tracks::{TrackInfo, Tracks};

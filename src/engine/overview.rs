@@ -260,7 +260,7 @@ fn build(
     preview.0.lock().drain(&mut sums.activity);
     inputs.symbols.set_own(inputs.list().iter().flat_map(|placed| placed.input.reader.own_code()).collect());
     Ok(Trace {
-        tracks: Tracks::new(tracks, inputs),
+        tracks: Arc::new(Tracks::new(tracks, inputs)),
         inputs: Arc::clone(inputs),
         covered,
         processors: processors(inputs, &tally),
@@ -269,9 +269,11 @@ fn build(
         warnings,
         event_counts,
         slices,
-        slice_times,
-        store,
-        cache: SliceCache::new(memory / 4),
+        slice_times: slice_times.into(),
+        store: Arc::new(store),
+        cache: Arc::new(SliceCache::new(memory / 4)),
+        numbered_names: Arc::default(),
+        filter: None,
     })
 }
 

@@ -48,7 +48,7 @@ impl Trace {
     /// The parts that may have spans in `range`, in order.
     pub fn parts(&self, range: TimeRange) -> Vec<Part> {
         let slices =
-            self.slices.clone().zip(&self.slice_times).filter(|(_, times)| times.spans.touches(range));
+            self.slices.clone().zip(self.slice_times.iter()).filter(|(_, times)| times.spans.touches(range));
         let slices = slices.map(|(slice, _)| Part::Slice(slice));
         slices.chain(self.store.blocks_touching(range).map(Part::Stored)).collect()
     }
@@ -80,6 +80,9 @@ impl Trace {
 
     /// Passes on one part's spans that overlap `range`, on the calling thread.
     pub fn read(&self, part: Part, range: TimeRange, consumer: &mut dyn FnMut(&[Span])) -> Result<()> {
+        if let Some((keep, whole)) = &self.filter {
+            return whole.read(part, range, &mut only(|span| keep(span), consumer));
+        }
         match part {
             Part::Slice(slice) => self.read_slice(slice, range, consumer)?,
             Part::Stored(block) => within(range, consumer)(&self.store.read(block)?),
@@ -173,9 +176,14 @@ impl Trace {
 }
 
 /// Wraps a consumer so that it gets only the spans that overlap `range`.
-pub(super) fn within(range: TimeRange, consumer: &mut dyn FnMut(&[Span])) -> impl FnMut(&[Span]) {
+fn within(range: TimeRange, consumer: &mut dyn FnMut(&[Span])) -> impl FnMut(&[Span]) {
+    only(move |span| span.range().overlaps(range), consumer)
+}
+
+/// Wraps a consumer so that it gets only the spans that `keep` accepts.
+pub(super) fn only(keep: impl Fn(&Span) -> bool, consumer: &mut dyn FnMut(&[Span])) -> impl FnMut(&[Span]) {
     move |spans| {
-        let runs = spans.split(|span| !span.range().overlaps(range));
+        let runs = spans.split(|span| !keep(span));
         runs.filter(|run| !run.is_empty()).for_each(&mut *consumer);
     }
 }

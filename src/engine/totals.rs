@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::inputs::EventCounts;
-use super::ranges::{Part, within};
+use super::ranges::{Part, only};
 use super::trace::Trace;
 use crate::formats::Totals;
 use crate::model::{Aggregator, Progress, Result, Span, Symbols, Tally, TimeRange, TrackClass};
@@ -27,15 +27,15 @@ impl RangeTotals {
 }
 
 impl Trace {
-    /// Costs nothing for the whole trace; for less, the slices that overlap `range` are replayed.
+    /// Costs nothing for the whole trace; for less, or with a filter, the slices that overlap `range` are replayed.
     pub fn totals(&self, range: TimeRange, progress: &Progress) -> Result<RangeTotals> {
         let threads = self.tracks.of_class(TrackClass::Thread).iter();
         let threads = threads.filter(|(_, facts)| facts.lifetime.touches(range)).count() as u64;
-        if range.covers(self.extent()) {
+        if range.covers(self.extent()) && !self.is_filtered() {
             let (tally, event_counts) = (Arc::clone(&self.tally), self.event_counts.clone());
             return Ok(RangeTotals { range, tally, event_counts, threads });
         }
-        let slices = self.slices.clone().zip(&self.slice_times);
+        let slices = self.slices.clone().zip(self.slice_times.iter());
         let mut parts = self.parts(range);
         parts.extend(
             slices.filter(|(_, times)| times.events.touches(range)).map(|(slice, _)| Part::Slice(slice)),
@@ -70,7 +70,8 @@ impl Worker<'_> {
         let (inputs, range) = (&self.trace.inputs, self.aggregator.range());
         let mut add = |spans: &[Span]| self.aggregator.add(spans);
         let Part::Slice(slice) = part else { return self.trace.read(part, range, &mut add) };
-        let output = inputs.replay_slice(slice, range, &mut within(range, &mut add))?;
+        let is_kept = |span: &Span| span.range().overlaps(range) && self.trace.keeps(span);
+        let output = inputs.replay_slice(slice, range, &mut only(is_kept, &mut add))?;
         inputs.of_slice(slice).add_counts(&output.counts, &mut self.event_counts);
         Ok(())
     }

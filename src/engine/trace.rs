@@ -1,17 +1,19 @@
 //! A trace that has been replayed once.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::activity::Activity;
 use super::cache::SliceCache;
 use super::inputs::{EventCounts, Inputs};
+use super::numbered::NumberedNames;
 use super::tracks::Tracks;
 use crate::formats::{TraceMeta, TrackName};
 use crate::model::{Field, Frame, Span, StackId, Symbols, Tally, TimeRange, Track, TrackFacts, Warnings};
 use crate::spill::SpanStore;
 
 /// One or more inputs on one clock: an overview of them, and the means to read any range again.
+#[derive(Clone)]
 pub struct Trace {
     pub inputs: Arc<Inputs>,
     /// The time that was replayed: all of the trace, unless it [`is_partial`](Self::is_partial).
@@ -19,7 +21,7 @@ pub struct Trace {
     /// The sums of all that was replayed.
     pub tally: Arc<Tally>,
     pub activity: Activity,
-    pub tracks: Tracks,
+    pub tracks: Arc<Tracks>,
     /// In order of input and number.
     pub processors: Vec<Track>,
     /// From the scan and from the replay.
@@ -27,11 +29,17 @@ pub struct Trace {
     pub(super) event_counts: EventCounts,
     /// The slices that were replayed, and the times of each.
     pub(super) slices: Range<usize>,
-    pub(super) slice_times: Vec<SliceTimes>,
+    pub(super) slice_times: Arc<[SliceTimes]>,
     /// The spans that cross slices.
-    pub(super) store: SpanStore,
-    pub(super) cache: SliceCache,
+    pub(super) store: Arc<SpanStore>,
+    pub(super) cache: Arc<SliceCache>,
+    pub(super) numbered_names: Arc<OnceLock<NumberedNames>>,
+    /// For a filtered trace: the filter, and the trace without any.
+    pub(super) filter: Option<(SpanFilter, Arc<Trace>)>,
 }
+
+/// Says whether a span is kept.
+pub type SpanFilter = Arc<dyn Fn(&Span) -> bool + Send + Sync>;
 
 /// The time that a slice's contents lie in.
 #[derive(Clone, Copy)]
@@ -43,6 +51,37 @@ pub(super) struct SliceTimes {
 }
 
 impl Trace {
+    /// The same trace, in which every range has only the spans that `keep` accepts. Its `tally`,
+    /// `activity` and `tracks` are still those of all spans, so this costs nothing.
+    pub fn filtered(&self, keep: SpanFilter) -> Self {
+        let filter = match self.filter.clone() {
+            Some((first, whole)) => {
+                (Arc::new(move |span: &Span| first(span) && keep(span)) as SpanFilter, whole)
+            }
+            None => (keep, Arc::new(self.clone())),
+        };
+        Self { filter: Some(filter), ..self.clone() }
+    }
+
+    pub fn unfiltered(&self) -> &Self {
+        self.filter.as_ref().map_or(self, |(_, whole)| whole)
+    }
+
+    pub fn is_filtered(&self) -> bool {
+        self.filter.is_some()
+    }
+
+    /// Whether a span passes the filter, if there is one.
+    #[inline]
+    pub fn keeps(&self, span: &Span) -> bool {
+        self.filter.as_ref().is_none_or(|(keep, _)| keep(span))
+    }
+
+    pub fn numbered_names(&self) -> &NumberedNames {
+        self.numbered_names
+            .get_or_init(|| NumberedNames::find(&self.tally, self.symbols(), self.inputs.list().len()))
+    }
+
     pub fn meta(&self) -> &TraceMeta {
         &self.inputs.meta
     }

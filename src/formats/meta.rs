@@ -1,6 +1,6 @@
 //! What a reader tells about its trace and its tracks, as plain data.
 
-use crate::model::{Nanos, Track, Warnings};
+use crate::model::{Kind, Nanos, Track, Warnings};
 
 /// What a scan learns about a trace without replaying it.
 #[derive(Clone, Debug, Default)]
@@ -74,6 +74,17 @@ pub struct Vocabulary {
     pub processor: &'static str,
     pub span: &'static str,
     pub task: &'static str,
+}
+
+impl Vocabulary {
+    /// What the trace calls a span of this kind.
+    pub fn noun(self, kind: Kind) -> &'static str {
+        match kind {
+            Kind::Span => self.span,
+            Kind::Task => self.task,
+            _ => kind.name(),
+        }
+    }
 }
 
 impl Default for Vocabulary {

@@ -223,6 +223,12 @@ impl Span {
         self.value.max(1)
     }
 
+    /// The thread that it belongs to: for a task, the one that began it, if that is known.
+    #[inline]
+    pub fn thread(&self) -> Track {
+        if self.kind == Kind::Task && self.peer != Track::NONE { self.peer } else { self.track }
+    }
+
     /// The processor that `cpu` is the number of, in the span's own input.
     #[inline]
     pub fn processor(&self) -> Option<Track> {

@@ -5,15 +5,16 @@
 //! | `theme` | Colours and glyphs, chosen for a 256-colour Unicode terminal |
 //! | `look`, `ansi` | What this terminal can show, and styles as its escape sequences |
 //! | `text`, `wrap`, `table` | Styled text, broken into lines or set in columns |
-//! | `json`, `output` | Writing JSON and text that are safe on a terminal |
+//! | `json`, `csv`, `output` | Writing JSON, CSV and text that are safe on a terminal and in a spreadsheet |
 //! | `file` | What every report says about its file |
-//! | `summary`, `top`, `why`, `diff`, `info`, `contents`, `events` | Each command's text, and the structs that are its JSON |
+//! | `summary`, `top`, `spans`, `why`, `diff`, `info`, `contents`, `events` | Each command's text, and the structs that are its JSON |
 //!
 //! The invariant: text from a trace may hold anything, and is made printable on its way out. Nothing
 //! here imports `cli` or `tui`.
 
 pub mod ansi;
 pub mod contents;
+mod csv;
 pub mod diff;
 pub mod events;
 pub mod file;
@@ -21,6 +22,7 @@ pub mod info;
 pub mod json;
 mod look;
 mod output;
+pub mod spans;
 pub mod summary;
 mod table;
 mod text;

@@ -20,6 +20,7 @@ mod limits;
 mod memory;
 mod perf;
 mod perfetto;
+mod query;
 mod support;
 mod sysprof;
 mod table_views;

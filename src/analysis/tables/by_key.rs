@@ -5,14 +5,27 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::{Row, Slot, TableKind};
+use super::kind::TableKind;
+use super::row::Row;
 use crate::analysis::nesting::{self, Nested, Visitor};
 use crate::analysis::sums::{self, Entry, Owner, Sums};
 use crate::analysis::words;
-use crate::engine::Trace;
+use crate::engine::{NumberedNames, Trace};
 use crate::model::{
     Key, Kind, Label, Nanos, Progress, Result, Span, StackId, Stats, Tally, TimeRange, Track,
 };
+
+/// There may be a million rows, so a row that is just one entry of the tally is built only when it is asked for.
+pub(super) enum Slot {
+    Tallied(Key),
+    Built(Box<Row<'static>>),
+}
+
+impl From<Row<'static>> for Slot {
+    fn from(row: Row<'static>) -> Self {
+        Self::Built(Box::new(row))
+    }
+}
 
 /// Also returns the tally that the slots refer to, if they do.
 pub(super) fn slots(
@@ -33,16 +46,19 @@ pub(super) fn slots(
         TableKind::Sched | TableKind::Runs => Sums::by_name(trace, range, progress, &counts)?,
         _ => Sums::by_place(trace, range, progress, &counts)?,
     };
-    let made = |(entry, stats)| row(trace, table, entry, Cow::Owned(stats)).into();
+    let built = |(entry, stats)| row(trace, table, entry, Cow::Owned(stats)).into();
     Ok(match sums {
-        Sums::Folded(sums) => (sums.into_iter().map(made).collect(), None),
+        Sums::Folded(sums) => (sums.into_iter().map(built).collect(), None),
         Sums::Tallied(tally) => {
             let slot = |keys: &[Key]| match *keys {
                 [key] => Slot::Tallied(key),
-                _ => made(((keys[0], Owner::Anyone), sums::of_keys(&tally, keys))),
+                _ => built(((keys[0], Owner::Anyone), sums::of_keys(&tally, keys))),
             };
-            let keys = sums::keys_by_label(&tally, counts);
-            let slots = keys.chunk_by(|a, b| table.is_by_name() && a.label == b.label).map(slot).collect();
+            let name = |key: &Key| trace.numbered_names().common(key.label);
+            let mut keys: Vec<Key> =
+                tally.iter().map(|(key, _)| key).filter(|key| counts(key.kind)).collect();
+            keys.sort_unstable_by_key(name);
+            let slots = keys.chunk_by(|a, b| table.is_by_name() && name(a) == name(b)).map(slot).collect();
             (slots, Some(tally))
         }
     })
@@ -64,7 +80,7 @@ pub fn row<'a>(trace: &Trace, table: TableKind, (key, owner): Entry, stats: Cow<
 pub fn name(trace: &Trace, key: Key) -> Arc<str> {
     let symbols = trace.symbols();
     match symbols.frames(key.stack).first() {
-        _ if !key.label.is_none() => symbols.text(key.label),
+        _ if !key.label.is_none() => symbols.text(trace.numbered_names().common(key.label)),
         Some(innermost) if key.kind == Kind::Syscall => symbols.text(innermost.function),
         _ if matches!(key.kind, Kind::Span | Kind::Task) => words::UNNAMED.into(),
         _ => key.kind.name().into(),
@@ -82,20 +98,20 @@ fn relation(key: Key, stats: &Stats) -> &'static str {
     }
 }
 
-/// Indexed by label.
+/// The self time of the spans of each name, indexed by label.
 pub fn self_times(trace: &Trace, range: TimeRange, progress: &Progress) -> Result<Vec<Nanos>> {
-    let mut times = SelfTimes(Mutex::default());
+    let mut times = SelfTimes(Mutex::default(), trace.numbered_names());
     nesting::walk(trace, range, 0, progress, &mut times)?;
     Ok(times.0.into_inner())
 }
 
-struct SelfTimes(Mutex<Vec<Nanos>>);
+struct SelfTimes<'a>(Mutex<Vec<Nanos>>, &'a NumberedNames);
 
-impl Visitor for SelfTimes {
+impl Visitor for SelfTimes<'_> {
     fn visit(&self, spans: &[Nested]) {
         let mut times = self.0.lock();
         for nested in spans {
-            let label = nested.span.label.0 as usize;
+            let label = self.1.common(nested.span.label).0 as usize;
             if label >= times.len() {
                 times.resize(label + 1, 0);
             }

@@ -6,10 +6,9 @@ use std::cmp::Reverse;
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::kind::has_states;
-use super::{Row, Slot, StateTimes, TableKind};
+use super::kind::{TableKind, has_states};
+use super::row::{Row, StateTimes};
 use crate::analysis::nesting::{self, Nested, Parent, Visitor};
-use crate::analysis::profile::ProfileKind;
 use crate::analysis::sums::{Owner, Owners};
 use crate::engine::{Fold, Part, Trace};
 use crate::model::{Kind, Nanos, Progress, Result, Span, Stats, TimeRange, Track, TrackClass, text};
@@ -17,12 +16,12 @@ use crate::model::{Kind, Nanos, Progress, Result, Span, Stats, TimeRange, Track,
 /// Each row holds a histogram, so beyond this many threads the rest share one.
 const MAX_THREADS: usize = 5000;
 
-pub(super) fn slots(
+pub(super) fn rows(
     trace: &Trace,
     table: TableKind,
     range: TimeRange,
     progress: &Progress,
-) -> Result<Vec<Slot>> {
+) -> Result<Vec<Row<'static>>> {
     let alive = || {
         let threads = trace.tracks.of_class(TrackClass::Thread).iter();
         threads.filter(|(_, facts)| facts.lifetime.touches(range)).map(|(track, _)| *track)
@@ -51,23 +50,17 @@ pub(super) fn slots(
     }
     let thread = trace.meta().vocabulary.thread;
     let row = |(owner, (stats, states)): (Owner, (Stats, StateTimes))| {
-        let name = match owner {
-            Owner::Anyone => format!("({} other {thread}s)", text::count(states.threads)).into(),
-            Owner::Named(name) if name.is_none() => "(no group)".into(),
-            Owner::Named(name) => trace.symbols().text(name),
-            Owner::Track(track) => trace.track_name(track).to_string().into(),
-        };
-        let mut row = Row::new(name, Cow::Owned(stats));
-        // A thread's outermost span or its one long run is often cut, and its time is no less real.
-        row.total = row.stats.time();
-        row.states = states;
-        if let Owner::Track(track) = owner {
-            let group = trace.tracks.facts(track).group;
-            if !row.name.contains(&*trace.symbols().text(group)) {
-                row.detail = group;
+        // A thread's outermost span or its one long run is often unfinished, and its time is no less real.
+        let (total, stats) = (stats.time(), Cow::Owned(stats));
+        let row = match owner {
+            Owner::Anyone => {
+                Row::new(format!("({} other {thread}s)", text::count(states.threads)).into(), stats)
             }
-        }
-        row.into()
+            Owner::Named(name) if name.is_none() => Row::new("(no group)".into(), stats),
+            Owner::Named(name) => Row::new(trace.symbols().text(name), stats),
+            Owner::Track(track) => Row::of_thread(trace, track, stats),
+        };
+        Row { total, states, ..row }
     };
     Ok(sums.into_iter().map(row).collect())
 }
@@ -103,22 +96,14 @@ impl Times<'_> {
     }
 }
 
-fn add_to(sum: &mut Nanos, more: Nanos) {
-    *sum = sum.saturating_add(more);
-}
-
 impl Fold for Times<'_> {
     fn add(&mut self, _: Part, spans: &[Span]) {
         let range = self.range;
         for span in spans {
-            let time = span.range().intersection(range).duration();
-            match span.kind {
-                Kind::Running => self.of(span.track).0.add(span, range),
-                Kind::Runnable => add_to(&mut self.of(span.track).1.runnable, time),
-                Kind::Assist => add_to(&mut self.of(span.track).1.assist, time),
-                kind if ProfileKind::Syscall.weighs(kind) => add_to(&mut self.of(span.track).1.syscall, time),
-                kind if ProfileKind::OffCpu.weighs(kind) => add_to(&mut self.of(span.track).1.blocked, time),
-                _ => {}
+            if span.kind == Kind::Running {
+                self.of(span.track).0.add(span, range);
+            } else if StateTimes::counts(span.kind) {
+                self.of(span.track).1.add(span, range);
             }
         }
     }
@@ -138,7 +123,9 @@ impl Visitor for Outermost<'_> {
     fn visit(&self, spans: &[Nested]) {
         let mut times = self.0.lock();
         let range = times.range;
-        for nested in spans.iter().filter(|nested| nested.is_first && nested.parent == Parent::None) {
+        for nested in
+            spans.iter().filter(|nested| nested.is_kept && nested.is_first && nested.parent == Parent::None)
+        {
             times.of(nested.span.track).0.add(&nested.span, range);
         }
     }

@@ -1,9 +1,11 @@
 //! The figures that a table shows for each row.
 
-use super::Row;
+use super::row::Row;
+use crate::analysis::profile::Weight;
 use crate::analysis::when;
 use crate::model::{Nanos, text};
 
+/// A column of a table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Column {
     Name,
@@ -19,12 +21,13 @@ pub enum Column {
     Blocked,
     Syscall,
     Assist,
-    /// The time of the spans that the trace cuts off.
+    /// The time of the spans whose start or end is not in the trace.
     Unfinished,
     /// When the longest one began.
     Worst,
 }
 
+/// What a row has in a column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cell {
     Count(i64),
@@ -62,10 +65,11 @@ impl Column {
     }
 
     /// Its key in JSON and CSV.
-    pub fn key(self) -> String {
+    pub fn key(self, unit: Weight) -> String {
         match self {
             Self::Name | Self::Threads | Self::Count => self.name().into(),
             Self::Worst => "worst_from_ns".into(),
+            Self::Total | Self::Own if unit != Weight::Nanoseconds => format!("{}_weight", self.name()),
             _ => format!("{}_ns", self.name()),
         }
     }
@@ -80,6 +84,7 @@ impl Column {
         figure.max(self.name().len()) + 2
     }
 
+    /// Whether the figure of several rows is the sum of theirs.
     pub fn adds_up(self) -> bool {
         !matches!(self, Self::Name | Self::P50 | Self::P99 | Self::Max | Self::Worst)
     }
@@ -91,6 +96,8 @@ impl Column {
             Self::Name => return None,
             Self::Threads => Cell::Count(states.threads as i64),
             Self::Count => Cell::Count(row.stats.count() as i64),
+            Self::Total if row.unit != Weight::Nanoseconds => Cell::Count(row.total),
+            Self::Own if row.unit != Weight::Nanoseconds => Cell::Count(row.own),
             Self::Total => Cell::Duration(row.total),
             Self::Own => Cell::Duration(row.own),
             Self::P50 => Cell::Duration(row.stats.quantile(0.5)),
@@ -105,7 +112,7 @@ impl Column {
         })
     }
 
-    /// For people. What would only say that there was nothing is a dash.
+    /// The cell as it is shown. A figure of no spans at all is a dash.
     pub fn text(self, row: &Row) -> String {
         match self.of(row) {
             Some(Cell::Moment(_)) if row.stats.count() + row.stats.unfinished() == 0 => "-".into(),
@@ -115,6 +122,7 @@ impl Column {
     }
 }
 
+/// How a table is sorted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Order {
     pub column: Column,
@@ -149,10 +157,10 @@ pub fn fitting(columns: &[Column], all: &Row, sorted: Column, width: usize) -> V
     };
     let mut columns: Vec<Column> =
         columns.iter().copied().filter(|&it| it == sorted || !is_idle(it)).collect();
-    for spared in [Assist, Syscall, Worst, Unfinished, P50, Blocked, Threads, P99, Runnable] {
+    for dropped in [Assist, Syscall, Worst, Unfinished, P50, Blocked, Threads, P99, Runnable] {
         let is_crowded =
             columns.iter().map(|column| column.width(all)).sum::<usize>() + MIN_NAME_WIDTH > width;
-        columns.retain(|&column| !is_crowded || column != spared || column == sorted);
+        columns.retain(|&column| !is_crowded || column != dropped || column == sorted);
     }
     columns
 }

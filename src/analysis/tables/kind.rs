@@ -1,10 +1,12 @@
 //! Which tables there are, and what each counts and shows.
 
-use super::{Column, Order};
+use super::column::{Column, Order};
 use crate::analysis::profile::ProfileKind;
 use crate::engine::Trace;
-use crate::model::Kind;
+use crate::model::{Kind, Progress, Result, TimeRange};
+use crate::query::{Field, Filter, Grouping};
 
+/// What a table has for rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TableKind {
     Spans,
@@ -18,12 +20,29 @@ pub enum TableKind {
     Gc,
     Tasks,
     Interrupts,
+    /// The functions of this profile.
+    Functions(ProfileKind),
+    Gaps,
 }
 
 impl TableKind {
-    pub const ALL: [Self; 11] = {
+    pub const ALL: [Self; 13] = {
         use TableKind::*;
-        [Spans, Groups, Threads, Waits, Sched, Syscalls, Runs, Pauses, Gc, Tasks, Interrupts]
+        [
+            Spans,
+            Groups,
+            Threads,
+            Waits,
+            Sched,
+            Syscalls,
+            Runs,
+            Pauses,
+            Gc,
+            Tasks,
+            Interrupts,
+            Functions(ProfileKind::Cpu),
+            Gaps,
+        ]
     };
 
     pub fn name(self) -> &'static str {
@@ -39,6 +58,8 @@ impl TableKind {
             Self::Gc => "gc",
             Self::Tasks => "tasks",
             Self::Interrupts => "interrupts",
+            Self::Functions(_) => "functions",
+            Self::Gaps => "gaps",
         }
     }
 
@@ -58,13 +79,21 @@ impl TableKind {
             Self::Gc => "collections, and assists and sweeps by group".into(),
             Self::Tasks => format!("{}s by name", words.task),
             Self::Interrupts => "interrupts by name".into(),
+            Self::Functions(profile) => format!("{}, by function", profile.describe(trace)),
+            Self::Gaps if has_spans(trace) => {
+                format!("time between the {}s of each {}", words.span, words.thread)
+            }
+            Self::Gaps => format!("time between the runs of each {}", words.thread),
         }
     }
 
     /// Whether its count, total and quantiles are of spans of this kind.
     pub fn counts(self, trace: &Trace) -> impl Fn(Kind) -> bool + Sync + use<> {
         let busy = if has_states(trace) { Kind::Running } else { Kind::Span };
-        move |kind| match self {
+        let between_gaps = if has_spans(trace) { Kind::Span } else { Kind::Running };
+        let table =
+            if let Self::Functions(profile) = self { Self::Functions(profile.resolve(trace)) } else { self };
+        move |kind| match table {
             Self::Spans => kind == Kind::Span,
             Self::Groups | Self::Threads => kind == busy,
             Self::Waits => ProfileKind::OffCpu.weighs(kind),
@@ -75,6 +104,8 @@ impl TableKind {
             Self::Gc => matches!(kind, Kind::GcCycle | Kind::Assist | Kind::Sweep),
             Self::Tasks => kind == Kind::Task,
             Self::Interrupts => kind == Kind::Interrupt,
+            Self::Functions(profile) => profile.weighs(kind),
+            Self::Gaps => kind == between_gaps,
         }
     }
 
@@ -92,9 +123,43 @@ impl TableKind {
         }
     }
 
+    /// The one to show when a filter or a grouping was asked for, but no table. Runs are seldom what
+    /// is meant, so a table of them is taken only if the filter lets every kind of span through.
+    pub fn first_matching(trace: &Trace, filter: &Filter, grouping: &Grouping) -> Self {
+        let mut kinds: Vec<Kind> = trace
+            .tally
+            .iter()
+            .map(|(key, _)| key)
+            .filter(|&key| filter.may_match(key))
+            .map(|key| key.kind)
+            .collect();
+        kinds.sort_unstable();
+        kinds.dedup();
+        let is_about_spans = filter.needs_arguments()
+            || grouping.0.iter().any(|field| matches!(field, Field::Argument(_) | Field::Name));
+        let is_general = !is_about_spans && trace.tally.iter().all(|(key, _)| filter.may_match(key));
+        let by_preference =
+            Self::ALL.into_iter().filter(|table| table.can_be_grouped() && !table.is_by_thread());
+        let mut matching =
+            by_preference.filter(|table| !is_general && kinds.iter().copied().any(table.counts(trace)));
+        matching.next().unwrap_or(Self::first_in(trace))
+    }
+
+    /// Those that have anything for a filtered trace in `range`.
+    pub fn all_matching(trace: &Trace, range: TimeRange, progress: &Progress) -> Result<Vec<Self>> {
+        let tally = trace.totals(range, progress)?.tally;
+        Ok(Self::ALL
+            .into_iter()
+            .filter(|table| table.can_be_grouped() && tally.has(table.counts(trace)))
+            .collect())
+    }
+
     /// In the order in which they are shown. The name is not among them.
     pub fn columns(self, trace: &Trace) -> Vec<Column> {
         use Column::*;
+        if let Self::Functions(_) = self {
+            return vec![Total, Own];
+        }
         let mut columns = vec![Count, Total, P50, P99, Max];
         if self == Self::Spans {
             columns.insert(2, Own);
@@ -110,6 +175,16 @@ impl TableKind {
         columns
     }
 
+    /// Whether its rows are sums of spans as the trace has them, which can be grouped in other ways.
+    pub fn can_be_grouped(self) -> bool {
+        !matches!(self, Self::Functions(_) | Self::Gaps)
+    }
+
+    /// Whether a row has all the time of some threads, unfinished spans included.
+    pub(super) fn is_by_thread(self) -> bool {
+        matches!(self, Self::Groups | Self::Threads)
+    }
+
     /// Whether spans of one name share a row, whatever their stacks.
     pub(super) fn is_by_name(self) -> bool {
         matches!(self, Self::Spans | Self::Pauses | Self::Tasks | Self::Interrupts)
@@ -118,11 +193,15 @@ impl TableKind {
     /// The order that answers the table's usual question.
     pub fn default_order(self) -> Order {
         Order::by(match self {
-            Self::Spans => Column::Own,
+            Self::Spans | Self::Functions(_) => Column::Own,
             Self::Runs | Self::Pauses => Column::Max,
             _ => Column::Total,
         })
     }
+}
+
+fn has_spans(trace: &Trace) -> bool {
+    trace.tally.has(|kind| kind == Kind::Span)
 }
 
 pub(super) fn has_states(trace: &Trace) -> bool {

@@ -1,8 +1,21 @@
 //! Ranked tables of a range. `top`, `diff` and the Top view all show these.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `row`, `column`, `kind` | What a table is made of, and which tables there are |
+//! | `by_key` | Rows by name, reason and stack, which the engine's tally mostly has ready |
+//! | `by_thread`, `by_function`, `gaps` | Rows by thread or group, by function, and of idle time |
+//! | `by_value` | Rows by the fields that the user chose |
+//! | `spread` | The histogram of one row |
+//!
+//! Counts, totals and maxima are exact, with any filter and any grouping.
 
+mod by_function;
 mod by_key;
 mod by_thread;
+mod by_value;
 mod column;
+mod gaps;
 mod kind;
 mod row;
 mod spread;
@@ -15,36 +28,33 @@ pub use kind::TableKind;
 pub use row::{Row, StateTimes};
 pub use spread::Spread;
 
-use super::search::Needle;
+use by_key::Slot;
+
 use super::sums::Owner;
 use crate::engine::Trace;
-use crate::model::{Key, Nanos, Progress, Result, Tally, TimeRange};
+use crate::model::{Nanos, Progress, Result, Tally, TimeRange};
+use crate::query::{Field, Grouping, Needle};
 
-/// There may be a million rows, so one that the tally has whole is made only when it is asked for.
-enum Slot {
-    Tallied(Key),
-    Made(Box<Row<'static>>),
-}
-
-impl From<Row<'static>> for Slot {
-    fn from(row: Row<'static>) -> Self {
-        Self::Made(Box::new(row))
-    }
-}
-
-/// Its rows are numbered in the order of their text.
+/// The rows of one kind for one range, numbered in the order of their text.
 pub struct Table {
     pub kind: TableKind,
     pub range: TimeRange,
+    /// Empty if it has the rows of its kind.
+    pub grouping: Grouping,
     pub columns: Vec<Column>,
     slots: Vec<Slot>,
     tally: Option<Arc<Tally>>,
-    /// By label.
+    /// Indexed by label.
     self_times: Vec<Nanos>,
 }
 
 impl Table {
     pub fn new(trace: &Trace, kind: TableKind, range: TimeRange, progress: &Progress) -> Result<Self> {
+        if kind == TableKind::Spans && trace.is_filtered() {
+            // The sums are not at hand, and this way one pass gives them with the self times.
+            let by_name = Self::grouped(trace, kind, &Grouping(vec![Field::Name]), range, progress)?;
+            return Ok(Self { grouping: Grouping::default(), ..by_name });
+        }
         let mut table = Self::without_self_time(trace, kind, range, progress)?;
         if kind == TableKind::Spans && !table.is_empty() {
             table.self_times = by_key::self_times(trace, range, progress)?;
@@ -52,20 +62,52 @@ impl Table {
         Ok(table)
     }
 
-    /// Spares the replay that nesting takes.
+    /// Makes the rows by the values of some fields, unless `grouping` is empty.
+    pub fn grouped(
+        trace: &Trace,
+        kind: TableKind,
+        grouping: &Grouping,
+        range: TimeRange,
+        progress: &Progress,
+    ) -> Result<Self> {
+        if grouping.is_empty() || !kind.can_be_grouped() {
+            return Self::new(trace, kind, range, progress);
+        }
+        let slots = by_value::rows(trace, kind, grouping, range, progress)?.into_iter().map(Slot::from);
+        let mut table =
+            Self { grouping: grouping.clone(), ..Self::of_slots(trace, kind, range, slots.collect(), None) };
+        table.columns.retain(|&column| column != Column::Threads);
+        Ok(table)
+    }
+
+    /// Leaves the self times at zero, which saves the replay that they take.
     pub fn without_self_time(
         trace: &Trace,
         kind: TableKind,
         range: TimeRange,
         progress: &Progress,
     ) -> Result<Self> {
-        let (mut slots, tally) = match kind {
-            TableKind::Groups | TableKind::Threads => (by_thread::slots(trace, kind, range, progress)?, None),
+        let built = |rows: Vec<Row<'static>>| (rows.into_iter().map(Slot::from).collect(), None);
+        let (slots, tally) = match kind {
+            TableKind::Groups | TableKind::Threads => built(by_thread::rows(trace, kind, range, progress)?),
+            TableKind::Functions(profile) => built(by_function::rows(trace, profile, range, progress)?),
+            TableKind::Gaps => built(gaps::rows(trace, range, progress)?),
             _ => by_key::slots(trace, kind, range, progress)?,
         };
+        Ok(Self::of_slots(trace, kind, range, slots, tally))
+    }
+
+    fn of_slots(
+        trace: &Trace,
+        kind: TableKind,
+        range: TimeRange,
+        mut slots: Vec<Slot>,
+        tally: Option<Arc<Tally>>,
+    ) -> Self {
         let table = Self {
             kind,
             range,
+            grouping: Grouping::default(),
             columns: kind.columns(trace),
             slots: Vec::new(),
             tally,
@@ -73,15 +115,15 @@ impl Table {
         };
         let name = |slot: &Slot| match slot {
             Slot::Tallied(key) => by_key::name(trace, *key),
-            Slot::Made(row) => row.name.clone(),
+            Slot::Built(row) => row.name.clone(),
         };
         // Not in parallel: the workers may be busy for seconds, and this would queue behind them.
         slots.sort_by_cached_key(name);
         for namesakes in slots.chunk_by_mut(|a, b| name(a) == name(b)) {
             namesakes
-                .sort_unstable_by(|a, b| table.make(trace, a).compare_text(&table.make(trace, b), trace));
+                .sort_unstable_by(|a, b| table.build(trace, a).compare_text(&table.build(trace, b), trace));
         }
-        Ok(Self { slots, ..table })
+        Self { slots, ..table }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -89,11 +131,11 @@ impl Table {
     }
 
     pub fn row(&self, trace: &Trace, number: usize) -> Row<'_> {
-        self.make(trace, &self.slots[number])
+        self.build(trace, &self.slots[number])
     }
 
     pub fn rows(&self, trace: &Trace) -> impl Iterator<Item = Row<'_>> {
-        self.slots.iter().map(|slot| self.make(trace, slot))
+        self.slots.iter().map(|slot| self.build(trace, slot))
     }
 
     /// The rows whose name, place or stack holds `filter`, in any case.
@@ -101,18 +143,22 @@ impl Table {
         let (needle, mut ranked) = (Needle::new(filter), Vec::new());
         let matching =
             self.rows(trace).enumerate().filter(|(_, row)| filter.is_empty() || row.mentions(trace, &needle));
-        let all = Row::merged(matching.map(|(number, row)| {
+        let mut all = Row::merged(matching.map(|(number, row)| {
             let rank = order.column.of(&row).map_or(number as i64, Cell::number);
             ranked.push((if order.descending { -rank } else { rank }, number));
             row
         }));
+        if matches!(self.kind, TableKind::Functions(_)) {
+            // Their totals overlap, since each includes its callees.
+            all.total = all.own;
+        }
         ranked.sort_unstable();
         Selection { order, numbers: ranked.iter().map(|&(_, number)| number).collect(), all }
     }
 
-    fn make<'a>(&'a self, trace: &Trace, slot: &'a Slot) -> Row<'a> {
+    fn build<'a>(&'a self, trace: &Trace, slot: &'a Slot) -> Row<'a> {
         let row = match slot {
-            Slot::Made(row) => row.borrowed(),
+            Slot::Built(row) => row.borrowed(),
             Slot::Tallied(key) => {
                 let stats = self.tally.as_ref().and_then(|tally| tally.get(*key));
                 by_key::row(
@@ -123,12 +169,14 @@ impl Table {
                 )
             }
         };
-        let own = row.worst().and_then(|span| self.self_times.get(span.label.0 as usize));
-        Row { own: own.copied().unwrap_or(0), ..row }
+        let own = row
+            .worst()
+            .and_then(|span| self.self_times.get(trace.numbered_names().common(span.label).0 as usize));
+        Row { own: own.copied().unwrap_or(row.own), ..row }
     }
 }
 
-/// Some rows of a table.
+/// Some rows of a table, in order.
 pub struct Selection {
     pub order: Order,
     pub numbers: Vec<usize>,

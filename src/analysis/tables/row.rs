@@ -4,9 +4,10 @@ use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use crate::analysis::search::Needle;
+use crate::analysis::profile::{ProfileKind, Weight};
 use crate::engine::Trace;
-use crate::model::{Frame, FrameRole, Label, Nanos, Span, StackId, Stats};
+use crate::model::{Frame, FrameRole, Kind, Label, Nanos, Span, StackId, Stats, TimeRange, Track};
+use crate::query::Needle;
 
 /// Where the time of some threads went while they were not running. Unfinished states count too.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -20,6 +21,29 @@ pub struct StateTimes {
 }
 
 impl StateTimes {
+    /// Whether [`add`](Self::add) has a use for spans of this kind.
+    pub(super) fn counts(kind: Kind) -> bool {
+        Self::default().sum_of(kind).is_some()
+    }
+
+    #[inline]
+    pub(super) fn add(&mut self, span: &Span, range: TimeRange) {
+        if let Some(sum) = self.sum_of(span.kind) {
+            *sum = sum.saturating_add(span.range().intersection(range).duration());
+        }
+    }
+
+    #[inline]
+    fn sum_of(&mut self, kind: Kind) -> Option<&mut Nanos> {
+        match kind {
+            Kind::Runnable => Some(&mut self.runnable),
+            Kind::Assist => Some(&mut self.assist),
+            _ if ProfileKind::Syscall.weighs(kind) => Some(&mut self.syscall),
+            _ if ProfileKind::OffCpu.weighs(kind) => Some(&mut self.blocked),
+            _ => None,
+        }
+    }
+
     pub(super) fn merge(&mut self, other: &Self) {
         self.threads += other.threads;
         self.runnable = self.runnable.saturating_add(other.runnable);
@@ -29,7 +53,7 @@ impl StateTimes {
     }
 }
 
-/// Text is as the trace had it.
+/// One row of a table. Its text is as the trace had it, and not yet printable.
 pub struct Row<'a> {
     pub name: Arc<str>,
     /// What narrows the name down: the threads that it is of, or the label of their spans.
@@ -38,10 +62,12 @@ pub struct Row<'a> {
     /// How the spans relate to the stack, unless they are simply at it: `woken by`.
     pub relation: &'static str,
     pub stats: Cow<'a, Stats>,
-    /// That of `stats`, and in the row of a thread or a group its unfinished time too.
+    /// The total of `stats`. The row of a thread or a group also counts its unfinished time.
     pub total: Nanos,
     /// Self time, unfinished spans included.
     pub own: Nanos,
+    /// The unit of `total` and `own`, which is time except in a table of sampled functions.
+    pub unit: Weight,
     pub states: StateTimes,
 }
 
@@ -55,8 +81,16 @@ impl<'a> Row<'a> {
             total: stats.total(),
             stats,
             own: 0,
+            unit: Weight::Nanoseconds,
             states: StateTimes::default(),
         }
+    }
+
+    /// A thread's row, which also gives its group unless its name does.
+    pub(super) fn of_thread(trace: &Trace, track: Track, stats: Cow<'a, Stats>) -> Self {
+        let (name, group) = (trace.track_name(track).to_string(), trace.tracks.facts(track).group);
+        let detail = if name.contains(&*trace.symbols().text(group)) { Label::NONE } else { group };
+        Self { detail, ..Self::new(name.into(), stats) }
     }
 
     /// One row for all of `rows`, without a name.
@@ -64,6 +98,7 @@ impl<'a> Row<'a> {
         let mut all = Row::new("".into(), Cow::default());
         for row in rows {
             all.stats.to_mut().merge(&row.stats);
+            all.unit = row.unit;
             all.states.merge(&row.states);
             (all.total, all.own) = (all.total.saturating_add(row.total), all.own.saturating_add(row.own));
         }
@@ -96,8 +131,8 @@ impl<'a> Row<'a> {
         self.place_with(trace, |frame| trace.symbols().text(frame.function).to_string())
     }
 
-    /// The frame that says most is the user's own, or else the outermost. A kernel's stacks all begin alike,
-    /// so there it is the innermost that is not the scheduler's.
+    /// The place is the innermost frame of the user's code, or else the outermost frame. A kernel's stacks all
+    /// begin alike, so there it is the innermost that is not the scheduler's.
     fn place_with(&self, trace: &Trace, text: impl Fn(Frame) -> String) -> String {
         let frames = trace.symbols().frames(self.stack);
         let is_library = |frame: &&Frame| frame.role == FrameRole::StandardLibrary;

@@ -9,7 +9,7 @@ mod timelines;
 pub use inside::{Inside, descent};
 pub use path::{Blame, Path, Step, has_waker};
 pub use split::Share;
-pub use subject::choose;
+pub use subject::{choose, span_range};
 pub use timelines::{Longest, Timelines, is_parked};
 
 use super::sums;
@@ -40,6 +40,8 @@ pub fn thread_of(span: &Span) -> Track {
 }
 
 pub fn explain(trace: &Trace, span: Span, progress: &Progress) -> Result<Explanation> {
+    // A filter chooses the span, but what held it up may be anything.
+    let trace = trace.unfiltered();
     let (thread, range) = (thread_of(&span), span.range());
     let has_states = trace.tracks.facts(thread).has_states();
     // Work that was merely begun on a thread has nothing to do with what that thread does next.

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use crate::analysis::select::Selected;
+use crate::analysis::select::{self, Selected};
 use crate::engine::{Fold, Part, Trace};
 use crate::model::{Kind, Nanos, Progress, Result, Span, TimeRange};
 
@@ -26,7 +26,7 @@ pub fn choose(
         _ if at.is_some() => at.map_or(range, TimeRange::at),
         Selected::Track(track) => range.intersection(trace.tracks.facts(track).lifetime),
         // The overview knows the longest of each name, though not whether a finished one lies beyond those.
-        Selected::Named(..) if range.covers(trace.extent()) => {
+        Selected::Named(..) if range.covers(trace.extent()) && !trace.is_filtered() => {
             let mut best = start();
             trace.tally.iter().for_each(|(_, stats)| best.offer(stats.worst()));
             if best.span.is_none_or(|span| !span.is_unfinished()) {
@@ -37,6 +37,22 @@ pub fn choose(
         _ => range,
     };
     Ok(trace.fold(range, progress, start)?.span)
+}
+
+/// The time of the longest span in `range` that `typed` selects, or why there is none.
+pub fn span_range(
+    trace: &Trace,
+    typed: &str,
+    range: TimeRange,
+    progress: &Progress,
+) -> Result<Result<TimeRange, String>> {
+    Ok(match select::resolve(trace, typed) {
+        Ok(selected) => {
+            let longest = choose(trace, selected, range, None, progress)?;
+            longest.map(|span| span.range()).ok_or_else(|| format!("`{typed}` has no span in that range"))
+        }
+        Err(cause) => Err(cause),
+    })
 }
 
 struct Best<'a> {

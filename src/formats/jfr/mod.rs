@@ -27,7 +27,7 @@ mod replay;
 mod scan;
 mod schema;
 
-use super::{Format, Input, ScanContext};
+use super::{Format, Input, ScanContext, terminal};
 use crate::model::Result;
 
 pub struct Jfr;
@@ -42,6 +42,9 @@ impl Format for Jfr {
     }
 
     fn scan(&self, context: &ScanContext) -> Result<Vec<Input>> {
+        if terminal::has_only_crlf(context.source.bytes()) {
+            return Err(terminal::refusal("JFR recording"));
+        }
         let (meta, recording) = scan::scan(context)?;
         Ok(vec![context.input(meta, reader::JfrReader::new(context, recording))])
     }

@@ -13,7 +13,7 @@ use super::constants::{Constants, NATIVE_THREAD, Pools, VIRTUAL_THREAD};
 use super::event::{EXECUTION_SAMPLE, Role};
 use super::fields;
 use super::replay::{Learnt, Replay};
-use super::scan::{HEAP, JVM_LOAD, MACHINE_LOAD, Recording};
+use super::scan::{CounterValue, HEAP, JVM_LOAD, MACHINE_LOAD, Recording};
 use crate::formats::sink::Sink;
 use crate::formats::{Metrics, Reader, ScanContext, SpanTotals, Totals, TrackName, Unit, Visit};
 use crate::model::{
@@ -108,13 +108,11 @@ impl Reader for JfrReader {
     fn replay(&self, slice: usize, sink: &mut Sink) -> Result<()> {
         let recording = &self.recording;
         let Some((position, records)) = recording.slices.get(slice) else {
-            return recording.counters.read(slice - recording.slices.len(), |step| {
-                let slot = sink.slot(step.track);
-                sink.enter(
-                    slot,
-                    Span::counter(step.track, recording.elapsed(step.time), f64::from_bits(step.key)),
-                );
-            });
+            for &CounterValue { time, track, level } in &recording.counters {
+                let slot = sink.slot(track);
+                sink.enter(slot, Span::counter(track, recording.elapsed(time), level));
+            }
+            return Ok(());
         };
         self.with_constants(*position, |constants| {
             if let Some(offset) = constants.pools.damage.filter(|offset| records.contains(offset)) {

@@ -10,7 +10,6 @@ use rustc_hash::FxHashMap;
 use super::chunk::{self, CHECKPOINT, Header, METADATA, Record};
 use super::event::{Decoder, Role};
 use super::schema::Schema;
-use crate::formats::steps::{Op, SortedSteps, Step, StepSorter};
 use crate::formats::{ClockAnchors, ScanContext, Slice, TraceMeta, Vocabulary};
 use crate::model::{Error, EventType, MAX_TIME, Nanos, Result, TimeRange, Track, TrackClass, Warnings};
 
@@ -46,13 +45,21 @@ pub struct Chunk {
     pub monitor_waits: Range<usize>,
 }
 
+/// A JVM writes one or two a second, and two for each collection, so they can all be kept.
+#[derive(Clone, Copy)]
+pub struct CounterValue {
+    pub time: Nanos,
+    pub track: Track,
+    pub level: f64,
+}
+
 /// All that the scan learns. Times are times of day.
 pub struct Recording {
     pub chunks: Vec<Chunk>,
-    /// Runs of records, each with the position of its chunk. The slices of `counters` come after them.
+    /// Runs of records, each with the position of its chunk. One more slice has the `counters`.
     pub slices: Vec<(usize, Range<usize>)>,
     /// The values of the counters, in time order.
-    pub counters: SortedSteps,
+    pub counters: Vec<CounterValue>,
     /// By [`EventType`].
     pub event_names: Vec<String>,
     pub extent: TimeRange,
@@ -73,17 +80,13 @@ pub fn scan(context: &ScanContext) -> Result<(TraceMeta, Recording)> {
     let mut warnings = Warnings::default();
     let headers = chunk::headers(context.source.bytes(), &mut warnings)?;
     let (version, chunk_count) = (headers[0].version, headers.len());
-    let scanner = Scanner {
-        context,
-        known: Mutex::default(),
-        counters: Mutex::new(StepSorter::new(context.memory / 8)),
-    };
+    let scanner = Scanner { context, known: Mutex::default() };
     let scanned: Vec<_> =
         headers.into_par_iter().with_max_len(1).map(|header| scanner.chunk(header)).collect::<Result<_>>()?;
     let mut recording = Recording {
         chunks: Vec::new(),
         slices: Vec::new(),
-        counters: scanner.counters.into_inner().finish(context.slice_bytes.unwrap_or(SLICE_BYTES))?,
+        counters: Vec::new(),
         event_names: scanner.known.into_inner().event_names,
         extent: NO_TIME,
         collection_pauses: Vec::new(),
@@ -94,6 +97,7 @@ pub fn scan(context: &ScanContext) -> Result<(TraceMeta, Recording)> {
         recording.slices.extend(found.slices.into_iter().map(|records| (recording.chunks.len(), records)));
         recording.chunks.extend(chunk);
         recording.extent = recording.extent.union(found.extent);
+        recording.counters.extend(found.counters);
         recording.collection_pauses.extend(found.collection_pauses);
         recording.has_cpu_time_samples |= found.has_cpu_time_samples;
     }
@@ -102,6 +106,7 @@ pub fn scan(context: &ScanContext) -> Result<(TraceMeta, Recording)> {
         return Err(Error::NoEvents(format!("this JFR recording has no events; {cause}")));
     }
     recording.extent.end = recording.extent.end.min(recording.extent.start + MAX_TIME);
+    recording.counters.sort_by_key(|value| value.time);
     recording.collection_pauses.sort_unstable_by_key(|pause| pause.start);
     Ok((meta(&recording, version, chunk_count, warnings), recording))
 }
@@ -111,13 +116,13 @@ const NO_TIME: TimeRange = TimeRange::new(Nanos::MAX, Nanos::MIN);
 fn meta(recording: &Recording, (major, minor): (u16, u16), chunks: usize, warnings: Warnings) -> TraceMeta {
     let records =
         recording.slices.iter().map(|(_, records)| Slice { bytes: records.len() as u64, batches: 1 });
-    let counters = recording.counters.slice_sizes().map(|bytes| Slice { bytes: bytes as u64, batches: 0 });
+    let counters = Slice { bytes: size_of_val(&recording.counters[..]) as u64, batches: 0 };
     TraceMeta {
         version: format!("{major}.{minor}"),
         title: "Java Flight Recorder".into(),
         duration: recording.extent.duration(),
         clocks: ClockAnchors { wall: Some(recording.extent.start), ..ClockAnchors::default() },
-        slices: records.chain(counters).collect(),
+        slices: records.chain([counters]).collect(),
         vocabulary: Vocabulary { span: "event", ..Vocabulary::default() },
         heap: HEAP,
         properties: vec![("chunks".into(), chunks.to_string())],
@@ -148,6 +153,7 @@ impl KnownClasses<'_> {
 struct ChunkScan {
     slices: Vec<Range<usize>>,
     extent: TimeRange,
+    counters: Vec<CounterValue>,
     collection_pauses: Vec<TimeRange>,
     has_cpu_time_samples: bool,
     warnings: Warnings,
@@ -156,15 +162,20 @@ struct ChunkScan {
 struct Scanner<'a> {
     context: &'a ScanContext<'a>,
     known: Mutex<KnownClasses<'a>>,
-    counters: Mutex<StepSorter>,
 }
 
 impl<'a> Scanner<'a> {
     /// Gives no chunk if its classes are unknown.
     fn chunk(&self, header: Header) -> Result<(Option<Chunk>, ChunkScan)> {
-        let (slices, collection_pauses, warnings) = Default::default();
-        let mut found =
-            ChunkScan { slices, extent: NO_TIME, collection_pauses, has_cpu_time_samples: false, warnings };
+        let (slices, counters, collection_pauses, warnings) = Default::default();
+        let mut found = ChunkScan {
+            slices,
+            extent: NO_TIME,
+            counters,
+            collection_pauses,
+            has_cpu_time_samples: false,
+            warnings,
+        };
         let Some(classes) = self.classes(&header) else {
             found.warnings.at(header.records.start, "a chunk does not describe its events, and was skipped");
             return Ok((None, found));
@@ -215,11 +226,7 @@ impl<'a> Scanner<'a> {
         let decoder = classes.decoder(record)?;
         let range = decoder.decode_time(&classes.schema, record)?.range(header)?;
         found.extent = found.extent.union(range);
-        let set = |track, level: f64| {
-            self.counters
-                .lock()
-                .push(Step { key: level.to_bits(), ..Step::new(Op::Level, track, range.start) })
-        };
+        let mut set = |track, level| found.counters.push(CounterValue { time: range.start, track, level });
         match decoder.role {
             Role::CollectionPause => found.collection_pauses.push(range),
             Role::CpuTimeSample => found.has_cpu_time_samples = true,

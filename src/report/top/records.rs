@@ -1,6 +1,6 @@
 //! Tables for programs: JSON and CSV, with the same keys.
 
-use std::io;
+use std::io::{self, Write};
 use std::path::Path;
 
 use serde::{Serialize, Serializer};
@@ -11,7 +11,8 @@ use crate::analysis::mmu::{Mmu, Window};
 use crate::analysis::tables::{Cell, Column, Row};
 use crate::analysis::topic::Topic;
 use crate::engine::Trace;
-use crate::model::{Nanos, TimeRange, text};
+use crate::model::{Nanos, TimeRange};
+use crate::report::csv;
 use crate::report::file::FileKeys;
 use crate::report::json::stack_text;
 use crate::report::output::Output;
@@ -66,7 +67,7 @@ struct Figures {
 
 impl Record {
     fn new(&Listing { trace, table, .. }: &Listing, row: &Row) -> Self {
-        let figure = |column: &Column| (column.key(), column.of(row).map(Cell::number).into());
+        let figure = |column: &Column| (column.key(row.unit), column.of(row).map(Cell::number).into());
         let figures = Figures {
             columns: table.columns.iter().map(figure).collect(),
             worst_to_ns: row.worst().map(|span| span.end),
@@ -91,34 +92,8 @@ fn rows_one_by_one<S: Serializer>(listing: &Listing, serializer: S) -> Result<S:
 }
 
 pub fn write_csv(out: &mut Output, listing: &Listing) -> io::Result<()> {
-    let cells = |row: &Row| match serde_json::to_value(Record::new(listing, row)) {
-        Ok(Value::Object(cells)) => cells,
-        _ => unreachable!("a struct serializes as an object"),
-    };
-    let mut csv = csv::Writer::from_writer(out);
-    csv.write_record(cells(&listing.matching.all).keys())?;
-    for row in listing.rows() {
-        csv.write_record(cells(&row).values().map(|value| match value {
-            Value::String(text) => escape_formulas(text),
-            Value::Null => String::new(),
-            number => number.to_string(),
-        }))?;
-    }
-    csv.flush()
-}
-
-/// Text that no spreadsheet takes for a formula. An apostrophe goes before a sign at the start,
-/// and also after a semicolon, at which some locales split cells.
-fn escape_formulas(text: &str) -> String {
-    let (mut safe, mut may_start) = (String::new(), true);
-    for character in text::printable(text).chars() {
-        if may_start && "=+-@＝＋－＠".contains(character) {
-            safe.push('\'');
-        }
-        may_start = character == ';' || (may_start && (character.is_whitespace() || character == '"'));
-        safe.push(character);
-    }
-    safe
+    out.write_all(&csv::headings(&Record::new(listing, &listing.matching.all))?)?;
+    listing.rows().try_for_each(|row| out.write_all(&csv::row(&Record::new(listing, &row))?))
 }
 
 #[derive(Serialize)]
@@ -156,18 +131,7 @@ pub fn write_mmu_json(
 }
 
 pub fn write_mmu_csv(out: &mut Output, mmu: &Mmu) -> io::Result<()> {
-    let mut csv = csv::Writer::from_writer(out);
+    let mut csv = ::csv::Writer::from_writer(out);
     mmu_records(mmu).iter().try_for_each(|record| csv.serialize(record))?;
     csv.flush()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn no_cell_starts_a_formula() {
-        let cells = ["=1+1", " @x", "\t=1", "-2", "＝1", "a;=1", "a;\"+1", "a-b"].map(escape_formulas);
-        assert_eq!(cells, ["'=1+1", " '@x", r"\t=1", "'-2", "'＝1", "a;'=1", "a;\"'+1", "a-b"]);
-    }
 }

@@ -15,7 +15,13 @@ use crate::report::table::{Align, Table};
 use crate::report::text::Text;
 use crate::report::theme;
 
-fn write_title(out: &mut Output, trace: &Trace, topic: Topic, range: TimeRange) -> io::Result<()> {
+fn write_title(
+    out: &mut Output,
+    trace: &Trace,
+    topic: Topic,
+    range: TimeRange,
+    asked: &str,
+) -> io::Result<()> {
     let range = match range.covers(trace.extent()) {
         true => format!("whole trace, {}", text::duration(range.duration())),
         false => format!("{}..{}", when::exact(range.start), when::exact(range.end)),
@@ -23,20 +29,24 @@ fn write_title(out: &mut Output, trace: &Trace, topic: Topic, range: TimeRange) 
     out.line(
         Text::styled(topic.name(), theme::ACCENT)
             .then(format!("  {}", topic.describe(trace)))
-            .and(format!(" · {range}"), theme::DIM),
+            .and(format!("{asked} · {range}"), theme::DIM),
     )?;
     out.caveat(quick_caveat(trace))
 }
 
 /// Figures come first, so that long names cannot push them off the screen.
 pub fn write_table(out: &mut Output, listing: &Listing, lists_other_tables: bool) -> io::Result<()> {
-    let Listing { trace, table, matching: Selection { order, numbers, all }, shown } = *listing;
+    let Listing { trace, table, query, matching: Selection { order, numbers, all }, shown } = *listing;
     let matching = numbers.len();
-    write_title(out, trace, Topic::Table(table.kind), table.range)?;
+    let grouped = (!table.grouping.is_empty()).then(|| format!(" · grouped by {}", table.grouping));
+    let asked: String =
+        grouped.into_iter().chain((!query.is_empty()).then(|| format!(" · where {query}"))).collect();
+    write_title(out, trace, Topic::Table(table.kind), table.range, &asked)?;
     let present = Topic::all_in(trace);
-    let is_present = present.contains(&Topic::Table(table.kind));
+    let is_present = trace.tally.has(table.kind.counts(trace));
     if matching == 0 {
         out.line(match table.is_empty() {
+            true if trace.is_filtered() => "No span of this table matches the filter.",
             true if is_present => "None in this range.",
             true => "None in this trace.",
             false => "No row matches the filter.",
@@ -68,7 +78,7 @@ pub fn write_table(out: &mut Output, listing: &Listing, lists_other_tables: bool
 }
 
 pub fn write_mmu(out: &mut Output, trace: &Trace, mmu: &Mmu, range: TimeRange) -> io::Result<()> {
-    write_title(out, trace, Topic::Mmu, range)?;
+    write_title(out, trace, Topic::Mmu, range, "")?;
     let mut lines = Table::new(Mmu::HEADINGS.map(|heading| (heading, Align::Right)));
     mmu.windows.iter().for_each(|window| lines.row(window.cells()));
     out.table(lines)?;

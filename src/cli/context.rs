@@ -9,15 +9,16 @@ use parking_lot::Mutex;
 
 use super::coverage::Coverage;
 use super::error::UsageError;
+use super::files::{self, Align};
 use super::global::Global;
 use super::{interrupt, status};
 use crate::analysis::findings::{self, Baseline};
 use crate::analysis::when::{self, When};
-use crate::engine::{self, Inputs, Location, Options, Trace};
+use crate::engine::{self, Alignment, Inputs, Location, Options, Trace};
 use crate::model::{self, Limits, Progress, TimeRange, Warnings, text};
 use crate::report::file::file_name;
 use crate::report::{Look, Output};
-use crate::source::{self, Capture, Source};
+use crate::source::{self, Capture};
 
 /// What a worker is taken to need of the memory budget.
 const MEMORY_PER_THREAD: u64 = 8 << 20;
@@ -35,7 +36,7 @@ pub struct Context {
     pub baseline: OnceLock<Arc<Baseline>>,
     save: Mutex<Option<PathBuf>>,
     /// Kept so that a file that changes under a command makes it fail.
-    open: Mutex<Vec<(PathBuf, Arc<Source>)>>,
+    open: Mutex<Vec<(PathBuf, Arc<Inputs>)>>,
 }
 
 impl Context {
@@ -64,6 +65,7 @@ impl Context {
                 slice_bytes: slice_bytes.filter(|&bytes| bytes > 0),
                 kernel_symbols: global.symbols,
                 own: own.into_iter().filter(|prefix| !prefix.is_empty()).collect(),
+                alignment: Alignment { by_start: global.align == Align::Start, shifts: global.shift },
             },
             look: Look::detect(global.color, global.ascii, io::stdout().is_terminal(), variable),
             from: global.from,
@@ -116,16 +118,17 @@ impl Context {
         let line = || format!("{doing} {:.0}% of {}", progress.fraction() * 100.0, file_name(path));
         let result = status::while_showing(line, || job(&progress));
         self.verify(|open| open == path)?;
-        result.with_context(|| file_name(path))
+        result.map_err(|error| naming(path, error))
     }
 
-    /// Opens and scans a file with the options of the command line.
-    pub fn scan(&self, path: &Path) -> anyhow::Result<Arc<Inputs>> {
-        self.open(path, self.locate(path), &self.options)
+    /// Opens and scans some files as one trace, with the options of the command line.
+    pub fn scan(&self, paths: &[PathBuf]) -> anyhow::Result<Arc<Inputs>> {
+        self.check_inputs(paths)?;
+        self.open(&files::label(paths), self.locate(paths), &self.options)
     }
 
-    pub fn locate<'a>(&self, path: &'a Path) -> Location<'a> {
-        Location::Path(path, self.capture())
+    pub fn locate(&self, paths: &[PathBuf]) -> Location<'static> {
+        Location::Paths(paths.into(), self.capture())
     }
 
     /// Opens and scans a trace, showing how much has come. While a pipe is arriving, Ctrl-C ends it there.
@@ -147,14 +150,14 @@ impl Context {
             }
         };
         let inputs = status::while_showing(line, || engine::open(location, options, progress));
-        let inputs = inputs.with_context(|| file_name(path))?;
-        self.open.lock().push((path.into(), Arc::clone(&inputs.source)));
+        let inputs = inputs.map_err(|error| naming(path, error))?;
+        self.open.lock().push((path.into(), Arc::clone(&inputs)));
         Ok(inputs)
     }
 
-    /// Opens, scans and replays a file.
-    pub fn load(&self, path: &Path, coverage: Coverage) -> anyhow::Result<(Trace, TimeRange)> {
-        self.replay(path, &self.scan(path)?, coverage)
+    /// Opens, scans and replays some files as one trace.
+    pub fn load(&self, paths: &[PathBuf], coverage: Coverage) -> anyhow::Result<(Trace, TimeRange)> {
+        self.replay(&files::label(paths), &self.scan(paths)?, coverage)
     }
 
     /// A wrong range is refused before the replay.
@@ -199,14 +202,23 @@ impl Context {
 
     /// Lets go of the files that no command holds any longer.
     pub fn close_unused(&self) {
-        self.open.lock().retain(|(_, source)| Arc::strong_count(source) > 1);
+        self.open.lock().retain(|(_, inputs)| Arc::strong_count(inputs) > 1);
     }
 
     /// Fails if one of these files has changed under the command.
     pub fn verify(&self, is_included: impl Fn(&Path) -> bool) -> anyhow::Result<()> {
         let open = self.open.lock();
         let mut included = open.iter().filter(|(path, _)| is_included(path));
-        included.try_for_each(|(path, source)| source.verify().with_context(|| file_name(path)))
+        included.try_for_each(|(path, inputs)| inputs.verify().map_err(|error| naming(path, error)))
+    }
+}
+
+/// Adds the name of the file, unless the error has one already.
+fn naming(path: &Path, error: model::Error) -> anyhow::Error {
+    match error {
+        model::Error::InFile { .. } => error.into(),
+        model::Error::WrongOption(cause) => UsageError(cause).into(),
+        _ => anyhow::Error::from(error).context(file_name(path)),
     }
 }
 

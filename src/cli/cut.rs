@@ -30,7 +30,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode> {
     let path = &arguments.file;
     let plan = arguments.output.plan(path, Content::Binary, "trace")?;
-    let inputs = context.scan(path)?;
+    let inputs = context.scan(std::slice::from_ref(path))?;
     let range = context.range(path, &inputs)?;
     let parts = parts_in(&inputs, range).with_context(|| file_name(path))?;
     let doing = if arguments.anonymize { "anonymizing" } else { "cutting" };

@@ -57,7 +57,7 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
     let tables: Vec<TableKind> = TableKind::ALL.into_iter().filter(is_wanted).collect();
     let load = |path: &Path| {
         context.close_unused();
-        let scoped = arguments.scope.load(context, path, Coverage::default());
+        let scoped = arguments.scope.load(context, &[path.into()], Coverage::default());
         scoped.inspect(|scoped| context.warn(path, &scoped.trace.warnings))
     };
     let add_up = |path: &Path, scoped: &Scoped, part: &Option<String>| -> anyhow::Result<_> {

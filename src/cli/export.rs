@@ -1,6 +1,6 @@
 //! `tracedive export`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 
 use super::choices::one_of;
@@ -8,6 +8,7 @@ use super::context::Context;
 use super::coverage::Coverage;
 use super::destination::OutputArguments;
 use super::error::UsageError;
+use super::files::Files;
 use super::scope::{Scope, Scoped};
 use crate::analysis::profile::{Profile, ProfileKind};
 use crate::engine::Trace;
@@ -17,9 +18,8 @@ use crate::report::file::quick_caveat;
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
-    /// The trace
-    #[arg(value_name = "FILE")]
-    file: PathBuf,
+    #[command(flatten)]
+    files: Files,
     /// What to write [default: what the name of OUT suggests, or else chrome]
     #[arg(long)]
     format: Option<Format>,
@@ -45,14 +45,19 @@ enum Format {
 }
 
 pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode> {
-    let (path, format) = (&arguments.file, arguments.format()?);
+    let (path, format) = (&arguments.files.label(), arguments.format()?);
     let (content, extension) = match format {
         Format::Chrome => (Content::Text, chrome::EXTENSION),
         Format::Pprof => (Content::Gzipped, pprof::EXTENSION),
         Format::Folded => (Content::Text, folded::EXTENSION),
     };
-    let plan = arguments.output.plan(path, content, extension)?;
-    let Scoped { trace, range, .. } = arguments.scope.load(context, path, arguments.coverage)?;
+    let plan = arguments.output.plan(&arguments.files.paths[0], content, extension)?;
+    let Scoped { trace, range, .. } =
+        arguments.scope.load(context, &arguments.files.paths, arguments.coverage)?;
+    // No file of a folder may be written over either, and only now are those known.
+    for file in &trace.inputs.files {
+        arguments.output.plan(Path::new(&file.name), content, extension)?;
+    }
     context.warn(path, &trace.warnings);
     quick_caveat(&trace).inspect(|caveat| context.note(path, caveat));
     let kind = arguments.profile.unwrap_or(ProfileKind::Cpu);

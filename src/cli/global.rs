@@ -2,8 +2,10 @@
 
 use std::path::PathBuf;
 
+use super::files::{self, Align};
 use super::size;
 use crate::analysis::when::When;
+use crate::model::Nanos;
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Options for every command")]
@@ -38,4 +40,10 @@ pub struct Global {
     /// Name kernel addresses from this kallsyms or System.map file
     #[arg(long, global = true, value_name = "FILE")]
     pub symbols: Option<PathBuf>,
+    /// How to put several files on one clock
+    #[arg(long, global = true, value_name = "HOW", default_value = "auto")]
+    pub align: Align,
+    /// Move one of several files this much later, or with a minus earlier
+    #[arg(long, global = true, value_name = "FILE=T", value_parser = files::parse_shift)]
+    pub shift: Vec<(String, Nanos)>,
 }

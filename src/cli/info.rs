@@ -5,14 +5,18 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::context::Context;
+use super::error::UsageError;
 use crate::report::contents::{self, Contents};
 use crate::report::{Output, info};
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
     /// The trace
-    #[arg(value_name = "FILE")]
-    file: PathBuf,
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Take several files as one trace, and tell how each is placed
+    #[arg(long)]
+    merge: bool,
     #[command(flatten)]
     listing: Listing,
     /// Print JSON: one line, or one for each string or stack
@@ -34,8 +38,14 @@ struct Listing {
     stacks: bool,
 }
 
-pub fn run(Arguments { file, listing, json }: &Arguments, context: &Context) -> anyhow::Result<ExitCode> {
-    let inputs = context.scan(file)?;
+pub fn run(
+    Arguments { files, merge, listing, json }: &Arguments,
+    context: &Context,
+) -> anyhow::Result<ExitCode> {
+    if files.len() > 1 && !merge {
+        return Err(UsageError("info takes one file, or several with --merge".into()).into());
+    }
+    let (inputs, file) = (context.scan(files)?, &super::files::label(files));
     let range = context.range(file, &inputs)?;
     let mut output = context.output();
     if listing.breakdown || listing.strings || listing.stacks {

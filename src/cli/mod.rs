@@ -22,6 +22,7 @@ mod diff;
 mod error;
 mod events;
 mod export;
+mod files;
 mod global;
 mod info;
 mod interrupt;

@@ -1,10 +1,11 @@
 //! `--where` and `--within`: which spans a command is about.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::context::Context;
 use super::coverage::Coverage;
 use super::error::UsageError;
+use super::files;
 use crate::analysis::why;
 use crate::engine::Trace;
 use crate::model::TimeRange;
@@ -36,8 +37,8 @@ fn parse_query(typed: &str) -> Result<Query, String> {
 }
 
 impl Scope {
-    pub fn load(&self, context: &Context, path: &Path, coverage: Coverage) -> anyhow::Result<Scoped> {
-        let (trace, mut range) = context.load(path, coverage)?;
+    pub fn load(&self, context: &Context, paths: &[PathBuf], coverage: Coverage) -> anyhow::Result<Scoped> {
+        let ((trace, mut range), path) = (context.load(paths, coverage)?, &files::label(paths));
         if let Some(typed) = &self.within {
             range = span_range(context, path, &trace, typed, range)?;
         }

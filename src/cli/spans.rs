@@ -1,7 +1,6 @@
 //! `tracedive spans`.
 
 use std::io::Write;
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use strum::VariantArray;
@@ -9,6 +8,7 @@ use strum::VariantArray;
 use super::choices::one_of;
 use super::context::Context;
 use super::coverage::Coverage;
+use super::files::Files;
 use super::scope::{Scope, Scoped};
 use crate::analysis::instances::{self, SpanOrder, is_instance};
 use crate::model::Span;
@@ -21,9 +21,8 @@ const MAX_PICKED: usize = 100_000;
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
-    /// The trace
-    #[arg(value_name = "FILE")]
-    file: PathBuf,
+    #[command(flatten)]
+    files: Files,
     #[command(flatten)]
     scope: Scope,
     /// List the earliest first, or the longest
@@ -44,8 +43,9 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode> {
-    let (path, order) = (&arguments.file, arguments.sort);
-    let Scoped { trace, range, .. } = arguments.scope.load(context, path, arguments.coverage)?;
+    let (path, order) = (&arguments.files.label(), arguments.sort);
+    let Scoped { trace, range, .. } =
+        arguments.scope.load(context, &arguments.files.paths, arguments.coverage)?;
     let records = match (arguments.json, arguments.csv) {
         (true, _) => Records::Json,
         (_, true) => Records::Csv,

@@ -27,6 +27,9 @@ pub struct Arguments {
     /// The traces. Several are read in parallel, and ranked at the end
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// Take the files as one trace, on one clock
+    #[arg(long)]
+    merge: bool,
     /// Print one line of JSON for each file
     #[arg(long)]
     json: bool,
@@ -38,6 +41,12 @@ pub struct Arguments {
     /// Exit with status 3 if there is a finding this severe, or worse
     #[arg(long, value_name = "SEVERITY", value_parser = one_of(Severity::ALL, Severity::name))]
     fail_on: Option<Severity>,
+}
+
+impl Arguments {
+    fn has_several_reports(&self) -> bool {
+        self.files.len() > 1 && !self.merge
+    }
 }
 
 fn summarize<'a>(
@@ -62,7 +71,7 @@ fn print(summary: &Summary, arguments: &Arguments, output: &mut Output) -> io::R
         output.json(summary)?;
     } else {
         summary::print(summary, output)?;
-        if arguments.files.len() > 1 {
+        if arguments.has_several_reports() {
             output.blank()?;
         }
     }
@@ -95,7 +104,8 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
             false => Err(error),
         })
     };
-    summarize_in_order(arguments, context, |path, result| {
+    let label = super::files::label(files);
+    summarize_in_order(arguments, &label, context, |path, result| {
         match result {
             Ok(summary) => {
                 ignore_closed_pipe(print(&summary, arguments, &mut output))?;
@@ -110,7 +120,7 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
         Ok(())
     })?;
     let has_matched = arguments.fail_on.is_some_and(|threshold| ranking.worst() >= Some(threshold));
-    if files.len() > 1 && !arguments.json {
+    if arguments.has_several_reports() && !arguments.json {
         ignore_closed_pipe(ranking.print(&mut output).and_then(|()| output.flush()))?;
     }
     Ok(ExitCode::from(if has_matched { 3 } else { failure.unwrap_or(0) }))
@@ -120,9 +130,17 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
 /// as many as fit the memory budget; a large one keeps every worker busy by itself.
 fn summarize_in_order<'a>(
     arguments: &'a Arguments,
+    merged_label: &'a Path,
     context: &Context,
     mut take: impl FnMut(&'a Path, anyhow::Result<Summary<'a>>) -> io::Result<()>,
 ) -> anyhow::Result<()> {
+    if arguments.merge {
+        let location = context.locate(&arguments.files);
+        return Ok(take(
+            merged_label,
+            summarize(merged_label, location, arguments.coverage, &context.options, context),
+        )?);
+    }
     let budget = context.options.memory;
     let memory_for = |path: &Path| match path.metadata() {
         Ok(file) if file.is_file() && arguments.files.len() > 1 => {
@@ -132,7 +150,7 @@ fn summarize_in_order<'a>(
     };
     let summarize_within = |path: &'a Path, memory| {
         let options = Options { memory, ..context.options.clone() };
-        summarize(path, context.locate(path), arguments.coverage, &options, context)
+        summarize(path, context.locate(&[path.into()]), arguments.coverage, &options, context)
     };
     std::thread::scope(|scope| {
         let mut waiting = arguments.files.iter().map(|path| (path.as_path(), memory_for(path))).peekable();

@@ -1,7 +1,6 @@
 //! `tracedive top`.
 
 use std::io::Write;
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::builder::{PossibleValue, TypedValueParser};
@@ -10,6 +9,7 @@ use super::choices::{one_of, table_name};
 use super::context::Context;
 use super::coverage::Coverage;
 use super::error::UsageError;
+use super::files::Files;
 use super::scope::{self, Scope, Scoped};
 use crate::analysis::mmu::Mmu;
 use crate::analysis::profile::ProfileKind;
@@ -26,9 +26,8 @@ const ROWS_IN_TEXT: usize = 20;
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
-    /// The trace
-    #[arg(value_name = "FILE")]
-    file: PathBuf,
+    #[command(flatten)]
+    files: Files,
     /// The table [default: the first that --where can match; else groups, or spans in a trace without scheduling]
     #[arg(long, value_name = "TABLE", value_parser = topic_parser())]
     by: Option<Topic>,
@@ -70,9 +69,10 @@ fn topic_parser() -> impl TypedValueParser<Value = Topic> {
 }
 
 pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode> {
-    let path = &arguments.file;
+    let path = &arguments.files.label();
     let asked = arguments.topic()?;
-    let Scoped { trace, range, filter } = arguments.scope.load(context, path, arguments.coverage)?;
+    let Scoped { trace, range, filter } =
+        arguments.scope.load(context, &arguments.files.paths, arguments.coverage)?;
     scope::check_fields(context, path, &trace, &arguments.group_by.0)?;
     match asked
         .unwrap_or_else(|| Topic::Table(TableKind::first_matching(&trace, &filter, &arguments.group_by)))
@@ -110,7 +110,7 @@ fn explain_empty(
     trace: &Trace,
     table: &Table,
 ) -> anyhow::Result<()> {
-    let (path, kind) = (&arguments.file, table.kind);
+    let (path, kind) = (&arguments.files.label(), table.kind);
     if trace.is_filtered() {
         let others = context
             .job(path, "searching", |progress| TableKind::all_matching(trace, table.range, progress))?;
@@ -143,7 +143,7 @@ fn print_table(
         );
     }
     let order = if arguments.reverse { order.reversed() } else { order };
-    let table = &context.job(&arguments.file, "adding up", |progress| {
+    let table = &context.job(&arguments.files.label(), "adding up", |progress| {
         Table::grouped(trace, kind, &arguments.group_by, range, progress)
     })?;
     let matching = &table.select(trace, &arguments.filter, order);
@@ -155,7 +155,7 @@ fn print_table(
     let listing = Listing { trace, table, query: &arguments.scope.query, matching, shown };
     let mut out = context.output();
     if arguments.json {
-        records::write_json(&mut out, &arguments.file, range, &listing)?;
+        records::write_json(&mut out, &arguments.files.label(), range, &listing)?;
     } else if arguments.csv {
         records::write_csv(&mut out, &listing)?;
     } else {
@@ -183,12 +183,13 @@ fn print_mmu(
     }
     if !Mmu::is_in(trace) {
         let cause = "mmu needs a trace with processors and a garbage collector";
-        return Err(UsageError::about(&arguments.file)(cause.into()).into());
+        return Err(UsageError::about(&arguments.files.label())(cause.into()).into());
     }
-    let mmu = context.job(&arguments.file, "measuring", |progress| Mmu::new(trace, range, progress))?;
+    let mmu =
+        context.job(&arguments.files.label(), "measuring", |progress| Mmu::new(trace, range, progress))?;
     let mut out = context.output();
     if arguments.json {
-        records::write_mmu_json(&mut out, &arguments.file, trace, range, &mmu)?;
+        records::write_mmu_json(&mut out, &arguments.files.label(), trace, range, &mmu)?;
     } else if arguments.csv {
         records::write_mmu_csv(&mut out, &mmu)?;
     } else {

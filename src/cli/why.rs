@@ -1,12 +1,12 @@
 //! `tracedive why`.
 
 use std::io::Write;
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::context::Context;
 use super::coverage::Coverage;
 use super::error::UsageError;
+use super::files::Files;
 use super::scope::{Scope, Scoped};
 use crate::analysis::when::{self, When};
 use crate::analysis::{select, why};
@@ -16,9 +16,8 @@ use crate::report::why::WhyJson;
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
-    /// The trace
-    #[arg(value_name = "FILE")]
-    file: PathBuf,
+    #[command(flatten)]
+    files: Files,
     /// A task, region or span by name, a reason for waiting, or a thread: order, sync.Mutex, g41
     #[arg(long, value_name = "WHAT")]
     select: String,
@@ -35,11 +34,12 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode> {
-    let Arguments { file, select, .. } = arguments;
+    let (file, select) = (&arguments.files.label(), &arguments.select);
     if arguments.at.is_some() && context.has_range() {
         return Err(UsageError("give either --at, or --from and --to".into()).into());
     }
-    let Scoped { trace, range, .. } = arguments.scope.load(context, file, arguments.coverage)?;
+    let Scoped { trace, range, .. } =
+        arguments.scope.load(context, &arguments.files.paths, arguments.coverage)?;
     let usage_error = UsageError::about(file);
     let at = arguments.at.map(|at| at.resolve(trace.meta())).transpose().map_err(&usage_error)?;
     let selected = select::resolve(&trace, select).map_err(&usage_error)?;

@@ -5,15 +5,16 @@ use std::ops::{ControlFlow, Range};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::align;
+use super::align::{self, AlignedBy, Alignment, FileClock};
+use super::files::TraceFile;
 use super::placement::Placement;
 use crate::formats::sink::{Sink, SliceOutput};
 use crate::formats::{
-    self, Format, Generations, Input, Metrics, Reader, ScanContext, Totals, TraceMeta, TrackName,
+    self, ClockAnchors, Format, Generations, Input, Metrics, Reader, ScanContext, Totals, TraceMeta, TrackName,
 };
 use crate::model::{
-    DEFAULT_MEMORY, EventType, Field, InputId, Limits, Progress, RawEvent, Result, Span, Symbols, TimeRange,
-    Track, TrackFacts, Warnings,
+    DEFAULT_MEMORY, Error, EventType, Field, InputId, Limits, Nanos, Progress, RawEvent, Result, Span,
+    Symbols, TimeRange, Track, TrackFacts, Warnings,
 };
 use crate::source::Source;
 
@@ -31,6 +32,7 @@ pub struct Options {
     pub kernel_symbols: Option<PathBuf>,
     /// The prefixes of the user's own functions or files. If empty, the readers tell.
     pub own: Vec<String>,
+    pub alignment: Alignment,
 }
 
 impl Default for Options {
@@ -41,6 +43,7 @@ impl Default for Options {
             slice_bytes: None,
             kernel_symbols: None,
             own: Vec::new(),
+            alignment: Alignment::default(),
         }
     }
 }
@@ -49,6 +52,9 @@ impl Default for Options {
 pub struct PlacedInput {
     pub input: Input,
     pub placement: Placement,
+    pub aligned_by: AlignedBy,
+    /// The position of its file among [`Inputs::files`].
+    pub file: usize,
     /// The numbers that its slices have in the trace.
     pub(super) slices: Range<usize>,
 }
@@ -65,11 +71,6 @@ impl PlacedInput {
             *named.entry(self.input.reader.event_name(event)).or_default() += count;
         }
     }
-
-    /// Its reader's warnings, with offsets that count from the start of the file.
-    pub(super) fn located(&self, warnings: Warnings) -> Warnings {
-        warnings.map_offsets(|offset| self.input.source.offset_in_file(offset))
-    }
 }
 
 /// How many raw events there are of each type, by the type's name.
@@ -80,44 +81,35 @@ pub struct Inputs {
     /// Of all inputs together. What describes one trace, such as the title, is the first input's.
     pub meta: TraceMeta,
     pub symbols: Arc<Symbols>,
-    /// The file that the inputs were found in.
-    pub source: Arc<Source>,
+    /// Never empty.
+    pub files: Vec<TraceFile>,
     pub options: Options,
     /// Never empty. An input's position is its [`InputId`].
     list: Vec<PlacedInput>,
 }
 
 impl Inputs {
+    /// Scans one file.
     pub fn scan(source: Arc<Source>, options: &Options, progress: &Progress) -> Result<Arc<Self>> {
         Self::scan_as(formats::detect(source.bytes())?, source, options, progress)
     }
 
-    /// The same for a source whose format is known.
-    pub fn scan_as(
-        format: &dyn Format,
-        source: Arc<Source>,
-        options: &Options,
-        progress: &Progress,
-    ) -> Result<Arc<Self>> {
-        let symbols = Arc::new(Symbols::default());
-        symbols.set_own(options.own.clone());
-        let context = ScanContext {
-            source: Arc::clone(&source),
-            symbols: Arc::clone(&symbols),
-            memory: options.memory,
-            limits: options.limits,
-            slice_bytes: options.slice_bytes,
-            kernel_symbols: options.kernel_symbols.as_deref(),
-            progress,
-            format: format.name(),
-        };
-        let scanned = context.scan_as(format, Arc::clone(&source));
-        source.verify()?;
-        let (inputs, mut warnings) = (scanned?, source.warnings().clone());
-        options.limits.inputs.check(inputs.len())?;
-        let list = place(inputs, &mut warnings);
-        let meta = combined_meta(&list, warnings);
-        Ok(Arc::new(Self { meta, symbols, source, options: options.clone(), list }))
+    /// Scans one file whose format is known.
+    pub fn scan_as(format: &dyn Format, source: Arc<Source>, options: &Options, progress: &Progress) -> Result<Arc<Self>> {
+        let name = source.path().map_or("-".into(), |path| path.to_string_lossy().into());
+        let mut scanner = Scanner::new(options, 1);
+        scanner.add(format, TraceFile { name, source }, progress)?;
+        scanner.finish()
+    }
+
+    /// The bytes of the first file, which is the one that a report describes.
+    pub fn source(&self) -> &Arc<Source> {
+        &self.files[0].source
+    }
+
+    /// Fails if a file has changed so that what was read of it may be wrong.
+    pub fn verify(&self) -> Result<()> {
+        self.files.iter().try_for_each(|file| file.source.verify().map_err(|cause| self.blame(file, cause)))
     }
 
     pub fn list(&self) -> &[PlacedInput] {
@@ -130,8 +122,8 @@ impl Inputs {
     }
 
     /// The file that an input is in, as the user named it.
-    pub fn file_name(&self, _input: InputId) -> &str {
-        self.source.path().and_then(|path| path.to_str()).unwrap_or("-")
+    pub fn file_name(&self, input: InputId) -> &str {
+        &self.files[self.list[input.index()].file].name
     }
 
     /// The `format` of `summary --json`.
@@ -211,7 +203,7 @@ impl Inputs {
         counting: TimeRange,
         consumer: &mut dyn FnMut(&[Span]),
     ) -> Result<SliceOutput> {
-        let PlacedInput { input, placement, slices } = self.of_slice(slice);
+        let PlacedInput { input, placement, slices, file, .. } = self.of_slice(slice);
         let mut placed = Vec::new();
         let mut pass_on = |spans: &[Span]| {
             if placement.changes_nothing() {
@@ -222,9 +214,23 @@ impl Inputs {
             consumer(&placed);
         };
         let mut sink = Sink::new(placement.inverse().range(counting), &mut pass_on);
-        input.reader.replay(slice - slices.start, &mut sink)?;
+        input
+            .reader
+            .replay(slice - slices.start, &mut sink)
+            .map_err(|cause| self.blame(&self.files[*file], cause))?;
         input.source.consumed(self.meta.slices[slice].bytes as usize);
         Ok(sink.finish())
+    }
+
+    /// An input's warnings, with offsets that count from the start of its file, and with that file's
+    /// name if there are several.
+    pub(super) fn located(&self, placed: &PlacedInput, warnings: Warnings) -> Warnings {
+        let warnings = warnings.map_offsets(|offset| placed.input.source.offset_in_file(offset));
+        if self.files.len() > 1 { warnings.in_file(&self.files[placed.file].name) } else { warnings }
+    }
+
+    fn blame(&self, file: &TraceFile, cause: Error) -> Error {
+        if self.files.len() > 1 { cause.in_file(&file.name) } else { cause }
     }
 
     pub(super) fn reader_of(&self, track: Track) -> &dyn Reader {
@@ -232,26 +238,114 @@ impl Inputs {
     }
 }
 
-fn place(inputs: Vec<Input>, warnings: &mut Warnings) -> Vec<PlacedInput> {
-    let (offsets, mut slices) = (align::offsets(&inputs, warnings), 0..0);
-    let placed = |((input, offset), id): ((Input, _), _)| {
-        slices = slices.end..slices.end + input.meta.slices.len();
-        PlacedInput { input, placement: Placement { input: InputId(id), offset }, slices: slices.clone() }
-    };
-    inputs.into_iter().zip(offsets).zip(0..).map(placed).collect()
+/// Scans one file after another, and then puts them on one clock.
+pub(super) struct Scanner<'a> {
+    options: &'a Options,
+    /// The share of the memory budget that each file's scan may keep things in.
+    memory: usize,
+    symbols: Arc<Symbols>,
+    files: Vec<TraceFile>,
+    /// Their offsets count from the start of their own files.
+    list: Vec<PlacedInput>,
+    pub warnings: Warnings,
 }
 
-fn combined_meta(list: &[PlacedInput], mut warnings: Warnings) -> TraceMeta {
-    for placed in list {
-        warnings.merge(placed.located(placed.input.meta.warnings.clone()));
+impl<'a> Scanner<'a> {
+    pub fn new(options: &'a Options, file_count: usize) -> Self {
+        // Most of many files are small, and a share of nothing would send each to a temporary file.
+        let memory = options.memory / file_count.clamp(1, 16);
+        let (symbols, (files, list, warnings)) = (Arc::new(Symbols::default()), Default::default());
+        symbols.set_own(options.own.clone());
+        Self { options, memory, symbols, files, list, warnings }
     }
-    let clocks_of = |placed: &PlacedInput| placed.input.meta.clocks.rewound(placed.placement.offset);
-    let mut clocks = clocks_of(&list[0]);
-    clocks.wall = list.iter().find_map(|placed| clocks_of(placed).wall);
+
+    pub fn add(&mut self, format: &dyn Format, file: TraceFile, progress: &Progress) -> Result<()> {
+        let context = ScanContext {
+            source: Arc::clone(&file.source),
+            symbols: Arc::clone(&self.symbols),
+            memory: self.memory,
+            limits: self.options.limits,
+            slice_bytes: self.options.slice_bytes,
+            kernel_symbols: self.options.kernel_symbols.as_deref(),
+            progress,
+            format: format.name(),
+        };
+        let scanned = context.scan_as(format, Arc::clone(&file.source));
+        file.source.verify()?;
+        let (mut inputs, mut warnings) = (scanned?, file.source.warnings().clone());
+        self.options.limits.inputs.check(self.list.len() + inputs.len())?;
+        let offsets = align::within_file(&inputs, &mut warnings);
+        inputs[0].meta.warnings.merge(warnings);
+        for (input, offset) in inputs.into_iter().zip(offsets) {
+            let first_slice = self.list.last().map_or(0, |last| last.slices.end);
+            self.list.push(PlacedInput {
+                placement: Placement { input: InputId(self.list.len() as u16), offset },
+                aligned_by: AlignedBy::Start,
+                file: self.files.len(),
+                slices: first_slice..first_slice + input.meta.slices.len(),
+                input,
+            });
+        }
+        self.files.push(file);
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<Arc<Inputs>> {
+        self.align_files()?;
+        let Self { options, symbols, files, list, warnings, .. } = self;
+        let mut inputs =
+            Inputs { meta: TraceMeta::default(), symbols, files, options: options.clone(), list };
+        inputs.meta = combined_meta(&inputs, warnings);
+        Ok(Arc::new(inputs))
+    }
+
+    fn align_files(&mut self) -> Result<()> {
+        let Alignment { by_start, shifts } = &self.options.alignment;
+        if let Some((name, _)) =
+            shifts.iter().find(|(name, _)| !self.files.iter().any(|file| file.is_called(name)))
+        {
+            return Err(Error::WrongOption(format!("--shift names `{name}`, which is not among the files")));
+        }
+        let of_file = |(inputs, file): (&[PlacedInput], &'_ TraceFile)| {
+            let own_shifts = shifts.iter().filter(|(name, _)| file.is_called(name)).map(|(_, shift)| *shift);
+            (clocks_at_zero(inputs), end_of(inputs), own_shifts.reduce(Nanos::saturating_add))
+        };
+        let facts = self.list.chunk_by(|one, next| one.file == next.file).zip(&self.files).map(of_file);
+        let clocks: Vec<_> = (facts.zip(&self.files))
+            .map(|((clocks, duration, shift), file)| FileClock { name: &file.name, clocks, duration, shift })
+            .collect();
+        let places = align::across_files(&clocks, *by_start, &mut self.warnings);
+        for placed in &mut self.list {
+            placed.placement.offset += places[placed.file].0;
+            placed.aligned_by = places[placed.file].1;
+        }
+        Ok(())
+    }
+}
+
+/// What each clock read at time zero, by the first input that knows.
+fn clocks_at_zero(inputs: &[PlacedInput]) -> ClockAnchors {
+    let each = inputs.iter().map(|placed| placed.input.meta.clocks.rewound(placed.placement.offset));
+    each.reduce(ClockAnchors::or).unwrap_or_default()
+}
+
+fn end_of(inputs: &[PlacedInput]) -> Nanos {
+    inputs.iter().map(|placed| placed.extent().end).max().unwrap_or(0)
+}
+
+fn combined_meta(inputs: &Inputs, mut warnings: Warnings) -> TraceMeta {
+    let list = inputs.list();
+    let mut titles = Vec::new();
+    for of_file in list.chunk_by(|one, next| one.file == next.file) {
+        let title = &*of_file[0].input.meta.title;
+        titles.extend((!titles.contains(&title)).then_some(title));
+    }
+    list.iter().for_each(|placed| warnings.merge(inputs.located(placed, placed.input.meta.warnings.clone())));
     TraceMeta {
-        duration: list.iter().map(|placed| placed.extent().end).max().unwrap_or(0),
+        title: titles.join(" + "),
+        duration: end_of(list),
         slices: list.iter().flat_map(|placed| &placed.input.meta.slices).copied().collect(),
-        clocks,
+        clocks: clocks_at_zero(list),
         warnings,
         ..list[0].input.meta.clone()
     }

@@ -6,6 +6,7 @@
 //! | File | Job |
 //! |---|---|
 //! | `open` | From a path, a pipe or bytes to scanned inputs |
+//! | `files` | The files that paths and folders stand for |
 //! | `inputs` | [`Inputs`]: the traces that the scan found, and the way to their readers |
 //! | `align`, `placement` | Where each input lies on the common clock |
 //! | `overview`, `stitch` | The first pass, which joins the spans that cross slices and gives a [`Trace`] |
@@ -18,6 +19,7 @@
 mod activity;
 mod align;
 mod cache;
+mod files;
 mod inputs;
 mod numbered;
 mod open;
@@ -30,6 +32,8 @@ mod trace;
 mod tracks;
 
 pub use activity::{Activity, Series};
+pub use align::{AlignedBy, Alignment};
+pub use files::TraceFile;
 pub use inputs::{EventCounts, Inputs, Options, PlacedInput};
 pub use numbered::NumberedNames;
 pub use open::{Location, open};

@@ -1,17 +1,19 @@
-//! The one way from a path to a scanned trace, for every command and for the viewer.
+//! The one way from paths to a scanned trace, for every command and for the viewer.
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::inputs::{Inputs, Options};
+use super::files::{self, Candidate, TraceFile};
+use super::inputs::{Inputs, Options, Scanner};
 use crate::formats;
-use crate::model::{Progress, Result};
+use crate::model::{Error, Progress, Result, text};
 use crate::source::{Capture, InputStream, Source};
 
 /// Where a trace is to be read from.
 pub enum Location<'a> {
-    /// A file, a pipe or `-`. Another thread can watch and stop the reading through the capture.
-    Path(&'a Path, Arc<Capture>),
+    /// Files, folders, pipes or `-`. Through the capture, another thread can watch and stop the reading
+    /// of the only file or, among several, of the first pipe.
+    Paths(Vec<PathBuf>, Arc<Capture>),
     /// A stream whose first bytes the caller has looked at.
     Stream(Box<InputStream>),
     Bytes(&'a [u8]),
@@ -20,20 +22,62 @@ pub enum Location<'a> {
 impl Location<'_> {
     pub fn capture(&self) -> Arc<Capture> {
         match self {
-            Location::Path(_, capture) => Arc::clone(capture),
+            Location::Paths(_, capture) => Arc::clone(capture),
             Location::Stream(stream) => Arc::clone(stream.capture()),
             Location::Bytes(_) => Arc::default(),
         }
     }
 }
 
-/// Reads a stream to its end, unpacks it, and scans it. [`Inputs::replay`] then gives the trace.
+/// Reads streams to their end, unpacks them, and scans them. [`Inputs::replay`] then gives the trace.
 pub fn open(location: Location, options: &Options, progress: &Progress) -> Result<Arc<Inputs>> {
     let source = match location {
-        Location::Path(path, capture) => formats::open(path, &capture)?,
+        Location::Paths(paths, capture) => {
+            return open_all(&files::expand(&paths, &options.limits)?, capture, options, progress);
+        }
         Location::Stream(stream) => formats::source_of(*stream)?,
         Location::Bytes(bytes) => Source::from_bytes(bytes.to_vec()),
     };
     progress.check()?;
     Inputs::scan(Arc::new(source), options, progress)
+}
+
+fn open_all(
+    candidates: &[Candidate],
+    capture: Arc<Capture>,
+    options: &Options,
+    progress: &Progress,
+) -> Result<Arc<Inputs>> {
+    let is_alone = matches!(candidates, [Candidate { is_found: false, .. }]);
+    let (mut scanner, mut capture) = (Scanner::new(options, candidates.len()), Some(capture));
+    let mut skipped = Vec::new();
+    for Candidate { path, is_found } in candidates {
+        let capture = capture.take_if(|_| is_alone || !path.exists() || !(path.is_file() || path.is_dir()));
+        let name = path.to_string_lossy().into_owned();
+        let scanned = formats::open(path, &capture.unwrap_or_default()).and_then(|source| {
+            progress.check()?;
+            // There may be more files than a process can have open.
+            let source = if is_alone { source } else { source.with_file_closed() };
+            scanner.add(formats::detect(source.bytes())?, TraceFile { name: name.clone(), source: Arc::new(source) }, progress)
+        });
+        match scanned {
+            Err(Error::NotATrace(_) | Error::NoEvents(_)) if *is_found => skipped.push(name),
+            Err(cause) if !is_alone => return Err(cause.in_file(name)),
+            other => other?,
+        }
+    }
+    match &skipped[..] {
+        _ if skipped.len() == candidates.len() => {
+            return Err(Error::NotATrace("there is no trace in this folder".into()));
+        }
+        [] => {}
+        [only] => scanner.warnings.note(format!("{only} is no trace, and was skipped")),
+        [first, ..] => {
+            let count = text::count(skipped.len() as u64);
+            scanner
+                .warnings
+                .note(format!("{count} files are no traces, and were skipped; the first is {first}"));
+        }
+    }
+    scanner.finish()
 }

@@ -72,6 +72,7 @@ impl Sums {
 
 /// The part of the work that has to go in file order.
 struct Serial<'a> {
+    inputs: &'a Inputs,
     covered: TimeRange,
     /// The input that is being stitched. No span crosses from one input into the next.
     current: Option<(&'a PlacedInput, Stitcher)>,
@@ -94,7 +95,7 @@ impl<'a> Serial<'a> {
         let (spans, events) = (placement.range(output.span_times), placement.range(output.event_times));
         self.slice_times.push(SliceTimes { spans, events });
         placed.add_counts(&output.counts, &mut self.event_counts);
-        self.warnings.merge(placed.located(std::mem::take(&mut output.warnings)));
+        self.warnings.merge(self.inputs.located(placed, std::mem::take(&mut output.warnings)));
         let (_, stitcher) = self.current.get_or_insert_with(|| {
             let covered = placement.inverse().range(self.covered.intersection(placed.extent()));
             (placed, Stitcher::new(covered, placed.input.meta.clock_per_track))
@@ -232,6 +233,7 @@ fn build(
         }),
         queue_moved: Condvar::new(),
         serial: Mutex::new(Serial {
+            inputs,
             covered,
             current: None,
             sums: Sums::new(covered),

@@ -50,6 +50,12 @@ pub struct ClockAnchors {
 }
 
 impl ClockAnchors {
+    /// Fills in what it lacks from `other`, which is of the same moment.
+    pub fn or(self, other: Self) -> Self {
+        let (monotonic, boot) = (self.monotonic.or(other.monotonic), self.boot.or(other.boot));
+        Self { monotonic, boot, wall: self.wall.or(other.wall), host: self.host.or(other.host), ..self }
+    }
+
     /// The readings `time` earlier.
     pub fn rewound(&self, time: Nanos) -> Self {
         let [own, parent, monotonic, boot, wall] =

@@ -73,7 +73,15 @@ pub fn detect(bytes: &[u8]) -> Result<&'static dyn Format> {
 
 /// Opens a file, a pipe or `-`. A stream is spooled only once its first bytes show it to be a trace.
 pub fn open(path: &Path, capture: &Arc<Capture>) -> Result<Source> {
-    source_of(open_stream(path, capture)?)
+    match jfr::chunk_files(path) {
+        Some(chunks) => Source::joined(&chunks),
+        None => source_of(open_stream(path, capture)?),
+    }
+}
+
+/// Whether a folder is one recording, which [`open`] takes as it does a file.
+pub fn is_recording_folder(path: &Path) -> bool {
+    perf::file_in_folder(path).is_some() || jfr::chunk_files(path).is_some()
 }
 
 /// The first half of [`open`]. A recording that is a folder is opened by its main file.

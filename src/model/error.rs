@@ -28,6 +28,12 @@ pub enum Error {
     /// Writing to the output that was named would destroy or garble something.
     #[error("{0}")]
     UnsafeOutput(String),
+    /// An option does not suit the files.
+    #[error("{0}")]
+    WrongOption(String),
+    /// One file among several failed. It names the file, so the caller need not.
+    #[error("{name}: {cause}")]
+    InFile { name: String, cause: Box<Error> },
     #[error("{action}: {cause}")]
     Io { action: String, cause: io::Error },
     #[error("cancelled")]
@@ -37,6 +43,13 @@ pub enum Error {
 impl Error {
     pub fn malformed(cause: impl Into<String>, offset: usize) -> Self {
         Self::Malformed { cause: cause.into(), offset: offset as u64 }
+    }
+
+    pub fn in_file(self, name: impl Into<String>) -> Self {
+        match self {
+            Self::Cancelled => self,
+            cause => Self::InFile { name: name.into(), cause: Box::new(cause) },
+        }
     }
 
     /// For `map_err`. `action` reads like "cannot open it".

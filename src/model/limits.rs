@@ -27,6 +27,8 @@ impl Limit {
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
     pub inputs: Limit,
+    /// Those in the folders that were named, traces or not.
+    pub files: Limit,
     pub tracks: Limit,
     /// Those that the scan of a text keeps, each with its name.
     pub named_tracks: Limit,
@@ -47,6 +49,7 @@ impl Limits {
         let limit = |default: f64, what| Limit { max: (default * scale) as usize, what, grows: true };
         Self {
             inputs: Limit { max: InputId::MAX_COUNT, what: "inputs", grows: false },
+            files: Limit { max: 1 << 20, what: "files in its folders", grows: false },
             tracks: limit(10e6, "threads, goroutines and counters"),
             named_tracks: limit(1.25e6, "threads, processes and counters"),
             keys: limit(2e6, "distinct names and stacks"),

@@ -41,6 +41,11 @@ impl Warnings {
         self
     }
 
+    /// Puts the name of their file before each.
+    pub fn in_file(self, name: &str) -> Self {
+        Self(self.0.into_iter().map(|(cause, seen)| (format!("{name}: {cause}").into(), seen)).collect())
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -42,8 +42,8 @@ pub fn write_json(path: &Path, inputs: &Inputs, range: TimeRange, output: &mut O
     let properties = inputs.meta.properties.iter().map(|(name, value)| (name.clone(), value.as_str().into()));
     output.json(&InfoJson {
         file: FileKeys::new(path, inputs, range),
-        packing: inputs.source.packings(),
-        unpacked_bytes: inputs.source.bytes().len(),
+        packing: inputs.source().packings(),
+        unpacked_bytes: inputs.source().bytes().len(),
         batches: Batches { total: inputs.batches(), needed: batches_needed(inputs, range) },
         properties: properties.collect(),
         warnings: inputs.meta.warnings.sentences(),
@@ -62,6 +62,7 @@ pub fn write_text(path: &Path, inputs: &Inputs, range: TimeRange, output: &mut O
         ("duration", format!("{} ({} ns)", text::duration(meta.duration), text::count(meta.duration as u64))),
     ];
     rows.extend(dates(inputs.extent()).map(|dates| ("recorded", dates)));
+    rows.extend(file::placements(inputs).into_iter().map(|line| ("input", line)));
     rows.push(("batches", text::count(inputs.batches())));
     rows.extend(meta.properties.iter().map(|(name, value)| (name.as_str(), value.clone())));
     if range != inputs.extent() {

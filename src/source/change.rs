@@ -2,8 +2,10 @@
 
 use std::fs::{self, File, Metadata};
 use std::hash::{DefaultHasher, Hasher};
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::io;
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 const SAMPLES: u64 = 4;
 const SAMPLE_BYTES: u64 = 1024;
@@ -40,7 +42,8 @@ impl Change {
 
 /// A file, and its state when it was opened.
 pub struct WatchedFile {
-    pub file: File,
+    /// `None` once it is closed.
+    file: Option<Arc<File>>,
     /// `None` for standard input.
     path: Option<PathBuf>,
     initial: Metadata,
@@ -50,7 +53,7 @@ pub struct WatchedFile {
 impl WatchedFile {
     pub fn new(file: File, path: Option<PathBuf>, initial: Metadata) -> Self {
         let fingerprint = fingerprint(&file, initial.len());
-        Self { file, path, initial, fingerprint }
+        Self { file: Some(Arc::new(file)), path, initial, fingerprint }
     }
 
     pub fn path(&self) -> Option<&Path> {
@@ -61,13 +64,33 @@ impl WatchedFile {
         self.initial.len()
     }
 
+    /// Does nothing for standard input, which could not be opened again.
+    pub fn close(&mut self) {
+        self.file.take_if(|_| self.path.is_some());
+    }
+
+    /// The file itself or, once that is closed, whatever has its name.
+    pub fn open(&self) -> io::Result<Arc<File>> {
+        let reopen = || {
+            File::options()
+                .read(true)
+                .custom_flags(libc::O_NONBLOCK)
+                .open(self.path.as_deref().unwrap_or(Path::new("")))
+        };
+        self.file.clone().map_or_else(|| reopen().map(Arc::new), Ok)
+    }
+
     pub fn change(&self) -> Option<Change> {
-        let Ok(now) = self.file.metadata() else { return Some(Change::Unreadable) };
-        let is_other_file = |named: Metadata| (named.dev(), named.ino()) != (now.dev(), now.ino());
-        if now.len() < self.length() {
+        let Ok(file) = self.open() else { return Some(Change::Replaced) };
+        let Ok(now) = file.metadata() else { return Some(Change::Unreadable) };
+        let is_other_file =
+            |named: Metadata| (named.dev(), named.ino()) != (self.initial.dev(), self.initial.ino());
+        if is_other_file(now.clone()) {
+            Some(Change::Replaced)
+        } else if now.len() < self.length() {
             Some(Change::Truncated)
         } else if now.len() > self.length() {
-            let is_start_unchanged = fingerprint(&self.file, self.length()) == self.fingerprint;
+            let is_start_unchanged = fingerprint(&file, self.length()) == self.fingerprint;
             Some(if is_start_unchanged { Change::Grown } else { Change::Rewritten })
         } else if now.modified().ok() != self.initial.modified().ok() {
             Some(Change::Rewritten)

@@ -1,29 +1,21 @@
 //! A read-only map whose resident part stays small.
-#![allow(unsafe_code)]
 
 use std::fs::{File, Metadata};
 use std::io::{self, Read};
 use std::ops::Range;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-
-use memmap2::{Mmap, MmapOptions, UncheckedAdvice};
 
 use super::capture::Capture;
 use super::change::{Change, WatchedFile};
-use super::sigbus::SigbusGuard;
+use super::resident::Map;
 use super::spool::Spool;
 use super::unpack::{Bomb, RatioLimited};
 use crate::model::{Error, Result, Warnings};
 
-/// How many bytes may be read between two releases of the map's pages.
-const RESIDENT_BYTES: usize = 16 << 20;
-
 enum Backing {
-    /// The guard is first so that it is dropped first.
-    Mapped(SigbusGuard, Mmap),
+    Mapped(Arc<Map>),
     Owned(Vec<u8>),
     Part(Arc<Source>, Range<usize>),
 }
@@ -45,7 +37,6 @@ pub struct Source {
     origin: Origin,
     /// Whether the map is of `origin.file` itself.
     is_original: bool,
-    read_since_release: AtomicUsize,
 }
 
 impl Source {
@@ -84,6 +75,19 @@ impl Source {
         }
     }
 
+    /// Copies some regular files, end to end, to a temporary one.
+    pub fn joined(paths: &[PathBuf]) -> Result<Self> {
+        let (capture, mut origin) = (Capture::default(), Origin::default());
+        let mut spool = Spool::create(&capture)?;
+        for path in paths {
+            let copied = File::open(path).and_then(|mut file| spool.fill(&mut file));
+            copied.map_err(Error::io(format!("cannot copy {}", path.display())))?;
+        }
+        let copy = spool.finish()?;
+        origin.stored_bytes = copy.metadata().map_or(0, |copy| copy.len());
+        Self::map_copy(&copy, origin)
+    }
+
     /// A part of the bytes, without a copy.
     pub fn part(self: &Arc<Self>, range: Range<usize>) -> Self {
         Self::new(Backing::Part(Arc::clone(self), range), Origin::default())
@@ -114,26 +118,25 @@ impl Source {
     #[inline]
     pub fn bytes(&self) -> &[u8] {
         match &self.backing {
-            Backing::Mapped(_, map) => map,
+            Backing::Mapped(map) => map.bytes(),
             Backing::Owned(bytes) => bytes,
             Backing::Part(whole, range) => &whole.bytes()[range.clone()],
         }
     }
 
-    /// Reports that about this many bytes were read. Every so often all pages are given back to
-    /// the page cache: a reader moves forward, so it faults in again only the few it is on.
+    /// Reports that about this many bytes were read, so that their pages are given back in time.
     pub fn consumed(&self, bytes: usize) {
-        let map = match &self.backing {
-            Backing::Mapped(_, map) => map,
-            Backing::Owned(_) => return,
-            Backing::Part(whole, _) => return whole.consumed(bytes),
-        };
-        if self.read_since_release.fetch_add(bytes, Relaxed) + bytes >= RESIDENT_BYTES {
-            self.read_since_release.store(0, Relaxed);
-            // SAFETY: the map is a shared, read-only view of a file, so a dropped page reads the
-            // same when it is next touched. A failure only leaves the pages resident.
-            let _ = unsafe { map.unchecked_advise(UncheckedAdvice::DontNeed) };
+        match &self.backing {
+            Backing::Mapped(map) => map.note_read(bytes),
+            Backing::Owned(_) => {}
+            Backing::Part(whole, _) => whole.consumed(bytes),
         }
+    }
+
+    /// Gives up the file's descriptor, which a map does not need. Changes are then found by its name.
+    pub fn with_file_closed(mut self) -> Self {
+        self.origin.file.iter_mut().for_each(WatchedFile::close);
+        self
     }
 
     /// The size of the file, or of what came through the pipe, before unpacking.
@@ -159,7 +162,7 @@ impl Source {
     /// What has happened to the file since it was opened. It costs two system calls or so.
     pub fn change(&self) -> Option<Change> {
         let change = self.origin.file.as_ref().and_then(WatchedFile::change);
-        let has_faulted = matches!(&self.backing, Backing::Mapped(guard, _) if guard.has_faulted());
+        let has_faulted = matches!(&self.backing, Backing::Mapped(map) if map.has_faulted());
         match change {
             Some(change) if change.invalidates_reads() && self.is_original => Some(change),
             _ if has_faulted => Some(Change::Unreadable),
@@ -178,7 +181,8 @@ impl Source {
     }
 
     pub(super) fn map_watched(file: WatchedFile) -> Result<Self> {
-        let (backing, stored_bytes) = (map(&file.file, file.length())?, file.length());
+        let (backing, stored_bytes) =
+            (map(&*file.open().map_err(Error::io("cannot open it"))?, file.length())?, file.length());
         let origin = Origin { file: Some(file), stored_bytes, ..Origin::default() };
         Ok(Self { is_original: true, ..Self::new(backing, origin) })
     }
@@ -189,17 +193,12 @@ impl Source {
     }
 
     fn new(backing: Backing, origin: Origin) -> Self {
-        Self { backing, origin, is_original: false, read_since_release: AtomicUsize::new(0) }
+        Self { backing, origin, is_original: false }
     }
 }
 
 fn map(file: &File, length: u64) -> Result<Backing> {
-    let guarded = || {
-        let length = usize::try_from(length).map_err(io::Error::other)?;
-        // SAFETY: nothing here writes to the file. Another process may, so readers take its bytes
-        // as untrusted, the guard stands in for pages that vanish, and `verify` voids the result.
-        let map = unsafe { MmapOptions::new().len(length).map(file) }?;
-        Ok(Backing::Mapped(SigbusGuard::new(&map)?, map))
-    };
-    guarded().map_err(Error::io("cannot map it (try `cat FILE | tracedive -`)"))
+    Map::new(file, length)
+        .map(Backing::Mapped)
+        .map_err(Error::io("cannot map it (try `cat FILE | tracedive -`)"))
 }

@@ -15,6 +15,7 @@
 mod capture;
 mod change;
 mod mapped;
+mod resident;
 mod sigbus;
 mod spool;
 mod stream;

@@ -9,8 +9,13 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::{io, mem, ptr};
 
+use crate::model::InputId;
+
+/// Two for each input that a trace can have.
+const MAX_MAPS: usize = 2 * InputId::MAX_COUNT;
+
 /// A handler may neither lock nor allocate, so the maps are listed in a fixed table.
-static SLOTS: [Slot; 1024] = [const { Slot::free() }; 1024];
+static SLOTS: [Slot; MAX_MAPS] = [const { Slot::free() }; MAX_MAPS];
 static HANDLER: OnceLock<Handler> = OnceLock::new();
 
 struct Handler {
@@ -39,7 +44,11 @@ impl SigbusGuard {
         HANDLER.get_or_init(install);
         let claim =
             |slot: &&Slot| slot.start.compare_exchange(0, map.as_ptr().addr(), SeqCst, SeqCst).is_ok();
-        let slot = SLOTS.iter().find(claim).ok_or_else(|| io::Error::other("too many files are open"))?;
+        let slot = SLOTS
+            .iter()
+            .filter(|slot| slot.start.load(SeqCst) == 0)
+            .find(claim)
+            .ok_or_else(|| io::Error::other("too many files are open"))?;
         slot.faulted.store(false, SeqCst);
         slot.length.store(map.len(), SeqCst);
         Ok(Self(slot))

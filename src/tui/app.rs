@@ -151,7 +151,7 @@ impl App {
     /// Checks whether the file has changed, and returns true if the answer differs from the last one.
     pub fn check_file(&mut self) -> bool {
         let Stage::Ready(session) = &self.stage else { return false };
-        let change = session.context.trace.inputs.source.change();
+        let change = session.context.trace.inputs.source().change();
         std::mem::replace(&mut self.change, change) != change
     }
 

@@ -64,7 +64,7 @@ fn write(trace: &Trace, range: TimeRange, input: &Path, progress: &Progress) -> 
     let destination = Destination::Numbered { extension: chrome::EXTENSION };
     let mut output = Plan::new(destination, Content::Text, input)?.create()?;
     chrome::write(trace, range, &mut output, progress)?;
-    trace.inputs.source.verify()?;
+    trace.inputs.verify()?;
     progress.check()?;
     Ok(output.finish()?.unwrap_or_default())
 }

@@ -80,7 +80,7 @@ pub fn about(trace: &Trace) -> TextPage {
     let meta = trace.meta();
     let mut facts = vec![
         ("format".to_string(), meta.title.clone()),
-        ("size".into(), text::size(trace.inputs.source.bytes().len() as u64)),
+        ("size".into(), text::size(trace.inputs.source().bytes().len() as u64)),
         ("length".into(), text::duration(meta.duration)),
         ("batches".into(), text::count(trace.inputs.batches())),
         (

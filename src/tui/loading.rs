@@ -95,8 +95,9 @@ impl Loading {
         let Launch { input, capture, options, .. } = launch.clone();
         let mut scan = Job::default();
         scan.start(jobs, "scanning", (), move |progress| {
-            let location =
-                input.as_deref().map_or(Location::Bytes(DEMO), |path| Location::Path(path, capture));
+            let location = input
+                .as_deref()
+                .map_or(Location::Bytes(DEMO), |path| Location::Paths(vec![path.into()], capture));
             engine::open(location, &options, progress)
         });
         Self { launch, scan, ..Self::default() }

@@ -57,10 +57,13 @@ pub fn draw(
         facts.push((warned, theme::WARNING));
     }
     let mut x = room.area(0, 0, name_end, 1).text(1, 0, name, theme::STRONG) + 1;
-    if let Some(Inputs { meta, source, .. }) = inputs {
+    if let Some(Inputs { meta, files, .. }) = inputs {
         facts.push((format!("{} {}", if warnings > 0 { " ·" } else { "" }, meta.title), theme::DIM));
         facts.push((format!(" · {}", text::duration(meta.duration)), theme::DIM));
-        facts.push((format!(" · {}", text::size(source.bytes().len() as u64)), theme::DIM));
+        facts.push((
+            format!(" · {}", text::size(files.iter().map(|file| file.source.bytes().len() as u64).sum())),
+            theme::DIM,
+        ));
     }
     for (fact, style) in facts {
         if x + canvas::width(&fact) > room.width() {

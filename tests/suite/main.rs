@@ -26,6 +26,7 @@ mod sysprof;
 mod table_views;
 mod tables;
 mod terminal;
+mod together;
 mod top;
 mod trace_event;
 mod viewer;

@@ -124,7 +124,7 @@ pub fn assert_windows_match(bytes: &[u8], reading: &Reading) {
     assert!(!all.is_empty());
     on_threads(reading.threads, || {
         let sliced =
-            try_open(bytes, Some((whole.inputs.source.bytes().len() / reading.slices).max(1))).unwrap();
+            try_open(bytes, Some((whole.inputs.source().bytes().len() / reading.slices).max(1))).unwrap();
         assert_eq!(sliced.extent(), whole.extent());
         let at = |share: f64| (whole.extent().end as f64 * share) as Nanos;
         let ranges =

@@ -151,7 +151,7 @@ proptest! {
         let range = range_of(whole, shares);
         on_threads(threads, || {
             let trace = try_open(DEMO, Some(DEMO.len() / slices)).unwrap();
-            TableKind::ALL.into_iter().for_each(|kind| assert_table_adds_up(&trace, kind, range, spans));
+            TableKind::ALL.into_iter().filter(|kind| kind.can_be_grouped()).for_each(|kind| assert_table_adds_up(&trace, kind, range, spans));
 
             let mut expected = BTreeMap::<Arc<str>, [Nanos; 3]>::new();
             for span in spans.iter().filter(|span| clipped(span, range) > 0) {

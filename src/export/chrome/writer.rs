@@ -149,7 +149,7 @@ impl<'a> Writer<'a> {
         let model_arguments = self.model_arguments(span);
         let mut arguments: Vec<Field> = self.trace.arguments(span);
         if !arguments.is_empty() {
-            self.trace.inputs.source.consumed(ARGUMENT_BYTES);
+            self.trace.inputs.of_track(span.track).input.source.consumed(ARGUMENT_BYTES);
         }
         for (key, text) in model_arguments.iter().flatten() {
             if arguments.iter().all(|(taken, _)| taken != key) {

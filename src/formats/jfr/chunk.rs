@@ -57,6 +57,11 @@ impl Header {
         })
     }
 
+    /// Whether it starts where `earlier` ends, as the next chunk of a recording does.
+    pub fn follows(&self, earlier: &Self) -> bool {
+        self.start.abs_diff(earlier.start + earlier.duration) < MAX_DRIFT
+    }
+
     /// The chunks of one JVM count the same ticks, but each header reads the time of day anew, some
     /// milliseconds off. Going by the earlier one keeps events in order from chunk to chunk.
     fn on_clock_of(self, earlier: &Self) -> Self {

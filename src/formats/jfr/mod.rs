@@ -8,6 +8,7 @@
 //! | `cursor` | Numbers and strings |
 //! | `schema` | The classes that a chunk's metadata describes |
 //! | `chunk` | Headers, and the records inside a chunk |
+//! | `repository` | The folder of a running JVM, whose files are one recording |
 //! | `event` | What each class of event means, and which of its fields that takes |
 //! | `java` | What the names of Java's classes and methods say about frames and waits |
 //! | `constants` | A chunk's pools, as tracks, labels and stacks |
@@ -24,8 +25,11 @@ mod fields;
 mod java;
 mod reader;
 mod replay;
+mod repository;
 mod scan;
 mod schema;
+
+pub use repository::chunk_files;
 
 use super::{Format, Input, ScanContext, terminal};
 use crate::model::Result;

@@ -11,6 +11,7 @@ use tracedive::engine::Trace;
 use tracedive::model::{FrameRole, Kind, Progress, TimeRange, Track, WaitReason};
 
 use crate::support::*;
+pub use writer::START_TIME;
 use writer::{Event, Value, chunk};
 
 fn event(

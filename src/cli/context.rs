@@ -181,7 +181,8 @@ impl Context {
             return Err(UsageError("--baseline takes the name of a file, not -".into()).into());
         }
         // `--save` is for the trace under study.
-        let inputs = self.open(path, Location::Path(path, Capture::new(None)), &self.options)?;
+        let inputs =
+            self.open(path, Location::Paths(vec![path.into()], Capture::new(None)), &self.options)?;
         let baseline =
             self.job(path, "examining", |progress| findings::baseline(&inputs.replay(progress)?, progress))?;
         self.baseline.get_or_init(|| Arc::new(baseline));

@@ -82,7 +82,8 @@ impl OpenArguments {
 pub fn run(Arguments { opening, mouse }: &Arguments, context: &Context) -> anyhow::Result<ExitCode> {
     if !io::stdout().is_terminal() || std::env::var_os("TERM").is_some_and(|term| term == "dumb") {
         context.load_baseline(opening.baseline.as_deref())?;
-        let location = if opening.demo { Location::Bytes(DEMO) } else { context.locate(&[opening.path().into()]) };
+        let location =
+            if opening.demo { Location::Bytes(DEMO) } else { context.locate(&[opening.path().into()]) };
         return summary::run_for_viewer(opening.path(), location, context);
     }
     let status = interact(opening.launch(context)?, context.look, *mouse)

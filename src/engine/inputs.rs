@@ -10,7 +10,8 @@ use super::files::TraceFile;
 use super::placement::Placement;
 use crate::formats::sink::{Sink, SliceOutput};
 use crate::formats::{
-    self, ClockAnchors, Format, Generations, Input, Metrics, Reader, ScanContext, Totals, TraceMeta, TrackName,
+    self, ClockAnchors, Format, Generations, Input, Metrics, Reader, ScanContext, Totals, TraceMeta,
+    TrackName,
 };
 use crate::model::{
     DEFAULT_MEMORY, Error, EventType, Field, InputId, Limits, Nanos, Progress, RawEvent, Result, Span,
@@ -95,7 +96,12 @@ impl Inputs {
     }
 
     /// Scans one file whose format is known.
-    pub fn scan_as(format: &dyn Format, source: Arc<Source>, options: &Options, progress: &Progress) -> Result<Arc<Self>> {
+    pub fn scan_as(
+        format: &dyn Format,
+        source: Arc<Source>,
+        options: &Options,
+        progress: &Progress,
+    ) -> Result<Arc<Self>> {
         let name = source.path().map_or("-".into(), |path| path.to_string_lossy().into());
         let mut scanner = Scanner::new(options, 1);
         scanner.add(format, TraceFile { name, source }, progress)?;

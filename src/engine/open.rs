@@ -58,7 +58,11 @@ fn open_all(
             progress.check()?;
             // There may be more files than a process can have open.
             let source = if is_alone { source } else { source.with_file_closed() };
-            scanner.add(formats::detect(source.bytes())?, TraceFile { name: name.clone(), source: Arc::new(source) }, progress)
+            scanner.add(
+                formats::detect(source.bytes())?,
+                TraceFile { name: name.clone(), source: Arc::new(source) },
+                progress,
+            )
         });
         match scanned {
             Err(Error::NotATrace(_) | Error::NoEvents(_)) if *is_found => skipped.push(name),

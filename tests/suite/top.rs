@@ -91,7 +91,10 @@ fn what_cannot_be_shown_is_explained() {
     scratch.run(&["top", "t", "--by", "mmu"]).failed_with(2, "garbage collector");
     scratch.run(&["diff", "t", "missing"]).failed_with(1, "missing");
     let waits = scratch.run(&["top", "t", "--by", "waits"]).text();
-    assert!(waits.ends_with("None in this trace.\n\nTables for --by: spans groups threads functions gaps\n"), "{waits}");
+    assert!(
+        waits.ends_with("None in this trace.\n\nTables for --by: spans groups threads functions gaps\n"),
+        "{waits}"
+    );
 }
 
 #[test]

@@ -53,7 +53,7 @@ pub fn read(bytes: &[u8]) {
     }
     inputs.raw_events(&progress, |_| ControlFlow::Continue(()));
     inputs.metrics(&trace.totals(trace.extent(), &progress).unwrap().named(trace.symbols()));
-    findings::find(&trace, trace.extent(), &progress).unwrap();
+    findings::find(&trace, trace.extent(), Default::default(), &progress).unwrap();
 
     let middle = TimeRange::new(trace.extent().end / 3, trace.extent().end / 2);
     let Some(generations) = inputs.generations() else { return };

@@ -92,7 +92,11 @@ fn a_name_costs_tens_of_bytes() {
             bytes_each(|progress| folded::write(profile(progress), trace.symbols(), &mut std::io::sink())),
         ),
         ("summary", 16, bytes_each(|_| sums::heaviest_names(&trace.tally, trace.symbols(), Kind::Span, 5))),
-        ("findings", 80, bytes_each(|progress| findings::find(trace, range, progress).unwrap())),
+        (
+            "findings",
+            80,
+            bytes_each(|progress| findings::find(trace, range, Default::default(), progress).unwrap()),
+        ),
         ("diff", 128, bytes_each(|progress| TableTotals::new(trace, &[spans], range, progress).unwrap())),
     ];
     assert!(costs.iter().all(|(_, most, bytes)| bytes <= most), "{costs:?}");

@@ -289,6 +289,14 @@ pub struct Switch<'a> {
     pub next: Task<'a>,
 }
 
+/// A switch's `prev_state` as the kernel prints it: `R+`, `S` or `D|K`.
+pub fn state_text(bits: u64, letters: &[(u64, u8)]) -> Value<'static> {
+    let set = letters.iter().filter(|(bit, _)| bits & bit != 0);
+    let set: Vec<String> = set.map(|&(_, letter)| char::from(letter).into()).collect();
+    let running = if bits == 0 { "R" } else { "R+" };
+    Value::Text(if set.is_empty() { running.into() } else { set.join("|").into() })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,7 +1,7 @@
 //! Any event's fields by name, for lists and details.
 
 use super::bytes::{Endian, signed, until_nul};
-use super::event::{MAX_FRAMES, Role, device_number};
+use super::event::{MAX_FRAMES, Role, device_number, state_text};
 use super::format::{EventLayout, FieldFormat};
 use super::payload::Payload;
 use super::printk;
@@ -45,10 +45,7 @@ impl FieldDecoder<'_> {
 
     fn state(&self, layout: &EventLayout, payload: &[u8]) -> Option<Value<'static>> {
         let bits = layout.role_fields[4].number(payload, self.endian)?;
-        let set = layout.state_letters.iter().filter(|(bit, _)| bits & bit != 0);
-        let letters: Vec<String> = set.map(|&(_, letter)| char::from(letter).into()).collect();
-        let running = if bits == 0 { "R" } else { "R+" };
-        Some(Value::Text(if letters.is_empty() { running.into() } else { letters.join("|").into() }))
+        Some(state_text(bits, &layout.state_letters))
     }
 
     fn message(&self, layout: &EventLayout, address: &FieldFormat, payload: &[u8]) -> Option<Value<'static>> {

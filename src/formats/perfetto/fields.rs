@@ -12,7 +12,7 @@ use super::packet::{Packet, kind};
 use super::schema::{self, hex, plain, text};
 use super::symbols::Resolver;
 use super::translate::Event;
-use crate::formats::kernel::event::listed_fields;
+use crate::formats::kernel::event::{listed_fields, state_text};
 use crate::formats::protobuf::{self, Fields, get, pick, repeated};
 use crate::model::{Field, Frame, Value};
 
@@ -78,7 +78,7 @@ pub fn of_kernel_event(index: &Index, listed: &ListedKernel) -> Vec<Field<'stati
     };
     for (_, state) in own.iter_mut().filter(|(name, _)| name == "prev_state") {
         if let Value::Signed(bits) = *state {
-            *state = state_letters(index, bits as u64);
+            *state = state_text(bits as u64, index.system.state_letters());
         }
     }
     listed_fields(event.cpu, b"", own)
@@ -102,13 +102,6 @@ fn of_row(event: &KernelEvent, last_switch: Option<&KernelEvent>, file: &[u8]) -
         list.add("target_cpu", detail);
     }
     list.0
-}
-
-fn state_letters(index: &Index, bits: u64) -> Value<'static> {
-    let set = index.system.state_letters().iter().filter(|(bit, _)| bits & bit != 0);
-    let letters: Vec<String> = set.map(|&(_, letter)| char::from(letter).into()).collect();
-    let running = if bits == 0 { "R" } else { "R+" };
-    Value::Text(if letters.is_empty() { running.into() } else { letters.join("|").into() })
 }
 
 /// All that `events` lists of an event that is not the kernel's.

@@ -43,6 +43,7 @@ pub enum FindingKind {
     Hog,
     Network,
     Latency,
+    Jank,
     Slow,
     Hole,
 }

@@ -83,7 +83,8 @@ fn prefer_gc(trace: &Trace, drafts: &mut [Draft]) {
 }
 
 fn explains(trace: &Trace, cause: &Draft, other: &Draft) -> bool {
-    if cause.kind == FindingKind::Lost || other.kind == FindingKind::Lost {
+    // Late frames are what the user saw, so they stay in view beside whatever caused them.
+    if cause.kind == FindingKind::Lost || matches!(other.kind, FindingKind::Lost | FindingKind::Jank) {
         return false;
     }
     if has_same_culprit(trace, cause, other) && (lies_in(other, cause) || lies_in(cause, other)) {

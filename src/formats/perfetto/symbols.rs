@@ -84,12 +84,20 @@ fn read_frame(index: &Index, table: TableId, id: u64) -> Frame {
         id.optional().and_then(|id| index.text(table, kind, id)).filter(|text| !text.is_empty())
     };
     let path = mapping.optional().map_or_else(String::new, |id| mapped_path(index, table, id));
-    let function = match text(entry::FUNCTION_NAME, name) {
+    let (name, file_name) = (text(entry::FUNCTION_NAME, name), native::base_name(&path));
+    let function = match name {
         Some(name) => native::demangle(&String::from_utf8_lossy(name)).into_owned(),
+        None if file_name.is_empty() => format!("{:#x}", offset.value),
         None => native::file_offset_name(&path, offset.value),
     };
     let source = text(entry::SOURCE_PATH, source).map(String::from_utf8_lossy);
-    let role = role(&function, &path, source.as_deref().unwrap_or_default());
+    // An unwinder that goes astray ends up in the heap or the stack, which is nobody's code.
+    let is_astray = name.is_none() && (file_name.is_empty() || path.starts_with("/["));
+    let role = if is_astray {
+        FrameRole::Runtime
+    } else {
+        role(&function, &path, source.as_deref().unwrap_or_default())
+    };
     let [function, file] =
         [&function, source.as_deref().unwrap_or(&path)].map(|text| index.symbols.label(text));
     Frame { function, file, line: line.value as u32, role }
@@ -111,6 +119,8 @@ fn role(function: &str, path: &str, source: &str) -> FrameRole {
     let starts = |text: &str, prefixes: &[&str]| prefixes.iter().any(|prefix| text.starts_with(prefix));
     match path {
         "/kernel" => FrameRole::Runtime,
+        // The recorder's own frame, which says why unwinding stopped.
+        "/ERROR" => FrameRole::Tracer,
         _ if starts(path, &PLATFORM) || starts(function, &PLATFORM_PACKAGES) => FrameRole::StandardLibrary,
         _ => native::frame_role(function, path, source),
     }

@@ -1,5 +1,6 @@
 //! Samples, frames and logs.
 
+use tracedive::analysis::findings::{self, Finding, FindingKind, Severity};
 use tracedive::model::{Flags, FrameRole, Kind, Track};
 
 use super::wire::*;
@@ -46,6 +47,14 @@ fn samples_of_every_kind_have_their_stacks() {
     assert_eq!((roles, sample.weight()), (vec![FrameRole::StandardLibrary, FrameRole::Own], 1));
 }
 
+#[test]
+fn an_address_outside_any_file_is_not_the_programs_code() {
+    let tables = holding(6, numbers([(1, 1), (4, 8)])).bytes(7, numbers([(1, 1), (2, 1)]));
+    let trace = read(&file([holding(12, tables).number(8, 5).bytes(66, numbers([(3, 6), (4, 1)]))]));
+    assert_eq!(spans_of(&trace, Kind::Sample)[0].stack, ["0x8"]);
+    assert_eq!(trace.user_frame(spans(&trace, Kind::Sample)[0].stack), None);
+}
+
 /// The two packets of an app's frame: an expected one if `jank` is zero.
 pub fn frame(cookie: u64, pid: u64, [start, end]: [u64; 2], jank: u64) -> [Message; 2] {
     let begin = numbers([(1, cookie), (2, 70), (4, pid), (9, jank)]).bytes(5, "Window");
@@ -81,6 +90,41 @@ fn frames_get_lanes_and_a_late_one_points_to_the_main_thread() {
         arguments(&trace, Kind::Task)[1],
         "frame=70 layer=Window jank=compositor late on the CPU, app late"
     );
+}
+
+/// The findings of an app that draws ten frames on time and then one more, which takes `millis`.
+fn jank(millis: u64, jank: u64) -> Vec<Finding> {
+    const MS: u64 = 1_000_000;
+    let (start, end) = (200 * MS, (200 + millis) * MS);
+    let on_time = (1..=10).flat_map(|number| frame(number, 9, [16 * number * MS, (16 * number + 8) * MS], 1));
+    let during = |tenths: u64| start + (end - start) * tenths / 10;
+    let main_thread = [
+        switch(start, 0, 0, 9),
+        marker(start, 9, "B|9|doFrame"),
+        marker(during(1), 9, "B|9|inflate"),
+        marker(during(7), 9, "E|9"),
+        marker(during(8), 9, "E|9"),
+        switch(during(8), 9, 1, 0),
+    ];
+    let packets = on_time.chain(frame(11, 9, [start, end], jank));
+    let trace = read(&file(packets.chain([bundle(0, main_thread), process_track(1, 9, "mail")])));
+    let found = findings::find(&trace, trace.extent(), Default::default(), &Default::default()).unwrap();
+    found.into_iter().filter(|finding| finding.kind == FindingKind::Jank).collect()
+}
+
+#[test]
+fn a_late_frame_is_a_finding_that_says_what_the_main_thread_did() {
+    let [late] = &jank(100, 64)[..] else { panic!("not one finding") };
+    assert_eq!(late.title, "A frame of mail 9 missed its deadline, and took 100 ms");
+    assert_eq!((late.severity, late.culprit.as_deref()), (Severity::Medium, Some("inflate")));
+    let did = "During it, task9 9 spent 60.0 ms in inflate, ran for 80.0 ms and was blocked for 20.0 ms.";
+    assert_eq!(late.details[0], did);
+    assert_eq!([20, 800].map(|millis| jank(millis, 64)[0].severity), [Severity::Low, Severity::High]);
+}
+
+#[test]
+fn a_frame_that_the_compositor_made_late_is_not_held_against_the_app() {
+    assert_eq!(jank(100, 16), []);
 }
 
 pub fn logs() -> Vec<u8> {

@@ -10,12 +10,14 @@
 //! | `stall` | Work that waited for a lock, a queue, a peer or the system |
 //! | `latency`, `hog` | One thread that waited for a processor, or kept one |
 //! | `leak` | Threads that pile up |
+//! | `jank` | Frames that the trace says their app made late |
 //! | `slow` | Tasks, regions, calls and frames that took far longer than their like |
 
 mod cpu;
 mod gc;
 mod hog;
 mod interrupts;
+mod jank;
 mod latency;
 mod leak;
 mod lost;
@@ -50,6 +52,7 @@ pub fn candidates(context: &Context) -> Result<Vec<Box<dyn Rule>>> {
         of::<latency::Latency>,
         of::<hog::Hog>,
         of::<leak::Leak>,
+        of::<jank::Jank>,
         of::<slow::Slow>,
     ];
     let mut all = Vec::new();

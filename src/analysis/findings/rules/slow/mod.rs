@@ -15,7 +15,7 @@ use crate::analysis::why::thread_of;
 use crate::analysis::words::{self, counted};
 use crate::formats::names;
 use crate::model::text::duration;
-use crate::model::{Key, Kind, Label, Nanos, Purpose, Result, Span, Stats};
+use crate::model::{Flags, Key, Kind, Label, Nanos, Purpose, Result, Span, Stats};
 
 /// How many times the median, and the third quartile: a name whose lengths vary widely has no normal.
 const FAR: (Nanos, Nanos) = (20, 10);
@@ -23,6 +23,9 @@ const FAR: (Nanos, Nanos) = (20, 10);
 const FRAME_FAR: Nanos = 3;
 /// It is `high` if so many threads were slow at once, for this long, among this many of the name.
 const GRAVE: (usize, Nanos, u64) = (3, 2 * SEVERE, 100);
+
+/// An unfinished span has no known length, and one that missed a deadline has a rule of its own.
+const NOT_JUDGED: Flags = Flags::UNFINISHED.union(Flags::MISSED_DEADLINE);
 
 /// The spans of one name, whatever number it ends in.
 pub struct Slow {
@@ -175,7 +178,7 @@ fn names_with_long_spans(context: &Context) -> FxHashMap<u64, Name> {
             .entry(identity)
             .or_default()
             .known
-            .extend(stats.worst().iter().filter(|span| !span.is_unfinished()));
+            .extend(stats.worst().iter().filter(|span| !span.flags.intersects(NOT_JUDGED)));
         let text = trace.symbols().text(key.label);
         has_numbers |= names::without_final_number(&text).len() < text.len();
     }

@@ -165,7 +165,10 @@ fn a_file_that_is_cut_unfinished_or_damaged_shows_the_rest() {
     let (mut killed, mut damaged) = (whole[..end].to_vec(), whole.clone());
     killed[48..56].fill(0);
     damaged[start + 3 * sample_bytes..][..8].fill(0xff);
+    let mut untimed = whole.clone();
+    untimed[start + sample_bytes + 32..][..8].fill(0);
     let cases = [
+        (&untimed[..], 9, "has an impossible time".into()),
         (&whole[..start + 4 * sample_bytes + 20], 4, "of records are cut off".into()),
         (&whole[..end + 20], 10, format!("the tables from byte {end} on are cut")),
         (&killed, 10, "perf was stopped before it finished".into()),

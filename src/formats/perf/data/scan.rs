@@ -17,8 +17,11 @@ const CHUNK_BYTES: usize = 1 << 20;
 /// So many records in a row make it likely that a guess is a boundary.
 const CONFIRMING_RECORDS: usize = 4;
 
+/// No clock reads zero, or over a century. One such time would stretch the trace until nothing shows.
+const POSSIBLE_TIMES: Range<u64> = 1..1 << 62;
+
 const DAMAGED: &str = "a record is cut or damaged, and what follows was skipped up to the next whole one";
-const UNREADABLE: &str = "a record is too short for its fields or names no recorded event, and was skipped";
+const UNREADABLE: &str = "a record is too short, or has an impossible time or event id, and was skipped";
 
 /// What the records of a chunk, or of the whole file, hold.
 #[derive(Default)]
@@ -111,6 +114,9 @@ impl Scanner<'_> {
         let attrs = &self.header.attrs;
         if Attrs::is_event(record.kind) {
             let event = attrs.event(record)?;
+            if event.body.is_counted() && !POSSIBLE_TIMES.contains(&event.at.time) {
+                return None;
+            }
             found.survey.add(&event, record.end);
             if let Body::Sample(sample) = event.body
                 && attrs.all[sample.type_index].tracepoint().is_some()

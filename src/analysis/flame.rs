@@ -6,9 +6,20 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::call_tree::{self, Node};
-use super::profile::{Profile, Weight};
+use super::profile::{Profile, ProfileKind, Weight};
+use super::sums;
+use crate::engine::Trace;
 use crate::model::{Label, Nanos, Symbols};
 use crate::query::Needle;
+
+/// The profiles that the trace has. `cpu` is listed only where there are samples, so that a wait inside a
+/// span is never called CPU time.
+pub fn profiles(trace: &Trace) -> Vec<ProfileKind> {
+    use ProfileKind::*;
+    let on_cpu = if sums::states_have_stacks(trace) { [Cpu, Runs, Spans] } else { [Cpu, Spans, Runs] };
+    let kinds = on_cpu.into_iter().chain([OffCpu, Sync, Net, Syscall, Sched, Wall]);
+    kinds.filter(|&kind| kind.is_in(trace) && kind.resolve(trace) == kind).collect()
+}
 
 /// One box of the graph. There may be millions, so it is kept small.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

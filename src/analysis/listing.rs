@@ -1,10 +1,10 @@
-//! A range's spans, moments and logs in order of time, a page at a time.
+//! A range's spans, moments and logs in order of time, a page at a time, or the longest of them.
 
 use std::cmp::{Ordering, Reverse};
+use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-
-use super::search::Pattern;
+use super::instances::{self, SpanOrder};
+use super::tables::Subset;
 use crate::engine::{Part, Trace};
 use crate::model::{Kind, Nanos, Progress, Result, Span, TimeRange, Track, TrackClass};
 
@@ -61,12 +61,13 @@ impl Class {
     }
 }
 
+/// What is listed, and in which order.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Query {
+pub struct List {
     pub range: TimeRange,
     pub class: Class,
-    /// A [`Pattern`] as it was typed.
-    pub text: String,
+    pub subset: Subset,
+    pub order: SpanOrder,
 }
 
 /// A stretch of the list.
@@ -78,6 +79,8 @@ pub struct Page {
     /// Whether the list goes on beyond each end of the page.
     pub has_earlier: bool,
     pub has_later: bool,
+    /// The length of the whole list, if it is known.
+    pub total: Option<u64>,
 }
 
 /// A place in the list just before all that starts at `time`.
@@ -91,18 +94,27 @@ pub fn compare(trace: &Trace, a: &Span, b: &Span) -> Ordering {
     rank(a).cmp(&rank(b)).then_with(|| trace.symbols().text(a.label).cmp(&trace.symbols().text(b.label)))
 }
 
+/// The `limit` longest entries.
+pub fn longest(trace: &Arc<Trace>, list: &List, limit: usize, progress: &Progress) -> Result<Page> {
+    let is_in_subset = list.subset.test(trace);
+    let is_listed = |span: &Span| list.class.holds(span.kind) && is_in_subset(span);
+    let (spans, total) =
+        instances::first(trace, list.range, (SpanOrder::Length, limit), is_listed, progress)?;
+    Ok(Page { spans, total: Some(total), ..Page::default() })
+}
+
 /// Up to `reach` entries on each side of `place`. Parts are read outwards from there, and only
 /// while they could still hold something nearer.
-pub fn page(trace: &Trace, query: &Query, place: Span, reach: usize, progress: &Progress) -> Result<Page> {
+pub fn page(trace: &Arc<Trace>, list: &List, place: Span, reach: usize, progress: &Progress) -> Result<Page> {
     let start = || Nearest { trace, place, most: reach + 1, sides: Default::default() };
     let distance = |part: &Part| {
         let reach = trace.reach(*part);
         (reach.start - place.start).max(place.start - reach.end).max(0)
     };
-    let mut parts = trace.parts(query.range);
+    let mut parts = trace.parts(list.range);
     parts.sort_by_key(|part| Reverse(distance(part)));
     progress.restart(parts.iter().map(|&part| trace.cost(part)).sum());
-    let (pattern, mut nearest) = (Pattern::new(trace, &query.text), start());
+    let (is_in_subset, mut nearest) = (list.subset.test(trace), start());
     while !parts.is_empty() {
         let (mut wave, mut slices) = (Vec::new(), 0);
         while slices < rayon::current_num_threads()
@@ -115,20 +127,18 @@ pub fn page(trace: &Trace, query: &Query, place: Span, reach: usize, progress: &
                 slices += usize::from(matches!(part, Part::Slice(_)));
             }
         }
-        let read = |(found, search): &mut (Nearest, Search), part| {
+        let read = |found: &mut Nearest, part| {
             progress.check()?;
-            trace.read(part, query.range, &mut |spans| {
-                let wanted = |span: &&Span| query.class.holds(span.kind) && nearest.is_near(span);
+            trace.read(part, list.range, &mut |spans| {
+                let wanted = |span: &&Span| list.class.holds(span.kind) && nearest.is_near(span);
                 spans
                     .iter()
                     .filter(wanted)
-                    .filter(|span| search.matches(span))
+                    .filter(|span| is_in_subset(span))
                     .for_each(|span| found.add(*span));
             })
         };
-        let worker = || (start(), Search { trace, pattern: &pattern, tracks: FxHashMap::default() });
-        let found =
-            trace.for_parts(&wave, &Progress::default(), worker, read, |all, more| all.0.merge(more.0))?.0;
+        let found = trace.for_parts(&wave, &Progress::default(), start, read, Nearest::merge)?;
         nearest.merge(found);
     }
     let [mut earlier, mut later] = nearest.sides.map(|side| side.spans);
@@ -136,7 +146,9 @@ pub fn page(trace: &Trace, query: &Query, place: Span, reach: usize, progress: &
     earlier.truncate(reach);
     later.truncate(reach);
     let before = earlier.len();
-    Ok(Page { spans: earlier.into_iter().rev().chain(later).collect(), before, has_earlier, has_later })
+    let spans: Vec<Span> = earlier.into_iter().rev().chain(later).collect();
+    let total = (!has_earlier && !has_later).then_some(spans.len() as u64);
+    Ok(Page { spans, before, has_earlier, has_later, total })
 }
 
 const MAX_PARTS_A_WAVE: usize = 256;
@@ -201,26 +213,5 @@ impl Nearest<'_> {
         }
         spans.sort_unstable_by(order);
         *limit = spans.get(self.most - 1).map(|last| (last.start - self.place.start).abs());
-    }
-}
-
-/// Unlike the timeline's search, this one also takes all that is on a track of that name.
-struct Search<'a> {
-    trace: &'a Trace,
-    pattern: &'a Pattern,
-    tracks: FxHashMap<Track, bool>,
-}
-
-impl Search<'_> {
-    fn matches(&mut self, span: &Span) -> bool {
-        let (trace, pattern) = (self.trace, self.pattern);
-        let in_track = || {
-            let name = trace.track_name(span.track);
-            pattern.needle.is_all_of(&name.id) || pattern.needle.is_in(&name.name)
-        };
-        pattern.is_long_enough(span)
-            && (pattern.names(span.kind, span.label, span.stack)
-                || *self.tracks.entry(span.track).or_insert_with(in_track)
-                || (!span.kind.is_state() && pattern.is_in_arguments(trace, span)))
     }
 }

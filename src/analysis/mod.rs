@@ -12,7 +12,6 @@ pub mod nesting;
 pub mod profile;
 pub mod ran_instead;
 pub mod requests;
-pub mod search;
 pub mod select;
 pub mod sums;
 pub mod tables;

@@ -28,6 +28,12 @@ impl Owner {
         let facts = trace.tracks.facts(track);
         Self::Named(facts.group.or(facts.name))
     }
+
+    /// A track's name, or else its entry function or process.
+    pub fn name_of(trace: &Trace, track: Track) -> Self {
+        let facts = trace.tracks.facts(track);
+        Self::Named(facts.name.or(facts.group))
+    }
 }
 
 /// What one sum is of.
@@ -68,10 +74,7 @@ impl Sums {
         progress: &Progress,
         wanted: impl Fn(Kind) -> bool + Sync,
     ) -> Result<Self> {
-        let name = |track| {
-            let facts = trace.tracks.facts(track);
-            Owner::Named(facts.name.or(facts.group))
-        };
+        let name = |track| Owner::name_of(trace, track);
         Self::by_owner(trace, range, progress, |span| wanted(span.kind).then(|| Key::of(span)), name)
     }
 

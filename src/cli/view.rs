@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use super::context::Context;
 use super::error::UsageError;
+use super::scope::Scope;
 use super::summary;
 use crate::engine::Location;
 use crate::report::file::file_name;
@@ -24,6 +25,8 @@ pub struct OpenArguments {
     /// Select a lane (g41, a thread's id or name), or the longest span of a name
     #[arg(long, value_name = "WHAT")]
     select: Option<String>,
+    #[command(flatten)]
+    scope: Scope,
     /// Judge findings against this healthy trace of the same program
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
@@ -42,8 +45,9 @@ pub struct Arguments {
 impl Arguments {
     /// Refuses the viewer's arguments in front of a command, which would otherwise ignore them.
     pub fn refuse_before_command(&self) -> Result<(), UsageError> {
-        let OpenArguments { file, demo, select, baseline } = &self.opening;
-        if file.is_some() || *demo || select.is_some() || baseline.is_some() || self.mouse {
+        let OpenArguments { file, demo, select, baseline, .. } = &self.opening;
+        let has_option = select.is_some() || baseline.is_some() || self.opening.has_scope() || self.mouse;
+        if file.is_some() || *demo || has_option {
             return Err(UsageError("put the command first, as in `tracedive why FILE --select g41`".into()));
         }
         Ok(())
@@ -61,6 +65,8 @@ impl OpenArguments {
             from: context.from,
             to: context.to,
             select: self.select.clone(),
+            query: self.scope.query.clone(),
+            within: self.scope.within.clone(),
             large_export_bytes: None,
             baseline: context.baseline.get().cloned(),
         })
@@ -74,6 +80,10 @@ impl OpenArguments {
         }
     }
 
+    fn has_scope(&self) -> bool {
+        !self.scope.query.is_empty() || self.scope.within.is_some()
+    }
+
     fn path(&self) -> &Path {
         self.file.as_deref().unwrap_or(Path::new(DEMO_NAME))
     }
@@ -81,6 +91,11 @@ impl OpenArguments {
 
 pub fn run(Arguments { opening, mouse }: &Arguments, context: &Context) -> anyhow::Result<ExitCode> {
     if !io::stdout().is_terminal() || std::env::var_os("TERM").is_some_and(|term| term == "dumb") {
+        if opening.has_scope() {
+            let cause =
+                "without a terminal, --where and --within need a command such as top, spans or render";
+            return Err(UsageError(cause.into()).into());
+        }
         context.load_baseline(opening.baseline.as_deref())?;
         let location =
             if opening.demo { Location::Bytes(DEMO) } else { context.locate(&[opening.path().into()]) };

@@ -119,8 +119,15 @@ pub struct TrackName {
     pub unit: Unit,
 }
 
+impl TrackName {
+    /// The id to show beside the name: none if the name has it already, as `stream 7` does.
+    pub fn shown_id(&self) -> &str {
+        if self.name.split_whitespace().any(|word| word == self.id) { "" } else { &self.id }
+    }
+}
+
 impl std::fmt::Display for TrackName {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(format!("{} {}", self.name, self.id).trim())
+        f.write_str(format!("{} {}", self.name.trim(), self.shown_id()).trim())
     }
 }

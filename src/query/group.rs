@@ -76,7 +76,8 @@ impl Grouping {
         Some(key)
     }
 
-    fn values(&self, trace: &Trace, span: &Span) -> Vec<Option<String>> {
+    /// The span's value for each field, where it has one.
+    pub fn values(&self, trace: &Trace, span: &Span) -> Vec<Option<String>> {
         let (symbols, arguments) = (trace.symbols(), LazyCell::new(|| trace.arguments(span)));
         let text = |label: Label| (!label.is_none()).then(|| symbols.text(label).to_string());
         let noun = || trace.meta().vocabulary.noun(span.kind).to_string();

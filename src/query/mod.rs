@@ -21,7 +21,7 @@ mod parse;
 mod syntax;
 mod text;
 
-pub use field::{Field, arguments_text};
+pub use field::{Field, arguments_text, line_of};
 pub use filter::Filter;
 pub use group::{GroupKey, Grouping};
 pub use keys::{UnknownField, check_fields, keys_of, sampled_keys};

@@ -21,6 +21,14 @@ impl Query {
         self.typed.is_empty()
     }
 
+    /// Its words, if it has nothing else. A view looks for such text in the names that it shows.
+    pub fn as_text(&self) -> Option<String> {
+        match &self.root {
+            Expr::All(terms) if let [Expr::Words(words)] = &terms[..] => Some(words.join(" ")),
+            _ => None,
+        }
+    }
+
     /// The filter that keeps spans whose `field` is `value`.
     pub fn field_is(field: Field, value: &str) -> Self {
         let typed = format!("{}={}", Self::quote(&field.to_string()), Self::quote(value));
@@ -29,6 +37,9 @@ impl Query {
 
     /// The filter that keeps what both keep.
     pub fn and(&self, other: &Self) -> Self {
+        if self.is_empty() || other.is_empty() {
+            return if self.is_empty() { other.clone() } else { self.clone() };
+        }
         let operand = |query: &Self| match query.root {
             Expr::Any(_) => format!("({query})"),
             _ => query.typed.clone(),

@@ -21,6 +21,9 @@ pub enum Action {
     Search,
     NextMatch,
     PreviousMatch,
+    SetScope,
+    ScopeToThread,
+    MarkSpan,
     ShowView(usize),
     NextView,
     PreviousView,
@@ -66,12 +69,16 @@ pub enum Action {
     NextSort,
     PreviousSort,
     ReverseSort,
+    SplitRow,
+    GroupRows,
+    ListRow,
+    FunctionsProfile,
     ToggleCallers,
 }
 
 /// Where a key applies. A view's own keys win over those that apply everywhere.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-pub enum Scope {
+pub enum KeyScope {
     Everywhere,
     Timeline,
     Findings,
@@ -89,7 +96,7 @@ pub type Hint = (&'static [Action], &'static str);
 /// The bindings under one heading of the help.
 pub struct Section {
     pub title: &'static str,
-    pub scope: Scope,
+    pub scope: KeyScope,
     pub bindings: &'static [Binding],
 }
 
@@ -98,7 +105,7 @@ pub const SECTIONS: &[Section] = {
     &[
         Section {
             title: "Timeline: time",
-            scope: Scope::Timeline,
+            scope: KeyScope::Timeline,
             bindings: &[
                 (ZoomIn, "w+=", "Zoom in at the cursor"),
                 (ZoomOut, "s-", "Zoom out"),
@@ -115,7 +122,7 @@ pub const SECTIONS: &[Section] = {
         },
         Section {
             title: "Timeline: spans",
-            scope: Scope::Timeline,
+            scope: KeyScope::Timeline,
             bindings: &[
                 (PreviousSpan, ",", "Previous span in the lane"),
                 (NextSpan, ".", "Next span in the lane"),
@@ -129,56 +136,63 @@ pub const SECTIONS: &[Section] = {
         },
         Section {
             title: "Timeline: lanes",
-            scope: Scope::Timeline,
+            scope: KeyScope::Timeline,
             bindings: &[
                 (Fold, "<Space>", "Fold or unfold a group; more or fewer rows of a lane"),
                 (FoldAll, "z", "Fold or unfold every group"),
                 (PreviousGroup, "K[", "Previous group"),
                 (NextGroup, "J]", "Next group"),
                 (Pin, "p", "Pin the lane to the top, or unpin it"),
-                (Filter, "F", "Show only the lanes whose name has some text"),
+                (Filter, "F", "Show only the lanes of some name, or with some spans"),
             ],
         },
         Section {
             title: "Top",
-            scope: Scope::Top,
+            scope: KeyScope::Top,
             bindings: &[
                 (Left, "h<Left>[", "Previous table"),
                 (Right, "l<Right>]", "Next table"),
                 (NextSort, "s", "Sort by the next column"),
                 (PreviousSort, "S", "Sort by the previous column"),
                 (ReverseSort, "o", "Turn the order round"),
-                (Search, "/", "Keep the rows with some text in their name or stack"),
+                (Search, "/", "Keep the rows with some text, or filter their spans"),
+                (SplitRow, "b", "Split the row by an argument or a field"),
+                (GroupRows, "B", "Group all rows by an argument or a field"),
                 (Enter, "<Enter>", "Go to the row's worst instance"),
+                (ListRow, "e", "List the row's instances in Events"),
+                (FunctionsProfile, "p", "Next profile, in the table of functions"),
+                (Escape, "<Esc>", "Undo a filter or a grouping; then clear the scope"),
                 (FitAll, "0", "Take the whole trace as the range"),
             ],
         },
         Section {
             title: "Flame graph",
-            scope: Scope::Flame,
+            scope: KeyScope::Flame,
             bindings: &[
                 (PreviousProfile, "[", "Previous profile"),
                 (NextProfile, "]", "Next profile: on CPU, off CPU, and so on"),
                 (ZoomIn, "w+=", "Zoom in on the frame"),
                 (ZoomOut, "s-", "Zoom out"),
+                (Search, "/", "Mark the frames with some text, or filter the spans"),
                 (ToggleCallers, "c", "Show or hide the function's callers and callees"),
                 (FitAll, "0", "Zoom out fully; again, take the whole trace as the range"),
             ],
         },
         Section {
             title: "Events",
-            scope: Scope::Events,
+            scope: KeyScope::Events,
             bindings: &[
                 (Left, "h<Left>[", "Previous kind of event"),
                 (Right, "l<Right>]", "Next kind: logs, spans, waits, and so on"),
-                (Search, "/", "Keep the events that match: some text, >10ms, or both"),
+                (Search, "/", "Keep the events that match a filter"),
+                (NextSort, "s", "Sort by length, or by start"),
                 (GoTo, "g", "Go to a time or a range"),
                 (FitAll, "0", "Take the whole trace as the range"),
             ],
         },
         Section {
             title: "Everywhere",
-            scope: Scope::Everywhere,
+            scope: KeyScope::Everywhere,
             bindings: &[
                 (Left, "h<Left>", "Left"),
                 (Right, "l<Right>", "Right"),
@@ -190,10 +204,13 @@ pub const SECTIONS: &[Section] = {
                 (Last, "<End>G", "To the bottom"),
                 (Enter, "<Enter>", "Details, or from a row to the timeline"),
                 (Back, "<Backspace>", "Go back to where you jumped from"),
-                (Escape, "<Esc>", "Close an overlay; clear a mark, search or filter"),
-                (Search, "/", "Search; in the timeline also by length: lock >10ms"),
+                (Escape, "<Esc>", "Close an overlay; clear a mark, search or the scope"),
+                (Search, "/", "Search with a filter: lock >10ms, name=read size>0"),
                 (NextMatch, "n", "Next match"),
                 (PreviousMatch, "N", "Previous match"),
+                (SetScope, "&", "Set the scope: a filter for all views and exports"),
+                (ScopeToThread, "t", "Narrow the scope to the selected thread or group"),
+                (MarkSpan, "M", "Mark the selected span's time as the range"),
                 (ShowView(0), "1", "Timeline"),
                 (ShowView(1), "2", "Findings"),
                 (ShowView(2), "3", "Top"),
@@ -216,24 +233,29 @@ pub const SECTIONS: &[Section] = {
     ]
 };
 
-static KEYMAP: LazyLock<Vec<(Scope, Key, Action)>> = LazyLock::new(|| {
+static KEYMAP: LazyLock<Vec<(KeyScope, Key, Action)>> = LazyLock::new(|| {
     let bindings =
         SECTIONS.iter().flat_map(|section| section.bindings.iter().map(|row| (section.scope, row)));
-    let each_key = |(scope, &(action, keys, _)): (Scope, &Binding)| {
+    let each_key = |(scope, &(action, keys, _)): (KeyScope, &Binding)| {
         keys::parse(keys).unwrap_or_default().into_iter().map(move |key| (scope, key, action))
     };
     bindings.flat_map(each_key).collect()
 });
 
 impl Action {
-    pub fn of(key: Key, scope: Scope) -> Option<Self> {
+    pub fn of(key: Key, scope: KeyScope) -> Option<Self> {
         let within = |scope| KEYMAP.iter().find(|bound| (bound.0, bound.1) == (scope, key));
-        within(scope).or_else(|| within(Scope::Everywhere)).map(|bound| bound.2)
+        within(scope).or_else(|| within(KeyScope::Everywhere)).map(|bound| bound.2)
     }
 
     /// The name of the first key that is bound to this action.
     pub fn key(self) -> String {
         KEYMAP.iter().find(|bound| bound.2 == self).map(|bound| bound.1.to_string()).unwrap_or_default()
+    }
+
+    /// Whether what is typed at its prompt is in the filter language.
+    pub fn takes_filter(self) -> bool {
+        matches!(self, Self::Search | Self::Filter | Self::SetScope)
     }
 }
 

@@ -8,17 +8,18 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 
-use super::action::{Action, Hint, Scope};
+use super::action::{Action, Hint, KeyScope};
 use super::canvas::{Canvas, Size};
 use super::context::{Context, Request};
 use super::jobs::Jobs;
 use super::keys::Key;
 use super::loading::{Failure, Launch, Loaded, Loading};
 use super::page::TextPage;
-use super::prompt::{Prompt, PromptOutcome};
+use super::prompt::{Prompt, PromptHistory, PromptOutcome};
 use super::save::{Save, unsaved_warning};
 use super::session::Session;
 use super::status::{self, Content};
+use super::title::Tabs;
 use super::view::{TIMELINE_TAB, View};
 use super::viewport::Viewport;
 use super::views::timeline::GO_TO_PROMPT;
@@ -54,6 +55,7 @@ pub struct App {
     save: Save,
     help: Option<TextPage>,
     prompt: Option<Prompt>,
+    history: PromptHistory,
     message: Option<(String, Style)>,
     /// What had happened to the file when it was last checked.
     change: Option<Change>,
@@ -75,6 +77,7 @@ impl App {
             save: Save::default(),
             help: None,
             prompt: None,
+            history: PromptHistory::default(),
             message: None,
             change: None,
             busy_since: None,
@@ -93,7 +96,7 @@ impl App {
 
     /// Whether the selection is about to move, so that the next key would act on the wrong one.
     pub fn is_moving(&self) -> bool {
-        matches!(&self.stage, Stage::Ready(session) if session.timeline.is_moving())
+        matches!(&self.stage, Stage::Ready(session) if session.is_moving())
     }
 
     pub fn take_effects(&mut self) -> Vec<Effect> {
@@ -128,7 +131,11 @@ impl App {
         self.message = None;
         if let Some(prompt) = &mut self.prompt {
             let action = prompt.action;
-            match prompt.handle_key(key) {
+            let outcome = prompt.handle_key(key);
+            if let PromptOutcome::Entered(typed) = &outcome {
+                self.history.push(action, typed);
+            }
+            match outcome {
                 PromptOutcome::Continues => return,
                 PromptOutcome::Cancelled => {}
                 PromptOutcome::Entered(typed) => match &mut self.stage {
@@ -142,7 +149,7 @@ impl App {
                 },
             }
             self.prompt = None;
-        } else if let Some(action) = Action::of(key, self.scope()) {
+        } else if let Some(action) = Action::of(key, self.key_scope()) {
             self.handle(action);
         }
         self.check_file();
@@ -160,7 +167,7 @@ impl App {
         let (x, y) = (usize::from(mouse.column), usize::from(mouse.row));
         match mouse.kind {
             MouseEventKind::Down(MouseButton::Left) if y == 0 => {
-                let tabs = title::tabs(&session.titles(), session.tab(), self.size.width);
+                let tabs = session.tabs().place(self.size.width);
                 if let Some(tab) = tabs.iter().position(|(_, columns)| columns.contains(&x)) {
                     session.handle(Action::ShowView(tab));
                 }
@@ -209,6 +216,12 @@ impl App {
             }
             self.carry_out_requests();
         }
+        if let (Some(prompt), Stage::Ready(session)) = (&mut self.prompt, &mut self.stage)
+            && prompt.action.takes_filter()
+            && prompt.fields.is_empty()
+        {
+            prompt.fields = session.fields().to_vec();
+        }
         if let Some(help) = &mut self.help {
             help.fit(overlay::inner_size(help, body).height);
         }
@@ -220,12 +233,13 @@ impl App {
         let mut buffer = Buffer::empty(Rect::new(0, 0, width as u16, height as u16));
         let mut canvas = Canvas::new(&mut buffer);
         match &self.stage {
-            Stage::Loading(loading) => title::draw(&mut canvas, &self.name, loading.inputs(), 0, (&[], 0)),
+            Stage::Loading(loading) => {
+                title::draw(&mut canvas, &self.name, loading.inputs(), 0, &Tabs::default())
+            }
             Stage::Ready(session) => {
                 let trace = &session.context.trace;
-                let (warnings, tabs) =
-                    (trace.warnings.sentences().len(), (&session.titles()[..], session.tab()));
-                title::draw(&mut canvas, &self.name, Some(&trace.inputs), warnings, tabs);
+                let warnings = trace.warnings.sentences().len();
+                title::draw(&mut canvas, &self.name, Some(&trace.inputs), warnings, &session.tabs());
             }
         }
         let mut body = canvas.area(0, 1, width, self.body().height);
@@ -244,10 +258,10 @@ impl App {
         Size { height: self.size.height.saturating_sub(2), ..self.size }
     }
 
-    fn scope(&self) -> Scope {
+    fn key_scope(&self) -> KeyScope {
         match &self.stage {
-            Stage::Loading(_) => Scope::Timeline,
-            Stage::Ready(session) => session.front().scope(),
+            Stage::Loading(_) => KeyScope::Timeline,
+            Stage::Ready(session) => session.front().key_scope(),
         }
     }
 
@@ -259,7 +273,7 @@ impl App {
             (Action::Redraw, ..) => self.effects.push(Effect::Redraw),
             (Action::Help | Action::Escape | Action::Enter, Some(_), _) => self.help = None,
             (_, Some(help), _) => help.scroll(action),
-            (Action::Help, ..) => self.help = Some(help::keys(self.scope(), self.size.width)),
+            (Action::Help, ..) => self.help = Some(help::keys(self.key_scope(), self.size.width)),
             (Action::Reload, ..) => self.reload(),
             (Action::CopyCommand, _, Stage::Ready(session)) => {
                 let file = self.launch.input.as_deref().map(|input| self.launch.file().unwrap_or(input));
@@ -271,7 +285,9 @@ impl App {
                 self.effects.push(Effect::Copy(line));
             }
             (_, _, Stage::Ready(session)) => session.handle(action),
-            (Action::GoTo, ..) => self.prompt = Some(Prompt::new(action, GO_TO_PROMPT, String::new())),
+            (Action::GoTo, ..) => {
+                self.prompt = Some(Prompt::new(action, GO_TO_PROMPT, String::new(), &self.history))
+            }
             (_, _, Stage::Loading(loading)) => {
                 if !loading.handle(action) && action != Action::Escape {
                     self.message = Some(("that key works once the file has been read".into(), theme::DIM));
@@ -289,7 +305,9 @@ impl App {
 
     fn ask_where_to_save(&mut self) {
         match self.save.suggest_name(&self.launch.capture) {
-            Ok(name) => self.prompt = Some(Prompt::new(Action::Save, "save the capture as", name)),
+            Ok(name) => {
+                self.prompt = Some(Prompt::new(Action::Save, "save the capture as", name, &self.history))
+            }
             Err(refusal) => self.message = Some((refusal.into(), theme::STRONG)),
         }
     }
@@ -316,6 +334,9 @@ impl App {
 
     /// Reads the file again. The old trace is dropped first, so that two are never in memory.
     fn reload(&mut self) {
+        if let Stage::Ready(session) = &self.stage {
+            self.launch.query = session.context.scope.query.clone();
+        }
         let Some(launch) = self.launch.for_reload() else {
             let cause = match &self.launch.input {
                 Some(input) if input != Path::new("-") && !input.exists() => "the file is no longer there",
@@ -336,7 +357,7 @@ impl App {
         self.stage = Stage::Loading(Box::new(loading));
     }
 
-    fn start_session(&mut self, Loaded { trace, outline, selected }: Loaded) {
+    fn start_session(&mut self, Loaded { trace, scope, outline, selected, .. }: Loaded) {
         let Stage::Loading(loading) = &mut self.stage else { return };
         let context = Context {
             viewport: loading.viewport.unwrap_or_else(|| Viewport::new(trace.meta().duration)),
@@ -345,11 +366,13 @@ impl App {
             large_export_bytes: self.launch.large_export_bytes,
             jobs: self.jobs.clone(),
             trace,
+            scope,
             selected: None,
             track: Track::NONE,
             markers: Vec::new(),
             banner: None,
             worst_finding: None,
+            row_to_list: None,
             requests: Vec::new(),
         };
         self.stage = Stage::Ready(Box::new(Session::new(context, outline, selected, loading.saved.take())));
@@ -379,9 +402,11 @@ impl App {
                 Request::Jump(jump) => session.jump(jump),
                 Request::Message(text, style) => self.message = Some((text, style)),
                 Request::Prompt { action, label, typed } => {
-                    self.prompt = Some(Prompt::new(action, label, typed))
+                    self.prompt = Some(Prompt::new(action, label, typed, &self.history))
                 }
                 Request::OpenPage(page) => session.open(Box::new(page)),
+                Request::ShowTab(tab) => session.show(tab),
+                Request::ClearScope => session.clear_scope(),
                 Request::Close => session.close(),
             }
         }

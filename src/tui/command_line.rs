@@ -8,14 +8,14 @@ use super::context::Context;
 use crate::analysis::when;
 use crate::model::{TimeRange, Track, text};
 
-/// The command that opens the same range and lane. `file` is `None` for the demo.
-pub fn of_view(file: Option<&Path>, Context { viewport, trace, track, .. }: &Context) -> String {
+/// The command that opens the same range, scope and lane. `file` is `None` for the demo.
+pub fn of_view(file: Option<&Path>, Context { viewport, trace, scope, track, .. }: &Context) -> String {
     let range = Some(viewport.range()).filter(|range| *range != trace.extent());
     let name = if *track == Track::NONE { Default::default() } else { trace.track_name(*track) };
-    command(file, range, if name.id.is_empty() { &name.name } else { &name.id })
+    command(file, range, &scope.query.to_string(), if name.id.is_empty() { &name.name } else { &name.id })
 }
 
-fn command(file: Option<&Path>, range: Option<TimeRange>, select: &str) -> String {
+fn command(file: Option<&Path>, range: Option<TimeRange>, filter: &str, select: &str) -> String {
     let mut line = match file {
         // A bare word could be taken for an option or a command.
         Some(file) if file != Path::new("-") && !looks_like_a_path(file) => {
@@ -27,13 +27,11 @@ fn command(file: Option<&Path>, range: Option<TimeRange>, select: &str) -> Strin
     if let Some(range) = range {
         let _ = write!(line, " --from {} --to {}", when::exact(range.start), when::exact(range.end));
     }
-    if !select.is_empty() {
-        let _ = write!(
-            line,
-            " --select{}{}",
-            if select.starts_with('-') { '=' } else { ' ' },
-            quoted(select.as_bytes())
-        );
+    for (option, value) in [("where", filter), ("select", select)] {
+        if !value.is_empty() {
+            let joint = if value.starts_with('-') { '=' } else { ' ' };
+            let _ = write!(line, " --{option}{joint}{}", quoted(value.as_bytes()));
+        }
     }
     line
 }
@@ -63,13 +61,13 @@ mod tests {
 
     #[test]
     fn names_reach_the_shell_as_one_inert_word() {
-        let line = |file: &str, select| command(Some(Path::new(file)), None, select);
+        let line = |file: &str, select| command(Some(Path::new(file)), None, "", select);
         assert_eq!(line("a.trace", "g41"), "tracedive a.trace --select g41");
         assert_eq!(line("it's $(id).json", "-x y"), r"tracedive 'it'\''s $(id).json' --select='-x y'");
         assert_eq!(line("-a.b", "a\n'b"), r"tracedive ./-a.b --select $'a\012\047b'");
         assert_eq!(line("top", ""), "tracedive ./top");
         assert_eq!(
-            command(None, Some(TimeRange::new(0, 1500)), ""),
+            command(None, Some(TimeRange::new(0, 1500)), "", ""),
             "tracedive --demo --from 0ns --to 1.5us"
         );
     }

@@ -8,8 +8,10 @@ use ratatui::style::Style;
 use super::action::Action;
 use super::jobs::Jobs;
 use super::page::TextPage;
+use super::scope::Scope;
 use super::viewport::Viewport;
 use crate::analysis::findings::Baseline;
+use crate::analysis::tables::Subset;
 use crate::engine::Trace;
 use crate::model::{Span, TimeRange, Track};
 use crate::report::theme;
@@ -54,12 +56,16 @@ pub enum Request {
     Message(String, Style),
     Prompt { action: Action, label: &'static str, typed: String },
     OpenPage(TextPage),
+    ShowTab(usize),
+    ClearScope,
     Close,
 }
 
 /// The trace and the state that all views share.
 pub struct Context {
+    /// All spans. Findings, explanations and chains of wakers take no notice of the scope.
     pub trace: Arc<Trace>,
+    pub scope: Scope,
     /// The file, unless the trace is the demo or came through a pipe and was not saved.
     pub path: Option<PathBuf>,
     /// What findings are judged against, if not the trace itself.
@@ -75,6 +81,8 @@ pub struct Context {
     pub banner: Option<Banner>,
     /// Where `!` goes, also after the banner has been dismissed.
     pub worst_finding: Option<Jump>,
+    /// The spans of a row of Top, until Events takes them to list.
+    pub row_to_list: Option<Subset>,
     pub requests: Vec<Request>,
 }
 
@@ -107,6 +115,15 @@ impl Context {
     /// Shows a page as an overlay, which gets the keys until it is closed.
     pub fn open_page(&mut self, page: TextPage) {
         self.requests.push(Request::OpenPage(page));
+    }
+
+    pub fn show_tab(&mut self, tab: usize) {
+        self.requests.push(Request::ShowTab(tab));
+    }
+
+    /// What Esc does once a view has nothing of its own left to clear.
+    pub fn clear_scope(&mut self) {
+        self.requests.extend((!self.scope.query.is_empty()).then_some(Request::ClearScope));
     }
 
     /// Closes the topmost overlay.

@@ -29,9 +29,10 @@ impl Export {
             self.job.cancel();
             return context.inform("the export was stopped, and left no file");
         }
-        let (trace, range, input) = (Arc::clone(&context.trace), context.range(), context.path.clone());
+        let (trace, range, input) = (Arc::clone(&context.scope.trace), context.range(), context.path.clone());
         let which = if context.viewport.marked().is_some() { "marked" } else { "visible" };
-        let what = format!("the {which} {}", text::duration(range.duration()));
+        let (part, about) = if trace.is_filtered() { ("the scope in ", "up to") } else { ("", "about") };
+        let what = format!("{part}the {which} {}", text::duration(range.duration()));
         let bytes = chrome::estimate_bytes(&trace, range);
         if self.awaiting_confirmation.take() != Some(range)
             && bytes > context.large_export_bytes.unwrap_or(LARGE_BYTES)
@@ -39,7 +40,7 @@ impl Export {
             self.awaiting_confirmation = Some(range);
             let (size, key) = (text::size(bytes), Action::Export.key());
             return context
-                .warn(format!("{what} would take about {size}: {key} again exports it, or zoom in first"));
+                .warn(format!("{what} would take {about} {size}: {key} again exports it, or zoom in first"));
         }
         context.inform(format!("exporting {what}; {} stops it", Action::Export.key()));
         self.job.start(&context.jobs, "exporting", (), move |progress| {

@@ -3,7 +3,7 @@
 use ratatui::text::{Line, Span as TextSpan};
 use rustc_hash::FxHashSet;
 
-use super::action::{self, Scope, Section};
+use super::action::{self, KeyScope, Section};
 use super::page::TextPage;
 use crate::analysis::when;
 use crate::engine::Trace;
@@ -34,8 +34,8 @@ const LEGEND: [(Kind, &str); 16] = [
 ];
 
 /// The keys that apply in a view and, for the timeline, its legend. A wide screen gets two columns.
-pub fn keys(scope: Scope, width: usize) -> TextPage {
-    let applies = |section: &&Section| section.scope == scope || section.scope == Scope::Everywhere;
+pub fn keys(scope: KeyScope, width: usize) -> TextPage {
+    let applies = |section: &&Section| section.scope == scope || section.scope == KeyScope::Everywhere;
     let (mut lines, mut listed) = (Vec::new(), FxHashSet::default());
     for section in action::SECTIONS.iter().filter(applies) {
         lines.push(Line::styled(section.title, theme::STRONG));
@@ -50,7 +50,7 @@ pub fn keys(scope: Scope, width: usize) -> TextPage {
         }
         lines.push(Line::default());
     }
-    if scope == Scope::Timeline {
+    if scope == KeyScope::Timeline {
         lines.push(Line::styled("Legend", theme::STRONG));
         for (kind, meaning) in LEGEND {
             let sample = format!("{:13}", theme::glyph(kind).to_string().repeat(3));

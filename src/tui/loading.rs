@@ -7,6 +7,7 @@ use super::action::{Action, Hint};
 use super::canvas::{Canvas, Size};
 use super::jobs::{Job, Jobs};
 use super::pipe_screen::PipeScreen;
+use super::scope::Scope;
 use super::session::SavedState;
 use super::viewport::Viewport;
 use super::views::timeline;
@@ -14,8 +15,10 @@ use crate::analysis::findings::Baseline;
 use crate::analysis::lanes::Outline;
 use crate::analysis::select::{self, Selected};
 use crate::analysis::when::{self, When};
+use crate::analysis::why;
 use crate::engine::{self, Inputs, Location, Options, Preview, Trace};
-use crate::model::{TimeRange, text};
+use crate::model::{self, Progress, TimeRange, text};
+use crate::query::{self, Query};
 use crate::source::Capture;
 
 pub const DEMO: &[u8] = include_bytes!("../../assets/demo.trace");
@@ -40,6 +43,10 @@ pub struct Launch {
     pub from: Option<When>,
     pub to: Option<When>,
     pub select: Option<String>,
+    /// The scope to start with.
+    pub query: Query,
+    /// Names the span whose time is the range to start with.
+    pub within: Option<String>,
     pub baseline: Option<Arc<Baseline>>,
     /// Overrides the size from which an export is confirmed first, so that a small trace can reach it.
     pub large_export_bytes: Option<u64>,
@@ -63,15 +70,36 @@ impl Launch {
     /// What opens the same trace again. `None` if it came through a pipe and was not saved.
     pub fn for_reload(&self) -> Option<Self> {
         let input = if self.input.is_some() { Some(self.file()?.into()) } else { None };
-        Some(Self { input, options: self.options.clone(), ..Self::default() })
+        Some(Self { input, options: self.options.clone(), query: self.query.clone(), ..Self::default() })
     }
 }
 
 /// A trace that is ready to be shown.
 pub(super) struct Loaded {
     pub trace: Arc<Trace>,
+    pub scope: Scope,
     pub outline: Outline,
     pub selected: Option<Selected>,
+    /// The time of the span that `--within` named.
+    within: Option<TimeRange>,
+}
+
+impl Loaded {
+    /// Finds what the command line names in `range`, or says what the trace lacks.
+    fn new(
+        trace: Arc<Trace>,
+        launch: Launch,
+        range: TimeRange,
+        progress: &Progress,
+    ) -> model::Result<Result<Self, String>> {
+        let within =
+            launch.within.map(|typed| why::span_range(&trace, &typed, range, progress)).transpose()?;
+        let selected = launch.select.map(|typed| select::resolve(&trace, &typed));
+        Ok(within.transpose().and_then(|within| {
+            let (selected, scope) = (selected.transpose()?, Scope::new(&trace, launch.query));
+            Ok(Self { outline: Outline::new(&trace), trace, scope, selected, within })
+        }))
+    }
 }
 
 /// The viewer's state until the trace has been scanned and indexed.
@@ -119,18 +147,28 @@ impl Loading {
         let viewport = self.viewport.get_or_insert_with(|| Viewport::new(inputs.meta.duration));
         viewport.resize(timeline::columns(size.width), inputs.meta.duration);
         if has_just_scanned {
-            let Launch { from, to, select, .. } = self.launch.clone();
+            let (launch, is_reload) = (self.launch.clone(), self.saved.is_some());
+            let Launch { from, to, .. } = launch;
             if from.or(to).is_some() {
                 viewport.fit(when::resolve_range(from, to, &inputs.meta).map_err(Failure::Usage)?);
             }
+            let range = if from.or(to).is_some() { viewport.range() } else { inputs.extent() };
             let preview = Arc::clone(self.preview.insert(Arc::new(Preview::new(inputs.extent()))));
             self.replay.start(jobs, "indexing", (), move |progress| {
                 let trace = Arc::new(inputs.replay_showing(&preview, progress)?);
-                let selected = select.map(|typed| select::resolve(&trace, &typed)).transpose();
-                Ok(selected.map(|selected| Loaded { outline: Outline::new(&trace), trace, selected }))
+                if !is_reload
+                    && let Some(unknown) = query::check_fields(&trace, launch.query.fields(), progress)?
+                {
+                    return Ok(Err(unknown.to_string()));
+                }
+                Loaded::new(trace, launch, range, progress)
             });
         }
-        self.replay.take().transpose().map_err(Failure::Usage)
+        let loaded = self.replay.take().transpose().map_err(Failure::Usage)?;
+        if let Some(within) = loaded.as_ref().and_then(|loaded| loaded.within) {
+            viewport.fit(within);
+        }
+        Ok(loaded)
     }
 
     /// Returns false for an action that has to wait until the trace is loaded.

@@ -5,11 +5,12 @@
 //! | Files | Job |
 //! |---|---|
 //! | `keys`, `action` | The names of keys, and the table of what each does |
-//! | `canvas`, `scroll`, `page`, `prompt`, `viewport` | Drawing with clipping, and the small states that views are made of |
+//! | `canvas`, `scroll`, `page`, `completion`, `prompt`, `viewport` | Drawing with clipping, and the small states that views are made of |
 //! | `jobs` | Background work, where the newest request wins |
-//! | `context`, `view` | What the views share, and the trait that each implements |
+//! | `scope`, `context`, `view` | What the views share, and the trait that each implements |
 //! | `views` | The five tabs, and the overlay that says why a span was slow |
 //! | `title`, `status`, `overlay`, `help` | What is drawn around and over the views |
+//! | `filtering` | Checking a typed filter, and making a scope of it |
 //! | `export`, `save`, `command_line` | What `x`, Ctrl-S and `y` do |
 //! | `session`; `pipe_screen`, `loading` | The viewer with a trace; and until it has one |
 //! | `app` | The whole viewer, as a state machine that needs no terminal |
@@ -22,8 +23,10 @@ pub mod action;
 pub mod app;
 pub mod canvas;
 mod command_line;
+mod completion;
 mod context;
 mod export;
+mod filtering;
 mod help;
 mod jobs;
 pub mod keys;
@@ -34,6 +37,7 @@ mod pipe_screen;
 mod prompt;
 pub mod run;
 mod save;
+mod scope;
 pub mod screen;
 mod scroll;
 mod session;

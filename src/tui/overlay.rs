@@ -9,12 +9,17 @@ const BORDER: Size = Size { width: 4, height: 2 };
 /// An overlay takes the whole width if it would leave fewer columns than this on each side.
 const MIN_BESIDE: usize = 10;
 
-/// The room inside an overlay's border.
-pub fn inner_size(overlay: &dyn View, screen: Size) -> Size {
-    let max = Size {
+/// The most room that any overlay can have inside its border.
+pub fn max_inner_size(screen: Size) -> Size {
+    Size {
         width: screen.width.saturating_sub(BORDER.width),
         height: screen.height.saturating_sub(BORDER.height),
-    };
+    }
+}
+
+/// The room inside an overlay's border.
+pub fn inner_size(overlay: &dyn View, screen: Size) -> Size {
+    let max = max_inner_size(screen);
     let wanted = overlay.wanted_size();
     let width = wanted.width.max(canvas::width(&overlay.title()) + 2);
     let leaves_slivers = max.width.saturating_sub(width) < 2 * MIN_BESIDE;

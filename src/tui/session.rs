@@ -1,9 +1,12 @@
 //! The views of one trace that has been read: which is shown, and which gets an action.
 
-use super::action::{Action, Scope};
+use super::action::{Action, KeyScope};
 use super::canvas::{Canvas, Size};
 use super::context::{Context, Jump};
 use super::export::Export;
+use super::filtering::{Checked, Filtering};
+use super::scope::Scope;
+use super::title::Tabs;
 use super::view::{TIMELINE_TAB, Tab, View};
 use super::views;
 use super::views::timeline::{SavedTimeline, Timeline};
@@ -11,6 +14,8 @@ use super::views::why::Why;
 use super::{help, overlay};
 use crate::analysis::lanes::Outline;
 use crate::analysis::select::Selected;
+use crate::analysis::sums::Owner;
+use crate::query::Query;
 
 /// The viewer's state once the trace is loaded.
 pub struct Session {
@@ -19,6 +24,7 @@ pub struct Session {
     others: Vec<Box<dyn Tab>>,
     overlays: Vec<Box<dyn View>>,
     export: Export,
+    filtering: Filtering,
     /// The shown tab. The timeline is the first, and `others` follow.
     tab: usize,
 }
@@ -48,7 +54,8 @@ impl Session {
         if let Some(selected) = selected {
             timeline.open_on(selected, &mut context);
         }
-        Self { context, timeline, others, overlays: Vec::new(), export: Export::default(), tab }
+        let (overlays, export, filtering) = Default::default();
+        Self { context, timeline, others, overlays, export, filtering, tab }
     }
 
     pub fn saved_state(&self) -> SavedState {
@@ -61,8 +68,25 @@ impl Session {
         self.tab
     }
 
-    pub fn titles(&self) -> Vec<String> {
-        [self.timeline.title()].into_iter().chain(self.others.iter().map(|view| view.title())).collect()
+    pub fn tabs(&self) -> Tabs {
+        let titles = [self.timeline.title()].into_iter().chain(self.others.iter().map(|view| view.title()));
+        let obeys_scope = self.shown().key_scope() != KeyScope::Findings;
+        Tabs {
+            titles: titles.collect(),
+            shown: self.tab,
+            scope: self.context.scope.query.to_string(),
+            obeys_scope,
+        }
+    }
+
+    /// Whether a job is about to change what the next key would act on.
+    pub fn is_moving(&self) -> bool {
+        self.timeline.is_moving() || self.filtering.check.is_running()
+    }
+
+    /// What the prompt completes in a filter.
+    pub fn fields(&mut self) -> &[String] {
+        self.filtering.fields(&self.context)
     }
 
     pub fn has_overlay(&self) -> bool {
@@ -75,7 +99,7 @@ impl Session {
     }
 
     pub fn is_timeline_in_front(&self) -> bool {
-        self.front().scope() == Scope::Timeline
+        self.front().key_scope() == KeyScope::Timeline
     }
 
     pub fn handle(&mut self, action: Action) {
@@ -87,7 +111,14 @@ impl Session {
             Action::ShowView(tab) => self.show(tab),
             Action::NextView => self.show((self.tab + 1) % tabs),
             Action::PreviousView => self.show((self.tab + tabs - 1) % tabs),
+            Action::Escape if self.filtering.check.is_running() => self.filtering.check.cancel(),
             Action::Escape if self.has_overlay() => self.close(),
+            Action::SetScope => self.context.prompt(action, "scope", &self.context.scope.query.to_string()),
+            Action::ScopeToThread => {
+                let owner = self.front().selected_owner(&self.context);
+                self.filtering.narrow_to(owner.unwrap_or(Owner::Anyone), &self.context);
+            }
+            Action::MarkSpan => self.mark_selected_span(),
             Action::Export => self.export.toggle(&mut self.context),
             Action::About => self.open(Box::new(help::about(&self.context.trace))),
             Action::Back if self.is_timeline_in_front() => {
@@ -103,7 +134,14 @@ impl Session {
     }
 
     pub fn submit(&mut self, action: Action, typed: &str) {
-        self.with_front(|view, context| view.submit(action, typed, context));
+        match typed.parse() {
+            Ok(query) if action.takes_filter() => self.filtering.submit(action, query, &self.context),
+            _ => self.with_front(|view, context| view.submit(action, typed, context)),
+        }
+    }
+
+    pub fn clear_scope(&mut self) {
+        self.set_scope(Scope::new(&self.context.trace, Query::default()));
     }
 
     pub fn jump(&mut self, jump: Jump) {
@@ -124,6 +162,14 @@ impl Session {
     /// Updates the timeline first, since the other views follow its range and selection.
     pub fn update(&mut self, size: Size) {
         self.export.update(&mut self.context);
+        match self.filtering.check.take() {
+            Some(Checked::Scope(scope)) => self.set_scope(scope),
+            Some(Checked::ForView(action, query)) => {
+                self.with_front(|view, context| view.submit_filter(action, query, context))
+            }
+            Some(Checked::Refused(cause)) => self.context.warn(cause),
+            None => {}
+        }
         let timeline: &mut dyn View = &mut self.timeline;
         let others = self.others.iter_mut().map(|view| &mut **view as &mut dyn View);
         for (tab, view) in [timeline].into_iter().chain(others).enumerate() {
@@ -151,8 +197,27 @@ impl Session {
         }
     }
 
-    fn show(&mut self, tab: usize) {
+    fn set_scope(&mut self, scope: Scope) {
+        if !scope.query.is_empty() {
+            let (edit, clear) = (Action::SetScope.key(), Action::Escape.key());
+            self.context
+                .inform(format!("only these spans are shown: {edit} edits the scope, {clear} clears it"));
+        }
+        self.context.scope = scope;
+        self.timeline.scope_changed(&self.context);
+        self.others.iter_mut().for_each(|view| view.scope_changed(&self.context));
+    }
+
+    fn mark_selected_span(&mut self) {
+        match self.front().selected_span(&self.context).filter(|span| span.duration() > 0) {
+            Some(span) => self.context.viewport.set_mark(Some(span.range())),
+            None => self.context.warn("select a span first"),
+        }
+    }
+
+    pub fn show(&mut self, tab: usize) {
         if tab <= self.others.len() {
+            self.filtering.forget_view();
             self.overlays.clear();
             self.tab = tab;
         }

@@ -21,7 +21,7 @@ pub fn draw(canvas: &mut Canvas, content: Content, state: &str) {
     let room = width.saturating_sub(canvas::width(state) + 3);
     let taken = match content {
         Content::Prompt(prompt) => {
-            prompt.draw(&mut canvas.area(0, y, room.max(width / 2), 1));
+            prompt.draw(canvas, y, room.max(width / 2));
             width / 2
         }
         Content::Message(text, style) => {

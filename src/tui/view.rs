@@ -1,24 +1,28 @@
 //! What the app needs of a tab or an overlay.
 
-use super::action::{Action, Hint, Scope};
+use super::action::{Action, Hint, KeyScope};
 use super::canvas::{Canvas, Size};
 use super::context::Context;
 use super::page::TextPage;
+use crate::analysis::sums::Owner;
 use crate::engine::Trace;
 use crate::model::Span;
+use crate::query::Query;
 
 pub const TIMELINE_TAB: usize = 0;
+pub const TOP_TAB: usize = 2;
+pub const EVENTS_TAB: usize = 4;
 
 /// A tab, or an overlay.
 pub trait View {
-    /// The title on its tab or its border. A tab has the name of its scope.
+    /// The title on its tab or its border. A tab has the name of its keys' scope.
     fn title(&self) -> String {
-        self.scope().to_string()
+        self.key_scope().to_string()
     }
 
     /// Which keys apply, besides those that apply everywhere.
-    fn scope(&self) -> Scope {
-        Scope::Everywhere
+    fn key_scope(&self) -> KeyScope {
+        KeyScope::Everywhere
     }
 
     /// The hints for the status line. Those that do not fit are dropped, so the most useful come first.
@@ -43,8 +47,19 @@ pub trait View {
         context.selected
     }
 
-    /// Takes what was typed at the prompt that [`Context::prompt`] opened.
+    /// The thread or group that [`Action::ScopeToThread`] narrows to.
+    fn selected_owner(&self, context: &Context) -> Option<Owner> {
+        self.selected_span(context).map(|span| Owner::Track(span.thread()))
+    }
+
+    /// Takes what was typed at the prompt that [`Context::prompt`] opened, unless that is a filter.
     fn submit(&mut self, _action: Action, _typed: &str, _context: &mut Context) {}
+
+    /// Takes a typed filter, once its fields are known to exist.
+    fn submit_filter(&mut self, _action: Action, _query: Query, _context: &mut Context) {}
+
+    /// Drops whatever was computed for the scope before.
+    fn scope_changed(&mut self, _context: &Context) {}
 
     fn draw(&self, canvas: &mut Canvas, context: &Context);
 }

@@ -14,6 +14,8 @@ const ZOOM_STEPS: [Nanos; 3] = [1, 2, 5];
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Viewport {
     pub cursor: Nanos,
+    /// False while the cursor is in the middle only because it has to be somewhere.
+    is_cursor_placed: bool,
     mark: Mark,
     /// The length of the trace.
     duration: Nanos,
@@ -47,7 +49,16 @@ fn fitting_widths(least: Nanos) -> impl Iterator<Item = Nanos> {
 impl Viewport {
     pub fn new(duration: Nanos) -> Self {
         let (cursor, mark) = (duration / 2, Mark::None);
-        let mut viewport = Self { cursor, mark, duration, columns: 100, start: 0, cell: 1, fitted: None };
+        let mut viewport = Self {
+            cursor,
+            is_cursor_placed: false,
+            mark,
+            duration,
+            columns: 100,
+            start: 0,
+            cell: 1,
+            fitted: None,
+        };
         viewport.fit(viewport.extent());
         viewport
     }
@@ -73,6 +84,11 @@ impl Viewport {
 
     pub fn cursor_column(&self) -> usize {
         self.column_of(self.cursor).clamp(0, self.grid().count as i64 - 1) as usize
+    }
+
+    /// Where a search starts: at the cursor once the user has put it somewhere, and until then at the left edge.
+    pub fn search_start(&self) -> Nanos {
+        if self.is_cursor_placed { self.cursor } else { self.start }
     }
 
     /// The part of the trace that is on the screen.
@@ -127,7 +143,7 @@ impl Viewport {
             fitting_widths(range.duration() / columns).find(|&cell| needed(cell) <= columns).unwrap_or(1);
         self.scroll_to((range.start / self.cell - (columns - needed(self.cell)) / 2) * self.cell);
         if !range.contains(self.cursor) {
-            self.cursor = range.start.midpoint(range.end);
+            (self.cursor, self.is_cursor_placed) = (range.start.midpoint(range.end), false);
         }
         self.fitted = Some(range);
     }
@@ -149,7 +165,7 @@ impl Viewport {
 
     /// Puts the cursor at a time, and centres on it if it is off the screen.
     pub fn go_to(&mut self, time: Nanos) {
-        self.cursor = time.clamp(0, self.duration);
+        (self.cursor, self.is_cursor_placed) = (time.clamp(0, self.duration), true);
         if !self.visible().contains(self.cursor) {
             self.scroll_to((self.cursor / self.cell - self.columns as Nanos / 2) * self.cell);
         }
@@ -203,6 +219,7 @@ impl Viewport {
     }
 
     fn step(&mut self, cells: i64) {
+        self.is_cursor_placed = true;
         let last = (self.duration - 1).max(0) / self.cell;
         self.cursor =
             ((self.cursor / self.cell + cells).clamp(0, last) * self.cell + self.cell / 2).min(self.duration);

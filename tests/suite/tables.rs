@@ -6,12 +6,14 @@ use std::sync::{Arc, LazyLock};
 use proptest::prelude::*;
 use serde_json::json;
 use tracedive::analysis::flame::Flame;
-use tracedive::analysis::listing::{self, Class, Query};
+use tracedive::analysis::instances::SpanOrder;
+use tracedive::analysis::listing::{self, Class, List};
 use tracedive::analysis::mmu::Mmu;
 use tracedive::analysis::profile::{Profile, ProfileKind};
 use tracedive::analysis::tables::{Row, Table, TableKind};
 use tracedive::engine::{Inputs, Options, Trace};
 use tracedive::model::{Flags, Kind, Nanos, Progress, Span, TimeRange};
+use tracedive::query::Query;
 use tracedive::source::Source;
 
 use crate::binary::DEMO;
@@ -198,8 +200,9 @@ proptest! {
         json in call_traces(), slices in 1..30usize, shares in ranges(), at in 0.0..1.0f64, reach in 1..12usize,
         text in prop::sample::select(vec!["", "F1"]),
     ) {
-        let trace = open_with(json.as_bytes(), slices, Options::default().memory);
-        let query = Query { range: range_of(&trace, shares), class: Class::All, text: text.into() };
+        let trace = std::sync::Arc::new(open_with(json.as_bytes(), slices, Options::default().memory));
+        let subset = text.parse::<Query>().unwrap().into();
+        let query = List { range: range_of(&trace, shares), class: Class::All, subset, order: SpanOrder::Start };
         let mut list = all_spans(&trace);
         list.retain(|span| span.range().overlaps(query.range));
         list.retain(|span| text.is_empty() || &*trace.symbols().text(span.label) == "f1");

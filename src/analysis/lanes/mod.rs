@@ -2,6 +2,7 @@
 //! which span comes next.
 //!
 //! - `lane` says which spans a [`Lane`] holds, and `outline` lists a trace's lanes in sections.
+//! - `narrow` keeps the lanes that a filter matches.
 //! - `cell` divides a range into a [`Grid`] of cells.
 //! - `raster` sums up lanes on a grid in one pass over the range, and `route` sends each span to its lanes.
 //! - `resample` lays one lane of a raster onto the screen's columns.
@@ -13,6 +14,7 @@
 mod cell;
 mod follow;
 mod lane;
+mod narrow;
 mod outline;
 mod raster;
 mod resample;

@@ -8,7 +8,6 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::lane::Lane;
-use crate::analysis::search::Needle;
 use crate::engine::{Trace, TrackInfo};
 use crate::model::{Kind, Label, Nanos, Span, TimeRange, Track, TrackClass};
 
@@ -208,20 +207,19 @@ impl Outline {
         Self(sections)
     }
 
-    /// Only the tracks that have `text` in their id, their name or their group's.
-    pub fn filtered(&self, trace: &Trace, text: &str) -> Self {
-        let needle = Needle::new(text);
-        let narrow = |section: &Section| match &section.members {
-            Members::Tracks(tracks) if !needle.is_in(&trace.symbols().text(section.group())) => {
-                let kept = tracks
-                    .par_iter()
-                    .filter(|member| needle.is_in(&trace.track_name(member.track).to_string()));
-                Section {
-                    members: Members::Tracks(kept.copied().collect::<Vec<_>>().into()),
-                    ..section.clone()
+    /// Only the items that `keep` accepts.
+    pub(super) fn only(&self, keep: impl Fn(&Section, Item) -> bool + Sync) -> Self {
+        let narrow = |section: &Section| {
+            let members = match &section.members {
+                Members::Items(_) => {
+                    Members::Items(section.items().filter(|&it| keep(section, it)).collect())
                 }
-            }
-            _ => section.clone(),
+                Members::Tracks(tracks) => {
+                    let kept = tracks.par_iter().filter(|member| keep(section, Item::Track(member.track)));
+                    Members::Tracks(kept.copied().collect::<Vec<_>>().into())
+                }
+            };
+            Section { members, ..section.clone() }
         };
         Self(self.0.iter().map(narrow).filter(|section| !section.is_empty()).collect())
     }

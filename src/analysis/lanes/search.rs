@@ -1,34 +1,28 @@
-//! Going from one span that a pattern matches to the next, through the whole file.
+//! Going from one span that a filter matches to the next, through the whole file.
 
 use super::seek::{Direction, Seeker};
-use crate::analysis::search::Pattern;
 use crate::engine::Trace;
-use crate::model::{Key, Kind, Label, Nanos, Result, Span, StackId};
+use crate::model::{Kind, Nanos, Result, Span, Track};
+use crate::query::{Filter, Query};
 
 /// A typed search, ready to be repeated.
-pub struct SpanSearch {
-    pattern: Pattern,
-    /// Arguments are slow to decode, so they are searched only when no name matches.
-    reads_arguments: bool,
-}
+pub struct SpanSearch(Filter);
 
 impl SpanSearch {
-    pub fn new(trace: &Trace, typed: &str) -> Self {
-        let search = Self { pattern: Pattern::new(trace, typed), reads_arguments: false };
-        let matches_a_name =
-            search.long_enough_keys(trace).any(|key| search.matches_name(key.kind, key.label, key.stack));
-        Self { reads_arguments: !matches_a_name, ..search }
+    pub fn new(trace: &Trace, query: &Query) -> Self {
+        Self(Filter::new(trace, query))
     }
 
-    /// Whether it matches no name, so that only messages and arguments are left to search.
-    pub fn reads_arguments(&self) -> bool {
-        self.reads_arguments
+    /// Whether some span matches by its kind, its name or its stack, whichever thread it is on.
+    pub fn matches_a_name(&self, trace: &Trace) -> bool {
+        let mut longest = trace.tally.iter().filter_map(|(_, stats)| stats.worst().first());
+        longest.any(|span| self.highlights(&Span { track: Track::NONE, peer: Track::NONE, ..*span }))
     }
 
     /// Whether a span matches by what is quick to check, which leaves out messages and arguments.
     #[inline]
     pub fn highlights(&self, span: &Span) -> bool {
-        self.pattern.is_long_enough(span) && self.matches_name(span.kind, span.label, span.stack)
+        self.0.matches_without_arguments(span) == Some(true) && !self.skips(span)
     }
 
     /// The next match after `current`, or else from `time`, and whether the search wrapped round the end of
@@ -39,18 +33,8 @@ impl SpanSearch {
         from: (Option<Span>, Nanos),
         direction: Direction,
     ) -> Result<Option<(Span, bool)>> {
-        let trace = seeker.trace;
-        if self.reads_arguments && !self.long_enough_keys(trace).any(|key| self.reads_arguments_of(key.kind))
-        {
-            return Ok(None);
-        }
-        let accept = |span: &Span| {
-            self.highlights(span)
-                || self.pattern.is_long_enough(span)
-                    && self.reads_arguments_of(span.kind)
-                    && self.pattern.is_in_arguments(trace, span)
-        };
-        let (mut rest, extent) = (trace.extent(), trace.extent());
+        let accept = |span: &Span| self.0.matches(span) && !self.skips(span);
+        let (mut rest, extent) = (seeker.trace.extent(), seeker.trace.extent());
         if let Some(span) = seeker.in_order(extent, from, direction, accept)? {
             return Ok(Some((span, false)));
         }
@@ -63,21 +47,10 @@ impl SpanSearch {
         Ok(seeker.in_order(rest, (None, restart), direction, accept)?.map(|span| (span, true)))
     }
 
-    #[inline]
-    fn matches_name(&self, kind: Kind, label: Label, stack: StackId) -> bool {
-        // A search by length alone is for what took long, not for what had nothing to do.
-        let is_idle = kind == Kind::WaitIdle && self.pattern.needle.is_empty();
-        kind != Kind::Counter && !is_idle && self.pattern.names(kind, label, stack)
-    }
-
-    /// The tally's keys that have at least one span as long as the pattern asks for.
-    fn long_enough_keys(&self, trace: &Trace) -> impl Iterator<Item = Key> {
-        let is_long = |longest: &Span| self.pattern.is_long_enough(longest);
-        let long = trace.tally.iter().filter(move |(_, stats)| stats.worst().first().is_some_and(is_long));
-        long.map(|(key, _)| key)
-    }
-
-    fn reads_arguments_of(&self, kind: Kind) -> bool {
-        kind == Kind::Log || self.reads_arguments && matches!(kind, Kind::Instant | Kind::Span | Kind::Task)
+    /// A search by length alone is for what took long, not for a counter or for what had nothing to do.
+    fn skips(&self, span: &Span) -> bool {
+        let only_its_length = Span { end: span.end, ..Span::at(Kind::Span, Track::NONE, span.start) };
+        matches!(span.kind, Kind::Counter | Kind::WaitIdle)
+            && self.0.matches_without_arguments(&only_its_length) == Some(true)
     }
 }

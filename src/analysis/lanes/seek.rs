@@ -152,7 +152,7 @@ impl Seeker<'_> {
 
     /// The longest span of a kind and name. Of the whole trace it is known without reading.
     pub fn longest_named(&self, name: (Kind, Label), range: TimeRange) -> Result<Option<Span>> {
-        if range.covers(self.trace.extent()) {
+        if range.covers(self.trace.extent()) && !self.trace.is_filtered() {
             let named = self.trace.tally.iter().filter(|(key, _)| (key.kind, key.label) == name);
             return Ok(named.filter_map(|(_, stats)| stats.worst().first().copied()).min_by_key(by_length));
         }

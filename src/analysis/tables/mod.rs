@@ -6,7 +6,7 @@
 //! | `by_key` | Rows by name, reason and stack, which the engine's tally mostly has ready |
 //! | `by_thread`, `by_function`, `gaps` | Rows by thread or group, by function, and of idle time |
 //! | `by_value` | Rows by the fields that the user chose |
-//! | `spread` | The histogram of one row |
+//! | `spread`, `subset` | The histogram of one row, and the way back from a row to its spans |
 //!
 //! Counts, totals and maxima are exact, with any filter and any grouping.
 
@@ -19,6 +19,7 @@ mod gaps;
 mod kind;
 mod row;
 mod spread;
+mod subset;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -27,6 +28,7 @@ pub use column::{Cell, Column, Order, fitting};
 pub use kind::TableKind;
 pub use row::{Row, StateTimes};
 pub use spread::Spread;
+pub use subset::Subset;
 
 use by_key::Slot;
 

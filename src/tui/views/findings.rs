@@ -11,7 +11,7 @@ use crate::analysis::when;
 use crate::engine::Trace;
 use crate::model::Span;
 use crate::report::{theme, wrap};
-use crate::tui::action::{Action, Hint, Scope};
+use crate::tui::action::{Action, Hint, KeyScope};
 use crate::tui::canvas::{self, Canvas, Size};
 use crate::tui::context::{Banner, Context, Jump, Marker};
 use crate::tui::jobs::Job;
@@ -64,8 +64,8 @@ impl Tab for Findings {
 }
 
 impl View for Findings {
-    fn scope(&self) -> Scope {
-        Scope::Findings
+    fn key_scope(&self) -> KeyScope {
+        KeyScope::Findings
     }
 
     fn hints(&self) -> &'static [Hint] {

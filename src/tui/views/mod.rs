@@ -1,11 +1,12 @@
 //! The tabs, and the overlay that says why a span was slow.
 //!
-//! - `names`, `widgets` and `picker` word and draw what several views have in common.
+//! - `names`, `arguments`, `widgets` and `picker` word and draw what several views have in common.
 //! - `timeline`, `findings`, `top`, `flame` and `events` are the tabs, in order.
 //! - `why` is the overlay.
 //!
-//! No view calls another. They share the range, the selected span and jumps through the `Context`.
+//! No view calls another. They share the range, the scope, the selected span and jumps through the `Context`.
 
+mod arguments;
 mod events;
 mod findings;
 mod flame;

@@ -5,15 +5,18 @@ use crate::analysis::words;
 use crate::engine::Trace;
 use crate::formats::Unit;
 use crate::model::{Kind, Track, TrackClass, text};
+use crate::tui::canvas;
 
-/// A track's id and name. A thread without a name goes by its group's.
+/// A track's id and name. A thread without a name goes by its group's, and an id that
+/// the name has already is left out.
 pub fn id_and_name(trace: &Trace, track: Track) -> (String, String) {
     let named = trace.track_name(track);
     if named.name.is_empty() && track.is(TrackClass::Thread) {
         return (named.id, trace.symbols().text(trace.tracks.facts(track).group).to_string());
     }
     let is_nameless = named.name.is_empty() && named.id.is_empty();
-    (named.id, if is_nameless && track.local() == Track::GLOBAL { "global".into() } else { named.name })
+    let name = if is_nameless && track.local() == Track::GLOBAL { "global" } else { named.name.trim() };
+    (named.shown_id().into(), name.into())
 }
 
 /// A track's id and name, in about `room` cells or fewer.
@@ -60,6 +63,16 @@ pub fn lane(trace: &Trace, lane: Lane) -> String {
         _ => "event",
     };
     format!("{word}s")
+}
+
+/// The value of a field in `room` cells. A path loses its start, since its end tells it from others.
+pub fn value(value: &str, room: usize) -> String {
+    if !value.contains('/') || canvas::width(value) <= room {
+        return value.into();
+    }
+    let starts = value.char_indices().rev().map(|(at, _)| at);
+    let start = starts.take(room).take_while(|&at| canvas::width(&value[at..]) < room).last();
+    format!("…{}", &value[start.unwrap_or(value.len())..])
 }
 
 /// A counter's value in a few characters, with its unit.

@@ -2,9 +2,10 @@
 
 use crate::analysis::when;
 use crate::model::{TimeRange, text};
+use crate::query::Query;
 use crate::report::theme;
 use crate::tui::action::Action;
-use crate::tui::canvas::Canvas;
+use crate::tui::canvas::{self, Canvas};
 use crate::tui::context::Context;
 
 pub const HEIGHT: usize = 2;
@@ -43,6 +44,10 @@ impl<T: Copy + PartialEq> Picker<T> {
         self.chosen
     }
 
+    pub fn choose(&mut self, choice: T) {
+        self.chosen = Some(choice);
+    }
+
     pub fn step(&mut self, forward: bool) {
         if let Some((all, chosen)) = self.options_and_index() {
             self.chosen = Some(all[(chosen + if forward { 1 } else { all.len() - 1 }) % all.len()].0);
@@ -55,8 +60,8 @@ impl<T: Copy + PartialEq> Picker<T> {
         Some((all, all.iter().position(|(choice, _)| Some(*choice) == self.chosen)?))
     }
 
-    /// Draws the choices, and below them `about` with the range at the right.
-    pub fn draw(&self, canvas: &mut Canvas, about: &str, search: &str, context: &Context) {
+    /// Draws the choices. Below them go what the view has been narrowed to, `about`, and the range at the right.
+    pub fn draw(&self, canvas: &mut Canvas, (row, search): (&str, &Query), about: &str, context: &Context) {
         let Some((all, chosen)) = self.options_and_index() else { return };
         let width = |options: &[(T, &str)]| options.iter().map(|(_, name)| name.len() + 2).sum::<usize>();
         let fits = |first: &usize| width(&all[*first..=chosen]) + 2 <= canvas.width();
@@ -70,9 +75,16 @@ impl<T: Copy + PartialEq> Picker<T> {
         }
         let end = canvas.text_right(canvas.width().saturating_sub(1), 1, &range_text(context), theme::DIM);
         let mut line = canvas.area(1, 1, end.saturating_sub(3), 1);
-        let mut x = 0;
-        if !search.is_empty() {
-            x = line.text(0, 0, &format!("{}{search}", Action::Search.key()), theme::MATCH) + 2;
+        let search =
+            if search.is_empty() { String::new() } else { format!("{}{search}", Action::Search.key()) };
+        // A long filter is cut so that what follows it keeps some of the line.
+        let (mut x, room) =
+            (0, line.width() - canvas::width(about).saturating_add(2).min(line.width() * 2 / 5));
+        let row_room = room.saturating_sub(canvas::width(&search) + 2).max(room / 2);
+        for (text, room) in [(row, if search.is_empty() { room } else { row_room }), (&search, room)] {
+            if !text.is_empty() {
+                x = line.area(0, 0, room, 1).text(x, 0, text, theme::MATCH) + 2;
+            }
         }
         line.text(x, 0, about, theme::DIM);
     }

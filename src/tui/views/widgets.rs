@@ -16,6 +16,15 @@ pub fn draw_waiting(canvas: &mut Canvas, context: &Context) {
     }
 }
 
+/// Says that a view is empty, and what to do about it if a filter may be the cause.
+pub fn draw_nothing(canvas: &mut Canvas, has_filter: bool, context: &Context) {
+    canvas.placeholder(match (has_filter, context.scope.query.is_empty()) {
+        (true, _) => "No match in this range. Esc clears the filter.",
+        (false, false) => "None in this range and scope. Esc clears the scope.",
+        (false, true) => "None in this range.",
+    });
+}
+
 /// Draws a name and, dimmed, what qualifies it.
 pub fn draw_named(line: &mut Canvas, name: &str, detail: &str) {
     let x = line.text(0, 0, name, theme::PLAIN);

@@ -1,13 +1,14 @@
 //! One entry of the Events view: its line in the list, and its pane of details.
 
+use crate::analysis::instances::SpanOrder;
 use crate::analysis::words::length_text;
-use crate::analysis::{search, when, words};
+use crate::analysis::{when, words};
 use crate::engine::Trace;
 use crate::formats::Unit;
 use crate::model::{Key, Kind, Nanos, Span, Track, text};
 use crate::report::{theme, wrap};
 use crate::tui::canvas::Canvas;
-use crate::tui::views::{names, widgets};
+use crate::tui::views::{arguments, names, widgets};
 
 const SECOND: Nanos = 1_000_000_000;
 
@@ -28,9 +29,12 @@ impl Columns {
         Self { time_end, length_end, track, kind, what: kind + if width < 120 { 11 } else { 18 } }
     }
 
-    pub fn draw_headings(&self, canvas: &mut Canvas, trace: &Trace) {
+    pub fn draw_headings(&self, canvas: &mut Canvas, trace: &Trace, order: SpanOrder) {
         canvas.text_right(self.time_end, 0, "seconds", theme::DIM);
-        canvas.text_right(self.length_end, 0, "length", theme::DIM);
+        match order {
+            SpanOrder::Start => canvas.text_right(self.length_end, 0, "length", theme::DIM),
+            SpanOrder::Length => canvas.text_right(self.length_end, 0, "▼length", theme::ACCENT),
+        };
         for (x, heading) in
             [(self.track, trace.meta().vocabulary.thread), (self.kind, "kind"), (self.what, "what")]
         {
@@ -81,7 +85,7 @@ fn headline(trace: &Trace, span: &Span) -> String {
     let content = match (span.kind, trace.track_name(span.track).unit) {
         (Kind::Counter, Unit::Bytes) => text::size(span.level() as u64),
         (Kind::Counter, _) => span.level().to_string(),
-        (Kind::Log, _) => search::arguments(trace, span),
+        (Kind::Log, _) => arguments::line(trace, span),
         _ => String::new(),
     };
     joined([label(trace, span), content])
@@ -90,7 +94,7 @@ fn headline(trace: &Trace, span: &Span) -> String {
 /// The arguments that the headline does not already show.
 fn other_arguments(trace: &Trace, span: &Span) -> String {
     let is_shown = matches!(span.kind, Kind::Log | Kind::Counter);
-    if is_shown { String::new() } else { search::arguments(trace, span) }
+    if is_shown { String::new() } else { arguments::line(trace, span) }
 }
 
 /// The processor that the span ran on, or the thread that woke it.
@@ -117,7 +121,7 @@ pub fn draw_detail(canvas: &mut Canvas, trace: &Trace, span: &Span) {
     canvas.area(1, 0, end.saturating_sub(2), 1).text(0, 0, &format!(" {title} "), theme::STRONG);
 
     let until = (!span.kind.is_moment()).then(|| format!("until {}", time_text(span.end)));
-    let arguments = joined([until.unwrap_or_default(), search::arguments(trace, span)]);
+    let arguments = joined([until.unwrap_or_default(), arguments::line(trace, span)]);
     let arguments: String = arguments.chars().take(canvas.width() * canvas.height()).collect();
     let mut y = 1;
     for line in wrap::text(&arguments, theme::PLAIN, canvas.width().saturating_sub(3)) {

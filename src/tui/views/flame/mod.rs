@@ -13,13 +13,14 @@ use sandwich::Sandwich;
 
 use super::picker::{self, Picker};
 use super::widgets;
-use crate::analysis::flame::{Flame, Matches};
+use crate::analysis::flame::{Flame, Matches, profiles};
 use crate::analysis::profile::{Profile, ProfileKind};
-use crate::analysis::sums;
+use crate::analysis::tables::Subset;
 use crate::engine::Trace;
 use crate::model::text;
+use crate::query::Query;
 use crate::report::theme;
-use crate::tui::action::{Action, Hint, Scope};
+use crate::tui::action::{Action, Hint, KeyScope};
 use crate::tui::canvas::{Canvas, Size};
 use crate::tui::context::Context;
 use crate::tui::jobs::Job;
@@ -38,7 +39,8 @@ pub struct FlameView {
     focus: Focus,
     /// Where the focus was before the file was read again, until a graph is built.
     saved_focus: Option<SavedFocus>,
-    search: String,
+    /// Plain text marks the frames that have it. Any other filter chooses the spans that the graph is made of.
+    search: Query,
     matches: Job<(GraphKey, String), Matches>,
     /// Whether to select the heaviest match once it is known.
     selects_next_match: bool,
@@ -46,16 +48,32 @@ pub struct FlameView {
     height: usize,
 }
 
-/// The profiles that the trace has. `cpu` is listed only where there are samples, so that a wait inside a
-/// span is never called CPU time.
-fn profiles(trace: &Trace) -> Vec<ProfileKind> {
-    use ProfileKind::*;
-    let on_cpu = if sums::states_have_stacks(trace) { [Cpu, Runs, Spans] } else { [Cpu, Spans, Runs] };
-    let kinds = on_cpu.into_iter().chain([OffCpu, Sync, Net, Syscall, Sched, Wall]);
-    kinds.filter(|&kind| kind.is_in(trace) && kind.resolve(trace) == kind).collect()
-}
-
 impl FlameView {
+    /// A view with the same choices and no graph.
+    fn emptied(&self, trace: &Trace) -> Self {
+        let built = self.built.as_ref().map(|(_, flame)| self.focus.saved_focus(flame, trace.symbols()));
+        Self {
+            picker: self.picker.for_reload(),
+            saved_focus: built.or_else(|| self.saved_focus.clone()),
+            search: self.search.clone(),
+            sandwich: self.sandwich.as_ref().map(|_| Sandwich::default()),
+            ..Self::default()
+        }
+    }
+
+    fn subset(&self) -> Subset {
+        if self.search.as_text().is_some() { Subset::default() } else { self.search.clone().into() }
+    }
+
+    fn set_search(&mut self, search: Query, trace: &Trace) {
+        let before = self.subset();
+        self.search = search;
+        if self.subset() != before {
+            *self = self.emptied(trace);
+        }
+        self.selects_next_match = self.search.as_text().is_some();
+    }
+
     fn graph_key(&self, context: &Context) -> Option<GraphKey> {
         Some((self.picker.chosen()?, context.range()))
     }
@@ -65,16 +83,16 @@ impl FlameView {
     }
 
     fn found(&self) -> Option<&Matches> {
-        self.matches.current().filter(|_| !self.search.is_empty())
+        self.matches.current().filter(|_| self.search.as_text().is_some())
     }
 
     fn build(&mut self, graph_key @ (kind, range): GraphKey, context: &Context) {
         if self.flame(context).is_some() {
             return self.building.cancel();
         }
-        let trace = Arc::clone(&context.trace);
+        let (trace, subset) = (Arc::clone(&context.scope.trace), self.subset());
         self.building.request(&context.jobs, "stacking", graph_key, move |progress| {
-            Ok((graph_key, Flame::new(Profile::new(&trace, kind, range, progress)?)))
+            Ok((graph_key, Flame::new(Profile::new(&subset.apply(&trace), kind, range, progress)?)))
         });
         if let Some((graph_key, flame)) = self.building.take() {
             let symbols = context.trace.symbols();
@@ -134,20 +152,13 @@ impl FlameView {
 
 impl Tab for FlameView {
     fn for_reload(&self, trace: &Trace) -> Box<dyn Tab> {
-        let built = self.built.as_ref().map(|(_, flame)| self.focus.saved_focus(flame, trace.symbols()));
-        Box::new(Self {
-            picker: self.picker.for_reload(),
-            saved_focus: built.or_else(|| self.saved_focus.clone()),
-            search: self.search.clone(),
-            sandwich: self.sandwich.as_ref().map(|_| Sandwich::default()),
-            ..Self::default()
-        })
+        Box::new(self.emptied(trace))
     }
 }
 
 impl View for FlameView {
-    fn scope(&self) -> Scope {
-        Scope::Flame
+    fn key_scope(&self) -> KeyScope {
+        KeyScope::Flame
     }
 
     fn hints(&self) -> &'static [Hint] {
@@ -159,6 +170,7 @@ impl View for FlameView {
                 (&[ZoomIn, ZoomOut], "zoom"),
                 (&[ToggleCallers], "callers"),
                 (&[Search], "search"),
+                (&[SetScope], "scope"),
                 (&[Left, Down, Up, Right], "move"),
             ],
         }
@@ -169,8 +181,8 @@ impl View for FlameView {
         let Some(graph_key) = self.graph_key(context) else { return };
         self.build(graph_key, context);
         let Some(flame) = self.flame(context).cloned() else { return };
-        if !self.search.is_empty() {
-            let (trace, flame, text) = (Arc::clone(&context.trace), Arc::clone(&flame), self.search.clone());
+        if let Some(text) = self.search.as_text() {
+            let (trace, flame) = (Arc::clone(&context.trace), Arc::clone(&flame));
             let key = (graph_key, text.clone());
             self.matches
                 .request(&context.jobs, "searching", key, move |_| Ok(flame.search(trace.symbols(), &text)));
@@ -213,7 +225,10 @@ impl View for FlameView {
             (Action::NextMatch | Action::PreviousMatch, _) => {
                 self.step_match(action == Action::NextMatch, &flame, context);
             }
-            (Action::Escape, None) if !self.search.is_empty() => self.search.clear(),
+            (Action::Escape, None) if !self.search.is_empty() => {
+                self.set_search(Query::default(), &context.trace)
+            }
+            (Action::Escape, None) if self.focus.zoomed == 0 => context.clear_scope(),
             (_, Some(sandwich)) => {
                 if let Some(bar) = sandwich.handle(action).and_then(|function| flame.heaviest_of(function)) {
                     self.focus.reveal(&flame, bar);
@@ -223,20 +238,24 @@ impl View for FlameView {
         }
     }
 
-    fn submit(&mut self, _: Action, typed: &str, _: &mut Context) {
-        (self.search, self.selects_next_match) = (typed.into(), true);
+    fn submit_filter(&mut self, _: Action, query: Query, context: &mut Context) {
+        self.set_search(query, &context.trace);
+    }
+
+    fn scope_changed(&mut self, context: &Context) {
+        *self = self.emptied(&context.trace);
     }
 
     fn draw(&self, canvas: &mut Canvas, context: &Context) {
         let Some(kind) = self.picker.chosen() else {
             return canvas.placeholder("This trace has no samples, nested spans or states.");
         };
-        self.picker.draw(canvas, &self.about(kind, context), &self.search, context);
+        self.picker.draw(canvas, ("", &self.search), &self.about(kind, context), context);
         let (height, _) = self.split(canvas.height());
         let mut body = canvas.rows(picker::HEIGHT, usize::MAX);
         let Some(flame) = self.flame(context) else { return widgets::draw_waiting(&mut body, context) };
         if flame.total() == 0 {
-            return body.placeholder("None in this range.");
+            return widgets::draw_nothing(&mut body, !self.subset().is_all(), context);
         }
         let found = self.found().map_or(&[][..], |found| &found.bars);
         graph::draw(&mut body.rows(0, height), &context.trace, flame, &self.focus, found);

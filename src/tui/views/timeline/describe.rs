@@ -30,6 +30,9 @@ pub fn describe(lanes: &Lanes, as_clock: bool, context: &Context) -> Details {
             Details::titled(names::item(trace, item, 60), if is_empty { advice } else { String::new() })
         }
     };
+    if context.selected.is_some_and(|span| !context.scope.trace.keeps(&span)) {
+        details.remark("  outside the scope");
+    }
     cell_facts.into_iter().for_each(|(name, value)| details.add(name, value));
     details
 }

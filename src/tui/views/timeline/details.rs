@@ -13,8 +13,8 @@ use crate::report::{theme, wrap};
 use crate::tui::action::Action;
 use crate::tui::canvas::{self, Canvas};
 use crate::tui::page::TextPage;
-use crate::tui::views::names;
 use crate::tui::views::widgets::{draw_stack, frame_line};
+use crate::tui::views::{arguments, names};
 
 const NAME_WIDTH: usize = 11;
 /// The columns that the page's border and margins take.
@@ -53,7 +53,7 @@ impl Details {
         details.add_peer(trace, span);
         let notes: Vec<&str> =
             FLAGS.iter().filter(|(flag, _)| span.flags.contains(*flag)).map(|(_, note)| *note).collect();
-        let fields = trace.arguments(span);
+        let fields = arguments::of(trace, span);
         if span.kind == Kind::Gap && span.value > 0 && fields.is_empty() {
             details.add("lost", text::count(span.value));
         }
@@ -86,6 +86,12 @@ impl Details {
     pub fn titled(title: String, remark: String) -> Self {
         let headline = TextSpan::styled(title, theme::STRONG) + TextSpan::styled(remark, theme::DIM);
         Self { headline, ..Self::default() }
+    }
+
+    /// Adds a warning to the headline, ahead of the times at its end.
+    pub fn remark(&mut self, text: &'static str) {
+        let spans = &mut self.headline.spans;
+        spans.insert(spans.len().saturating_sub(1), TextSpan::styled(text, theme::WARNING));
     }
 
     pub fn add(&mut self, name: &str, value: String) {

@@ -58,11 +58,10 @@ impl Timeline {
             self.draw_label(&mut canvas.area(0, y, label_room, 1), row, y == 0, context);
         }
         let Some(row) = layout.selected_row() else {
-            let is_filtered = self.lanes.list().filter().is_some();
-            return canvas.placeholder(if is_filtered {
-                "no lane matches the filter"
+            return canvas.placeholder(if self.lanes.list().has_scope() {
+                "No span is in the scope. Esc clears it."
             } else {
-                "this trace has no spans"
+                "This trace has no spans."
             });
         };
         let (x, y) = (left + context.viewport.cursor_column(), layout.y);

@@ -6,9 +6,11 @@ use super::geometry::{Geometry, columns};
 use super::list::LaneList;
 use super::state::Timeline;
 use crate::analysis::lanes::{Direction, Item, Lane};
+use crate::analysis::sums::Owner;
 use crate::analysis::when;
 use crate::model::{TimeRange, Track};
-use crate::tui::action::{Action, Hint, Scope};
+use crate::query::Query;
+use crate::tui::action::{Action, Hint, KeyScope};
 use crate::tui::canvas::{Canvas, Size};
 use crate::tui::context::{Context, Jump};
 use crate::tui::view::{TIMELINE_TAB, View};
@@ -16,8 +18,8 @@ use crate::tui::view::{TIMELINE_TAB, View};
 pub const GO_TO_PROMPT: &str = "go to a time or FROM..TO";
 
 impl View for Timeline {
-    fn scope(&self) -> Scope {
-        Scope::Timeline
+    fn key_scope(&self) -> KeyScope {
+        KeyScope::Timeline
     }
 
     fn hints(&self) -> &'static [Hint] {
@@ -37,11 +39,12 @@ impl View for Timeline {
         const PAN: Hint = (&[PanLeft, PanRight], "pan");
         const GO: Hint = (&[GoTo], "go to");
         const FOLD: Hint = (&[Fold], "fold");
+        const SCOPE: Hint = (&[SetScope], "scope");
         // After a jump to a span, the keys that explain it come first.
         if self.selection.span().is_some() && !self.history.is_empty() {
-            &[WHY, FOLLOW, DETAILS, ZOOM, BACK, SPAN, LANE, FIT, ALL, SEARCH, MARK, QUIT]
+            &[WHY, FOLLOW, DETAILS, ZOOM, BACK, SPAN, LANE, FIT, ALL, SEARCH, SCOPE, MARK, QUIT]
         } else {
-            &[ZOOM, PAN, LANE, SPAN, SEARCH, WHY, QUIT, FIT, FOLLOW, MARK, GO, DETAILS, FOLD]
+            &[ZOOM, PAN, LANE, SPAN, SEARCH, WHY, QUIT, SCOPE, FIT, FOLLOW, MARK, GO, DETAILS, FOLD]
         }
     }
 
@@ -49,6 +52,9 @@ impl View for Timeline {
         context.viewport.resize(columns(size.width), context.trace.meta().duration);
         if let Some(found) = self.lookup.job.take() {
             self.go_to_found(found, context);
+        }
+        if let Some(filter) = self.lanes.follow_scope(context) {
+            self.filter_lanes(filter, context);
         }
         let banner_height = context.banner.as_ref().map_or(0, |shown| banner::height(shown, size));
         self.geometry = Geometry::new(size, banner_height, !self.settings.hides_details);
@@ -79,7 +85,8 @@ impl View for Timeline {
             GoTo => context.prompt(action, GO_TO_PROMPT, ""),
             Search => context.prompt(action, "search", ""),
             Filter => {
-                context.prompt(action, "show lanes with", self.lanes.list().filter().unwrap_or_default())
+                let typed = self.lanes.list().filter().map(Query::to_string);
+                context.prompt(action, "show lanes with", &typed.unwrap_or_default())
             }
             NextMatch | PreviousMatch if self.settings.last_search.is_empty() => {
                 context.prompt(Search, "search", "")
@@ -110,24 +117,42 @@ impl View for Timeline {
         }
     }
 
-    fn submit(&mut self, action: Action, typed: &str, context: &mut Context) {
-        match action {
-            Action::Filter if typed.is_empty() => self.lanes.clear_filter(),
-            Action::Filter => self.lookup.filter(typed.into(), self.lanes.list().outline().clone(), context),
+    fn selected_owner(&self, context: &Context) -> Option<Owner> {
+        match (self.lanes.selected_heading(), self.lanes.selected_item()) {
+            (Some(section), _) => Some(Owner::Named(section.group())),
+            (_, Some(Item::Track(track))) => Some(Owner::Track(track)),
+            _ => context.selected.map(|span| Owner::Track(span.thread())),
+        }
+    }
+
+    fn submit(&mut self, _: Action, typed: &str, context: &mut Context) {
+        match when::parse_range(typed, context.trace.meta()) {
             _ if typed.is_empty() => {}
-            Action::GoTo => match when::parse_range(typed, context.trace.meta()) {
-                Ok(range) => {
-                    self.remember(TIMELINE_TAB, context);
-                    context.viewport.show(range);
-                    self.selection.set(None);
-                }
-                Err(cause) => context.warn(cause),
-            },
-            _ => {
-                (self.settings.last_search, self.search) = (typed.into(), None);
+            Ok(range) => {
+                self.remember(TIMELINE_TAB, context);
+                context.viewport.show(range);
+                self.selection.set(None);
+            }
+            Err(cause) => context.warn(cause),
+        }
+    }
+
+    fn submit_filter(&mut self, action: Action, query: Query, context: &mut Context) {
+        match (action, query.is_empty()) {
+            (Action::Filter, true) => self.lanes.clear_filter(),
+            (Action::Filter, false) => self.filter_lanes(query, context),
+            (_, true) => {}
+            (_, false) => {
+                (self.settings.last_search, self.search) = (query, None);
                 self.find_match(Direction::Forward, context);
             }
         }
+    }
+
+    fn scope_changed(&mut self, context: &Context) {
+        self.lookup.job.cancel();
+        self.lanes.scope_changed();
+        self.selection.set(self.selection.span().filter(|span| context.scope.trace.keeps(span)));
     }
 
     fn draw(&self, canvas: &mut Canvas, context: &Context) {
@@ -151,9 +176,13 @@ impl Timeline {
         context.viewport.handle(action);
     }
 
+    fn filter_lanes(&mut self, query: Query, context: &Context) {
+        self.lookup.filter(query, self.lanes.list().outline().clone(), context);
+    }
+
     fn find_match(&mut self, direction: Direction, context: &Context) {
-        let typed = self.settings.last_search.clone();
-        self.lookup.search(typed, self.search.clone(), self.selection.span(), direction, context);
+        let query = self.settings.last_search.clone();
+        self.lookup.search(query, self.search.clone(), self.selection.span(), direction, context);
     }
 
     fn handle_on_lane(&mut self, action: Action, context: &mut Context) {
@@ -192,6 +221,8 @@ impl Timeline {
             self.lanes.clear_filter();
         } else if !self.lanes.list().related().is_empty() {
             self.lanes.edit(|list| list.set_related([]));
+        } else if !context.scope.query.is_empty() {
+            context.clear_scope();
         } else {
             context.banner = None;
         }

@@ -1,16 +1,20 @@
 //! The timeline's vertical state: which lanes are listed, which rows are on the screen, and which row is selected.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 
 use super::list::{Bookmark, LaneList, MAX_RELATED, Position};
 use super::rasters::RasterCache;
 use super::rows::{Row, RowId, RowLayout, RowLimit, RowSource};
 use super::selection::Selection;
-use crate::analysis::lanes::{Cell, Item, Lane, Outline, SectionKind};
+use crate::analysis::lanes::{Cell, Item, Lane, Outline, Section, SectionKind};
 use crate::engine::Trace;
-use crate::model::Span;
+use crate::model::{Span, Track};
+use crate::query::Query;
 use crate::tui::action::Action;
 use crate::tui::context::Context;
+use crate::tui::jobs::Job;
 use crate::tui::views::names;
 
 /// The list and its layout, which change together so that the selection stays on the same lane.
@@ -21,6 +25,9 @@ pub struct Lanes {
     rasters: RasterCache,
     /// The heap's goal in each column, while the heap is on the screen.
     heap_goal: Vec<Cell>,
+    in_scope: Job<(), Arc<Outline>>,
+    /// The filter from before a reload or a change of scope, until the lanes to apply it to are known.
+    filter_to_repeat: Option<Query>,
 }
 
 /// The selected row and the Related section, in terms that stay valid when the list changes.
@@ -39,7 +46,7 @@ pub struct SavedLanes {
     pinned: Vec<Item>,
     folds: FxHashMap<String, bool>,
     row_limits: FxHashMap<Item, RowLimit>,
-    filter: Option<String>,
+    filter: Option<Query>,
 }
 
 impl Lanes {
@@ -50,7 +57,7 @@ impl Lanes {
         layout.select(
             list.first().map(|top| if is_open(&top) { Position { index: Some(0), ..top } } else { top }),
         );
-        Self { list, layout, rasters: RasterCache::new(), heap_goal: Vec::new() }
+        Self { list, layout, rasters: RasterCache::new(), ..Self::default() }
     }
 
     pub fn list(&self) -> &LaneList {
@@ -72,6 +79,11 @@ impl Lanes {
 
     pub fn selected_item(&self) -> Option<Item> {
         self.list.item(self.selected_position()?)
+    }
+
+    /// The section whose heading is selected.
+    pub fn selected_heading(&self) -> Option<&Section> {
+        self.selected_position().filter(|position| position.index.is_none()).map(|top| self.list.section(top))
     }
 
     /// `None` on a heading, even if it shows its group's activity.
@@ -104,6 +116,32 @@ impl Lanes {
     /// Leaves the workers to the view that is shown.
     pub fn pause(&mut self) {
         self.rasters.cancel();
+        self.in_scope.pause();
+    }
+
+    /// Lists all lanes again, until [`follow_scope`](Self::follow_scope) knows those of the new scope.
+    pub fn scope_changed(&mut self) {
+        (self.rasters, self.in_scope) = Default::default();
+        self.set_in_scope(None);
+    }
+
+    /// Leaves out the lanes that have no span in the scope. Then it returns the filter that is to be applied
+    /// again, if there is one.
+    pub fn follow_scope(&mut self, Context { scope, jobs, .. }: &Context) -> Option<Query> {
+        if !scope.query.is_empty() && !self.list.has_scope() {
+            let (outline, trace) = (Arc::clone(self.list.outline()), Arc::clone(&scope.trace));
+            self.in_scope.request(jobs, "finding the lanes", (), move |progress| {
+                outline.with_spans(&trace, progress).map(Arc::new)
+            });
+            let in_scope = self.in_scope.take()?;
+            self.set_in_scope(Some(in_scope));
+        }
+        self.filter_to_repeat.take()
+    }
+
+    fn set_in_scope(&mut self, in_scope: Option<Arc<Outline>>) {
+        self.filter_to_repeat = self.list.filter().cloned().or(self.filter_to_repeat.take());
+        self.edit(|list| list.set_in_scope(in_scope));
     }
 
     /// Moves the selection by a row, a page or a group, or to an end of the list.
@@ -138,13 +176,17 @@ impl Lanes {
         Some(row)
     }
 
-    /// Selects an item, and unfolds its section or clears the filter if they hide it.
+    /// Selects an item, and unfolds its section or clears the filter if they hide it. One that the scope
+    /// hides is listed as related.
     pub fn reveal(&mut self, item: Item) {
         if self.selected_item() == Some(item) {
             return;
         }
         if self.list.locate(item).is_none() {
             self.clear_filter();
+        }
+        if self.list.has_scope() && self.list.locate(item).is_none() {
+            self.edit(|list| list.set_related([item]));
         }
         if let Some(position) = self.list.locate(item) {
             self.list.set_folded(self.list.section(position).kind, false);
@@ -182,9 +224,13 @@ impl Lanes {
         self.show_related(chain, to);
     }
 
-    /// Lists only `matching`, the lanes that `text` matches, and selects the first of them.
-    pub fn set_filter(&mut self, text: String, matching: Outline) {
-        self.edit(|list| list.set_filter(Some((text, matching))));
+    /// Lists only `matching`, the lanes that `query` matches. Unless one of them is selected, the first will be.
+    pub fn set_filter(&mut self, query: Query, matching: Outline) {
+        let before = self.selected_item().filter(|item| item.track() != Track::NONE);
+        self.edit(|list| list.set_filter(Some((query, matching))));
+        if before.is_some() && before == self.selected_item() {
+            return;
+        }
         let unfiltered = [SectionKind::Related, SectionKind::Program]
             .into_iter()
             .find_map(|kind| self.list.locate_section(kind));
@@ -255,7 +301,7 @@ impl Lanes {
             pinned: self.list.pinned().to_vec(),
             folds: self.list.folds().map(|(section, folded)| (name(section), folded)).collect(),
             row_limits: self.layout.row_limits.clone(),
-            filter: self.list.filter().map(Into::into),
+            filter: self.list.filter().or(self.filter_to_repeat.as_ref()).cloned(),
         }
     }
 
@@ -273,8 +319,8 @@ impl Lanes {
             changed_folds.into_iter().for_each(|(kind, folded)| list.set_folded(kind, folded));
             saved.pinned.into_iter().for_each(|item| list.toggle_pin(item));
             list.set_related(related);
-            list.set_filter(saved.filter.map(|text| (text.clone(), list.outline().filtered(trace, &text))));
         });
+        self.filter_to_repeat = saved.filter;
         match (selected_section, bookmark.and_then(|Bookmark(_, item)| item)) {
             (Some(kind), item) => self.layout.select(self.list.find(Some(Bookmark(kind, item)))),
             (None, Some(item)) => self.reveal(item),

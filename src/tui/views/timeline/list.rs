@@ -1,13 +1,17 @@
 //! The list of lanes: its sections, what is folded, pinned and filtered, and how to step through
 //! it. Nothing is kept for each row, so a million goroutines cost no more to show than ten.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 
 use crate::analysis::lanes::{Item, Outline, Section, SectionKind};
+use crate::query::Query;
 use crate::tui::context::Context;
 
 const PINNED: usize = 0;
-/// A section with more items than this starts folded, unless it is the only group of threads.
+/// A section with more items than this starts folded, unless it is the only group of threads or
+/// fewer items than this would be left to see.
 const MAX_UNFOLDED: usize = 16;
 pub const MAX_RELATED: usize = 12;
 
@@ -26,33 +30,30 @@ pub struct Bookmark(pub SectionKind, pub Option<Item>);
 /// The sections in order: pinned lanes, the program's, the related ones, and the rest of the outline.
 #[derive(Default)]
 pub struct LaneList {
-    outline: Outline,
-    /// The filter's text, and the lanes that it matches.
-    filter: Option<(String, Outline)>,
+    outline: Arc<Outline>,
+    /// The lanes that have a span in the scope, if there is one and they are known.
+    in_scope: Option<Arc<Outline>>,
+    /// The lane filter, and which of those lanes it matches.
+    filter: Option<(Query, Outline)>,
     pinned: Vec<Item>,
     related: Vec<Item>,
     sections: Vec<Section>,
     /// The folded sections. The value is true if a section was folded by default, in which case a filter
-    /// opens it.
+    /// or a scope opens it.
     folded: FxHashMap<SectionKind, bool>,
 }
 
 impl LaneList {
     pub fn new(outline: Outline) -> Self {
-        let is_threads =
-            |section: &&Section| matches!(section.kind, SectionKind::Threads(_)) && !section.is_background;
-        let is_alone =
-            |section: &Section| is_threads(&section) && outline.0.iter().filter(is_threads).nth(1).is_none();
-        let starts_folded =
-            |section: &&Section| section.is_background || section.len() > MAX_UNFOLDED && !is_alone(section);
-        let folded = outline.0.iter().filter(starts_folded).map(|section| (section.kind, true)).collect();
-        let mut list = Self { outline, folded, ..Self::default() };
+        let folded = folded_at_first(&outline).map(|section| (section.kind, true)).collect();
+        let mut list = Self { outline: Arc::new(outline), folded, ..Self::default() };
         list.arrange();
         list
     }
 
-    pub fn outline(&self) -> &Outline {
-        &self.outline
+    /// The lanes of the scope, before the filter.
+    pub fn outline(&self) -> &Arc<Outline> {
+        self.in_scope.as_ref().unwrap_or(&self.outline)
     }
 
     pub fn section(&self, position: Position) -> &Section {
@@ -74,7 +75,10 @@ impl LaneList {
 
     pub fn is_folded(&self, section: &Section) -> bool {
         self.has_heading(section)
-            && self.folded.get(&section.kind).is_some_and(|&by_default| !by_default || self.filter.is_none())
+            && self
+                .folded
+                .get(&section.kind)
+                .is_some_and(|&by_default| !by_default || self.filter.is_none() && !self.has_scope())
     }
 
     /// Each section that can be folded, and whether it is when no filter opens it.
@@ -95,11 +99,21 @@ impl LaneList {
             self.sections.iter().filter(|_| any_open).map(|section| (section.kind, false)).collect();
     }
 
-    pub fn filter(&self) -> Option<&str> {
-        self.filter.as_ref().map(|(text, _)| &**text)
+    pub fn has_scope(&self) -> bool {
+        self.in_scope.is_some()
     }
 
-    pub fn set_filter(&mut self, filter: Option<(String, Outline)>) {
+    /// It also clears the filter, which was applied to the lanes of the scope before.
+    pub fn set_in_scope(&mut self, in_scope: Option<Arc<Outline>>) {
+        self.in_scope = in_scope;
+        self.set_filter(None);
+    }
+
+    pub fn filter(&self) -> Option<&Query> {
+        self.filter.as_ref().map(|(query, _)| query)
+    }
+
+    pub fn set_filter(&mut self, filter: Option<(Query, Outline)>) {
         self.filter = filter;
         self.arrange();
     }
@@ -212,11 +226,27 @@ impl LaneList {
     }
 
     fn arrange(&mut self) {
-        let outline = self.filter.as_ref().map_or(&self.outline, |(_, outline)| outline);
+        let in_scope = Arc::clone(self.outline());
+        let outline = self.filter.as_ref().map_or(&*in_scope, |(_, outline)| outline);
         let program = outline.0.iter().take_while(|section| section.kind == SectionKind::Program).count();
         self.sections = vec![Section::of_items(SectionKind::Pinned, self.pinned.clone())];
         self.sections.extend_from_slice(&outline.0[..program]);
         self.sections.push(Section::of_items(SectionKind::Related, self.related.clone()));
         self.sections.extend_from_slice(&outline.0[program..]);
     }
+}
+
+fn folded_at_first(outline: &Outline) -> impl Iterator<Item = &Section> {
+    let is_threads =
+        |section: &Section| matches!(section.kind, SectionKind::Threads(_)) && !section.is_background;
+    let groups = outline.0.iter().filter(|section| is_threads(section)).count();
+    let is_long =
+        move |section: &Section| section.len() > MAX_UNFOLDED && !(is_threads(section) && groups == 1);
+    let lines = |section: &Section| if section.is_background || is_long(section) { 1 } else { section.len() };
+    let mut listed: usize = outline.0.iter().map(lines).sum();
+    outline.0.iter().filter(move |section| {
+        let is_needed = is_long(section) && !section.is_background && listed < MAX_UNFOLDED;
+        listed += if is_needed { section.len() } else { 0 };
+        section.is_background || is_long(section) && !is_needed
+    })
 }

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::rasters::on_interactive_pool;
-use crate::analysis::lanes::{Direction, FollowTarget, Lane, Outline, SectionKind, Seeker, SpanSearch};
+use crate::analysis::lanes::{Direction, FollowTarget, Lane, Outline, Seeker, SpanSearch};
 use crate::analysis::select::{self, Selected};
 use crate::model::{Kind, Label, Result, Span};
+use crate::query::Query;
 use crate::tui::context::Context;
 use crate::tui::jobs::Job;
 
@@ -21,8 +22,8 @@ pub enum Found {
     Followed(FollowTarget),
     /// A lane, a group or a name of spans that the user typed.
     Named(Selected),
-    /// A filter's text, and the lanes that it matches.
-    Filtered(String, Outline),
+    /// A filter, and the lanes that it matches.
+    Filtered(Query, Outline),
     /// The message to show.
     Nothing(String),
 }
@@ -69,29 +70,32 @@ impl Lookup {
             Direction::Forward => seeker.follow_forward(&span, cursor),
         };
         self.start(context, otherwise, move |seeker| {
+            // A cause is a cause whether or not it is in the scope.
+            let seeker = Seeker { trace: seeker.trace.unfiltered(), ..seeker };
             Ok(on_interactive_pool(|| follow(seeker))?.map(Found::Followed))
         });
     }
 
-    /// Tries `typed` as a lane's id, as the name of spans, as a lane's name, and last as an argument.
+    /// Plain text leads to a lane if it is its id, or if it is in its name and in no span's.
     /// `repeated` is the search that found the `current` match, if there is one.
     pub fn search(
         &mut self,
-        typed: String,
+        query: Query,
         repeated: Option<Arc<SpanSearch>>,
         current: Option<Span>,
         direction: Direction,
         context: &Context,
     ) {
-        let (from, is_new) = ((current, context.viewport.cursor), repeated.is_none());
-        self.start(context, format!("nothing matches `{typed}`"), move |seeker| {
-            if is_new && let Some(lane) = select::by_id(seeker.trace, &typed) {
+        let from = (current, context.viewport.search_start());
+        let text = query.as_text().filter(|_| repeated.is_none());
+        let place = if context.scope.query.is_empty() { "" } else { " in the scope" };
+        self.start(context, format!("nothing{place} matches `{query}`"), move |seeker| {
+            if let Some(lane) = text.as_ref().and_then(|text| select::by_id(seeker.trace, text)) {
                 return Ok(Some(Found::Named(lane)));
             }
-            let search = repeated.unwrap_or_else(|| Arc::new(SpanSearch::new(seeker.trace, &typed)));
-            if is_new
-                && search.reads_arguments()
-                && let Ok(lane) = select::resolve(seeker.trace, &typed)
+            let search = repeated.unwrap_or_else(|| Arc::new(SpanSearch::new(seeker.trace, &query)));
+            if let Some(text) = text.filter(|_| !search.matches_a_name(seeker.trace))
+                && let Ok(lane) = select::resolve(seeker.trace, &text)
             {
                 return Ok(Some(Found::Named(lane)));
             }
@@ -100,11 +104,10 @@ impl Lookup {
         });
     }
 
-    pub fn filter(&mut self, typed: String, outline: Outline, context: &Context) {
-        self.start(context, format!("no lane has `{typed}` in its name"), move |seeker| {
-            let matching = outline.filtered(seeker.trace, &typed);
-            let matches_any = matching.0.iter().any(|section| section.kind != SectionKind::Program);
-            Ok(matches_any.then_some(Found::Filtered(typed, matching)))
+    pub fn filter(&mut self, query: Query, outline: Arc<Outline>, context: &Context) {
+        self.start(context, format!("no lane matches `{query}`"), move |seeker| {
+            let matching = outline.matching(seeker.trace, &query, seeker.progress)?;
+            Ok(matching.map(|matching| Found::Filtered(query, matching)))
         });
     }
 
@@ -115,7 +118,7 @@ impl Lookup {
         otherwise: impl Into<String>,
         find: impl FnOnce(Seeker) -> Result<Option<Found>> + Send + 'static,
     ) {
-        let (trace, nothing) = (Arc::clone(&context.trace), Found::Nothing(otherwise.into()));
+        let (trace, nothing) = (Arc::clone(&context.scope.trace), Found::Nothing(otherwise.into()));
         self.job.start(&context.jobs, "looking", (), move |progress| {
             Ok(find(Seeker { trace: &trace, progress })?.unwrap_or(nothing))
         });

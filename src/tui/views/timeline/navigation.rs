@@ -86,8 +86,8 @@ impl Timeline {
                 self.selection.set(None);
                 self.go_to_named(selected, context);
             }
-            Found::Filtered(text, matching) => {
-                self.lanes.set_filter(text, matching);
+            Found::Filtered(query, matching) => {
+                self.lanes.set_filter(query, matching);
                 self.selection.set(None);
             }
             Found::Nothing(message) => context.warn(message),

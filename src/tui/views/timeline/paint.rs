@@ -189,10 +189,14 @@ impl<'a> Painter<'a> {
             _ => text::shorten_name(&words::reason(self.trace, span), room).into(),
         };
         let full = format!("{name} {}", length_text(span));
-        // An id that is cut short would read as another id, so it is shown whole or not at all.
+        // A thread's name says more than its id. An id that is cut short would read as another, so it is shown
+        // whole or not at all.
         let fits = |caption: &String| canvas::width(caption) <= room;
         let last_resort = match self.lane {
-            Lane::Runs(_) => Some(self.trace.track_name(span.track).id).filter(fits).unwrap_or_default(),
+            Lane::Runs(_) => match self.trace.track_name(span.track) {
+                thread if thread.name.is_empty() => Some(thread.id).filter(fits).unwrap_or_default(),
+                thread => text::shorten_name(thread.name.trim(), room).into(),
+            },
             _ if span.kind == Kind::Running => String::new(),
             _ => name.clone(),
         };

@@ -84,6 +84,8 @@ pub struct RasterCache {
     need: Option<Requirement>,
     resampled: FxHashMap<Lane, Option<LaneCells>>,
     is_exact: bool,
+    /// The trace's activity is that of all spans, so within a scope it cannot stand in for a raster.
+    has_scope: bool,
 }
 
 impl RasterCache {
@@ -100,6 +102,7 @@ impl RasterCache {
     /// Takes in finished rasters, and notes what the screen now shows.
     pub fn refresh(&mut self, context: &Context) {
         let screen = context.viewport.grid();
+        self.has_scope = context.scope.trace.is_filtered();
         for raster in [self.narrow.take(), self.wide.take()].into_iter().flatten() {
             self.rasters.push(raster);
             self.resampled.clear();
@@ -118,7 +121,8 @@ impl RasterCache {
             let raster = self.best(lane).map(|best| &self.rasters[best]);
             let cells = match lane {
                 Lane::StateCount(kind)
-                    if raster.is_none_or(|raster| !raster.grid.range().covers(screen.range())) =>
+                    if !self.has_scope
+                        && raster.is_none_or(|raster| !raster.grid.range().covers(screen.range())) =>
                 {
                     Some(LaneCells::of_activity(&trace.activity, kind, screen))
                 }
@@ -162,7 +166,7 @@ impl RasterCache {
         let mut seen = FxHashSet::default();
         lanes.retain(|lane| seen.insert(*lane));
         let request = RasterRequest { grid: choose_grid(&context.trace, need, &lanes), lanes };
-        let (trace, RasterRequest { lanes, grid }) = (Arc::clone(&context.trace), request.clone());
+        let (trace, RasterRequest { lanes, grid }) = (Arc::clone(&context.scope.trace), request.clone());
         self.cancel();
         self.last_request = Some(request);
         let job = if need.is_narrow { &mut self.narrow } else { &mut self.wide };

@@ -11,6 +11,7 @@ use super::selection::Selection;
 use crate::analysis::lanes::{Outline, SpanSearch};
 use crate::engine::Trace;
 use crate::model::{Nanos, text};
+use crate::query::Query;
 use crate::tui::context::Context;
 
 /// The first tab. Its range of time is the [`Context`]'s viewport.
@@ -33,7 +34,7 @@ pub struct Timeline {
 /// The user's choices that do not depend on the trace.
 #[derive(Clone, Default)]
 pub(super) struct Settings {
-    pub last_search: String,
+    pub last_search: Query,
     /// Whether times are shown as the time of day.
     pub as_clock: bool,
     pub hides_details: bool,

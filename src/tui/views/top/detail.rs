@@ -7,7 +7,7 @@ use crate::engine::Trace;
 use crate::model::{Key, Span, Stats, text};
 use crate::report::theme;
 use crate::tui::canvas::{self, Canvas};
-use crate::tui::views::widgets;
+use crate::tui::views::{names, widgets};
 
 /// From this width on, the instances and the stack stand side by side.
 const THREE_PANES: usize = 150;
@@ -17,10 +17,14 @@ pub fn draw(canvas: &mut Canvas, trace: &Trace, row: &Row) {
     canvas.rule(0);
     let unfinished = match stats.unfinished() {
         0 => String::new(),
-        count => format!(" {} unfinished, {} ", text::count(count), text::duration(stats.unfinished_total())),
+        count => {
+            let note = if row.own > row.total { "self includes " } else { "" };
+            format!(" {note}{} unfinished, {} ", text::count(count), text::duration(stats.unfinished_total()))
+        }
     };
     let end = canvas.text_right(canvas.width().saturating_sub(1), 0, &unfinished, theme::WARNING);
-    let title = format!(" {} ", format!("{}  {}", row.name, row.place(trace)).trim());
+    let name = names::value(&row.name, end.saturating_sub(4));
+    let title = format!(" {} ", format!("{name}  {}", row.place(trace)).trim());
     canvas.area(1, 0, end.saturating_sub(2), 1).text(0, 0, &title, theme::STRONG);
     let Some(worst) = row.worst() else { return };
 

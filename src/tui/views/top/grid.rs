@@ -1,15 +1,15 @@
 //! The rows of the Top view, in as many columns as fit.
 
-use std::sync::Arc;
-
+use super::request::SortedTable;
 use crate::analysis::mmu::Mmu;
-use crate::analysis::tables::{self, Cell, Column, Order, Row, Selection, Table};
+use crate::analysis::tables::{self, Cell, Column, Selection};
 use crate::engine::Trace;
 use crate::model::text;
+use crate::query::Field;
 use crate::report::theme;
 use crate::tui::canvas::{self, Canvas};
 use crate::tui::scroll::Scroll;
-use crate::tui::views::widgets;
+use crate::tui::views::{names, widgets};
 
 /// The line of headings and the line of totals.
 pub const FIXED_LINES: usize = 2;
@@ -17,31 +17,10 @@ const BAR_WIDTH: usize = 12;
 /// Bars are drawn if they leave this much for the names.
 const ROOM_FOR_NAMES: usize = 60;
 
-/// A table, and which of its rows are listed in what order.
-pub struct SortedTable {
-    pub table: Arc<Table>,
-    pub selection: Selection,
-    /// The greatest figure in the sorted column.
-    greatest: i64,
-}
-
-impl SortedTable {
-    pub fn new(trace: &Trace, table: Arc<Table>, filter: &str, order: Order) -> Self {
-        let selection = table.select(trace, filter, order);
-        let greatest = if order.descending { selection.numbers.first() } else { selection.numbers.last() };
-        let greatest = greatest.and_then(|&number| order.column.of(&table.row(trace, number)));
-        Self { table, selection, greatest: greatest.map_or(0, Cell::number) }
-    }
-
-    pub fn row(&self, trace: &Trace, position: usize) -> Option<Row<'_>> {
-        self.selection.numbers.get(position).map(|&number| self.table.row(trace, number))
-    }
-}
-
 /// Draws the table. The figures come before the names, so that the two stay together on a wide screen.
 pub fn draw(canvas: &mut Canvas, trace: &Trace, sorted: &SortedTable, scroll: &Scroll) {
     let &Selection { order, ref numbers, ref all } = &sorted.selection;
-    let columns = tables::fitting(&sorted.table.columns, all, order.column, canvas.width());
+    let columns = tables::fitting(&sorted.table().columns, all, order.column, canvas.width());
     let heading =
         |column| (order.heading(column), if column == order.column { theme::ACCENT } else { theme::DIM });
     let figures_end: usize = columns.iter().map(|column| column.width(all)).sum();
@@ -56,6 +35,9 @@ pub fn draw(canvas: &mut Canvas, trace: &Trace, sorted: &SortedTable, scroll: &S
         canvas.text_right(end, 0, &text, style);
     }
     let (text, style) = heading(Column::Name);
+    let grouping = &sorted.table().grouping;
+    let text =
+        if grouping.is_empty() { text } else { text.replace(Column::Name.name(), &grouping.to_string()) };
     canvas.text(name_start, 0, &text, style);
 
     if numbers.len() > 1 {
@@ -75,9 +57,15 @@ pub fn draw(canvas: &mut Canvas, trace: &Trace, sorted: &SortedTable, scroll: &S
             canvas.text(figures_end + 2, y, &bar, kind.map_or(theme::DIM, theme::of));
         }
         let mut rest = canvas.area(name_start, y, usize::MAX, 1);
-        let (name, place) = (text::shorten_name(&row.name, rest.width()), row.place(trace));
-        let place = text::shorten_name(&place, rest.width().saturating_sub(canvas::width(name) + 2));
-        widgets::draw_named(&mut rest, name, place);
+        let is_code =
+            grouping.0.iter().all(|field| matches!(field, Field::Name | Field::Frame | Field::Group));
+        let name = match is_code {
+            true => text::shorten_name(&row.name, rest.width()).into(),
+            false => names::value(&row.name, rest.width()),
+        };
+        let place = row.place(trace);
+        let place = text::shorten_name(&place, rest.width().saturating_sub(canvas::width(&name) + 2));
+        widgets::draw_named(&mut rest, &name, place);
         if position == scroll.selected {
             widgets::draw_selected(canvas, y);
         }

@@ -51,7 +51,9 @@ impl Class {
         match self {
             Self::All => kind != Kind::Counter,
             Self::Logs => matches!(kind, Kind::Log | Kind::Instant),
-            Self::Spans => matches!(kind, Kind::Span | Kind::Task | Kind::KernelCall | Kind::Interrupt),
+            Self::Spans => {
+                matches!(kind, Kind::Span | Kind::Task | Kind::Io | Kind::KernelCall | Kind::Interrupt)
+            }
             Self::Waits => kind.is_wait(),
             Self::States => kind.is_state(),
             Self::Gc => matches!(kind, Kind::GcCycle | Kind::Pause | Kind::Assist | Kind::Sweep),

@@ -37,6 +37,8 @@ pub enum Kind {
     KernelCall,
     /// Asynchronous work on a `Tasks` track, begun by `peer`. `value` is its id where it has one.
     Task,
+    /// A request to a block device, from its issue by `peer` to its completion, on the device's `Tasks` track.
+    Io,
     /// A hard or soft interrupt, on a `Processor` track.
     Interrupt,
     /// The concurrent part of a garbage collection, on the global track.
@@ -66,7 +68,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub const ALL: [Kind; 27] = {
+    pub const ALL: [Kind; 28] = {
         use Kind::*;
         [
             Running,
@@ -83,6 +85,7 @@ impl Kind {
             Span,
             KernelCall,
             Task,
+            Io,
             Interrupt,
             GcCycle,
             Pause,
@@ -114,6 +117,12 @@ impl Kind {
         self >= Kind::Instant
     }
 
+    /// Whether spans of this kind overlap freely on their track, and were begun by their `peer`.
+    #[inline]
+    pub fn is_async(self) -> bool {
+        matches!(self, Kind::Task | Kind::Io)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Kind::Running => "running",
@@ -129,6 +138,7 @@ impl Kind {
             Kind::WaitOther => "waiting",
             Kind::Span => "span",
             Kind::Task => "task",
+            Kind::Io => "block I/O",
             Kind::Interrupt => "interrupt",
             Kind::GcCycle => "GC",
             Kind::Pause => "pause",
@@ -223,10 +233,10 @@ impl Span {
         self.value.max(1)
     }
 
-    /// The thread that it belongs to: for a task, the one that began it, if that is known.
+    /// The thread that it belongs to: for a task or a block request, the one that began it, if that is known.
     #[inline]
     pub fn thread(&self) -> Track {
-        if self.kind == Kind::Task && self.peer != Track::NONE { self.peer } else { self.track }
+        if self.kind.is_async() && self.peer != Track::NONE { self.peer } else { self.track }
     }
 
     /// The processor that `cpu` is the number of, in the span's own input.

@@ -18,7 +18,7 @@ pub enum TrackClass {
     Thread,
     /// An operating-system thread that runs goroutines. It is the `peer` of their running spans.
     Carrier,
-    /// A lane of [`Kind::Task`](super::Kind::Task) spans, which may overlap freely.
+    /// A lane of tasks or of block requests, which may overlap freely.
     Tasks,
 }
 

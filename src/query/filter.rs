@@ -104,7 +104,7 @@ impl Node {
             Self::Stacks(stacks) => is_set(stacks, span.stack.0 as usize),
             Self::Inputs(inputs) => is_set(inputs, span.track.input().index()),
             Self::Tracks(tracks) => {
-                tracks.contains(&span.track) || (span.kind == Kind::Task && tracks.contains(&span.peer))
+                tracks.contains(&span.track) || (span.kind.is_async() && tracks.contains(&span.peer))
             }
             Self::Cpus(cpus) => cpus.contains(&span.cpu),
             Self::Argument(key, test) => {

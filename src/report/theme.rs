@@ -59,7 +59,7 @@ pub fn color(kind: Kind) -> Color {
     match kind {
         Kind::Running => GREEN,
         Kind::Runnable => AMBER,
-        Kind::Syscall | Kind::KernelCall => TEAL,
+        Kind::Syscall | Kind::KernelCall | Kind::Io => TEAL,
         Kind::WaitLock | Kind::WaitDisk | Kind::Pause | Kind::Gap => RED,
         Kind::WaitChannel | Kind::Interrupt => PINK,
         Kind::WaitNetwork | Kind::Counter => SLATE,
@@ -90,7 +90,7 @@ pub fn color_of_name(name: &str) -> Color {
 /// What fills a cell that is all of one kind.
 pub fn glyph(kind: Kind) -> char {
     match kind {
-        Kind::Running | Kind::Span | Kind::Task | Kind::Counter => '█',
+        Kind::Running | Kind::Span | Kind::Task | Kind::Io | Kind::Counter => '█',
         Kind::Runnable => '▒',
         Kind::Syscall | Kind::KernelCall => '≡',
         Kind::WaitLock => '░',

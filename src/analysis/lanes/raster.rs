@@ -13,7 +13,7 @@ use super::cell::{Cell, Grid, by_length};
 use super::lane::Lane;
 use super::route::Router;
 use crate::engine::{Fold, Part, Trace};
-use crate::model::{Kind, Nanos, Progress, Result, Span, TimeRange};
+use crate::model::{Nanos, Progress, Result, Span, TimeRange};
 
 /// Cells are allocated in runs of this many. Workers read different stretches of time, so between
 /// them they hold little more than one raster, and a lane that only waits holds nothing.
@@ -294,7 +294,7 @@ fn assign_rows(spans: impl IntoIterator<Item = Span>) -> Vec<(Span, usize)> {
             free.insert(row);
         }
         while enclosing.pop_if(|(end, _)| *end < span.end || *end <= span.start).is_some() {}
-        let least = enclosing.last().filter(|_| span.kind != Kind::Task).map_or(0, |(_, row)| row + 1);
+        let least = enclosing.last().filter(|_| !span.kind.is_async()).map_or(0, |(_, row)| row + 1);
         let row = free.range(least..).next().copied().unwrap_or(free.len() + taken.len());
         free.remove(&row);
         taken.push(Reverse((span.end, row)));
@@ -307,7 +307,7 @@ fn assign_rows(spans: impl IntoIterator<Item = Span>) -> Vec<(Span, usize)> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Track;
+    use crate::model::{Kind, Track};
 
     fn span(start: Nanos, end: Nanos) -> Span {
         Span { end, ..Span::at(Kind::Span, Track::thread(1), start) }

@@ -123,7 +123,7 @@ impl Seeker<'_> {
     ) -> Result<Option<Span>> {
         let lifetime = lane.lifetime(self.trace);
         let nests =
-            |span: &Span| matches!(lane, Lane::Spans(_)) && span.kind != Kind::Task && span.duration() > 0;
+            |span: &Span| matches!(lane, Lane::Spans(_)) && !span.kind.is_async() && span.duration() > 0;
         match (current.filter(nests), direction) {
             (None, _) => self.in_order(lifetime, (current, time), direction, |span| lane.holds(span)),
             (Some(current), Direction::Forward) => {

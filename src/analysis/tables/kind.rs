@@ -19,6 +19,7 @@ pub enum TableKind {
     Pauses,
     Gc,
     Tasks,
+    Io,
     Interrupts,
     /// The functions of this profile.
     Functions(ProfileKind),
@@ -26,7 +27,7 @@ pub enum TableKind {
 }
 
 impl TableKind {
-    pub const ALL: [Self; 13] = {
+    pub const ALL: [Self; 14] = {
         use TableKind::*;
         [
             Spans,
@@ -39,6 +40,7 @@ impl TableKind {
             Pauses,
             Gc,
             Tasks,
+            Io,
             Interrupts,
             Functions(ProfileKind::Cpu),
             Gaps,
@@ -57,6 +59,7 @@ impl TableKind {
             Self::Pauses => "pauses",
             Self::Gc => "gc",
             Self::Tasks => "tasks",
+            Self::Io => "io",
             Self::Interrupts => "interrupts",
             Self::Functions(_) => "functions",
             Self::Gaps => "gaps",
@@ -78,6 +81,7 @@ impl TableKind {
             Self::Pauses => "stop-the-world pauses by reason".into(),
             Self::Gc => "collections, and assists and sweeps by group".into(),
             Self::Tasks => format!("{}s by name", words.task),
+            Self::Io => "block requests by device and operation".into(),
             Self::Interrupts => "interrupts by name".into(),
             Self::Functions(profile) => format!("{}, by function", profile.describe(trace)),
             Self::Gaps if has_spans(trace) => {
@@ -103,6 +107,7 @@ impl TableKind {
             Self::Pauses => kind == Kind::Pause,
             Self::Gc => matches!(kind, Kind::GcCycle | Kind::Assist | Kind::Sweep),
             Self::Tasks => kind == Kind::Task,
+            Self::Io => kind == Kind::Io,
             Self::Interrupts => kind == Kind::Interrupt,
             Self::Functions(profile) => profile.weighs(kind),
             Self::Gaps => kind == between_gaps,
@@ -187,7 +192,7 @@ impl TableKind {
 
     /// Whether spans of one name share a row, whatever their stacks.
     pub(super) fn is_by_name(self) -> bool {
-        matches!(self, Self::Spans | Self::Pauses | Self::Tasks | Self::Interrupts)
+        matches!(self, Self::Spans | Self::Pauses | Self::Tasks | Self::Io | Self::Interrupts)
     }
 
     /// The order that answers the table's usual question.

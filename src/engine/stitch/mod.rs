@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 use self::call_stack::{CallStack, Ended};
 use self::track_table::{Emit, TrackTable};
 use crate::formats::sink::{Deferred, PairKey, SliceOutput, Unmatched, rules};
-use crate::model::{Flags, Label, Nanos, Span, TimeRange, Track, TrackFacts, Warnings};
+use crate::model::{Flags, Kind, Label, Nanos, Span, TimeRange, Track, TrackFacts, Warnings};
 
 /// How many end events may wait for a begin event that comes later in an unsorted file.
 const MAX_EARLY_ENDS: usize = 1 << 18;
@@ -36,6 +36,8 @@ pub struct Stitcher {
     /// The keys of the tasks that began before the trace, and have ended.
     ended_older_tasks: FxHashSet<u64>,
     last_loss: FxHashMap<Track, Nanos>,
+    /// The times from which the ends of block requests may have been lost.
+    lost_completions: Vec<Nanos>,
     warnings: Warnings,
 }
 
@@ -54,6 +56,7 @@ impl Stitcher {
             task_keys: None,
             ended_older_tasks,
             last_loss,
+            lost_completions: Vec::new(),
             warnings,
         }
     }
@@ -95,8 +98,13 @@ impl Stitcher {
             let end = self.end_of(track);
             self.truncate_nested(track, end, emit);
         }
+        self.lost_completions.sort_unstable();
         for open in take(&mut self.keyed).into_values().flatten() {
-            self.truncate_at_end(open, emit);
+            let next_loss = self.lost_completions.partition_point(|&loss| loss < open.start);
+            match self.lost_completions.get(next_loss).filter(|_| open.kind == Kind::Io) {
+                Some(&loss) => self.tracks.emit(rules::truncate(open, loss), emit),
+                None => self.truncate_at_end(open, emit),
+            }
         }
         warnings.merge(self.warnings);
         self.tracks.into_facts()
@@ -188,6 +196,7 @@ impl Stitcher {
                     self.tracks.emit(rules::truncate(open, time), emit);
                 }
             }
+            Deferred::LostCompletions(time) => self.lost_completions.push(time),
             Deferred::Stored(span) => self.tracks.emit(span, emit),
         }
     }

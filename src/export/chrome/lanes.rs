@@ -94,7 +94,7 @@ impl<'a> Lanes<'a> {
         let shown = span.range().intersection(self.range);
         let lane = match span.kind {
             Kind::LinkOut | Kind::LinkIn => return None,
-            Kind::Task | Kind::Counter | Kind::Sample => self.first(span.track, span.kind),
+            Kind::Task | Kind::Io | Kind::Counter | Kind::Sample => self.first(span.track, span.kind),
             Kind::Instant | Kind::Log => self.first(span.track, self.row_for_instants(span.track)),
             kind => self.nest(span.track, if kind.is_state() { STATES } else { kind }, shown),
         };

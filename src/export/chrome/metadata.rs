@@ -47,7 +47,7 @@ pub fn write(trace: &Trace, lanes: &[Lane], events: &mut Events) -> Result<Vec<T
         write_name(events, "process", Thread { pid, tid: pid }, &process, pid)?;
         for at in members.into_iter().map(|at| at as usize) {
             let (lane, own_id) = (&lanes[at], threads[at].tid);
-            if matches!(lane.kind, Kind::Task | Kind::Counter) {
+            if lane.kind.is_async() || lane.kind == Kind::Counter {
                 threads[at] = Thread { pid, tid: pid };
                 continue;
             }

@@ -157,7 +157,7 @@ impl<'a> Writer<'a> {
             }
         }
         let event = match span.kind {
-            Kind::Task => {
+            Kind::Task | Kind::Io => {
                 self.last_id += 1;
                 self.events.add("b", &name, thread).number("id", self.last_id)
             }
@@ -168,7 +168,7 @@ impl<'a> Writer<'a> {
             _ => self.events.add("X", &name, thread).time("dur", shown.duration()),
         };
         event.time("ts", shown.start).category(&category).stack(frame).arguments(&arguments).end()?;
-        if span.kind == Kind::Task {
+        if span.kind.is_async() {
             let end = self.events.add("e", &name, thread).number("id", self.last_id);
             end.time("ts", shown.end).category(&category).end()?;
         }

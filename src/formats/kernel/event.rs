@@ -7,8 +7,6 @@ use crate::model::{Field, Kind, Label, Nanos, Span, StackId, Track, Value};
 pub const MAX_CPUS: u16 = 8192;
 /// A stack is cut to this many frames.
 pub const MAX_FRAMES: usize = 1024;
-/// How many low bits of a `dev_t` hold the minor number.
-pub const MINOR_BITS: u32 = 20;
 pub const MALFORMED: &str = "an event's fields could not be read, so it is shown as an instant";
 
 /// What every event has.
@@ -83,6 +81,8 @@ pub struct Contents {
     /// Whether it has function_graph calls, which take each thread's stack of spans. Markers are written
     /// inside such calls and outlast them, so they are then paired by key instead.
     pub calls: bool,
+    /// Whether it has both the issues and the completions of block requests. Either alone are instants.
+    pub block_requests: bool,
 }
 
 /// The fields that `events` lists: `cpu`, `instance`, and then the event's own. One of its own that has the
@@ -103,9 +103,8 @@ pub fn listed_fields<'a>(
     fields
 }
 
-/// A kernel's `dev_t` as it prints one, such as `259,0`.
 pub fn device_number(device: u64) -> Value<'static> {
-    Value::Text(format!("{},{}", device >> MINOR_BITS, device % (1 << MINOR_BITS)).into())
+    Value::Text(tracks::device_name(device).into())
 }
 
 /// The kinds of interrupt. They nest in each other, and each has one open at a time on a CPU.
@@ -149,6 +148,22 @@ pub fn softirq_name(vector: u64) -> &'static [u8] {
     SOFTIRQS.get(vector as usize).unwrap_or(&"softirq").as_bytes()
 }
 
+/// What an event says has happened to a request to a block device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BlockStage {
+    Issue,
+    /// The driver could not take it, so it will be issued again.
+    Requeue,
+    Complete,
+}
+
+impl BlockStage {
+    /// Whether a trace that `has` events of these stages has [`Contents::block_requests`].
+    pub fn can_pair(has: impl Fn(Self) -> bool) -> bool {
+        has(Self::Issue) && has(Self::Complete)
+    }
+}
+
 /// What a type of event means for the timeline.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -174,6 +189,7 @@ pub enum Role {
     Function,
     /// The kernel stack of the event before it.
     Stack,
+    Block(BlockStage),
     Other,
 }
 
@@ -200,6 +216,9 @@ impl Role {
             "funcgraph_exit" => Self::CallExit,
             "function" => Self::Function,
             "kernel_stack" => Self::Stack,
+            "block_rq_issue" => Self::Block(BlockStage::Issue),
+            "block_rq_requeue" => Self::Block(BlockStage::Requeue),
+            "block_rq_complete" => Self::Block(BlockStage::Complete),
             // Text names a marker by the writing function, to which a compiler or `sym-offset` may add a suffix.
             _ if name.strip_prefix("tracing_mark_write").is_some_and(|rest| rest.starts_with(['.', '+'])) => {
                 return (Self::Marker, "marker");

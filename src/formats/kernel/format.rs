@@ -130,6 +130,7 @@ fn needed_fields(role: Role) -> &'static [&'static str] {
         Role::CallExit => &["func", "?calltime", "?rettime"],
         Role::Function => &["ip"],
         Role::Stack => &["caller", "?size"],
+        Role::Block(_) => &["dev", "sector", "nr_sector", "rwbs"],
         _ => &[],
     }
 }

@@ -5,7 +5,10 @@
 
 use smallvec::SmallVec;
 
-use super::event::{Contents, Event, Irq, Loss, MAX_CPUS, Role, RunningTask, Switch, Task, TaskState};
+use super::block::Request;
+use super::event::{
+    BlockStage, Contents, Event, Irq, Loss, MAX_CPUS, Role, RunningTask, Switch, Task, TaskState,
+};
 use super::marker::{AsyncSlice, Marker};
 use super::pid_filter::PidFilter;
 use super::tracks;
@@ -108,6 +111,7 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
         if let Some(pid) = self.take_running(last.buffer).map(|running| running.pid).or(without_switches) {
             self.cut_thread(pid, last.time);
         }
+        self.sink.lose_completions(last.time);
         for irq in [Irq::Handler, Irq::Vector, Irq::Soft] {
             self.sink.abandon(last.irq_key(irq), Kind::Interrupt, last.time);
         }
@@ -301,6 +305,26 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
                 self.sink.close(async_key(slice), event.closer(Kind::Task, thread), Unmatched::Ignore);
             }
             Marker::Note => self.moment(event, Kind::Log, note),
+        }
+    }
+
+    pub fn pairs_block_requests(&self) -> bool {
+        self.contents.block_requests
+    }
+
+    /// A request counts from its last issue. A completion with no issue is dropped: besides those from
+    /// before the trace, the kernel completes some requests that it never gave to the device.
+    pub fn block(&mut self, event: &Event, stage: BlockStage, request: Request) {
+        let (key, disk) = (request.key(), tracks::disk(request.device));
+        match stage {
+            BlockStage::Issue => {
+                self.sink.abandon(key, Kind::Io, AT_ITS_START);
+                let name = format!("{} {}", tracks::device_name(request.device.into()), request.operation());
+                let span = event.span(Kind::Io, disk, self.labels.label(name.as_bytes()));
+                self.sink.open(key, Span { peer: event.actor(), peer_stack: event.stack, ..span });
+            }
+            BlockStage::Requeue => self.sink.abandon(key, Kind::Io, event.time),
+            BlockStage::Complete => self.sink.close(key, event.closer(Kind::Io, disk), Unmatched::Ignore),
         }
     }
 

@@ -1,5 +1,6 @@
 //! A tracepoint's binary fields, as trace.dat and perf.data both hold them.
 
+use super::block::Request;
 use super::bytes::{Endian, signed};
 use super::event::{self, Event, Irq, Role, Switch, Task, TaskState};
 use super::format::EventLayout;
@@ -68,6 +69,11 @@ impl<'a> Payload<'_, 'a> {
         Some(Switch { prev: self.task(0)?, state, next: self.task(2)? })
     }
 
+    fn block_request(self) -> Option<Request<'a>> {
+        let (device, sector, sectors) = (self.number(0)? as u32, self.number(1)?, self.number(2)?);
+        Some(Request { device, sector, sectors, rwbs: self.text(3)? })
+    }
+
     /// `function` names a kernel address, and `nanos` converts a length in the trace's own clock.
     #[inline(always)]
     pub fn interpret(
@@ -103,7 +109,8 @@ impl<'a> Payload<'_, 'a> {
                 to.call(event, layout.role, function, duration.map(|it| it.min(MAX_TIME as u64) as Nanos));
             }
             Role::Stack => {}
-            Role::Other => to.moment(event, Kind::Instant, label),
+            Role::Block(stage) if to.pairs_block_requests() => to.block(event, stage, self.block_request()?),
+            Role::Block(_) | Role::Other => to.moment(event, Kind::Instant, label),
         }
         Some(())
     }

@@ -4,10 +4,12 @@ use std::borrow::Cow;
 
 use memchr::{memchr, memchr_iter, memchr2, memmem, memrchr, memrchr_iter};
 
+use super::block::{PrintedRequest, Request};
 use super::event::{self, Event, Irq, Role, Switch, Task, TaskState};
 use super::interpret::Interpreter;
 use super::marker::number;
 use super::scanner::Scanner;
+use super::tracks;
 use crate::model::{Field, Kind, Label, MAX_TIME, Nanos, Value};
 
 const MAX_NAME_BYTES: usize = 128;
@@ -147,6 +149,18 @@ impl<'a> Body<'a> {
         rest.number::<i64>().map(|number| sign * number)
     }
 
+    /// As the kernel prints it, or as the `key=value` pairs of `trace-cmd report -R`.
+    fn block_request(&self) -> Option<Request<'a>> {
+        PrintedRequest::parse(self.text).map(|printed| printed.request).or_else(|| {
+            Some(Request {
+                device: self.number(b"dev=")?,
+                sector: self.number(b" sector=")?,
+                sectors: self.number(b" nr_sector=")?,
+                rwbs: Scanner(self.value(b" rwbs=")?).take_while(|byte| byte != b' '),
+            })
+        })
+    }
+
     /// The callee of `callee <-caller`, of `ip=callee parent_ip=caller`, or of a call's raw entry or exit.
     pub fn function(&self, role: Role) -> Option<&'a [u8]> {
         let openings: [&[u8]; 4] = [b"ip=", b"func=", b"--> ", b"<-- "];
@@ -196,7 +210,8 @@ impl<'a> Body<'a> {
                 to.call(event, role, function, duration);
             }
             Role::Stack => {}
-            Role::Other => to.moment(event, Kind::Instant, label),
+            Role::Block(stage) if to.pairs_block_requests() => to.block(event, stage, self.block_request()?),
+            Role::Block(_) | Role::Other => to.moment(event, Kind::Instant, label),
         }
         Some(())
     }
@@ -211,6 +226,7 @@ impl<'a> Body<'a> {
             Role::Marker => whole("message", self.message()),
             Role::Message => whole("message", self.text),
             Role::Stack => Vec::new(),
+            Role::Block(_) if let Some(printed) = PrintedRequest::parse(self.text) => printed.fields(),
             Role::Switch
                 if !self.text.starts_with(b"prev_comm=")
                     && let Some(switch) = self.switch() =>
@@ -307,7 +323,7 @@ fn raw_device(key: &[u8], text: &[u8]) -> Option<Value<'static>> {
     let mut rest = Scanner(text);
     let device: u32 = rest.integer().filter(|_| key == b"dev" || key.ends_with(b"_dev"))?;
     let is_whole = rest.0.is_empty() || rest.0.starts_with(b" (");
-    (is_whole && device >> event::MINOR_BITS > 0).then(|| event::device_number(device.into()))
+    (is_whole && device >> tracks::MINOR_BITS > 0).then(|| event::device_number(device.into()))
 }
 
 fn value(text: &[u8]) -> Value<'_> {

@@ -14,6 +14,8 @@ const SYNTHETIC: u64 = 1 << 46;
 const HASHED: u64 = 1 << 45;
 const IDLE_LEVEL: u64 = 1 << 16;
 
+/// How many low bits of a `dev_t` hold the minor number.
+pub const MINOR_BITS: u32 = 20;
 pub const TICKS: &str = "the trace's clock counts ticks, which are shown as if they were nanoseconds";
 
 /// The prefixes of the functions that record an event, and so are on every stack.
@@ -132,6 +134,20 @@ pub fn idle_level(cpu: u16) -> Track {
     Track::new(TrackClass::Counter, SYNTHETIC | IDLE_LEVEL | u64::from(cpu))
 }
 
+/// The lane of the requests to the block device with this `dev_t`.
+pub fn disk(device: u32) -> Track {
+    Track::new(TrackClass::Tasks, SYNTHETIC | u64::from(device))
+}
+
+fn is_disk(track: Track) -> bool {
+    track == disk(track.id() as u32)
+}
+
+/// A `dev_t` as the kernel prints one, such as `259,0`.
+pub fn device_name(device: u64) -> String {
+    format!("{},{}", device >> MINOR_BITS, device % (1 << MINOR_BITS))
+}
+
 /// A counter or a lane that a process names in its markers.
 #[inline]
 pub fn named(class: TrackClass, process: u32, name: &[u8]) -> Track {
@@ -171,6 +187,7 @@ impl Tracks {
             Some(TrackClass::Thread) => {
                 TrackName { id: id.to_string(), name: self.thread_name(id as u32, facts), unit: Unit::Count }
             }
+            _ if is_disk(track) => by_name(format!("disk {}", device_name(id & !SYNTHETIC)), Unit::Count),
             _ if track == frequency(cpu) => by_name(format!("CPU{cpu} frequency"), Unit::Kilohertz),
             _ if track == idle_level(cpu) => by_name(format!("CPU{cpu} idle level"), Unit::Count),
             _ => by_name(self.symbols.text(facts.name).to_string(), Unit::Count),
@@ -194,6 +211,7 @@ impl Tracks {
                 let name = self.thread_name(pid, facts);
                 self.symbols.label(name.split('/').next().unwrap_or_default())
             }
+            (None, None) if is_disk(track) => self.symbols.label("Block devices"),
             (None, None) => Label::NONE,
         }
     }

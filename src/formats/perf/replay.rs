@@ -38,7 +38,10 @@ impl<'a, 'sink, R: Recording> Replay<'a, 'sink, R> {
         stacks: &'a mut StackCache,
         sink: &'a mut Sink<'sink>,
     ) -> Self {
-        let contents = Contents { switches: timeline.scheduling == Scheduling::Tracepoints, calls: false };
+        let has =
+            |stage| timeline.types.iter().any(|kind| kind.purpose == Purpose::Tracepoint(Role::Block(stage)));
+        let switches = timeline.scheduling == Scheduling::Tracepoints;
+        let contents = Contents { switches, calls: false, block_requests: kernel::BlockStage::can_pair(has) };
         let cpus = 0..timeline.cpus.keys().max().map_or(0, |last| last + 1);
         let running: Vec<_> =
             cpus.map(|cpu| running_task(timeline, *facts.get(&Fact::Occupied(cpu))?)).collect();

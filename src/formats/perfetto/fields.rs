@@ -12,7 +12,7 @@ use super::packet::{Packet, kind};
 use super::schema::{self, hex, plain, text};
 use super::symbols::Resolver;
 use super::translate::Event;
-use crate::formats::kernel::event::{listed_fields, state_text};
+use crate::formats::kernel::event::{device_number, listed_fields, state_text};
 use crate::formats::protobuf::{self, Fields, get, pick, repeated};
 use crate::model::{Field, Frame, Value};
 
@@ -80,6 +80,12 @@ pub fn of_kernel_event(index: &Index, listed: &ListedKernel) -> Vec<Field<'stati
         if let Value::Signed(bits) = *state {
             *state = state_text(bits as u64, index.system.state_letters());
         }
+    }
+    if ftrace_types::block_stage(event.number).is_some() {
+        let device = ftrace_types::kernel_device(get(event.bytes(file), 1).value);
+        own.iter_mut()
+            .filter(|(name, _)| name == "dev")
+            .for_each(|(_, value)| *value = device_number(device.into()));
     }
     listed_fields(event.cpu, b"", own)
 }

@@ -7,7 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::bundle::KernelEvent;
 use super::packet::{describe_kind, kind};
-use crate::formats::kernel::tracks::hash;
+use crate::formats::kernel::event::BlockStage;
+use crate::formats::kernel::tracks::{MINOR_BITS, hash};
 use crate::model::EventType;
 
 pub const PRINT: u32 = 3;
@@ -22,8 +23,11 @@ pub const SOFTIRQ_ENTRY: u32 = 24;
 pub const SOFTIRQ_EXIT: u32 = 25;
 pub const IRQ_HANDLER_ENTRY: u32 = 36;
 pub const IRQ_HANDLER_EXIT: u32 = 37;
+pub const BLOCK_RQ_ISSUE: u32 = 45;
 pub const MDSS_MARKER: u32 = 80;
 pub const SCHED_WAKEUP_NEW: u32 = 114;
+pub const BLOCK_RQ_COMPLETE: u32 = 125;
+pub const BLOCK_RQ_REQUEUE: u32 = 129;
 pub const TASK_NEWTASK: u32 = 235;
 pub const TASK_RENAME: u32 = 236;
 /// Any type that the schema lacks. The event has its name, and those of its fields.
@@ -75,7 +79,7 @@ pub fn lookup(number: u32) -> Option<(&'static str, &'static str)> {
         35 => ("lowmemory_kill", "comm pid pagecache_size pagecache_limit free"),
         IRQ_HANDLER_ENTRY => ("irq_handler_entry", "irq name #handler"),
         IRQ_HANDLER_EXIT => ("irq_handler_exit", "irq ret"),
-        45 => ("block_rq_issue", "dev sector nr_sector bytes rwbs comm cmd"),
+        BLOCK_RQ_ISSUE => ("block_rq_issue", "dev sector nr_sector bytes rwbs comm cmd"),
         46 => ("mm_vmscan_direct_reclaim_begin", "order may_writepage #gfp_flags"),
         47 => ("mm_vmscan_direct_reclaim_end", "nr_reclaimed"),
         48 => ("mm_vmscan_kswapd_wake", "nid order zid"),
@@ -95,7 +99,8 @@ pub fn lookup(number: u32) -> Option<(&'static str, &'static str)> {
         97 => ("mm_filemap_add_to_page_cache", "pfn i_ino index s_dev #page"),
         113 => ("suspend_resume", "action val start"),
         SCHED_WAKEUP_NEW => ("sched_wakeup_new", WAKE),
-        125 => ("block_rq_complete", "dev sector nr_sector errors rwbs cmd error"),
+        BLOCK_RQ_COMPLETE => ("block_rq_complete", "dev sector nr_sector errors rwbs cmd error"),
+        BLOCK_RQ_REQUEUE => ("block_rq_requeue", "dev sector nr_sector errors rwbs cmd"),
         TASK_NEWTASK => ("task_newtask", "pid comm #clone_flags oom_score_adj"),
         TASK_RENAME => ("task_rename", "pid oldcomm newcomm oom_score_adj"),
         237 => ("sched_process_exec", "filename pid old_pid"),
@@ -142,6 +147,22 @@ pub fn lookup(number: u32) -> Option<(&'static str, &'static str)> {
         491 => ("sched_migrate_task", "comm pid prio orig_cpu dest_cpu running load"),
         _ => return None,
     })
+}
+
+#[inline]
+pub fn block_stage(number: u32) -> Option<BlockStage> {
+    match number {
+        BLOCK_RQ_ISSUE => Some(BlockStage::Issue),
+        BLOCK_RQ_REQUEUE => Some(BlockStage::Requeue),
+        BLOCK_RQ_COMPLETE => Some(BlockStage::Complete),
+        _ => None,
+    }
+}
+
+/// Perfetto records a `dev_t` as user space has it, with the major number in the middle of the minor.
+pub fn kernel_device(device: u64) -> u32 {
+    let (major, minor) = (device >> 8 & 0xfff, device & 0xff | device >> 12 & 0xf_ff00);
+    (major << MINOR_BITS | minor) as u32
 }
 
 /// Numbers the types that only the file names: generic ones, and those that a bundle describes.

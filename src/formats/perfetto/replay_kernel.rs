@@ -8,7 +8,10 @@ use super::loss::Loss;
 use super::packet::kind;
 use super::plan::{Piece, SlicePlan};
 use super::survey::Survey;
-use crate::formats::kernel::event::{self, Contents, Event, Irq, RunningTask, Switch, Task, TaskState};
+use crate::formats::kernel::block::Request;
+use crate::formats::kernel::event::{
+    self, BlockStage, Contents, Event, Irq, RunningTask, Switch, Task, TaskState,
+};
 use crate::formats::kernel::interpret::Interpreter;
 use crate::formats::kernel::marker::Marker;
 use crate::formats::kernel::tracks;
@@ -28,7 +31,8 @@ pub fn replay(index: &Index, survey: &Survey, slice: &SlicePlan, sink: &mut Sink
         Some(RunningTask { pid: switch.task(index.file()).pid, cpu: switch.cpu, since: switch.time - origin })
     };
     let running_tasks: Vec<_> = handovers.iter().map(running_task).collect();
-    let contents = Contents { switches: survey.has_switches, ..Contents::default() };
+    let block_requests = BlockStage::can_pair(|stage| survey.block_stages[stage as usize]);
+    let contents = Contents { switches: survey.has_switches, calls: false, block_requests };
     let mut replay = Replay {
         index,
         file: index.file(),
@@ -205,6 +209,11 @@ impl Replay<'_, '_> {
                 let [pid, name] = pick(message, [1, if number == TASK_NEWTASK { 2 } else { 3 }]);
                 let (renamed, label) = (pid.is_present().then(|| task(pid, name)), self.label(event_type));
                 self.interpreter.rename(event, renamed, label);
+            }
+            _ if let Some(stage) = block_stage(number).filter(|_| to.pairs_block_requests()) => {
+                let [device, sector, sectors, rwbs] = pick(message, [1, 2, 3, 5]);
+                let (device, sector, sectors) = (kernel_device(device.value), sector.value, sectors.value);
+                to.block(event, stage, Request { device, sector, sectors, rwbs: rwbs.bytes });
             }
             _ if let Some(marker) = driver_marker(number, message) => {
                 to.apply_marker(event, marker, self.marker)

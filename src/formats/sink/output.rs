@@ -46,6 +46,7 @@ pub enum Deferred {
     Open(u64, Span),
     Close(u64, Span, Unmatched),
     Abandon(PairKey, Nanos),
+    LostCompletions(Nanos),
     Stored(Span),
 }
 

@@ -267,6 +267,11 @@ impl<'a> Sink<'a> {
         self.output.deferred.push(Deferred::Abandon(key, time));
     }
 
+    /// Events were lost from `time` on. A [`Kind::Io`] that is open then, and never ends, is cut there.
+    pub fn lose_completions(&mut self, time: Nanos) {
+        self.output.deferred.push(Deferred::LostCompletions(time));
+    }
+
     /// Passes on the last spans, and lists what is still open.
     pub fn finish(mut self) -> SliceOutput {
         (self.consumer)(&self.run[..self.filled.into()]);

@@ -20,6 +20,7 @@ pub fn table(summary: &Summary) -> Table {
     totals.by_name(&format!("{}s", vocabulary.span), Kind::Span);
     totals.by_name(&format!("{}s", vocabulary.task), Kind::Task);
     totals.by_name("system calls", Kind::KernelCall);
+    totals.by_name("block requests", Kind::Io);
     totals.by_name("interrupts", Kind::Interrupt);
     totals.by_kind("garbage collection", GC_KINDS);
     totals.by_kind("gaps", [Kind::Gap]);

@@ -103,7 +103,9 @@ impl DatFormat {
 
     fn tables(self) -> [Vec<u8>; 6] {
         let long = self.long;
-        let events: [EventFormat; 11] = [
+        let block =
+            [("dev_t dev", 4), ("sector_t sector", 8), ("unsigned int nr_sector", 4), ("char rwbs[4]", 4)];
+        let events: [EventFormat; 12] = [
             ("print", &[("unsigned long ip", long), ("char buf[]", 0)]),
             ("kernel_stack", &[("int size", 4), ("unsigned long caller[2]", 2 * long)]),
             (
@@ -123,7 +125,8 @@ impl DatFormat {
             ("sys_exit_read", &[("long ret", long)]),
             ("cpu_frequency", &[("u32 state", 4), ("u32 cpu_id", 4)]),
             ("funcgraph_exit", &[("unsigned long func", long), ("u64 calltime", 8), ("u64 rettime", 8)]),
-            ("block_rq_issue", &[("dev_t dev", 4)]),
+            ("block_rq_issue", &block),
+            ("block_rq_complete", &block),
         ];
         let format = |(id, (name, fields)): (usize, &EventFormat)| {
             let (mut text, mut offset) = (format!("name: {name}\nID: {}\nformat:\n", id + 1), 8);
@@ -147,7 +150,7 @@ impl DatFormat {
             ]
             .concat(),
             [self.number(2, 4), formats[..2].concat()].concat(),
-            [self.number(1, 4), b"all\0".into(), self.number(9, 4), formats[2..].concat()].concat(),
+            [self.number(1, 4), b"all\0".into(), self.number(10, 4), formats[2..].concat()].concat(),
             self.blob((0..).zip(FUNCTIONS).map(symbol).collect::<String>().as_bytes(), 4),
             self.blob(b"", 4),
             self.blob(b"100 init\n", 8),
@@ -224,7 +227,10 @@ impl DatFormat {
                 let times = [event.time - nanos, event.time].map(|time| self.number(time, 8));
                 (10, vec![long(FIRST_FUNCTION + 0x100 * function as u64), times.concat()])
             }
-            &EventData::BlockRequest(device) => (11, vec![int(device)]),
+            &EventData::BlockRequest { is_complete, device, sector } => (
+                11 + i32::from(is_complete),
+                vec![int(device), self.number(sector, 8), int(8), b"WS\0\0".into()],
+            ),
             &EventData::Frequency(state) => (9, vec![int(state), int(event.cpu.into())]),
         };
         [self.number(id, 2), vec![u8::from(event.in_irq) * 8, 0], int(event.pid), fields.concat()].concat()

@@ -29,8 +29,12 @@ pub enum EventData {
     Stack,
     /// The exit from this one of [`FUNCTIONS`], after so many nanoseconds.
     CallExit(usize, u64),
-    /// A request to the device with this `dev_t`.
-    BlockRequest(u32),
+    /// The issue or the completion of a write of eight sectors. `device` is a `dev_t`.
+    BlockRequest {
+        is_complete: bool,
+        device: u32,
+        sector: u64,
+    },
 }
 
 #[derive(Clone, Debug)]

@@ -2,6 +2,7 @@
 //!
 //! `machine` makes events, `dat` and `text` write them as files, and the other modules are tests.
 
+mod block;
 mod dat;
 mod machine;
 mod options;

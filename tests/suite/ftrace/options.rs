@@ -107,7 +107,7 @@ fn a_symbol_file_is_moved_to_where_the_kernel_was_loaded() {
 
 #[test]
 fn a_device_is_a_major_and_a_minor_number() {
-    let events = [event(0, EventData::BlockRequest(259 << 20 | 3))];
+    let events = [event(0, EventData::BlockRequest { is_complete: false, device: 259 << 20 | 3, sector: 0 })];
     for bytes in [ZSTD.write(&events), text::report(&events).into()] {
         let trace = open(&bytes);
         assert_eq!(trace.arguments(&window(&trace, TimeRange::ALL, |_| true)[0])[0].1.to_string(), "259,3");

@@ -66,7 +66,10 @@ fn common_body(event: &Event, data: &EventData) -> String {
                 FUNCTIONS[function]
             )
         }
-        EventData::BlockRequest(device) => format!("block_rq_issue: dev={device}"),
+        &EventData::BlockRequest { is_complete, device, sector } => {
+            let stage = if is_complete { "complete" } else { "issue" };
+            format!("block_rq_{stage}: dev={device} sector={sector} nr_sector=8 rwbs=WS")
+        }
         _ => unreachable!(),
     }
 }

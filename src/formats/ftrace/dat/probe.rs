@@ -7,7 +7,7 @@ use std::path::Path;
 use super::buffer::{Buffer, BufferCursor};
 use super::file::DatFile;
 use super::ring::Record;
-use crate::formats::kernel::event::Role;
+use crate::formats::kernel::event::{BlockStage, Role};
 use crate::formats::kernel::kallsyms::KernelSymbols;
 use crate::formats::kernel::payload::Payload;
 use crate::formats::kernel::pid_filter::{PidFilter, SwitchLog};
@@ -26,6 +26,8 @@ pub struct Probe {
     pub has_call_exits: bool,
     /// The ticks of a clock-sync marker, and the time of day that it gives.
     pub wall_clock: Option<(u64, i64)>,
+    has_block_issues: bool,
+    has_block_completions: bool,
     function_starts: BTreeSet<u64>,
     return_addresses: BTreeSet<u64>,
 }
@@ -47,6 +49,8 @@ impl Probe {
         let role = payload.layout.role;
         self.has_call_entries |= role == Role::CallEntry;
         self.has_call_exits |= role == Role::CallExit;
+        self.has_block_issues |= role == Role::Block(BlockStage::Issue);
+        self.has_block_completions |= role == Role::Block(BlockStage::Complete);
         match role {
             Role::Switch if !self.instances_with_switches.contains(&buffer.location.instance) => {
                 self.instances_with_switches.insert(buffer.location.instance.clone());
@@ -65,6 +69,34 @@ impl Probe {
             }
             _ => {}
         }
+    }
+
+    /// Whether both ends of block requests were recorded. A file may carry the formats of events that were
+    /// not, so if the probe met only one end, the other is looked for.
+    pub fn has_block_requests(&self, file: &DatFile, progress: &Progress) -> Result<bool> {
+        let missing = match (self.has_block_issues, self.has_block_completions) {
+            _ if ["block_rq_issue", "block_rq_complete"]
+                .iter()
+                .any(|name| file.formats.id_of(name).is_none()) =>
+            {
+                return Ok(false);
+            }
+            (true, false) => Role::Block(BlockStage::Complete),
+            (false, true) => Role::Block(BlockStage::Issue),
+            _ => return Ok(true),
+        };
+        let mut is_found = false;
+        for buffer in &file.buffers {
+            for batch in 0..buffer.batches.len() {
+                visit(file, buffer, batch..batch + 1, progress, |_, payload| {
+                    is_found |= payload.layout.role == missing
+                })?;
+                if is_found {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
     }
 
     /// Reads a symbol file, and moves its addresses to where this kernel was loaded.

@@ -121,7 +121,8 @@ fn read_events(reader: &mut DatFile, context: &ScanContext, first_ticks: u64) ->
     let earliest_call = has_only_exits.then(|| probe::earliest_call(reader, context.progress)).transpose()?;
     reader.origin = reader.nanos(first_ticks.min(earliest_call.unwrap_or(u64::MAX)));
     let calls = probe.has_call_entries || probe.has_call_exits;
-    reader.contents = Contents { switches: !probe.instances_with_switches.is_empty(), calls };
+    let block_requests = probe.has_block_requests(reader, context.progress)?;
+    reader.contents = Contents { switches: !probe.instances_with_switches.is_empty(), calls, block_requests };
     reader.instances_with_switches = probe.instances_with_switches.into_iter().collect();
     reader.pid_filter = probe::pid_filter(reader, context.progress)?;
     Ok(probe.wall_clock.and_then(|(ticks, wall)| wall.checked_sub(reader.time(ticks))))

@@ -10,7 +10,7 @@ use super::index::TextIndex;
 use super::last_line;
 use super::line::{self, NonEvent};
 use super::normalize::{self, Encoding};
-use crate::formats::kernel::event::{Contents, Role};
+use crate::formats::kernel::event::{BlockStage, Contents, Role};
 use crate::formats::kernel::pid_filter::{PidFilter, SwitchLog};
 use crate::formats::kernel::tracks::{self, Tracks};
 use crate::formats::{ClockAnchors, Input, ScanContext, Slice, TraceMeta};
@@ -98,6 +98,7 @@ fn text_file(context: &ScanContext, source: Arc<Source>, mut index: TextIndex) -
         contents: Contents {
             switches: index.types.has(Role::Switch),
             calls: index.types.has(Role::CallExit),
+            block_requests: BlockStage::can_pair(|stage| index.types.has(Role::Block(stage))),
         },
         has_stacks: index.types.has(Role::Stack),
         tracks: Tracks { symbols: Arc::clone(&context.symbols), threads: index.threads, cpus: cpus.len() },

@@ -42,6 +42,8 @@ pub struct Survey {
     /// By CPU, in order: its losses, and its last switch in each batch.
     handovers: Vec<Vec<Handover>>,
     pub has_switches: bool,
+    /// By `BlockStage`, whether any event has it.
+    pub block_stages: [bool; 3],
     /// In order of time.
     pub losses: Vec<Loss>,
     pub types: EventTypes,
@@ -180,6 +182,7 @@ impl Pass {
             survey.add_handover(switch.cpu, Handover::at_switch(&switch));
             survey.has_switches = true;
         }
+        survey.block_stages.iter_mut().zip(part.block_stages).for_each(|(has, found)| *has |= found);
         for point in part.flows {
             survey.has_loose_flows |= point.op == Op::FlowEndAtNextSpan;
             self.flows.push(point);

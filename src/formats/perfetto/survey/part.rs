@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::formats::kernel::tracks::thread_or_none;
 use crate::formats::perfetto::bundle::{Bundle, Handover, KernelEvent};
 use crate::formats::perfetto::cursor::{Current, Cursor};
-use crate::formats::perfetto::ftrace_types::{EventTypes, SCHED_SWITCH, schema_name};
+use crate::formats::perfetto::ftrace_types::{EventTypes, SCHED_SWITCH, block_stage, schema_name};
 use crate::formats::perfetto::index::{Batch, Index};
 use crate::formats::perfetto::loss::Mark;
 use crate::formats::perfetto::packet::{Packet, kind};
@@ -71,6 +71,7 @@ pub struct Part {
     pub types: FxHashMap<u64, String>,
     /// Events without a time, by kind.
     pub untimed: BTreeMap<u32, u64>,
+    pub block_stages: [bool; 3],
     pub warnings: Warnings,
 }
 
@@ -140,6 +141,8 @@ impl Part {
             times = times.union(TimeRange::at(event.time));
             if event.number == SCHED_SWITCH {
                 Handover::keep_latest(last_switch, event);
+            } else if let Some(stage) = block_stage(event.number) {
+                self.block_stages[stage as usize] = true;
             } else if let Some(key) = EventTypes::extra_key(event, file) {
                 let name =
                     || event.generic_name(file).map_or_else(|| schema_name(event.number).into(), type_name);

@@ -52,7 +52,15 @@ impl Class {
             Self::All => kind != Kind::Counter,
             Self::Logs => matches!(kind, Kind::Log | Kind::Instant),
             Self::Spans => {
-                matches!(kind, Kind::Span | Kind::Task | Kind::Io | Kind::KernelCall | Kind::Interrupt)
+                matches!(
+                    kind,
+                    Kind::Span
+                        | Kind::Annotation
+                        | Kind::Task
+                        | Kind::Io
+                        | Kind::KernelCall
+                        | Kind::Interrupt
+                )
             }
             Self::Waits => kind.is_wait(),
             Self::States => kind.is_state(),

@@ -7,11 +7,15 @@ use parking_lot::Mutex;
 use super::call_tree::{self, CallTree, Node, ROOT};
 use super::nesting::{self, Nested, Parent, Visitor};
 use super::sums::{self, Owner, Sums};
-use crate::engine::{NumberedNames, Trace};
-use crate::model::{Frame, Kind, Label, Nanos, Progress, Result, StackId, TimeRange, text};
+use crate::engine::Trace;
+use crate::model::{
+    Frame, Key, Kind, Label, Nanos, Progress, Result, StackId, Stats, Tally, TimeRange, text,
+};
 
 /// How many bytes of the memory budget there are for each call path of nested spans.
 const BUDGET_PER_PATH: usize = 256;
+/// The same for each span that goes by its title.
+const BUDGET_PER_TITLE: usize = 2048;
 
 /// What a profile weighs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -142,10 +146,33 @@ pub struct Profile {
 }
 
 impl Profile {
+    /// Spans with generic names go by their titles: see [`Trace::title`].
     pub fn new(trace: &Trace, kind: ProfileKind, range: TimeRange, progress: &Progress) -> Result<Self> {
+        let has_spans = kind.resolve(trace) == ProfileKind::Spans;
+        let titled_from = if has_spans { shortest_titled(trace, range, progress)? } else { Nanos::MAX };
+        Self::with_titles_from(titled_from, trace, kind, range, progress)
+    }
+
+    /// Every span goes by its name, as in the tables.
+    pub fn without_titles(
+        trace: &Trace,
+        kind: ProfileKind,
+        range: TimeRange,
+        progress: &Progress,
+    ) -> Result<Self> {
+        Self::with_titles_from(Nanos::MAX, trace, kind, range, progress)
+    }
+
+    fn with_titles_from(
+        titled_from: Nanos,
+        trace: &Trace,
+        kind: ProfileKind,
+        range: TimeRange,
+        progress: &Progress,
+    ) -> Result<Self> {
         let kind = kind.resolve(trace);
         let (tree, merged_below) = match kind {
-            ProfileKind::Spans => of_nested_spans(trace, range, progress)?,
+            ProfileKind::Spans => of_nested_spans(trace, range, titled_from, progress)?,
             _ => (of_stacks(trace, kind, range, progress)?, None),
         };
         let (mut nodes, symbols) = (tree.into_nodes(), trace.symbols());
@@ -231,15 +258,40 @@ fn of_stacks(trace: &Trace, profile: ProfileKind, range: TimeRange, progress: &P
     Ok(tree)
 }
 
+/// Titles are decoded and then kept, so where there are too many, only spans of this length get theirs.
+fn shortest_titled(trace: &Trace, range: TimeRange, progress: &Progress) -> Result<Nanos> {
+    let shortest = |tally: &Tally| {
+        let mut generic = Stats::default();
+        let is_generic = |key: &Key| key.kind == Kind::Span && trace.is_generic(key.label);
+        tally.iter().filter(|(key, _)| is_generic(key)).for_each(|(_, stats)| generic.merge(stats));
+        shortest_among(&generic, trace.memory() / BUDGET_PER_TITLE)
+    };
+    match shortest(&trace.tally) {
+        None => Ok(0),
+        Some(_) => Ok(shortest(&trace.unfiltered().totals(range, progress)?.tally).unwrap_or(0)),
+    }
+}
+
+/// A length that no more than `count` of the spans reach. `None` if there are no more than that in all.
+fn shortest_among(spans: &Stats, count: usize) -> Option<Nanos> {
+    let mut kept = 0;
+    let first_too_many = spans.buckets().into_iter().rev().find(|bucket| {
+        kept += bucket.count;
+        kept > count as u64
+    });
+    first_too_many.map(|bucket| bucket.greatest + 1)
+}
+
 fn of_nested_spans(
     trace: &Trace,
     range: TimeRange,
+    titled_from: Nanos,
     progress: &Progress,
 ) -> Result<(CallTree, Option<Nanos>)> {
     let max_spans = trace.memory() / BUDGET_PER_PATH;
     let walk = |shortest, max_paths| {
         let (tree, enclosing, is_full) = Default::default();
-        let mut paths = Paths { names: trace.numbered_names(), tree, enclosing, max_paths, is_full };
+        let mut paths = Paths { trace, titled_from, tree, enclosing, max_paths, is_full };
         nesting::walk(trace, range, shortest, progress, &mut paths).map(|()| paths)
     };
     let names = trace.tally.iter().filter(|(key, _)| key.kind == Kind::Span).count();
@@ -249,18 +301,15 @@ fn of_nested_spans(
     }
     drop(exact);
     // The longest spans, up to the most that fit, cannot make more paths than that.
-    let buckets = trace.totals(range, progress)?.tally.sum(|kind| kind == Kind::Span).buckets();
-    let mut kept = 0;
-    let first_too_many = buckets.iter().rev().find(|bucket| {
-        kept += bucket.count;
-        kept > max_spans as u64
-    });
-    let shortest = first_too_many.map(|bucket| bucket.greatest + 1);
+    let shortest =
+        shortest_among(&trace.totals(range, progress)?.tally.sum(|kind| kind == Kind::Span), max_spans);
     Ok((walk(shortest.unwrap_or(0), usize::MAX)?.tree.into_inner(), shortest))
 }
 
 struct Paths<'a> {
-    names: &'a NumberedNames,
+    trace: &'a Trace,
+    /// Shorter spans go by their names.
+    titled_from: Nanos,
     tree: Mutex<CallTree>,
     /// The node of each span that crosses slices.
     enclosing: Vec<u32>,
@@ -269,20 +318,28 @@ struct Paths<'a> {
 }
 
 impl Paths<'_> {
-    fn nodes_of(&self, tree: &mut CallTree, spans: &[Nested]) -> Vec<u32> {
+    /// This may read the file, so call it before locking the tree.
+    fn names_of(&self, spans: &[Nested]) -> Vec<Label> {
+        let numbered = self.trace.numbered_names();
+        let name = |Nested { span, .. }: &Nested| {
+            numbered.common(if span.duration() >= self.titled_from {
+                self.trace.title(span)
+            } else {
+                span.label
+            })
+        };
+        spans.iter().map(name).collect()
+    }
+
+    fn nodes_of(&self, tree: &mut CallTree, spans: &[Nested], names: Vec<Label>) -> Vec<u32> {
         let mut nodes = Vec::with_capacity(spans.len());
-        for nested in spans {
+        for (nested, function) in spans.iter().zip(names) {
             let parent = match nested.parent {
                 Parent::None => ROOT,
                 Parent::InBatch(parent) => nodes[parent as usize],
                 Parent::Stored(parent) => self.enclosing[parent as usize],
             };
-            nodes.push(
-                tree.child(
-                    parent,
-                    Frame { function: self.names.common(nested.span.label), ..Frame::default() },
-                ),
-            );
+            nodes.push(tree.child(parent, Frame { function, ..Frame::default() }));
         }
         nodes
     }
@@ -290,13 +347,14 @@ impl Paths<'_> {
 
 impl Visitor for Paths<'_> {
     fn enclosing(&mut self, spans: &[Nested]) {
-        let nodes = self.nodes_of(&mut self.tree.lock(), spans);
+        let nodes = self.nodes_of(&mut self.tree.lock(), spans, self.names_of(spans));
         self.enclosing = nodes;
     }
 
     fn visit(&self, spans: &[Nested]) {
+        let names = self.names_of(spans);
         let mut tree = self.tree.lock();
-        for (node, nested) in self.nodes_of(&mut tree, spans).into_iter().zip(spans) {
+        for (node, nested) in self.nodes_of(&mut tree, spans, names).into_iter().zip(spans) {
             if nested.is_kept {
                 tree.add(node, nested.is_first.into(), nested.own);
             }

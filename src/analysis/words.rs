@@ -34,6 +34,11 @@ pub fn reason(trace: &Trace, span: &Span) -> String {
     if span.label.is_none() { span.kind.name().into() } else { trace.symbols().text(span.label).to_string() }
 }
 
+/// The same for one span alone, so with its telling argument if its name is generic: `Source vector`.
+pub fn title(trace: &Trace, span: &Span) -> String {
+    reason(trace, &Span { label: trace.title(span), ..*span })
+}
+
 /// The user's innermost frame, or else the innermost that is not the runtime's or the tracer's.
 pub fn telling_frame(trace: &Trace, stack: StackId) -> Option<Frame> {
     trace.symbols().frames(stack).iter().copied().min_by_key(|frame| frame.role)

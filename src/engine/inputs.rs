@@ -167,6 +167,11 @@ impl Inputs {
         input.reader.arguments(&placement.inverse().span(*span))
     }
 
+    pub(super) fn telling_argument(&self, span: &Span) -> Option<String> {
+        let PlacedInput { input, placement, .. } = self.of_track(span.track);
+        input.reader.telling_argument(&placement.inverse().span(*span))
+    }
+
     /// The figures that only some formats have. Where two inputs have the same, the first one's count.
     pub fn metrics(&self, totals: &Totals) -> Metrics {
         let of_inputs = self.list.iter().map(|placed| placed.input.reader.metrics(totals));

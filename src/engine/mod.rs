@@ -11,6 +11,7 @@
 //! | `align`, `placement` | Where each input lies on the common clock |
 //! | `overview`, `stitch` | The first pass, which joins the spans that cross slices and gives a [`Trace`] |
 //! | `trace`, `tracks`, `activity`, `numbered` | What stays in memory afterwards |
+//! | `title` | What to call a span whose name is generic |
 //! | `ranges`, `cache`, `totals` | Reading a range again |
 //!
 //! The invariant: any range gives the same spans as that range of a full replay, whatever the number
@@ -27,6 +28,7 @@ mod overview;
 mod placement;
 mod ranges;
 mod stitch;
+mod title;
 mod totals;
 mod trace;
 mod tracks;

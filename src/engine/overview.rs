@@ -275,6 +275,7 @@ fn build(
         store: Arc::new(store),
         cache: Arc::new(SliceCache::new(memory / 4)),
         numbered_names: Arc::default(),
+        generic_names: inputs.symbols.generic_labels(),
         filter: None,
     })
 }

@@ -9,7 +9,9 @@ use super::inputs::{EventCounts, Inputs};
 use super::numbered::NumberedNames;
 use super::tracks::Tracks;
 use crate::formats::{TraceMeta, TrackName};
-use crate::model::{Field, Frame, Span, StackId, Symbols, Tally, TimeRange, Track, TrackFacts, Warnings};
+use crate::model::{
+    Field, Frame, Label, Span, StackId, Symbols, Tally, TimeRange, Track, TrackFacts, Warnings,
+};
 use crate::spill::SpanStore;
 
 /// One or more inputs on one clock: an overview of them, and the means to read any range again.
@@ -34,6 +36,8 @@ pub struct Trace {
     pub(super) store: Arc<SpanStore>,
     pub(super) cache: Arc<SliceCache>,
     pub(super) numbered_names: Arc<OnceLock<NumberedNames>>,
+    /// Few, and most traces have none.
+    pub(super) generic_names: Arc<[Label]>,
     /// For a filtered trace: the filter, and the trace without any.
     pub(super) filter: Option<(SpanFilter, Arc<Trace>)>,
 }

@@ -80,6 +80,11 @@ pub trait Reader: Send + Sync {
         Vec::new()
     }
 
+    /// For a span with a [`Symbols::generic_label`], the argument that tells it from the others of that name.
+    fn telling_argument(&self, _span: &Span) -> Option<String> {
+        None
+    }
+
     /// The figures that only this format has, for the summary.
     fn metrics(&self, _totals: &Totals) -> Metrics {
         Metrics::default()

@@ -44,9 +44,12 @@ impl Totals<'_> {
         sum
     }
 
-    pub fn by_name(&self, kind: Kind) -> ByName<'_> {
-        let mut named: Vec<_> =
-            self.stats(kind).map(|(key, stats)| (self.symbols.text(key.label), stats)).collect();
+    pub fn by_name(&self, kinds: &[Kind]) -> ByName<'_> {
+        let mut named: Vec<_> = kinds
+            .iter()
+            .flat_map(|&kind| self.stats(kind))
+            .map(|(key, stats)| (self.symbols.text(key.label), stats))
+            .collect();
         named.par_sort_unstable_by(|one, other| one.0.cmp(&other.0));
         ByName(named)
     }

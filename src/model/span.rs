@@ -33,6 +33,9 @@ pub enum Kind {
 
     /// A call, region or slice on a thread. These nest by time.
     Span,
+    /// Shown like a `Span`, but not work: a sum of other spans, a copy of one, or a wrapper around all.
+    /// It is in no table, profile or finding.
+    Annotation,
     /// A system call that lasts across the thread's changes of state.
     KernelCall,
     /// Asynchronous work on a `Tasks` track, begun by `peer`. `value` is its id where it has one.
@@ -68,7 +71,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub const ALL: [Kind; 28] = {
+    pub const ALL: [Kind; 29] = {
         use Kind::*;
         [
             Running,
@@ -83,6 +86,7 @@ impl Kind {
             WaitIdle,
             WaitOther,
             Span,
+            Annotation,
             KernelCall,
             Task,
             Io,
@@ -137,6 +141,7 @@ impl Kind {
             Kind::WaitIdle => "idle",
             Kind::WaitOther => "waiting",
             Kind::Span => "span",
+            Kind::Annotation => "annotation",
             Kind::Task => "task",
             Kind::Io => "block I/O",
             Kind::Interrupt => "interrupt",

@@ -3,6 +3,7 @@
 //! Workers intern in whatever order they run, so handles differ from run to run: sort output by
 //! text, never by handle. Text is as the trace had it; see [`super::text`] before showing it.
 
+use std::collections::BTreeSet;
 use std::hash::Hash;
 use std::sync::{Arc, OnceLock};
 
@@ -97,6 +98,7 @@ pub struct Symbols {
     wait_reasons: RwLock<FxHashMap<Label, WaitReason>>,
     /// For the names of spans that are calls, where the role is not the default.
     call_roles: RwLock<FxHashMap<Label, FrameRole>>,
+    generic_labels: RwLock<BTreeSet<Label>>,
     /// See [`Symbols::set_own`].
     own: OnceLock<Vec<String>>,
 }
@@ -109,6 +111,7 @@ impl Default for Symbols {
             stacks,
             wait_reasons: RwLock::default(),
             call_roles: RwLock::default(),
+            generic_labels: RwLock::default(),
             own: OnceLock::new(),
         }
     }
@@ -143,6 +146,17 @@ impl Symbols {
             self.call_roles.write().insert(label, role);
         }
         label
+    }
+
+    /// The label of spans whose name says little without one of their arguments.
+    pub fn generic_label(&self, text: &str) -> Label {
+        let label = self.label(text);
+        self.generic_labels.write().insert(label);
+        label
+    }
+
+    pub fn generic_labels(&self) -> Arc<[Label]> {
+        self.generic_labels.read().iter().copied().collect()
     }
 
     /// A span's name as a frame, for a stack that is made of nested spans.

@@ -92,6 +92,16 @@ pub fn shorten_name(mut name: &str, width: usize) -> &str {
     name
 }
 
+/// Keeps the end of a text that is wider than `width` cells, and marks the cut: `…::push_back`.
+pub fn cut_from_left(text: &str, width: usize) -> Cow<'_, str> {
+    if text.width() <= width {
+        return text.into();
+    }
+    let starts = text.char_indices().rev().take(width).map(|(start, _)| start);
+    let start = starts.take_while(|&start| text[start..].width() < width).last();
+    format!("…{}", &text[start.unwrap_or(text.len())..]).into()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -64,7 +64,7 @@ pub fn color(kind: Kind) -> Color {
         Kind::WaitChannel | Kind::Interrupt => PINK,
         Kind::WaitNetwork | Kind::Counter => SLATE,
         Kind::WaitGc | Kind::GcCycle | Kind::Assist | Kind::Sweep => VIOLET,
-        Kind::WaitSleep | Kind::WaitIdle | Kind::WaitOther => GREY,
+        Kind::WaitSleep | Kind::WaitIdle | Kind::WaitOther | Kind::Annotation => GREY,
         Kind::Span | Kind::Task | Kind::LinkOut | Kind::LinkIn => BLUE,
         Kind::Instant | Kind::Log | Kind::Sample | Kind::Allocation => OLIVE,
     }
@@ -90,7 +90,7 @@ pub fn color_of_name(name: &str) -> Color {
 /// What fills a cell that is all of one kind.
 pub fn glyph(kind: Kind) -> char {
     match kind {
-        Kind::Running | Kind::Span | Kind::Task | Kind::Io | Kind::Counter => '█',
+        Kind::Running | Kind::Span | Kind::Annotation | Kind::Task | Kind::Io | Kind::Counter => '█',
         Kind::Runnable => '▒',
         Kind::Syscall | Kind::KernelCall => '≡',
         Kind::WaitLock => '░',

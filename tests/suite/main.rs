@@ -20,6 +20,7 @@ mod limits;
 mod memory;
 mod perf;
 mod perfetto;
+mod producers;
 mod query;
 mod support;
 mod sysprof;

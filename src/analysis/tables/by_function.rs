@@ -24,7 +24,7 @@ pub(super) fn rows(
     range: TimeRange,
     progress: &Progress,
 ) -> Result<Vec<Row<'static>>> {
-    let Profile { nodes, unit, .. } = Profile::new(trace, profile, range, progress)?;
+    let Profile { nodes, unit, .. } = Profile::without_titles(trace, profile, range, progress)?;
     let (totals, mut functions) = (call_tree::totals(&nodes), FxHashMap::<Label, Weights>::default());
     // The nodes are depth first, so the current stack changes only at its end.
     let mut stack = Vec::<usize>::new();

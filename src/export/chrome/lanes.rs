@@ -96,6 +96,7 @@ impl<'a> Lanes<'a> {
             Kind::LinkOut | Kind::LinkIn => return None,
             Kind::Task | Kind::Io | Kind::Counter | Kind::Sample => self.first(span.track, span.kind),
             Kind::Instant | Kind::Log => self.first(span.track, self.row_for_instants(span.track)),
+            Kind::Annotation => self.nest(span.track, Kind::Span, shown),
             kind => self.nest(span.track, if kind.is_state() { STATES } else { kind }, shown),
         };
         let processor = span.processor().filter(|_| span.kind == Kind::Running);

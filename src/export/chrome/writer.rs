@@ -293,6 +293,7 @@ impl<'a> Writer<'a> {
 fn category_of(kind: Kind) -> &'static str {
     match kind {
         Kind::Span => "",
+        Kind::Annotation => "annotation only",
         Kind::KernelCall => "kernel call",
         kind if kind.is_wait() => "waiting",
         kind => kind.name(),

@@ -61,7 +61,7 @@ pub fn metrics(totals: &Totals) -> Metrics {
         let stats = totals.tally.iter().filter(|(key, _)| wanted(key.kind));
         stats.fold(0i64, |sum, (_, stats)| sum.saturating_add(stats.time())) as u64
     };
-    let by_name = |kind| totals.by_name(kind).iter().collect::<Metrics>();
+    let by_name = |kind| totals.by_name(&[kind]).iter().collect::<Metrics>();
     let go = Metrics::default()
         .with("running_ns", time(&|kind| kind == Kind::Running))
         .with("runnable_ns", time(&|kind| kind == Kind::Runnable))

@@ -11,6 +11,7 @@
 //! | `event_list`, `container` | Walk a list of events despite damage; find the lists in a file |
 //! | `lanes`, `enclosing`, `summary`, `tracks` | The first pass: each chunk's times and tracks |
 //! | `translate`, `samples` | What each phase means, as steps |
+//! | `producers` | What clang, PyTorch and others mean by particular spans |
 //! | `scan`, `system` | Run both passes; scan the ftrace text in `systemTraceEvents` |
 //! | `replay`, `listing`, `reader` | Replay a slice; list raw events and arguments |
 
@@ -25,6 +26,7 @@ mod lanes;
 mod listing;
 mod number;
 mod parse;
+mod producers;
 mod reader;
 mod replay;
 mod samples;

@@ -3,7 +3,7 @@
 use super::event::{Event, Id, OptionalKey};
 use super::fast_path::{self, Next};
 use super::json::{self, ParseError, Parsed};
-use super::number;
+use super::{number, producers};
 use crate::model::Nanos;
 
 impl<'a> Event<'a> {
@@ -75,7 +75,9 @@ impl<'a> Event<'a> {
         if self.pid == Id::ABSENT {
             self.pid = Id(0);
         }
-        if self.tid == Id::ABSENT {
+        if producers::is_sum(self) {
+            self.tid = producers::SUMS_THREAD;
+        } else if self.tid == Id::ABSENT {
             self.tid = self.pid;
         }
     }

@@ -7,7 +7,7 @@ use super::event::{Event, has_thread};
 use super::replay::{Replay, SliceContext};
 use super::scan::Index;
 use super::translate::{self, Pass, Translator};
-use super::{listing, number};
+use super::{listing, number, producers};
 use crate::formats::sink::Sink;
 use crate::formats::{ClockAnchors, Metrics, Reader, Slice, Totals, TraceMeta, TrackName, Visit};
 use crate::model::{
@@ -81,7 +81,7 @@ impl JsonReader {
                     label: translator.label(event.name),
                     value: translate::reference(event),
                     flags: event.missing_ends() | unfinished,
-                    ..Span::at(Kind::Span, thread.track, start)
+                    ..Span::at(producers::kind_of(event), thread.track, start)
                 });
             },
         );
@@ -156,12 +156,19 @@ impl Reader for JsonReader {
 
     fn arguments(&self, span: &Span) -> Vec<Field<'static>> {
         match span.kind {
-            Kind::Span | Kind::Task | Kind::Instant => {
+            Kind::Span | Kind::Annotation | Kind::Task | Kind::Instant => {
                 listing::describe(self.event(span.value), self.event(span.end_value))
             }
             Kind::LinkOut | Kind::LinkIn => listing::describe(None, self.event(span.end_value)),
             _ => Vec::new(),
         }
+    }
+
+    fn telling_argument(&self, span: &Span) -> Option<String> {
+        let name = self.symbols.text(span.label);
+        let ends =
+            [span.value, span.end_value].into_iter().filter(|_| matches!(span.kind, Kind::Span | Kind::Task));
+        ends.filter_map(|end| self.event(end)).find_map(|event| producers::telling_argument(&name, &event))
     }
 
     fn metrics(&self, totals: &Totals) -> Metrics {

@@ -6,6 +6,7 @@ use super::enclosing::SliceBounds;
 use super::event::{Event, Id, has_thread};
 use super::event_list::EventList;
 use super::lanes::{Lane, OrderedMap, TimeOrder};
+use super::producers::SUMS_THREAD;
 use super::summary::ChunkSummary;
 use super::{json, number};
 use crate::formats::TrackName;
@@ -97,6 +98,9 @@ impl Tracks {
             let track = free.unwrap_or(Track::thread(FIRST_SPARE_ID + position as u64));
             self.positions.insert(track, position);
             let process = process_entry(&mut self.processes, pid, object);
+            if tid == SUMS_THREAD {
+                return Thread { track, name: "totals".into(), ..Thread::default() };
+            }
             let id = member_text(object, "tid").unwrap_or_else(|| process.id.clone());
             Thread { track, id, ..Thread::default() }
         })

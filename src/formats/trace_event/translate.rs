@@ -3,9 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use super::event::{Event, Id, OptionalKey, ends_flow_at_next_span, fingerprint};
-use super::json;
 use super::lanes::{counter_series, task_lane};
 use super::tracks::{Thread, Tracks};
+use super::{json, producers};
 use crate::formats::steps::{Op, Step};
 use crate::model::{Flags, Label, Nanos, Symbols, Track, TrackClass};
 
@@ -54,7 +54,12 @@ impl<'a> Translator<'a> {
 
     #[inline(never)]
     fn new_label(&mut self, name: &'a [u8]) -> Label {
-        let label = self.symbols.label(&json::text(name));
+        let text = json::text(name);
+        let label = if producers::is_generic(&text) {
+            self.symbols.generic_label(&text)
+        } else {
+            self.symbols.label(&text)
+        };
         self.labels.insert(name, label);
         label
     }

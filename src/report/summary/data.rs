@@ -54,7 +54,7 @@ impl Serialize for Summary<'_> {
             events: totals.event_counts.values().sum(),
             event_counts: &totals.event_counts,
             batches: Batches { total: trace.inputs.batches(), decoded: trace.batches_decoded() },
-            spans: metrics.get("spans").is_none().then(|| named.by_name(Kind::Span)),
+            spans: metrics.get("spans").is_none().then(|| named.by_name(&[Kind::Span, Kind::Annotation])),
             metrics,
             findings,
             warnings: trace.warnings.sentences(),

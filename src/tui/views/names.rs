@@ -56,6 +56,8 @@ pub fn lane(trace: &Trace, lane: Lane) -> String {
     let has = |track, kind| trace.tracks.facts(track).has(kind);
     let word = match lane {
         Lane::Spans(track) if has(track, Kind::Span) => trace.meta().vocabulary.span,
+        Lane::Spans(track) if has(track, Kind::Annotation) => "annotation",
+        Lane::Spans(track) if has(track, Kind::Io) => "request",
         Lane::Spans(track) if has(track, Kind::Interrupt) => "interrupt",
         Lane::Spans(track) if has(track, Kind::KernelCall) => "syscall",
         Lane::Spans(track) if has(track, Kind::Gap) => "gap",

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::analysis::flame::Flame;
 use crate::analysis::profile::ProfileKind;
 use crate::engine::Trace;
-use crate::model::{Symbols, TimeRange, text};
+use crate::model::{Symbols, TimeRange};
 use crate::report::theme;
 use crate::tui::action::Action;
 use crate::tui::canvas::Canvas;
@@ -135,8 +135,8 @@ pub fn draw(canvas: &mut Canvas, trace: &Trace, flame: &Flame, focus: &Focus, fo
         canvas.fill(at.start, y, at.len(), ' ', style);
         canvas.put(at.start, y, edge, style);
         if at.len() > 2 {
-            let name = text::shorten_name(&name, at.len() - 1);
-            canvas.area(at.start + 1, y, at.len() - 1, 1).text(0, 0, name, style);
+            let name = trace.shorten_title(&name, at.len() - 1);
+            canvas.area(at.start + 1, y, at.len() - 1, 1).text(0, 0, &name, style);
         }
     };
 

@@ -10,7 +10,7 @@ use crate::analysis::lanes::{Cell, Grid, Lane, SpanSearch};
 use crate::analysis::words;
 use crate::analysis::words::length_text;
 use crate::engine::Trace;
-use crate::model::{Flags, Kind, Span, text};
+use crate::model::{Flags, Kind, Span};
 use crate::report::theme;
 use crate::tui::canvas::{self, Canvas};
 use crate::tui::context::Context;
@@ -186,7 +186,7 @@ impl<'a> Painter<'a> {
             {
                 self.trace.track_name(processor).to_string()
             }
-            _ => text::shorten_name(&words::reason(self.trace, span), room).into(),
+            _ => self.trace.shorten_title(&words::title(self.trace, span), room).into(),
         };
         let full = format!("{name} {}", length_text(span));
         // A thread's name says more than its id. An id that is cut short would read as another, so it is shown

@@ -52,12 +52,12 @@ fn by_nesting(context: &Context, window: &Window, slowest: &Span, has_states: bo
     draft.culprit = users
         .last()
         .filter(|span| !has_states || span.label != slowest.label)
-        .map(|span| Culprit::Name(span.label));
+        .map(|span| Culprit::Name(context.trace.title(span)));
     if let Some(innermost) = descent.last().filter(|innermost| innermost.label != slowest.label) {
         draft.detail(format!(
             "{} of it went to {}.",
             duration(innermost.duration()),
-            words::reason(context.trace, innermost)
+            words::title(context.trace, innermost)
         ));
     }
     // Whoever it waits for has the finding, if anyone does. A frame is late whatever the reason.
@@ -84,12 +84,12 @@ fn by_silence(context: &Context, window: &Window, slowest: &Span, draft: &mut Dr
     };
     let across = || spans.iter().filter(|span| span.range().covers(silence));
     let Some(last) = across().max_by_key(|span| (span.start, -span.end)) else { return };
-    draft.culprit = Some(Culprit::Name(last.label));
+    draft.culprit = Some(Culprit::Name(context.trace.title(last)));
     // Those that end soon after were waiting. The others are open by design, as connections are.
     let held = across()
         .filter(|span| span.kind == Kind::Task && span.end <= silence.end + silence.duration() / 4)
         .count();
-    let (who, name) = (context.who(slowest.peer), brief(context.trace, last.label));
+    let (who, name) = (context.who(slowest.peer), brief(context.trace, context.trace.title(last)));
     if held >= LOOP_TASKS && last.label != slowest.label {
         let tasks = counted(held as u64 - 1, words::noun(context.trace, Kind::Task));
         let title = format!(

@@ -146,7 +146,8 @@ impl Slow {
     fn title(&self, context: &Context, slow: &evidence::Slow) -> String {
         let slowest = slow.crowd.longest();
 
-        let name = brief(context.trace, slowest.label);
+        let is_alone = slow.crowd.spans.len() == 1;
+        let name = brief(context.trace, if is_alone { context.trace.title(&slowest) } else { slowest.label });
         let name = if self.labels.len() > 1 { names::without_final_number(&name) } else { &name };
         let (time, usual) = (duration(slowest.duration()), duration(self.usual));
         let normal =

@@ -59,6 +59,17 @@ fn a_row_happens_on_the_task_of_the_last_switch() {
 }
 
 #[test]
+fn block_requests_go_by_the_kernels_device_numbers() {
+    // Major 259 and minor 0x123, as `makedev` packs them.
+    let request = || numbers([(1, 0x11_0323), (2, 2048), (3, 8)]).bytes(5, "RA");
+    let [issue, complete] =
+        [(0, 45), (9, 125)].map(|(time, number)| kernel_event(time, 2, number, request()));
+    let trace = read(&file([bundle(0, [issue, complete])]));
+    assert_eq!(shown(&trace, Kind::Io), ["Block devices/disk 259,291 259,291 read 0..9"]);
+    assert!(arguments(&trace, Kind::Io)[0].contains("dev=259,291 sector=2048"));
+}
+
+#[test]
 fn the_kernels_release_tells_what_a_state_means() {
     let kinds = ["4.9.186-perf", "5.10.0"].map(|release| {
         let system = holding(45, holding(1, holding(3, release)));

@@ -312,12 +312,15 @@ impl<'a, 'sink> Interpreter<'a, 'sink> {
         self.contents.block_requests
     }
 
+    /// An issue is also an instant, named `label`, on the thread that made it.
+    ///
     /// A request counts from its last issue. A completion with no issue is dropped: besides those from
     /// before the trace, the kernel completes some requests that it never gave to the device.
-    pub fn block(&mut self, event: &Event, stage: BlockStage, request: Request) {
+    pub fn block(&mut self, event: &Event, stage: BlockStage, request: Request, label: Label) {
         let (key, disk) = (request.key(), tracks::disk(request.device));
         match stage {
             BlockStage::Issue => {
+                self.moment(event, Kind::Instant, label);
                 self.sink.abandon(key, Kind::Io, AT_ITS_START);
                 let name = format!("{} {}", tracks::device_name(request.device.into()), request.operation());
                 let span = event.span(Kind::Io, disk, self.labels.label(name.as_bytes()));

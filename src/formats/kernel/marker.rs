@@ -90,8 +90,10 @@ pub fn parent_clock(text: &[u8]) -> Option<i64> {
 /// Parses text that is all decimal digits.
 #[inline]
 pub fn number<T: TryFrom<u64>>(digits: &[u8]) -> Option<T> {
+    // Only a longer number can overflow.
     if !(1..20).contains(&digits.len()) {
-        return None;
+        let digits = str::from_utf8(digits).ok().filter(|digits| !digits.starts_with('+'))?;
+        return digits.parse::<u64>().ok()?.try_into().ok();
     }
     let add = |sum: u64, digit: &u8| digit.is_ascii_digit().then(|| sum * 10 + u64::from(digit - b'0'));
     digits.iter().try_fold(0, add)?.try_into().ok()

@@ -109,7 +109,9 @@ impl<'a> Payload<'_, 'a> {
                 to.call(event, layout.role, function, duration.map(|it| it.min(MAX_TIME as u64) as Nanos));
             }
             Role::Stack => {}
-            Role::Block(stage) if to.pairs_block_requests() => to.block(event, stage, self.block_request()?),
+            Role::Block(stage) if to.pairs_block_requests() => {
+                to.block(event, stage, self.block_request()?, label)
+            }
             Role::Block(_) | Role::Other => to.moment(event, Kind::Instant, label),
         }
         Some(())

@@ -210,7 +210,9 @@ impl<'a> Body<'a> {
                 to.call(event, role, function, duration);
             }
             Role::Stack => {}
-            Role::Block(stage) if to.pairs_block_requests() => to.block(event, stage, self.block_request()?),
+            Role::Block(stage) if to.pairs_block_requests() => {
+                to.block(event, stage, self.block_request()?, label)
+            }
             Role::Block(_) | Role::Other => to.moment(event, Kind::Instant, label),
         }
         Some(())

@@ -213,7 +213,9 @@ impl Replay<'_, '_> {
             _ if let Some(stage) = block_stage(number).filter(|_| to.pairs_block_requests()) => {
                 let [device, sector, sectors, rwbs] = pick(message, [1, 2, 3, 5]);
                 let (device, sector, sectors) = (kernel_device(device.value), sector.value, sectors.value);
-                to.block(event, stage, Request { device, sector, sectors, rwbs: rwbs.bytes });
+                let (request, label) =
+                    (Request { device, sector, sectors, rwbs: rwbs.bytes }, self.label(event_type));
+                self.interpreter.block(event, stage, request, label);
             }
             _ if let Some(marker) = driver_marker(number, message) => {
                 to.apply_marker(event, marker, self.marker)

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use super::call_tree::{self, CallTree, Node, ROOT};
 use super::nesting::{self, Nested, Parent, Visitor};
 use super::sums::{self, Owner, Sums};
+use super::words;
 use crate::engine::Trace;
 use crate::model::{
     Frame, Key, Kind, Label, Nanos, Progress, Result, StackId, Stats, Tally, TimeRange, text,
@@ -245,11 +246,15 @@ fn of_stacks(trace: &Trace, profile: ProfileKind, range: TimeRange, progress: &P
         // Only a wait for a processor is its waker's doing.
         let is_wakers = profile != ProfileKind::Sched && sums::is_wakers_stack(stats);
         let stack = if is_wakers { StackId::NONE } else { key.stack };
-        for &frame in symbols.frames(stack).iter().rev() {
+        let frames = symbols.frames(stack);
+        // A sample in the scheduler or the tracer is time that they really took.
+        let frames =
+            if profile == ProfileKind::Cpu { &frames[..] } else { words::without_scheduler(&frames) };
+        for &frame in frames.iter().rev() {
             node = tree.child(node, frame);
         }
         // A last frame says what the thread was doing, where the stack would not.
-        if stack.is_none() || matches!(profile, ProfileKind::Wall | ProfileKind::OffCpu) {
+        if frames.is_empty() || matches!(profile, ProfileKind::Wall | ProfileKind::OffCpu) {
             let reason = if key.label.is_none() { key.kind.name().into() } else { symbols.text(key.label) };
             node = tree.child(node, symbols.call_frame(symbols.label(&format!("[{reason}]"))));
         }

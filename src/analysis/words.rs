@@ -1,7 +1,8 @@
 //! Threads, code and states as parts of a sentence. Nothing here is made printable.
 
 use crate::engine::Trace;
-use crate::model::{Frame, Kind, Span, StackId, Track, text};
+use crate::formats::names;
+use crate::model::{Frame, FrameRole, Kind, Span, StackId, Track, text};
 
 /// What a table calls the spans that have no name.
 pub const UNNAMED: &str = "(unnamed)";
@@ -42,6 +43,31 @@ pub fn title(trace: &Trace, span: &Span) -> String {
 /// The user's innermost frame, or else the innermost that is not the runtime's or the tracer's.
 pub fn telling_frame(trace: &Trace, stack: StackId) -> Option<Frame> {
     trace.symbols().frames(stack).iter().copied().min_by_key(|frame| frame.role)
+}
+
+/// A stack without the innermost frames that only carry out the wait or record it. Of the runtime's own
+/// thread it is all frames, unless a kernel recorded them: then they are just the way into the scheduler.
+pub fn without_scheduler(frames: &[Frame]) -> &[Frame] {
+    match frames.iter().position(|frame| frame.role < FrameRole::Runtime) {
+        Some(first) => &frames[first..],
+        None if frames.first().is_some_and(|frame| frame.role == FrameRole::Tracer) => &[],
+        None => frames,
+    }
+}
+
+/// The frame to look at: the user's innermost, or else the entry function. A kernel's stacks all begin
+/// alike, so there it is the innermost that is not the scheduler's.
+pub fn place_frame(trace: &Trace, stack: StackId) -> Option<Frame> {
+    let frames = trace.symbols().frames(stack);
+    let is_library = |frame: &&Frame| frame.role == FrameRole::StandardLibrary;
+    let library = frames.last().filter(is_library).or_else(|| frames.iter().find(is_library));
+    trace.user_frame(stack).or(library.or(without_scheduler(&frames).last()).copied())
+}
+
+/// A frame without its import path: `backend.(*backend).defrag backend.go:380`.
+pub fn short_frame(trace: &Trace, frame: Frame) -> String {
+    let (function, place) = (trace.symbols().text(frame.function), trace.symbols().file_and_line(frame));
+    format!("{} {place}", names::short(&function)).trim().into()
 }
 
 /// What a thread did in a state: `slept`, `waited on chan send`.

@@ -60,6 +60,9 @@ pub enum Command {
     Top(super::top::Arguments),
     /// List spans one by one, with their stacks and arguments
     Spans(super::spans::Arguments),
+    /// Say who is where at one moment: how many threads or goroutines, and for how long
+    #[command(visible_alias = "goroutines")]
+    Threads(super::threads::Arguments),
     /// Say where the time of one slow span went, and who held it up
     Why(super::why::Arguments),
     /// Say what got slower or faster between two traces

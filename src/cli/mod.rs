@@ -33,6 +33,7 @@ mod size;
 mod spans;
 mod status;
 mod summary;
+mod threads;
 mod top;
 mod view;
 mod why;
@@ -66,6 +67,7 @@ fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         Some(Command::Cut(arguments)) => cut::run(&arguments, &context),
         Some(Command::Top(arguments)) => top::run(&arguments, &context),
         Some(Command::Spans(arguments)) => spans::run(&arguments, &context),
+        Some(Command::Threads(arguments)) => threads::run(&arguments, &context),
         Some(Command::Why(arguments)) => why::run(&arguments, &context),
         Some(Command::Diff(arguments)) => diff::run(&arguments, &context),
         Some(Command::Info(arguments)) => info::run(&arguments, &context),

@@ -14,7 +14,9 @@ use super::coverage::Coverage;
 use super::error::{self, UsageError};
 use super::status;
 use crate::analysis::findings::{self, Settings, Severity};
+use crate::analysis::snapshot::Snapshot;
 use crate::engine::{Location, Options};
+use crate::model::Kind;
 use crate::report::Output;
 use crate::report::summary::{self, Ranking, Summary};
 
@@ -63,7 +65,11 @@ fn summarize<'a>(
         Settings { baseline: context.baseline.get().map(|baseline| &**baseline), ..Settings::default() };
     let findings =
         context.job(path, "examining", |progress| findings::find(&trace, range, settings, progress))?;
-    Ok(Summary { path, trace, range, totals, findings })
+    let snapshot = match trace.tally.has(Kind::is_wait) {
+        true => Some(context.job(path, "looking", |progress| Snapshot::at(&trace, range.end, progress))?),
+        false => None,
+    };
+    Ok(Summary { path, trace, range, totals, findings, snapshot })
 }
 
 fn print(summary: &Summary, arguments: &Arguments, output: &mut Output) -> io::Result<()> {

@@ -9,7 +9,7 @@ use super::error::UsageError;
 use super::files::Files;
 use super::scope::{Scope, Scoped};
 use crate::analysis::when::{self, When};
-use crate::analysis::{select, why};
+use crate::analysis::{findings, select, why};
 use crate::report;
 use crate::report::file::quick_caveat;
 use crate::report::why::WhyJson;
@@ -18,7 +18,7 @@ use crate::report::why::WhyJson;
 pub struct Arguments {
     #[command(flatten)]
     files: Files,
-    /// A task, region or span by name, a reason for waiting, or a thread: order, sync.Mutex, g41
+    /// A task, region or span by name, a reason for waiting, a thread or a function: order, sync.Mutex, g41
     #[arg(long, value_name = "WHAT")]
     select: String,
     /// Take the one at this time, not the slowest
@@ -50,7 +50,8 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
         let advice = "without --at, --where, --from and --to the slowest is taken";
         return Err(usage_error(format!("`{select}` has no span {place}; {advice}")).into());
     };
-    let explanation = context.job(file, "explaining", |progress| why::explain(&trace, span, progress))?;
+    let explanation =
+        context.job(file, "explaining", |progress| findings::explain(&trace, span, progress))?;
     let mut output = context.output();
     if arguments.json {
         output.json(&WhyJson::new(file, &trace, range, &explanation))?;

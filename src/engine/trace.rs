@@ -10,7 +10,7 @@ use super::numbered::NumberedNames;
 use super::tracks::Tracks;
 use crate::formats::{TraceMeta, TrackName};
 use crate::model::{
-    Field, Frame, Label, Span, StackId, Symbols, Tally, TimeRange, Track, TrackFacts, Warnings,
+    Field, Frame, FrameRole, Label, Span, StackId, Symbols, Tally, TimeRange, Track, TrackFacts, Warnings,
 };
 use crate::spill::SpanStore;
 
@@ -127,10 +127,13 @@ impl Trace {
         self.inputs.arguments(span)
     }
 
-    /// Whether a thread's group is anything but an entry function of the runtime or the standard library.
+    /// Whether a thread's group is anything but an entry function of the runtime, the tracer or the standard library.
     pub fn is_user_group(&self, &TrackFacts { group, stack, .. }: &TrackFacts) -> bool {
         let frames = self.symbols().frames(stack);
-        !group.is_none() && frames.iter().all(|frame| frame.function != group || frame.role.is_user_code())
+        let entry = frames.iter().rfind(|frame| frame.role != FrameRole::Runtime);
+        !group.is_none()
+            && entry.is_none_or(|entry| entry.role != FrameRole::Tracer)
+            && frames.iter().all(|frame| frame.function != group || frame.role.is_user_code())
     }
 
     /// The innermost frame of the user's own code or, failing that, of a dependency's.

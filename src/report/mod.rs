@@ -7,7 +7,7 @@
 //! | `text`, `wrap`, `table` | Styled text, broken into lines or set in columns |
 //! | `json`, `csv`, `output` | Writing JSON, CSV and text that are safe on a terminal and in a spreadsheet |
 //! | `file` | What every report says about its file |
-//! | `summary`, `top`, `spans`, `why`, `diff`, `info`, `contents`, `events` | Each command's text, and the structs that are its JSON |
+//! | `summary`, `top`, `spans`, `threads`, `why`, `diff`, `info`, `contents`, `events` | Each command's text, and the structs that are its JSON |
 //!
 //! The invariant: text from a trace may hold anything, and is made printable on its way out. Nothing
 //! here imports `cli` or `tui`.
@@ -27,6 +27,7 @@ pub mod summary;
 mod table;
 mod text;
 pub mod theme;
+pub mod threads;
 pub mod top;
 pub mod why;
 pub mod wrap;

@@ -15,7 +15,7 @@ fn summary_json_has_the_documented_keys() {
     let summary = with_demo().run(&["summary", "orders.trace", "--json"]).json();
     let keys: Vec<&str> = summary.as_object().unwrap().keys().map(String::as_str).collect();
     let expected = "file format version bytes start_time duration_ns from_ns to_ns partial events event_counts \
-                    batches spans go findings warnings";
+                    batches spans go findings crowds warnings";
     assert_eq!(keys.join(" "), expected);
     assert_eq!((&summary["format"], &summary["bytes"]), (&"go".into(), &DEMO.len().into()));
     assert_eq!(summary["spans"], summary["go"]["regions"]);

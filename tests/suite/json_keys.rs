@@ -10,10 +10,11 @@ use crate::binary::{DEMO, Scratch};
 const BY_NAME: [&str; 7] = ["event_counts", "spans", "regions", "tasks", "properties", "breakdown", "args"];
 const COMMON: [&str; 9] =
     ["file", "format", "version", "bytes", "start_time", "duration_ns", "from_ns", "to_ns", "warnings"];
-const MANUAL: [&str; 5] = [
+const MANUAL: [&str; 6] = [
     include_str!("../../docs/commands.md"),
     include_str!("../../docs/tables.md"),
     include_str!("../../docs/findings.md"),
+    include_str!("../../docs/why.md"),
     include_str!("../../docs/export.md"),
     include_str!("../../docs/formats/go.md"),
 ];
@@ -45,6 +46,7 @@ fn keys_stay_as_they_are_and_the_manual_has_them() {
         "top demo",
         "top calls",
         "top demo --by mmu",
+        "threads demo",
         "why demo --select order",
         "why calls --select submit",
     ];

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use proptest::prelude::*;
 use tracedive::analysis::lanes::{
-    Direction, Grid, Item, Lane, LaneCells, Outline, Raster, Seeker, SpanSearch,
+    Direction, Grid, Item, Lane, LaneCells, Outline, Raster, Seeker, SpanSearch, StateSet,
 };
 use tracedive::engine::Trace;
 use tracedive::model::{Kind, Nanos, Progress, Span, TimeRange, Track, TrackClass};
@@ -19,10 +19,12 @@ static DEMO_SPANS: LazyLock<(Trace, Vec<Span>)> = LazyLock::new(|| {
     (trace, spans)
 });
 
-const LANES: [Lane; 4] = [
+const LANES: [Lane; 6] = [
     Lane::States(Track::thread(6)),
     Lane::Runs(Track::processor(1)),
-    Lane::StateCount(Kind::Runnable),
+    Lane::StateCount(StateSet::Runnable),
+    Lane::StateCount(StateSet::Blocked),
+    Lane::StateCount(StateSet::All),
     Lane::Global(Kind::Pause),
 ];
 

@@ -45,7 +45,7 @@ fn without_states_there_are_the_children() {
     assert_eq!(answer["span"]["from_ns"], 100_000_000);
     assert_eq!(
         answer["children"],
-        serde_json::json!([{"name": "layout", "count": 1, "total_ns": 149_800_000, "max_ns": 149_800_000}])
+        serde_json::json!([{"name": "layout", "thread": "1", "count": 1, "total_ns": 149_800_000, "max_ns": 149_800_000}])
     );
     assert_eq!((&answer["self_ns"], &answer["split"]), (&200_000.into(), &Value::Array(Vec::new())));
 }

@@ -7,7 +7,7 @@ use super::culprit::{Culprit, within};
 use super::draft::Draft;
 use super::evidence::Window;
 use crate::analysis::requests::{Place, Wait};
-use crate::analysis::why::{Path, Step};
+use crate::analysis::why::{CriticalPath, Step};
 use crate::analysis::words;
 use crate::model::text::duration;
 use crate::model::{Kind, Nanos, Span, TimeRange, Track};
@@ -56,7 +56,7 @@ impl Cause {
             };
             context.places.get(state).is_some_and(is_usual_idle)
         };
-        let mut path = Path::new(context.trace, &window.timelines).with_idle_states(&is_between_jobs);
+        let mut path = CriticalPath::new(context.trace, &window.timelines).with_idle_states(&is_between_jobs);
         walks.iter().for_each(|&(track, range)| path.walk(track, range));
         let steps: Vec<(Use, Step)> =
             path.steps().iter().map(|step| (use_of(context, step, is_held), *step)).collect();

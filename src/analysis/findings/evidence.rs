@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::context::{Context, by_length};
 use super::draft::{Draft, MILLISECOND};
 use super::episodes::Crowd;
-use crate::analysis::why::{Longest, Timelines};
+use crate::analysis::why::{Timelines, TimelinesBuilder};
 use crate::engine::{Fold, Part};
 use crate::model::{Aggregator, Flags, Kind, Nanos, Result, Span, Tally, TimeRange};
 
@@ -102,8 +102,10 @@ pub struct Evidence<'a> {
 impl<'a> Evidence<'a> {
     pub fn new(context: &'a Context<'a>, budget: Budget) -> Self {
         let (trace, from_overview) = (context.trace, from_overview(context));
-        let unread =
-            Rc::new(Window { range: TimeRange::EMPTY, timelines: Longest::default().finish(&from_overview) });
+        let unread = Rc::new(Window {
+            range: TimeRange::EMPTY,
+            timelines: TimelinesBuilder::default().finish(&from_overview),
+        });
         let bytes = trace.parts(trace.covered).into_iter().map(|part| trace.cost(part)).sum();
         Self { context, budget, bytes, is_worth_reading: true, from_overview, unread, windows: Vec::new() }
     }
@@ -223,14 +225,19 @@ impl<'a> Evidence<'a> {
     fn read(&self, range: TimeRange) -> Result<Window> {
         let Context { trace, progress, .. } = self.context;
         let context = self.context;
-        let visit = |longest: &mut Longest, part| {
+        let visit = |longest: &mut TimelinesBuilder, part| {
             longest.begin(part);
             trace.read(part, range, &mut |spans| {
                 spans.iter().filter(|span| is_telling(context, span)).for_each(|span| longest.offer(span));
             })
         };
-        let longest =
-            trace.for_parts(&trace.parts(range), progress, Longest::default, visit, Longest::merge)?;
+        let longest = trace.for_parts(
+            &trace.parts(range),
+            progress,
+            TimelinesBuilder::default,
+            visit,
+            TimelinesBuilder::merge,
+        )?;
         Ok(Window { range, timelines: longest.finish(&self.from_overview) })
     }
 }

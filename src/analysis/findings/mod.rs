@@ -13,6 +13,7 @@
 //! | `culprit`, `cause`, `holder` | The function to look at, by the critical path or by a guess |
 //! | `rules` | One type for each sort of trouble |
 //! | `merge` | One finding for one cause, and their order |
+//! | `explain` | Lends the guess at a holder to `why` |
 //!
 //! The invariant: rules go by kinds, roles and purposes. None looks inside a name or knows a format.
 
@@ -23,6 +24,7 @@ mod culprit;
 mod draft;
 mod episodes;
 mod evidence;
+mod explain;
 mod finding;
 mod holder;
 mod levels;
@@ -31,6 +33,7 @@ mod rules;
 
 pub use baseline::Baseline;
 pub use evidence::Budget;
+pub use explain::explain;
 pub use finding::{Finding, FindingKind, Severity};
 
 use crate::engine::Trace;

@@ -96,6 +96,11 @@ impl Cell {
         self.time[Self::class(kind)]
     }
 
+    /// The time in spans of every kind.
+    pub fn total_time(&self) -> i64 {
+        self.time.into_iter().fold(0, i64::saturating_add)
+    }
+
     /// The longest span that reaches into the cell or, of a counter, the highest.
     pub fn longest(&self) -> Option<&Span> {
         (self.longest.track != Track::NONE).then_some(&self.longest)

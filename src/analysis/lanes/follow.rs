@@ -73,7 +73,7 @@ impl Seeker<'_> {
     }
 
     /// Goes to the other end of a link of this kind that lies in `span`, or is `span`.
-    fn follow_link(&self, span: &Span, kind: Kind, cursor: Nanos) -> Result<Option<FollowTarget>> {
+    pub fn follow_link(&self, span: &Span, kind: Kind, cursor: Nanos) -> Result<Option<FollowTarget>> {
         if !self.trace.tracks.facts(span.track).has(kind) {
             return Ok(None);
         }
@@ -123,7 +123,7 @@ impl Seeker<'_> {
     }
 
     /// The innermost span around an end of a link.
-    fn enclosing_span(&self, end: &Span) -> Result<Option<Span>> {
+    pub fn enclosing_span(&self, end: &Span) -> Result<Option<Span>> {
         let holds = |other: &Span| {
             other.track == end.track
                 && matches!(other.kind, Kind::Span | Kind::Task)

@@ -3,11 +3,36 @@
 use crate::engine::Trace;
 use crate::model::{Kind, Label, Span, TimeRange, Track, TrackClass};
 
+/// The states that a lane counts threads in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum StateSet {
+    Running,
+    Runnable,
+    /// Every wait but that of a worker which the runtime has parked.
+    Blocked,
+    /// Every state, so that the count is of the threads that exist.
+    All,
+}
+
+impl StateSet {
+    pub const EACH: [Self; 4] = [Self::Running, Self::Runnable, Self::Blocked, Self::All];
+
+    #[inline]
+    pub fn contains(self, kind: Kind) -> bool {
+        match self {
+            Self::Running => kind == Kind::Running,
+            Self::Runnable => kind == Kind::Runnable,
+            Self::Blocked => kind.is_wait() && kind != Kind::WaitIdle,
+            Self::All => kind.is_state(),
+        }
+    }
+}
+
 /// A set of spans that is drawn as one row or, where they nest or overlap, as several.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Lane {
-    /// How many threads are in one state.
-    StateCount(Kind),
+    /// How many threads are in some states.
+    StateCount(StateSet),
     /// The states of every thread in a group.
     Group(Label),
     /// The global track's spans of one kind.
@@ -44,7 +69,7 @@ impl Lane {
     /// Whether the span is in this lane. It is never in a group's, whose spans are only added up.
     pub fn holds(self, span: &Span) -> bool {
         match self {
-            Lane::StateCount(kind) => span.kind == kind,
+            Lane::StateCount(states) => states.contains(span.kind),
             Lane::Runs(track) => processor_of(span) == Some(track) || carrier_of(span) == Some(track),
             _ => self == Self::of(span),
         }

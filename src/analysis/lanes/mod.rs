@@ -24,7 +24,7 @@ mod seek;
 
 pub use cell::{Cell, Grid};
 pub use follow::FollowTarget;
-pub use lane::Lane;
+pub use lane::{Lane, StateSet};
 pub use outline::{Item, Outline, Section, SectionKind};
 pub use raster::Raster;
 pub use resample::LaneCells;

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::lane::{Lane, carrier_of, processor_of};
+use super::lane::{Lane, StateSet, carrier_of, processor_of};
 use super::outline::{Item, Outline, SectionKind};
 use crate::engine::{Fold, Part, Trace};
 use crate::model::{Progress, Result, Span};
@@ -46,7 +46,8 @@ impl Fold for ItemsWithSpans {
         for span in spans {
             self.0.insert(Item::of(span));
             if span.kind.is_state() {
-                self.0.insert(Item::Lane(Lane::StateCount(span.kind)));
+                let counts = StateSet::EACH.into_iter().filter(|states| states.contains(span.kind));
+                self.0.extend(counts.map(Lane::StateCount).map(Item::Lane));
                 self.0.extend(processor_of(span).into_iter().chain(carrier_of(span)).map(Item::Track));
             }
         }

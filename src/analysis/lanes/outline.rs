@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::lane::Lane;
+use super::lane::{Lane, StateSet};
 use crate::engine::{Trace, TrackInfo};
 use crate::model::{Kind, Label, Nanos, Span, TimeRange, Track, TrackClass};
 
@@ -234,7 +234,13 @@ fn program_items(trace: &Trace) -> Vec<Item> {
     const WITH_OWN_LANE: [Kind; 2] = [Kind::GcCycle, Kind::Pause];
     let (tracks, heap) = (&trace.tracks, trace.meta().heap);
     let globals = tracks.of_class(TrackClass::Global);
-    let counts = [Kind::Running, Kind::Runnable].into_iter().filter(|&kind| has(tracks.all(), kind));
+    // A kernel's trace has a thread only from its first event on, so counts of all threads would mislead.
+    let knows_all_threads = !tracks.of_class(TrackClass::Carrier).is_empty();
+    let counts = StateSet::EACH.into_iter().filter(|states| match states {
+        StateSet::Running => has(tracks.all(), Kind::Running),
+        StateSet::Runnable => has(tracks.all(), Kind::Runnable),
+        StateSet::Blocked | StateSet::All => knows_all_threads,
+    });
     let mut items: Vec<Item> = counts.map(Lane::StateCount).map(Item::Lane).collect();
     items.extend(tracks.facts(heap).has(Kind::Counter).then_some(Item::Track(heap)));
     items.extend(

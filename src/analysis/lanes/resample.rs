@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::cell::{Cell, Grid};
-use super::lane::Lane;
+use super::lane::{Lane, StateSet};
 use super::raster::{LaneRaster, Raster};
 use crate::engine::{Activity, Series};
 use crate::model::{Kind, Span, TimeRange};
@@ -56,13 +56,13 @@ impl LaneCells {
     }
 
     /// A count of threads made from the trace's activity. It has no spans, but needs no reading.
-    pub fn of_activity(activity: &Activity, kind: Kind, screen: Grid) -> Self {
-        let cell = |time| {
-            let mut cell = Cell::EMPTY;
-            cell.add_time(Cell::class(kind), time);
-            cell
-        };
-        let cells = screen.resample(activity, Series::Of(kind)).into_iter().map(cell).enumerate().collect();
+    pub fn of_activity(activity: &Activity, states: StateSet, screen: Grid) -> Self {
+        let mut cells: Vec<(usize, Cell)> = (0..screen.count).map(|column| (column, Cell::EMPTY)).collect();
+        for kind in Kind::ALL.into_iter().filter(|&kind| states.contains(kind)) {
+            for ((_, cell), time) in cells.iter_mut().zip(screen.resample(activity, Series::Of(kind))) {
+                cell.add_time(Cell::class(kind), time);
+            }
+        }
         Self {
             kept: vec![Vec::new()],
             summed: vec![cells],

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::lane::{Lane, carrier_of, processor_of};
+use super::lane::{Lane, StateSet, carrier_of, processor_of};
 use crate::engine::Trace;
 use crate::model::{Cache, Kind, Span, Track, TrackClass};
 
@@ -23,7 +23,10 @@ struct Route {
 pub struct Router<'a> {
     trace: &'a Trace,
     positions: FxHashMap<Lane, u32>,
+    /// For each kind of state, the lane that counts it.
     state_counts: [u32; Kind::ALL.len()],
+    /// The lane that counts every state.
+    thread_count: u32,
     has_groups: bool,
     has_carriers: bool,
     recent: Cache<Track, Route, RECENT_TRACKS>,
@@ -34,10 +37,14 @@ impl<'a> Router<'a> {
         let positions: FxHashMap<Lane, u32> = lanes.iter().copied().zip(0..).collect();
         let unknown =
             Route { states: NOT_REQUESTED, group: NOT_REQUESTED, runs: NOT_REQUESTED, wants_others: false };
+        let count = |states| *positions.get(&Lane::StateCount(states)).unwrap_or(&NOT_REQUESTED);
+        let set_of = |kind| {
+            StateSet::EACH.into_iter().find(|&states| states != StateSet::All && states.contains(kind))
+        };
         Self {
             trace,
-            state_counts: Kind::ALL
-                .map(|kind| *positions.get(&Lane::StateCount(kind)).unwrap_or(&NOT_REQUESTED)),
+            state_counts: Kind::ALL.map(|kind| set_of(kind).map_or(NOT_REQUESTED, count)),
+            thread_count: count(StateSet::All),
             has_groups: lanes.iter().any(|lane| matches!(lane, Lane::Group(_))),
             has_carriers: lanes
                 .iter()
@@ -51,9 +58,10 @@ impl<'a> Router<'a> {
     #[inline]
     pub fn for_each_lane(&mut self, span: &Span, mut visit: impl FnMut(usize)) {
         let own = self.route(span.track);
-        let mut found = [NOT_REQUESTED; 5];
+        let mut found = [NOT_REQUESTED; 6];
         if span.kind.is_state() {
             (found[0], found[1]) = (own.states, self.state_counts[span.kind as usize]);
+            found[5] = self.thread_count;
             // A group leaves out idle waits, which would hide the few members that are stuck.
             if !span.kind.is_wait() || matches!(span.kind, Kind::WaitLock | Kind::WaitDisk) {
                 found[2] = own.group;

@@ -27,7 +27,7 @@ pub struct Seeker<'a> {
 
 impl Seeker<'_> {
     /// The span of least `rank` in the range. Spans without a rank are left out.
-    pub(super) fn first_by_rank<R: Ord + Send>(
+    pub fn first_by_rank<R: Ord + Send>(
         &self,
         range: TimeRange,
         rank: impl Fn(&Span) -> Option<R> + Sync,
@@ -51,7 +51,7 @@ impl Seeker<'_> {
 
     /// Walks through `range` from one end, and returns the first span by `sort_key`. That key is the span's start
     /// or end, and a value that breaks ties, least first.
-    pub(super) fn nearest<T: Ord + Send>(
+    pub fn nearest<T: Ord + Send>(
         &self,
         range: TimeRange,
         direction: Direction,

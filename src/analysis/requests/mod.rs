@@ -19,4 +19,4 @@ mod stack;
 
 pub use places::{Place, Places, Wait};
 pub use split::{Request, requests};
-pub use stack::{is_runtime_only, is_tracers};
+pub use stack::{fetching_threads, is_in_tracer, is_runtime_only, is_tracers};

@@ -57,6 +57,11 @@ impl Wait {
     pub fn is_in_work(self) -> bool {
         self > Wait::Stream
     }
+
+    /// Whether it is another thread of the program that has to end it.
+    pub fn may_have_holder(self) -> bool {
+        matches!(self, Wait::Lock | Wait::Room | Wait::Event | Wait::Parts)
+    }
 }
 
 /// The waits of one kind whose stacks differ only in the runtime's frames.

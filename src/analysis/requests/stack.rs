@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use crate::engine::Trace;
 use crate::formats::names;
-use crate::model::{Frame, FrameRole, Label, Purpose, StackId};
+use crate::model::{Frame, FrameRole, Label, Purpose, StackId, Track};
 
 /// Whether a stack is that of the tracer's own threads, or of the request that fetches the trace.
 pub fn is_tracers(trace: &Trace, stack: StackId) -> bool {
@@ -21,6 +21,18 @@ pub fn is_tracers(trace: &Trace, stack: StackId) -> bool {
 /// Whether a stack has frames, and none but the runtime's and the tracer's.
 pub fn is_runtime_only(trace: &Trace, stack: StackId) -> bool {
     !stack.is_none() && trace.symbols().frames(stack).iter().all(|frame| frame.role >= FrameRole::Runtime)
+}
+
+/// Whether a thread of the program waits inside the tracer, as the request that fetches the trace does.
+pub fn is_in_tracer(trace: &Trace, stack: StackId) -> bool {
+    is_tracers(trace, stack) && !is_runtime_only(trace, stack)
+}
+
+/// The threads that wait inside the tracer for most of the trace, because they are fetching it.
+pub fn fetching_threads(trace: &Trace) -> Vec<Track> {
+    let waits = trace.tally.iter().filter(|(key, _)| key.kind.is_wait()).flat_map(|(_, stats)| stats.worst());
+    let long = waits.filter(|wait| wait.duration() >= trace.covered.duration() / 2);
+    long.filter(|wait| is_in_tracer(trace, wait.stack)).map(|wait| wait.track).collect()
 }
 
 /// The frames of a wait that are not the runtime's, innermost first, each with its purpose.

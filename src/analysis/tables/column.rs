@@ -23,6 +23,8 @@ pub enum Column {
     Assist,
     /// The time of the spans whose start or end is not in the trace.
     Unfinished,
+    /// For how long the first of some threads has been where it is.
+    Oldest,
     /// When the longest one began.
     Worst,
 }
@@ -36,11 +38,11 @@ pub enum Cell {
 }
 
 impl Column {
-    pub const ALL: [Self; 14] = {
+    pub const ALL: [Self; 15] = {
         use Column::*;
         [
             Name, Threads, Count, Total, Own, P50, P99, Max, Runnable, Blocked, Syscall, Assist, Unfinished,
-            Worst,
+            Oldest, Worst,
         ]
     };
 
@@ -60,6 +62,7 @@ impl Column {
             Self::Syscall => "syscall",
             Self::Assist => "assist",
             Self::Unfinished => "unfinished",
+            Self::Oldest => "oldest",
             Self::Worst => "worst",
         }
     }
@@ -86,7 +89,7 @@ impl Column {
 
     /// Whether the figure of several rows is the sum of theirs.
     pub fn adds_up(self) -> bool {
-        !matches!(self, Self::Name | Self::P50 | Self::P99 | Self::Max | Self::Worst)
+        !matches!(self, Self::Name | Self::P50 | Self::P99 | Self::Max | Self::Oldest | Self::Worst)
     }
 
     /// `None` for the name.
@@ -108,6 +111,7 @@ impl Column {
             Self::Syscall => Cell::Duration(states.syscall),
             Self::Assist => Cell::Duration(states.assist),
             Self::Unfinished => Cell::Duration(row.stats.unfinished_total()),
+            Self::Oldest => Cell::Duration(row.oldest),
             Self::Worst => Cell::Moment(row.worst().map_or(0, |span| span.start)),
         })
     }

@@ -1,12 +1,19 @@
 //! The table of idle stretches: for each thread or stream, the time between its outermost spans.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 
 use super::kind::TableKind;
 use super::row::Row;
+use crate::analysis::lanes::Seeker;
+use crate::analysis::why::Launcher;
+use crate::analysis::words;
 use crate::engine::Trace;
-use crate::model::{Kind, Progress, Result, Span, Stats, TimeRange, Track};
+use crate::model::{Kind, Label, Progress, Result, Span, Stats, TimeRange, Track, text};
 use crate::spill::Sorter;
+
+/// How many rows say what happened in their longest gap. Each reads that part of the file again.
+const MAX_REMARKS: usize = 32;
 
 /// A gap is a span of [`Kind::WaitIdle`], so that the viewer can go to it and `why` can explain it.
 pub(super) fn rows(trace: &Trace, range: TimeRange, progress: &Progress) -> Result<Vec<Row<'static>>> {
@@ -28,8 +35,34 @@ pub(super) fn rows(trace: &Trace, range: TimeRange, progress: &Progress) -> Resu
         Ok(())
     })?;
     threads.pop_if(|(_, stats)| stats.count() == 0);
-    let row = |(track, stats)| Row::of_thread(trace, track, Cow::Owned(stats));
-    Ok(threads.into_iter().map(row).collect())
+    threads.sort_by_key(|(track, stats)| (Reverse(stats.max()), *track));
+    let mut rows: Vec<Row> =
+        threads.into_iter().map(|(track, stats)| Row::of_thread(trace, track, Cow::Owned(stats))).collect();
+    let is_launched =
+        |row: &&mut Row| row.worst().is_some_and(|gap| trace.tracks.facts(gap.track).has(Kind::LinkIn));
+    for row in rows.iter_mut().filter(is_launched).take(MAX_REMARKS) {
+        let seeker = Seeker { trace: trace.unfiltered(), progress };
+        let launcher = row.worst().map(|gap| Launcher::after(seeker, gap)).transpose()?.flatten();
+        row.remark =
+            launcher.map_or(Label::NONE, |launcher| trace.symbols().label(&remark(trace, &launcher)));
+    }
+    Ok(rows)
+}
+
+/// What the thread that launched the next work did for most of a row's longest gap.
+fn remark(trace: &Trace, launcher: &Launcher) -> String {
+    let who = words::who(trace, launcher.hop.from.track);
+    match launcher.meanwhile.first().filter(|most| most.time >= launcher.time_outside_spans()) {
+        Some(most) => format!(
+            "longest: {} in {} on {who}",
+            text::duration(most.time),
+            words::reason(trace, &most.longest)
+        ),
+        None if launcher.range.duration() == 0 => "longest: the next work was already queued".into(),
+        None => {
+            format!("longest: {} outside any span on {who}", text::duration(launcher.time_outside_spans()))
+        }
+    }
 }
 
 /// By track and start. Each part's spans are joined where they overlap, so that nested ones are not sorted.

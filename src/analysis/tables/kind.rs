@@ -13,6 +13,9 @@ pub enum TableKind {
     Groups,
     Threads,
     Waits,
+    /// Who is where when the range ends.
+    Snapshot,
+    Requests,
     Sched,
     Syscalls,
     Runs,
@@ -27,13 +30,15 @@ pub enum TableKind {
 }
 
 impl TableKind {
-    pub const ALL: [Self; 14] = {
+    pub const ALL: [Self; 16] = {
         use TableKind::*;
         [
             Spans,
             Groups,
             Threads,
             Waits,
+            Snapshot,
+            Requests,
             Sched,
             Syscalls,
             Runs,
@@ -53,6 +58,8 @@ impl TableKind {
             Self::Groups => "groups",
             Self::Threads => "threads",
             Self::Waits => "waits",
+            Self::Snapshot => "snapshot",
+            Self::Requests => "requests",
             Self::Sched => "sched",
             Self::Syscalls => "syscalls",
             Self::Runs => "runs",
@@ -75,6 +82,8 @@ impl TableKind {
             Self::Groups => format!("{} by group of {}s", busy(), words.thread),
             Self::Threads => format!("{} by {}", busy(), words.thread),
             Self::Waits => "waits by reason and place".into(),
+            Self::Snapshot => format!("where the {}s are when the range ends", words.thread),
+            Self::Requests => "work between idle waits, by handler".into(),
             Self::Sched => format!("waits for a {}", words.processor),
             Self::Syscalls => "system calls".into(),
             Self::Runs => format!("unbroken runs on a {}", words.processor),
@@ -101,6 +110,8 @@ impl TableKind {
             Self::Spans => kind == Kind::Span,
             Self::Groups | Self::Threads => kind == busy,
             Self::Waits => ProfileKind::OffCpu.weighs(kind),
+            Self::Snapshot => kind.is_state(),
+            Self::Requests => kind.is_wait(),
             Self::Sched => ProfileKind::Sched.weighs(kind),
             Self::Syscalls => ProfileKind::Syscall.weighs(kind),
             Self::Runs => ProfileKind::Runs.weighs(kind),
@@ -165,6 +176,9 @@ impl TableKind {
         if let Self::Functions(_) = self {
             return vec![Total, Own];
         }
+        if self == Self::Snapshot {
+            return vec![Threads, Oldest];
+        }
         let mut columns = vec![Count, Total, P50, P99, Max];
         if self == Self::Spans {
             columns.insert(2, Own);
@@ -182,7 +196,7 @@ impl TableKind {
 
     /// Whether its rows are sums of spans as the trace has them, which can be grouped in other ways.
     pub fn can_be_grouped(self) -> bool {
-        !matches!(self, Self::Functions(_) | Self::Gaps)
+        !matches!(self, Self::Functions(_) | Self::Gaps | Self::Snapshot | Self::Requests)
     }
 
     /// Whether a row has all the time of some threads, unfinished spans included.
@@ -200,6 +214,7 @@ impl TableKind {
         Order::by(match self {
             Self::Spans | Self::Functions(_) => Column::Own,
             Self::Runs | Self::Pauses => Column::Max,
+            Self::Snapshot => Column::Threads,
             _ => Column::Total,
         })
     }

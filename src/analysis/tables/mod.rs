@@ -5,6 +5,7 @@
 //! | `row`, `column`, `kind` | What a table is made of, and which tables there are |
 //! | `by_key` | Rows by name, reason and stack, which the engine's tally mostly has ready |
 //! | `by_thread`, `by_function`, `gaps` | Rows by thread or group, by function, and of idle time |
+//! | `snapshot`, `requests` | Rows of who is where at one moment, and of the requests that a trace does not mark |
 //! | `by_value` | Rows by the fields that the user chose |
 //! | `spread`, `subset` | The histogram of one row, and the way back from a row to its spans |
 //!
@@ -17,7 +18,9 @@ mod by_value;
 mod column;
 mod gaps;
 mod kind;
+mod requests;
 mod row;
+mod snapshot;
 mod spread;
 mod subset;
 
@@ -93,6 +96,8 @@ impl Table {
         let (slots, tally) = match kind {
             TableKind::Groups | TableKind::Threads => built(by_thread::rows(trace, kind, range, progress)?),
             TableKind::Functions(profile) => built(by_function::rows(trace, profile, range, progress)?),
+            TableKind::Snapshot => built(snapshot::rows(trace, range, progress)?),
+            TableKind::Requests => built(requests::rows(trace, range, progress)?),
             TableKind::Gaps => built(gaps::rows(trace, range, progress)?),
             _ => by_key::slots(trace, kind, range, progress)?,
         };

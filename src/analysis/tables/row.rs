@@ -5,8 +5,10 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use crate::analysis::profile::{ProfileKind, Weight};
+use crate::analysis::words;
 use crate::engine::Trace;
-use crate::model::{Frame, FrameRole, Kind, Label, Nanos, Span, StackId, Stats, TimeRange, Track};
+use crate::formats::names;
+use crate::model::{Frame, Kind, Label, Nanos, Span, StackId, Stats, TimeRange, Track};
 use crate::query::Needle;
 
 /// Where the time of some threads went while they were not running. Unfinished states count too.
@@ -69,6 +71,10 @@ pub struct Row<'a> {
     /// The unit of `total` and `own`, which is time except in a table of sampled functions.
     pub unit: Weight,
     pub states: StateTimes,
+    /// In a snapshot, for how long the first of its threads has been there.
+    pub oldest: Nanos,
+    /// A remark on its worst instance, which is shown after its place.
+    pub remark: Label,
 }
 
 impl<'a> Row<'a> {
@@ -83,6 +89,8 @@ impl<'a> Row<'a> {
             own: 0,
             unit: Weight::Nanoseconds,
             states: StateTimes::default(),
+            oldest: 0,
+            remark: Label::NONE,
         }
     }
 
@@ -98,7 +106,7 @@ impl<'a> Row<'a> {
         let mut all = Row::new("".into(), Cow::default());
         for row in rows {
             all.stats.to_mut().merge(&row.stats);
-            all.unit = row.unit;
+            (all.unit, all.oldest) = (row.unit, all.oldest.max(row.oldest));
             all.states.merge(&row.states);
             (all.total, all.own) = (all.total.saturating_add(row.total), all.own.saturating_add(row.own));
         }
@@ -118,12 +126,20 @@ impl<'a> Row<'a> {
     /// Whose it is and where in the code: `main.reserveStock main.go:65`. May be empty.
     pub fn place(&self, trace: &Trace) -> String {
         let symbols = trace.symbols();
-        self.place_with(trace, |frame| {
+        let place = self.place_with(trace, |frame| {
             match symbols.text(frame.function) == self.name && !frame.file.is_none() {
                 true => symbols.file_and_line(frame),
                 false => symbols.frame_text(frame),
             }
-        })
+        });
+        format!("{place}  {}", symbols.text(self.remark)).trim().into()
+    }
+
+    /// The same without import paths, for a line of text.
+    pub fn short_place(&self, trace: &Trace) -> String {
+        let (symbols, place) = (trace.symbols(), self.place(trace));
+        let function = words::place_frame(trace, self.stack).map_or(self.detail, |frame| frame.function);
+        place.replacen(&*symbols.text(function), names::short(&symbols.text(function)), 1)
     }
 
     /// The same without file and line, which change from one build to the next.
@@ -131,13 +147,8 @@ impl<'a> Row<'a> {
         self.place_with(trace, |frame| trace.symbols().text(frame.function).to_string())
     }
 
-    /// The place is the innermost frame of the user's code, or else the outermost frame. A kernel's stacks all
-    /// begin alike, so there it is the innermost that is not the scheduler's.
     fn place_with(&self, trace: &Trace, text: impl Fn(Frame) -> String) -> String {
-        let frames = trace.symbols().frames(self.stack);
-        let is_library = |frame: &&Frame| frame.role == FrameRole::StandardLibrary;
-        let library = frames.last().filter(is_library).or_else(|| frames.iter().find(is_library));
-        let frame = trace.user_frame(self.stack).or(library.or(frames.last()).copied());
+        let frame = words::place_frame(trace, self.stack);
         let code = frame.map(|frame| format!("{} {}", self.relation, text(frame))).unwrap_or_default();
         format!("{} {}", trace.symbols().text(self.detail), code.trim()).trim().into()
     }

@@ -1,37 +1,37 @@
-//! The critical path: what a stretch of one thread's time was really spent on, when each of its
-//! waits is replaced by what its waker did meanwhile.
+//! The critical path: what one thread's time was really spent on, when each of its waits is replaced
+//! by what its waker did meanwhile, and so on.
 
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
-use super::Timelines;
+use super::timelines::Timelines;
 use crate::engine::Trace;
 use crate::model::{Kind, Label, Nanos, Span, StackId, TimeRange, Track, TrackClass, WaitReason};
 
 /// Bounds the work on a trace whose wake-ups form a circle.
 const MAX_STEPS: usize = 1 << 16;
 
-/// A piece of the path.
+/// A piece of the path: some time that one thread spent in one state.
 #[derive(Clone, Copy, Debug)]
 pub struct Step {
     pub track: Track,
     /// `None` for time in states that were too short to keep, or are not in the trace.
     pub state: Option<Span>,
     pub time: Nanos,
-    /// The user's code that answers for it: the state's own, or else the nearest along the path.
+    /// The stack to blame: the state's own if it has the user's code, or else the nearest such along the path.
     pub stack: StackId,
-    /// The wait that it explains, in `Path::waits`.
+    /// The wait that it explains, in `CriticalPath::waits`.
     behind: Option<usize>,
 }
 
-/// The function, or failing that the thread, with the most time on the path.
+/// The waits that lead to the function, or failing that the thread, with the most time on the path.
 #[derive(Clone, Debug)]
-pub struct Blame {
-    /// The longest step of the kind that it spent most time in.
-    pub step: Step,
-    /// The waits that lead to `step`, from the one who suffered to the one nearest the cause.
-    pub chain: Vec<Span>,
+pub struct WaitChain {
+    /// Each was ended by the thread of the next. The first is that of the thread that was held up.
+    pub waits: Vec<Span>,
+    /// That function's longest step, of the kind of state that it spent most time in.
+    pub last_step: Step,
 }
 
 /// One thread's time that is yet to be explained.
@@ -43,17 +43,19 @@ struct Visit {
     behind: Option<usize>,
 }
 
-pub struct Path<'a> {
+/// The steps behind one or more ranges of threads' time.
+pub struct CriticalPath<'a> {
     trace: &'a Trace,
     timelines: &'a Timelines,
     steps: Vec<Step>,
     /// Each wait that was followed, and the one that it lies behind.
     waits: Vec<(Span, Option<usize>)>,
+    /// The user's innermost function in each stack met so far.
     user_functions: FxHashMap<StackId, Label>,
     is_between_jobs: &'a dyn Fn(&Span) -> bool,
 }
 
-impl<'a> Path<'a> {
+impl<'a> CriticalPath<'a> {
     pub fn new(trace: &'a Trace, timelines: &'a Timelines) -> Self {
         let (steps, waits, user_functions) = Default::default();
         Self { trace, timelines, steps, waits, user_functions, is_between_jobs: &|_| false }
@@ -64,7 +66,7 @@ impl<'a> Path<'a> {
         Self { is_between_jobs, ..self }
     }
 
-    /// Adds the path of one thread over a range. Several paths vote together.
+    /// Adds the path of one thread over a range. The steps of several walks are added up.
     pub fn walk(&mut self, track: Track, range: TimeRange) {
         let mut pending = vec![Visit { track, range, stack: StackId::NONE, behind: None }];
         while let Some(visit) = pending.pop().filter(|_| self.steps.len() + self.waits.len() < MAX_STEPS) {
@@ -97,7 +99,8 @@ impl<'a> Path<'a> {
         sums.into_iter().map(|(_, sum)| sum).collect()
     }
 
-    pub fn blame(&self) -> Option<Blame> {
+    /// `None` if the path is empty.
+    pub fn heaviest_chain(&self) -> Option<WaitChain> {
         let owner = |step: &Step| self.owner(step);
         let owner_of_most = heaviest(self.steps.iter(), owner)?;
         let own = || self.steps.iter().filter(|step| owner(step) == owner_of_most);
@@ -105,11 +108,12 @@ impl<'a> Path<'a> {
         let kind = heaviest(own(), kind_of)?;
         let step = *own().filter(|step| kind_of(step) == kind).min_by_key(|step| Reverse(step.time))?;
         let behind = std::iter::successors(step.behind, |&wait| self.waits[wait].1);
-        let mut chain: Vec<Span> = behind.map(|wait| self.waits[wait].0).collect();
-        chain.reverse();
-        Some(Blame { step, chain })
+        let mut waits: Vec<Span> = behind.map(|wait| self.waits[wait].0).collect();
+        waits.reverse();
+        Some(WaitChain { waits, last_step: step })
     }
 
+    /// What a step is counted under: its function, or its thread if the stack has none of the user's.
     fn owner(&self, step: &Step) -> (Label, Track) {
         match self.user_functions.get(&step.stack) {
             Some(&function) if !function.is_none() => (function, Track::NONE),
@@ -184,7 +188,7 @@ impl<'a> Path<'a> {
         }
     }
 
-    /// The first that has a frame of the user's own.
+    /// The first of these stacks that has a frame of the user's own.
     fn first_of_user<const N: usize>(&mut self, stacks: [StackId; N]) -> StackId {
         let is_users = |&stack: &StackId| {
             let function = || self.trace.user_frame(stack).unwrap_or_default().function;
@@ -194,7 +198,8 @@ impl<'a> Path<'a> {
     }
 }
 
-/// Whoever happens to run the timer, the poller or the collector is not the reason for those waits.
+/// Whether another thread ended a wait and was its reason. Whichever thread happens to run the timer,
+/// the poller or the collector is not the reason for those waits.
 pub fn has_waker(state: &Span) -> bool {
     matches!(state.kind, Kind::WaitLock | Kind::WaitChannel | Kind::WaitOther | Kind::WaitIdle)
         && is_other_thread(state)

@@ -4,19 +4,21 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
-use super::Timelines;
+use super::timelines::Timelines;
 use crate::engine::{Fold, Part, Trace};
 use crate::model::{Kind, Label, Nanos, Progress, Result, Span, TimeRange, Track};
 
-/// What takes time out of a state, each before the next, and the states that it takes it from.
+/// The kinds of span whose time is taken out of some states and listed apart. Where two overlap, the
+/// earlier in this list gets the time.
 const OVERLAYS: [(Kind, &[Kind]); 3] = [
     (Kind::Pause, &[Kind::Running, Kind::Runnable]),
     (Kind::Assist, &[Kind::Running]),
     (Kind::KernelCall, &[Kind::Running]),
 ];
 
+/// A thread's time in one state, or in waits for one reason.
 #[derive(Clone, Copy, Debug)]
-pub struct Share {
+pub struct StateTime {
     /// `None` for time in which the thread did not exist, or is not in the trace.
     pub kind: Option<Kind>,
     /// The reason of a wait.
@@ -27,31 +29,31 @@ pub struct Share {
 }
 
 /// Most first. `overlays` has the pauses, and the thread's assists and kernel calls.
-pub fn of(
+pub(super) fn of(
     trace: &Trace,
     thread: Track,
     range: TimeRange,
     overlays: &Timelines,
     progress: &Progress,
-) -> Result<Vec<Share>> {
+) -> Result<Vec<StateTime>> {
     let covers = std::array::from_fn(|layer| {
         let is_up_to = |span: &&Span| OVERLAYS[..=layer].iter().any(|(kind, _)| *kind == span.kind);
-        Cover::of(overlays.all().iter().filter(is_up_to).map(Span::range).collect())
+        RangeSet::of(overlays.all().iter().filter(is_up_to).map(Span::range).collect())
     });
     let start = || Splitter { thread, range, covers: &covers, shares: FxHashMap::default() };
-    let mut shares: Vec<Share> = trace.fold(range, progress, start)?.shares.into_values().collect();
+    let mut shares: Vec<StateTime> = trace.fold(range, progress, start)?.shares.into_values().collect();
     let unknown = range.duration() - shares.iter().map(|share| share.time).sum::<Nanos>();
     if unknown > 0 {
-        shares.push(Share { kind: None, label: Label::NONE, time: unknown, longest: None });
+        shares.push(StateTime { kind: None, label: Label::NONE, time: unknown, longest: None });
     }
     shares.sort_by_key(|share| (Reverse(share.time), share.kind, trace.symbols().text(share.label)));
     Ok(shares)
 }
 
-/// Stretches that do not overlap, in order, each with the length of those before it.
-struct Cover(Vec<(TimeRange, Nanos)>);
+/// Ranges that do not overlap, in order, each with the total length of those before it.
+struct RangeSet(Vec<(TimeRange, Nanos)>);
 
-impl Cover {
+impl RangeSet {
     fn of(mut ranges: Vec<TimeRange>) -> Self {
         ranges.sort_unstable_by_key(|range| range.start);
         let mut cover = Vec::<(TimeRange, Nanos)>::new();
@@ -67,6 +69,7 @@ impl Cover {
         Self(cover)
     }
 
+    /// How much of `range` is in the set.
     fn within(&self, range: TimeRange) -> Nanos {
         let up_to = |time: Nanos| {
             let begun = &self.0[..self.0.partition_point(|(stretch, _)| stretch.start < time)];
@@ -79,15 +82,15 @@ impl Cover {
 struct Splitter<'a> {
     thread: Track,
     range: TimeRange,
-    /// For each of `OVERLAYS`, the time in it or in one before it.
-    covers: &'a [Cover; OVERLAYS.len()],
-    shares: FxHashMap<(Option<Kind>, Label), Share>,
+    /// For each of `OVERLAYS`, the time that it or an earlier one covers.
+    covers: &'a [RangeSet; OVERLAYS.len()],
+    shares: FxHashMap<(Option<Kind>, Label), StateTime>,
 }
 
 impl Splitter<'_> {
-    fn book(&mut self, more: Share) {
+    fn add_time(&mut self, more: StateTime) {
         if more.time > 0 {
-            let share = self.shares.entry((more.kind, more.label)).or_insert(Share { time: 0, ..more });
+            let share = self.shares.entry((more.kind, more.label)).or_insert(StateTime { time: 0, ..more });
             share.time += more.time;
             let rank =
                 |longest: &Option<(Nanos, Span)>| longest.map(|(time, state)| (time, Reverse(state.start)));
@@ -100,24 +103,28 @@ impl Fold for Splitter<'_> {
     fn add(&mut self, _: Part, spans: &[Span]) {
         let thread = self.thread;
         for state in spans.iter().filter(|span| span.track == thread && span.kind.is_state()) {
-            let share =
-                |kind, label, time| Share { kind: Some(kind), label, time, longest: Some((time, *state)) };
+            let share = |kind, label, time| StateTime {
+                kind: Some(kind),
+                label,
+                time,
+                longest: Some((time, *state)),
+            };
             let part = state.range().intersection(self.range);
             let mut taken = 0;
             for ((kind, states), cover) in OVERLAYS.iter().zip(self.covers) {
                 if states.contains(&state.kind) {
                     let time = cover.within(part) - taken;
-                    self.book(share(*kind, Label::NONE, time));
+                    self.add_time(share(*kind, Label::NONE, time));
                     taken += time;
                 }
             }
             let label = if state.kind.is_wait() { state.label } else { Label::NONE };
-            self.book(share(state.kind, label, part.duration() - taken));
+            self.add_time(share(state.kind, label, part.duration() - taken));
         }
     }
 
     fn merge(&mut self, other: Self) {
-        other.shares.into_values().for_each(|share| self.book(share));
+        other.shares.into_values().for_each(|share| self.add_time(share));
     }
 }
 
@@ -127,8 +134,9 @@ mod tests {
 
     #[test]
     fn overlapping_stretches_count_once() {
-        let cover =
-            Cover::of([(30, 40), (10, 20), (15, 25)].map(|(start, end)| TimeRange::new(start, end)).into());
+        let cover = RangeSet::of(
+            [(30, 40), (10, 20), (15, 25)].map(|(start, end)| TimeRange::new(start, end)).into(),
+        );
         let within = |start, end| cover.within(TimeRange::new(start, end));
         assert_eq!([within(0, 100), within(12, 35), within(25, 30)], [25, 18, 0]);
     }

@@ -2,12 +2,16 @@
 
 use std::cmp::Reverse;
 
+use super::gap;
+use crate::analysis::lanes::Seeker;
+use crate::analysis::requests::{Places, fetching_threads};
 use crate::analysis::select::{self, Selected};
 use crate::engine::{Fold, Part, Trace};
-use crate::model::{Kind, Nanos, Progress, Result, Span, TimeRange};
+use crate::model::{Kind, Nanos, Progress, Result, Span, StackId, TimeRange};
 
-/// The longest of the selected spans in `range` or at a time; on one track at a time, the innermost. On a
-/// thread, a task, region or call comes before a state. `None` if there is none.
+/// The longest of the selected spans in `range` or at a time, finished or not. A task, region or call
+/// comes before a state, and an idle wait counts for little. On one track at a time it
+/// is the innermost span, or else the gap between two. `None` if there is none.
 pub fn choose(
     trace: &Trace,
     selected: Selected,
@@ -15,28 +19,28 @@ pub fn choose(
     at: Option<Nanos>,
     progress: &Progress,
 ) -> Result<Option<Span>> {
-    let is_selected = |span: &Span| match selected {
-        Selected::Named(kind, label) => (span.kind, span.label) == (kind, label),
-        Selected::Track(track) => span.track == track || super::thread_of(span) == track,
-        Selected::Group(group) => trace.tracks.facts(super::thread_of(span)).group == group,
-    };
+    let (places, is_selected) = (Places::of(trace), selector(trace, selected));
     let is_innermost = at.is_some() && matches!(selected, Selected::Track(_));
-    let start = || Best { is_selected: &is_selected, is_innermost, span: None };
-    let range = match selected {
-        _ if at.is_some() => at.map_or(range, TimeRange::at),
-        Selected::Track(track) => range.intersection(trace.tracks.facts(track).lifetime),
-        // The overview knows the longest of each name, though not whether a finished one lies beyond those.
-        Selected::Named(..) if range.covers(trace.extent()) && !trace.is_filtered() => {
+    let start = || Best { is_selected: &is_selected, places: &places, is_innermost, span: None };
+    let range = match (selected, at) {
+        (_, Some(time)) => TimeRange::at(time),
+        (Selected::Track(track), _) => range.intersection(trace.tracks.facts(track).lifetime),
+        // The overview has the longest few spans of each name and stack.
+        (Selected::Named(..) | Selected::Function(_), _)
+            if range.covers(trace.extent()) && !trace.is_filtered() =>
+        {
             let mut best = start();
             trace.tally.iter().for_each(|(_, stats)| best.offer(stats.worst()));
-            if best.span.is_none_or(|span| !span.is_unfinished()) {
-                return Ok(best.span);
-            }
-            range
+            return Ok(best.span);
         }
         _ => range,
     };
-    Ok(trace.fold(range, progress, start)?.span)
+    match (trace.fold(range, progress, start)?.span, selected, at) {
+        (None, Selected::Track(track), Some(time)) if !trace.is_filtered() => {
+            gap::around(Seeker { trace, progress }, track, time)
+        }
+        (span, ..) => Ok(span),
+    }
 }
 
 /// The time of the longest span in `range` that `typed` selects, or why there is none.
@@ -55,32 +59,45 @@ pub fn span_range(
     })
 }
 
+/// Tells whether a span is among the selected. The request that fetched the trace lasts as long as the
+/// trace, so it would always be the slowest. It is selected only by its thread or by its reason for waiting.
+fn selector(trace: &Trace, selected: Selected) -> impl Fn(&Span) -> bool + Sync {
+    let (symbols, fetchers) = (trace.symbols(), fetching_threads(trace));
+    let has_function = |stack| {
+        symbols.frames(StackId(stack)).iter().any(|frame| Selected::Function(frame.function) == selected)
+    };
+    let stacks = if matches!(selected, Selected::Function(_)) { symbols.stack_count() } else { 0 };
+    let stacks: Vec<bool> = (0..stacks).map(has_function).collect();
+    move |span: &Span| match selected {
+        Selected::Track(track) => span.track == track || span.thread() == track,
+        Selected::Named(kind, label) if kind.is_wait() => (span.kind, span.label) == (kind, label),
+        _ if fetchers.contains(&span.thread()) => false,
+        Selected::Named(kind, label) => (span.kind, span.label) == (kind, label),
+        Selected::Group(group) => trace.tracks.facts(span.thread()).group == group,
+        Selected::Function(_) => stacks.get(span.stack.0 as usize) == Some(&true),
+    }
+}
+
+/// Keeps the selected span that ranks highest.
 struct Best<'a> {
     is_selected: &'a (dyn Fn(&Span) -> bool + Sync),
+    places: &'a Places,
+    /// Whether a shorter span ranks higher.
     is_innermost: bool,
     span: Option<Span>,
 }
 
 impl Best<'_> {
     fn offer(&mut self, spans: &[Span]) {
-        let is_innermost = self.is_innermost;
         let rank = |span: &Span| {
             let is_work = matches!(span.kind, Kind::Span | Kind::Task);
-            let length = if is_innermost { -span.duration() } else { span.duration() };
-            let is_whole = is_innermost || !span.is_unfinished();
-            (
-                is_work,
-                is_whole,
-                span.kind != Kind::WaitIdle,
-                length,
-                Reverse((span.start, span.track, span.kind)),
-            )
+            let length =
+                if self.is_innermost { -span.duration() } else { select::slowness(self.places, span) };
+            (is_work, length, span.duration(), Reverse((span.start, span.track, span.kind)))
         };
-        for span in spans.iter().filter(|span| !span.kind.is_moment() && span.kind != Kind::Counter) {
-            if self.span.is_none_or(|best| rank(&best) < rank(span)) && (self.is_selected)(span) {
-                self.span = Some(*span);
-            }
-        }
+        let has_length = |span: &&Span| !span.kind.is_moment() && span.kind != Kind::Counter;
+        let selected = spans.iter().filter(has_length).filter(|span| (self.is_selected)(span));
+        self.span = selected.copied().chain(self.span).max_by_key(rank);
     }
 }
 

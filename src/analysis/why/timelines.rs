@@ -2,25 +2,26 @@
 //! bounded memory.
 
 use std::cmp::Reverse;
+use std::hash::Hash;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::engine::{Part, Trace};
-use crate::model::{Flags, Nanos, Progress, Result, Span, TimeRange, Track};
+use crate::model::{Nanos, Progress, Result, Span, TimeRange, Track};
 
 const MAX_SPANS: usize = 1 << 16;
 
-/// Keeps the same spans in whatever order the parts come.
+/// Keeps the longest of the spans that it is offered, and the same ones in whatever order the parts come.
 #[derive(Default)]
-pub struct Longest {
+pub struct TimelinesBuilder {
     /// Each with its place in the order of closing, which tells the outer of two with the same ends.
     spans: Vec<(Span, u64)>,
     closed: u64,
-    /// Nothing shorter can be among them.
-    floor: Nanos,
+    /// A shorter span can no longer be among the longest.
+    min_length: Nanos,
 }
 
-impl Longest {
+impl TimelinesBuilder {
     /// The spans offered from now on are this part's.
     pub fn begin(&mut self, part: Part) {
         self.closed = match part {
@@ -36,11 +37,11 @@ impl Longest {
     }
 
     pub fn merge(&mut self, other: Self) {
-        self.floor = self.floor.max(other.floor);
+        self.min_length = self.min_length.max(other.min_length);
         other.spans.iter().for_each(|(span, closed)| self.keep(span, *closed));
     }
 
-    /// `known` are added, if they are not there yet.
+    /// Adds the spans in `known` that are not there yet, and sorts them all.
     pub fn finish(mut self, known: &[Span]) -> Timelines {
         self.trim();
         let known: FxHashSet<&Span> = known.iter().collect();
@@ -54,7 +55,7 @@ impl Longest {
 
     #[inline]
     fn keep(&mut self, span: &Span, closed: u64) {
-        if span.duration() >= self.floor {
+        if span.duration() >= self.min_length {
             self.spans.push((*span, closed));
             if self.spans.len() == MAX_SPANS + MAX_SPANS / 2 {
                 self.trim();
@@ -67,33 +68,29 @@ impl Longest {
             let rank = |(span, closed): &(Span, u64)| {
                 (Reverse(span.duration()), span.start, span.track, Reverse(*closed))
             };
-            self.floor = self.spans.select_nth_unstable_by_key(MAX_SPANS, rank).1.0.duration();
+            self.min_length = self.spans.select_nth_unstable_by_key(MAX_SPANS, rank).1.0.duration();
             self.spans.truncate(MAX_SPANS);
         }
     }
-}
-
-/// Whether it waits from before the trace until after it.
-pub fn is_parked(span: &Span) -> bool {
-    span.flags.contains(Flags::UNFINISHED) && span.kind.is_wait()
 }
 
 fn order(span: &Span) -> (Track, bool, Nanos) {
     (span.track, !span.kind.is_state(), span.start)
 }
 
-/// Short spans may be missing.
+/// The spans of a range, sorted by track. If there were very many, the shortest are missing.
 pub struct Timelines(Vec<Span>);
 
 impl Timelines {
-    /// Several in one pass over `range`. `wanted` says which of them a span is for, if any.
+    /// Reads `N` sets of spans in one pass over `range`. `wanted` gives the number of the set that a span
+    /// belongs in, if any.
     pub fn read<const N: usize>(
         trace: &Trace,
         range: TimeRange,
         progress: &Progress,
         wanted: impl Fn(&Span) -> Option<usize> + Sync,
     ) -> Result<[Self; N]> {
-        let visit = |all: &mut [Longest; N], part| {
+        let visit = |all: &mut [TimelinesBuilder; N], part| {
             all.iter_mut().for_each(|longest| longest.begin(part));
             trace.read(part, range, &mut |spans| {
                 for span in spans {
@@ -103,10 +100,10 @@ impl Timelines {
                 }
             })
         };
-        let merge = |all: &mut [Longest; N], more: [Longest; N]| {
+        let merge = |all: &mut [TimelinesBuilder; N], more: [TimelinesBuilder; N]| {
             all.iter_mut().zip(more).for_each(|(all, more)| all.merge(more))
         };
-        let start = || std::array::from_fn(|_| Longest::default());
+        let start = || std::array::from_fn(|_| TimelinesBuilder::default());
         Ok(trace
             .for_parts(&trace.parts(range), progress, start, visit, merge)?
             .map(|longest| longest.finish(&[])))
@@ -122,7 +119,7 @@ impl Timelines {
         &self.0
     }
 
-    /// Those that share some time with `range`, in order.
+    /// A track's states that share some time with `range`, in order.
     pub fn states(&self, track: Track, range: TimeRange) -> &[Span] {
         let states = self.between((track, false, Nanos::MIN), (track, false, range.end));
         &states[states.partition_point(|state| state.end <= range.start)..]
@@ -139,6 +136,39 @@ impl Timelines {
     }
 }
 
+/// Some spans taken together, as one line of an explanation.
+#[derive(Clone, Copy, Debug)]
+pub struct SpanSum {
+    pub count: u64,
+    pub time: Nanos,
+    /// It stands for the others.
+    pub longest: Span,
+}
+
+impl SpanSum {
+    /// The sum of one span.
+    pub fn of(span: &Span) -> Self {
+        Self { count: 1, time: span.duration(), longest: *span }
+    }
+
+    pub(super) fn add(&mut self, more: Self) {
+        let rank = |span: &Span| (span.duration(), Reverse((span.start, span.track)));
+        (self.count, self.time) = (self.count + more.count, self.time.saturating_add(more.time));
+        self.longest = std::cmp::max_by_key(more.longest, self.longest, rank);
+    }
+
+    /// Adds up the sums that have the same key, and returns them with the most time first.
+    pub(super) fn by_key<K: Eq + Hash>(sums: impl IntoIterator<Item = (K, Self)>) -> Vec<Self> {
+        let mut by_key = FxHashMap::<K, Self>::default();
+        for (key, more) in sums {
+            by_key.entry(key).and_modify(|sum| sum.add(more)).or_insert(more);
+        }
+        let mut sums: Vec<Self> = by_key.into_values().collect();
+        sums.sort_by_key(|sum| (Reverse(sum.time), sum.longest.start, sum.longest.track));
+        sums
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -148,7 +178,7 @@ mod tests {
     fn the_same_spans_are_kept_in_any_order() {
         let span = |n: i64| Span { end: n + n * 7919 % 1000, ..Span::at(Kind::Running, Track::thread(1), n) };
         let keep = |numbers: &mut dyn Iterator<Item = i64>| {
-            let mut longest = Longest::default();
+            let mut longest = TimelinesBuilder::default();
             numbers.for_each(|n| longest.offer(&span(n)));
             longest.finish(&[]).0
         };

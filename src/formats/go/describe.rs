@@ -6,7 +6,7 @@ use super::action::Counter;
 use super::scheduler::unpack_sweep;
 use super::tables::text_at;
 use crate::formats::{Metrics, Totals, TrackName, Unit};
-use crate::model::{Field, Kind, Label, Span, Symbols, Track, TrackClass, TrackFacts, Value};
+use crate::model::{Field, FrameRole, Kind, Label, Span, Symbols, Track, TrackClass, TrackFacts, Value};
 
 pub fn track_name(track: Track, facts: &TrackFacts, symbols: &Symbols) -> TrackName {
     let numbered = |letter: char| TrackName { id: format!("{letter}{}", track.id()), ..TrackName::default() };
@@ -25,14 +25,16 @@ pub fn track_name(track: Track, facts: &TrackFacts, symbols: &Symbols) -> TrackN
 }
 
 /// A goroutine's group is its entry function: the outermost frame of its stacks, but for `root_functions`.
+/// The tracer's goroutines share one group.
 pub fn track_group(track: Track, facts: &TrackFacts, symbols: &Symbols, root_functions: &[Label]) -> Label {
     if !track.is(TrackClass::Thread) {
         return Label::NONE;
     }
     let frames = symbols.frames(facts.stack);
-    let mut functions = frames.iter().rev().map(|frame| frame.function);
-    let outermost = functions.clone().next().unwrap_or_default();
-    functions.find(|function| !root_functions.contains(function)).unwrap_or(outermost)
+    match frames.iter().rfind(|frame| !root_functions.contains(&frame.function)).or(frames.last()) {
+        Some(entry) if entry.role == FrameRole::Tracer => symbols.label("(tracer)"),
+        entry => entry.map_or(Label::NONE, |entry| entry.function),
+    }
 }
 
 pub fn arguments(span: &Span, file: &[u8]) -> Vec<Field<'static>> {

@@ -5,10 +5,12 @@ use std::path::Path;
 use serde::{Serialize, Serializer};
 
 use crate::analysis::findings::Finding;
+use crate::analysis::snapshot::Snapshot;
 use crate::engine::{EventCounts, RangeTotals, Trace};
 use crate::formats::Metrics;
 use crate::model::{Kind, TimeRange};
 use crate::report::file::FileKeys;
+use crate::report::threads::CrowdJson;
 
 /// All that is printed about one file.
 pub struct Summary<'a> {
@@ -18,6 +20,8 @@ pub struct Summary<'a> {
     pub totals: RangeTotals,
     /// Worst first.
     pub findings: Vec<Finding>,
+    /// Of the range's end. `None` in a trace without states.
+    pub snapshot: Option<Snapshot>,
 }
 
 #[derive(Serialize)]
@@ -34,6 +38,7 @@ struct SummaryJson<'a, Spans> {
     #[serde(flatten)]
     metrics: Metrics,
     findings: &'a [Finding],
+    crowds: Vec<CrowdJson>,
     warnings: Vec<String>,
 }
 
@@ -45,7 +50,7 @@ struct Batches {
 
 impl Serialize for Summary<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self { path, trace, range, totals, findings } = self;
+        let Self { path, trace, range, totals, findings, snapshot } = self;
         let named = totals.named(trace.symbols());
         let metrics = trace.inputs.metrics(&named);
         let json = SummaryJson {
@@ -57,6 +62,7 @@ impl Serialize for Summary<'_> {
             spans: metrics.get("spans").is_none().then(|| named.by_name(&[Kind::Span, Kind::Annotation])),
             metrics,
             findings,
+            crowds: snapshot.iter().flat_map(|snapshot| CrowdJson::standing(trace, snapshot)).collect(),
             warnings: trace.warnings.sentences(),
         };
         json.serialize(serializer)

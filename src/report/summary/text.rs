@@ -12,7 +12,7 @@ use crate::model::{Kind, text};
 use crate::report::file::{self, file_name, quick_caveat};
 use crate::report::output::Output;
 use crate::report::text::Text;
-use crate::report::theme;
+use crate::report::{theme, threads};
 
 const MAX_FINDINGS: usize = 5;
 /// The indent of a finding's further lines: as wide as the longest severity and its gap.
@@ -22,6 +22,9 @@ pub fn print(summary: &Summary, output: &mut Output) -> io::Result<()> {
     header(summary, output)?;
     output.blank()?;
     findings(summary, output)?;
+    if let Some(snapshot) = &summary.snapshot {
+        threads::write_standing(output, &summary.trace, snapshot)?;
+    }
     output.table(totals::table(summary))?;
     let warnings = summary.trace.warnings.sentences();
     if !warnings.is_empty() {

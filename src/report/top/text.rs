@@ -4,10 +4,11 @@ use std::io;
 
 use super::listing::Listing;
 use crate::analysis::mmu::Mmu;
-use crate::analysis::tables::{self, Column, Selection};
+use crate::analysis::tables::{self, Column, Selection, TableKind};
 use crate::analysis::topic::Topic;
 use crate::analysis::when;
 use crate::engine::Trace;
+use crate::formats::names;
 use crate::model::{TimeRange, text};
 use crate::report::file::quick_caveat;
 use crate::report::output::Output;
@@ -58,7 +59,8 @@ pub fn write_table(out: &mut Output, listing: &Listing, lists_other_tables: bool
             (headings.iter().map(|heading| (&**heading, Align::Right)), order.heading(Column::Name));
         let mut lines = Table::new(figures.chain([(&*name, Align::Left)]));
         for row in listing.rows() {
-            let name = Text::from(&*row.name).and(format!("  {}", row.place(trace)).trim_end(), theme::DIM);
+            let name = if table.kind == TableKind::Requests { names::short(&row.name) } else { &row.name };
+            let name = Text::from(name).and(format!("  {}", row.short_place(trace)).trim_end(), theme::DIM);
             lines.row(columns.iter().map(|column| column.text(&row).into()).chain([name]));
         }
         if matching > 1 {

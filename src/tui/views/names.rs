@@ -1,6 +1,6 @@
 //! What the views call lanes and spans, shortened to the room there is.
 
-use crate::analysis::lanes::{Item, Lane, Section, SectionKind};
+use crate::analysis::lanes::{Item, Lane, Section, SectionKind, StateSet};
 use crate::analysis::words;
 use crate::engine::Trace;
 use crate::formats::Unit;
@@ -29,7 +29,13 @@ pub fn item(trace: &Trace, item: Item, room: usize) -> String {
     match item {
         Item::Track(shown) => track(trace, shown, room),
         Item::Lane(Lane::Global(Kind::Pause)) => "pauses".into(),
-        Item::Lane(Lane::StateCount(kind) | Lane::Global(kind)) => kind.name().into(),
+        Item::Lane(Lane::Global(kind)) => kind.name().into(),
+        Item::Lane(Lane::StateCount(states)) => match states {
+            StateSet::Running => Kind::Running.name().into(),
+            StateSet::Runnable => Kind::Runnable.name().into(),
+            StateSet::Blocked => "blocked".into(),
+            StateSet::All => format!("{}s", trace.meta().vocabulary.thread),
+        },
         Item::Lane(_) => String::new(),
     }
 }

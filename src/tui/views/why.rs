@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::widgets;
-use crate::analysis::why::explain;
+use crate::analysis::findings::explain;
 use crate::model::{Kind, Span};
 use crate::report::why::{self as report, Row};
 use crate::tui::action::{Action, Hint};

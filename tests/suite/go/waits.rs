@@ -1,6 +1,7 @@
 //! What a wait is for, by its reason and its stack.
 
-use tracedive::model::{FrameRole, Kind, TimeRange};
+use tracedive::analysis::{select, why};
+use tracedive::model::{FrameRole, Kind, Progress, TimeRange};
 
 use super::writer::{NO_THREAD, TICKS_PER_SECOND, batch, header, numbers, v1_event};
 use crate::support::*;
@@ -110,4 +111,16 @@ fn the_tracer_does_not_wait_on_channels() {
     let trace = open(&v1_trace(RECEIVE.1, advancer));
     let wait = window(&trace, TimeRange::ALL, |span| span.kind.is_wait())[0];
     assert_eq!(trace.symbols().frames(wait.stack).last().unwrap().role, FrameRole::Tracer);
+}
+
+#[test]
+fn why_passes_over_the_request_that_fetches_the_trace() {
+    let chosen = |handler: &str| {
+        let trace =
+            open(&v1_trace(SELECT.1, &format!("runtime.selectgo {handler} main.logRequest main.serve")));
+        let selected = select::resolve(&trace, "logRequest").ok()?;
+        why::choose(&trace, selected, TimeRange::ALL, None, &Progress::default()).unwrap()
+    };
+    assert!(chosen("main.longPoll").is_some());
+    assert_eq!(chosen("net/http/pprof.sleep net/http/pprof.Trace"), None);
 }

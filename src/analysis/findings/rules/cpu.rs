@@ -10,7 +10,7 @@ use crate::analysis::findings::episodes::{Recurrence, joined};
 use crate::analysis::findings::evidence::Evidence;
 use crate::analysis::findings::finding::{FindingKind, Severity};
 use crate::analysis::findings::levels::Levels;
-use crate::analysis::ran_instead::ran_instead;
+use crate::analysis::why::ran_instead;
 use crate::analysis::words::{counted, percent};
 use crate::engine::Series;
 use crate::model::text::duration;

@@ -6,7 +6,7 @@ use crate::analysis::findings::culprit::Culprit;
 use crate::analysis::findings::draft::{Depth, Draft, MILLISECOND, NOTICEABLE};
 use crate::analysis::findings::evidence::Evidence;
 use crate::analysis::findings::finding::{FindingKind, Severity};
-use crate::analysis::ran_instead::ran_instead;
+use crate::analysis::why::ran_instead;
 use crate::model::text::duration;
 use crate::model::{Flags, Kind, Nanos, Result, Span};
 

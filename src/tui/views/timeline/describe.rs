@@ -55,9 +55,8 @@ fn in_cell(painter: &Painter, Context { viewport, selected, .. }: &Context) -> O
     let is_mixed = selected.is_none_or(|span| !span.range().covers(painter.screen.cell_range(column)));
     let instants = painter.cells[column].time(Kind::Instant);
     match painter.lane {
-        Lane::StateCount(_) | Lane::Group(_) => {
-            Some(breakdown("on locks or disks", names::average)? + " on average")
-        }
+        Lane::StateCount(_) => Some(breakdown("waiting", names::average)? + " on average"),
+        Lane::Group(_) => Some(breakdown("on locks or disks", names::average)? + " on average"),
         Lane::States(_) | Lane::Runs(_) if is_mixed => {
             breakdown("waiting", |share| names::average(share * 100.0) + "%")
         }

@@ -170,7 +170,7 @@ fn draw_heading(canvas: &mut Canvas, section: &Section, title: &str, is_folded: 
 fn value_at_cursor(row: &Row, context: &Context) -> Option<String> {
     let (painter, column) = (Painter::new(row, context)?, context.viewport.cursor_column());
     match painter.lane {
-        Lane::StateCount(kind) => Some(names::average(painter.share(column, kind))),
+        Lane::StateCount(_) => Some(names::average(painter.count(column))),
         Lane::Counter(track) => Some(names::counter_value(
             painter.cells[column].longest()?.level(),
             context.trace.track_name(track).unit,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::rasters::on_interactive_pool;
 use crate::analysis::lanes::{Direction, FollowTarget, Lane, Outline, Seeker, SpanSearch};
 use crate::analysis::select::{self, Selected};
+use crate::analysis::why;
 use crate::model::{Kind, Label, Result, Span};
 use crate::query::Query;
 use crate::tui::context::Context;
@@ -54,6 +55,13 @@ impl Lookup {
         let range = context.range();
         self.start(context, "no span of that name is in the range", move |seeker| {
             Ok(seeker.longest_named(name, range)?.map(Found::InAnyLane))
+        });
+    }
+
+    pub fn longest_selected(&mut self, selected: Selected, context: &Context) {
+        let range = context.range();
+        self.start(context, "no span of that function is in the range", move |seeker| {
+            Ok(why::choose(seeker.trace, selected, range, None, seeker.progress)?.map(Found::InAnyLane))
         });
     }
 

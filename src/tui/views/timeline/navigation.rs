@@ -126,6 +126,7 @@ impl Timeline {
                 }
             }
             Selected::Group(group) => self.lanes.reveal_section(SectionKind::Threads(group)),
+            Selected::Function(_) => self.lookup.longest_selected(selected, context),
             Selected::Named(kind, label) => self.lookup.longest_named((kind, label), context),
         }
     }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use ratatui::style::{Color, Style};
 
 use super::rows::Row;
-use crate::analysis::lanes::{Cell, Grid, Lane, SpanSearch};
+use crate::analysis::lanes::{Cell, Grid, Lane, SpanSearch, StateSet};
 use crate::analysis::words;
 use crate::analysis::words::length_text;
 use crate::engine::Trace;
@@ -45,10 +45,15 @@ impl<'a> Painter<'a> {
         self.cells[column].time(kind) as f64 / self.screen.cell_range(column).duration().max(1) as f64
     }
 
+    /// The average number of spans of any kind in a column.
+    pub fn count(&self, column: usize) -> f64 {
+        self.cells[column].total_time() as f64 / self.screen.cell_range(column).duration().max(1) as f64
+    }
+
     /// `ceiling` is a value that a counter's scale should reach, such as the heap's goal.
     pub fn draw(&self, canvas: &mut Canvas, ceiling: f64) {
         match self.lane {
-            Lane::StateCount(kind) => self.state_count(canvas, kind),
+            Lane::StateCount(states) => self.state_count(canvas, states),
             Lane::Group(_) => self.group(canvas),
             Lane::Counter(_) => counter(canvas, self.cells, ceiling),
             Lane::Instants(_) => self.instants(canvas),
@@ -56,9 +61,15 @@ impl<'a> Painter<'a> {
         }
     }
 
-    fn state_count(&self, canvas: &mut Canvas, kind: Kind) {
-        let shares: Vec<f64> = (0..self.cells.len()).map(|column| self.share(column, kind)).collect();
-        levels(canvas, &shares, 0.0, theme::of(kind));
+    fn state_count(&self, canvas: &mut Canvas, states: StateSet) {
+        let counts: Vec<f64> = (0..self.cells.len()).map(|column| self.count(column)).collect();
+        let kind = match states {
+            StateSet::Running => Kind::Running,
+            StateSet::Runnable => Kind::Runnable,
+            StateSet::Blocked => Kind::WaitLock,
+            StateSet::All => Kind::Counter,
+        };
+        levels(canvas, &counts, 0.0, theme::of(kind));
     }
 
     /// An instant that is alone in its cell shows its glyph. Several show as a block whose height is their

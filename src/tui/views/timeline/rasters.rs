@@ -120,11 +120,11 @@ impl RasterCache {
             let screen = self.need?.screen;
             let raster = self.best(lane).map(|best| &self.rasters[best]);
             let cells = match lane {
-                Lane::StateCount(kind)
+                Lane::StateCount(states)
                     if !self.has_scope
                         && raster.is_none_or(|raster| !raster.grid.range().covers(screen.range())) =>
                 {
-                    Some(LaneCells::of_activity(&trace.activity, kind, screen))
+                    Some(LaneCells::of_activity(&trace.activity, states, screen))
                 }
                 _ => raster.and_then(|raster| LaneCells::new(raster, lane, screen)),
             };

@@ -63,7 +63,7 @@ pub fn draw(canvas: &mut Canvas, trace: &Trace, sorted: &SortedTable, scroll: &S
             true => text::shorten_name(&row.name, rest.width()).into(),
             false => names::value(&row.name, rest.width()),
         };
-        let place = row.place(trace);
+        let place = row.short_place(trace);
         let place = text::shorten_name(&place, rest.width().saturating_sub(canvas::width(&name) + 2));
         widgets::draw_named(&mut rest, &name, place);
         if position == scroll.selected {

@@ -6,7 +6,7 @@ use crate::analysis::findings::culprit::{Culprit, brief};
 use crate::analysis::findings::draft::{Depth, Draft, Title};
 use crate::analysis::findings::evidence::Window;
 use crate::analysis::findings::finding::Severity;
-use crate::analysis::why::{descent, thread_of};
+use crate::analysis::why::descent;
 use crate::analysis::words::{self, counted};
 use crate::formats::names;
 use crate::model::text::duration;
@@ -17,7 +17,7 @@ const LOOP_TASKS: usize = 3;
 
 /// Gives the draft its culprit, and says why.
 pub fn explain(context: &Context, window: &Window, slowest: &Span, draft: &mut Draft) {
-    let thread = thread_of(slowest);
+    let thread = slowest.thread();
     let has_states = context.trace.tracks.facts(thread).has_states();
     if slowest.kind == Kind::Span {
         by_nesting(context, window, slowest, has_states, draft);
@@ -70,7 +70,7 @@ fn by_nesting(context: &Context, window: &Window, slowest: &Span, has_states: bo
 /// A synchronous call blocks an event loop: it is the last thing to begin before its thread falls silent.
 fn by_silence(context: &Context, window: &Window, slowest: &Span, draft: &mut Draft) {
     let is_on_thread =
-        |span: &&Span| matches!(span.kind, Kind::Span | Kind::Task) && thread_of(span) == slowest.peer;
+        |span: &&Span| matches!(span.kind, Kind::Span | Kind::Task) && span.thread() == slowest.peer;
     let spans: Vec<&Span> = window.timelines.all().iter().filter(is_on_thread).collect();
     let ends = spans.iter().flat_map(|span| [span.start, span.end]);
     let mut times: Vec<Nanos> = ends.filter(|&time| slowest.range().contains(time)).collect();

@@ -11,7 +11,6 @@ use crate::analysis::findings::culprit::brief;
 use crate::analysis::findings::draft::{COSTLY, Depth, Draft, NOTICEABLE, SEVERE};
 use crate::analysis::findings::evidence::{self, Evidence};
 use crate::analysis::findings::finding::{FindingKind, Severity};
-use crate::analysis::why::thread_of;
 use crate::analysis::words::{self, counted};
 use crate::formats::names;
 use crate::model::text::duration;
@@ -124,10 +123,10 @@ impl Slow {
 
     fn severity(&self, context: &Context, slow: &evidence::Slow) -> Severity {
         let slowest = slow.crowd.longest();
-        let mut threads: Vec<_> = slow.crowd.spans.iter().map(thread_of).collect();
+        let mut threads: Vec<_> = slow.crowd.spans.iter().map(Span::thread).collect();
         threads.sort_unstable();
         threads.dedup();
-        let has_states = context.trace.tracks.facts(thread_of(&slowest)).has_states();
+        let has_states = context.trace.tracks.facts(slowest.thread()).has_states();
         if slow.is_throughout && !self.has_baseline && !self.is_frame {
             Severity::Low
         } else if threads.len() >= GRAVE.0

@@ -63,8 +63,9 @@ fn reason(context: &Context, site: &Site, Slow { crowd, window, .. }: &Slow) -> 
     if has_moved {
         Reason::Path(Cause::of(context, window, &walks, site.wait == Wait::Lock))
     } else if let Some(first) = long.clone().find(is_stuck) {
-        let may_have_holder = matches!(site.wait, Wait::Lock | Wait::Room | Wait::Event | Wait::Parts);
-        Reason::Stuck(may_have_holder.then(|| holder::guess(context, window, first, site.wait)).flatten())
+        Reason::Stuck(
+            site.wait.may_have_holder().then(|| holder::guess(context, window, first, site.wait)).flatten(),
+        )
     } else if site.wait == Wait::Lock || longest.kind == Kind::WaitOther {
         Reason::Unknown
     } else {

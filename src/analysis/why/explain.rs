@@ -1,0 +1,151 @@
+//! Puts the sections of an explanation together.
+
+use super::children::Children;
+use super::gap::{Launcher, is_gap};
+use super::launched::Launched;
+use super::links::{self, Hop};
+use super::path::{CriticalPath, Step, WaitChain};
+use super::ran_instead::{ProcessorWaits, RanInstead};
+use super::split::{self, StateTime};
+use super::timelines::Timelines;
+use crate::analysis::lanes::Seeker;
+use crate::analysis::snapshot::Snapshot;
+use crate::engine::Trace;
+use crate::model::{Flags, Key, Kind, Nanos, Progress, Result, Span, StackId, Stats, Track};
+
+const MAX_STEPS: usize = 6;
+const MAX_LINKS: usize = 16;
+/// A step of the critical path is listed if it has the span's length divided by this.
+const MIN_STEP_DIVISOR: Nanos = 200;
+
+/// All that is known of why one span took as long as it did.
+pub struct Explanation {
+    pub span: Span,
+    /// The spans of its name in the whole trace or, for a state, those at its stack.
+    pub others: Stats,
+    /// Its thread's time by state, most first. Empty where the trace has no states.
+    pub split: Vec<StateTime>,
+    /// What the most time on the critical path went to, if the path leads to other threads.
+    pub path: Vec<Step>,
+    /// The waits that lead to the greatest part of the path.
+    pub chain: Option<WaitChain>,
+    /// Set if most of the time went to a wait that never ends.
+    pub stuck: Option<Stuck>,
+    /// Who had the processor while its thread waited for one, most first.
+    pub ran_instead: Vec<RanInstead>,
+    pub children: Children,
+    /// The first few ends of links that lie in it, in order.
+    pub links: Vec<Span>,
+    /// The chain of links that it is part of, from the start.
+    pub hops: Vec<Hop>,
+    pub launched: Launched,
+    /// Set for a gap that a link ends.
+    pub launcher: Option<Launcher>,
+}
+
+/// A wait that is still going on when the trace ends. It has no waker to follow.
+pub struct Stuck {
+    pub wait: Span,
+    /// How many other threads wait at the same place by then.
+    pub others: u64,
+    /// A guess, which [`findings::explain`](crate::analysis::findings::explain) fills in.
+    pub holder: Option<LikelyHolder>,
+}
+
+/// The thread that seems to hold up a wait that never ends.
+pub struct LikelyHolder {
+    pub track: Track,
+    /// The state that it was in for most of the wait, if any was that long.
+    pub state: Option<Span>,
+    pub stack: StackId,
+}
+
+/// Explains a span, which may also be a request or a gap from a table.
+pub fn explain(trace: &Trace, span: Span, progress: &Progress) -> Result<Explanation> {
+    // A filter chooses the span, but what held it up may be anything.
+    let trace = trace.unfiltered();
+    let (thread, range, seeker) = (span.thread(), span.range(), Seeker { trace, progress });
+    let has_states = trace.tracks.facts(thread).has_states();
+    // Without states, a task has nothing to do with what the thread that began it does next.
+    let track = if has_states { thread } else { span.track };
+    let [states, overlays, nested, link_ends] = read(trace, &span, track, progress)?;
+    let split = if has_states { split::of(trace, thread, range, &overlays, progress)? } else { Vec::new() };
+    let mut path = CriticalPath::new(trace, &states);
+    path.walk(thread, range);
+    let chain = path.heaviest_chain().filter(|chain| !chain.waits.is_empty());
+    let ran_instead = match split.iter().any(|part| part.kind == Some(Kind::Runnable)) {
+        true => ProcessorWaits::read(trace, &[(thread, range)], progress)?.ran_instead(trace, progress)?,
+        false => Vec::new(),
+    };
+    let is_work = matches!(span.kind, Kind::Span | Kind::Task);
+    Ok(Explanation {
+        span,
+        others: others(trace, &span),
+        path: heaviest_steps(&path, &span),
+        stuck: stuck(trace, &split, progress)?,
+        ran_instead,
+        children: Children::of(&span, &nested),
+        links: link_ends.others(track).iter().take(MAX_LINKS).copied().collect(),
+        hops: if is_work { links::chain_through(seeker, &span)? } else { Vec::new() },
+        launched: if is_work { Launched::by(seeker, track, range, &link_ends)? } else { Launched::default() },
+        launcher: if is_gap(trace, &span) { Launcher::after(seeker, &span)? } else { None },
+        split,
+        chain,
+    })
+}
+
+/// Reads in one pass the states of all threads, what takes time out of those of `track`, the spans on
+/// that track, and the ends of links in its process.
+fn read(trace: &Trace, span: &Span, track: Track, progress: &Progress) -> Result<[Timelines; 4]> {
+    enum Use {
+        States,
+        Overlays,
+        Nested,
+        LinkEnds,
+    }
+    let facts = trace.tracks.facts(track);
+    let has_states = facts.has_states();
+    // A server may have any number of threads that wait from start to end, and they wake nobody.
+    let is_parked = |state: &Span| state.flags.contains(Flags::UNFINISHED) && state.kind.is_wait();
+    let use_of = |other: &Span| match other.kind {
+        kind if kind.is_state() => (has_states && !is_parked(other)).then_some(Use::States),
+        Kind::Pause => Some(Use::Overlays),
+        Kind::LinkIn | Kind::LinkOut => {
+            (trace.tracks.facts(other.track).group == facts.group).then_some(Use::LinkEnds)
+        }
+        _ if other.track != track => None,
+        Kind::Assist | Kind::KernelCall => Some(Use::Overlays),
+        Kind::Span if !span.kind.is_state() => Some(Use::Nested),
+        _ => None,
+    };
+    Timelines::read(trace, span.range(), progress, |other| use_of(other).map(|used| used as usize))
+}
+
+fn others(trace: &Trace, span: &Span) -> Stats {
+    if !matches!(span.kind, Kind::Span | Kind::Task) {
+        return trace.tally.get(Key::of(span)).cloned().unwrap_or_default();
+    }
+    let (names, mut sum) = (trace.numbered_names(), Stats::default());
+    let is_namesake = |key: Key| key.kind == span.kind && names.common(key.label) == names.common(span.label);
+    trace.tally.iter().filter(|(key, _)| is_namesake(*key)).for_each(|(_, stats)| sum.merge(stats));
+    sum
+}
+
+/// Empty if all are the span's own thread's, since the split has those.
+fn heaviest_steps(path: &CriticalPath, span: &Span) -> Vec<Step> {
+    let mut steps = path.summed();
+    steps.retain(|step| step.time >= span.duration() / MIN_STEP_DIVISOR);
+    steps.truncate(MAX_STEPS);
+    if steps.iter().all(|step| step.track == span.thread()) { Vec::new() } else { steps }
+}
+
+fn stuck(trace: &Trace, split: &[StateTime], progress: &Progress) -> Result<Option<Stuck>> {
+    let never_ends = |state: &Span| {
+        state.kind.is_wait() && state.flags.contains(Flags::MISSING_END) && state.end == trace.covered.end
+    };
+    let longest = split.first().and_then(|part| part.longest).map(|(_, state)| state);
+    let Some(wait) = longest.filter(never_ends) else { return Ok(None) };
+    let snapshot = Snapshot::at(trace, wait.end, progress)?;
+    let others = snapshot.crowd_of(trace, &wait).map_or(0, |crowd| crowd.count.saturating_sub(1));
+    Ok(Some(Stuck { wait, others, holder: None }))
+}

@@ -1,4 +1,4 @@
-//! The causes that `why` tells besides wakers: a holder that never lets go, processors, links and gaps.
+//! The causes that `why` tells besides wakers: a holder that never lets go, processors, disks, links and gaps.
 
 use serde_json::{Value, json};
 
@@ -101,6 +101,39 @@ fn only_the_threads_on_the_awaited_cpu_ran_instead() {
     assert_eq!(
         columns(&answer["ran_instead"], &["/thread", "/total_ns"]),
         json!([["long 6", 700_000], ["short 7", 200_000]])
+    );
+}
+
+#[test]
+fn a_wait_for_the_disk_has_the_requests_ahead_of_it() {
+    let issue = |micros, task, device, sector| {
+        (micros, 0, task, format!("block_rq_issue: {device} W 4096 () {sector} + 8 [x]"))
+    };
+    let complete = |micros, device, sector| {
+        (micros, 0, "backup-6", format!("block_rq_complete: {device} W () {sector} + 8 [0]"))
+    };
+    let trace = kernel(&[
+        switch(0, 0, "idle-0", "R", "backup-6"),
+        issue(10, "backup-6", "8,0", 100),
+        issue(20, "backup-6", "8,0", 200),
+        issue(30, "backup-6", "8,16", 200),
+        switch(40, 0, "backup-6", "R", "db-5"),
+        issue(50, "db-5", "8,0", 300),
+        switch(60, 0, "db-5", "D", "backup-6"),
+        issue(70, "backup-6", "8,0", 400),
+        complete(410, "8,0", 100),
+        complete(500, "8,16", 200),
+        complete(820, "8,0", 200),
+        complete(900, "8,0", 300),
+        switch(910, 0, "backup-6", "R", "db-5"),
+        switch(920, 0, "db-5", "S", "backup-6"),
+        complete(1000, "8,0", 400),
+    ]);
+    let disk = &why(&trace, &["--select", "db", "--at", "500us"])["disk"];
+    assert_eq!(json!([disk["request"]["thread"], disk["request"]["total_ns"]]), json!(["db 5", 850_000]));
+    assert_eq!(
+        columns(&disk["ahead"], &["/thread", "/count", "/total_ns"]),
+        json!([["backup 6", 2, 1_200_000]])
     );
 }
 

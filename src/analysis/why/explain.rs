@@ -1,6 +1,7 @@
 //! Puts the sections of an explanation together.
 
 use super::children::Children;
+use super::disk::DiskQueue;
 use super::gap::{Launcher, is_gap};
 use super::launched::Launched;
 use super::links::{self, Hop};
@@ -33,6 +34,7 @@ pub struct Explanation {
     pub stuck: Option<Stuck>,
     /// Who had the processor while its thread waited for one, most first.
     pub ran_instead: Vec<RanInstead>,
+    pub disk: Option<DiskQueue>,
     pub children: Children,
     /// The first few ends of links that lie in it, in order.
     pub links: Vec<Span>,
@@ -73,6 +75,9 @@ pub fn explain(trace: &Trace, span: Span, progress: &Progress) -> Result<Explana
     let mut path = CriticalPath::new(trace, &states);
     path.walk(thread, range);
     let chain = path.heaviest_chain().filter(|chain| !chain.waits.is_empty());
+    let own_states = split.iter().filter_map(|part| part.longest).map(|(_, state)| state);
+    let mut causes = chain.iter().filter_map(|chain| chain.last_step.state).chain(own_states);
+    let disk_wait = causes.find(|state| state.kind == Kind::WaitDisk);
     let ran_instead = match split.iter().any(|part| part.kind == Some(Kind::Runnable)) {
         true => ProcessorWaits::read(trace, &[(thread, range)], progress)?.ran_instead(trace, progress)?,
         false => Vec::new(),
@@ -84,6 +89,7 @@ pub fn explain(trace: &Trace, span: Span, progress: &Progress) -> Result<Explana
         path: heaviest_steps(&path, &span),
         stuck: stuck(trace, &split, progress)?,
         ran_instead,
+        disk: disk_wait.map(|wait| DiskQueue::of(trace, wait, progress)).transpose()?.flatten(),
         children: Children::of(&span, &nested),
         links: link_ends.others(track).iter().take(MAX_LINKS).copied().collect(),
         hops: if is_work { links::chain_through(seeker, &span)? } else { Vec::new() },

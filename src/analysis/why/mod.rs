@@ -10,6 +10,7 @@
 //! | `children` | The spans directly inside the span |
 //! | `path` | The critical path, which follows each wait to its waker |
 //! | `ran_instead` | Who had the processor during waits for one |
+//! | `disk` | The block requests ahead of a wait for the disk |
 //! | `links` | The chain of links (flow arrows) that the span is part of |
 //! | `launched` | The work that the span launched on other tracks, such as a GPU's streams |
 //! | `gap` | What the launcher of the next work did while a track was idle |
@@ -19,6 +20,7 @@
 //! bounded number of spans, so memory does not grow with that length.
 
 mod children;
+mod disk;
 mod explain;
 mod gap;
 mod launched;
@@ -30,6 +32,7 @@ mod subject;
 mod timelines;
 
 pub use children::{Children, descent};
+pub use disk::DiskQueue;
 pub use explain::{Explanation, LikelyHolder, Stuck, explain};
 pub use gap::{Launcher, is_gap};
 pub use launched::Launched;

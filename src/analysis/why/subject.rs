@@ -69,7 +69,9 @@ fn selector(trace: &Trace, selected: Selected) -> impl Fn(&Span) -> bool + Sync 
     let stacks = if matches!(selected, Selected::Function(_)) { symbols.stack_count() } else { 0 };
     let stacks: Vec<bool> = (0..stacks).map(has_function).collect();
     move |span: &Span| match selected {
-        Selected::Track(track) => span.track == track || span.thread() == track,
+        // An annotation would hide the gaps on its track, and a block request the state of its issuer.
+        Selected::Track(_) | Selected::Group(_) if span.kind == Kind::Annotation => false,
+        Selected::Track(track) => span.track == track || (span.kind == Kind::Task && span.peer == track),
         Selected::Named(kind, label) if kind.is_wait() => (span.kind, span.label) == (kind, label),
         _ if fetchers.contains(&span.thread()) => false,
         Selected::Named(kind, label) => (span.kind, span.label) == (kind, label),

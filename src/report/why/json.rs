@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::analysis::why::{Explanation, Hop, Launcher, SpanSum, Stuck, is_gap};
+use crate::analysis::why::{DiskQueue, Explanation, Hop, Launcher, SpanSum, Stuck, is_gap};
 use crate::analysis::words;
 use crate::engine::Trace;
 use crate::model::{Kind, Nanos, Span, TimeRange, Track};
@@ -27,6 +27,7 @@ pub struct WhyJson {
     critical_path: Vec<PathStep>,
     stuck: Option<StuckJson>,
     ran_instead: Vec<RanInstead>,
+    disk: Option<Disk>,
     children: Vec<Sum>,
     self_ns: Nanos,
     links: Vec<Link>,
@@ -113,6 +114,13 @@ struct RanInstead {
     total_ns: Nanos,
 }
 
+/// The `thread` of a request is the one that issued it.
+#[derive(Serialize)]
+struct Disk {
+    request: Option<Sum>,
+    ahead: Vec<Sum>,
+}
+
 #[derive(Serialize)]
 struct HopJson {
     from: SpanJson,
@@ -172,6 +180,7 @@ impl WhyJson {
             critical_path: steps.collect(),
             stuck: explanation.stuck.as_ref().map(|stuck| StuckJson::new(trace, stuck)),
             ran_instead: ran_instead.collect(),
+            disk: explanation.disk.as_ref().map(|queue| Disk::new(trace, queue)),
             children: Sum::list(trace, &children.by_name),
             self_ns: children.self_time,
             links: links.collect(),
@@ -224,6 +233,17 @@ impl StuckJson {
             stack: stack_text(trace, holder.stack),
         });
         Self { others: *others, holder }
+    }
+}
+
+impl Disk {
+    fn new(trace: &Trace, DiskQueue { own, ahead, .. }: &DiskQueue) -> Self {
+        let request =
+            |sum: &SpanSum| Sum { thread: thread_name(trace, sum.longest.peer), ..Sum::new(trace, sum) };
+        Self {
+            request: own.map(|own| request(&SpanSum::of(&own))),
+            ahead: ahead.iter().map(request).collect(),
+        }
     }
 }
 

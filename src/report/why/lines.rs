@@ -55,7 +55,7 @@ impl Lines<'_> {
 
     /// The share of some spans of one name, and how many they are.
     pub fn share_of_name(&mut self, sum: &SpanSum) {
-        let name = self.name(&sum.longest);
+        let name = self.name_of_all(sum);
         self.share(sum.time, Some(Kind::Span), Some(sum.longest), name, count_and_longest(sum));
     }
 
@@ -97,7 +97,15 @@ impl Lines<'_> {
     }
 
     pub fn name(&self, span: &Span) -> String {
-        cut(words::reason(self.trace, span), MAX_NAME_CHARACTERS)
+        cut(words::title(self.trace, span), MAX_NAME_CHARACTERS)
+    }
+
+    /// Several spans share only their name, and not the argument that tells one apart.
+    pub fn name_of_all(&self, sum: &SpanSum) -> String {
+        match sum.count {
+            1 => self.name(&sum.longest),
+            _ => cut(words::reason(self.trace, &sum.longest), MAX_NAME_CHARACTERS),
+        }
     }
 
     pub fn who(&self, track: Track) -> String {

@@ -28,7 +28,7 @@ pub fn rows(trace: &Trace, explanation: &Explanation) -> Vec<Row> {
 }
 
 fn subject(lines: &mut Lines, Explanation { span, others, .. }: &Explanation) {
-    let (trace, reason) = (lines.trace, words::reason(lines.trace, span));
+    let (trace, reason) = (lines.trace, words::title(lines.trace, span));
     // The trace has no record of a request from the requests table, and so none of its name.
     let is_recorded = others.count() + others.unfinished() > 0;
     let name = match span.kind {

@@ -1,8 +1,8 @@
 //! The sections on a thread's states: where its time went, and who or what it waited for.
 
-use super::lines::Lines;
-use crate::analysis::why::{Explanation, RanInstead, StateTime, Step, Stuck, WaitChain};
-use crate::analysis::words;
+use super::lines::{Lines, count_and_longest};
+use crate::analysis::why::{DiskQueue, Explanation, RanInstead, StateTime, Step, Stuck, WaitChain};
+use crate::analysis::words::{self, length_text};
 use crate::model::{Kind, Nanos, Span, StackId, Track, text};
 use crate::report::theme;
 
@@ -29,6 +29,7 @@ pub(super) fn sections(lines: &mut Lines, explanation: &Explanation) {
     }
     critical_path(lines, &explanation.path);
     ran_instead(lines, &explanation.ran_instead);
+    explanation.disk.iter().for_each(|queue| disk(lines, queue));
 }
 
 fn split(lines: &mut Lines, split: &[StateTime], thread: Track) {
@@ -126,5 +127,33 @@ fn ran_instead(lines: &mut Lines, threads: &[RanInstead]) {
         let code = lines.trace.user_frame(run.stack).map(|_| lines.place(run.stack));
         let more = on.into_iter().chain(code).collect();
         lines.share(ran.time, Some(Kind::Running), Some(run), lines.who(run.track), more);
+    }
+}
+
+fn disk(lines: &mut Lines, DiskQueue { wait, own, ahead }: &DiskQueue) {
+    let trace = lines.trace;
+    let describe = |request: &Span| {
+        let issuer =
+            (request.peer != Track::NONE).then(|| format!(" by {}", words::who(trace, request.peer)));
+        words::reason(trace, request) + &issuer.unwrap_or_default()
+    };
+    lines.heading(&format!(
+        "Block requests while {} waited {} for the disk",
+        lines.who(wait.track),
+        length_text(wait)
+    ));
+    if let Some(own) = own {
+        let line = format!("  {:>7}  {}", length_text(own), describe(own));
+        lines.row(Some(*own), [(line, theme::PLAIN), ("  which ended the wait".into(), theme::DIM)]);
+    }
+    let count = ahead.iter().map(|sum| sum.count).sum();
+    match own {
+        Some(_) if count == 0 => lines.note("none was ahead of it"),
+        Some(_) => lines.note(&format!("{} ahead of it:", words::counted(count, "request"))),
+        None => lines.note("none of these ended in time to wake it:"),
+    }
+    for sum in ahead.iter().take(MAX_ROWS) {
+        let line = format!("  {:>7}  {}", text::duration(sum.time), describe(&sum.longest));
+        lines.row(Some(sum.longest), [(line, theme::PLAIN), (count_and_longest(sum), theme::DIM)]);
     }
 }

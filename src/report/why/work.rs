@@ -121,7 +121,7 @@ fn before_launch(lines: &mut Lines, launcher: &Launcher) {
         let (shown, rest) = meanwhile.split_at(meanwhile.len().min(MAX_ROWS));
         for sum in shown {
             let times = if sum.count > 1 { format!("  ×{}", text::count(sum.count)) } else { String::new() };
-            lines.share(sum.time, Some(Kind::Span), Some(sum.longest), lines.name(&sum.longest), times);
+            lines.share(sum.time, Some(Kind::Span), Some(sum.longest), lines.name_of_all(sum), times);
         }
         lines.share_of_rest(rest, "other name");
         if launcher.time_outside_spans() > 0 {

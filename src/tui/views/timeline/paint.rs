@@ -10,7 +10,7 @@ use crate::analysis::lanes::{Cell, Grid, Lane, SpanSearch, StateSet};
 use crate::analysis::words;
 use crate::analysis::words::length_text;
 use crate::engine::Trace;
-use crate::model::{Flags, Kind, Span};
+use crate::model::{Flags, Kind, Span, text};
 use crate::report::theme;
 use crate::tui::canvas::{self, Canvas};
 use crate::tui::context::Context;

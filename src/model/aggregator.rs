@@ -8,10 +8,12 @@ use parking_lot::Mutex;
 use super::stats::{Summed, is_whole};
 use super::{FastMap, InputId, Key, Kind, RunTime, Span, Tally, TimeRange, Track};
 
-/// Past these it is worth draining, so that memory does not grow with workers times names or threads.
+/// Above these sizes an aggregator is drained into the shared tally, so that memory does not grow with the
+/// number of workers times the number of names or threads.
 const MAX_KEYS: usize = 8192;
 const MAX_THREADS: usize = 32768;
 
+/// One worker's running sums of the spans that overlap a range.
 #[derive(Debug)]
 pub struct Aggregator {
     range: TimeRange,
@@ -19,7 +21,8 @@ pub struct Aggregator {
     running: FastMap<Track, RunTime>,
     samples: FastMap<Track, u64>,
     processors: BTreeSet<Track>,
-    /// By [`cpu_index`], an input whose processor of that number is already among `processors`.
+    /// For each [`cpu_index`], the input whose processor of that number was last added to `processors`. It
+    /// saves a lookup in that set for most spans.
     known_cpus: Vec<Option<InputId>>,
 }
 
@@ -39,7 +42,7 @@ impl Aggregator {
         self.range
     }
 
-    /// Every span overlaps the range.
+    /// Adds spans, all of which must overlap the range.
     #[inline(never)]
     pub fn add(&mut self, mut spans: &[Span]) {
         loop {
@@ -54,7 +57,7 @@ impl Aggregator {
         }
     }
 
-    /// `other` is of the same range.
+    /// Adds the sums of `other`, which must have the same range.
     pub fn merge(&mut self, other: Self) {
         other.sums.entries().iter().for_each(|(key, summed)| self.sums.entry(*key).merge(summed));
         other.running.entries().iter().for_each(|(track, time)| self.running.entry(*track).merge(*time));
@@ -85,8 +88,9 @@ impl Aggregator {
         tally
     }
 
-    /// The fast path of [`add_any`](Self::add_any). It stops at the first span that needs anything
-    /// new, and returns those from there on. With no call in it, the loop stays in registers.
+    /// The fast path of [`add_any`](Self::add_any). It stops at the first span that it cannot add, such as
+    /// one with a new key, and returns the spans from there on. It calls no function, so its variables stay
+    /// in registers.
     #[inline(always)]
     fn add_known<'a>(&mut self, mut spans: &'a [Span], range: TimeRange) -> &'a [Span] {
         let (mut sums, mut running, mut samples) =
@@ -141,7 +145,7 @@ impl Aggregator {
     }
 }
 
-/// [`NO_CPU`](super::NO_CPU) gets the first, so that it needs no test of its own.
+/// [`NO_CPU`](super::NO_CPU) wraps to index zero, so that it needs no special case.
 #[inline(always)]
 fn cpu_index(cpu: u16) -> usize {
     cpu.wrapping_add(1).into()

@@ -4,7 +4,7 @@ use std::hash::Hash;
 
 /// A key that can be hashed with one multiplication.
 pub trait FastKey: Copy + Eq + Hash {
-    /// Cheap to compute, and different for most keys.
+    /// The bits to hash. They must be cheap to compute, and should differ between most keys.
     fn bits(self) -> u64;
 }
 

@@ -2,25 +2,26 @@
 
 use std::io;
 
+/// The result of reading or writing a trace.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// The variant is for callers to tell causes apart. Its text is for the user, and gives the cause
-/// and what to try; the caller adds the file's name.
+/// A failure to read or write a trace. Callers tell causes apart by the variant. The text is for the user,
+/// and gives the cause and what to try; the caller adds the file's name.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The path names nothing that can be read, or what it names changed or broke while it was read.
+    /// The file cannot be opened, or it changed or failed while it was being read.
     #[error("{0}")]
     Unreadable(String),
-    /// The file is something else than a trace.
+    /// The file is not a trace.
     #[error("{0}")]
     NotATrace(String),
-    /// It is a trace, but of a kind, or wanted for a job, that tracedive does not handle.
+    /// The file is a trace, but tracedive does not support its kind, or this operation on it.
     #[error("{0}")]
     Unsupported(String),
-    /// It is a trace with nothing in it.
+    /// The trace has no events.
     #[error("{0}")]
     NoEvents(String),
-    /// It goes past one of the limits in the manual.
+    /// The trace exceeds one of the limits in the manual.
     #[error("{0}")]
     LimitExceeded(String),
     #[error("{cause} at byte {offset}")]
@@ -52,7 +53,7 @@ impl Error {
         }
     }
 
-    /// For `map_err`. `action` reads like "cannot open it".
+    /// Makes a closure for `map_err`. `action` reads like "cannot open it".
     pub fn io(action: impl Into<String>) -> impl FnOnce(io::Error) -> Self {
         |cause| Self::Io { action: action.into(), cause }
     }

@@ -5,14 +5,16 @@ use super::cache::{FastKey, slot_of};
 
 const CACHE_SLOTS: usize = 8192;
 
-/// Entries stay in the order of their insertion.
+/// A hash map with a cache in front of it. Entries stay in the order of their insertion, and are never
+/// removed.
 #[derive(Clone, Debug)]
 pub struct FastMap<K, V> {
     entries: Vec<(K, V)>,
     positions: PositionIndex,
     /// A direct-mapped cache of positions, which spares nearly every lookup in `positions`.
     cache: Box<[u32; CACHE_SLOTS]>,
-    /// Just after the last key that missed the cache. Many keys tend to come again in the same order.
+    /// The position after the last key that missed the cache. It is tried first on the next miss, since keys
+    /// often repeat in the same order.
     next: usize,
 }
 
@@ -44,7 +46,8 @@ impl<K: FastKey, V: Default> FastMap<K, V> {
         self.find_or_insert(key)
     }
 
-    /// For a hot loop that leaves new keys, and those that miss the cache, to [`entry`](Self::entry).
+    /// A view for a hot loop, which finds only cached keys. The caller passes any other to
+    /// [`entry`](Self::entry).
     #[inline(always)]
     pub fn cached(&mut self) -> CachedEntries<'_, K, V> {
         CachedEntries { entries: &mut self.entries, cache: &self.cache }

@@ -10,10 +10,11 @@ const BUCKET_SHIFT: u32 = f64::MANTISSA_DIGITS - 1 - STEPS_PER_OCTAVE_LOG2;
 const BUCKET_OF_A_HALF: u64 = 0.5f64.to_bits() >> BUCKET_SHIFT;
 /// Up to this many values are listed one by one: most names in a trace are rare.
 const MAX_LISTED: usize = 32;
-/// What a counter in `dense` is worth when it wraps.
+/// The count that is carried out of a counter in `dense` when it overflows.
 const CARRY: u64 = 1 << u16::BITS;
 
-/// Counts of durations. Small counters keep thousands of histograms in the processor's cache.
+/// A histogram of durations. Its counters are 16 bits wide, so that thousands of histograms fit in the
+/// processor's cache.
 #[derive(Clone, Debug, Default)]
 #[repr(C)]
 pub struct Histogram {
@@ -43,7 +44,8 @@ impl Bucket {
     }
 }
 
-/// A float's exponent and first bits of fraction are just such a bucket, and cost less than a bit scan.
+/// The bucket is the exponent and the top mantissa bits of the value as a float, which is cheaper to compute
+/// than a bit scan.
 #[inline]
 fn bucket_of(value: Nanos) -> usize {
     ((value as f64).to_bits() >> BUCKET_SHIFT).saturating_sub(BUCKET_OF_A_HALF) as usize
@@ -55,7 +57,7 @@ fn least_in(bucket: usize) -> Nanos {
 }
 
 impl Histogram {
-    /// `value` is from zero to [`MAX_TIME`](super::MAX_TIME).
+    /// Counts a value, which must be from zero to [`MAX_TIME`](super::MAX_TIME).
     #[inline]
     pub fn add(&mut self, value: Nanos) {
         if !self.try_add(value) {
@@ -63,7 +65,8 @@ impl Histogram {
         }
     }
 
-    /// Adds the value only if that takes no more than counting up.
+    /// The fast path of [`add`](Self::add). It changes nothing and returns false if the bucket has no counter
+    /// yet, or the counter would overflow.
     #[inline(always)]
     pub fn try_add(&mut self, value: Nanos) -> bool {
         let count = self.dense.get_mut(bucket_of(value).wrapping_sub(self.first));
@@ -83,16 +86,16 @@ impl Histogram {
         counts.chunk_by(|one, other| one.0 == other.0).map(bucket).collect()
     }
 
-    /// The least value that at least this share of all are no greater than. Zero when empty.
+    /// Estimates the value that this share of all values are at or below. It is zero if there are none.
     pub fn quantile(&self, share: f64) -> Nanos {
         let buckets = self.buckets();
         let rank = (buckets.iter().map(|bucket| bucket.count).sum::<u64>() as f64 * share).ceil() as u64;
-        let mut passed = 0;
-        let holder = buckets.iter().find(|bucket| {
-            passed += bucket.count;
-            passed >= rank
+        let mut cumulative = 0;
+        let containing = buckets.iter().find(|bucket| {
+            cumulative += bucket.count;
+            cumulative >= rank
         });
-        holder.map_or(0, |bucket| bucket.least.midpoint(bucket.greatest))
+        containing.map_or(0, |bucket| bucket.least.midpoint(bucket.greatest))
     }
 
     /// Each bucket with a count. A bucket may come several times, and its counts then add up.

@@ -1,10 +1,11 @@
-//! How much a trace may hold of what stays in memory. Events cost nothing, and have no limit.
+//! Limits on the parts of a trace that stay in memory. Events are not kept, so their number has no limit.
 
 use super::{Error, InputId, Result, text};
 
 /// The default budget for resident memory.
 pub const DEFAULT_MEMORY: usize = 150 << 20;
 
+/// The greatest number allowed of one thing, with the words for the error.
 #[derive(Clone, Copy, Debug)]
 pub struct Limit {
     pub max: usize,
@@ -24,26 +25,28 @@ impl Limit {
     }
 }
 
+/// Every limit that a trace is checked against while it is read.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
     pub inputs: Limit,
-    /// Those in the folders that were named, traces or not.
+    /// Files in the folders that the user named, whether or not they are traces.
     pub files: Limit,
     pub tracks: Limit,
-    /// Those that the scan of a text keeps, each with its name.
+    /// Tracks that a scan keeps in memory together with their names.
     pub named_tracks: Limit,
-    /// Of the tally: each kind of span with each name and stack.
+    /// Keys of the tally, which are the distinct combinations of kind, name and stack.
     pub keys: Limit,
-    /// On all tracks together, so this is also the deepest that calls can nest.
+    /// Spans open at once on all tracks together, so this is also the deepest that calls can nest.
     pub open_spans: Limit,
-    /// Of the tables that a file's events refer to by number, at 16 bytes each.
+    /// Entries of the tables that a file's events refer to by number, counted at 16 bytes each.
     pub table_entries: Limit,
     /// Records that name a task, map a file or tell of a loss, which a scan keeps in its tables.
     pub task_records: Limit,
 }
 
 impl Limits {
-    /// They grow with the budget, but a small one does not lower them.
+    /// The limits for a memory budget in bytes. They grow with a budget above the default, but do not shrink
+    /// with one below it.
     pub fn for_memory(memory: usize) -> Self {
         let scale = memory.max(DEFAULT_MEMORY) as f64 / DEFAULT_MEMORY as f64;
         let limit = |default: f64, what| Limit { max: (default * scale) as usize, what, grows: true };

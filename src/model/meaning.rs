@@ -1,4 +1,4 @@
-//! What a frame or a wait is, as its reader understands it. Analysis goes by these, never by names.
+//! How a reader classifies frames, waits and well-known functions. Analysis uses these classes, never names.
 
 /// Whose code a frame is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -40,9 +40,9 @@ pub enum WaitReason {
     Receive,
     /// For whichever of several channels is ready first.
     Select,
-    /// For the garbage collector. Of a pause, that the collector asked for it.
+    /// For the garbage collector. On a pause, it means that the collector requested the pause.
     GarbageCollection,
-    /// For nothing that can ever come.
+    /// The wait can never end.
     Forever,
 }
 
@@ -55,7 +55,7 @@ pub enum Purpose {
     ThreadStart,
     /// It serves one request.
     Handler,
-    /// It needs the other side to go on: it makes a request, or reads the rest of one.
+    /// It waits for a remote peer: it makes a request, or reads the rest of one.
     Call,
     /// It serves a request that stays open by design, such as a watch or a websocket.
     Stream,

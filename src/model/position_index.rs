@@ -17,11 +17,12 @@ impl PositionIndex {
         found.map(|&position| position as usize)
     }
 
-    /// Takes in the next item of the list, which has a new key, and returns its position.
+    /// Indexes the next item of the list, whose key must be new, and returns its position.
     pub fn push<K: Hash>(&mut self, key_at: impl Fn(usize) -> K) -> usize {
         let (next, hash_at) =
             (self.0.len(), |&position: &u32| FxBuildHasher.hash_one(key_at(position as usize)));
-        // The table's own way to grow holds two tables at once, and visits the list in random order.
+        // The table is rebuilt here, since its own resizing would hold two tables at once and read the list
+        // in random order.
         if next == self.0.capacity() {
             self.0 = HashTable::new();
             self.0.reserve(2 * next, hash_at);

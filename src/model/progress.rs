@@ -1,10 +1,11 @@
-//! The link between a long job and whoever waits for it.
+//! Progress and cancellation of a long job.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use super::{Error, Result};
 
-/// The job counts its bytes here, and whoever waits reads the count or cancels the job.
+/// Shared between threads: the job adds the bytes that it has read, and another thread reads the count or
+/// cancels the job.
 #[derive(Debug, Default)]
 pub struct Progress {
     done: AtomicU64,

@@ -16,7 +16,7 @@ pub enum Value<'a> {
     Signed(i64),
     Unsigned(u64),
     Text(Cow<'a, str>),
-    /// Anything else: fractions, lists, objects.
+    /// Any other value, such as a float, a list or an object.
     Json(serde_json::Value),
 }
 
@@ -50,7 +50,7 @@ pub type Field<'a> = (Cow<'a, str>, Value<'a>);
 pub struct RawEvent<'a> {
     /// Where it lies in the file or, in a file of compressed chunks, where its chunk lies.
     pub offset: u64,
-    /// Its size, unpacked.
+    /// Its size after decompression.
     pub bytes: u64,
     /// `None` for tables and metadata, and where a stream has not yet said how fast its clock runs.
     pub time: Option<Nanos>,

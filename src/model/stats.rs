@@ -1,4 +1,4 @@
-//! The figures of a set of spans.
+//! Statistics of a set of spans: count, total, quantiles and the longest few.
 
 use std::cmp::Reverse;
 
@@ -8,112 +8,117 @@ use super::{Flags, Kind, Nanos, Span, TimeRange};
 /// How many of its longest spans a set keeps.
 const WORST_KEPT: usize = 8;
 
-/// Figures for the spans that overlap a range. Totals are clipped to it; the rest take each span
-/// at its full length.
+/// Statistics of the spans that overlap a range. Totals are clipped to the range; all else takes each span at
+/// its full length.
 #[derive(Clone, Debug, Default)]
-pub struct Stats(Form);
+pub struct Stats(Storage);
 
-/// Most names in a trace of very many come only once, and then take no more room than their span.
+/// In a trace with very many names, most occur once. A single span is stored as it is, to save memory.
 #[derive(Clone, Debug, Default)]
-enum Form {
+enum Storage {
     #[default]
     Empty,
-    /// It is not cut, and lies within the range.
-    Lone(Span),
+    /// One span, which is finished and lies within the range.
+    Single(Span),
     Summed(Box<Summed>),
 }
 
 impl Stats {
-    /// Spans with both ends in the trace. `total`, `max`, `buckets` and `quantile` are of these alone.
+    /// How many spans have both ends in the trace. `total`, `max`, `buckets` and `quantile` cover only these.
     pub fn count(&self) -> u64 {
-        self.figure(|_| 1, |summed| summed.count)
+        self.statistic(|_| 1, |summed| summed.count)
     }
 
     pub fn total(&self) -> Nanos {
-        self.figure(Span::duration, |summed| summed.total)
+        self.statistic(Span::duration, |summed| summed.total)
     }
 
     pub fn max(&self) -> Nanos {
-        self.figure(Span::duration, |summed| summed.max)
+        self.statistic(Span::duration, |summed| summed.max)
     }
 
     /// The sum of [`Span::weight`], for a set of samples.
     pub fn weight(&self) -> u64 {
-        self.figure(Span::weight, |summed| summed.weight)
+        self.statistic(Span::weight, |summed| summed.weight)
     }
 
-    /// Spans cut at either end.
+    /// How many spans have a start or an end that is missing from the trace.
     pub fn unfinished(&self) -> u64 {
-        self.figure(|_| 0, |summed| summed.unfinished)
+        self.statistic(|_| 0, |summed| summed.unfinished)
     }
 
     pub fn unfinished_total(&self) -> Nanos {
-        self.figure(|_| 0, |summed| summed.unfinished_total)
+        self.statistic(|_| 0, |summed| summed.unfinished_total)
     }
 
-    /// Time in the range, cut spans included.
+    /// The time within the range of all spans, finished or not.
     pub fn time(&self) -> Nanos {
         self.total().saturating_add(self.unfinished_total())
     }
 
     /// How many began in the range.
     pub fn begun(&self) -> u64 {
-        self.figure(|_| 1, |summed| summed.count + summed.unfinished - summed.carried_in)
+        self.statistic(|_| 1, |summed| summed.count + summed.unfinished - summed.begun_earlier)
     }
 
-    /// The longest few, cut or not, longest first.
+    /// The longest few spans, finished or not, longest first.
     pub fn worst(&self) -> &[Span] {
-        self.figure(std::slice::from_ref, |summed| &summed.worst[..])
+        self.statistic(std::slice::from_ref, |summed| &summed.worst[..])
     }
 
     /// The histogram's buckets that hold anything, shortest first.
     pub fn buckets(&self) -> Vec<Bucket> {
-        self.figure(|span| vec![Bucket::of(span.duration())], |summed| summed.histogram.buckets())
+        self.statistic(|span| vec![Bucket::of(span.duration())], |summed| summed.histogram.buckets())
     }
 
-    /// Within 2%, and exact where it is one of the longest few, so that a lone span's median is its length.
+    /// A quantile of the durations, within 2%. It is exact if it falls on one of the longest few spans, so
+    /// the median of a single span is its length.
     pub fn quantile(&self, share: f64) -> Nanos {
-        self.figure(Span::duration, |summed| summed.quantile(share))
+        self.statistic(Span::duration, |summed| summed.quantile(share))
     }
 
-    /// `span` overlaps `range`.
+    /// Adds a span, which must overlap `range`.
     #[inline]
     pub fn add(&mut self, span: &Span, range: TimeRange) {
         match self.0 {
-            Form::Empty if is_whole(span, range) => self.0 = Form::Lone(*span),
+            Storage::Empty if is_whole(span, range) => self.0 = Storage::Single(*span),
             _ => self.summed().add(span, range),
         }
     }
 
     pub fn merge(&mut self, other: &Self) {
         match &other.0 {
-            Form::Empty => {}
-            Form::Lone(span) => self.add(span, TimeRange::ALL),
-            Form::Summed(other) => self.summed().merge(other),
+            Storage::Empty => {}
+            Storage::Single(span) => self.add(span, TimeRange::ALL),
+            Storage::Summed(other) => self.summed().merge(other),
         }
     }
 
-    /// Like [`merge`](Self::merge), but copies nothing into empty figures.
+    /// Like [`merge`](Self::merge), but takes over `other` without a copy if `self` is empty.
     pub(super) fn absorb(&mut self, other: Self) {
-        if matches!(self.0, Form::Empty) { *self = other } else { self.merge(&other) }
+        if matches!(self.0, Storage::Empty) { *self = other } else { self.merge(&other) }
     }
 
-    fn figure<'a, T: Default>(&'a self, lone: impl Fn(&'a Span) -> T, summed: impl Fn(&'a Summed) -> T) -> T {
+    fn statistic<'a, T: Default>(
+        &'a self,
+        single: impl Fn(&'a Span) -> T,
+        summed: impl Fn(&'a Summed) -> T,
+    ) -> T {
         match &self.0 {
-            Form::Empty => T::default(),
-            Form::Lone(span) => lone(span),
-            Form::Summed(all) => summed(all),
+            Storage::Empty => T::default(),
+            Storage::Single(span) => single(span),
+            Storage::Summed(all) => summed(all),
         }
     }
 
     #[inline]
     fn summed(&mut self) -> &mut Summed {
-        if !matches!(self.0, Form::Summed(_)) {
+        if !matches!(self.0, Storage::Summed(_)) {
             let mut summed = Box::<Summed>::default();
             self.worst().iter().for_each(|span| summed.add(span, TimeRange::ALL));
-            self.0 = Form::Summed(summed);
+            self.0 = Storage::Summed(summed);
         }
-        let Form::Summed(summed) = &mut self.0 else { unreachable!() };
+        let Storage::Summed(summed) = &mut self.0 else { unreachable!() };
         summed
     }
 }
@@ -121,42 +126,44 @@ impl Stats {
 impl From<Summed> for Stats {
     fn from(summed: Summed) -> Self {
         Self(match summed.worst[..] {
-            [span] if !span.is_unfinished() && summed.total == span.duration() => Form::Lone(span),
-            _ => Form::Summed(Box::new(summed)),
+            [span] if !span.is_unfinished() && summed.total == span.duration() => Storage::Single(span),
+            _ => Storage::Summed(Box::new(summed)),
         })
     }
 }
 
+/// Whether a span is finished and lies entirely within `range`.
 #[inline(always)]
 pub(super) fn is_whole(span: &Span, range: TimeRange) -> bool {
     !span.is_unfinished() && (range == TimeRange::ALL || range.covers(span.range()))
 }
 
-/// What most spans touch comes first, and so shares a cache line or two.
+/// The sums behind [`Stats`]. The fields that most spans update come first, so that they share a cache line
+/// or two.
 #[derive(Clone, Debug, Default)]
 #[repr(C)]
 pub(super) struct Summed {
     count: u64,
     total: Nanos,
-    bar: Bar,
+    threshold: Threshold,
     histogram: Histogram,
     max: Nanos,
     weight: u64,
     unfinished: u64,
     unfinished_total: Nanos,
-    /// Spans of either sort that began before the range or before the trace.
-    carried_in: u64,
+    /// How many spans, finished or not, began before the range or before the trace.
+    begun_earlier: u64,
     worst: Vec<Span>,
 }
 
 /// A span that is shorter than this, or as long and later, changes neither `max` nor `worst`.
 #[derive(Clone, Copy, Debug)]
-struct Bar {
+struct Threshold {
     length: Nanos,
     start: Nanos,
 }
 
-impl Default for Bar {
+impl Default for Threshold {
     fn default() -> Self {
         Self { length: -1, start: 0 }
     }
@@ -170,13 +177,13 @@ impl Summed {
         }
     }
 
-    /// The quick twin of [`add_any`](Self::add_any) for a whole span that sets no record. For any
-    /// other it changes nothing, and returns false.
+    /// The fast path of [`add_any`](Self::add_any), for a whole span that changes neither `max` nor `worst`.
+    /// If it cannot add the span, it changes nothing and returns false.
     #[inline(always)]
     pub fn add_ordinary(&mut self, span: &Span) -> bool {
         let duration = span.duration();
         // Coarse clocks make ties common, so a branch on them would be mispredicted.
-        if duration + Nanos::from(span.start <= self.bar.start) > self.bar.length {
+        if duration + Nanos::from(span.start <= self.threshold.start) > self.threshold.length {
             return false;
         }
         let Some(total) = self.total.checked_add(duration) else { return false };
@@ -200,9 +207,10 @@ impl Summed {
             self.max = self.max.max(span.duration());
             self.histogram.add(span.duration());
         }
-        self.carried_in += u64::from(span.start < range.start || span.flags.contains(Flags::MISSING_START));
+        self.begun_earlier +=
+            u64::from(span.start < range.start || span.flags.contains(Flags::MISSING_START));
         self.add_weight(span);
-        self.offer(span);
+        self.update_worst(span);
     }
 
     #[inline(always)]
@@ -220,8 +228,8 @@ impl Summed {
         self.histogram.merge(&other.histogram);
         self.unfinished += other.unfinished;
         self.unfinished_total = self.unfinished_total.saturating_add(other.unfinished_total);
-        self.carried_in += other.carried_in;
-        other.worst.iter().for_each(|span| self.offer(span));
+        self.begun_earlier += other.begun_earlier;
+        other.worst.iter().for_each(|span| self.update_worst(span));
     }
 
     fn quantile(&self, share: f64) -> Nanos {
@@ -232,7 +240,7 @@ impl Summed {
         kept().nth(longer as usize).unwrap_or_else(estimate)
     }
 
-    fn offer(&mut self, span: &Span) {
+    fn update_worst(&mut self, span: &Span) {
         // Ties are broken by time and track, so that the order of merging does not show.
         let rank = |span: &Span| (Reverse(span.duration()), span.start, span.track);
         if self.worst.get(WORST_KEPT - 1).is_none_or(|last| rank(span) < rank(last)) {
@@ -242,11 +250,13 @@ impl Summed {
             }
             self.worst.insert(self.worst.partition_point(|kept| rank(kept) <= rank(span)), *span);
         }
-        self.bar = match self.worst.get(WORST_KEPT - 1) {
-            Some(last) if last.duration() <= self.max => Bar { length: last.duration(), start: last.start },
-            // All the worst are cut.
-            Some(_) => Bar { length: self.max, start: -1 },
-            None => Bar::default(),
+        self.threshold = match self.worst.get(WORST_KEPT - 1) {
+            Some(last) if last.duration() <= self.max => {
+                Threshold { length: last.duration(), start: last.start }
+            }
+            // All spans in `worst` are unfinished, so a shorter span may still raise `max`.
+            Some(_) => Threshold { length: self.max, start: -1 },
+            None => Threshold::default(),
         };
     }
 }

@@ -1,9 +1,10 @@
-//! The keyed aggregate behind summaries, tables, profiles and diffs.
+//! Sums of spans by kind, name and stack, from which summaries, tables, profiles and diffs are made.
 
 use std::collections::BTreeSet;
 
 use super::{FastKey, FastMap, Kind, Label, Nanos, Span, StackId, Stats, Track};
 
+/// What a [`Tally`] groups spans by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Key {
     pub kind: Kind,
@@ -89,7 +90,7 @@ impl Tally {
         self.stats.get(key)
     }
 
-    /// Those that anything ran on, in order.
+    /// The processors that anything ran on, in order.
     pub fn processors(&self) -> impl Iterator<Item = Track> {
         self.processors.iter().copied()
     }

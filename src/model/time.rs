@@ -62,7 +62,7 @@ impl TimeRange {
         Self::new(self.start.max(other.start), self.end.min(other.end))
     }
 
-    /// The least range that holds both, with any gap between them.
+    /// The smallest range that holds both, including any gap between them.
     #[inline]
     pub fn union(self, other: Self) -> Self {
         Self::new(self.start.min(other.start), self.end.max(other.end))

@@ -1,4 +1,5 @@
-//! Damage that was worked around, counted by cause so that a ruined file cannot flood the output.
+//! Warnings about damage that was worked around. They are counted by cause, so that a badly damaged file
+//! prints only a few lines.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -18,12 +19,12 @@ struct Occurrences {
 pub struct Warnings(BTreeMap<Cow<'static, str>, Occurrences>);
 
 impl Warnings {
-    /// Something about the whole file, or a sentence that names its own offset.
+    /// Adds a warning about the whole file, or one that names its own offset.
     pub fn note(&mut self, sentence: impl Into<Cow<'static, str>>) {
         self.add(sentence.into(), Occurrences { count: 1, first_offset: None });
     }
 
-    /// Something that may happen many times. `cause` reads like "a line could not be parsed".
+    /// Adds a warning about the bytes at `offset`. `cause` reads like "a line could not be parsed".
     #[cold]
     pub fn at(&mut self, offset: usize, cause: impl Into<Cow<'static, str>>) {
         self.add(cause.into(), Occurrences { count: 1, first_offset: Some(offset as u64) });
@@ -35,13 +36,13 @@ impl Warnings {
         }
     }
 
-    /// For a trace that lies inside a larger file.
+    /// Translates the offsets, for a trace that lies inside a larger file.
     pub fn map_offsets(mut self, map: impl Fn(u64) -> u64) -> Self {
         self.0.values_mut().for_each(|seen| seen.first_offset = seen.first_offset.map(&map));
         self
     }
 
-    /// Puts the name of their file before each.
+    /// Prefixes each warning with the name of its file.
     pub fn in_file(self, name: &str) -> Self {
         Self(self.0.into_iter().map(|(cause, seen)| (format!("{name}: {cause}").into(), seen)).collect())
     }
@@ -50,7 +51,7 @@ impl Warnings {
         self.0.is_empty()
     }
 
-    /// One sentence a cause: those about the whole file first, the rest in file order.
+    /// One sentence for each cause: those about the whole file first, the rest in file order.
     pub fn sentences(&self) -> Vec<String> {
         let mut causes: Vec<_> = self.0.iter().collect();
         causes.sort_by_key(|(_, seen)| seen.first_offset);

@@ -3,7 +3,7 @@
 use crate::model::{Flags, Kind, Nanos, Span, TimeRange};
 
 const MAX_CELLS: Nanos = 2048;
-const SERIES: usize = Kind::ALL.len() + 2;
+const SERIES_COUNT: usize = Kind::ALL.len() + 2;
 
 /// One of the quantities that an [`Activity`] has for each cell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,7 +12,7 @@ pub enum Series {
     Of(Kind),
     /// The part of running time that the collector's workers took from the program.
     GcWorkers,
-    /// The part that they took when the processor had nothing else to do.
+    /// The running time of the collector's workers on processors that had nothing else to do.
     IdleGcWorkers,
 }
 
@@ -27,13 +27,13 @@ impl Series {
     }
 }
 
-/// Both arrays are indexed by [`Series`].
+/// The sums for one interval of time. Both arrays are indexed by [`Series`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Cell {
     /// Time from spans that begin or end here.
-    partial: [Nanos; SERIES],
+    partial: [Nanos; SERIES_COUNT],
     /// How many more spans cover this cell from edge to edge than cover the one before.
-    covering_step: [i64; SERIES],
+    covering_step: [i64; SERIES_COUNT],
 }
 
 impl Cell {
@@ -44,10 +44,12 @@ impl Cell {
     }
 }
 
-/// The time in each kind of span, cell by cell. Cells are a power of two wide, and aligned to multiples of their width.
+/// The time in each kind of span, cell by cell. Cells are a power of two wide, and aligned to multiples of
+/// their width.
 #[derive(Clone, Debug)]
 pub struct Activity {
     range: TimeRange,
+    /// The base-2 logarithm of a cell's width.
     shift: u32,
     cells: Vec<Cell>,
     /// The first and the last cell that hold anything.
@@ -55,7 +57,7 @@ pub struct Activity {
 }
 
 impl Activity {
-    /// `range` does not start before zero.
+    /// Makes empty cells over `range`, which must not start before zero.
     pub fn new(range: TimeRange) -> Self {
         let cells = |shift| (range.end >> shift) - (range.start >> shift) + 1;
         let shift = (0..62).find(|&shift| cells(shift) <= MAX_CELLS).unwrap_or(62);
@@ -74,13 +76,13 @@ impl Activity {
         self.cells.len()
     }
 
-    /// The first and the last cell are clipped to the range.
+    /// The time that a cell covers. The first and the last cell are clipped to the range.
     pub fn cell_range(&self, cell: usize) -> TimeRange {
         let start = ((self.range.start >> self.shift) + cell as Nanos) << self.shift;
         TimeRange::new(start, start + self.cell_width()).intersection(self.range)
     }
 
-    /// One value a cell. A time divided by the cell's length is how many spans were open on average.
+    /// One value for each cell. A time divided by the cell's length is how many spans were open on average.
     pub fn series(&self, series: Series) -> Vec<i64> {
         let mut covering = 0;
         let value = |cell: &Cell| {
@@ -110,13 +112,14 @@ impl Activity {
         }
     }
 
-    /// Returns the cell that the span ends in.
+    /// Adds a span that may cover any cells, and returns the cell that it ends in.
     fn add_anywhere(&mut self, span: &Span) -> Option<usize> {
         let range = Some(span.range().intersection(self.range)).filter(|range| range.start <= range.end)?;
         self.add_to(Series::Of(span.kind).index(), range, span.kind.is_moment());
         if span.flags.contains(Flags::GC_WORKER) {
-            let spare = span.flags.contains(Flags::GC_IDLE_WORKER);
-            self.add_to(if spare { Series::IdleGcWorkers } else { Series::GcWorkers }.index(), range, false);
+            let is_idle = span.flags.contains(Flags::GC_IDLE_WORKER);
+            let series = if is_idle { Series::IdleGcWorkers } else { Series::GcWorkers };
+            self.add_to(series.index(), range, false);
         }
         let [first, last] = [range.start, range.end]
             .map(|time| ((time >> self.shift) - (self.range.start >> self.shift)) as usize);
@@ -128,13 +131,13 @@ impl Activity {
         self.used = Some(self.used.map_or((first, last), |used| (used.0.min(first), used.1.max(last))));
     }
 
-    /// Moves everything out of `other`, which is of the same range.
+    /// Adds the sums of `other`, which must have the same range, and leaves it empty.
     pub fn drain(&mut self, other: &mut Self) {
         let Some((first, last)) = other.used.take() else { return };
         self.mark_used(first, last);
         for (ours, theirs) in self.cells[first..=last].iter_mut().zip(&mut other.cells[first..=last]) {
             let theirs = std::mem::take(theirs);
-            for series in 0..SERIES {
+            for series in 0..SERIES_COUNT {
                 ours.add(series, theirs.partial[series], theirs.covering_step[series]);
             }
         }

@@ -9,13 +9,13 @@ use crate::model::{Span, TimeRange};
 
 struct Entry {
     slice: usize,
-    /// It has every span of the slice that touches this.
+    /// `spans` has every span of the slice that touches this range.
     range: TimeRange,
     spans: Arc<Vec<Span>>,
 }
 
-/// The entries are in order of use, the oldest first. A list will do, since they are few, and any
-/// entry that covers the range asked for is a hit.
+/// An LRU cache of decoded spans, with the least recently used entry first. A list is enough, since entries
+/// are few, and any entry that covers the range asked for is a hit.
 pub struct SliceCache {
     entries: Mutex<VecDeque<Entry>>,
     max_spans: usize,

@@ -7,10 +7,10 @@ use crate::formats;
 use crate::model::{Error, Limits, Result};
 use crate::source::Source;
 
-/// A file that holds one input or more.
+/// An open file. It holds one input or more, where an input is one trace that a reader found in it.
 #[derive(Clone)]
 pub struct TraceFile {
-    /// As the user named it, or as it was found in a folder. `-` is standard input.
+    /// The path as the user typed it, or as it was found in a folder. `-` is standard input.
     pub name: String,
     pub source: Arc<Source>,
 }
@@ -25,11 +25,12 @@ impl TraceFile {
 /// A path to open.
 pub struct Candidate {
     pub path: PathBuf,
-    /// It was found in a folder and not named, so it may well be no trace.
+    /// Whether it was found in a folder, not named by the user. Such a file is skipped if it is not a trace.
     pub is_found: bool,
 }
 
-/// Replaces each folder by the files in and below it, in order of name. A folder that is one recording stays.
+/// Replaces each folder by the files in and below it, in order of name. A folder that holds a single
+/// recording, as perf and JFR can write, is kept as one path.
 pub fn expand(paths: &[PathBuf], limits: &Limits) -> Result<Vec<Candidate>> {
     let mut pending: Vec<_> =
         paths.iter().rev().map(|path| Candidate { path: path.clone(), is_found: false }).collect();
@@ -47,7 +48,8 @@ pub fn expand(paths: &[PathBuf], limits: &Limits) -> Result<Vec<Candidate>> {
     Ok(candidates)
 }
 
-/// Regular files and folders, but not hidden ones. Links to folders are left out, since they may form a circle.
+/// Lists a folder's regular files and subfolders, except hidden ones. Symbolic links to folders are left out,
+/// since they may form a cycle.
 fn entries(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     for entry in folder.read_dir()? {

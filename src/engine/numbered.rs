@@ -5,18 +5,19 @@ use rustc_hash::FxHashMap;
 
 use crate::model::{Kind, Label, Symbols, Tally};
 
-/// Fewer may well be different things, such as `phase 1` and `phase 2`.
+/// Fewer names than this may well be different things, such as `phase 1` and `phase 2`.
 const MIN_NAMES: usize = 3;
 
 /// For each numbered name, the name that it shares with the others: `ProfilerStep#N`.
 #[derive(Default)]
 pub struct NumberedNames {
-    /// By label. [`Label::NONE`] for a name that stands for itself.
+    /// The shared name, indexed by label. It is [`Label::NONE`] for a name that is not numbered.
     common: Vec<Label>,
 }
 
 impl NumberedNames {
-    /// A number counts something only if it is used once, or in a trace of several inputs once for each.
+    /// Finds the numbered names. A final number is taken for a sequence number only if each name is used no
+    /// more often than there are inputs.
     pub(super) fn find(tally: &Tally, symbols: &Symbols, inputs: usize) -> Self {
         let mut uses = vec![0u32; symbols.label_count() as usize];
         for (key, stats) in tally.iter().filter(|(key, _)| matches!(key.kind, Kind::Span | Kind::Task)) {
@@ -46,7 +47,7 @@ impl NumberedNames {
         numbered
     }
 
-    /// The name that a span with this label is counted under. Most are their own.
+    /// The name that a span with this label is counted under. For most that is the label itself.
     #[inline]
     pub fn common(&self, label: Label) -> Label {
         self.common.get(label.0 as usize).map_or(label, |common| common.or(label))

@@ -1,4 +1,4 @@
-//! The one way from paths to a scanned trace, for every command and for the viewer.
+//! Opens and scans a trace. Every command and the viewer start here.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -11,8 +11,8 @@ use crate::source::{Capture, InputStream, Source};
 
 /// Where a trace is to be read from.
 pub enum Location<'a> {
-    /// Files, folders, pipes or `-`. Through the capture, another thread can watch and stop the reading
-    /// of the only file or, among several, of the first pipe.
+    /// Files, folders, pipes or `-`. The capture lets another thread watch and stop the reading. It applies
+    /// to the only file or, if there are several, to the first pipe.
     Paths(Vec<PathBuf>, Arc<Capture>),
     /// A stream whose first bytes the caller has looked at.
     Stream(Box<InputStream>),
@@ -48,16 +48,17 @@ fn open_all(
     options: &Options,
     progress: &Progress,
 ) -> Result<Arc<Inputs>> {
-    let is_alone = matches!(candidates, [Candidate { is_found: false, .. }]);
+    let is_only_file = matches!(candidates, [Candidate { is_found: false, .. }]);
     let (mut scanner, mut capture) = (Scanner::new(options, candidates.len()), Some(capture));
     let mut skipped = Vec::new();
     for Candidate { path, is_found } in candidates {
-        let capture = capture.take_if(|_| is_alone || !path.exists() || !(path.is_file() || path.is_dir()));
+        let capture =
+            capture.take_if(|_| is_only_file || !path.exists() || !(path.is_file() || path.is_dir()));
         let name = path.to_string_lossy().into_owned();
         let scanned = formats::open(path, &capture.unwrap_or_default()).and_then(|source| {
             progress.check()?;
             // There may be more files than a process can have open.
-            let source = if is_alone { source } else { source.with_file_closed() };
+            let source = if is_only_file { source } else { source.with_file_closed() };
             scanner.add(
                 formats::detect(source.bytes())?,
                 TraceFile { name: name.clone(), source: Arc::new(source) },
@@ -66,7 +67,7 @@ fn open_all(
         });
         match scanned {
             Err(Error::NotATrace(_) | Error::NoEvents(_)) if *is_found => skipped.push(name),
-            Err(cause) if !is_alone => return Err(cause.in_file(name)),
+            Err(cause) if !is_only_file => return Err(cause.in_file(name)),
             other => other?,
         }
     }

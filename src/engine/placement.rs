@@ -1,4 +1,4 @@
-//! Between an input's own tracks and times, and those of the whole trace.
+//! Translates between an input's own tracks and times and those of the whole trace.
 
 use crate::model::{InputId, Nanos, Span, TimeRange, Track, TrackFacts};
 
@@ -11,7 +11,7 @@ pub struct Placement {
 }
 
 impl Placement {
-    /// Whether the input's spans are the trace's as they are, as in any trace of one input.
+    /// Whether the input's spans need no translation, as in any trace of one input.
     pub(super) fn changes_nothing(self) -> bool {
         self == Self::default()
     }
@@ -39,7 +39,7 @@ impl Placement {
         TrackFacts { lifetime: self.range(facts.lifetime), ..facts }
     }
 
-    /// The way back, from the trace to the input.
+    /// The placement that translates back from the trace to the input.
     pub(super) fn inverse(self) -> Self {
         Self { input: InputId::FIRST, offset: -self.offset }
     }

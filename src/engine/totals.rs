@@ -1,4 +1,4 @@
-//! The exact sums and counts of a range.
+//! Sums up a range by replaying the slices that overlap it.
 
 use std::sync::Arc;
 
@@ -20,14 +20,15 @@ pub struct RangeTotals {
 }
 
 impl RangeTotals {
-    /// The view of them that sums spans by name.
+    /// Borrows the totals together with the symbols, so that spans can be summed by name.
     pub fn named<'a>(&'a self, symbols: &'a Symbols) -> Totals<'a> {
         Totals { tally: &self.tally, symbols, range: self.range, threads: self.threads }
     }
 }
 
 impl Trace {
-    /// Costs nothing for the whole trace; for less, or with a filter, the slices that overlap `range` are replayed.
+    /// The totals of `range`. Those of the whole trace are already known; for a shorter range, or with a
+    /// filter, the slices that overlap it are replayed.
     pub fn totals(&self, range: TimeRange, progress: &Progress) -> Result<RangeTotals> {
         let threads = self.tracks.of_class(TrackClass::Thread).iter();
         let threads = threads.filter(|(_, facts)| facts.lifetime.touches(range)).count() as u64;

@@ -10,9 +10,10 @@ use std::collections::VecDeque;
 use crate::formats::sink::rules;
 use crate::model::{Label, Nanos, Span, Warnings};
 
-/// How far down an end looks for its span, so that stray ends under a deep stack take linear time.
+/// How many open spans an end event is compared with, so that unmatched ends on a deep stack take linear
+/// time.
 const MAX_SEARCH_DEPTH: usize = 1024;
-/// How many overtaken spans go on waiting for their ends when more are overtaken.
+/// How many earlier overtaken spans are kept when more are added. The oldest are ended as unfinished.
 const MAX_OVERTAKEN: usize = 256;
 
 struct Open {
@@ -21,6 +22,7 @@ struct Open {
     sequence: u64,
 }
 
+/// A span that was still open when the span around it ended.
 struct Overtaken {
     open: Open,
     /// The end of the span that it began in.
@@ -50,11 +52,13 @@ pub enum Ended {
     NothingOpen,
 }
 
+/// The open spans of one track.
 #[derive(Default)]
 pub struct CallStack {
     /// Outermost first.
     open: Vec<Open>,
     overtaken: VecDeque<Overtaken>,
+    /// How many spans have begun so far.
     begun: u64,
 }
 

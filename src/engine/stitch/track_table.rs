@@ -2,6 +2,7 @@
 
 use crate::model::{FastMap, Span, Track, TrackFacts};
 
+/// Receives each span that the stitcher completes.
 pub type Emit<'a> = &'a mut dyn FnMut(Span);
 
 #[derive(Default)]
@@ -50,7 +51,7 @@ impl TrackTable {
         self.entries.entries().len()
     }
 
-    /// The tracks are numbered in the order in which they were first seen.
+    /// The track at a position. Tracks are numbered in the order in which they were first seen.
     pub fn track(&self, position: usize) -> Track {
         self.entries.entries()[position].0
     }

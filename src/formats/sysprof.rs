@@ -24,13 +24,13 @@ use crate::source::Source;
 const SLICE_BYTES: usize = 4 << 20;
 /// How many records are looked at to tell the layout.
 const PROBED_RECORDS: usize = 64;
-/// A sample that has not ended after this many further records of any CPU never will.
+/// A sample is dropped if it has not ended within this many records, counting those of all CPUs.
 const MAX_SAMPLE_RECORDS: usize = 1 << 17;
 /// A stack is cut to this many frames, which is twice what the kernel writes.
 const MAX_FRAMES: usize = 2048;
 const BAD_RECORD: &str = "a record made no sense, and was skipped";
 
-/// What a record is. The names are those of its raw events.
+/// The type of a record. Its name in snake case is the name of the raw event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromRepr, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 enum RecordType {
@@ -46,7 +46,10 @@ struct Record {
     pid: u32,
     cpu: u16,
     time: u64,
+    /// The address of a frame's code. In a `SampleEnd` it repeats the pid.
     address: u64,
+    /// Where a `UserFrame` lies on the stack, or the number of frames in a `SampleEnd`. In a `SampleBegin` it
+    /// repeats the pid.
     location: u64,
 }
 
@@ -89,8 +92,9 @@ impl RecordLayout {
         4 + self.cpu + 8 + 3 * self.long
     }
 
-    /// There is no magic number: nearly all of the first records must make sense, and one must name
-    /// its own pid a second time.
+    /// Guesses the layout, since there is no magic number. Seven in eight of the first records must be valid.
+    /// A short stream must also have a sample's begin or end, which repeats the pid and so is rarely a
+    /// coincidence.
     fn detect(bytes: &[u8]) -> Option<Self> {
         let layouts = [(1, 4), (1, 8), (4, 4), (4, 8)].map(|(cpu, long)| Self { cpu, long });
         layouts.into_iter().find(|layout| {
@@ -106,7 +110,7 @@ impl RecordLayout {
         })
     }
 
-    /// Decodes one record, or gives `None` if it makes no sense.
+    /// Decodes one record. Returns `None` if it is invalid in this layout.
     #[inline]
     fn record(self, bytes: &[u8]) -> Option<Record> {
         let mut rest = bytes;
@@ -217,6 +221,7 @@ fn not_sysprof() -> Error {
     Error::NotATrace("this is not a sysprof stream".into())
 }
 
+/// Replays a scanned file, in slices of a fixed number of records.
 struct SampleReader {
     source: Arc<Source>,
     symbols: Arc<Symbols>,
@@ -224,9 +229,11 @@ struct SampleReader {
     kernel_file: Label,
     layout: RecordLayout,
     slice_records: usize,
+    /// The earliest timestamp, which is the trace's time zero.
     origin: u64,
 }
 
+/// A sample whose end has not been read yet.
 struct OpenSample {
     /// The number of its first record.
     position: usize,
@@ -253,12 +260,12 @@ impl SampleReader {
     }
 }
 
-/// Puts samples together from their records, which those of other CPUs may lie between.
+/// Builds samples from their records, which may be interleaved with those of other CPUs.
 struct SampleAssembler<'a> {
     reader: &'a SampleReader,
     /// The sample that each pid is in the middle of.
     open: FxHashMap<u32, OpenSample>,
-    /// The frames that were made so far.
+    /// Caches frames, so that each address is symbolized once.
     frames: FxHashMap<(RecordType, u64), Frame>,
 }
 
@@ -303,7 +310,8 @@ impl SampleAssembler<'_> {
 }
 
 impl Reader for SampleReader {
-    /// A sample belongs to the slice that it begins in, which reads on until it has ended.
+    /// A sample belongs to the slice that it begins in, so the replay reads past the slice's end to finish
+    /// it.
     fn replay(&self, slice: usize, sink: &mut Sink) -> Result<()> {
         let (own, size) = (slice * self.slice_records..(slice + 1) * self.slice_records, self.layout.size());
         let mut samples =

@@ -6,7 +6,7 @@ use crate::formats::protobuf::{self, Fields};
 
 /// What a packet holds, by the number of the field that holds it.
 pub mod kind {
-    /// It only sets its sequence's state.
+    /// The packet has no data field, and only sets its sequence's state.
     pub const NOTHING: u32 = 0;
     pub const FTRACE_BUNDLE: u32 = 1;
     pub const PROCESS_TREE: u32 = 2;
@@ -25,37 +25,40 @@ pub mod kind {
     pub const FRAME_TIMELINE: u32 = 76;
     pub const ZSTD_PACKETS: u32 = 133;
     pub const STACK_SAMPLE: u32 = 135;
-    /// Stands for every greater number too.
+    /// Greater field numbers are clamped to this one.
     pub const LAST: u32 = 1023;
 }
 
 pub const INTERNED_DATA: u32 = 12;
-/// Field 1, with a length: all that a file has.
+/// The protobuf tag of `Trace.packet` (field 1, length-delimited), the only field at the top of a file.
 const PACKET_KEY: u8 = 0x0a;
-/// Real packets have a dozen. The bound keeps the search for a packet's start linear.
+/// Real packets have about a dozen fields. The limit keeps the search for a packet's start linear.
 const MAX_FIELDS: usize = 256;
-/// Messages inside a packet can look like packets, but hardly this many in a row.
-const CONVINCING_RUN: usize = 4;
+/// A nested message can look like a packet, so a packet boundary is trusted only if this many packets follow
+/// one another from it.
+const MIN_PACKETS_IN_RUN: usize = 4;
 /// How much of a file is looked at to tell whether it is a trace.
 pub const RECOGNISED_BYTES: usize = 64 << 10;
 
+/// One `TracePacket`, with its common fields decoded and its data field still encoded.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Packet<'a> {
     pub offset: usize,
     pub end: usize,
-    /// All of its fields.
+    /// The whole encoded message.
     pub message: &'a [u8],
     pub kind: u32,
-    /// The field that `kind` is the number of.
+    /// The bytes of the data field, whose number is `kind`.
     pub body: &'a [u8],
     pub timestamp: Option<u64>,
-    /// Zero for its sequence's default.
+    /// The id of the timestamp's clock. Zero means the sequence's default clock.
     pub clock: u32,
     pub sequence: u32,
     pub defaults: Option<&'a [u8]>,
     pub has_interned_data: bool,
     pub clears_state: bool,
     pub needs_state: bool,
+    /// Whether packets of its sequence were dropped just before it.
     pub follows_dropped: bool,
     pub is_first_of_sequence: bool,
     /// Whether another machine wrote it, which has its own pids and clocks.
@@ -63,7 +66,7 @@ pub struct Packet<'a> {
 }
 
 impl<'a> Packet<'a> {
-    /// `None` unless a whole, well-formed packet starts at `offset`.
+    /// Decodes the packet at `offset`. Returns `None` unless a whole, well-formed packet starts there.
     #[inline(always)]
     pub fn at(file: &'a [u8], offset: usize) -> Option<Self> {
         let mut rest = file.get(offset..)?.strip_prefix(&[PACKET_KEY])?;
@@ -83,7 +86,8 @@ impl<'a> Packet<'a> {
                 (58, false) => packet.clock = field.value as u32,
                 (87, false) => packet.is_first_of_sequence = field.value != 0,
                 (98, false) => packet.is_remote = field.value != 0,
-                // Most other messages start with a number in field 1 or 2.
+                // These fields have another wire type in a packet. That rules out most other messages, which
+                // start with a number in field 1 or 2.
                 (1 | 2 | 11, false) | (3 | 8 | 10 | 13, true) => return None,
                 (_, false) => {}
                 (INTERNED_DATA, true) => packet.has_interned_data = true,
@@ -95,15 +99,15 @@ impl<'a> Packet<'a> {
     }
 }
 
-/// Bytes that are no packet.
+/// A stretch of the file that could not be decoded as packets.
 #[derive(Clone, Copy, Debug)]
 pub struct Damage {
     pub offset: usize,
-    /// Whether it is the start of a packet that the file ends in.
+    /// Whether it is a last packet that the end of the file cut short.
     pub is_cut: bool,
 }
 
-/// The packets that start in a range of the file, which itself starts at one.
+/// Iterates over the packets that start in a range of the file. The range must begin at a packet.
 pub struct Packets<'a> {
     file: &'a [u8],
     pub position: usize,
@@ -142,30 +146,32 @@ impl<'a> Iterator for Packets<'a> {
 pub fn find_start(file: &[u8], range: Range<usize>) -> Option<usize> {
     let mut candidates = memchr::memchr_iter(PACKET_KEY, &file[range.clone()]).map(|at| range.start + at);
     candidates.find(|&offset| {
-        run_end(file, offset).is_some_and(|(count, end)| count == CONVINCING_RUN || end == file.len())
+        run_end(file, offset).is_some_and(|(count, end)| count == MIN_PACKETS_IN_RUN || end == file.len())
     })
 }
 
 /// The file has no magic number, so it is told by its first packets, of which one may be damaged.
 pub fn is_trace(bytes: &[u8]) -> bool {
     let head = &bytes[..bytes.len().min(RECOGNISED_BYTES)];
-    // The key is also a newline, and any packet has bytes that text has not.
+    // The tag is also the byte of a newline, so text could match. Unlike text, real packets have control
+    // bytes.
     let is_binary = |bytes: &[u8]| bytes.iter().any(|byte| matches!(byte, 0..=8 | 0x0e..=0x1a));
     let starts_well = run_end(bytes, 0).is_some_and(|(count, end)| {
-        is_binary(&bytes[..end]) && (count == CONVINCING_RUN || end == bytes.len() || is_cut(&bytes[end..]))
+        is_binary(&bytes[..end])
+            && (count == MIN_PACKETS_IN_RUN || end == bytes.len() || is_cut(&bytes[end..]))
     });
     let has_run = |offset| {
         run_end(bytes, offset)
-            .is_some_and(|(count, end)| count == CONVINCING_RUN && is_binary(&bytes[offset..end]))
+            .is_some_and(|(count, end)| count == MIN_PACKETS_IN_RUN && is_binary(&bytes[offset..end]))
     };
     starts_well || (head.first() == Some(&PACKET_KEY) && memchr::memchr_iter(PACKET_KEY, head).any(has_run))
 }
 
-/// How many packets with something in them follow one another from `offset`, up to a convincing
-/// number, and where they end. `None` if there is not one.
+/// Counts the consecutive non-empty packets from `offset`, up to `MIN_PACKETS_IN_RUN`, and returns the count
+/// and where they end. Returns `None` if there are none.
 fn run_end(file: &[u8], offset: usize) -> Option<(usize, usize)> {
     let at = |offset| Packet::at(file, offset).filter(|packet| !packet.message.is_empty());
-    let run = std::iter::successors(at(offset), |packet| at(packet.end)).take(CONVINCING_RUN);
+    let run = std::iter::successors(at(offset), |packet| at(packet.end)).take(MIN_PACKETS_IN_RUN);
     (1..).zip(run.map(|packet| packet.end)).last()
 }
 
@@ -173,64 +179,64 @@ fn is_cut(rest: &[u8]) -> bool {
     rest.strip_prefix(&[PACKET_KEY]).is_some_and(|mut rest| protobuf::take_bytes(&mut rest).is_none())
 }
 
-/// Where a part of the file lies in it. An absent field's bytes lie nowhere, and give zero.
+/// The offset of `part` within `file`. It is zero if `part` is not in the file, as for an absent field.
 #[inline]
 pub fn offset_of(file: &[u8], part: &[u8]) -> usize {
     Some(part.as_ptr().addr().wrapping_sub(file.as_ptr().addr())).filter(|&at| at <= file.len()).unwrap_or(0)
 }
 
-/// The name of a kind of packet, and whether it holds measurements that nothing here shows.
+/// The name of a kind of packet, and whether it holds measurements that tracedive does not show.
 pub fn describe_kind(kind: u32) -> (std::borrow::Cow<'static, str>, bool) {
-    let read = |name: &'static str| (name.into(), false);
-    let unshown = |name: &'static str| (name.into(), true);
+    let nothing_missed = |name: &'static str| (name.into(), false);
+    let not_shown = |name: &'static str| (name.into(), true);
     match kind {
-        kind::NOTHING => read("sequence_state"),
-        kind::FTRACE_BUNDLE => read("ftrace_events"),
-        kind::PROCESS_TREE => read("process_tree"),
-        kind::CLOCK_SNAPSHOT => read("clock_snapshot"),
-        kind::TRACK_EVENT => read("track_event"),
-        kind::FTRACE_STATS => read("ftrace_stats"),
-        kind::TRACE_STATS => read("trace_stats"),
-        kind::ANDROID_LOG => read("android_log"),
-        kind::PROCESS_DESCRIPTOR => read("process_descriptor"),
-        kind::THREAD_DESCRIPTOR => read("thread_descriptor"),
-        kind::SYSTEM_INFO => read("system_info"),
-        kind::STREAMING_PROFILE => read("streaming_profile_packet"),
-        kind::TRACK_DESCRIPTOR => read("track_descriptor"),
-        kind::PERF_SAMPLE => read("perf_sample"),
-        kind::FRAME_TIMELINE => read("frame_timeline_event"),
-        kind::STACK_SAMPLE => read("stack_sample"),
+        kind::NOTHING => nothing_missed("sequence_state"),
+        kind::FTRACE_BUNDLE => nothing_missed("ftrace_events"),
+        kind::PROCESS_TREE => nothing_missed("process_tree"),
+        kind::CLOCK_SNAPSHOT => nothing_missed("clock_snapshot"),
+        kind::TRACK_EVENT => nothing_missed("track_event"),
+        kind::FTRACE_STATS => nothing_missed("ftrace_stats"),
+        kind::TRACE_STATS => nothing_missed("trace_stats"),
+        kind::ANDROID_LOG => nothing_missed("android_log"),
+        kind::PROCESS_DESCRIPTOR => nothing_missed("process_descriptor"),
+        kind::THREAD_DESCRIPTOR => nothing_missed("thread_descriptor"),
+        kind::SYSTEM_INFO => nothing_missed("system_info"),
+        kind::STREAMING_PROFILE => nothing_missed("streaming_profile_packet"),
+        kind::TRACK_DESCRIPTOR => nothing_missed("track_descriptor"),
+        kind::PERF_SAMPLE => nothing_missed("perf_sample"),
+        kind::FRAME_TIMELINE => nothing_missed("frame_timeline_event"),
+        kind::STACK_SAMPLE => nothing_missed("stack_sample"),
         // These describe the recording or the device, so nothing is missed without them.
-        5 => read("chrome_events"),
-        33 => read("trace_config"),
-        36 => read("synchronization_marker"),
-        47 => read("packages_list"),
-        51 => read("chrome_metadata"),
-        67 => read("cpu_info"),
-        69 => read("service_event"),
-        72 => read("extension_descriptor"),
-        78 => read("ui_state"),
-        89 => read("trace_uuid"),
-        90 => read("track_event_range_of_interest"),
-        124 => read("trace_provenance"),
-        126 => read("trace_attributes"),
-        kind::ZLIB_PACKETS | kind::ZSTD_PACKETS => unshown("compressed_packets"),
-        7 => unshown("sys_stats"),
-        9 => unshown("process_stats"),
-        37 => unshown("profile_packet"),
-        38 => unshown("battery"),
-        40 => unshown("power_rails"),
-        46 => unshown("trigger"),
-        52 => unshown("gpu_counter_event"),
-        53 => unshown("gpu_render_stage_event"),
-        56 => unshown("heap_graph"),
-        57 => unshown("graphics_frame_event"),
-        61 => unshown("module_symbols"),
-        68 => unshown("smaps_packet"),
-        71 => unshown("gpu_mem_total_event"),
-        73 => unshown("memory_tracker_snapshot"),
-        84 => unshown("statsd_atom"),
-        95 => unshown("etw_events"),
+        5 => nothing_missed("chrome_events"),
+        33 => nothing_missed("trace_config"),
+        36 => nothing_missed("synchronization_marker"),
+        47 => nothing_missed("packages_list"),
+        51 => nothing_missed("chrome_metadata"),
+        67 => nothing_missed("cpu_info"),
+        69 => nothing_missed("service_event"),
+        72 => nothing_missed("extension_descriptor"),
+        78 => nothing_missed("ui_state"),
+        89 => nothing_missed("trace_uuid"),
+        90 => nothing_missed("track_event_range_of_interest"),
+        124 => nothing_missed("trace_provenance"),
+        126 => nothing_missed("trace_attributes"),
+        kind::ZLIB_PACKETS | kind::ZSTD_PACKETS => not_shown("compressed_packets"),
+        7 => not_shown("sys_stats"),
+        9 => not_shown("process_stats"),
+        37 => not_shown("profile_packet"),
+        38 => not_shown("battery"),
+        40 => not_shown("power_rails"),
+        46 => not_shown("trigger"),
+        52 => not_shown("gpu_counter_event"),
+        53 => not_shown("gpu_render_stage_event"),
+        56 => not_shown("heap_graph"),
+        57 => not_shown("graphics_frame_event"),
+        61 => not_shown("module_symbols"),
+        68 => not_shown("smaps_packet"),
+        71 => not_shown("gpu_mem_total_event"),
+        73 => not_shown("memory_tracker_snapshot"),
+        84 => not_shown("statsd_atom"),
+        95 => not_shown("etw_events"),
         _ => (format!("packet_{kind}").into(), true),
     }
 }

@@ -1,4 +1,4 @@
-//! Where a format's replay goes: events in, spans out.
+//! The sink receives the events that a reader decodes, and pairs them into spans.
 //!
 //! A slice is replayed without knowing what came before it. Whatever has both ends in the slice
 //! becomes a span at once. The rest is listed in [`SliceOutput`], which the engine stitches in file order

@@ -1,4 +1,4 @@
-//! How two events make a span: the same within a slice and across slices.
+//! The rules by which two events make a span. The sink and the stitcher share them, so that they agree.
 
 use std::slice;
 
@@ -6,10 +6,11 @@ use smallvec::SmallVec;
 
 use crate::model::{Flags, Kind, Label, Nanos, Span};
 
-/// Ends `current` where `next` begins. Time never runs backwards on a track.
+/// Ends `current` where `next` begins, and writes the result to `ended`. If `next` starts before `current`,
+/// it is moved up to that start, so that time never runs backwards on a track.
 #[inline(always)]
 pub fn change_state(current: &Span, next: &mut Span, ended: &mut Span) {
-    // An assignment would be split up into one for each field.
+    // The compiler would turn a plain assignment into one copy for each field.
     slice::from_mut(ended).copy_from_slice(slice::from_ref(current));
     if next.start < current.start {
         std::hint::cold_path();
@@ -40,8 +41,8 @@ pub fn names_match(label: Label, name: Label) -> bool {
     label == name || name.is_none() || label.is_none()
 }
 
-/// Joins a span's two events. `closer` gives the end and more flags, `end_value` unless that is zero,
-/// and the label if `open` has none.
+/// Joins a span's two events. From `closer` come the end, further flags, `end_value` unless that is zero, and
+/// the label if `open` has none.
 #[inline]
 pub fn close(open: Span, closer: &Span) -> Span {
     Span {

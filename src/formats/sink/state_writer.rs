@@ -3,11 +3,12 @@
 use super::track_state::{Presence, RUN_LENGTH, RecentSlots, Slot, TrackState};
 use crate::model::{Span, Track};
 
-/// Changes states without a function call or a new track, so that a loop over it stays in registers.
-/// Its methods return `None` for anything else, which the caller then gives to the sink.
+/// The sink's fast path for changes of state. It calls no function and adds no track, so the variables of a
+/// loop that uses it stay in registers. If a method returns `None`, the caller gives the event to the sink.
 pub struct StateWriter<'s> {
     run: &'s mut [Span; RUN_LENGTH],
     filled: u8,
+    /// The sink's count of the spans in `run`. `filled` is a local copy, which is written back on drop.
     sinks_filled: &'s mut u8,
     recent_slots: &'s RecentSlots,
     tracks: &'s mut [TrackState],

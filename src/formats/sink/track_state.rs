@@ -3,13 +3,13 @@
 use super::rules;
 use crate::model::{Cache, Span, TimeRange, Track, TrackFacts};
 
-/// Spans are passed on in runs of this many, which stay in the first-level cache.
+/// Spans are buffered and passed on in runs of this many, which fit in the first-level cache.
 pub const RUN_LENGTH: usize = u8::MAX as usize + 1;
 
-/// Spares nearly every hash lookup of a track.
+/// A cache of the slots of recent tracks, which saves nearly every hash lookup.
 pub type RecentSlots = Cache<Track, Slot, 1024>;
 
-/// A track's place in one sink. Slots count up from zero, so a format can index its own state by them.
+/// A track's index in one sink. Slots count up from zero, so a format can index its own state by them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Slot(pub u32);
 
@@ -28,11 +28,13 @@ pub enum Presence {
 pub struct TrackState {
     pub state: Span,
     pub presence: Presence,
+    /// The open spans, outermost first.
     pub nested: Vec<Span>,
     pub facts: TrackFacts,
 }
 
 impl TrackState {
+    /// Records in the track's facts that it enters the state `next`.
     #[inline(always)]
     pub fn note_entry(&mut self, next: &Span) {
         self.facts.kinds |= 1 << next.kind as u32;

@@ -6,12 +6,12 @@ use super::step::{Op, Step};
 use crate::model::{Flags, Nanos, Result, Span, TimeRange, Track};
 use crate::spill::{Sorter, SpanStore};
 
-/// How many points may wait for the span or the start that they belong to.
+/// How many flow points may be held until the span or the flow start that they belong to is found.
 const MAX_WAITING: usize = 1 << 12;
-/// The sorted steps may keep this share of the budget for as long as the trace is open.
-const RESIDENT_SHARE: usize = 32;
+/// The sorted steps may keep the memory budget divided by this, for as long as the trace is open.
+const RESIDENT_DIVISOR: usize = 32;
 
-/// Steps of equal rank keep their order.
+/// A stable sorter of steps, which are stored as spans.
 type SorterBy<Rank> = Sorter<fn(&Span) -> Rank>;
 
 /// Collects steps in any order, and sorts them in bounded memory.
@@ -59,7 +59,7 @@ impl StepSorter {
             Linker { timeline: &mut timeline, key: None, tail: None, early: Vec::new(), count: 0 };
         drain(flows, |point| linker.add(point))?;
 
-        let mut sorted = SortedSteps { store: SpanStore::new(memory / RESIDENT_SHARE), slices: Vec::new() };
+        let mut sorted = SortedSteps { store: SpanStore::new(memory / RESIDENT_DIVISOR), slices: Vec::new() };
         let mut slice = Vec::new();
         drain(timeline, |step| {
             slice.push(step.into());
@@ -83,7 +83,7 @@ fn drain<Rank: Ord>(sorter: SorterBy<Rank>, mut take: impl FnMut(Step)) -> Resul
 /// Steps in time order, cut into slices.
 pub struct SortedSteps {
     store: SpanStore,
-    /// The blocks of each, and its unpacked bytes.
+    /// For each slice, its blocks in `store` and its uncompressed size.
     slices: Vec<(Range<usize>, usize)>,
 }
 
@@ -98,7 +98,7 @@ impl SortedSteps {
         self.slices.iter().map(|(_, bytes)| *bytes)
     }
 
-    /// Holds the times of a slice's steps.
+    /// A range that holds the times of all of a slice's steps.
     pub fn time_range(&self, slice: usize) -> TimeRange {
         let blocks = self.slices[slice].0.clone();
         blocks.map(|block| self.store.reach(block)).reduce(TimeRange::union).unwrap_or(TimeRange::EMPTY)
@@ -119,7 +119,8 @@ impl SortedSteps {
     }
 }
 
-/// Moves each `FlowEndAtNextSpan` to the start of the next span of its thread. With none, it stays put.
+/// Moves each `FlowEndAtNextSpan` to the start of the next span of its thread. If there is none, it keeps its
+/// time.
 fn bind_to_next_spans(unbound: SorterBy<impl Ord>, mut emit: impl FnMut(Step)) -> Result<()> {
     let mut waiting: Vec<Step> = Vec::new();
     let mut release = |waiting: &mut Vec<Step>, start: Option<Nanos>| {
@@ -146,9 +147,10 @@ struct Linker<'a> {
     key: Option<u64>,
     /// Where the next link starts, and its number once one has started there.
     tail: Option<(Step, Option<u64>)>,
-    /// Points from before the flow's start. PerfMark dates a link by the start of its task, and
-    /// the receiving task may be the older.
+    /// Points that come before the flow's start. PerfMark gives a link the time at which its task started,
+    /// and the receiving task may have started first.
     early: Vec<Step>,
+    /// How many links have been numbered so far.
     count: u64,
 }
 

@@ -4,7 +4,7 @@ use strum::VariantArray;
 
 use crate::model::{Flags, Kind, Label, Nanos, Span, StackId, Track};
 
-/// What a step does. Points of a flow at one time go in this order.
+/// What a step does. Points of a flow that have the same time are sorted in the order of these variants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, VariantArray)]
 pub enum Op {
     FlowStart,
@@ -14,10 +14,10 @@ pub enum Op {
     FlowEnd,
     /// A `FlowEnd` that belongs to the next span to begin on its thread.
     FlowEndAtNextSpan,
-    /// With `End`, a span that nests on its thread.
+    /// Begins a span that nests on its thread, and that an `End` ends.
     Begin,
     End,
-    /// With `Close`, an asynchronous span that is paired by `key`.
+    /// Begins an asynchronous span, which a `Close` with the same `key` ends.
     Open,
     Close,
     /// A counter takes a value.
@@ -49,9 +49,11 @@ pub struct Step {
     pub time: Nanos,
     pub track: Track,
     pub peer: Track,
-    /// How the reader finds the event again, for its arguments. Zero for none.
+    /// A reference by which the reader finds the event again, to decode its arguments. It is zero if there is
+    /// none.
     pub event: u64,
-    /// What pairs it with other steps, or the bits of a counter's level, or a sample's weight.
+    /// Depending on `op`: the id that pairs it with other steps, the bits of a counter's value, or a sample's
+    /// weight.
     pub key: u64,
     pub label: Label,
     pub stack: StackId,

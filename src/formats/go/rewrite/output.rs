@@ -22,11 +22,11 @@ struct Decoded {
     error: Option<DecodeError>,
 }
 
-/// The destination of the new trace, and an account of what was left out of it.
+/// Writes the new trace, and counts the events that were left out of it.
 pub struct Output<'a> {
     out: &'a mut dyn Write,
-    /// The bytes so far, until the first event is written. A pipe then gets nothing if no event is left.
-    held_back: Option<Vec<u8>>,
+    /// Buffers the output until the first event is written, so that a pipe gets nothing if no event is left.
+    buffered: Option<Vec<u8>>,
     source: &'a Source,
     pub progress: &'a Progress,
     events_left_out: u64,
@@ -35,25 +35,28 @@ pub struct Output<'a> {
 
 impl<'a> Output<'a> {
     pub fn new(out: &'a mut dyn Write, trace: &'a GoTrace, progress: &'a Progress) -> Self {
-        let (held_back, warnings) = (Some(trace.version.header()), Warnings::default());
-        Self { out, held_back, source: &trace.source, progress, events_left_out: 0, warnings }
+        let (buffered, warnings) = (Some(trace.version.header()), Warnings::default());
+        Self { out, buffered, source: &trace.source, progress, events_left_out: 0, warnings }
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        match &mut self.held_back {
-            Some(held_back) => held_back.write_all(bytes),
+        match &mut self.buffered {
+            Some(buffered) => buffered.write_all(bytes),
             None => self.out.write_all(bytes),
         }
         .map_err(Error::io("cannot write the output"))
     }
 
-    /// Notes that the new trace has a timed event.
+    /// Notes that the new trace has a timed event, and writes out what was buffered until then.
     pub fn keep_event(&mut self) -> Result<()> {
-        self.held_back.take().map_or(Ok(()), |held_back| self.write(&held_back))
+        self.buffered.take().map_or(Ok(()), |buffered| self.write(&buffered))
     }
 
-    /// Decides how much of a batch's `body` can be kept, counts the events that cannot, and returns
-    /// where the kept part ends. `next_item` decodes one item, and says whether it is a timed event.
+    /// Decides how much of a batch's `body` can be kept, and counts the events that cannot. Returns where the
+    /// kept part ends, or `None` if the whole batch is dropped.
+    ///
+    /// If the batch `may_be_cut` short, the items before the cut are kept. `next_item` decodes one item, and
+    /// says whether it is a timed event.
     pub fn select(
         &mut self,
         body: Range<usize>,
@@ -89,7 +92,7 @@ impl<'a> Output<'a> {
         Ok(is_usable.then_some(kept.end))
     }
 
-    /// Notes that this much more of the old trace has been dealt with.
+    /// Reports progress through the old trace, and fails if the job was cancelled.
     pub fn advance(&self, bytes: usize) -> Result<()> {
         self.source.consumed(bytes);
         self.progress.advance(bytes as u64);
@@ -98,7 +101,7 @@ impl<'a> Output<'a> {
 
     /// Returns the warnings, or fails if no event was written.
     pub fn finish(mut self) -> Result<Warnings> {
-        if self.held_back.is_some() {
+        if self.buffered.is_some() {
             return Err(Error::NoEvents("no event is left to write: all are damaged or cut short".into()));
         }
         match self.events_left_out {
@@ -113,8 +116,8 @@ impl<'a> Output<'a> {
     }
 }
 
-/// Where the text begins that `bytes` end with, or their length if there is none. A crashing program
-/// may write its message after a batch that it cut short, and the message must not pass for events.
+/// The offset of the text at the end of `bytes`, or their length if there is none. A crashing program may
+/// write its message after a batch that it cut short, and that must not be decoded as events.
 fn trailing_text_start(bytes: &[u8]) -> usize {
     let last = bytes
         .utf8_chunks()

@@ -29,7 +29,8 @@ pub mod kind {
     pub const FEATURE: u32 = 80;
     pub const ZSTD: u32 = 81;
     pub const ZSTD_PADDED: u32 = 83;
-    /// Far above any that exists, so that damage is told from a newer perf.
+    /// The highest type that is accepted. It is far above any that exists, so that a newer perf's records are
+    /// not taken for damage.
     pub const MAX: u32 = 255;
 
     pub fn is_known(kind: u32) -> bool {
@@ -49,11 +50,12 @@ mod misc {
 
 const BUILD_ID_BYTES: usize = 20;
 
+/// One record of the file: its header's fields, and its undecoded bytes.
 #[derive(Clone, Copy, Debug)]
 pub struct Record<'a> {
     pub kind: u32,
     pub misc: u16,
-    /// With the header.
+    /// The whole record, including its header.
     pub bytes: &'a [u8],
     pub offset: usize,
     /// Where the next one starts, after any data that follows this one.
@@ -68,6 +70,7 @@ pub enum TaskRecord<'a> {
     Map(MapRecord<'a>),
 }
 
+/// A file that a process mapped into memory, from an `MMAP` or `MMAP2` record.
 pub struct MapRecord<'a> {
     pub pid: u32,
     pub start: u64,
@@ -80,7 +83,7 @@ pub struct MapRecord<'a> {
 }
 
 impl<'a> Record<'a> {
-    /// `None` if what is there cannot be a record, or is not whole.
+    /// Reads the record at `offset`. Returns `None` if the header is invalid or the record is truncated.
     #[inline(always)]
     pub fn at(data: &'a [u8], offset: usize, endian: Endian) -> Option<Self> {
         let header = data.get(offset..)?.first_chunk::<HEADER_BYTES>()?;
@@ -91,12 +94,13 @@ impl<'a> Record<'a> {
         }
         let (misc, end) = (endian.number(header, 4, 2)? as u16, offset + size);
         let record = Self { kind, misc, bytes: data.get(offset..end)?, offset, end, endian };
-        let following = match kind {
+        let trailing_bytes = match kind {
             kind::TRACING_DATA => record.u32(8)?.into(),
             kind::HARDWARE_TRACE => record.u64(8)?,
             _ => return Some(record),
         };
-        (following <= (data.len() - end) as u64).then(|| Self { end: end + following as usize, ..record })
+        (trailing_bytes <= (data.len() - end) as u64)
+            .then(|| Self { end: end + trailing_bytes as usize, ..record })
     }
 
     #[inline(always)]
@@ -109,19 +113,19 @@ impl<'a> Record<'a> {
         self.endian.number(self.bytes, at, 8)
     }
 
-    /// A field at one of an attr's [`Offsets`].
+    /// Reads the field at one of an attr's [`Offsets`]. An offset of zero means that it was not recorded.
     #[inline(always)]
     pub fn field(&self, at: usize) -> Option<u64> {
         if at == 0 { None } else { self.u64(at) }
     }
 
-    /// The bytes of a list whose number of entries, each of 8 bytes, stands at `at`.
+    /// The bytes of a call chain, which is a count at `at` followed by that many 8-byte addresses.
     #[inline(always)]
     pub fn addresses(&self, at: usize) -> Option<&'a [u8]> {
         self.bytes.get(at + 8..)?.get(..usize::try_from(self.u64(at)?).ok()?.checked_mul(8)?)
     }
 
-    /// What a zstd record holds.
+    /// The compressed bytes of a zstd record.
     pub fn packed(&self) -> Option<&'a [u8]> {
         match self.kind {
             kind::ZSTD => Some(&self.bytes[HEADER_BYTES..]),
@@ -130,16 +134,20 @@ impl<'a> Record<'a> {
         }
     }
 
-    /// `None` for other records, and for maps of data, which hold no code.
+    /// Decodes a `COMM`, `FORK` or `MMAP` record. Returns `None` for other types, and for maps of data, which
+    /// hold no code.
     pub fn task(&self) -> Option<TaskRecord<'a>> {
-        let (pid, second) = (self.u32(8)?, self.u32(12)?);
+        let (pid, second_id) = (self.u32(8)?, self.u32(12)?);
         let is_exec = self.misc & misc::EXEC != 0;
         Some(match self.kind {
-            kind::COMM => TaskRecord::Name { pid, tid: second, name: until_nul(&self.bytes[16..]), is_exec },
-            // The flag marks a task that perf found running, whose maps it goes on to list.
+            kind::COMM => {
+                TaskRecord::Name { pid, tid: second_id, name: until_nul(&self.bytes[16..]), is_exec }
+            }
+            // On a fork, the exec flag marks a task that was running before perf started. perf lists its maps
+            // separately, so it inherits none.
             kind::FORK => TaskRecord::Fork {
                 pid,
-                parent_pid: second,
+                parent_pid: second_id,
                 tid: self.u32(16)?,
                 parent_tid: self.u32(20)?,
                 shares_maps: !is_exec,
@@ -176,7 +184,7 @@ pub fn build_id_entry(entry: &[u8], endian: Endian) -> Option<(&[u8], &[u8])> {
 #[derive(Default)]
 pub struct Attrs {
     pub all: Vec<Attr>,
-    /// The kernel gives an event an id for each CPU and each thread.
+    /// The position in `all` for each id. The kernel gives an event an id for each CPU and each thread.
     pub by_id: FxHashMap<u64, u32>,
 }
 
@@ -190,11 +198,12 @@ impl Attrs {
             _ if first.trailer.id == 0 => None,
             _ => record.u64((record.bytes.len() + first.trailer.id).checked_sub(first.trailer.end)?),
         };
-        // The records that perf makes up have the id zero.
+        // Records that perf synthesizes have the id zero.
         id.filter(|&id| id != 0).map_or(Some(0), |id| self.by_id.get(&id).map(|&index| index as usize))
     }
 
-    /// The attr of a record, and the part of the record that `Offsets` refer to.
+    /// Returns the position of a sample's attr (zero for other records), the offsets of the record's fields,
+    /// and the bytes that they refer to: all of a sample, or the `sample_id` trailer of any other record.
     #[inline(always)]
     fn locate<'a>(&self, record: &Record<'a>) -> Option<(usize, &Offsets, Record<'a>)> {
         if record.kind == kind::SAMPLE {
@@ -207,7 +216,8 @@ impl Attrs {
         Some((0, offsets, Record { bytes, ..*record }))
     }
 
-    /// The time of one of the kernel's records. Where samples have none, the offset stands in.
+    /// The time of one of the kernel's records. If samples have no times, the offset in the file is used
+    /// instead.
     #[inline(always)]
     pub fn time(&self, record: &Record) -> Option<u64> {
         let (_, offsets, fields) = self.locate(record)?;
@@ -216,8 +226,8 @@ impl Attrs {
 
     #[inline(always)]
     fn time_in(&self, offsets: &Offsets, fields: &Record) -> u64 {
-        let stand_in = || if self.is_timed() { 0 } else { fields.offset as u64 };
-        fields.field(offsets.time).unwrap_or_else(stand_in)
+        let fallback = || if self.is_timed() { 0 } else { fields.offset as u64 };
+        fields.field(offsets.time).unwrap_or_else(fallback)
     }
 
     pub fn is_timed(&self) -> bool {
@@ -231,7 +241,7 @@ impl Attrs {
         matches!(kind, SAMPLE | SWITCH | SWITCH_CPU_WIDE | FORK | EXIT | LOST)
     }
 
-    /// `None` for a record that is no event, or is too short for its fields.
+    /// Decodes a record. Returns `None` if it is not an event, or is too short for its fields.
     #[inline(always)]
     pub fn event<'a>(&self, record: &Record<'a>) -> Option<Event<'a>> {
         let (index, offsets, fields) = self.locate(record)?;

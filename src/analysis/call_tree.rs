@@ -1,4 +1,5 @@
-//! Weighted stacks that share their outer frames. Nothing here recurses, so any depth will do.
+//! A tree of weighted stacks that share their outer frames. Nothing here recurses, so a stack of any depth is
+//! safe.
 
 use std::cmp::Ordering;
 
@@ -59,7 +60,7 @@ impl CallTree {
     }
 }
 
-/// Each node's weight together with that of all below it.
+/// Each node's weight plus that of all its descendants.
 pub fn totals(nodes: &[Node]) -> Vec<i64> {
     let mut totals: Vec<i64> = nodes.iter().map(|node| node.weight).collect();
     for (index, node) in nodes.iter().enumerate().skip(1).rev() {
@@ -68,11 +69,11 @@ pub fn totals(nodes: &[Node]) -> Vec<i64> {
     totals
 }
 
-/// Each node's number in an order in which it is followed by all below it. `compare` orders two siblings.
+/// Numbers the nodes in depth-first preorder, and returns each node's number. `compare` orders two siblings.
 pub fn depth_first(nodes: &[Node], compare: impl Fn(usize, usize) -> Ordering) -> Vec<u32> {
     let parent = |node: u32| nodes[node as usize].parent as usize;
     let mut by_parent: Vec<u32> = (1..nodes.len() as u32).collect();
-    // Until a node gets its number, this is how many are below it.
+    // Until a node gets its number, its entry holds the count of its descendants.
     let mut numbers = vec![0; nodes.len()];
     by_parent.iter().rev().for_each(|&node| numbers[parent(node)] += numbers[node as usize] + 1);
     numbers[ROOT as usize] = ROOT;

@@ -22,10 +22,10 @@ pub enum Per {
     Run,
 }
 
-/// One row in one trace.
+/// The statistics of one table row in one of the two traces.
 #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize)]
 pub struct RowTotals {
-    /// Of finished spans, like the quantiles and the maximum.
+    /// How many spans finished. The quantiles and the maximum cover only these.
     pub count: u64,
     /// Includes `unfinished_ns`.
     pub total_ns: Nanos,
@@ -54,7 +54,7 @@ impl RowTotals {
     }
 }
 
-/// A row with the text by which it is matched. The text is not yet printable.
+/// A row with the text by which it is matched. The text is as the trace had it, and is not escaped yet.
 struct NamedRow {
     name: Arc<str>,
     /// The function or the threads that the row is about.
@@ -75,7 +75,7 @@ pub struct TableTotals {
     has_scheduling: bool,
 }
 
-/// A row of either trace, or of both.
+/// A row of the old trace paired with the same row of the new one. Either may be missing.
 #[derive(Clone, Copy)]
 pub struct Change<'a> {
     old: Option<&'a NamedRow>,
@@ -88,7 +88,7 @@ impl<'a> Change<'a> {
         self.old.or(self.new).map(NamedRow::key).unwrap_or_default()
     }
 
-    /// The old and the new, each `None` where the row is not in that trace.
+    /// The old and the new totals, each `None` if the row is not in that trace.
     pub fn sides(self) -> [Option<RowTotals>; 2] {
         [self.old, self.new].map(|row| Some(row?.side))
     }
@@ -99,13 +99,14 @@ impl<'a> Change<'a> {
         new - old
     }
 
-    /// The same in all, without rounding.
+    /// The difference of the plain totals, in exact nanoseconds.
     pub fn added_ns(self) -> Nanos {
         let [old, new] = self.sides().map(|side| side.unwrap_or_default().total_ns);
         new - old
     }
 
-    /// New divided by old, where both have the figure.
+    /// A statistic's new value divided by its old one. Returns `None` if either is missing or the ratio is
+    /// not finite.
     pub fn ratio(self, figure: impl Fn(&RowTotals) -> f64) -> Option<f64> {
         Some(figure(&self.new?.side) / figure(&self.old?.side)).filter(|ratio| ratio.is_finite())
     }
@@ -122,7 +123,8 @@ impl TableTotals {
         Ok(Self { tables, has_scheduling: trace.tally.has(|kind| kind == Kind::Running) })
     }
 
-    /// A trace with scheduling is a window on a running program. Any other is taken for a whole job.
+    /// Traces with scheduling events usually cover a stretch of a running program, so they are compared per
+    /// second. Any others are taken to cover a whole job.
     pub fn default_per(&self, new: &Self) -> Per {
         if self.has_scheduling && new.has_scheduling { Per::Second } else { Per::Run }
     }

@@ -4,6 +4,7 @@ use crate::engine::{Fold, Part, Trace};
 use crate::model::{Kind, Nanos, Progress, Result, Span, TimeRange, Track};
 use crate::spill::{Sorted, Sorter};
 
+/// The order in which spans are listed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
 #[strum(serialize_all = "lowercase")]
 pub enum SpanOrder {
@@ -27,7 +28,7 @@ impl SpanOrder {
     }
 }
 
-/// Counters and the ends of arrows are no instances of anything.
+/// Whether spans of this kind are listed. Counter values and the ends of links are not.
 pub fn is_instance(kind: Kind) -> bool {
     !matches!(kind, Kind::Counter | Kind::LinkIn | Kind::LinkOut)
 }
@@ -45,7 +46,7 @@ pub fn first(
         limit,
         is_wanted: &is_wanted,
         spans: Vec::new(),
-        last: None,
+        cutoff: None,
         count: 0,
     };
     let mut first = trace.fold(range, progress, start)?;
@@ -53,7 +54,7 @@ pub fn first(
     Ok((first.spans, first.count))
 }
 
-/// All instances. Those that do not fit in memory go through a temporary file.
+/// All listed spans of the range, sorted. Those that do not fit in memory go through a temporary file.
 pub fn all(
     trace: &Trace,
     range: TimeRange,
@@ -73,20 +74,21 @@ pub fn all(
     sorter.finish()
 }
 
+/// Keeps the first `limit` spans by rank, and counts all that are wanted.
 struct First<'a, F> {
     rank: fn(&Span) -> Rank,
     limit: usize,
     is_wanted: &'a F,
     spans: Vec<Span>,
-    /// Once there are enough, the rank that a span has to beat.
-    last: Option<Rank>,
+    /// Once there are more than `limit` spans, only those that rank before this are kept.
+    cutoff: Option<Rank>,
     count: u64,
 }
 
 impl<F> First<'_, F> {
     fn trim(&mut self) {
         self.spans.sort_unstable_by_key(self.rank);
-        self.last = self.spans.get(self.limit).map(self.rank).or(self.last);
+        self.cutoff = self.spans.get(self.limit).map(self.rank).or(self.cutoff);
         self.spans.truncate(self.limit);
     }
 }
@@ -95,7 +97,7 @@ impl<F: Fn(&Span) -> bool + Sync> Fold for First<'_, F> {
     fn add(&mut self, _: Part, spans: &[Span]) {
         for span in spans.iter().filter(|span| (self.is_wanted)(span)) {
             self.count += 1;
-            self.spans.extend(self.last.is_none_or(|last| (self.rank)(span) < last).then_some(span));
+            self.spans.extend(self.cutoff.is_none_or(|cutoff| (self.rank)(span) < cutoff).then_some(span));
         }
         if self.spans.len() > self.limit.saturating_mul(2) {
             self.trim();

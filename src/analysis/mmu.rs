@@ -22,7 +22,7 @@ pub struct Mmu {
     pub windows: Vec<Window>,
 }
 
-/// The window of one length in which the program had least.
+/// The window with the lowest utilization among those of one length.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Window {
     pub range: TimeRange,
@@ -50,12 +50,13 @@ impl Mmu {
         )
     }
 
+    /// Whether the trace has the processors and the collections that this needs.
     pub fn is_in(trace: &Trace) -> bool {
         !trace.processors.is_empty() && trace.tally.has(|kind| matches!(kind, Kind::GcCycle | Kind::Pause))
     }
 
-    /// A pause takes every processor. A run of a collector's worker takes one, unless that had
-    /// nothing else to do, and so does an assist while its thread runs.
+    /// Measures `range`. A pause takes every processor from the program. A running GC worker takes one,
+    /// unless that processor was idle. An assist takes one while its thread runs.
     pub fn new(trace: &Trace, range: TimeRange, progress: &Progress) -> Result<Self> {
         let range = range.intersection(trace.extent());
         let (slices, blocks): (Vec<_>, Vec<_>) =
@@ -75,11 +76,11 @@ impl Mmu {
     }
 }
 
-/// What some parts hold that bears on the collector.
+/// The spans of some parts of the trace that matter to utilization.
 #[derive(Default)]
 struct GcSpans {
     pauses: Vec<TimeRange>,
-    collecting: Vec<TimeRange>,
+    worker_runs: Vec<TimeRange>,
     /// The program's own runs, which are kept only if the trace has assists.
     runs: Vec<(Track, TimeRange)>,
     /// Sorted by track and time.
@@ -95,7 +96,7 @@ impl GcSpans {
             Kind::Pause => work.pauses.push(span.range()),
             Kind::Assist => work.assists.push(*span),
             Kind::Running if span.flags.contains(Flags::GC_IDLE_WORKER) => {}
-            Kind::Running if span.flags.contains(Flags::GC_WORKER) => work.collecting.push(span.range()),
+            Kind::Running if span.flags.contains(Flags::GC_WORKER) => work.worker_runs.push(span.range()),
             Kind::Running if has_assists => work.runs.push((span.track, span.range())),
             Kind::Counter if span.track == limit => {
                 work.processor_limit = work.processor_limit.max(span.level() as u32);
@@ -109,7 +110,7 @@ impl GcSpans {
         Ok(work)
     }
 
-    /// The parts of our runs that lie in the assists of `other`.
+    /// The time in which the runs of `self` overlap an assist of `other` on the same thread.
     fn assisting<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = TimeRange> + 'a {
         self.runs.iter().flat_map(|&(track, run)| {
             let first = other.assists.partition_point(|it| (it.track, it.end) <= (track, run.start));
@@ -120,10 +121,12 @@ impl GcSpans {
     }
 }
 
-/// How many spans are open in each cell, as steps and remainders, so that a long span costs no more
-/// than a short one.
+/// The time that spans cover in each cell. Only their ends are recorded, so a long span costs no more than a
+/// short one.
 struct Coverage {
+    /// How many spans begin in each cell, less how many end in it.
     steps: Vec<i32>,
+    /// The correction to each cell's time for spans that begin or end partway through it.
     remainders: Vec<Nanos>,
 }
 
@@ -149,7 +152,9 @@ impl Coverage {
 struct LostTime {
     range: TimeRange,
     width: Nanos,
+    /// Time in which all processors were stopped.
     paused: Coverage,
+    /// Time in which one processor worked for the collector.
     taken: Coverage,
     processor_limit: u32,
 }
@@ -175,7 +180,7 @@ impl LostTime {
             }
         };
         work.pauses.iter().for_each(|&pause| cover(&mut self.paused, pause));
-        work.collecting.iter().copied().chain(assisting).for_each(|span| cover(&mut self.taken, span));
+        work.worker_runs.iter().copied().chain(assisting).for_each(|span| cover(&mut self.taken, span));
         self.processor_limit = self.processor_limit.max(work.processor_limit);
     }
 

@@ -1,4 +1,4 @@
-//! Which span lies inside which, and how much of its time each keeps for itself.
+//! Finds each span's parent and its self time.
 //!
 //! A span's parent is the latest to begin of those on its track that enclose it. Spans that only
 //! partly overlap are therefore siblings, and each keeps its whole length.
@@ -16,7 +16,7 @@ const STORED_DIVISOR: usize = 8;
 #[derive(Clone, Copy, Debug)]
 pub struct Nested {
     pub span: Span,
-    /// Its time in the range, less that of its children, and never below zero. A span may be
+    /// Its self time: its time in the range, less that of its children, and never below zero. A span may be
     /// reported in several pieces, whose times add up.
     pub own: Nanos,
     /// Whether this is its first piece.
@@ -92,7 +92,7 @@ pub fn walk(
     Ok(())
 }
 
-/// Until they are nested, `own` holds the order in which the spans came.
+/// Appends the spans of `run` that can nest. Until they are nested, `own` holds the order in which they came.
 fn gather(trace: &Trace, spans: &mut Vec<Nested>, run: &[Span]) {
     for &span in run.iter().filter(|span| span.kind == Kind::Span) {
         spans.push(Nested {
@@ -110,7 +110,8 @@ fn clamp_self_times(mut spans: Vec<Nested>) -> Vec<Nested> {
     spans
 }
 
-/// `None` if they are too many to hold, and half of the window would have fewer.
+/// Reads the stored spans of `window`. Returns `None` if there are too many to hold and halving the window
+/// would leave fewer.
 fn read_stored(
     trace: &Trace,
     blocks: &[Part],
@@ -119,14 +120,14 @@ fn read_stored(
 ) -> Result<Option<Vec<Nested>>> {
     let max_spans = trace.memory() / STORED_DIVISOR / size_of::<Nested>();
     let is_inside = |time| window.start < time && time < window.end;
-    let (mut spans, mut avoidable) = (Vec::new(), 0);
+    let (mut spans, mut with_end_inside) = (Vec::new(), 0);
     for &block in blocks {
         progress.check()?;
         let before = spans.len();
         trace.unfiltered().read(block, window, &mut |run| gather(trace, &mut spans, run))?;
-        avoidable +=
+        with_end_inside +=
             spans[before..].iter().filter(|it| is_inside(it.span.start) || is_inside(it.span.end)).count();
-        if avoidable > max_spans {
+        if with_end_inside > max_spans {
             return Ok(None);
         }
     }
@@ -144,7 +145,7 @@ fn encloses(earlier: &Span, later: &Span) -> bool {
 
 struct Nester {
     range: TimeRange,
-    /// The part of `range` whose time is being shared out.
+    /// The part of `range` that self times are being computed for.
     window: TimeRange,
     shortest: Nanos,
 }
@@ -153,7 +154,7 @@ impl Nester {
     /// Nests gathered spans in place. Their time is added to `child_times` where their parent is in `stored`.
     fn nest(&self, mut nested: Vec<Nested>, stored: &[Nested], child_times: &[AtomicI64]) -> Vec<Nested> {
         nested.sort_unstable_by_key(|gathered| (position(&gathered.span), Reverse(gathered.own)));
-        // The latest entry of each list that may still enclose what comes.
+        // In `nested` and in `stored`, the latest entry that may still enclose the next span.
         let (mut local, mut outer) = (None, None);
         let (mut passed, mut kept) = (0, 0);
         for index in 0..nested.len() {

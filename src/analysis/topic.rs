@@ -4,7 +4,7 @@ use super::mmu::Mmu;
 use super::tables::TableKind;
 use crate::engine::Trace;
 
-/// A table, or the one report that is no table of spans.
+/// A table of spans, or the report on minimum mutator utilization.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Topic {
     Table(TableKind),
@@ -12,7 +12,7 @@ pub enum Topic {
 }
 
 impl Topic {
-    /// Those that the trace has anything for, in any range.
+    /// The topics that the trace has data for, in any range.
     pub fn all_in(trace: &Trace) -> Vec<Self> {
         let tables = TableKind::all_in(trace).into_iter().map(Self::Table);
         tables.chain(Mmu::is_in(trace).then_some(Self::Mmu)).collect()
@@ -25,7 +25,7 @@ impl Topic {
         }
     }
 
-    /// What its rows are in this trace, for people.
+    /// Describes its rows in this trace, for the user.
     pub fn describe(self, trace: &Trace) -> String {
         match self {
             Self::Table(kind) => kind.describe(trace),

@@ -10,11 +10,11 @@ const SECOND: Nanos = 1_000_000_000;
 const MINUTE: Nanos = 60 * SECOND;
 const DAY: Nanos = 86_400 * SECOND;
 
-/// A time that may need a trace to say which moment it is.
+/// A time as the user typed it. [`When::resolve`] turns it into a moment of a given trace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum When {
     SinceStart(Nanos),
-    /// In billionths of a percent of the trace.
+    /// A share of the trace's length, in billionths of a percent.
     Share(i64),
     /// A number without a unit, in billionths: a timestamp as the file's text shows it.
     Stamp(i128),
@@ -23,7 +23,7 @@ pub enum When {
         /// Days since 1970. Without them, it is on the day that puts it nearest to the trace.
         date: Option<i64>,
         since_midnight: Nanos,
-        /// Ahead of UTC. Without it, the time is local.
+        /// How far the zone is ahead of UTC. Without it, the time is local.
         offset: Option<Nanos>,
     },
 }
@@ -49,7 +49,8 @@ impl FromStr for When {
 }
 
 impl When {
-    /// The time since the first event. It may lie outside the trace, unless that can only be a mistake.
+    /// The time since the first event. It may lie outside the trace, but a timestamp or a time of day that
+    /// lies far outside is an error.
     pub fn resolve(self, meta: &TraceMeta) -> Result<Nanos, String> {
         match self {
             When::SinceStart(time) => Ok(stamp_with_unit(time, meta).unwrap_or(time)),
@@ -81,8 +82,9 @@ fn resolve_stamp(billionths: i128, meta: &TraceMeta) -> Result<Nanos, String> {
     })
 }
 
-/// `500.000300s` is a timestamp if it lies in the trace as one, and past the end as a length. A round
-/// length such as `10s` or `2.5s` is more likely a way to say "to the end".
+/// Reads a length such as `500.000300s` as a timestamp, if as a length it is past the trace's end and as a
+/// timestamp it is within the trace. A round length such as `10s` or `2.5s` stays a length, since it more
+/// likely means "to the end".
 fn stamp_with_unit(time: Nanos, meta: &TraceMeta) -> Option<Nanos> {
     let step = if near_trace(time.into(), meta).is_some() { MILLISECOND } else { SECOND };
     let since_start = time.checked_sub(meta.clocks.own?)?;
@@ -132,7 +134,7 @@ pub fn resolve_range(from: Option<When>, to: Option<When>, meta: &TraceMeta) -> 
     Ok(TimeRange::new(start.clamp(0, meta.duration), end.min(meta.duration)))
 }
 
-/// `T`, which gives a range of no length, or `FROM..TO` with either end optional.
+/// Parses `FROM..TO`, where either end is optional, or a single time, which gives a range of no length.
 pub fn parse_range(typed: &str, meta: &TraceMeta) -> Result<TimeRange, String> {
     let (from, to) = typed.split_once("..").unwrap_or((typed, typed));
     let parse = |end: &str| Some(end).filter(|end| !end.trim().is_empty()).map(str::parse).transpose();
@@ -165,7 +167,7 @@ pub fn clock_time(meta: &TraceMeta, time: Nanos) -> Option<String> {
     Some(local(meta.clocks.wall?.checked_add(time)?).strftime("%H:%M:%S%.3f").to_string())
 }
 
-/// The same with its date and zone, as RFC 3339.
+/// The local time of a moment in the trace with its date and zone, as RFC 3339.
 pub fn date_time(meta: &TraceMeta, time: Nanos) -> Option<String> {
     Some(local(meta.clocks.wall?.checked_add(time)?).strftime("%Y-%m-%dT%H:%M:%S%.3f%:z").to_string())
 }
@@ -175,7 +177,8 @@ fn local(since_1970: i64) -> jiff::ZonedDateTime {
     moment.to_zoned_datetime(jiff::tz::TimeZone::system())
 }
 
-/// Digits with an optional decimal point or comma, times `scale`, with no rounding through a float.
+/// Parses digits with an optional decimal point or comma, and multiplies by `scale`. It uses no float, so the
+/// result is exact.
 fn decimal(digits: &str, scale: Nanos) -> Option<i128> {
     let (whole, fraction) = digits.split_once(['.', ',']).unwrap_or((digits, ""));
     let all = format!("{whole}{fraction}");
@@ -185,7 +188,7 @@ fn decimal(digits: &str, scale: Nanos) -> Option<i128> {
     Some(all.parse::<i128>().ok()? * i128::from(scale) / 10i128.pow(fraction.len() as u32))
 }
 
-/// Numbers with units, which add up: `1m30s`, `1,5 sec`.
+/// Parses numbers with units, and adds them up: `1m30s`, `1,5 sec`.
 fn parse_length(mut typed: &str) -> Option<Nanos> {
     let mut sum = 0;
     loop {
@@ -230,7 +233,7 @@ fn parse_clock(typed: &str) -> Option<When> {
     Some(When::Clock { date, since_midnight: parse_time_of_day(clock.trim_end())?, offset })
 }
 
-/// As days since 1970. Go's `log` writes dates with slashes.
+/// Parses a date into days since 1970. Slashes are accepted, since Go's `log` writes them.
 fn parse_date(typed: &str) -> Option<i64> {
     let midnight: jiff::Timestamp = format!("{}T00:00:00Z", typed.replace('/', "-")).parse().ok()?;
     Some(midnight.as_second() / (DAY / SECOND))
@@ -244,7 +247,7 @@ fn parse_time_of_day(typed: &str) -> Option<Nanos> {
     Some((Nanos::from(hours) * 60 + Nanos::from(minutes)) * MINUTE + seconds as Nanos)
 }
 
-/// `z`, `utc`, `+01:00`, `+0100` or `+01`.
+/// Parses a zone: `z`, `utc`, `+01:00`, `+0100` or `+01`.
 fn parse_offset(typed: &str) -> Option<Nanos> {
     let (sign, digits) = match typed.split_at_checked(1)? {
         _ if ["z", "utc", "gmt"].contains(&typed) => return Some(0),

@@ -10,8 +10,10 @@ use crate::model::{Result, Symbols, text};
 /// The extension of the file, when the user gives it no name.
 pub const EXTENSION: &str = "folded";
 
+/// Writes one line for each stack that has any weight.
 pub fn write(profile: Profile, symbols: &Symbols, out: &mut dyn Write) -> Result<()> {
-    // The path to the latest node, and for each node on it how much of the line is its own path.
+    // `line` holds the frames from the root to the latest node. `path` holds each of those nodes, with the
+    // length of `line` up to it.
     let (mut line, mut path) = (String::new(), vec![(ROOT, 0)]);
     for (number, node) in (0..).zip(profile.by_function().nodes).skip(1) {
         while path.pop_if(|(caller, _)| *caller != node.parent).is_some() {}

@@ -1,4 +1,4 @@
-//! An output that appears whole or not at all, and never in the place of its input.
+//! Writes an output atomically, and never over its input.
 
 use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, BufWriter, IsTerminal, Write};
@@ -13,9 +13,9 @@ use super::partial::PartialFile;
 use crate::model::{Error, Result};
 
 const BUFFER_BYTES: usize = 128 << 10;
-/// Higher levels take twice the time for a tenth less.
+/// Higher levels take twice the time, for a file that is only a tenth smaller.
 const GZIP_LEVEL: u32 = 3;
-/// So that a numbered name stays within every file system's limit.
+/// The input's name is cut to this length, so that a numbered name stays within every file system's limit.
 const MAX_STEM_CHARS: usize = 48;
 
 /// What an output holds, which decides whether it is gzipped and may go to a terminal.
@@ -23,7 +23,7 @@ const MAX_STEM_CHARS: usize = 48;
 pub enum Content {
     /// Gzipped if the name ends in `.gz`.
     Text,
-    /// The same, and kept off terminals.
+    /// Gzipped if the name ends in `.gz`, and never written to a terminal.
     Binary,
     /// Gzipped whatever the name.
     Gzipped,
@@ -41,10 +41,10 @@ pub enum Destination<'a> {
 /// A destination that has been checked. Nothing is there until it is [`create`](Self::create)d.
 pub struct Plan {
     target: Target,
-    /// What errors call it.
+    /// The destination's name in error messages.
     description: String,
     is_gzipped: bool,
-    /// The permissions of a file, which let nobody read it who cannot read the input.
+    /// The permissions for a file. They let nobody read it who cannot read the input.
     mode: u32,
 }
 
@@ -72,7 +72,7 @@ pub struct Output {
     failure: Option<io::Error>,
 }
 
-/// For `map_err` in the writers, which do not know the name of the output.
+/// Wraps a write error for the writers, which do not know the name of the output.
 pub(super) fn write_failed(cause: io::Error) -> Error {
     Error::io("cannot write the output")(cause)
 }
@@ -82,7 +82,7 @@ fn cannot_write(description: &str, cause: io::Error) -> Error {
 }
 
 impl Plan {
-    /// `input` is the trace's path, or `-`.
+    /// Checks that the destination is safe and can be written. `input` is the trace's path, or `-`.
     pub fn new(destination: Destination, content: Content, input: &Path) -> Result<Self> {
         let (target, name) = match destination {
             Destination::Named { path, force } => (target_of(path, force, input)?, path.as_os_str()),
@@ -92,7 +92,7 @@ impl Plan {
             }
         };
         let description = match destination {
-            Destination::Named { path, .. } if is_standard(path) => "standard output".into(),
+            Destination::Named { path, .. } if is_standard_stream(path) => "standard output".into(),
             Destination::Named { path, .. } => path.display().to_string(),
             Destination::Numbered { .. } => "the working folder".into(),
         };
@@ -104,7 +104,7 @@ impl Plan {
                 ));
             }
             Target::Open(_) => 0,
-            // A folder that takes no file is better found now than after the trace has been read.
+            // Creates a trial file, so that an unwritable folder is reported before the trace is read.
             Target::File(name) => {
                 let (_partial, probe) = name.create_beside(0o666)?;
                 let probe = probe.metadata().map_err(|cause| cannot_write(&description, cause))?;
@@ -139,7 +139,7 @@ impl Plan {
 }
 
 impl FileName {
-    /// The file that has this name now.
+    /// The metadata of the existing file that the output will replace, if there is one.
     fn replaced(&self) -> Option<Metadata> {
         let FileName::Given { path, .. } = self else { return None };
         fs::metadata(path).ok()
@@ -185,7 +185,7 @@ impl Output {
         self.failure.take().map(|cause| cannot_write(&self.description, cause))
     }
 
-    /// Returns the name of the file that has appeared, if one has.
+    /// Flushes the output and gives a file its final name, which it returns. A stream gives `None`.
     pub fn finish(self) -> Result<Option<PathBuf>> {
         let failed = |cause| cannot_write(&self.description, cause);
         let file = match self.stream.into_inner().map_err(|error| failed(error.into_error()))? {
@@ -241,12 +241,12 @@ fn target_of(path: &Path, force: bool, input: &Path) -> Result<Target> {
         _ if path.extension().is_some_and(|ending| ending == "zst") => {
             return refuse("would not be zstd; end it in .gz, or pipe `-o -` through zstd");
         }
-        _ if is_standard(path) || path == Path::new("/dev/stdout") => {
+        _ if is_standard_stream(path) || path == Path::new("/dev/stdout") => {
             io::stdout().as_fd().try_clone_to_owned().map(|stdout| Target::Open(stdout.into()))
         }
         Ok(output) if !output.is_file() => File::options().write(true).open(path).map(Target::Open),
         _ if !force && path.symlink_metadata().is_ok() => return refuse("exists; use --force to replace it"),
-        // A link stays, and what it leads to is replaced.
+        // A symbolic link is kept, and its target is replaced.
         Ok(_) if path.is_symlink() => {
             path.canonicalize().map(|path| Target::File(FileName::Given { path, replace: force }))
         }
@@ -255,8 +255,8 @@ fn target_of(path: &Path, force: bool, input: &Path) -> Result<Target> {
     target.map_err(|cause| cannot_write(&path.to_string_lossy(), cause))
 }
 
-/// The permissions that a file of `group` may have, if nobody is to read it who cannot read `input`.
-/// Nobody else can read what came through a pipe.
+/// The permissions that a file of `group` may have, if nobody is to read it who cannot read `input`. If the
+/// input is a pipe, only the owner has any.
 fn allowed_mode(input: &Path, group: u32) -> u32 {
     const OWNER: u32 = 0o700;
     let Some(input) = metadata(input, io::stdin().as_fd()).ok().filter(Metadata::is_file) else {
@@ -270,15 +270,19 @@ fn allowed_mode(input: &Path, group: u32) -> u32 {
     }
 }
 
-fn is_standard(path: &Path) -> bool {
+fn is_standard_stream(path: &Path) -> bool {
     path == Path::new("-")
 }
 
 fn metadata(path: &Path, standard: BorrowedFd) -> io::Result<Metadata> {
-    if is_standard(path) { File::from(standard.try_clone_to_owned()?).metadata() } else { fs::metadata(path) }
+    if is_standard_stream(path) {
+        File::from(standard.try_clone_to_owned()?).metadata()
+    } else {
+        fs::metadata(path)
+    }
 }
 
-/// The input's name without its extensions, in characters that a shell takes as they are.
+/// The input's name without its extensions, with `_` for each character that a shell might need quoted.
 fn stem_of(input: &Path) -> String {
     let name = input.file_name().filter(|_| input.is_file()).unwrap_or_default().to_string_lossy();
     let name = name.trim_end_matches(".gz").trim_end_matches(".zst");

@@ -14,7 +14,7 @@ use crate::source::is_signal_ignored;
 
 static PARTIAL_FILES: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
-/// A temporary name, which is removed on drop.
+/// The path of a temporary file, which is removed on drop.
 pub(super) struct PartialFile(PathBuf);
 
 impl PartialFile {
@@ -27,7 +27,8 @@ impl PartialFile {
         Ok((Self(path), file))
     }
 
-    /// Unless it may `replace` what has that name, it fails with [`io::ErrorKind::AlreadyExists`].
+    /// Gives the file its final name. If that exists and `replace` is false, it fails with
+    /// [`io::ErrorKind::AlreadyExists`].
     pub fn rename(&self, to: &Path, replace: bool) -> io::Result<()> {
         let _no_removal_meanwhile = PARTIAL_FILES.lock();
         let mut path = TempPath::try_from_path(&self.0)?;
@@ -44,7 +45,8 @@ impl Drop for PartialFile {
     }
 }
 
-/// For a process that is about to end without unwinding. No output can be begun or finished afterwards.
+/// Removes all temporary files, for a process that is about to end without unwinding. It keeps the lock, so
+/// no output can be begun or finished afterwards.
 pub fn remove_unfinished() {
     let paths = PARTIAL_FILES.lock();
     for path in paths.iter() {

@@ -1,4 +1,4 @@
-//! A profile as pprof's `profile.proto`. Messages that follow one another merge, so it is written a
+//! A profile as pprof's `profile.proto`. Protobuf merges concatenated messages, so the profile is written a
 //! piece at a time.
 
 use std::io::Write;
@@ -13,8 +13,8 @@ use crate::model::{Frame, Label, Result, Symbols, TimeRange};
 
 /// The extension of the file, when the user gives it no name.
 pub const EXTENSION: &str = "pb.gz";
-/// The one mapping, which tells pprof that there is nothing left to symbolize.
-const MAPPING: u64 = 1;
+/// The id of the only mapping, which tells pprof that there is nothing left to symbolize.
+const MAPPING_ID: u64 = 1;
 
 /// The parts of `profile.proto` that are written. Text is an index into `string_table`.
 pub mod proto {
@@ -114,7 +114,7 @@ pub fn write(
         tables.pending.sample_type.push(value_type);
     }
     let filename = tables.text(&trace.meta().title);
-    tables.pending.mapping.push(proto::Mapping { id: MAPPING, filename, has_functions: true });
+    tables.pending.mapping.push(proto::Mapping { id: MAPPING_ID, filename, has_functions: true });
     tables.pending.time_nanos = trace.meta().clocks.wall.map_or(0, |start| start.saturating_add(range.start));
     tables.pending.duration_nanos = range.duration();
     tables.flush(out)?;
@@ -127,7 +127,8 @@ pub fn write(
     Ok(())
 }
 
-/// Numbers things in order of first use, and adds them to the message that is written next.
+/// Numbers strings, functions and locations in order of first use, and adds each new one to the message that
+/// is written next.
 struct Tables<'a> {
     symbols: &'a Symbols,
     pending: proto::Profile,
@@ -176,7 +177,11 @@ impl<'a> Tables<'a> {
             self.locations.len() as u32 + 1,
             proto::Line { function_id: function_id.into(), line: frame.line.into() },
         );
-        self.pending.location.push(proto::Location { id: id.into(), mapping_id: MAPPING, line: vec![line] });
+        self.pending.location.push(proto::Location {
+            id: id.into(),
+            mapping_id: MAPPING_ID,
+            line: vec![line],
+        });
         self.locations.insert(frame, id);
         id.into()
     }

@@ -3,7 +3,7 @@
 use crate::engine::{Part, Trace};
 use crate::model::{TimeRange, TrackClass};
 
-/// Gzipped. Spans with long arguments take more.
+/// The typical size of a span after gzip. Spans with long arguments take more.
 const BYTES_PER_SPAN: f64 = 20.0;
 
 /// About how many bytes the gzipped export of `range` takes, usually within a factor of two. It reads

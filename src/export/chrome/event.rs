@@ -6,12 +6,14 @@ use crate::export::output::write_failed;
 use crate::model::{Field, Nanos, Result};
 use crate::report::json;
 
+/// The `pid` and `tid` that an event is shown under.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Thread {
     pub pid: u32,
     pub tid: u32,
 }
 
+/// Writes the `traceEvents` array.
 pub struct Events<'a> {
     out: &'a mut dyn Write,
     line: Vec<u8>,
@@ -62,7 +64,7 @@ impl Event<'_> {
         self
     }
 
-    /// In microseconds, exact to the nanosecond.
+    /// Adds a time in microseconds, exact to the nanosecond.
     #[inline]
     pub fn time(mut self, key: &str, time: Nanos) -> Self {
         let line = self.key(key);
@@ -74,7 +76,7 @@ impl Event<'_> {
         self
     }
 
-    /// Left out if empty.
+    /// Adds `cat`, unless the category is empty.
     pub fn category(self, category: &str) -> Self {
         if category.is_empty() { self } else { self.text("cat", category) }
     }
@@ -86,7 +88,7 @@ impl Event<'_> {
         }
     }
 
-    /// Left out if there are none.
+    /// Adds `args`, unless there are no fields.
     pub fn arguments(mut self, fields: &[Field]) -> Self {
         if !fields.is_empty() {
             json::object(self.key("args"), fields);

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::model::{Frame, StackId, Symbols, Value};
 use crate::report::json;
 
-/// Nodes are numbered from 1 in order of first use.
+/// The frames of all exported stacks, as a tree. Nodes are numbered from 1 in order of first use.
 #[derive(Default)]
 pub struct FrameTree {
     leaves: FxHashMap<StackId, Option<u32>>,
@@ -16,6 +16,7 @@ pub struct FrameTree {
 }
 
 impl FrameTree {
+    /// Adds a stack, and returns the number of its innermost frame, or `None` if it is empty.
     pub fn leaf(&mut self, stack: StackId, symbols: &Symbols) -> Option<u32> {
         let Self { leaves, numbers, nodes } = self;
         *leaves.entry(stack).or_insert_with(|| {

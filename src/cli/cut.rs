@@ -33,14 +33,14 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
     let inputs = context.scan(std::slice::from_ref(path))?;
     let range = context.range(path, &inputs)?;
     let parts = parts_in(&inputs, range).with_context(|| file_name(path))?;
-    let doing = if arguments.anonymize { "anonymizing" } else { "cutting" };
+    let job_name = if arguments.anonymize { "anonymizing" } else { "cutting" };
     let (mut kept, mut warnings) = (TimeRange::EMPTY, inputs.meta.warnings.clone());
     arguments.output.write(plan, context, |out| {
-        context.job(path, doing, |progress| {
+        context.job(path, job_name, |progress| {
             for &(generations, start) in &parts {
-                let own_range = shifted(range, -start);
+                let local_range = shifted(range, -start);
                 let (covered, left_out) =
-                    generations.rewrite(own_range, arguments.anonymize, out, progress)?;
+                    generations.rewrite(local_range, arguments.anonymize, out, progress)?;
                 kept = kept.union(shifted(covered, start));
                 warnings.merge(left_out);
             }
@@ -60,7 +60,8 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
     Ok(ExitCode::SUCCESS)
 }
 
-/// The traces of the file that reach into `range`, each with the time of its first event.
+/// A file may hold several Go traces. Returns those that touch `range`, each with the time of its first
+/// event.
 fn parts_in(inputs: &Inputs, range: TimeRange) -> anyhow::Result<Vec<(&dyn Generations, Nanos)>> {
     let in_range = inputs.list().iter().filter(|placed| placed.extent().touches(range));
     let parts: Vec<_> = in_range

@@ -8,7 +8,9 @@ use super::action::Action;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Scroll {
     pub selected: usize,
+    /// The first row in view.
     top: usize,
+    /// How many rows the list has.
     length: usize,
     height: usize,
 }
@@ -19,8 +21,8 @@ impl Scroll {
         (self.length, self.height) = (length, height);
         self.selected = self.selected.min(length.saturating_sub(1));
         let margin = (height / 5).min(2);
-        let highest = (self.selected + margin + 1).saturating_sub(height.max(1));
-        self.top = self.top.min(self.selected.saturating_sub(margin)).max(highest);
+        let min_top = (self.selected + margin + 1).saturating_sub(height.max(1));
+        self.top = self.top.min(self.selected.saturating_sub(margin)).max(min_top);
         self.top = self.top.min(length.saturating_sub(height.max(1)));
     }
 
@@ -42,7 +44,8 @@ impl Scroll {
     }
 }
 
-/// Where an action that moves through a list leads from `row`. It may be past the end.
+/// The row that a movement from `row` selects, or `None` for any other action. The row may be past the end of
+/// the list, so the caller clamps it.
 pub fn step(action: Action, row: usize, page: usize) -> Option<usize> {
     match action {
         Action::Up => Some(row.saturating_sub(1)),

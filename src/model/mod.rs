@@ -2,12 +2,12 @@
 //!
 //! | Files | Hold |
 //! |---|---|
-//! | `time`, `track`, `span` | [`Span`], the record that all formats share: its time, its track and its [`Kind`] |
+//! | `time`, `track`, `span` | [`Span`], the record that all formats share, and its time and track |
 //! | `symbols`, `meaning` | Interned names and stacks, and what readers know about them |
 //! | `raw` | Events as the file has them |
 //! | `histogram`, `stats`, `tally`, `aggregator` | Sums of spans by kind, name and stack |
 //! | `cache`, `fast_map`, `position_index` | The caches and hash tables for hot loops |
-//! | `error`, `warnings`, `limits`, `progress` | Errors, warnings about damage, size limits, and progress with cancellation |
+//! | `error`, `warnings`, `limits`, `progress` | Errors, warnings, size limits, progress and cancellation |
 //! | `text` | Lengths, sizes and counts as text, and text made safe to print |
 
 mod aggregator;

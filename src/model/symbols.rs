@@ -13,8 +13,8 @@ use rustc_hash::FxHashMap;
 use super::meaning::{FrameRole, WaitReason};
 use super::position_index::PositionIndex;
 
-/// Bytes past these are dropped, since a name may be drawn or written once for every span.
-const LONGEST_LABEL: usize = 64 << 10;
+/// Labels are truncated to this many bytes, since a name may be drawn or written once for every span.
+const MAX_LABEL_BYTES: usize = 64 << 10;
 
 macro_rules! handle {
     ($(#[$doc:meta])* $name:ident) => {
@@ -91,15 +91,16 @@ where
     }
 }
 
-/// All names and stacks of a trace. Every call takes a lock, so hot loops go through a [`LabelCache`] or a table of their own.
+/// All names and stacks of a trace. Every call takes a lock, so hot loops go through a [`LabelCache`] or a
+/// table of their own.
 pub struct Symbols {
     labels: RwLock<Interner<str>>,
     stacks: RwLock<Interner<[Frame]>>,
     wait_reasons: RwLock<FxHashMap<Label, WaitReason>>,
-    /// For the names of spans that are calls, where the role is not the default.
+    /// The role of each span name that is a function call. Default roles are not stored.
     call_roles: RwLock<FxHashMap<Label, FrameRole>>,
     generic_labels: RwLock<BTreeSet<Label>>,
-    /// See [`Symbols::set_own`].
+    /// The prefixes of the user's own code: see [`Symbols::set_own`].
     own: OnceLock<Vec<String>>,
 }
 
@@ -119,14 +120,14 @@ impl Default for Symbols {
 
 impl Symbols {
     pub fn label(&self, text: &str) -> Label {
-        Label(Interner::intern(&self.labels, &text[..text.floor_char_boundary(LONGEST_LABEL)]))
+        Label(Interner::intern(&self.labels, &text[..text.floor_char_boundary(MAX_LABEL_BYTES)]))
     }
 
     pub fn label_lossy(&self, bytes: &[u8]) -> Label {
         self.label(&String::from_utf8_lossy(bytes))
     }
 
-    /// The label of a wait or a pause, and what it means.
+    /// Interns the name of a wait or a pause, and records its reason.
     pub fn wait_label(&self, text: &str, reason: WaitReason) -> Label {
         let label = self.label(text);
         if reason != WaitReason::Unknown {
@@ -139,7 +140,7 @@ impl Symbols {
         self.wait_reasons.read().get(&label).copied().unwrap_or_default()
     }
 
-    /// The label of a span that is a call of `function`, and whose code that is.
+    /// Interns the name of a span that is a call of `function`, and records whose code that is.
     pub fn call_label(&self, function: &str, role: FrameRole) -> Label {
         let label = self.label(function);
         if role != FrameRole::default() {
@@ -174,7 +175,7 @@ impl Symbols {
         self.labels.read().values.len() as u32
     }
 
-    /// `frames` has the innermost first.
+    /// Interns a stack, whose innermost frame comes first.
     pub fn stack(&self, frames: &[Frame]) -> StackId {
         if self.own.get().is_none() {
             return StackId(Interner::intern(&self.stacks, frames));
@@ -183,8 +184,9 @@ impl Symbols {
         StackId(Interner::intern(&self.stacks, &frames[..]))
     }
 
-    /// From now on the user's code is its own if the function or the file starts with one of `prefixes`, and
-    /// a dependency's if not. That goes for the stacks so far too. Only the first call with a prefix counts.
+    /// Sets which code is the user's own: frames whose function or file starts with one of `prefixes`. Other
+    /// frames that a reader marked as own become dependencies. Stacks that are already interned are updated
+    /// too. Only the first call with a prefix has any effect.
     pub fn set_own(&self, prefixes: Vec<String>) {
         if prefixes.is_empty() || self.own.set(prefixes).is_err() {
             return;
@@ -230,7 +232,7 @@ impl Symbols {
     }
 }
 
-/// One worker's lock-free front for [`Symbols::label_lossy`].
+/// One worker's cache for [`Symbols::label_lossy`], which takes no lock for a name that it has seen.
 pub struct LabelCache<'a> {
     symbols: &'a Symbols,
     known: FxHashMap<Box<[u8]>, Label>,

@@ -7,8 +7,8 @@ use unicode_width::UnicodeWidthStr;
 
 use super::Nanos;
 
-/// Spells out whatever a terminal would act on instead of showing: control characters, and the
-/// marks that reorder or break lines. Everything from a trace passes through here to be shown.
+/// Escapes whatever a terminal would act on instead of showing: control characters, and the marks that
+/// reorder or break lines. All text from a trace passes through here before it is shown.
 pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.chars().any(is_active) {
         return Cow::Borrowed(text);
@@ -25,13 +25,13 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     Cow::Owned(safe)
 }
 
-/// Whether [`printable`] spells this character out.
+/// Whether [`printable`] escapes this character.
 pub fn is_active(character: char) -> bool {
     character.is_control()
         || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// Three figures and a unit: `300 ms`, `1.25 s`, `80.0 µs`.
+/// Formats a duration with three significant digits and a unit: `300 ms`, `1.25 s`, `80.0 µs`.
 pub fn duration(nanos: Nanos) -> String {
     let seconds = nanos / 1_000_000_000;
     match seconds {
@@ -41,12 +41,12 @@ pub fn duration(nanos: Nanos) -> String {
     }
 }
 
-/// Three figures and a decimal unit: `660 kB`.
+/// Formats a size with three significant digits and a decimal unit: `660 kB`.
 pub fn size(bytes: u64) -> String {
     scaled(bytes as f64, &["B", "kB", "MB", "GB", "TB"])
 }
 
-/// With thousands separators: `120,345`.
+/// Formats a number with thousands separators: `120,345`.
 pub fn count(number: u64) -> String {
     match number {
         ..1000 => number.to_string(),

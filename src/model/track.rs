@@ -1,4 +1,4 @@
-//! Whom a span belongs to.
+//! Tracks: the threads, processors and counters that spans belong to.
 
 use std::fmt;
 

@@ -28,13 +28,15 @@ pub struct Stitcher {
     tracks: TrackTable,
     nested: FxHashMap<Track, CallStack>,
     keyed: FxHashMap<PairKey, SmallVec<[Span; 1]>>,
-    /// How many `nested` and `keyed` hold, until the last slice is taken.
+    /// How many spans `nested` and `keyed` hold. It is not kept up to date after the last slice.
     open_spans: usize,
+    /// End events that had no open span. Their begin events may come later in an unsorted file.
     early_ends: Vec<(PairKey, Span, Unmatched)>,
     /// The lowest and the highest key of the tasks that began in the slices so far.
     task_keys: Option<(u64, u64)>,
     /// The keys of the tasks that began before the trace, and have ended.
     ended_older_tasks: FxHashSet<u64>,
+    /// When each track last lost events.
     last_loss: FxHashMap<Track, Nanos>,
     /// The times from which the ends of block requests may have been lost.
     lost_completions: Vec<Nanos>,

@@ -25,10 +25,11 @@ pub enum Unmatched {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct PairKey(pub Kind, pub u64);
 
-/// A call to the sink that is put off until the earlier slices are known.
+/// A call to the sink that is put off until the earlier slices are known. Most variants are named after the
+/// sink's method, and hold its arguments.
 #[derive(Clone, Copy, Debug)]
 pub enum Deferred {
-    /// Ends the inherited state. The slice goes on from there itself.
+    /// The slice's first change of state on a track, which ends the state that earlier slices left it in.
     Enter(Span),
     /// The state that the slice leaves a track in.
     Remain(Span),
@@ -53,12 +54,12 @@ pub enum Deferred {
 /// All that the replay of one slice gives besides its spans.
 #[derive(Debug)]
 pub struct SliceOutput {
-    /// In order, for any one track or key.
+    /// The deferred calls. Those of any one track or key are in the order in which they were made.
     pub deferred: Vec<Deferred>,
     pub tracks: Vec<(Track, TrackFacts)>,
-    /// Holds every span that was passed on.
+    /// A range that holds every span that was passed on.
     pub span_times: TimeRange,
-    /// Holds every event that was counted.
+    /// A range that holds every event that was counted.
     pub event_times: TimeRange,
     /// The lowest and the highest key of the tasks that were opened.
     pub task_keys: Option<(u64, u64)>,

@@ -13,12 +13,14 @@ use crate::model::{EventType, Kind, Label, Nanos, Span, TimeRange, Track, TrackF
 pub struct Sink<'a> {
     consumer: &'a mut dyn FnMut(&[Span]),
     run: Box<[Span; RUN_LENGTH]>,
-    /// Wraps to zero just as the run is full.
+    /// How many spans `run` holds. It wraps to zero just as the run is full.
     filled: u8,
     slots: FxHashMap<Track, Slot>,
     recent_slots: RecentSlots,
     tracks: Vec<TrackState>,
+    /// The open spans that are closed by key, the latest last.
     keyed: FxHashMap<PairKey, SmallVec<[Span; 1]>>,
+    /// The tracks that were given to `mention`.
     mentioned: FxHashMap<Track, TrackFacts>,
     counting: TimeRange,
     output: SliceOutput,
@@ -27,7 +29,7 @@ pub struct Sink<'a> {
 /// Times given to a sink lie between zero and the trace's duration. Where a method takes a slot and
 /// a span, the span's `track` is the slot's.
 impl<'a> Sink<'a> {
-    /// Events are counted within `counting`.
+    /// Makes a sink that passes spans to `consumer`, and counts the raw events within `counting`.
     pub fn new(counting: TimeRange, consumer: &'a mut dyn FnMut(&[Span])) -> Self {
         let (slots, tracks, keyed, mentioned, output) = Default::default();
         let run = Box::new([Span::at(Kind::Instant, Track::NONE, 0); RUN_LENGTH]);
@@ -151,8 +153,8 @@ impl<'a> Sink<'a> {
         }
     }
 
-    /// The track has been in this state since `state.start` at the latest. It counts only where the
-    /// track's earlier events are not in the trace.
+    /// Reports a state that the track was already in at `state.start`. It is used only if the track's earlier
+    /// events are not in the trace.
     pub fn restate(&mut self, state: Span) {
         let slot = self.slots.get(&state.track);
         if slot.is_none_or(|slot| self.tracks[slot.0 as usize].presence == Presence::Inherited) {
@@ -170,12 +172,13 @@ impl<'a> Sink<'a> {
         }
     }
 
-    /// The thread ends. Spans still open on it are cut.
+    /// Ends the thread. Spans that are still open on it become unfinished.
     pub fn exit(&mut self, slot: Slot, time: Nanos) {
         self.leave(slot, time, false);
     }
 
-    /// What the track does from here on was lost: its state and its open spans are cut.
+    /// Notes that the track's events from `time` on were lost. Its state and its open spans become
+    /// unfinished.
     pub fn lose(&mut self, slot: Slot, time: Nanos) {
         self.leave(slot, time, true);
     }
@@ -240,7 +243,7 @@ impl<'a> Sink<'a> {
     #[inline(always)]
     pub fn close(&mut self, key: u64, closer: Span, unmatched: Unmatched) {
         let key = PairKey(closer.kind, key);
-        // The key stays listed, since a thread's or a processor's soon comes again.
+        // The key stays in the map, since that of a thread or a processor is soon used again.
         match self.keyed.get_mut(&key).and_then(|open| rules::take_latest(open, closer.end)) {
             Some(open) => {
                 let slot = self.slot(open.track);
@@ -257,7 +260,7 @@ impl<'a> Sink<'a> {
         self.output.deferred.push(Deferred::Close(key.1, closer, unmatched));
     }
 
-    /// Cuts the open spans of this key and kind at `time`, since their ends will never come.
+    /// Ends the open spans of this key and kind as unfinished at `time`, since their ends will never come.
     pub fn abandon(&mut self, key: u64, kind: Kind, time: Nanos) {
         let key = PairKey(kind, key);
         for open in self.keyed.remove(&key).into_iter().flatten().rev() {

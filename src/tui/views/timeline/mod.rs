@@ -15,8 +15,7 @@
 //! `geometry` divides the screen, and `draw` fills it with `banner`, `axis`, `paint` (the cells of a
 //! row) and `details` (the pane at the bottom, whose content `describe` picks).
 //!
-//! A raster is a lane's cells, computed for one range and width. Keys never wait for the file to be read: a
-//! lane is drawn from its latest raster until one for the new range is ready.
+//! No key waits for the file: a lane is drawn from whichever raster is at hand until a better one is ready.
 
 mod axis;
 mod banner;

@@ -15,10 +15,11 @@ pub enum SpanOrder {
     Length,
 }
 
-type Rank = (Nanos, Nanos, Track, Kind, u64, u64);
+type SortKey = (Nanos, Nanos, Track, Kind, u64, u64);
+type Rank = fn(&Span) -> SortKey;
 
 impl SpanOrder {
-    fn rank(self) -> fn(&Span) -> Rank {
+    fn rank(self) -> Rank {
         match self {
             Self::Start => |span| (span.start, -span.end, span.track, span.kind, span.value, span.end_value),
             Self::Length => {
@@ -60,7 +61,7 @@ pub fn all(
     range: TimeRange,
     order: SpanOrder,
     progress: &Progress,
-) -> Result<Sorted<fn(&Span) -> Rank>> {
+) -> Result<Sorted<Rank>> {
     let (mut sorter, parts) = (Sorter::new(trace.memory(), order.rank()), trace.parts(range));
     progress.restart(parts.iter().map(|&part| trace.cost(part)).sum());
     for part in parts {
@@ -76,12 +77,12 @@ pub fn all(
 
 /// Keeps the first `limit` spans by rank, and counts all that are wanted.
 struct First<'a, F> {
-    rank: fn(&Span) -> Rank,
+    rank: Rank,
     limit: usize,
     is_wanted: &'a F,
     spans: Vec<Span>,
     /// Once there are more than `limit` spans, only those that rank before this are kept.
-    cutoff: Option<Rank>,
+    cutoff: Option<SortKey>,
     count: u64,
 }
 

@@ -172,6 +172,12 @@ impl Inputs {
         input.reader.telling_argument(&placement.inverse().span(*span))
     }
 
+    /// A span's arguments, or at least those whose key `path` begins with.
+    pub fn arguments_on_path(&self, span: &Span, path: &str) -> Vec<Field<'static>> {
+        let PlacedInput { input, placement, .. } = self.of_track(span.track);
+        input.reader.arguments_on_path(&placement.inverse().span(*span), path)
+    }
+
     /// The figures that only some formats have. Where two inputs have the same, the first one's count.
     pub fn metrics(&self, totals: &Totals) -> Metrics {
         let of_inputs = self.list.iter().map(|placed| placed.input.reader.metrics(totals));

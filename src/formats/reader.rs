@@ -85,6 +85,12 @@ pub trait Reader: Send + Sync {
         None
     }
 
+    /// Like [`arguments`](Self::arguments), but it may leave out those whose key `path` does not begin
+    /// with. A filter asks this of every span, so a reader that can skip the others should.
+    fn arguments_on_path(&self, span: &Span, _path: &str) -> Vec<Field<'static>> {
+        self.arguments(span)
+    }
+
     /// The figures that only this format has, for the summary.
     fn metrics(&self, _totals: &Totals) -> Metrics {
         Metrics::default()

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::engine::Trace;
+use crate::engine::{Inputs, Trace};
 use crate::model::{self, Span, Value};
 
 /// Something that a span may have a value for.
@@ -57,8 +57,13 @@ impl fmt::Display for Field {
     }
 }
 
-/// The text of the argument with this key. A key may have dots of its own, so each is tried as a whole first.
-pub fn argument(arguments: &[model::Field], key: &str) -> Option<String> {
+/// The text of a span's argument with this key.
+pub fn argument(inputs: &Inputs, span: &Span, key: &str) -> Option<String> {
+    find_argument(&inputs.arguments_on_path(span, key), key)
+}
+
+/// A key may have dots of its own, so each is tried as a whole before it is taken for a path.
+pub fn find_argument(arguments: &[model::Field], key: &str) -> Option<String> {
     arguments.iter().find_map(|(name, value)| match (key.strip_prefix(&**name)?, value) {
         ("", value) => Some(value.to_string()),
         (path, Value::Json(json)) => member(json, path.strip_prefix('.')?),

@@ -1,7 +1,6 @@
 //! A query compiled for one trace. Each name, stack and track is tested once, so that testing a
 //! span takes only look-ups, unless a term needs its arguments.
 
-use std::cell::OnceCell;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -13,7 +12,7 @@ use super::text::Needle;
 use crate::engine::{Inputs, Trace};
 use crate::formats::TrackName;
 use crate::model::{
-    self, Frame, InputId, Key, Kind, Label, NO_CPU, Nanos, Span, StackId, Track, TrackClass, TrackFacts,
+    Frame, InputId, Key, Kind, Label, NO_CPU, Nanos, Span, StackId, Track, TrackClass, TrackFacts,
 };
 
 /// Tells whether a span of one trace matches a [`Query`].
@@ -55,15 +54,13 @@ impl Filter {
 
     #[inline]
     pub fn matches(&self, span: &Span) -> bool {
-        let arguments = OnceCell::new();
-        self.root.test(span, &|| Some(&arguments.get_or_init(|| self.inputs.arguments(span))[..]))
-            == Some(true)
+        self.root.test(span, Some(&self.inputs)) == Some(true)
     }
 
     /// Like [`matches`](Self::matches), but `None` where that would have to look into the file.
     #[inline]
     pub fn matches_without_arguments(&self, span: &Span) -> Option<bool> {
-        self.root.test(span, &|| None)
+        self.root.test(span, None)
     }
 
     /// False if no span that is tallied under `key` can match.
@@ -87,17 +84,13 @@ enum Cost {
 }
 
 impl Node {
-    /// In three-valued logic, where `None` is unknown.
-    fn test<'a>(
-        &self,
-        span: &Span,
-        arguments: &impl Fn() -> Option<&'a [model::Field<'static>]>,
-    ) -> Option<bool> {
+    /// `None` if the answer depends on arguments, and there are no `inputs` to read them from.
+    fn test(&self, span: &Span, inputs: Option<&Inputs>) -> Option<bool> {
         let is_set = |table: &[bool], handle: usize| table.get(handle) == Some(&true);
         Some(match self {
-            Self::All(nodes) => return combine(false, nodes, |node| node.test(span, arguments)),
-            Self::Any(nodes) => return combine(true, nodes, |node| node.test(span, arguments)),
-            Self::Not(node) => !node.test(span, arguments)?,
+            Self::All(nodes) => return combine(false, nodes, |node| node.test(span, inputs)),
+            Self::Any(nodes) => return combine(true, nodes, |node| node.test(span, inputs)),
+            Self::Not(node) => !node.test(span, inputs)?,
             Self::Length(order, length) => order.holds(span.duration().cmp(length)),
             Self::Kinds(kinds) => kinds.contains(&span.kind),
             Self::Labels(labels) => is_set(labels, span.label.0 as usize),
@@ -108,9 +101,9 @@ impl Node {
             }
             Self::Cpus(cpus) => cpus.contains(&span.cpu),
             Self::Argument(key, test) => {
-                field::argument(arguments()?, key).is_some_and(|value| test.accepts(&value))
+                field::argument(inputs?, span, key).is_some_and(|value| test.accepts(&value))
             }
-            Self::AnyArgument(needle) => needle.is_in(&field::line_of(arguments()?)),
+            Self::AnyArgument(needle) => needle.is_in(&field::line_of(&inputs?.arguments(span))),
         })
     }
 

@@ -1,6 +1,5 @@
 //! Which row of a table a span belongs to, when the user chose what to group by.
 
-use std::cell::LazyCell;
 use std::convert::Infallible;
 use std::fmt;
 use std::str::FromStr;
@@ -78,7 +77,7 @@ impl Grouping {
 
     /// The span's value for each field, where it has one.
     pub fn values(&self, trace: &Trace, span: &Span) -> Vec<Option<String>> {
-        let (symbols, arguments) = (trace.symbols(), LazyCell::new(|| trace.arguments(span)));
+        let symbols = trace.symbols();
         let text = |label: Label| (!label.is_none()).then(|| symbols.text(label).to_string());
         let noun = || trace.meta().vocabulary.noun(span.kind).to_string();
         let value = |field: &Field| match field {
@@ -93,7 +92,7 @@ impl Grouping {
                 text(frame?.function)
             }
             Field::Input => Some(trace.inputs.file_name(span.track.input()).into()),
-            Field::Argument(key) => field::argument(&arguments, key),
+            Field::Argument(key) => field::argument(&trace.inputs, span, key),
         };
         self.0.iter().map(value).collect()
     }

@@ -42,7 +42,7 @@ pub fn check_fields<'a>(
     let trace = trace.unfiltered();
     for field in fields {
         let Field::Argument(key) = field else { continue };
-        if !sample(trace).any(|span| field::argument(&trace.arguments(span), key).is_some())
+        if !sample(trace).any(|span| field::argument(&trace.inputs, span, key).is_some())
             && let Some(others) = keys_unless_found(trace, key, progress)?
         {
             return Ok(Some(UnknownField { key: key.clone(), nearest: nearest(key, others) }));
@@ -64,7 +64,7 @@ fn keys_unless_found(trace: &Trace, wanted: &str, progress: &Progress) -> Result
         }
         trace.read(part, TimeRange::ALL, &mut |spans| {
             for arguments in spans.iter().map(|span| trace.arguments(span)) {
-                keys.take_if(|_| field::argument(&arguments, wanted).is_some());
+                keys.take_if(|_| field::find_argument(&arguments, wanted).is_some());
                 keys.iter_mut().for_each(|keys| add_keys(&arguments, keys));
             }
         })

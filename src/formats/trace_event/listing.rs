@@ -127,26 +127,31 @@ impl StreamLister<'_> {
 
 /// The `args` of the events that opened and closed a span, then its category, id and CPU time.
 /// Where both events have an argument, the later one wins.
-pub fn describe(opener: Option<Event>, closer: Option<Event>) -> Vec<Field<'static>> {
+pub fn describe(
+    opener: Option<Event>,
+    closer: Option<Event>,
+    is_wanted: impl Fn(&str) -> bool,
+) -> Vec<Field<'static>> {
     let events = || opener.iter().chain(&closer);
     let mut fields = Vec::<Field>::new();
     let mut positions = rustc_hash::FxHashMap::default();
-    for (key, value) in events().flat_map(|event| json::members(event.args)) {
+    let members = events().flat_map(|event| json::members(event.args));
+    for (key, value) in members.filter(|(key, _)| is_wanted(&json::text(key))) {
         match *positions.entry(key).or_insert(fields.len()) {
             new if new == fields.len() => fields.push(field((key, value))),
             known => fields[known] = field((key, value)),
         }
     }
-    let mut add = |key: &'static str, value: Option<Value<'static>>| {
-        fields.extend(
-            value.filter(|_| !positions.contains_key(key.as_bytes())).map(|value| (key.into(), value)),
-        );
+    let mut add = |key: &'static str, value: &dyn Fn() -> Option<Value<'static>>| {
+        if is_wanted(key) && !positions.contains_key(key.as_bytes()) {
+            fields.extend(value().map(|value| (key.into(), value)));
+        }
     };
     let text = |contents: &[u8]| Value::Text(json::text(contents).into_owned().into());
-    let uncut = events().filter(|event| event.missing_ends().is_empty());
-    add("category", uncut.map(|event| event.categories).find(|list| !list.is_empty()).map(text));
-    add("id", events().map(|event| event.id).find(|id| !id.is_empty()).map(text));
-    add("cpu_ns", cpu_time(opener, closer).map(Value::Signed));
+    let uncut = || events().filter(|event| event.missing_ends().is_empty());
+    add("category", &|| uncut().map(|event| event.categories).find(|list| !list.is_empty()).map(text));
+    add("id", &|| events().map(|event| event.id).find(|id| !id.is_empty()).map(text));
+    add("cpu_ns", &|| cpu_time(opener, closer).map(Value::Signed));
     fields.into_iter().map(|(key, value)| (key.into_owned().into(), value.into_owned())).collect()
 }
 

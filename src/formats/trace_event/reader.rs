@@ -92,6 +92,15 @@ impl JsonReader {
         self.source.consumed(event.bytes.len());
         Some(event)
     }
+
+    fn describe(&self, span: &Span, is_wanted: impl Fn(&str) -> bool) -> Vec<Field<'static>> {
+        let opener = match span.kind {
+            Kind::Span | Kind::Annotation | Kind::Task | Kind::Instant => self.event(span.value),
+            Kind::LinkOut | Kind::LinkIn => None,
+            _ => return Vec::new(),
+        };
+        listing::describe(opener, self.event(span.end_value), is_wanted)
+    }
 }
 
 impl Reader for JsonReader {
@@ -155,13 +164,11 @@ impl Reader for JsonReader {
     }
 
     fn arguments(&self, span: &Span) -> Vec<Field<'static>> {
-        match span.kind {
-            Kind::Span | Kind::Annotation | Kind::Task | Kind::Instant => {
-                listing::describe(self.event(span.value), self.event(span.end_value))
-            }
-            Kind::LinkOut | Kind::LinkIn => listing::describe(None, self.event(span.end_value)),
-            _ => Vec::new(),
-        }
+        self.describe(span, |_| true)
+    }
+
+    fn arguments_on_path(&self, span: &Span, path: &str) -> Vec<Field<'static>> {
+        self.describe(span, |key| path.starts_with(key))
     }
 
     fn telling_argument(&self, span: &Span) -> Option<String> {

@@ -56,12 +56,7 @@ pub fn first(
 }
 
 /// All listed spans of the range, sorted. Those that do not fit in memory go through a temporary file.
-pub fn all(
-    trace: &Trace,
-    range: TimeRange,
-    order: SpanOrder,
-    progress: &Progress,
-) -> Result<Sorted<Rank>> {
+pub fn all(trace: &Trace, range: TimeRange, order: SpanOrder, progress: &Progress) -> Result<Sorted<Rank>> {
     let (mut sorter, parts) = (Sorter::new(trace.memory(), order.rank()), trace.parts(range));
     progress.restart(parts.iter().map(|&part| trace.cost(part)).sum());
     for part in parts {

@@ -46,8 +46,7 @@ pub fn known_kind(bytes: &[u8]) -> Option<Error> {
 
 /// The refusal of a file that nothing recognises.
 pub fn unknown_kind(bytes: &[u8]) -> Error {
-    const READ: &str =
-        "tracedive reads Go, Perfetto, perf, JFR, Android method, ftrace, sysprof and Trace Event JSON traces";
+    const READ: &str = "tracedive reads Go, Perfetto, perf, JFR, Android method, ftrace, sysprof and Trace Event JSON traces";
     let head = &bytes[..bytes.len().min(HEAD_BYTES)];
     let decoded = String::from_utf8_lossy(head);
     let first_line =

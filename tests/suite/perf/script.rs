@@ -4,6 +4,7 @@ use tracedive::model::{FrameRole, Kind, TimeRange, Track, WaitReason};
 
 use super::program::{CODE, Event, What};
 use super::{metrics, stacks};
+use crate::binary::Scratch;
 use crate::support::{open, spans_of, try_open, window};
 
 /// `is_long` asks for pids, CPUs on every line and nanoseconds.
@@ -126,4 +127,12 @@ fn bad_lines_are_counted_and_other_logs_are_not_taken() {
     assert_eq!(trace.warnings.sentences(), said);
     assert_eq!(stacks(&trace), ["f", "f"]);
     assert!(try_open(b"server 12 1.000000: started on port 80\n", None).is_err());
+}
+
+#[test]
+fn a_real_recording_leads_to_the_line_that_held_the_lock() {
+    let scratch = Scratch::with("thumbs", include_bytes!("../../data/perf-thumbs.txt.zst"));
+    let summary = scratch.run(&["summary", "thumbs", "--json"]).json();
+    assert_eq!(summary["findings"][0]["culprit"], "thumbs::remove_duplicates thumbs.cc:23");
+    assert_eq!(summary["warnings"], serde_json::json!([]));
 }

@@ -95,7 +95,7 @@ fn method(function: &str) -> &str {
 }
 
 /// `Choreographer#doFrame` for `Choreographer#doFrame 81234`, and `ProfilerStep` for `ProfilerStep#4`.
-pub fn without_final_number(name: &str) -> &str {
+fn without_final_number(name: &str) -> &str {
     let rest = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
     rest.strip_suffix([' ', '#']).filter(|_| rest.len() < name.len()).unwrap_or(name)
 }
@@ -147,6 +147,10 @@ pub fn package(name: &str) -> &str {
 pub fn library(name: &str) -> &str {
     let package = package(name);
     let is_version = |part: &str| part.strip_prefix('v').is_some_and(|number| number.parse::<u32>().is_ok());
+    // Go's own extensions are small packages with little in common.
+    if package.starts_with("golang.org/x/") {
+        return package.rsplit('/').next().unwrap_or(package);
+    }
     go_module(name).and_then(|module| module.rsplit('/').find(|part| !is_version(part))).unwrap_or(package)
 }
 

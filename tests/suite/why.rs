@@ -97,7 +97,7 @@ fn why_explains_the_selected_finding() {
 #[test]
 fn the_opening_screen_offers_the_worst_finding_or_says_that_there_is_none() {
     let opening = screen("gateway-writer", "");
-    assert!(opening.contains("on sync.RWMutex") && opening.contains("main.reload"), "{opening}");
+    assert!(opening.contains("behind main.reloadRoutes") && opening.contains("main.go:"), "{opening}");
     assert!(screen("pipeline-healthy-bursts", "").contains("Nothing stands out"));
 }
 

@@ -11,7 +11,6 @@ use super::draft::Draft;
 use super::finding::{FindingKind, Severity};
 use crate::analysis::requests::Places;
 use crate::engine::Trace;
-use crate::formats::names;
 use crate::model::{FrameRole, Kind, Label, Span, Stats};
 
 /// Trouble that the baseline has too is news only if it does this many times the harm.
@@ -69,7 +68,7 @@ pub fn site(trace: &Trace, wait: &Span) -> u64 {
 
 /// Identifies the spans of one name, whatever number it ends in.
 pub fn name(trace: &Trace, kind: Kind, label: Label) -> u64 {
-    hash((kind, names::without_final_number(&trace.symbols().text(label))))
+    hash((kind, trace.symbols().text(trace.numbered_names().common(label))))
 }
 
 fn hash(identity: impl Hash) -> u64 {

@@ -10,10 +10,12 @@ use crate::analysis::requests::{Place, Wait};
 use crate::analysis::why::{CriticalPath, Step};
 use crate::analysis::words;
 use crate::model::text::duration;
-use crate::model::{Kind, Nanos, Span, TimeRange, Track};
+use crate::model::{Kind, Nanos, Span, StackId, TimeRange, Track};
 
 /// An idle wait on the path that is this many times its usual length is a delay, not a rest.
 const UNUSUAL: Nanos = 10;
+/// How many samples stand for one step of the path.
+const MAX_SAMPLES: usize = 64;
 
 /// Where most of the time on a critical path went.
 pub enum Cause {
@@ -34,6 +36,8 @@ pub struct Work {
     pub step: Step,
     /// How many threads took turns in the culprit.
     pub threads: usize,
+    /// The wait of a mutex's holder, if it was itself waiting for that work.
+    holder: Option<Span>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -60,6 +64,7 @@ impl Cause {
         walks.iter().for_each(|&(track, range)| path.walk(track, range));
         let steps: Vec<(Use, Step)> =
             path.steps().iter().map(|step| (use_of(context, step, is_held), *step)).collect();
+        let range = walks.iter().fold(TimeRange::EMPTY, |all, (_, range)| all.union(*range));
         let of_use =
             |wanted: Use| steps.iter().filter(move |(used, _)| *used == wanted).map(|(_, step)| *step);
         let time = |wanted: Use| total(of_use(wanted).map(|step| step.time));
@@ -67,11 +72,20 @@ impl Cause {
             Some(Use::Starved) => Cause::Starved,
             Some(Use::Input) => Cause::Input,
             Some(Use::Work) => {
-                Work::of(context, of_use(Use::Work).collect()).map_or(Cause::Rest, Cause::Work)
+                Work::of(context, of_use(Use::Work).flat_map(|step| sampled(window, step, range)).collect())
+                    .map_or(Cause::Rest, |work| {
+                        Cause::Work(Work { holder: holder(&path, &work).filter(|_| is_held), ..work })
+                    })
             }
             _ => Cause::Rest,
         }
     }
+}
+
+/// The first wait on the way to `work` that is for something else than the wait that it explains.
+fn holder(path: &CriticalPath, work: &Work) -> Option<Span> {
+    let chain = path.heaviest_chain().filter(|chain| chain.last_step.track == work.step.track)?.waits;
+    chain.iter().find(|wait| (wait.kind, wait.label) != (chain[0].kind, chain[0].label)).copied()
 }
 
 fn use_of(context: &Context, step: &Step, is_held: bool) -> Use {
@@ -94,6 +108,21 @@ fn use_of(context: &Context, step: &Step, is_held: bool) -> Use {
     }
 }
 
+/// A step in which a thread ran, or in which its state is unknown, split up by a profiler's samples if there are any.
+fn sampled(window: &Window, step: Step, range: TimeRange) -> Vec<Step> {
+    let during = step.state.map_or(range, |state| state.range().intersection(range));
+    let samples: Vec<StackId> = window.samples(step.track, during).take(MAX_SAMPLES).collect();
+    if samples.is_empty() || step.state.is_some_and(|state| state.kind != Kind::Running) {
+        return vec![step];
+    }
+    let part = |&stack: &StackId| {
+        let mut part = step;
+        (part.stack, part.time) = (stack, step.time / samples.len() as Nanos);
+        part
+    };
+    samples.iter().map(part).collect()
+}
+
 fn is_unusual(place: &Place, state: &Span) -> bool {
     usual(&place.stats).is_none_or(|usual| state.duration() / UNUSUAL > usual)
 }
@@ -114,7 +143,7 @@ impl Work {
         let threads = others.map(|step| step.track).collect::<FxHashSet<_>>().len();
         let culprit =
             code.map(|code| code.seen_in(trace, step.stack)).or_else(|| Culprit::thread(trace, step.track));
-        Some(Self { culprit, step, threads })
+        Some(Self { culprit, step, threads, holder: None })
     }
 
     /// Names the culprit in a draft, and says what it was doing. `lead_in` begins the sentence.
@@ -128,6 +157,12 @@ impl Work {
             ..=2 => format!("{}, which", context.who(track)),
             many => format!("{} in turn, such as {}, which", context.threads(many), context.who(track)),
         };
+        if let Some(wait) = self.holder {
+            let (holder, place) = (context.who(wait.track), within(context.trace, wait.stack));
+            draft.detail(format!("{lead_in} {holder}, which {}{place}.", did(context, Some(wait))));
+            draft.tracks.push(wait.track);
+        }
+        let lead_in = if self.holder.is_some() { "That in turn was held up by" } else { lead_in };
         draft.detail(format!("{lead_in} {who} {}{place}.", did(context, state)));
         draft.details.extend(self.culprit.and_then(|culprit| culprit.callers(context.trace)));
         draft.culprit = self.culprit;

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::words;
 use crate::engine::Trace;
@@ -128,10 +128,11 @@ impl Culprit {
     }
 
     /// The same, and the operation that a state was blocked in: `, calling syscall.Fdatasync`. The stack of
-    /// a run only shows where it stopped, so a run has none.
+    /// a run only shows where it stopped, and a lock or a sleep speaks for itself.
     pub fn place_of(self, trace: &Trace, state: Option<&Span>) -> String {
-        let stack =
-            state.filter(|state| state.kind != Kind::Running).map_or(StackId::NONE, |state| state.stack);
+        let stack = state
+            .filter(|state| !matches!(state.kind, Kind::Running | Kind::WaitLock | Kind::WaitSleep))
+            .map_or(StackId::NONE, |state| state.stack);
         let name = |frame: Frame| names::short(&trace.symbols().text(frame.function)).to_owned();
         let operation = operation(&trace.symbols().frames(stack))
             .filter(|frame| !matches!(self, Self::Code { function, .. } if function == frame.function));
@@ -144,8 +145,8 @@ impl Culprit {
         let frames = trace.symbols().frames(stack);
         let own = frames[position + 1..].iter().filter(|frame| frame.role == FrameRole::Own);
         let mut callers: Vec<String> = own.map(|frame| brief(trace, frame.function)).collect();
-        callers.dedup();
-        callers.retain(|caller| *caller != brief(trace, function));
+        let mut seen = FxHashSet::from_iter([brief(trace, function)]);
+        callers.retain(|caller| seen.insert(caller.clone()));
         callers.truncate(MAX_CALLERS);
         (!callers.is_empty())
             .then(|| format!("{} was called from {}.", brief(trace, function), callers.join(" < ")))

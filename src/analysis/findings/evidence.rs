@@ -1,22 +1,26 @@
 //! Reads parts of the file again, for the candidates that matter most, until the budget is spent.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 
 use super::context::{Context, by_length};
 use super::draft::{Draft, MILLISECOND};
 use super::episodes::Crowd;
+use super::finding::Severity;
 use crate::analysis::why::{Timelines, TimelinesBuilder};
 use crate::engine::{Fold, Part};
-use crate::model::{Aggregator, Flags, Kind, Nanos, Result, Span, Tally, TimeRange};
+use crate::model::{Aggregator, Flags, Kind, Nanos, Result, Span, StackId, Tally, TimeRange, Track};
 
 /// How many of the overview's longest spans are added to each window.
 const MAX_FROM_OVERVIEW: usize = 1 << 13;
 /// A window that had to drop its short spans serves only a focus that has this share of its width.
 const MIN_FOCUS_SHARE: Nanos = 4;
 /// A window reaches this share of the widest one beyond its focus, which costs little once it is open.
-const MARGIN_SHARE: u64 = 32;
+const MARGIN_SHARE: u64 = 16;
+/// Most spans of a large trace are shorter than this. They explain no delay, and passing them over saves time.
+const GRAIN: Nanos = 20_000;
 /// Each may hold megabytes.
-const MAX_WINDOWS_KEPT: usize = 5;
+const MAX_WINDOWS_KEPT: usize = 4;
 
 /// How many bytes of the file may be read again.
 #[derive(Clone, Copy, Debug)]
@@ -25,13 +29,14 @@ pub struct Budget {
     pub small_trace: u64,
     /// The most for one stretch of trouble. Of a longer one, only a part is read.
     pub window: u64,
-    /// The most for all of them.
+    /// The most for all of them, and the share of the file that takes its place if that is more.
     pub total: u64,
+    pub total_share: f64,
 }
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { small_trace: 6 << 20, window: 16 << 20, total: 96 << 20 }
+        Self { small_trace: 6 << 20, window: 8 << 20, total: 12 << 20, total_share: 0.15 }
     }
 }
 
@@ -46,6 +51,24 @@ pub struct Window {
 impl Window {
     pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Span> {
         self.timelines.all().iter().filter(move |span| span.kind == kind)
+    }
+
+    /// Where a thread was during `range`, by a profiler's samples.
+    pub fn samples(&self, track: Track, range: TimeRange) -> impl Iterator<Item = StackId> {
+        let others = self.timelines.others(track);
+        let later = others[others.partition_point(|span| span.start < range.start)..].iter();
+        let inside = later.take_while(move |span| span.start <= range.end);
+        inside.filter(|span| span.kind == Kind::Sample).map(|sample| sample.stack)
+    }
+
+    /// Shares `weight` out among the stacks of a state. A run's own stack only shows where it stopped, so
+    /// its samples come first.
+    pub fn stacks_of(&self, state: &Span, weight: Nanos) -> Vec<(StackId, Nanos)> {
+        let samples: Vec<StackId> = self.samples(state.track, state.range()).collect();
+        if state.kind != Kind::Running || samples.is_empty() {
+            return vec![(state.stack, weight)];
+        }
+        samples.iter().map(|&stack| (stack, weight / samples.len() as Nanos)).collect()
     }
 
     /// Whether a state never ends only because states were no longer recorded, for any thread.
@@ -93,26 +116,39 @@ pub struct Evidence<'a> {
     budget: Budget,
     /// The size of all that was replayed.
     bytes: u64,
-    is_worth_reading: bool,
-    from_overview: Vec<Span>,
-    unread: Rc<Window>,
+    /// The most that the candidate in hand may come to.
+    stakes: Severity,
+    overview: OnceCell<Rc<Window>>,
     windows: Vec<Rc<Window>>,
 }
 
 impl<'a> Evidence<'a> {
     pub fn new(context: &'a Context<'a>, budget: Budget) -> Self {
-        let (trace, from_overview) = (context.trace, from_overview(context));
-        let unread = Rc::new(Window {
-            range: TimeRange::EMPTY,
-            timelines: TimelinesBuilder::default().finish(&from_overview),
-        });
-        let bytes = trace.parts(trace.covered).into_iter().map(|part| trace.cost(part)).sum();
-        Self { context, budget, bytes, is_worth_reading: true, from_overview, unread, windows: Vec::new() }
+        let trace = context.trace;
+        let slices = trace.parts(trace.covered).into_iter().filter(|part| matches!(part, Part::Slice(_)));
+        let bytes: u64 = slices.map(|part| trace.cost(part)).sum();
+        let budget = Budget { total: budget.total.max((budget.total_share * bytes as f64) as u64), ..budget };
+        Self {
+            context,
+            budget,
+            bytes,
+            stakes: Severity::High,
+            overview: OnceCell::new(),
+            windows: Vec::new(),
+        }
     }
 
-    /// Whether the next candidate may spend any of the budget. If not, it gets what is already there.
-    pub fn set_worth_reading(&mut self, is_worth_reading: bool) {
-        self.is_worth_reading = is_worth_reading;
+    /// Says how much the next candidate may come to. One that is `low` gets only what has been read already.
+    pub fn set_stakes(&mut self, stakes: Severity) {
+        self.stakes = stakes;
+    }
+
+    /// The longest few spans of each key, which cost no reading.
+    pub fn overview(&self) -> Rc<Window> {
+        let timelines = || TimelinesBuilder::default().finish(&from_overview(self.context));
+        Rc::clone(
+            self.overview.get_or_init(|| Rc::new(Window { range: TimeRange::EMPTY, timelines: timelines() })),
+        )
     }
 
     /// The longest spans of `focus` or, if that is too wide, of its middle.
@@ -120,7 +156,7 @@ impl<'a> Evidence<'a> {
         let focus = self.narrowed(focus, self.budget.window);
         let serves = |window: &&Rc<Window>| {
             let is_too_coarse = window.timelines.is_abridged()
-                && self.is_worth_reading
+                && self.stakes > Severity::Low
                 && focus.duration() < window.range.duration() / MIN_FOCUS_SHARE;
             window.range.covers(focus) && !is_too_coarse
         };
@@ -134,9 +170,8 @@ impl<'a> Evidence<'a> {
             focus.padded(self.time_of(self.budget.window / MARGIN_SHARE))
         };
         if !self.pay_for(range) {
-            return Ok(Rc::clone(
-                self.windows.iter().find(|window| window.range.covers(focus)).unwrap_or(&self.unread),
-            ));
+            let coarse = self.windows.iter().find(|window| window.range.covers(focus));
+            return Ok(coarse.cloned().unwrap_or_else(|| self.overview()));
         }
         if self.windows.len() == MAX_WINDOWS_KEPT {
             // The first has the worst trouble, which later candidates are most likely to be part of.
@@ -156,7 +191,15 @@ impl<'a> Evidence<'a> {
         };
         // Where the longest few are all over the trace, a sample shows as much as all of it.
         let is_scattered = crowd.recurrence.is_scattered(self.context);
-        let mut focus = if is_scattered { self.sample(crowd.range()) } else { crowd.range() };
+        if is_scattered && self.stakes < Severity::High {
+            // That is most likely the program's normal, and not worth the reading.
+            self.stakes = Severity::Low;
+        }
+        let mut focus = if is_scattered {
+            self.sample(crowd.range())
+        } else {
+            crowd.range().padded(crowd.longest().duration().min(self.time_of(self.budget.window / 8)))
+        };
         loop {
             let window = self.window(focus)?;
             let slow = window.timelines.all().iter().chain(known).copied().filter(&is_slow);
@@ -192,10 +235,11 @@ impl<'a> Evidence<'a> {
 
     /// The middle of `focus`, for trouble that is the same all through.
     pub fn sample(&self, focus: TimeRange) -> TimeRange {
-        self.narrowed(focus, self.budget.window / 8)
+        self.narrowed(focus, self.budget.window / 4)
     }
 
-    fn is_small(&self) -> bool {
+    /// Whether every window has the whole trace.
+    pub fn is_small(&self) -> bool {
         self.bytes <= self.budget.small_trace
     }
 
@@ -217,18 +261,25 @@ impl<'a> Evidence<'a> {
         }
         let trace = self.context.trace;
         let cost: u64 = trace.parts(range).into_iter().map(|part| trace.cost(part)).sum();
-        let is_paid = self.is_worth_reading && cost <= self.budget.total;
+        let is_paid = self.stakes > Severity::Low && cost <= self.budget.total;
         self.budget.total -= if is_paid { cost } else { 0 };
         is_paid
     }
 
     fn read(&self, range: TimeRange) -> Result<Window> {
         let Context { trace, progress, .. } = self.context;
-        let context = self.context;
+        let (context, grain) = (self.context, if self.is_small() { 0 } else { GRAIN });
+        // A thread's first state says who created it.
+        let is_creation =
+            |span: &Span| span.kind == Kind::Runnable && !span.stack.is_none() && span.peer != Track::NONE;
+        let is_kept = |span: &&Span| {
+            (span.duration() >= grain || span.kind == Kind::Sample || is_creation(span))
+                && is_telling(context, span)
+        };
         let visit = |longest: &mut TimelinesBuilder, part| {
             longest.begin(part);
             trace.read(part, range, &mut |spans| {
-                spans.iter().filter(|span| is_telling(context, span)).for_each(|span| longest.offer(span));
+                spans.iter().filter(is_kept).for_each(|span| longest.offer(span));
             })
         };
         let longest = trace.for_parts(
@@ -238,7 +289,7 @@ impl<'a> Evidence<'a> {
             visit,
             TimelinesBuilder::merge,
         )?;
-        Ok(Window { range, timelines: longest.finish(&self.from_overview) })
+        Ok(Window { range, timelines: longest.finish(self.overview().timelines.all()) })
     }
 }
 
@@ -246,7 +297,7 @@ impl<'a> Evidence<'a> {
 #[inline]
 fn is_telling(context: &Context, span: &Span) -> bool {
     let is_parked = span.flags.contains(Flags::UNFINISHED) && context.places.is_idle(span);
-    !span.kind.is_moment() && span.kind != Kind::Counter && !is_parked
+    (!span.kind.is_moment() || span.kind == Kind::Sample) && span.kind != Kind::Counter && !is_parked
 }
 
 fn from_overview(context: &Context) -> Vec<Span> {

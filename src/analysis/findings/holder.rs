@@ -1,6 +1,6 @@
-//! A guess at who holds up waits that never end.
+//! A guess at who holds up waits that nobody is seen to end.
 //!
-//! A holder that does not let go wakes nobody, so there is no critical path to follow. But it has been in
+//! A holder that does not let go wakes nobody, and some traces have no wakers at all. But a holder has been in
 //! the middle of something ever since the first waiter came, and it is usually near them in the code.
 
 use super::context::{Context, time_in, total};
@@ -21,13 +21,13 @@ const MAX_HOLDERS: u64 = 2;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Link {
     /// It runs code of the package in which they wait.
-    SamePackage,
+    Package,
     /// It went into what it is doing just as the first of them came.
-    SameTime,
+    Timing,
     /// It was called by one of the functions that called the wait.
-    SameCaller,
+    Caller,
     /// It is inside the very function in which they wait.
-    SameFunction,
+    Function,
 }
 
 /// The likely holder.
@@ -38,22 +38,27 @@ pub struct Holder {
     pub culprit: Culprit,
 }
 
-/// `first` is the longest of the waits that never end, and `wait` what it is for.
+/// `first` is the longest of the waits, and `wait` what it is for.
 pub fn guess(context: &Context, window: &Window, first: &Span, wait: Wait) -> Option<Holder> {
     let range = first.range().intersection(window.range);
     let frames = context.trace.symbols().frames(first.stack);
     let near: Vec<Frame> =
         frames.iter().filter(|frame| frame.role.is_user_code()).take(NEAR_FRAMES).copied().collect();
-    let weakest = if wait == Wait::Lock { Link::SamePackage } else { Link::SameTime };
+    let weakest = if wait == Wait::Lock { Link::Package } else { Link::Timing };
+    // A kernel's trace has every process, and a lock is seldom shared between them.
+    let group = |track| context.trace.tracks.facts(track).group;
+    let is_near = |track: Track| {
+        track.is(TrackClass::Thread) && (context.has_own_scheduler() || group(track) == group(first.track))
+    };
     let threads = window.timelines.all().chunk_by(|one, other| one.track == other.track);
-    let suspects = threads.filter(|spans| spans[0].track.is(TrackClass::Thread)).filter_map(|spans| {
+    let suspects = threads.filter(|spans| is_near(spans[0].track)).filter_map(|spans| {
         let states = window.timelines.states(spans[0].track, range);
         let suspect = Suspect::of(context, states, first, range)?;
         let link = suspect.link(context, window, first, &near).filter(|&link| link >= weakest)?;
         Some((link, suspect))
     });
     let (_, suspect) = suspects.max_by_key(|(link, suspect)| (*link, suspect.time, suspect.longest.track))?;
-    let weights = suspect.states.iter().map(|state| (state.stack, time_in(state, range)));
+    let weights = suspect.states.iter().flat_map(|state| window.stacks_of(state, time_in(state, range)));
     let state = Some(suspect.longest).filter(|state| time_in(state, range) >= range.duration() / 2);
     Some(Holder { track: suspect.longest.track, state, culprit: Culprit::shared_by(context.trace, weights)? })
 }
@@ -69,7 +74,9 @@ impl<'a> Suspect<'a> {
     fn of(context: &Context, states: &'a [Span], first: &Span, range: TimeRange) -> Option<Self> {
         let is_occupied = |state: &&Span| match context.places.get(state) {
             None => !state.flags.contains(Flags::GC_WORKER),
-            Some(place) if place.wait == Wait::Lock || state.stack == first.stack => !state.is_unfinished(),
+            Some(place) if place.wait == Wait::Lock || state.stack == first.stack => {
+                time_in(state, range) < range.duration() / 4
+            }
             // A thread that stops for good where no other ever waited is not idling.
             Some(place) if !place.wait.is_in_work() => {
                 place.stats.count() + place.stats.unfinished() == 1
@@ -96,12 +103,12 @@ impl<'a> Suspect<'a> {
         let package = |frame: &Frame| names::package(&symbols.text(frame.function)).to_owned();
         match shared {
             _ if is_fellow => None,
-            Some(0) => Some(Link::SameFunction),
-            Some(_) => Some(Link::SameCaller),
-            None if self.began_with(context, window, first) => Some(Link::SameTime),
+            Some(0) => Some(Link::Function),
+            Some(_) => Some(Link::Caller),
+            None if self.began_with(context, window, first) => Some(Link::Timing),
             None => {
                 let theirs = package(near.first()?);
-                frames.iter().any(|frame| package(frame) == theirs).then_some(Link::SamePackage)
+                frames.iter().any(|frame| package(frame) == theirs).then_some(Link::Package)
             }
         }
     }

@@ -75,7 +75,7 @@ fn examine(context: &Context, budget: Budget) -> Result<Vec<Draft>> {
     let mut evidence = Evidence::new(context, budget);
     let mut drafts = Vec::new();
     for candidate in rules::candidates(context)? {
-        evidence.set_worth_reading(candidate.estimate().severity > Severity::Low);
+        evidence.set_stakes(candidate.estimate().severity);
         drafts.extend(candidate.examine(context, &mut evidence)?);
     }
     drafts.retain(|draft| draft.range.overlaps(context.range));

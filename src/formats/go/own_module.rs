@@ -60,7 +60,8 @@ impl Survey {
             self.main_files.insert(symbols.text(frame.file));
             return;
         }
-        self.has_dependencies |= frame.role == FrameRole::Dependency;
+        self.has_dependencies |=
+            frame.role == FrameRole::Dependency && symbols.text(frame.file).contains('/');
         self.has_own_library |= frame.role == FrameRole::Own;
         if let Some(module) = names::go_module(&function) {
             self.modules.entry(module.into()).or_default().insert(names::package(&function).into());

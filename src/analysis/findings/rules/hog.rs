@@ -75,7 +75,12 @@ impl Rule for Hog {
             return Ok(None);
         };
         let entry = trace.tracks.facts(self.track).stack;
-        let code = Culprit::shared_by(trace, runs().map(|run| (run.stack.or(entry), run.duration())));
+        let code = Culprit::shared_by(
+            trace,
+            runs()
+                .flat_map(|run| window.stacks_of(run, run.duration()))
+                .map(|(stack, time)| (stack.or(entry), time)),
+        );
         let culprit = code.or_else(|| Culprit::thread(trace, self.track));
         let is_news = ran >= LONG
             && culprit.is_some()

@@ -91,6 +91,7 @@ impl Rule for ManyPauses {
         let reason = words::reason(context.trace, longest);
         draft.detail(format!("The longest pause took {} ({reason}).", duration(longest.duration())));
         draft.show(*longest);
+        draft.tracks.push(longest.peer);
         draft.culprit = Culprit::shared_by(
             context.trace,
             pauses().map(|pause| (asked_at(&window, pause), pause.duration())),

@@ -17,6 +17,8 @@ use crate::model::{Key, Kind, Nanos, Result, Span, TimeRange};
 const QUICK: Nanos = 300_000;
 const FAR: Nanos = 20;
 const STRETCHED: Nanos = 2 * MILLISECOND;
+/// The host's scheduler comes back to a thread sooner than this, so a longer call was blocked.
+const MAX_STRETCH: Nanos = 120 * MILLISECOND;
 /// The host is the cause if so many places are stretched, and that is this share of the running time.
 const MIN_PLACES: usize = 8;
 const MIN_SHARE: f64 = 0.4;
@@ -45,15 +47,18 @@ impl Rule for Stretch {
             else {
                 continue;
             };
-            let long = stats.buckets().into_iter().filter(|bucket| bucket.least >= floor);
+            let long =
+                stats.buckets().into_iter().filter(|bucket| (floor..MAX_STRETCH).contains(&bucket.least));
             stretch.time = total(
                 long.map(|bucket| bucket.least.saturating_mul(bucket.count as Nanos)).chain([stretch.time]),
             );
             stretch.floors.insert(key, floor);
-            stretch.longest.extend(stats.worst().first());
+            stretch
+                .longest
+                .extend(stats.worst().iter().find(|span| (floor..MAX_STRETCH).contains(&span.duration())));
         }
         stretch.longest.sort_by_key(by_length);
-        let is_enough = stretch.floors.len() >= MIN_PLACES && stretch.time >= STEP / 2;
+        let is_enough = stretch.longest.len() >= MIN_PLACES && stretch.time >= STEP / 2;
         Ok(Vec::from_iter((context.has_own_scheduler() && is_enough).then_some(stretch)))
     }
 
@@ -64,11 +69,22 @@ impl Rule for Stretch {
     fn examine(&self, context: &Context, evidence: &mut Evidence) -> Result<Option<Draft>> {
         let spread = self.longest.iter().fold(TimeRange::EMPTY, |all, span| all.union(span.range()));
         let typical = self.longest[self.longest.len() / 4];
+        // In a large trace, the overview has to do if it shows the same from start to end.
         let overall = share(context, self.time, context.range);
-        let (steps, time) = if overall >= MIN_SHARE && context.range.duration() >= 2 * STEP {
+        let (steps, time) = if overall >= MIN_SHARE
+            && context.is_throughout(spread.padded(spread.duration() / 4))
+            && !evidence.is_small()
+        {
             (vec![context.range], self.time)
         } else if share(context, self.time, spread) >= MIN_SHARE / 4.0 {
-            self.stretched_steps(context, &*evidence.window(typical.range().padded(2 * STEP))?)
+            self.stretched_steps(
+                context,
+                &*evidence.window(if evidence.is_small() {
+                    context.range
+                } else {
+                    typical.range().padded(2 * STEP)
+                })?,
+            )
         } else {
             return Ok(None);
         };
@@ -101,7 +117,10 @@ impl Stretch {
     fn stretched_steps(&self, context: &Context, window: &Window) -> (Vec<TimeRange>, Nanos) {
         let is_stretched = |span: &&Span| {
             !span.is_unfinished()
-                && self.floors.get(&Key::of(span)).is_some_and(|&floor| span.duration() >= floor)
+                && self
+                    .floors
+                    .get(&Key::of(span))
+                    .is_some_and(|&floor| (floor..MAX_STRETCH).contains(&span.duration()))
         };
         let stretched: Vec<&Span> = window.timelines.all().iter().filter(is_stretched).collect();
         let range = window.range.intersection(context.range);

@@ -23,12 +23,13 @@ const FRAME_FAR: Nanos = 3;
 /// It is `high` if so many threads were slow at once, for this long, among this many of the name.
 const GRAVE: (usize, Nanos, u64) = (3, 2 * SEVERE, 100);
 
+/// How many of a name's longest spans are kept from the overview.
+const MAX_KNOWN: usize = 64;
 /// An unfinished span has no known length, and one that missed a deadline has a rule of its own.
 const NOT_JUDGED: Flags = Flags::UNFINISHED.union(Flags::MISSED_DEADLINE);
 
 /// The spans of one name, whatever number it ends in.
 pub struct Slow {
-    labels: Vec<Label>,
     /// The longest few, longest first.
     known: Vec<Span>,
     usual: Nanos,
@@ -40,16 +41,13 @@ pub struct Slow {
 /// The sums of one name.
 #[derive(Default)]
 struct Name {
-    labels: Vec<Label>,
     known: Vec<Span>,
     lengths: Stats,
 }
 
 impl Rule for Slow {
     fn candidates(context: &Context) -> Result<Vec<Self>> {
-        let slow = names_with_long_spans(context)
-            .into_iter()
-            .filter_map(|(identity, name)| Self::new(context, identity, name));
+        let slow = names_with_long_spans(context).into_values().filter_map(|name| Self::new(context, name));
         let mut slow: Vec<Self> = slow.collect();
         // Nested spans often have the same ends, and then the order of their candidates decides.
         slow.sort_by_cached_key(|slow| context.trace.symbols().text(slow.known[0].label));
@@ -72,11 +70,12 @@ impl Rule for Slow {
         let floor = (self.usual * if self.is_frame { FRAME_FAR } else { FAR.0 / 2 })
             .max(first.duration() / 4)
             .max(NOTICEABLE);
+        let name = |span: &Span| context.trace.numbered_names().common(span.label);
         let is_slow = |span: &Span| {
             span.kind == first.kind
                 && span.duration() >= floor.min(first.duration())
                 && !span.is_unfinished()
-                && self.labels.binary_search(&span.label).is_ok()
+                && name(span) == name(&first)
         };
         let Some(slow) = evidence.slow(&self.known, is_slow)? else { return Ok(None) };
         let slowest = slow.crowd.longest();
@@ -100,10 +99,10 @@ impl Rule for Slow {
 }
 
 impl Slow {
-    fn new(context: &Context, identity: u64, mut name: Name) -> Option<Self> {
+    fn new(context: &Context, mut name: Name) -> Option<Self> {
         name.known.sort_by_key(by_length);
-        name.labels.sort_unstable();
         let longest = *name.known.first()?;
+        let identity = baseline::name(context.trace, longest.kind, longest.label);
         let healthy = context
             .baseline
             .and_then(|baseline| baseline.lengths(identity))
@@ -117,8 +116,14 @@ impl Slow {
             _ => (usual.saturating_mul(FAR.0).max(normal.quantile(0.75).saturating_mul(FAR.1)), false),
         };
         let ((least, is_frame), count, has_baseline) = (least, normal.count(), healthy.is_some());
-        let Name { labels, known, .. } = name;
-        (longest.duration() >= least).then_some(Self { labels, known, usual, count, is_frame, has_baseline })
+
+        (longest.duration() >= least).then_some(Self {
+            known: name.known,
+            usual,
+            count,
+            is_frame,
+            has_baseline,
+        })
     }
 
     fn severity(&self, context: &Context, slow: &evidence::Slow) -> Severity {
@@ -126,8 +131,9 @@ impl Slow {
         let mut threads: Vec<_> = slow.crowd.spans.iter().map(Span::thread).collect();
         threads.sort_unstable();
         threads.dedup();
+        let is_one_stall = context.is_throughout(slowest.range());
         let has_states = context.trace.tracks.facts(slowest.thread()).has_states();
-        if slow.is_throughout && !self.has_baseline && !self.is_frame {
+        if slow.is_throughout && !is_one_stall && !self.has_baseline && !self.is_frame {
             Severity::Low
         } else if threads.len() >= GRAVE.0
             && slowest.duration() >= GRAVE.1
@@ -145,9 +151,9 @@ impl Slow {
     fn title(&self, context: &Context, slow: &evidence::Slow) -> String {
         let slowest = slow.crowd.longest();
 
-        let is_alone = slow.crowd.spans.len() == 1;
-        let name = brief(context.trace, if is_alone { context.trace.title(&slowest) } else { slowest.label });
-        let name = if self.labels.len() > 1 { names::without_final_number(&name) } else { &name };
+        let common = context.trace.numbered_names().common(slowest.label);
+        let is_alone = slow.crowd.spans.len() == 1 && common == slowest.label;
+        let name = brief(context.trace, if is_alone { context.trace.title(&slowest) } else { common });
         let (time, usual) = (duration(slowest.duration()), duration(self.usual));
         let normal =
             if self.has_baseline { format!("{usual} in the baseline") } else { format!("the usual {usual}") };
@@ -164,32 +170,32 @@ impl Slow {
     }
 }
 
-/// By their [`baseline::name`]. A trace may have a million names, so only those with a long span are summed.
-fn names_with_long_spans(context: &Context) -> FxHashMap<u64, Name> {
-    let (trace, is_named) = (context.trace, |key: &Key| matches!(key.kind, Kind::Span | Kind::Task));
-    let (mut names, mut identities) = (FxHashMap::<u64, Name>::default(), FxHashMap::default());
-    let mut has_numbers = false;
-    for (key, stats) in context.tally.iter().filter(|(key, stats)| is_named(key) && stats.max() >= NOTICEABLE)
-    {
-        let identity = *identities
-            .entry((key.kind, key.label))
-            .or_insert_with(|| baseline::name(trace, key.kind, key.label));
-        names
-            .entry(identity)
-            .or_default()
-            .known
-            .extend(stats.worst().iter().filter(|span| !span.flags.intersects(NOT_JUDGED)));
-        let text = trace.symbols().text(key.label);
-        has_numbers |= names::without_final_number(&text).len() < text.len();
+/// By kind and common name. A trace may have a million names, so they are counted first, and only those that
+/// have a long span and enough others to compare it with are summed.
+fn names_with_long_spans(context: &Context) -> FxHashMap<(Kind, Label), Name> {
+    let name = |key: Key| (key.kind, context.trace.numbered_names().common(key.label));
+    let is_long = |(key, stats): &(Key, &Stats)| {
+        matches!(key.kind, Kind::Span | Kind::Task) && stats.max() >= NOTICEABLE
+    };
+    let long = || context.tally.iter().filter(is_long);
+    let mut counts = FxHashMap::<_, u64>::default();
+    long().for_each(|(key, _)| *counts.entry(name(key)).or_default() = 0);
+    for (key, stats) in context.trace.tally.iter() {
+        counts.get_mut(&name(key)).into_iter().for_each(|count| *count += stats.count());
     }
-    for (key, stats) in trace.tally.iter().filter(|(key, _)| is_named(key)) {
-        let numbered = || has_numbers.then(|| baseline::name(trace, key.kind, key.label));
-        let identity = identities.get(&(key.kind, key.label)).copied().or_else(numbered);
-        if let Some(name) = identity.and_then(|identity| names.get_mut(&identity)) {
-            name.lengths.merge(stats);
-            name.labels.push(key.label);
+    let mut names = FxHashMap::<_, Name>::default();
+    for (key, stats) in long().filter(|&(key, _)| counts[&name(key)] >= COMMON || context.baseline.is_some())
+    {
+        let judged = stats.worst().iter().filter(|span| !span.flags.intersects(NOT_JUDGED));
+        let known = &mut names.entry(name(key)).or_default().known;
+        known.extend(judged);
+        if known.len() > 2 * MAX_KNOWN {
+            known.sort_by_key(by_length);
+            known.truncate(MAX_KNOWN);
         }
     }
-    names.values_mut().for_each(|name| name.labels.dedup());
+    for (key, stats) in context.trace.tally.iter() {
+        names.get_mut(&name(key)).into_iter().for_each(|name| name.lengths.merge(stats));
+    }
     names
 }

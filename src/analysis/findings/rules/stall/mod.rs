@@ -58,16 +58,22 @@ fn reason(context: &Context, site: &Site, Slow { crowd, window, .. }: &Slow) -> 
         witnesses.iter().take_while(|wait| wait.end - witnesses[0].end <= longest.duration() / TOGETHER);
     let walks: Vec<_> = first.take(WITNESSES).map(|wait| (wait.track, wait.range())).collect();
     let is_stuck = |wait: &&Span| wait.flags.contains(Flags::MISSING_END);
+    let stuck = long.clone().filter(is_stuck).count();
     // A few waits that did end say little about a crowd that never moves.
-    let has_moved = !walks.is_empty() && (long.clone().filter(is_stuck).count() <= 4 * witnesses.len());
+    let has_moved = !walks.is_empty() && stuck <= 4 * witnesses.len();
+
+    let guess = |first| {
+        site.wait
+            .may_have_holder()
+            .then(|| holder::guess(context, window, first, site.wait))?
+            .map(Reason::Guess)
+    };
     if has_moved {
         Reason::Path(Cause::of(context, window, &walks, site.wait == Wait::Lock))
-    } else if let Some(first) = long.clone().find(is_stuck) {
-        Reason::Stuck(
-            site.wait.may_have_holder().then(|| holder::guess(context, window, first, site.wait)).flatten(),
-        )
+    } else if let Some(first) = long.clone().find(is_stuck).filter(|_| 2 * stuck >= long.clone().count()) {
+        guess(first).unwrap_or(Reason::Stuck)
     } else if site.wait == Wait::Lock || longest.kind == Kind::WaitOther {
-        Reason::Unknown
+        guess(&longest).unwrap_or(Reason::Unknown)
     } else {
         Reason::Timer
     }

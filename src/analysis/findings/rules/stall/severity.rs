@@ -75,12 +75,12 @@ fn by_reason(site: &Site, Slow { crowd, .. }: &Slow, reason: &Reason) -> Option<
         // The processors' own rule judges that.
         (Reason::Path(Cause::Starved), _) => Some(Severity::Low),
         (Reason::Path(Cause::Work(_)), Wait::Parts) => Some(Severity::Medium),
-        (Reason::Path(Cause::Work(_)), _) | (Reason::Stuck(Some(_)), _) => Some(Severity::High),
+        (Reason::Path(Cause::Work(_)), _) | (Reason::Guess(_), _) => Some(Severity::High),
         (Reason::Path(Cause::Input), _) if is_needed => Some(Severity::High),
         // One mutex that is never free may be a way to park a thread, and one open call a long poll.
-        (Reason::Stuck(None), Wait::Lock | Wait::Reply) if !is_crowd => Some(Severity::Low),
-        (_, Wait::Lock) | (Reason::Stuck(None), Wait::Reply) => Some(Severity::High),
-        (Reason::Stuck(None) | Reason::Timer | Reason::Unknown, _) => {
+        (Reason::Stuck, Wait::Lock | Wait::Reply) if !is_crowd => Some(Severity::Low),
+        (_, Wait::Lock) | (Reason::Stuck, Wait::Reply) => Some(Severity::High),
+        (Reason::Stuck | Reason::Timer | Reason::Unknown, _) => {
             (is_needed && is_crowd).then_some(if never_ends { Severity::High } else { Severity::Medium })
         }
         (Reason::Path(_), Wait::Room) => (is_needed && is_crowd).then_some(Severity::Medium),

@@ -60,8 +60,10 @@ pub enum Reason {
     Itself,
     /// Another thread ended them.
     Path(Cause),
-    /// They never end. There may be a guess at who holds them up.
-    Stuck(Option<Holder>),
+    /// Nobody is seen to end them, but this thread probably holds them up.
+    Guess(Holder),
+    /// They never end, and the trace does not show why.
+    Stuck,
     /// A timer ended them.
     Timer,
     /// The trace does not say who ended them.
@@ -70,7 +72,7 @@ pub enum Reason {
 
 impl Reason {
     pub fn has_holder(&self) -> bool {
-        matches!(self, Reason::Path(Cause::Work(_)) | Reason::Stuck(Some(_)))
+        matches!(self, Reason::Path(Cause::Work(_)) | Reason::Guess(_))
     }
 }
 

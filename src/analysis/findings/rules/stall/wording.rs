@@ -51,7 +51,7 @@ fn kind(wait: Kind) -> FindingKind {
 fn depth(site: &Site, reason: &Reason) -> Depth {
     match (reason, site.wait) {
         (Reason::Path(Cause::Starved), _) => Depth::Symptom,
-        (Reason::Path(Cause::Work(_)) | Reason::Stuck(Some(_)), _) | (_, Wait::Lock) => Depth::Cause,
+        (Reason::Path(Cause::Work(_)) | Reason::Guess(_), _) | (_, Wait::Lock) => Depth::Cause,
         (Reason::Itself, Wait::System | Wait::Output | Wait::Sleep) | (Reason::Timer, _) => Depth::Call,
         // Busy processors lengthen waits for a peer too, by polling late.
         _ => Depth::Symptom,
@@ -65,7 +65,7 @@ fn place(context: &Context, site: &Site, reason: &Reason, waiter: Option<Culprit
         (Reason::Path(Cause::Work(work)), ..) if let Some(culprit) = work.culprit => {
             return format!(" behind {}", name(culprit));
         }
-        (Reason::Stuck(Some(holder)), ..) => return format!(", probably behind {}", name(holder.culprit)),
+        (Reason::Guess(holder), ..) => return format!(", probably behind {}", name(holder.culprit)),
         (_, Wait::Lock, _) => " on a lock",
         (Reason::Timer, ..) | (_, Wait::Sleep, _) => " on a timer",
         (_, Wait::Room, _) => " in a queue",
@@ -99,17 +99,17 @@ fn tell_of_reason(context: &Context, window: &Window, reason: &Reason, longest: 
             draft.culprit = draft.culprit.or(waiter);
         }
         Reason::Path(Cause::Starved) => draft.detail("Whoever it waited for was itself waiting to run."),
-        Reason::Stuck(Some(holder)) => {
+        Reason::Guess(holder) => {
             let (who, did) = (context.who(holder.track), did(context, holder.state));
             let place = holder.culprit.place_of(context.trace, holder.state.as_ref());
             draft.detail(format!(
-                "Nobody lets go within the trace. The holder may be {who}, which {did}{place}."
+                "The trace does not show who holds it up. It may be {who}, which {did}{place}."
             ));
             draft.details.extend(holder.culprit.callers(context.trace));
             draft.culprit = Some(holder.culprit);
             draft.tracks.push(holder.track);
         }
-        Reason::Stuck(None) | Reason::Unknown if draft.kind == FindingKind::Lock => {
+        Reason::Stuck | Reason::Unknown if draft.kind == FindingKind::Lock => {
             draft.detail("The trace does not show who holds it up.");
         }
         Reason::Path(Cause::Input) => tell_of_peer(context, window, longest, draft),

@@ -1,7 +1,9 @@
 //! The whole process stood still: it was stopped, throttled or swapped out.
 //!
 //! A trace also falls silent when there is nothing to do. So a silence counts as a stop only with proof
-//! that something wanted to run: a thread that was ready, or a timer that was due.
+//! that something wanted to run: a thread that was ready, a timer that was due, or work that was caught up on.
+
+mod proof;
 
 use super::rule::{Estimate, Rule};
 use crate::analysis::findings::context::{Context, total};
@@ -12,7 +14,8 @@ use crate::analysis::findings::levels::Levels;
 use crate::analysis::words::percent;
 use crate::engine::Series;
 use crate::model::text::duration;
-use crate::model::{Flags, Kind, Nanos, Result, Span, StackId, TimeRange};
+use crate::model::{Kind, Nanos, Result, Span, TimeRange};
+use proof::Witness;
 
 /// Stops that add up to this are `high`.
 const GRAVE: Nanos = 250 * MILLISECOND;
@@ -22,8 +25,6 @@ const THROTTLED: (usize, f64) = (4, 0.15);
 const MAX_SPACING: Nanos = 6;
 /// A silence without proof stands out if it is this many times as long as the trace's fifth longest.
 const FAR: Nanos = 5;
-/// A timer is regular if it went off this often, and its quartiles differ by no more than this factor.
-const REGULAR: (u64, f64) = (3, 1.2);
 /// How many of the longest silences are examined.
 const MAX_SILENCES: usize = 256;
 
@@ -45,39 +46,37 @@ impl Rule for Stop {
     }
 
     fn examine(&self, context: &Context, evidence: &mut Evidence) -> Result<Option<Draft>> {
-        let window = evidence.window(self.longest())?;
-        let long: Vec<&Span> = window
-            .timelines
-            .all()
-            .iter()
-            .filter(|span| span.kind.is_state() && span.duration() >= NOTICEABLE)
-            .collect();
-        let (running, runnable) = (context.level(Kind::Running), context.level(Kind::Runnable));
+        if context.keys(Kind::Running).next().is_none() {
+            return Ok(self.unexplained(context, "Nothing was recorded", false));
+        }
+        // What lasts through a silence is among the longest of its like, so a large trace needs no reading.
+        let window = if evidence.is_small() { evidence.window(self.longest())? } else { evidence.overview() };
+        let witness = Witness::new(context, &window);
         let proof = |&silence: &TimeRange| {
-            proof(context, &long, silence, running.mean(silence), runnable.mean(silence))
+            witness.proof(silence).or_else(|| witness.caught_up(silence).filter(|_| self.stands_out(silence)))
         };
         let proofs: Vec<Option<String>> = self.0.iter().map(proof).collect();
-        let series = self.series(&proofs, &running);
-        let worst = series
-            .into_iter()
-            .filter(|stops| hull(stops).overlaps(context.range))
-            .max_by_key(|stops| time(stops));
+        let series = self.series(&proofs, &witness.running).into_iter();
+        let worst =
+            series.filter(|stops| hull(stops).overlaps(context.range)).max_by_key(|stops| time(stops));
         let stopped = worst.and_then(|stops| {
-            let proven = self.0.iter().zip(&proofs).filter(|(silence, _)| stops.contains(silence));
-            let (_, proof) =
-                proven.filter(|(_, proof)| proof.is_some()).max_by_key(|(silence, _)| silence.duration())?;
+            let proven = self
+                .0
+                .iter()
+                .zip(&proofs)
+                .filter(|(silence, proof)| proof.is_some() && stops.contains(silence));
+            let (_, proof) = proven.max_by_key(|(silence, _)| silence.duration())?;
             Some(stopped(context, stops, proof.as_deref()?))
-                .filter(|draft| draft.delay >= COSTLY || draft.severity > Severity::Low)
         });
-        let unexplained = self.unexplained(context, &window);
-        Ok(match (stopped, unexplained) {
-            (Some(stopped), Some(other))
-                if stopped.delay < other.delay && stopped.severity == Severity::Low =>
-            {
-                Some(other)
-            }
-            (stopped, other) => stopped.or(other),
-        })
+        let (grave, minor) = match stopped {
+            Some(draft) if draft.severity > Severity::Low => (Some(draft), None),
+            brief => (None, brief.filter(|draft| draft.delay >= COSTLY)),
+        };
+        Ok(grave
+            .or_else(|| {
+                self.unexplained(context, "Nothing ran", holds_requests(context, &window, self.longest()))
+            })
+            .or(minor))
     }
 }
 
@@ -126,34 +125,35 @@ impl Stop {
             .collect()
     }
 
+    /// Whether a silence is far longer than the lulls that the trace has anyway.
+    fn stands_out(&self, silence: TimeRange) -> bool {
+        let longer_than = |length: Nanos| self.0.iter().filter(|other| other.duration() > length).count();
+        let length = silence.duration();
+        length >= SEVERE && longer_than(length / 2) <= 2 && longer_than(length / FAR) <= 4
+    }
+
     /// One silence far longer than all others, with no proof that anything wanted to run.
-    fn unexplained(&self, context: &Context, window: &Window) -> Option<Draft> {
+    fn unexplained(&self, context: &Context, what: &str, holds_requests: bool) -> Option<Draft> {
         let (silence, covered) = (self.longest(), context.trace.covered);
-        let mut lengths: Vec<Nanos> = self.0.iter().map(|silence| silence.duration()).collect();
-        lengths.sort_unstable_by_key(|length| -length);
-        let stands_out = silence.duration() >= SEVERE.max(FAR * lengths.get(4).unwrap_or(&0))
-            && lengths.get(2).is_none_or(|third| *third < silence.duration() / 2);
         // Before a program starts work and after it is done, nothing is missing.
         let is_inside = covered.padded(-covered.duration() / 50).covers(silence);
-        let has_states = context.keys(Kind::Running).next().is_some();
-        let is_held = |state: &&Span| state.range().covers(silence) && !state.is_unfinished();
-        let held =
-            window.timelines.all().iter().filter(is_held).filter_map(|state| context.places.get(state));
-        let held = held.filter(|place| place.serves_request && place.wait.is_in_work()).count();
-        (stands_out && is_inside).then(|| {
-            let what = if has_states { "Nothing ran" } else { "Nothing was recorded" };
-            let severity = if held > 0 && has_states { Severity::Medium } else { Severity::Low };
-            let mut draft = Draft::new(
-                FindingKind::Hole,
-                severity,
-                silence,
-                format!("{what} for {}", duration(silence.duration())),
-            );
+        (self.stands_out(silence) && is_inside).then(|| {
+            let severity = if holds_requests { Severity::Medium } else { Severity::Low };
+            let title = format!("{what} for {}", duration(silence.duration()));
+            let mut draft = Draft::new(FindingKind::Hole, severity, silence, title);
             draft.depth = Depth::Symptom;
             draft.detail("The process may have been stopped, or may have had nothing to do.");
             draft
         })
     }
+}
+
+/// Whether any request was in progress all through a silence.
+fn holds_requests(context: &Context, window: &Window, silence: TimeRange) -> bool {
+    let is_held = |state: &&Span| state.range().covers(silence) && !state.is_unfinished();
+    let mut places =
+        window.timelines.all().iter().filter(is_held).filter_map(|state| context.places.get(state));
+    places.any(|place| place.serves_request && place.wait.is_in_work())
 }
 
 /// A cell without a change has a whole number of threads in each state from edge to edge.
@@ -174,63 +174,6 @@ fn silences(context: &Context) -> Vec<TimeRange> {
     runs.map(|run| run[0].1.union(run[run.len() - 1].1))
         .filter(|silence| silence.duration() >= NOTICEABLE)
         .collect()
-}
-
-/// A sentence that shows that the process wanted to run, if anything does.
-fn proof(
-    context: &Context,
-    long: &[&Span],
-    silence: TimeRange,
-    running: f64,
-    runnable: f64,
-) -> Option<String> {
-    let across: Vec<&Span> = long.iter().copied().filter(|state| state.range().covers(silence)).collect();
-    if context.level(Kind::Pause).mean(silence) > 0.5
-        && across.iter().any(|state| state.kind == Kind::Running)
-    {
-        return None;
-    }
-    let late: Vec<(&Span, Nanos)> =
-        across.iter().filter_map(|wait| Some((*wait, lateness(context, wait, silence)?))).collect();
-    // The program's own code may choose to sleep longer for once.
-    let is_sure = |stack: StackId| context.trace.user_frame(stack).is_none() || stack != late[0].0.stack;
-    let is_quick_run = |run: &&&Span| {
-        let is_quick = context.usual(run).is_some_and(|usual| usual < MILLISECOND);
-        run.kind == Kind::Running
-            && !run.flags.contains(Flags::GC_WORKER)
-            && (is_quick || silence.duration() >= GRAVE)
-    };
-    if let Some(&(_, time)) =
-        late.iter().filter(|(wait, _)| is_sure(wait.stack)).max_by_key(|(_, time)| *time)
-    {
-        Some(format!("A timer went off {} late.", duration(time)))
-    } else if context.has_own_scheduler() && runnable >= 1.0 && running < context.processors() {
-        Some(format!(
-            "{} could have run, and a processor was free.",
-            context.threads(runnable.round() as usize)
-        ))
-    } else {
-        let run = across.iter().find(is_quick_run).filter(|_| context.has_own_scheduler())?;
-        Some(format!("{} was running, and was not even preempted.", context.who(run.track)))
-    }
-}
-
-/// For how long a wait for a regular timer was overdue when the silence ended.
-fn lateness(context: &Context, wait: &Span, silence: TimeRange) -> Option<Nanos> {
-    let stats = &context.places.get(wait)?.stats;
-    let is_regular =
-        stats.count() >= REGULAR.0 && stats.quantile(0.6) as f64 <= REGULAR.1 * stats.quantile(0.25) as f64;
-    let is_timed = wait.kind.is_wait() && wait.kind != Kind::WaitNetwork && !context.was_woken(wait);
-    let slack = context.trace.activity.cell_width() + NOTICEABLE;
-    let due = wait.start + stats.quantile(0.5);
-    let is_overdue = (silence.start - slack..=silence.end - NOTICEABLE).contains(&due);
-    (is_regular
-        && is_timed
-        && is_overdue
-        && !wait.is_unfinished()
-        && !wait.stack.is_none()
-        && wait.end <= silence.end + slack)
-        .then_some(wait.end - due)
 }
 
 fn stopped(context: &Context, mut stops: Vec<TimeRange>, proof: &str) -> Draft {

@@ -1,4 +1,8 @@
 //! Findings, on recordings of the programs in tests/workloads and on small traces written here.
+//! `server` has those on a server that `program` simulates in memory.
+
+mod program;
+mod server;
 
 use std::fmt::Write;
 use std::io::Read;
@@ -8,10 +12,9 @@ use tracedive::analysis::findings::{Finding, FindingKind, Severity, find};
 use tracedive::engine::Trace;
 use tracedive::model::{Nanos, Progress, TimeRange};
 
+use self::program::MS;
 use crate::binary::Scratch;
 use crate::support::{damaged, damages, on_threads, open, seeded, try_open};
-
-const MS: Nanos = 1_000_000;
 
 pub fn recording(name: &str) -> Vec<u8> {
     let path = format!("{}/tests/data/findings/{name}.trace.gz", env!("CARGO_MANIFEST_DIR"));
@@ -66,11 +69,10 @@ fn workers_parked_between_bursts_are_no_finding() {
 }
 
 #[test]
-fn a_long_poll_is_no_finding_and_a_rare_job_is_not_high() {
+fn a_long_poll_is_no_finding_and_a_rare_job_is_low() {
     let found = findings(&recording("relay-healthy"));
-    let weighty = found.iter().filter(|finding| finding.severity > Severity::Low);
-    let weighty: Vec<_> = weighty.map(|finding| (finding.kind, finding.severity)).collect();
-    assert_eq!(weighty, [(FindingKind::Syscall, Severity::Medium)], "{found:#?}");
+    let found: Vec<_> = found.iter().map(|finding| (finding.kind, finding.severity)).collect();
+    assert_eq!(found, [(FindingKind::Syscall, Severity::Low)]);
 }
 
 #[test]
@@ -244,6 +246,67 @@ fn a_slow_span_is_laid_to_the_innermost_that_has_its_time() {
 fn a_thread_that_its_span_shows_to_be_parked_is_not_slow() {
     let found = findings(&frames("Queue.take", "Object.wait"));
     assert!(found.iter().all(|finding| finding.severity == Severity::Low), "{found:#?}");
+}
+
+/// Trace Event JSON with a complete event for each thread, name, start and length, in microseconds.
+fn spans(spans: impl IntoIterator<Item = (u32, String, i64, i64)>) -> Vec<u8> {
+    let event = |(tid, name, ts, dur)| serde_json::json!({"name": name, "ph": "X", "pid": 1, "tid": tid, "ts": ts, "dur": dur});
+    serde_json::to_vec(&spans.into_iter().map(event).collect::<Vec<_>>()).unwrap()
+}
+
+#[test]
+fn a_late_frame_is_found_though_each_has_its_own_number() {
+    let frame = |number: i64| {
+        let (start, length) = (number * 200_000, if number == 20 { 120_000 } else { 9000 });
+        [
+            (1, format!("Choreographer#doFrame {number}"), start, length),
+            (1, "inflate".into(), start + 1, length - 2),
+        ]
+    };
+    assert_only(&findings(&spans((0..40).flat_map(frame))), "slow", "inflate", (4000, 4120));
+}
+
+#[test]
+fn a_slow_call_comes_before_the_join_that_waits_for_it() {
+    let round = |round: i64| {
+        let (start, length) = (round * 400_000, if round == 20 { 300_000 } else { 1000 });
+        let join = "Thread.join (/usr/lib/python3/threading.py:1087)";
+        [
+            (1, "batch".into(), start, length + 40),
+            (1, join.into(), start + 10, length + 20),
+            (2, "ApolloQuery".into(), start + 20, length),
+        ]
+    };
+    assert_only(&findings(&spans((0..40).flat_map(round))), "slow", "ApolloQuery", (8000, 8300));
+}
+
+#[test]
+fn a_blocked_event_loop_is_laid_to_the_call_that_began_as_it_fell_silent() {
+    let requests = (0..60).map(|number: i64| {
+        let start = number * 1000 + if number > 34 { 900_000 } else { 0 };
+        ("request", start, start + if (30..=34).contains(&number) { 904_500 } else { 4500 })
+    });
+    let ends = |(id, (name, start, end))| {
+        [("b", start), ("e", end)].map(|(ph, ts)| serde_json::json!({"name": name, "cat": "node", "ph": ph, "id": id, "pid": 1, "tid": 1, "ts": ts}))
+    };
+    let events: Vec<_> = requests.chain([("pbkdf2", 34_100, 934_200)]).enumerate().flat_map(ends).collect();
+    assert_only(&findings(&serde_json::to_vec(&events).unwrap()), "slow", "pbkdf2", (34, 934));
+}
+
+#[test]
+fn a_baseline_and_own_code_are_given_on_the_command_line() {
+    let scratch = Scratch::new();
+    scratch.write("stalled", &recording("gateway-writer"));
+    let status = |options: &[&str]| {
+        scratch.run(&[&["summary", "stalled", "--fail-on", "medium"], options].concat()).status
+    };
+    assert_eq!(
+        (status(&[]), status(&["--baseline", "stalled"]), status(&["--baseline", "missing"])),
+        (3, 0, 1)
+    );
+    scratch.write("leaking", &recording("gateway-leak"));
+    let told = scratch.run(&["summary", "leaking", "--own", "main.serveRequest"]).stdout;
+    assert!(told.contains("look at main.serveRequest"), "{told}");
 }
 
 #[test]

@@ -76,6 +76,7 @@ fn stacks_bars_and_why_show_the_telling_argument() {
     ];
     assert_eq!(folded.lines().collect::<Vec<_>>(), expected);
     assert!(scratch.run(&["render", "a.json"]).text().contains("Source vector"));
+    assert!(scratch.run(&["why", "a.json", "--select", "Source"]).text().contains("Source common.h"));
     assert_eq!(
         scratch.run(&["why", "a.json", "--select", "Source", "--json"]).json()["span"]["name"],
         "Source"

@@ -263,7 +263,8 @@ fn details_come_from_the_events_at_both_ends() {
         ["fd=3", "ret=4"]
     );
     let stack = window(&trace, TimeRange::ALL, |span| span.kind == Kind::WaitDisk)[0].stack;
-    assert_eq!(&*trace.symbols().text(trace.user_frame(stack).unwrap().function), "pipe_read");
+    let frame = tracedive::analysis::words::telling_frame(&trace, stack).unwrap();
+    assert_eq!(&*trace.symbols().text(frame.function), "pipe_read");
 }
 
 #[test]

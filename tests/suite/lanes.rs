@@ -80,7 +80,7 @@ fn a_search_visits_every_match_and_wraps() {
         .filter(|span| span.kind == Kind::WaitLock && span.duration() >= 100_000_000)
         .collect();
     assert!(expected.len() >= 6);
-    let (search, mut current) = (SpanSearch::new(trace, "Lock >100ms"), None);
+    let (search, mut current) = (SpanSearch::new(trace, &"Lock >100ms".parse().unwrap()), None);
     for (wrapped, span) in expected.iter().map(|span| (false, span)).chain([(true, &expected[0])]) {
         let found = search
             .find(Seeker { trace, progress: &Progress::default() }, (current, 0), Direction::Forward)

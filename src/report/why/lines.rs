@@ -55,8 +55,9 @@ impl Lines<'_> {
 
     /// The share of some spans of one name, and how many they are.
     pub fn share_of_name(&mut self, sum: &SpanSum) {
-        let name = self.name_of_all(sum);
-        self.share(sum.time, Some(Kind::Span), Some(sum.longest), name, count_and_longest(sum));
+        let (name, longest) = (self.name_of_all(sum), self.name(&sum.longest));
+        let which = if longest == name { String::new() } else { format!(": {longest}") };
+        self.share(sum.time, Some(Kind::Span), Some(sum.longest), name, count_and_longest(sum) + &which);
     }
 
     /// One line for the sums that did not get their own.

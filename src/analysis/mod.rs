@@ -10,6 +10,7 @@ pub mod listing;
 pub mod mmu;
 pub mod nesting;
 pub mod profile;
+pub mod range_set;
 pub mod requests;
 pub mod select;
 pub mod snapshot;

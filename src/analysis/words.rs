@@ -7,6 +7,9 @@ use crate::model::{Frame, FrameRole, Kind, Span, StackId, Track, text};
 /// What a table calls the spans that have no name.
 pub const UNNAMED: &str = "(unnamed)";
 
+/// What a runtime's thread is said to have while the kernel keeps it waiting.
+pub const NO_CPU: &str = "no CPU";
+
 pub fn who(trace: &Trace, track: Track) -> String {
     trace.track_name(track).to_string()
 }
@@ -74,7 +77,7 @@ pub fn short_frame(trace: &Trace, frame: Frame) -> String {
 pub fn did(trace: &Trace, state: &Span) -> String {
     match state.kind {
         Kind::Running => "ran".into(),
-        Kind::Runnable => format!("waited for a {}", trace.meta().vocabulary.processor),
+        Kind::Runnable => format!("waited for a {}", trace.vocabulary(state.track).processor),
         Kind::Syscall => "was in a syscall".into(),
         Kind::WaitNetwork => "waited for the network".into(),
         Kind::WaitSleep => "slept".into(),

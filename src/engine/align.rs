@@ -5,6 +5,8 @@ use crate::model::{MAX_TIME, Nanos, TimeRange, Warnings, text};
 
 /// Two readings of the time of day, on one host and in one boot, drift apart by less than this.
 const MAX_DRIFT: u64 = 10_000_000_000;
+/// Two files that were each placed by a third may be this far from where their own clocks put them.
+const MAX_DISAGREEMENT: u64 = 2_000_000;
 /// Stamps that start later than this cannot count from the start of their own recording.
 const MIN_UPTIME: Nanos = 10_000_000_000;
 /// A file is compared with only so many of those before it, which keeps thousands of files quick.
@@ -140,6 +142,24 @@ fn relate(reference: &FileClock, file: &FileClock) -> Option<(Nanos, AlignedBy)>
         .or(later_by(stamps(ours), stamps(theirs))
             .filter(overlaps)
             .map(|later_by| (later_by, AlignedBy::Monotonic)))
+}
+
+/// Whether two inputs can be of one host and boot, given how much later the second has been placed. Unless
+/// that was done by hand, it has to be what a clock that both have says.
+pub fn share_host(reference: &Input, other: &Input, later_by: Nanos, is_by_hand: bool) -> bool {
+    let [theirs, ours] = [reference, other].map(|input| FileClock {
+        name: "",
+        clocks: input.meta.clocks.clone(),
+        duration: input.meta.duration,
+        shift: None,
+    });
+    let both_have = |clock: fn(&ClockAnchors) -> bool| clock(&ours.clocks) && clock(&theirs.clocks);
+    let relation = relate(&theirs, &ours);
+    let is_other_host = both_have(|clocks| clocks.host.is_some()) && ours.clocks.host != theirs.clocks.host;
+    let is_other_boot = both_have(|clocks| clocks.monotonic.is_some())
+        && relation.is_none_or(|(_, by)| by != AlignedBy::Monotonic);
+    let is_by_clock = relation.is_some_and(|(by_clock, _)| by_clock.abs_diff(later_by) <= MAX_DISAGREEMENT);
+    !is_other_host && !is_other_boot && (is_by_hand || is_by_clock)
 }
 
 /// Says which files do not overlap. Where the gap is longer than all the files together, it would

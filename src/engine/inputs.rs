@@ -11,7 +11,7 @@ use super::placement::Placement;
 use crate::formats::sink::{Sink, SliceOutput};
 use crate::formats::{
     self, ClockAnchors, Format, Generations, Input, Metrics, Reader, ScanContext, Totals, TraceMeta,
-    TrackName,
+    TrackName, Vocabulary,
 };
 use crate::model::{
     DEFAULT_MEMORY, Error, EventType, Field, InputId, Limits, Nanos, Progress, RawEvent, Result, Span,
@@ -64,6 +64,22 @@ impl PlacedInput {
     /// From its first event to its last.
     pub fn extent(&self) -> TimeRange {
         self.placement.range(TimeRange::new(0, self.input.meta.duration))
+    }
+
+    /// Whether the two were recorded at one time and, as far as is known, on one host, and are lined up.
+    pub(super) fn is_beside(&self, other: &Self) -> bool {
+        let later_by = other.placement.offset - self.placement.offset;
+        let is_by_hand = [self, other].iter().any(|placed| placed.aligned_by == AlignedBy::Shift);
+        self.extent().overlaps(other.extent())
+            && (self.file == other.file || align::share_host(&self.input, &other.input, later_by, is_by_hand))
+    }
+
+    /// Its own description, with the tracks that the whole trace has for them.
+    pub(super) fn placed_meta(&self) -> TraceMeta {
+        let (meta, placement) = (&self.input.meta, self.placement);
+        let [heap, heap_goal, processor_limit] =
+            [meta.heap, meta.heap_goal, meta.processor_limit].map(|track| placement.track(track));
+        TraceMeta { heap, heap_goal, processor_limit, ..meta.clone() }
     }
 
     /// Adds counts by type of event to counts by name.
@@ -130,6 +146,18 @@ impl Inputs {
     /// The file that an input is in, as the user named it.
     pub fn file_name(&self, input: InputId) -> &str {
         &self.files[self.list[input.index()].file].name
+    }
+
+    /// What tells an input from the others: its file, and its format if the file has more.
+    pub fn name(&self, input: InputId) -> String {
+        let PlacedInput { input: own, file, .. } = &self.list[input.index()];
+        let neighbours = [input.index().wrapping_sub(1), input.index() + 1].map(|other| self.list.get(other));
+        let name = &self.files[*file].name;
+        match (neighbours.into_iter().flatten().any(|other| other.file == *file), self.files.len()) {
+            (false, _) => name.clone(),
+            (true, 1) => own.meta.title.clone(),
+            (true, _) => format!("{name} ({})", own.meta.title),
+        }
     }
 
     /// The `format` of `summary --json`.
@@ -358,7 +386,17 @@ fn combined_meta(inputs: &Inputs, mut warnings: Warnings) -> TraceMeta {
         titles.extend((!titles.contains(&title)).then_some(title));
     }
     list.iter().for_each(|placed| warnings.merge(inputs.located(placed, placed.input.meta.warnings.clone())));
+    let with_heap = list.iter().find(|placed| placed.input.meta.heap != Track::NONE).unwrap_or(&list[0]);
+    let TraceMeta { heap, heap_goal, processor_limit, .. } = with_heap.placed_meta();
+    let mut vocabulary = list[0].input.meta.vocabulary;
+    if list.iter().any(|placed| placed.input.meta.vocabulary.thread != vocabulary.thread) {
+        vocabulary.thread = Vocabulary::default().thread;
+    }
     TraceMeta {
+        vocabulary,
+        heap,
+        heap_goal,
+        processor_limit,
         title: titles.join(" + "),
         duration: end_of(list),
         slices: list.iter().flat_map(|placed| &placed.input.meta.slices).copied().collect(),

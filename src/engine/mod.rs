@@ -10,6 +10,7 @@
 //! | `inputs` | [`Inputs`]: the traces that the scan found, and the way to their readers |
 //! | `align`, `placement` | Where each input lies on the common clock |
 //! | `overview`, `stitch` | The first pass, which joins the spans that cross slices and gives a [`Trace`] |
+//! | `join` | [`Joins`]: which of the kernel's threads a runtime's threads are |
 //! | `trace`, `tracks`, `activity`, `numbered` | What stays in memory afterwards |
 //! | `title` | What to call a span whose name is generic |
 //! | `ranges`, `cache`, `totals` | Reading a range again |
@@ -22,6 +23,7 @@ mod align;
 mod cache;
 mod files;
 mod inputs;
+mod join;
 mod numbered;
 mod open;
 mod overview;
@@ -37,6 +39,7 @@ pub use activity::{Activity, Series};
 pub use align::{AlignedBy, Alignment};
 pub use files::TraceFile;
 pub use inputs::{EventCounts, Inputs, Options, PlacedInput};
+pub use join::Joins;
 pub use numbered::NumberedNames;
 pub use open::{Location, open};
 pub use overview::Preview;

@@ -12,11 +12,13 @@ use rayon::prelude::*;
 use super::activity::Activity;
 use super::cache::SliceCache;
 use super::inputs::{EventCounts, Inputs, PlacedInput};
+use super::join;
 use super::stitch::Stitcher;
 use super::trace::{SliceTimes, Trace};
 use super::tracks::{TrackInfo, Tracks};
+use crate::formats::TraceMeta;
 use crate::formats::sink::SliceOutput;
-use crate::model::{Aggregator, Error, Progress, Result, Span, Tally, TimeRange, Track, Warnings};
+use crate::model::{Aggregator, Error, InputId, Progress, Result, Span, Tally, TimeRange, Track, Warnings};
 use crate::spill::SpanStore;
 
 /// The activity of the slices that have been replayed so far.
@@ -40,16 +42,34 @@ impl Inputs {
 
     /// Replays the whole trace, while another thread may watch `preview` fill.
     pub fn replay_showing(self: &Arc<Self>, preview: &Preview, progress: &Progress) -> Result<Trace> {
-        build(self, 0..self.meta.slices.len(), self.extent(), preview, progress)
+        let mut trace =
+            build(self, self.list(), 0..self.meta.slices.len(), self.extent(), preview, progress)?;
+        join::join(&mut trace, progress)?;
+        Ok(trace)
     }
 
     /// Replays only as much as gives every thread's state over `range`, where the format allows
     /// that. Spans that began earlier are then unfinished or missing: see [`Trace::is_partial`].
     pub fn replay_around(self: &Arc<Self>, range: TimeRange, progress: &Progress) -> Result<Trace> {
         match self.generations().and_then(|generations| generations.slices_covering(range)) {
-            Some((slices, covered)) => build(self, slices, covered, &Preview::new(covered), progress),
+            Some((slices, covered)) => {
+                build(self, self.list(), slices, covered, &Preview::new(covered), progress)
+            }
             None => self.replay(progress),
         }
+    }
+}
+
+impl Trace {
+    /// One input as it would be alone, but with the times and tracks that it has here. It is replayed for this.
+    pub fn of_input(&self, input: InputId, progress: &Progress) -> Result<Trace> {
+        let (inputs, placed) = (&self.inputs, &self.inputs.list()[input.index()]);
+        let (slices, covered) = (placed.slices.clone(), placed.extent());
+        let alone =
+            build(inputs, std::slice::from_ref(placed), slices, covered, &Preview::new(covered), progress)?;
+        let (duration, clocks) = (inputs.meta.duration, inputs.meta.clocks.clone());
+        let own_meta = Some(Arc::new(TraceMeta { duration, clocks, ..placed.placed_meta() }));
+        Ok(Trace { own_meta, cache: Arc::clone(&self.cache), ..alone })
     }
 }
 
@@ -212,8 +232,10 @@ impl Pass<'_> {
     }
 }
 
+/// Replays `slices`, which are of the inputs in `list`.
 fn build(
     inputs: &Arc<Inputs>,
+    list: &[PlacedInput],
     slices: Range<usize>,
     covered: TimeRange,
     preview: &Preview,
@@ -241,7 +263,10 @@ fn build(
             tracks: Vec::new(),
             slice_times: Vec::new(),
             event_counts: EventCounts::new(),
-            warnings: inputs.meta.warnings.clone(),
+            warnings: match list {
+                [one] if inputs.list().len() > 1 => one.input.meta.warnings.clone(),
+                _ => inputs.meta.warnings.clone(),
+            },
         }),
         tally: Mutex::new(Tally::default()),
         preview,
@@ -260,12 +285,14 @@ fn build(
     sums.aggregator.drain_into(&mut tally);
     inputs.options.limits.keys.check(tally.key_count())?;
     preview.0.lock().drain(&mut sums.activity);
-    inputs.symbols.set_own(inputs.list().iter().flat_map(|placed| placed.input.reader.own_code()).collect());
+    inputs.symbols.set_own(list.iter().flat_map(|placed| placed.input.reader.own_code()).collect());
     Ok(Trace {
         tracks: Arc::new(Tracks::new(tracks, inputs)),
         inputs: Arc::clone(inputs),
         covered,
-        processors: processors(inputs, &tally),
+        processors: processors(list, &tally),
+        joins: Arc::default(),
+        own_meta: None,
         tally: Arc::new(tally),
         activity: preview.activity(),
         warnings,
@@ -281,9 +308,9 @@ fn build(
 }
 
 /// Those that anything ran on and those that a scan listed, in order.
-fn processors(inputs: &Inputs, tally: &Tally) -> Vec<Track> {
+fn processors(list: &[PlacedInput], tally: &Tally) -> Vec<Track> {
     let mut processors: Vec<Track> = tally.processors().collect();
-    for PlacedInput { input, placement, .. } in inputs.list() {
+    for PlacedInput { input, placement, .. } in list {
         processors.extend(input.meta.processors.iter().map(|&cpu| placement.track(Track::processor(cpu))));
     }
     processors.sort_unstable();

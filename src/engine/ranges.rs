@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::activity::Activity;
 use super::trace::Trace;
-use crate::model::{Progress, Result, Span, TimeRange};
+use crate::model::{InputId, Progress, Result, Span, TimeRange};
 
 /// Part of a slice is cached only if the slice lasts this many times as long as the range asked for.
 const MIN_ZOOM_TO_CACHE: i64 = 4;
@@ -53,6 +53,13 @@ impl Trace {
         slices.chain(self.store.blocks_touching(range).map(Part::Stored)).collect()
     }
 
+    /// The parts that may have one input's spans in `range`. Some have spans of other inputs too.
+    pub fn parts_of_input(&self, input: InputId, range: TimeRange) -> Vec<Part> {
+        let (own, mut parts) = (&self.inputs.list()[input.index()].slices, self.parts(range));
+        parts.retain(|part| !matches!(part, Part::Slice(slice) if !own.contains(slice)));
+        parts
+    }
+
     /// The time that a part's spans lie in.
     pub fn reach(&self, part: Part) -> TimeRange {
         match part {
@@ -64,7 +71,7 @@ impl Trace {
     /// About how many bytes are decoded to read a part.
     pub fn cost(&self, part: Part) -> u64 {
         match part {
-            Part::Slice(slice) => self.meta().slices[slice].bytes,
+            Part::Slice(slice) => self.inputs.meta.slices[slice].bytes,
             Part::Stored(_) => BLOCK_BYTES,
         }
     }
@@ -72,7 +79,7 @@ impl Trace {
     /// How many of the file's batches a window on `range` decodes.
     pub fn batches_in(&self, range: TimeRange) -> u64 {
         let batches = |part| match part {
-            Part::Slice(slice) => self.meta().slices[slice].batches,
+            Part::Slice(slice) => self.inputs.meta.slices[slice].batches,
             Part::Stored(_) => 0,
         };
         self.parts(range).into_iter().map(batches).sum()

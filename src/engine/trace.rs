@@ -6,9 +6,10 @@ use std::sync::{Arc, OnceLock};
 use super::activity::Activity;
 use super::cache::SliceCache;
 use super::inputs::{EventCounts, Inputs};
+use super::join::Joins;
 use super::numbered::NumberedNames;
 use super::tracks::Tracks;
-use crate::formats::{TraceMeta, TrackName};
+use crate::formats::{TraceMeta, TrackName, Vocabulary};
 use crate::model::{
     Field, Frame, FrameRole, Label, Span, StackId, Symbols, Tally, TimeRange, Track, TrackFacts, Warnings,
 };
@@ -26,8 +27,11 @@ pub struct Trace {
     pub tracks: Arc<Tracks>,
     /// In order of input and number.
     pub processors: Vec<Track>,
+    pub joins: Arc<Joins>,
     /// From the scan and from the replay.
     pub warnings: Warnings,
+    /// Set in a trace that has only one of the inputs.
+    pub(super) own_meta: Option<Arc<TraceMeta>>,
     pub(super) event_counts: EventCounts,
     /// The slices that were replayed, and the times of each.
     pub(super) slices: Range<usize>,
@@ -87,7 +91,12 @@ impl Trace {
     }
 
     pub fn meta(&self) -> &TraceMeta {
-        &self.inputs.meta
+        self.own_meta.as_deref().unwrap_or(&self.inputs.meta)
+    }
+
+    /// What the input that a track belongs to calls things.
+    pub fn vocabulary(&self, track: Track) -> Vocabulary {
+        self.inputs.of_track(track).input.meta.vocabulary
     }
 
     pub fn symbols(&self) -> &Symbols {
@@ -110,7 +119,7 @@ impl Trace {
     }
 
     pub fn batches_decoded(&self) -> u64 {
-        self.meta().slices[self.slices.clone()].iter().map(|slice| slice.batches).sum()
+        self.inputs.meta.slices[self.slices.clone()].iter().map(|slice| slice.batches).sum()
     }
 
     pub fn track_name(&self, track: Track) -> TrackName {

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::inputs::Inputs;
-use crate::model::{Track, TrackClass, TrackFacts};
+use crate::model::{InputId, Track, TrackClass, TrackFacts};
 
 /// A track, and its facts with the group that its format chose.
 pub type TrackInfo = (Track, TrackFacts);
@@ -31,6 +31,12 @@ impl Tracks {
         let start = self.0.partition_point(|(track, _)| *track < Track::new(class, 0));
         let length = self.0[start..].partition_point(|(track, _)| track.is(class));
         &self.0[start..start + length]
+    }
+
+    pub fn of_input(&self, class: TrackClass, input: InputId) -> &[TrackInfo] {
+        let tracks = self.of_class(class);
+        let later = &tracks[tracks.partition_point(|(track, _)| track.input() < input)..];
+        &later[..later.partition_point(|(track, _)| track.input() == input)]
     }
 
     /// Default facts for a track without spans.

@@ -250,6 +250,11 @@ impl Span {
         (self.cpu != NO_CPU).then(|| Track::processor(self.cpu).in_input(self.track.input()))
     }
 
+    /// Whether two ends of links have the same id. Each input has its own ids.
+    pub fn is_same_link(&self, other: &Self) -> bool {
+        self.value == other.value && self.track.input() == other.track.input()
+    }
+
     #[inline]
     pub fn range(&self) -> TimeRange {
         TimeRange::new(self.start, self.end)

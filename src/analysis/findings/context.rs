@@ -17,7 +17,10 @@ pub const COMMON: u64 = 10;
 const THROUGHOUT: f64 = 0.9;
 
 pub struct Context<'a> {
+    /// The one input that is being judged.
     pub trace: &'a Trace,
+    /// All inputs.
+    pub whole: &'a Trace,
     pub range: TimeRange,
     /// The sums of `range`.
     pub tally: Arc<Tally>,
@@ -56,7 +59,7 @@ impl<'a> Context<'a> {
         let is_whole = range.covers(trace.covered);
         let tally = if is_whole { Arc::clone(&trace.tally) } else { trace.totals(range, progress)?.tally };
         let (range, places) = (range.intersection(trace.covered), Places::of(trace));
-        Ok(Self { trace, range, tally, places, baseline, progress })
+        Ok(Self { trace, whole: trace, range, tally, places, baseline, progress })
     }
 
     /// Each key of this kind in the range, with its figures there.

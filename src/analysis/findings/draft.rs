@@ -7,7 +7,7 @@ use super::finding::{Finding, FindingKind, Severity};
 use crate::analysis::words::counted;
 use crate::engine::Trace;
 use crate::model::text::{duration, printable};
-use crate::model::{Flags, Nanos, Span, StackId, TimeRange, Track};
+use crate::model::{Flags, InputId, Nanos, Span, StackId, TimeRange, Track};
 
 pub const MILLISECOND: Nanos = 1_000_000;
 /// Shorter delays are never reported.
@@ -83,6 +83,8 @@ pub struct Draft {
     pub details: Vec<String>,
     pub tracks: Vec<Track>,
     pub span: Option<Span>,
+    /// The input that it was found in, if that needs saying.
+    pub input: Option<InputId>,
 }
 
 impl Draft {
@@ -102,6 +104,7 @@ impl Draft {
             details: Vec::new(),
             tracks: Vec::new(),
             span: None,
+            input: None,
         }
     }
 
@@ -126,6 +129,7 @@ impl Draft {
 
     pub fn finish(mut self, trace: &Trace) -> Finding {
         let safe = |text: String| printable(&text).into_owned();
+        self.details.extend(self.input.map(|input| format!("This is in {}.", trace.inputs.name(input))));
         let mut seen = FxHashSet::default();
         self.tracks.retain(|&track| track != Track::NONE && seen.insert(track));
         self.tracks.truncate(MAX_TRACKS);

@@ -20,8 +20,14 @@ struct Merged {
     effects: Vec<(FindingKind, String)>,
 }
 
-/// Worst first.
-pub fn by_cause(trace: &Trace, mut drafts: Vec<Draft>) -> Vec<Draft> {
+/// Worst first. A draft explains only others of its own set.
+pub fn by_cause(trace: &Trace, sets: Vec<Vec<Draft>>) -> Vec<Draft> {
+    let mut merged: Vec<Merged> = sets.into_iter().flat_map(|drafts| within_set(trace, drafts)).collect();
+    merged.sort_by_key(|Merged { draft, .. }| Reverse((draft.severity, draft.harm)));
+    merged.into_iter().take(MAX_FINDINGS).map(Merged::finish).collect()
+}
+
+fn within_set(trace: &Trace, mut drafts: Vec<Draft>) -> Vec<Merged> {
     drop_across_lost_events(&mut drafts);
     mark_backlogs(&mut drafts);
     prefer_gc(trace, &mut drafts);
@@ -36,8 +42,7 @@ pub fn by_cause(trace: &Trace, mut drafts: Vec<Draft>) -> Vec<Draft> {
             None => merged.push(Merged { draft, effects: Vec::new() }),
         }
     }
-    merged.sort_by_key(|Merged { draft, .. }| Reverse((draft.severity, draft.harm)));
-    merged.into_iter().take(MAX_FINDINGS).map(Merged::finish).collect()
+    merged
 }
 
 /// What seems to have waited or stood still across a gap may only have lost its events.
@@ -52,7 +57,9 @@ fn drop_across_lost_events(drafts: &mut Vec<Draft>) {
 /// When a stall ends, all that queued behind it wants the processors at once. That is part of the stall,
 /// however long it takes to work off.
 fn mark_backlogs(drafts: &mut [Draft]) {
-    let is_load = |draft: &Draft| matches!(draft.kind, FindingKind::Cpu | FindingKind::Gc);
+    let is_load = |draft: &Draft| {
+        matches!(draft.kind, FindingKind::Cpu | FindingKind::Gc) && draft.depth != Depth::Host
+    };
     for load in (0..drafts.len()).filter(|&load| is_load(&drafts[load])).collect::<Vec<_>>() {
         let (backlog, harm, delay) = (drafts[load].worst(), drafts[load].harm, drafts[load].delay);
         let released_it = |stall: &&mut Draft| {

@@ -12,6 +12,7 @@
 //! | `evidence` | Reading parts of the file again, within a [`Budget`] |
 //! | `culprit`, `cause`, `holder` | The function to look at, by the critical path or by a guess |
 //! | `rules` | One type for each sort of trouble |
+//! | `no_cpu`, `together` | What only a runtime's input and the kernel's show together. The rules see one input at a time |
 //! | `merge` | One finding for one cause, and their order |
 //! | `explain` | Lends the guess at a holder to `why` |
 //!
@@ -29,12 +30,16 @@ mod finding;
 mod holder;
 mod levels;
 mod merge;
+mod no_cpu;
 mod rules;
+mod together;
 
 pub use baseline::Baseline;
 pub use evidence::Budget;
 pub use explain::explain;
 pub use finding::{Finding, FindingKind, Severity};
+
+use std::collections::BTreeMap;
 
 use crate::engine::Trace;
 use crate::model::{Progress, Result, TimeRange};
@@ -57,12 +62,22 @@ pub fn find(
     settings: Settings,
     progress: &Progress,
 ) -> Result<Vec<Finding>> {
-    let context = Context::new(trace, range, settings.baseline, progress)?;
-    let mut drafts = examine(&context, settings.budget)?;
-    if let Some(baseline) = settings.baseline {
-        drafts.iter_mut().for_each(|draft| baseline.discount(trace, draft));
+    let mut by_input = BTreeMap::new();
+    for placed in trace.inputs.list().iter().filter(|placed| placed.extent().touches(range)) {
+        let (input, has_others) = (placed.placement.input, trace.inputs.list().len() > 1);
+        let alone = has_others.then(|| trace.of_input(input, progress)).transpose()?;
+        let context = Context::new(alone.as_ref().unwrap_or(trace), range, settings.baseline, progress)?;
+        let mut drafts = examine(&Context { whole: trace, ..context }, settings.budget)?;
+        if let Some(baseline) = settings.baseline {
+            drafts.iter_mut().for_each(|draft| baseline.discount(alone.as_ref().unwrap_or(trace), draft));
+        }
+        drafts
+            .iter_mut()
+            .for_each(|draft| draft.input = Some(input).filter(|_| trace.inputs.files.len() > 1));
+        by_input.insert(input, drafts);
     }
-    Ok(merge::by_cause(trace, drafts).into_iter().map(|draft| draft.finish(trace)).collect())
+    let related = together::related(trace, by_input, range, progress)?;
+    Ok(merge::by_cause(trace, related).into_iter().map(|draft| draft.finish(trace)).collect())
 }
 
 /// Learns what is normal from a healthy trace, which need not be kept afterwards.

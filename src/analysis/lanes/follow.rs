@@ -91,7 +91,7 @@ impl Seeker<'_> {
             _ => (Kind::LinkIn, [after, before]),
         };
         let sort_key =
-            |other: &Span| (other.kind == opposite && other.value == link.value).then_some((other.start, ()));
+            |other: &Span| (other.kind == opposite && other.is_same_link(&link)).then_some((other.start, ()));
         for (range, direction) in searches {
             if let Some(end) = self.nearest(range, direction, sort_key)? {
                 let owner = self.enclosing_span(&end)?;

@@ -1,8 +1,11 @@
 //! Puts the sections of an explanation together.
 
+use std::cmp::Reverse;
+
 use super::children::Children;
 use super::disk::DiskQueue;
 use super::gap::{Launcher, is_gap};
+use super::kernel::KernelStates;
 use super::launched::Launched;
 use super::links::{self, Hop};
 use super::path::{CriticalPath, Step, WaitChain};
@@ -26,6 +29,8 @@ pub struct Explanation {
     pub others: Stats,
     /// Its thread's time by state, most first. Empty where the trace has no states.
     pub split: Vec<StateTime>,
+    /// The kernel's states during its system calls, most first, where another input has them.
+    pub in_kernel: Vec<StateTime>,
     /// What the most time on the critical path went to, if the path leads to other threads.
     pub path: Vec<Step>,
     /// The waits that lead to the greatest part of the path.
@@ -66,27 +71,37 @@ pub struct LikelyHolder {
 pub fn explain(trace: &Trace, span: Span, progress: &Progress) -> Result<Explanation> {
     // A filter chooses the span, but what held it up may be anything.
     let trace = trace.unfiltered();
-    let (thread, range, seeker) = (span.thread(), span.range(), Seeker { trace, progress });
+    let (thread, range, seeker) = (scheduled_thread(trace, &span), span.range(), Seeker { trace, progress });
     let has_states = trace.tracks.facts(thread).has_states();
     // Without states, a task has nothing to do with what the thread that began it does next.
-    let track = if has_states { thread } else { span.track };
-    let [states, overlays, nested, link_ends] = read(trace, &span, track, progress)?;
-    let split = if has_states { split::of(trace, thread, range, &overlays, progress)? } else { Vec::new() };
+    let track = if has_states { span.thread() } else { span.track };
+    let [states, overlays, nested, link_ends] = read(trace, &span, (track, thread), progress)?;
+    let kernel = if has_states { KernelStates::read(trace, thread, range, progress)? } else { None };
+    let in_kernel = kernel.as_ref().map_or(Vec::new(), |kernel| split::of_calls(trace, kernel));
+    let split = if has_states {
+        split::of(trace, (thread, range), &overlays, kernel.as_ref(), progress)?
+    } else {
+        Vec::new()
+    };
     let mut path = CriticalPath::new(trace, &states);
     path.walk(thread, range);
     let chain = path.heaviest_chain().filter(|chain| !chain.waits.is_empty());
-    let own_states = split.iter().filter_map(|part| part.longest).map(|(_, state)| state);
+    let own_states = in_kernel.iter().chain(&split).filter_map(|part| part.longest).map(|(_, state)| state);
     let mut causes = chain.iter().filter_map(|chain| chain.last_step.state).chain(own_states);
     let disk_wait = causes.find(|state| state.kind == Kind::WaitDisk);
-    let ran_instead = match split.iter().any(|part| part.kind == Some(Kind::Runnable)) {
+    let mut ran_instead = match split.iter().any(|part| part.kind == Some(Kind::Runnable)) {
         true => ProcessorWaits::read(trace, &[(thread, range)], progress)?.ran_instead(trace, progress)?,
         false => Vec::new(),
     };
+    if let Some(kernel) = &kernel {
+        ran_instead.extend(kernel.processor_waits().ran_instead(trace, progress)?);
+        ran_instead.sort_by_key(|ran| Reverse(ran.time));
+    }
     let is_work = matches!(span.kind, Kind::Span | Kind::Task);
     Ok(Explanation {
         span,
         others: others(trace, &span),
-        path: heaviest_steps(&path, &span),
+        path: heaviest_steps(&path, thread, &span),
         stuck: stuck(trace, &split, progress)?,
         ran_instead,
         disk: disk_wait.map(|wait| DiskQueue::of(trace, wait, progress)).transpose()?.flatten(),
@@ -96,13 +111,25 @@ pub fn explain(trace: &Trace, span: Span, progress: &Progress) -> Result<Explana
         launched: if is_work { Launched::by(seeker, track, range, &link_ends)? } else { Launched::default() },
         launcher: if is_gap(trace, &span) { Launcher::after(seeker, &span)? } else { None },
         split,
+        in_kernel,
         chain,
     })
 }
 
-/// Reads in one pass the states of all threads, what takes time out of those of `track`, the spans on
-/// that track, and the ends of links in its process.
-fn read(trace: &Trace, span: &Span, track: Track, progress: &Progress) -> Result<[Timelines; 4]> {
+/// The thread whose states tell where a span's time went: its own or, if that has none, the kernel's.
+fn scheduled_thread(trace: &Trace, span: &Span) -> Track {
+    let lacks_states = span.kind != Kind::Task && !trace.tracks.facts(span.track).has_states();
+    trace.joins.kernel_thread(span.track).filter(|_| lacks_states).unwrap_or(span.thread())
+}
+
+/// Reads in one pass the states of all threads, what takes time out of those of `thread`, the spans on
+/// `track`, and the ends of links in its process.
+fn read(
+    trace: &Trace,
+    span: &Span,
+    (track, thread): (Track, Track),
+    progress: &Progress,
+) -> Result<[Timelines; 4]> {
     enum Use {
         States,
         Overlays,
@@ -110,17 +137,17 @@ fn read(trace: &Trace, span: &Span, track: Track, progress: &Progress) -> Result
         LinkEnds,
     }
     let facts = trace.tracks.facts(track);
-    let has_states = facts.has_states();
+    let has_states = trace.tracks.facts(thread).has_states();
     // A server may have any number of threads that wait from start to end, and they wake nobody.
     let is_parked = |state: &Span| state.flags.contains(Flags::UNFINISHED) && state.kind.is_wait();
     let use_of = |other: &Span| match other.kind {
         kind if kind.is_state() => (has_states && !is_parked(other)).then_some(Use::States),
-        Kind::Pause => Some(Use::Overlays),
-        Kind::LinkIn | Kind::LinkOut => {
-            (trace.tracks.facts(other.track).group == facts.group).then_some(Use::LinkEnds)
-        }
+        Kind::Pause => (other.track.input() == thread.input()).then_some(Use::Overlays),
+        Kind::Assist | Kind::KernelCall => (other.track == thread).then_some(Use::Overlays),
+        Kind::LinkIn | Kind::LinkOut => (other.track.input() == track.input()
+            && trace.tracks.facts(other.track).group == facts.group)
+            .then_some(Use::LinkEnds),
         _ if other.track != track => None,
-        Kind::Assist | Kind::KernelCall => Some(Use::Overlays),
         Kind::Span if !span.kind.is_state() => Some(Use::Nested),
         _ => None,
     };
@@ -138,11 +165,11 @@ fn others(trace: &Trace, span: &Span) -> Stats {
 }
 
 /// Empty if all are the span's own thread's, since the split has those.
-fn heaviest_steps(path: &CriticalPath, span: &Span) -> Vec<Step> {
+fn heaviest_steps(path: &CriticalPath, thread: Track, span: &Span) -> Vec<Step> {
     let mut steps = path.summed();
     steps.retain(|step| step.time >= span.duration() / MIN_STEP_DIVISOR);
     steps.truncate(MAX_STEPS);
-    if steps.iter().all(|step| step.track == span.thread()) { Vec::new() } else { steps }
+    if steps.iter().all(|step| step.track == thread) { Vec::new() } else { steps }
 }
 
 fn stuck(trace: &Trace, split: &[StateTime], progress: &Progress) -> Result<Option<Stuck>> {

@@ -7,6 +7,7 @@
 //! | `subject` | Which span a name and a time select |
 //! | `timelines` | The longest spans of a range, by track, which most sections are made from |
 //! | `split` | The thread's time by state |
+//! | `kernel` | The states of the kernel's threads under a runtime's, which correct the split |
 //! | `children` | The spans directly inside the span |
 //! | `path` | The critical path, which follows each wait to its waker |
 //! | `ran_instead` | Who had the processor during waits for one |
@@ -23,6 +24,7 @@ mod children;
 mod disk;
 mod explain;
 mod gap;
+mod kernel;
 mod launched;
 mod links;
 mod path;
@@ -35,6 +37,7 @@ pub use children::{Children, descent};
 pub use disk::DiskQueue;
 pub use explain::{Explanation, LikelyHolder, Stuck, explain};
 pub use gap::{Launcher, is_gap};
+pub use kernel::KernelStates;
 pub use launched::Launched;
 pub use links::Hop;
 pub use path::{CriticalPath, Step, WaitChain, has_waker};

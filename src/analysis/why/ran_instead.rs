@@ -65,6 +65,13 @@ impl ProcessorWaits {
         Self(waits)
     }
 
+    /// The processor that a wait was for. If the run that ends it is not known, the one that it interrupted tells.
+    pub fn processor_of(timelines: &Timelines, wait: &Span) -> Option<Track> {
+        let around = timelines.states(wait.track, wait.range().padded(1));
+        let of_run = |state: Option<&Span>| state.filter(|state| state.kind == Kind::Running)?.processor();
+        of_run(around.last()).or(wait.processor()).or(of_run(around.first()))
+    }
+
     /// The threads that ran meanwhile, most time first.
     pub fn ran_instead(&self, trace: &Trace, progress: &Progress) -> Result<Vec<RanInstead>> {
         let range = self.0.iter().fold(TimeRange::EMPTY, |all, wait| all.union(wait.range));
@@ -90,12 +97,8 @@ impl ProcessorWaits {
 }
 
 impl Wait {
-    /// If the run that ends it is not known, the one that it interrupted tells the processor.
     fn of(timelines: &Timelines, wait: &Span, within: TimeRange) -> Self {
-        let around = timelines.states(wait.track, wait.range().padded(1));
-        let processor_of =
-            |state: Option<&Span>| state.filter(|state| state.kind == Kind::Running)?.processor();
-        let processor = processor_of(around.last()).or(wait.processor()).or(processor_of(around.first()));
+        let processor = ProcessorWaits::processor_of(timelines, wait);
         Self { thread: wait.track, range: wait.range().intersection(within), processor }
     }
 

@@ -4,7 +4,10 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
+use super::kernel::{KernelStates, Piece};
 use super::timelines::Timelines;
+use crate::analysis::range_set::RangeSet;
+use crate::analysis::words;
 use crate::engine::{Fold, Part, Trace};
 use crate::model::{Kind, Label, Nanos, Progress, Result, Span, TimeRange, Track};
 
@@ -31,51 +34,62 @@ pub struct StateTime {
 /// Most first. `overlays` has the pauses, and the thread's assists and kernel calls.
 pub(super) fn of(
     trace: &Trace,
-    thread: Track,
-    range: TimeRange,
+    (thread, range): (Track, TimeRange),
     overlays: &Timelines,
+    kernel: Option<&KernelStates>,
     progress: &Progress,
 ) -> Result<Vec<StateTime>> {
     let covers = std::array::from_fn(|layer| {
         let is_up_to = |span: &&Span| OVERLAYS[..=layer].iter().any(|(kind, _)| *kind == span.kind);
-        RangeSet::of(overlays.all().iter().filter(is_up_to).map(Span::range).collect())
+        overlays.all().iter().filter(is_up_to).map(Span::range).collect()
     });
-    let start = || Splitter { thread, range, covers: &covers, shares: FxHashMap::default() };
-    let mut shares: Vec<StateTime> = trace.fold(range, progress, start)?.shares.into_values().collect();
-    let unknown = range.duration() - shares.iter().map(|share| share.time).sum::<Nanos>();
-    if unknown > 0 {
-        shares.push(StateTime { kind: None, label: Label::NONE, time: unknown, longest: None });
-    }
-    shares.sort_by_key(|share| (Reverse(share.time), share.kind, trace.symbols().text(share.label)));
-    Ok(shares)
+    let corrections = || kernel.into_iter().flat_map(KernelStates::corrections);
+    let corrected = corrections().map(|piece| piece.range).collect();
+    let start =
+        || Splitter { thread, range, covers: &covers, corrected: &corrected, shares: Shares::default() };
+    let mut shares = trace.fold(range, progress, start)?.shares;
+    corrections().for_each(|piece| shares.add_piece(trace, piece));
+    let unknown = range.duration() - shares.0.values().map(|share| share.time).sum::<Nanos>();
+    shares.add(StateTime { kind: None, label: Label::NONE, time: unknown, longest: None });
+    Ok(shares.ranked(trace))
 }
 
-/// Ranges that do not overlap, in order, each with the total length of those before it.
-struct RangeSet(Vec<(TimeRange, Nanos)>);
+/// The kernel's states during a thread's system calls, most first.
+pub(super) fn of_calls(trace: &Trace, kernel: &KernelStates) -> Vec<StateTime> {
+    let mut shares = Shares::default();
+    kernel.in_calls().for_each(|piece| shares.add_piece(trace, piece));
+    shares.ranked(trace)
+}
 
-impl RangeSet {
-    fn of(mut ranges: Vec<TimeRange>) -> Self {
-        ranges.sort_unstable_by_key(|range| range.start);
-        let mut cover = Vec::<(TimeRange, Nanos)>::new();
-        for range in ranges {
-            match cover.last_mut() {
-                Some((last, _)) if range.start <= last.end => *last = last.union(range),
-                last => {
-                    let before = last.map_or(0, |(last, before)| *before + last.duration());
-                    cover.push((range, before));
-                }
-            }
+#[derive(Default)]
+struct Shares(FxHashMap<(Option<Kind>, Label), StateTime>);
+
+impl Shares {
+    fn add(&mut self, more: StateTime) {
+        if more.time > 0 {
+            let share = self.0.entry((more.kind, more.label)).or_insert(StateTime { time: 0, ..more });
+            share.time += more.time;
+            let rank =
+                |longest: &Option<(Nanos, Span)>| longest.map(|(time, state)| (time, Reverse(state.start)));
+            share.longest = std::cmp::max_by_key(share.longest, more.longest, rank);
         }
-        Self(cover)
     }
 
-    /// How much of `range` is in the set.
-    fn within(&self, range: TimeRange) -> Nanos {
-        let up_to = |time: Nanos| {
-            let begun = &self.0[..self.0.partition_point(|(stretch, _)| stretch.start < time)];
-            begun.last().map_or(0, |(stretch, before)| before + stretch.end.min(time) - stretch.start)
+    /// A wait for one of the kernel's CPUs gets a label, which keeps it apart from those in the runtime's queue.
+    fn add_piece(&mut self, trace: &Trace, &Piece { range, state, .. }: &Piece) {
+        let label = match state.kind {
+            Kind::Runnable => trace.symbols().label(words::NO_CPU),
+            kind if kind.is_wait() => state.label,
+            _ => Label::NONE,
         };
-        up_to(range.end) - up_to(range.start)
+        let time = range.duration();
+        self.add(StateTime { kind: Some(state.kind), label, time, longest: Some((time, state)) });
+    }
+
+    fn ranked(self, trace: &Trace) -> Vec<StateTime> {
+        let mut shares: Vec<StateTime> = self.0.into_values().collect();
+        shares.sort_by_key(|share| (Reverse(share.time), share.kind, trace.symbols().text(share.label)));
+        shares
     }
 }
 
@@ -84,60 +98,37 @@ struct Splitter<'a> {
     range: TimeRange,
     /// For each of `OVERLAYS`, the time that it or an earlier one covers.
     covers: &'a [RangeSet; OVERLAYS.len()],
-    shares: FxHashMap<(Option<Kind>, Label), StateTime>,
+    /// The time for which the kernel's states count instead.
+    corrected: &'a RangeSet,
+    shares: Shares,
 }
 
 impl Splitter<'_> {
-    fn add_time(&mut self, more: StateTime) {
-        if more.time > 0 {
-            let share = self.shares.entry((more.kind, more.label)).or_insert(StateTime { time: 0, ..more });
-            share.time += more.time;
-            let rank =
-                |longest: &Option<(Nanos, Span)>| longest.map(|(time, state)| (time, Reverse(state.start)));
-            share.longest = std::cmp::max_by_key(share.longest, more.longest, rank);
+    fn add_part(&mut self, state: &Span, part: TimeRange) {
+        let share =
+            |kind, label, time| StateTime { kind: Some(kind), label, time, longest: Some((time, *state)) };
+        let mut taken = 0;
+        for ((kind, states), cover) in OVERLAYS.iter().zip(self.covers) {
+            if states.contains(&state.kind) {
+                let time = cover.within(part) - taken;
+                self.shares.add(share(*kind, Label::NONE, time));
+                taken += time;
+            }
         }
+        let label = if state.kind.is_wait() { state.label } else { Label::NONE };
+        self.shares.add(share(state.kind, label, part.duration() - taken));
     }
 }
 
 impl Fold for Splitter<'_> {
     fn add(&mut self, _: Part, spans: &[Span]) {
-        let thread = self.thread;
+        let (thread, range, corrected) = (self.thread, self.range, self.corrected);
         for state in spans.iter().filter(|span| span.track == thread && span.kind.is_state()) {
-            let share = |kind, label, time| StateTime {
-                kind: Some(kind),
-                label,
-                time,
-                longest: Some((time, *state)),
-            };
-            let part = state.range().intersection(self.range);
-            let mut taken = 0;
-            for ((kind, states), cover) in OVERLAYS.iter().zip(self.covers) {
-                if states.contains(&state.kind) {
-                    let time = cover.within(part) - taken;
-                    self.add_time(share(*kind, Label::NONE, time));
-                    taken += time;
-                }
-            }
-            let label = if state.kind.is_wait() { state.label } else { Label::NONE };
-            self.add_time(share(state.kind, label, part.duration() - taken));
+            corrected.outside(state.range().intersection(range)).for_each(|part| self.add_part(state, part));
         }
     }
 
     fn merge(&mut self, other: Self) {
-        other.shares.into_values().for_each(|share| self.add_time(share));
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn overlapping_stretches_count_once() {
-        let cover = RangeSet::of(
-            [(30, 40), (10, 20), (15, 25)].map(|(start, end)| TimeRange::new(start, end)).into(),
-        );
-        let within = |start, end| cover.within(TimeRange::new(start, end));
-        assert_eq!([within(0, 100), within(12, 35), within(25, 30)], [25, 18, 0]);
+        other.shares.0.into_values().for_each(|share| self.shares.add(share));
     }
 }

@@ -8,13 +8,13 @@ use rustc_hash::FxHashSet;
 use super::event::{Events, Thread};
 use super::lanes::{Lane, STATES};
 use crate::engine::Trace;
-use crate::model::{Kind, Result, Track, TrackClass, Value};
+use crate::model::{InputId, Kind, Result, Track, TrackClass, Value};
 
 /// The greatest id that a thread keeps. Readers hold ids in 32 bits, and made-up ones need room too.
 const MAX_KEPT_ID: u32 = 1 << 30;
 
-/// A process of the output: its rank, then its name.
-type Process = (u8, Arc<str>);
+/// A process of the output: its input, its rank, then its name.
+type Process = (InputId, u8, Arc<str>);
 
 /// Writes the metadata events, and returns each lane's thread.
 ///
@@ -42,8 +42,14 @@ pub fn write(trace: &Trace, lanes: &[Lane], events: &mut Events) -> Result<Vec<T
     };
 
     let mut position = 0;
-    for ((_, process), members) in processes {
+    for ((input, _, name), members) in processes {
         let pid = fresh_id();
+        let has_several_files = trace.inputs.files.len() > 1;
+        let process = if has_several_files {
+            format!("{}: {name}", trace.inputs.file_name(input)).into()
+        } else {
+            name
+        };
         write_name(events, "process", Thread { pid, tid: pid }, &process, pid)?;
         for at in members.into_iter().map(|at| at as usize) {
             let (lane, own_id) = (&lanes[at], threads[at].tid);
@@ -67,16 +73,17 @@ fn write_name(events: &mut Events, what: &str, thread: Thread, name: &str, posit
 }
 
 fn process_of(trace: &Trace, track: Track) -> Process {
-    let meta = trace.meta();
+    let meta = &trace.inputs.of_track(track).input.meta;
     let group = trace.tracks.facts(track).group;
-    match track.class() {
+    let (rank, name) = match track.class() {
         Some(TrackClass::Processor) => (1, format!("{}s", meta.vocabulary.processor).into()),
         _ if !group.is_none() => (3, trace.symbols().text(group)),
         Some(TrackClass::Tasks) => (2, format!("{}s", meta.vocabulary.task).into()),
         Some(TrackClass::Thread) => (4, format!("{}s", meta.vocabulary.thread).into()),
         Some(TrackClass::Carrier) => (5, "OS threads".into()),
         _ => (0, meta.title.as_str().into()),
-    }
+    };
+    (track.input(), rank, name)
 }
 
 fn own_id(trace: &Trace, track: Track) -> Option<u32> {
@@ -92,7 +99,7 @@ fn lane_name(trace: &Trace, lane: &Lane, own_id: u32) -> String {
     let is_scheduled = || lane.track.is(TrackClass::Processor) || trace.tracks.facts(lane.track).has_states();
     let name = match lane.kind {
         STATES => track,
-        Kind::Span if is_scheduled() => format!("{track} {}s", trace.meta().vocabulary.span),
+        Kind::Span if is_scheduled() => format!("{track} {}s", trace.vocabulary(lane.track).span),
         Kind::Span => track,
         kind if lane.track.local() == Track::GLOBAL => kind.name().into(),
         kind => format!("{track} {}", kind.name()),

@@ -51,7 +51,8 @@ pub fn write(trace: &Trace, range: TimeRange, out: &mut dyn Write, progress: &Pr
         Ok(())
     })?;
     let mut writer = Writer::begin(trace, range, lanes.finish(), out)?;
-    let mut links = Sorter::new(memory, |link: &Span| (link.value, link.kind, link.start));
+    let mut links =
+        Sorter::new(memory, |link: &Span| (link.track.input(), link.value, link.kind, link.start));
     sweep(&spans, progress, cost * 5 / 2, |span| writer.span(span, &mut |link| links.push(link)))?;
     sweep(&links.finish()?, progress, 0, |link| writer.link(link))?;
     writer.end()

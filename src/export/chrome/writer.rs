@@ -111,13 +111,13 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// Links come by `value`, those out before those in. `end_value` is the lane of the span that
+    /// Links come by input and `value`, those out before those in. `end_value` is the lane of the span that
     /// holds one, and `end` is the end of that span.
     pub fn link(&mut self, link: &Span) -> Result<()> {
         match self.link_out {
             _ if link.kind == Kind::LinkOut => self.link_out = Some(*link),
             // An arrow cannot run backwards, so its head moves on within its span.
-            Some(out) if out.value == link.value && (out.start <= link.start || out.start < link.end) => {
+            Some(out) if out.is_same_link(link) && (out.start <= link.start || out.start < link.end) => {
                 let name = self.label(out.label.or(link.label), "link");
                 let head = (link.end_value as LaneId, link.start.max(out.start));
                 self.arrow("link", &name, (out.end_value as LaneId, out.start), head)?;

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::analysis::why::{DiskQueue, Explanation, Hop, Launcher, SpanSum, Stuck, is_gap};
+use crate::analysis::why::{self, DiskQueue, Explanation, Hop, Launcher, SpanSum, Stuck, is_gap};
 use crate::analysis::words;
 use crate::engine::Trace;
 use crate::model::{Kind, Nanos, Span, TimeRange, Track};
@@ -22,6 +22,7 @@ pub struct WhyJson {
     span: Subject,
     others: Others,
     split: Vec<StateTime>,
+    in_kernel: Vec<StateTime>,
     chain: Vec<SpanJson>,
     culprit: Option<String>,
     critical_path: Vec<PathStep>,
@@ -141,11 +142,11 @@ impl WhyJson {
         let Explanation { span, others, split, path: steps, chain, children, links, .. } = explanation;
         let text = |label| trace.symbols().text(label).to_string();
         let state = |kind: Option<Kind>| kind.map_or("unknown", Kind::name);
-        let split = split.iter().map(|share| StateTime {
+        let state_time = |share: &why::StateTime| StateTime {
             state: state(share.kind),
             reason: text(share.label),
             total_ns: share.time,
-        });
+        };
         let steps = steps.iter().map(|step| PathStep {
             thread: thread_name(trace, step.track),
             state: state(step.state.map(|state| state.kind)),
@@ -174,7 +175,8 @@ impl WhyJson {
             partial: trace.is_partial(),
             span: Subject { span: SpanJson::new(trace, span), args },
             others: Others { count: others.count(), p50_ns: others.quantile(0.5), max_ns: others.max() },
-            split: split.collect(),
+            split: split.iter().map(state_time).collect(),
+            in_kernel: explanation.in_kernel.iter().map(state_time).collect(),
             chain: waits.chain(cause).collect(),
             culprit: culprit.map(|frame| trace.symbols().frame_text(frame)),
             critical_path: steps.collect(),

@@ -34,7 +34,7 @@ fn subject(lines: &mut Lines, Explanation { span, others, .. }: &Explanation) {
     let name = match span.kind {
         _ if is_gap(trace, span) => "gap".into(),
         Kind::Span if !is_recorded => format!("request{}", lines.place(span.stack).replacen("  ", " in ", 1)),
-        Kind::Span | Kind::Task => format!("{} {reason}", words::noun(trace, span.kind)),
+        Kind::Span | Kind::Task => format!("{} {reason}", trace.vocabulary(span.track).noun(span.kind)),
         _ => reason,
     };
     let thread = Some(span.thread()).filter(|thread| thread.is(TrackClass::Thread));

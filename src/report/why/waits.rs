@@ -13,7 +13,9 @@ const MAX_WAITS: usize = 6;
 const MIN_RUN_DIVISOR: Nanos = 100;
 
 pub(super) fn sections(lines: &mut Lines, explanation: &Explanation) {
-    split(lines, &explanation.split, explanation.span.thread());
+    let who = lines.who(explanation.span.thread());
+    split(lines, &format!("Where the time of {who} went"), &explanation.split);
+    in_kernel(lines, &explanation.in_kernel);
     let longest = explanation.split.first().and_then(|part| part.longest).map(|(_, state)| state);
     match (&explanation.stuck, &explanation.chain) {
         (Some(stuck), _) => never_ended(lines, stuck),
@@ -32,14 +34,30 @@ pub(super) fn sections(lines: &mut Lines, explanation: &Explanation) {
     explanation.disk.iter().for_each(|queue| disk(lines, queue));
 }
 
-fn split(lines: &mut Lines, split: &[StateTime], thread: Track) {
+/// Brief calls are not worth a section.
+fn in_kernel(lines: &mut Lines, states: &[StateTime]) {
+    let Some(most) = states.first().filter(|most| most.time >= lines.whole / MIN_RUN_DIVISOR) else { return };
+    split(lines, "What the kernel did in its system calls", states);
+    if let Some((_, wait)) = most.longest.filter(|(_, state)| state.kind.is_wait()) {
+        lines.state(&wait);
+        if wait.peer != Track::NONE {
+            let waker = format!("  woken by {}", lines.who(wait.peer));
+            lines.row(None, [(waker, theme::PLAIN), (lines.place(wait.peer_stack), theme::DIM)]);
+        }
+    }
+}
+
+fn split(lines: &mut Lines, heading: &str, split: &[StateTime]) {
     if !split.is_empty() {
-        lines.heading(&format!("Where the time of {} went", lines.who(thread)));
+        lines.heading(heading);
     }
     for part in split {
         let state = part.longest.map(|(_, state)| state);
         let name = match (part.kind, state) {
             (Some(kind), Some(state)) if kind.is_wait() => words::reason(lines.trace, &state),
+            (Some(Kind::Runnable), Some(state)) if !part.label.is_none() => {
+                format!("{}: the kernel kept thread {} waiting", words::NO_CPU, lines.who(state.track))
+            }
             (Some(kind), _) => kind.name().into(),
             (None, _) => "not there: ended, or not recorded".into(),
         };
@@ -119,7 +137,7 @@ fn ran_instead(lines: &mut Lines, threads: &[RanInstead]) {
         if position == 0 {
             lines.heading(&format!(
                 "Who had the {} while it waited for one",
-                lines.trace.meta().vocabulary.processor
+                lines.trace.vocabulary(ran.longest.track).processor
             ));
         }
         let run = ran.longest;

@@ -11,6 +11,7 @@ use crate::analysis::findings::draft::{COSTLY, Depth, Draft, MILLISECOND, SEVERE
 use crate::analysis::findings::episodes::{Episode, Recurrence};
 use crate::analysis::findings::evidence::{Evidence, Window};
 use crate::analysis::findings::finding::{FindingKind, Severity};
+use crate::analysis::why::KernelStates;
 use crate::model::text::duration;
 use crate::model::{Flags, Kind, Nanos, Result, Span, TimeRange, Track};
 
@@ -68,7 +69,9 @@ impl Rule for Hog {
         let Some(recurrence) = Recurrence::of(&self.computations(&window), context.range) else {
             return Ok(None);
         };
-        let (range, ran) = (recurrence.worst.range, recurrence.worst.weight as Nanos);
+        let range = recurrence.worst.range;
+        let kernel = KernelStates::read(context.whole, self.track, range, context.progress)?;
+        let ran = recurrence.worst.weight as Nanos - kernel.map_or(0, |kernel| kernel.time_without_cpu());
         let runs =
             || window.timelines.states(self.track, range).iter().filter(|state| state.kind == Kind::Running);
         let Some(longest) = runs().min_by_key(|run| by_length(run)).filter(|_| ran >= 2 * COSTLY) else {

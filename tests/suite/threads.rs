@@ -3,6 +3,7 @@
 use proptest::prelude::*;
 use serde_json::{Value, json};
 use tracedive::analysis::snapshot::Snapshot;
+use tracedive::analysis::tables::{Row, Table, TableKind};
 use tracedive::model::{Flags, Nanos, Progress, TimeRange};
 
 use crate::binary::{DEMO, Scratch};
@@ -102,4 +103,19 @@ fn requests_are_found_without_their_regions() {
 fn the_viewer_explains_the_slowest_request() {
     let why = screen(&recording("gateway-third-party"), "3llllW");
     assert!(why.contains("request in main.") && why.contains("Who held it up"), "{why}");
+}
+
+#[test]
+fn back_to_back_requests_on_one_connection_are_apart_in_any_slicing() {
+    let served = |slice_bytes| {
+        let trace = try_open(DEMO, Some(slice_bytes)).unwrap();
+        let table = Table::new(&trace, TableKind::Requests, trace.extent(), &Progress::default()).unwrap();
+        let all = Row::merged(table.rows(&trace).filter(|row| row.place(&trace) == "net/http.(*conn).serve"));
+        (all.stats.count(), all.total)
+    };
+    let whole = served(DEMO.len());
+    assert_eq!([served(5_000), served(60_000)], [whole; 2]);
+    let orders = rows(DEMO, "top", &["--by", "tasks"])[0]["count"].as_u64().unwrap();
+    // Each of the six connections also has its opening and its closing.
+    assert!((orders..=orders + 12).contains(&whole.0), "{whole:?} for {orders}");
 }

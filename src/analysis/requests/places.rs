@@ -7,7 +7,7 @@
 //! - the thread's loop has an idle place of its own, and this one lies in a function that the loop calls;
 //! - the thread is one of many short ones, each made for one job.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::stack::{Calls, Purposes, is_runtime_only, is_tracers};
 use crate::engine::Trace;
@@ -70,6 +70,8 @@ pub struct Place {
     pub wait: Wait,
     /// Whether the thread is known to be serving a request, as against doing a job of the program's own.
     pub serves_request: bool,
+    /// Whether it is the system call that reads at an idle place. If the next job is there already, no wait follows.
+    pub asks_for_work: bool,
     /// The longest wait here, whose kind, label and stack stand for the others.
     pub longest: Span,
     /// Of the whole trace.
@@ -96,9 +98,17 @@ impl Places {
                 && threads.is_some_and(|threads| site.stats.count() <= MAX_WAITS_PER_JOB * threads);
             let serves_request = is_one_job || site.calls.innermost(&[Purpose::Handler]).is_some();
             let wait = site.wait(trace, serves_request || loops.enclose(site));
-            Place { wait, serves_request, longest: site.longest(), stats: site.stats.clone() }
+            Place {
+                wait,
+                serves_request,
+                asks_for_work: false,
+                longest: site.longest(),
+                stats: site.stats.clone(),
+            }
         };
-        Self { list: sites.iter().map(place).collect(), by_key }
+        let mut list: Vec<Place> = sites.iter().map(place).collect();
+        mark_idle_reads(&sites, &mut list);
+        Self { list, by_key }
     }
 
     /// In no particular order.
@@ -119,6 +129,21 @@ impl Places {
     /// Whether a thread in this state is waiting for work.
     pub fn is_idle(&self, state: &Span) -> bool {
         self.get(state).is_some_and(|place| !place.wait.is_in_work())
+    }
+}
+
+fn mark_idle_reads(sites: &[Site], places: &mut [Place]) {
+    let is_idle_read =
+        |(_, place): &(&Site, &Place)| place.wait == Wait::Idle && place.longest.kind == Kind::WaitNetwork;
+    let idle: FxHashSet<_> = sites
+        .iter()
+        .zip(&*places)
+        .filter(is_idle_read)
+        .map(|(site, _)| site.calls.read_and_callers())
+        .collect();
+    for (site, place) in sites.iter().zip(places).filter(|(_, place)| place.wait == Wait::System) {
+        let read = site.calls.read_and_callers();
+        place.asks_for_work = !read.is_empty() && idle.contains(read);
     }
 }
 

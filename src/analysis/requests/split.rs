@@ -1,5 +1,8 @@
 //! Splits each thread's states into requests, at its idle waits.
 //!
+//! A busy thread may find its next job at once, and so not wait. Then the read that finds the job
+//! divides the two, provided that the first job is known to have begun.
+//!
 //! Each slice yields the requests that lie within it. Only the pieces at its edges are kept, and are
 //! joined afterwards, so memory does not grow with the number of requests.
 
@@ -8,7 +11,7 @@ use rustc_hash::FxHashMap;
 use super::places::Places;
 use super::stack::{is_runtime_only, is_tracers};
 use crate::engine::{Part, Trace};
-use crate::model::{Flags, Kind, Nanos, Progress, Result, Span, StackId, TimeRange, Track};
+use crate::model::{Flags, Kind, Nanos, Progress, Result, Span, StackId, TimeRange, Track, TrackClass};
 
 /// What a thread did between two idle waits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,7 +20,8 @@ pub struct Request {
     pub range: TimeRange,
     /// [`Flags::MISSING_START`] and [`Flags::MISSING_END`], where the trace does not have that end.
     pub flags: Flags,
-    /// The stack of its longest wait or system call, or else of its longest other state. It shows the handler.
+    /// The stack of its longest wait or system call in a handler, or else of the longest anywhere, or else of
+    /// its longest other state.
     pub stack: StackId,
 }
 
@@ -46,7 +50,7 @@ pub fn requests<S: Send>(
             for state in spans.iter().filter(|span| span.kind.is_state()) {
                 let next = Piece::of(trace, places, state);
                 match open.get_mut(&state.track) {
-                    Some(last) => last.extend(next).into_iter().for_each(&mut close),
+                    Some(last) => last.extend(trace, next).into_iter().for_each(&mut close),
                     None => drop(open.insert(state.track, next)),
                 }
             }
@@ -77,8 +81,13 @@ struct Piece {
     is_idle: bool,
     follows_idle: bool,
     precedes_idle: bool,
+    /// Whether it begins with a read that asks for work, and whether such a read ends it.
+    begins_with_read: bool,
+    precedes_read: bool,
+    /// Whether it has a wait or a system call besides such a read.
+    has_blocked: bool,
     /// Ranks the state that the request's stack is from.
-    stack_rank: (bool, Nanos),
+    stack_rank: (bool, bool, bool, Nanos),
     /// Whether it has the tracer's own wait, so that it is the request for the trace.
     is_tracing: bool,
 }
@@ -86,36 +95,56 @@ struct Piece {
 impl Piece {
     fn of(trace: &Trace, places: &Places, state: &Span) -> Self {
         let Span { track, stack, .. } = *state;
-        let is_idle = places.is_idle(state);
+        // A goroutine's wait has no stack if it only switched to a coroutine, in the middle of its job.
+        let is_switch = || {
+            stack.is_none()
+                && !state.is_unfinished()
+                && !trace.tracks.of_class(TrackClass::Carrier).is_empty()
+        };
+        let place = places.get(state);
+        let is_idle = place.is_some_and(|place| !place.wait.is_in_work()) && !is_switch();
         let is_tracing =
             is_idle && state.duration() >= trace.covered.duration() / 2 && is_tracers(trace, stack);
-        let is_blocked = !matches!(state.kind, Kind::Running | Kind::Runnable);
+        let asks_for_work = place.is_some_and(|place| place.asks_for_work);
+        let shows_handler = place.is_some_and(|place| place.serves_request);
+        let shows_job = !stack.is_none() && !asks_for_work;
+        let is_blocked = !matches!(state.kind, Kind::Running | Kind::Runnable) && !asks_for_work;
         Self {
             request: Request { track, range: state.range(), flags: state.flags & Flags::UNFINISHED, stack },
             is_idle: is_idle && !is_tracing,
             follows_idle: false,
             precedes_idle: false,
-            stack_rank: (is_blocked, if stack.is_none() { -1 } else { state.duration() }),
+            begins_with_read: asks_for_work,
+            precedes_read: false,
+            has_blocked: is_blocked,
+            stack_rank: (shows_job, shows_handler, is_blocked, state.duration()),
             is_tracing,
         }
     }
 
     /// Goes on with the thread's next state. Returns the piece of a request that this ends, if any.
-    fn extend(&mut self, mut next: Self) -> Option<Self> {
-        if self.join(&next) {
+    fn extend(&mut self, trace: &Trace, mut next: Self) -> Option<Self> {
+        // Whether a read divides depends on what came before, which may be in another slice.
+        let is_undecided = next.begins_with_read && !self.is_under_way() && !self.has_start(trace);
+        if !is_undecided && self.join(&next) {
             return None;
         }
         let is_adjacent = self.request.range.end == next.request.range.start;
-        next.follows_idle = is_adjacent && self.is_idle;
+        next.follows_idle = is_adjacent && (self.is_idle || self.precedes_read);
         self.precedes_idle = is_adjacent && next.is_idle;
         Some(std::mem::replace(self, next)).filter(|ended| !ended.is_idle)
     }
 
     /// Takes in `next` if both are parts of one request.
     fn join(&mut self, next: &Self) -> bool {
+        let is_next_job = next.begins_with_read && self.is_under_way();
         let (ours, theirs) = (&mut self.request, &next.request);
         let is_divided = self.is_idle || next.is_idle || self.precedes_idle || next.follows_idle;
         if is_divided || ours.track != theirs.track || ours.range.end != theirs.range.start {
+            return false;
+        }
+        self.precedes_read |= is_next_job;
+        if self.precedes_read {
             return false;
         }
         ours.range.end = theirs.range.end;
@@ -123,19 +152,29 @@ impl Piece {
         if next.stack_rank > self.stack_rank {
             (ours.stack, self.stack_rank) = (theirs.stack, next.stack_rank);
         }
-        self.precedes_idle = next.precedes_idle;
+        (self.precedes_idle, self.precedes_read) = (next.precedes_idle, next.precedes_read);
+        self.has_blocked |= next.has_blocked;
         self.is_tracing |= next.is_tracing;
         true
     }
 
+    fn is_under_way(&self) -> bool {
+        self.has_blocked || self.begins_with_read
+    }
+
+    fn has_start(&self, trace: &Trace) -> bool {
+        self.follows_idle || trace.tracks.facts(self.request.track).lifetime.start == self.request.range.start
+    }
+
     fn is_whole(&self, trace: &Trace) -> bool {
-        let Request { track, range, .. } = self.request;
-        let lifetime = || trace.tracks.facts(track).lifetime;
-        (self.follows_idle || lifetime().start == range.start)
-            && (self.precedes_idle || lifetime().end == range.end)
+        let ends_thread = || trace.tracks.facts(self.request.track).lifetime.end == self.request.range.end;
+        self.has_start(trace) && (self.precedes_idle || self.precedes_read || ends_thread())
     }
 
     fn is_request(&self, trace: &Trace) -> bool {
-        !self.is_tracing && !is_runtime_only(trace, trace.tracks.facts(self.request.track).stack)
+        let found_no_work = self.begins_with_read && !self.has_blocked && !self.precedes_read;
+        !found_no_work
+            && !self.is_tracing
+            && !is_runtime_only(trace, trace.tracks.facts(self.request.track).stack)
     }
 }

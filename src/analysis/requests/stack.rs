@@ -65,14 +65,16 @@ impl Calls {
         library.any(|(_, purpose)| wanted.contains(purpose))
     }
 
+    /// The outermost call that reads or polls, and its callers. Empty if there is none.
+    pub fn read_and_callers(&self) -> &[(Frame, Purpose)] {
+        let read = self.0.iter().rposition(|&(_, purpose)| matches!(purpose, Purpose::Read | Purpose::Poll));
+        &self.0[read.unwrap_or(self.0.len())..]
+    }
+
     /// The functions from the thread's entry to the one that decided to wait. For input, that is
     /// whichever began the read, however many wrappers the connection has.
     pub fn path(&self, is_input: bool) -> Vec<Label> {
-        let read = self
-            .0
-            .iter()
-            .rposition(|&(_, purpose)| is_input && matches!(purpose, Purpose::Read | Purpose::Poll));
-        let callers = &self.0[read.map_or(0, |read| read + 1)..];
+        let callers = self.read_and_callers().get(1..).filter(|_| is_input).unwrap_or(&self.0);
         let entry = callers.len().saturating_sub(1);
         let waiter = callers.iter().position(|(frame, _)| frame.role.is_user_code()).unwrap_or(entry);
         callers[waiter..].iter().rev().map(|(frame, _)| frame.function).collect()

@@ -73,7 +73,7 @@ pub struct Row<'a> {
     pub states: StateTimes,
     /// In a snapshot, for how long the first of its threads has been there.
     pub oldest: Nanos,
-    /// A remark on its worst instance, which is shown after its place.
+    /// A remark on its worst instance, which is shown with its place.
     pub remark: Label,
 }
 
@@ -125,24 +125,29 @@ impl<'a> Row<'a> {
 
     /// Whose it is and where in the code: `main.reserveStock main.go:65`. May be empty.
     pub fn place(&self, trace: &Trace) -> String {
+        format!("{}  {}", self.place_in_code(trace), trace.symbols().text(self.remark)).trim().into()
+    }
+
+    /// The same for a line of text, which may be cut short: without import paths, and with the remark first.
+    pub fn short_place(&self, trace: &Trace) -> String {
         let symbols = trace.symbols();
-        let place = self.place_with(trace, |frame| {
+        let function =
+            symbols.text(words::place_frame(trace, self.stack).map_or(self.detail, |frame| frame.function));
+        let place = self.place_in_code(trace).replacen(&*function, names::short(&function), 1);
+        format!("{}  {place}", symbols.text(self.remark)).trim().into()
+    }
+
+    fn place_in_code(&self, trace: &Trace) -> String {
+        let symbols = trace.symbols();
+        self.place_with(trace, |frame| {
             match symbols.text(frame.function) == self.name && !frame.file.is_none() {
                 true => symbols.file_and_line(frame),
                 false => symbols.frame_text(frame),
             }
-        });
-        format!("{place}  {}", symbols.text(self.remark)).trim().into()
+        })
     }
 
-    /// The same without import paths, for a line of text.
-    pub fn short_place(&self, trace: &Trace) -> String {
-        let (symbols, place) = (trace.symbols(), self.place(trace));
-        let function = words::place_frame(trace, self.stack).map_or(self.detail, |frame| frame.function);
-        place.replacen(&*symbols.text(function), names::short(&symbols.text(function)), 1)
-    }
-
-    /// The same without file and line, which change from one build to the next.
+    /// The place without file and line, which change from one build to the next.
     pub fn lasting_place(&self, trace: &Trace) -> String {
         self.place_with(trace, |frame| trace.symbols().text(frame.function).to_string())
     }

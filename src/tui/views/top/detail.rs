@@ -24,7 +24,7 @@ pub fn draw(canvas: &mut Canvas, trace: &Trace, row: &Row) {
     };
     let end = canvas.text_right(canvas.width().saturating_sub(1), 0, &unfinished, theme::WARNING);
     let name = names::value(&row.name, end.saturating_sub(4));
-    let title = format!(" {} ", format!("{name}  {}", row.place(trace)).trim());
+    let title = format!(" {} ", format!("{name}  {}", row.short_place(trace)).trim());
     canvas.area(1, 0, end.saturating_sub(2), 1).text(0, 0, &title, theme::STRONG);
     let Some(worst) = row.worst() else { return };
 

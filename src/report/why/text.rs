@@ -5,6 +5,7 @@ use super::{waits, work};
 use crate::analysis::why::{Explanation, is_gap};
 use crate::analysis::{when, words};
 use crate::engine::Trace;
+use crate::formats::names;
 use crate::model::{Kind, TrackClass, text};
 use crate::query;
 use crate::report::theme;
@@ -33,7 +34,10 @@ fn subject(lines: &mut Lines, Explanation { span, others, .. }: &Explanation) {
     let is_recorded = others.count() + others.unfinished() > 0;
     let name = match span.kind {
         _ if is_gap(trace, span) => "gap".into(),
-        Kind::Span if !is_recorded => format!("request{}", lines.place(span.stack).replacen("  ", " in ", 1)),
+        Kind::Span if !is_recorded => match trace.user_frame(span.stack) {
+            Some(frame) => format!("request in {}", names::brief(&trace.symbols().text(frame.function))),
+            None => "request".into(),
+        },
         Kind::Span | Kind::Task => format!("{} {reason}", trace.vocabulary(span.track).noun(span.kind)),
         _ => reason,
     };

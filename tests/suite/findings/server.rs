@@ -265,13 +265,13 @@ fn saturation_that_lasts_throughout_covers_the_whole_trace() {
     assert_only(&find(&program), "cpu", "shop.hash", (0, 4000));
 }
 
-#[test]
-fn gc_blames_who_makes_the_heap_grow_and_shows_a_tight_goal() {
+/// The heap stays at 100 MB. Each cycle takes 8 ms, in which `render` assists most and `warmCache` allocates most.
+fn collecting(period: Nanos, goal: f64) -> Program {
     let mut program = server(call_backend);
     let [allocator, helper, worker] = [(); 3].map(|()| program.spawn(0, ""));
     let mut size = 100e6;
-    for time in (MS..LENGTH - 10 * MS).step_by(10 * MS as usize) {
-        program.enter(Span::counter(HEAP_GOAL, time, 101e6), "");
+    for time in (MS..LENGTH - 10 * MS).step_by(period as usize) {
+        program.enter(Span::counter(HEAP_GOAL, time, goal), "");
         for (step, (thread, growth)) in (0..).zip([(worker, -1.01e6), (allocator, 1e6), (helper, 1e4)]) {
             size += growth;
             program.enter(Span { peer: thread, ..Span::counter(HEAP, time + step * US, size) }, "");
@@ -283,7 +283,18 @@ fn gc_blames_who_makes_the_heap_grow_and_shows_a_tight_goal() {
         program.enter(Span { flags: Flags::GC_WORKER, cpu: 0, ..Span::at(Kind::Running, worker, time) }, "");
         program.block(worker, time + 8 * MS, SLEEP, "runtime.gcBgMarkWorker");
     }
-    let found = find(&program);
+    program
+}
+
+#[test]
+fn a_few_cycles_are_a_finding_only_if_a_tight_goal_causes_them() {
+    assert_only(&find(&collecting(100 * MS, 101e6)), "gc", "shop.warmCache", (0, 4000));
+    assert_quiet(&find(&collecting(100 * MS, 200e6)));
+}
+
+#[test]
+fn gc_blames_who_makes_the_heap_grow_and_shows_a_tight_goal() {
+    let found = find(&collecting(10 * MS, 101e6));
     assert_only(&found, "gc", "shop.warmCache", (0, 4000));
     assert_says(&found, "100 cycles a second");
     assert_says(&found, "GOMEMLIMIT");

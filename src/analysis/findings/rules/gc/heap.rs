@@ -64,11 +64,20 @@ impl<'a> Heap<'a> {
         self.starters.len() as f64 * 1e9 / self.range.duration().max(1) as f64
     }
 
-    /// Names who allocated, and says how much room the heap had.
-    pub fn tell(&self, draft: &mut Draft) {
+    /// The median, if both the goal and the size are known.
+    fn goal(&self) -> Option<f64> {
         let mut goals = self.goals.clone();
         goals.sort_by(f64::total_cmp);
-        let goal = goals.get(goals.len() / 2).copied().filter(|_| self.greatest > 0.0);
+        goals.get(goals.len() / 2).copied().filter(|_| self.greatest > 0.0)
+    }
+
+    pub fn has_tight_goal(&self) -> bool {
+        self.goal().is_some_and(|goal| goal < TIGHT_GOAL * self.least)
+    }
+
+    /// Names who allocated, and says how much room the heap had.
+    pub fn tell(&self, draft: &mut Draft) {
+        let goal = self.goal();
         let is_forced = goal.is_some_and(|goal| self.greatest < FORCED * goal);
         let starter = Culprit::shared_by(self.trace, self.starters.iter().map(|&stack| (stack, 1)))
             .filter(|_| is_forced);
@@ -77,7 +86,7 @@ impl<'a> Heap<'a> {
         draft.details.extend(draft.culprit.map(|code| format!("{what}{}.", code.within(self.trace))));
         let Some(goal) = goal else { return };
         let (least, most) = (size(self.least as u64), size(goal as u64));
-        draft.detail(if goal < TIGHT_GOAL * self.least {
+        draft.detail(if self.has_tight_goal() {
             format!("The heap's goal of {most} leaves little room over the {least} in use: look at GOMEMLIMIT and GOGC.")
         } else {
             format!("The heap was {least} at its smallest, against a goal of {most}.")

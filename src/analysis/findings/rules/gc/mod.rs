@@ -5,14 +5,14 @@ mod heap;
 use super::rule::{Estimate, Rule};
 use crate::analysis::findings::context::{Context, by_length};
 use crate::analysis::findings::draft::{COSTLY, Draft, MILLISECOND, SEVERE};
-use crate::analysis::findings::episodes::{Recurrence, joined};
+use crate::analysis::findings::episodes::{Episode, Recurrence, joined};
 use crate::analysis::findings::evidence::Evidence;
 use crate::analysis::findings::finding::{FindingKind, Severity};
 use crate::analysis::findings::levels::Levels;
 use crate::analysis::words::percent;
 use crate::engine::Series;
 use crate::model::text::duration;
-use crate::model::{Kind, Nanos, Result, Span, Track};
+use crate::model::{Kind, Nanos, Result, Span, TimeRange, Track};
 use heap::Heap;
 
 /// The share of the processors from which the collector's work counts as pressure.
@@ -24,10 +24,16 @@ const DRAFTED: (Nanos, f64) = (150 * MILLISECOND, 0.3);
 const RELENTLESS: Nanos = 300 * MILLISECOND;
 /// That takes so many cycles, going on for this share of the time: a few back to back, or more with short breaks.
 const CYCLES: [(f64, f64); 2] = [(3.0, 0.6), (6.0, 0.3)];
+/// A lightly loaded program is told of a goal that is too tight if, in this many cycles, GC is this share of its running time.
+const WASTEFUL: (u64, f64) = (10, 0.25);
 /// A request may be held up at many points, so its delay may be this many times one assist or one wait to run.
 const HAND_OVERS: Nanos = 20;
 
-pub struct GcPressure(Recurrence);
+pub struct GcPressure {
+    recurrence: Recurrence,
+    /// Whether the processors have room, and it only takes much of what the program itself uses.
+    is_mild: bool,
+}
 
 impl Rule for GcPressure {
     fn candidates(context: &Context) -> Result<Vec<Self>> {
@@ -41,18 +47,28 @@ impl Rule for GcPressure {
         episodes.retain(|episode| {
             episode.range.duration() >= SEVERE && !context.is_damage(Kind::Assist, episode.weight)
         });
-        Ok(Vec::from_iter(Recurrence::of(&episodes, context.range).map(Self)))
+        let is_mild = episodes.is_empty();
+        let cycles: u64 = context.keys(Kind::GcCycle).map(|(_, stats)| stats.count()).sum();
+        if is_mild && cycles >= WASTEFUL.0 && share_of_running(context, context.range) >= WASTEFUL.1 {
+            episodes.push(Episode { range: context.range, weight: work.sum(context.range) });
+        }
+        Ok(Vec::from_iter(
+            Recurrence::of(&episodes, context.range).map(|recurrence| Self { recurrence, is_mild }),
+        ))
     }
 
     fn estimate(&self) -> Estimate {
         let severity =
-            if self.0.worst.range.duration() >= DRAFTED.0 { Severity::High } else { Severity::Low };
-        Estimate { severity, harm: self.0.harm() }
+            if self.recurrence.worst.range.duration() >= DRAFTED.0 { Severity::High } else { Severity::Low };
+        Estimate { severity, harm: self.recurrence.harm() }
     }
 
     fn examine(&self, context: &Context, evidence: &mut Evidence) -> Result<Option<Draft>> {
-        let (trace, range) = (context.trace, self.0.worst.range);
+        let (trace, range) = (context.trace, self.recurrence.worst.range);
         let heap = evidence.fold(range, |range| Heap::new(trace, range))?;
+        if self.is_mild && !heap.as_ref().is_some_and(Heap::has_tight_goal) {
+            return Ok(None);
+        }
         let level = |kind| context.level(kind).mean(range);
         let drafted =
             level(Kind::Assist).max(level(Kind::WaitGc)) + level(Kind::Pause) * context.processors();
@@ -61,14 +77,22 @@ impl Rule for GcPressure {
         let is_relentless = range.duration() >= RELENTLESS
             && CYCLES.iter().any(|&(least, share)| cycles.round() >= least && level(Kind::GcCycle) >= share);
         let severity = match (range.duration() >= DRAFTED.0 && drafted >= DRAFTED.1, is_relentless) {
+            _ if self.is_mild => Severity::Medium,
             (true, true) => Severity::High,
             (true, false) if drafted >= context.processors() => Severity::High,
             (false, false) => Severity::Low,
             _ => Severity::Medium,
         };
-        let share = percent(work(context).mean(range) / context.processors());
-        let often = if is_relentless { format!(", in {rate:.0} cycles a second") } else { String::new() };
-        let title = format!("GC took {share} of the CPU for {}{often}", duration(range.duration()));
+        let share = match self.is_mild {
+            true => format!("{} of the running time", percent(share_of_running(context, range))),
+            false => format!("{} of the CPU", percent(work(context).mean(range) / context.processors())),
+        };
+        let often = if is_relentless || self.is_mild {
+            format!(", in {rate:.0} cycles a second")
+        } else {
+            String::new()
+        };
+        let title = format!("GC took {share} for {}{often}", duration(range.duration()));
         let mut draft = Draft::new(FindingKind::Gc, severity, range, title);
         draft.tracks.push(Track::GLOBAL);
         heap.iter().for_each(|heap| heap.tell(&mut draft));
@@ -92,10 +116,16 @@ impl Rule for GcPressure {
         let delays = [Kind::Assist, Kind::Pause, Kind::Runnable].into_iter().filter_map(longest);
         draft.delay = delays.map(Span::duration).max().unwrap_or(0);
         draft.accounts_for = HAND_OVERS * draft.delay;
-        self.0.apply(&mut draft);
+        self.recurrence.apply(&mut draft);
         draft.harm = draft.harm.max((drafted * range.duration() as f64) as Nanos);
         Ok(Some(draft))
     }
+}
+
+/// The collector's share of all that ran, with what it did on processors that were idle anyway.
+fn share_of_running(context: &Context, range: TimeRange) -> f64 {
+    let idle_workers = Levels::of(&context.trace.activity, &[Series::IdleGcWorkers]).sum(range);
+    (work(context).sum(range) + idle_workers) / context.level(Kind::Running).sum(range).max(1.0)
 }
 
 /// How many processors the collector takes, over time.

@@ -59,7 +59,8 @@ impl<'a> Witness<'a> {
             |length: Nanos| self.running.mean(TimeRange::new((silence.start - length).max(0), silence.start));
         let usual = before(brief).max(before(silence.duration()));
         let after = self.running.mean(TimeRange::new(silence.end, silence.end + brief));
-        let was_working = usual * silence.duration() as f64 >= (2 * MILLISECOND) as f64;
+        let has_past = silence.start - self.context.trace.covered.start >= silence.duration() / 2;
+        let was_working = has_past && usual * silence.duration() as f64 >= (2 * MILLISECOND) as f64;
         (was_working && after >= CATCHING_UP.1 * usual)
             .then(|| "It was busy until then, and had to catch up afterwards.".into())
     }

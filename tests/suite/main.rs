@@ -22,6 +22,7 @@ mod perf;
 mod perfetto;
 mod producers;
 mod query;
+mod scope;
 mod support;
 mod sysprof;
 mod table_views;

@@ -17,7 +17,7 @@ use crate::support::seeded;
 use crate::{art, ftrace, go, sysprof, trace_event};
 
 const PLAIN: Look = Look { colors: Colors::None, ascii: false };
-const SMALL: Size = Size { width: 80, height: 24 };
+pub const SMALL: Size = Size { width: 80, height: 24 };
 /// The keys that lead from the opening screen to the demo's stall.
 const TO_THE_STALL: &str = "<Esc>/lock >100ms<Enter>f<Esc>";
 
@@ -53,7 +53,7 @@ const KERNEL: &str = "# tracer: nop
  dd-10 [000] d... 1.001000: sched_switch: prev_comm=dd prev_pid=10 prev_prio=120 prev_state=S ==> next_comm=sh next_pid=11 next_prio=120
 ";
 
-fn open(input: Option<&Path>, size: Size, keys: &str) -> App {
+pub fn open(input: Option<&Path>, size: Size, keys: &str) -> App {
     let launch = Launch { input: input.map(PathBuf::from), ..Launch::default() };
     replay_keys(launch, size, &keys::parse(keys).unwrap()).unwrap()
 }
@@ -65,7 +65,7 @@ fn type_in(app: &mut App, keys: &str) {
     }
 }
 
-fn press(app: &mut App, keys: &str) -> String {
+pub fn press(app: &mut App, keys: &str) -> String {
     type_in(app, keys);
     screen::as_text(&app.render(), PLAIN)
 }
@@ -78,7 +78,7 @@ fn rendered(name: &str, bytes: &[u8], more: &[&str]) -> String {
 }
 
 /// The first line of the pane under the lanes.
-fn selection(screen: &str) -> &str {
+pub fn selection(screen: &str) -> &str {
     screen.lines().skip_while(|line| !line.contains(" in view ")).nth(1).unwrap().trim()
 }
 
@@ -376,6 +376,8 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
         "g100%<Enter>",
         "g0..3ns<Enter>",
         "F1<Enter>",
+        "&>1us<Enter>",
+        "b<Enter>",
         "jjjjjj",
         "wwwwwwww",
         "lll",

@@ -37,7 +37,7 @@ impl Query {
 
     /// The filter that keeps what both keep.
     pub fn and(&self, other: &Self) -> Self {
-        if self.is_empty() || other.is_empty() {
+        if self.is_empty() || other.is_empty() || self.root.requires(&other.root) {
             return if self.is_empty() { other.clone() } else { self.clone() };
         }
         let operand = |query: &Self| match query.root {
@@ -101,6 +101,20 @@ pub enum Expr {
     Words(Vec<String>),
     Length(Comparison, Nanos),
     Compare(Field, Test),
+}
+
+impl Expr {
+    /// Whether `term` has only terms of the form `FIELD=TEXT`, and this requires each of them already.
+    fn requires(&self, term: &Self) -> bool {
+        match (self, term) {
+            (_, Self::All(terms)) => terms.iter().all(|term| self.requires(term)),
+            (Self::All(terms), _) => terms.iter().any(|own| own.requires(term)),
+            (Self::Compare(field, Test::Glob(text)), Self::Compare(other, Test::Glob(wanted))) => {
+                (field, text) == (other, wanted)
+            }
+            _ => false,
+        }
+    }
 }
 
 impl Default for Expr {

@@ -49,9 +49,10 @@ impl Filtering {
         self.check.start(&context.jobs, "narrowing", (), move |_| {
             Ok(match scope::query_for(&trace, owner) {
                 None => Checked::Refused("select a thread or a group first".into()),
-                Some(term) if format!(" {before}").ends_with(&format!(" {term}")) => Checked::Refused(
-                    format!("the scope has {term} already; {} clears it", Action::Escape.key()),
-                ),
+                Some(term) if before.and(&term) == before => Checked::Refused(format!(
+                    "the scope has {term} already; {} clears it",
+                    Action::Escape.key()
+                )),
                 Some(term) => Checked::Scope(Scope::new(&trace, before.and(&term))),
             })
         });

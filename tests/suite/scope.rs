@@ -99,7 +99,13 @@ fn one_key_narrows_to_a_group_or_to_one_of_two_namesakes() {
     let (_scratch, mut app) = open_on(&job());
     expect(&mut app, "/decode<Enter>t", &[r#"& thread="stream 7" group="loader"#], &["kernel"]);
     expect(&mut app, "t", &["already"], &[]);
-    expect(&mut app, "3<Esc>l/trainer<Enter>t1", &["& group=\"trainer", "kernel", "main"], &["decode"]);
+    expect(
+        &mut app,
+        "&<C-u>name=kernel or name=decode<Enter>/decode<Enter>t",
+        &["& (name=kernel or"],
+        &["already"],
+    );
+    expect(&mut app, "3<Esc>l/trainer<Enter>t1", &["& group=\"trainer", "stream 7", "main"], &["decode"]);
     let mut app = open(None, SMALL, "/g2173<Enter>t3");
     expect(&mut app, "", &["& thread=g2173", "main.rebuildIndex"], &["serve"]);
 }
@@ -116,7 +122,7 @@ fn the_command_line_sets_the_scope_and_the_range() {
     let scratch = Scratch::with("t", &job());
     let screen = scratch.run(&["render", "t", "--where=name=matmul", "--within=warm-up", "--keys=3"]).text();
     assert!(selected(&screen).starts_with("2 220 µs") && screen.contains("400 µs from 0"), "{screen}");
-    scratch.run(&["render", "t", "--where=Dims=1"]).failed_with(2, "`Input Dims`");
+    scratch.run(&["render", "t", "--where=Input_Dims=1"]).failed_with(2, "`Input Dims`");
     scratch.run(&["render", "t", "--within=nobody"]).failed_with(2, "`nobody`");
     scratch.run(&["t", "--where=matmul"]).failed_with(2, "without a terminal");
     scratch.run(&["--where=matmul", "top", "t"]).failed_with(2, "put the command first");
@@ -138,7 +144,12 @@ fn a_mistake_is_marked_and_can_be_mended() {
     assert_eq!(lines[1].find('▼'), lines[0].find('('));
     assert!(selection(&press(&mut app, ")<Enter>")).contains("matmul  200 µs"));
     for prompt in ["/", "F", "&", "3/", "4/", "5/"] {
-        expect(&mut app, &format!("{prompt}\"Input Dimz\"=1<Enter>"), &["`Input Dims`"], &["& \"Input"]);
+        expect(
+            &mut app,
+            &format!("{prompt}\"Input Dimz\"=1<Enter>"),
+            &["the nearest are `Input"],
+            &["& \"Input"],
+        );
     }
 }
 

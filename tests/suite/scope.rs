@@ -105,7 +105,7 @@ fn one_key_narrows_to_a_group_or_to_one_of_two_namesakes() {
         &["& (name=kernel or"],
         &["already"],
     );
-    expect(&mut app, "3<Esc>l/trainer<Enter>t1", &["& group=\"trainer", "stream 7", "main"], &["decode"]);
+    expect(&mut app, "3<Esc>l/trainer<Enter>t1", &["& group=\"trainer", "stream 7", "main"], &["decode 900"]);
     let mut app = open(None, SMALL, "/g2173<Enter>t3");
     expect(&mut app, "", &["& thread=g2173", "main.rebuildIndex"], &["serve"]);
 }
@@ -225,6 +225,7 @@ fn functions_have_a_profile_and_gaps_lead_to_the_longest() {
     let mut app = open(None, SMALL, "");
     show_table(&mut app, "functions");
     insta::assert_snapshot!(press(&mut app, "pp"));
+    expect(&mut app, "/[network]<Enter>e", &["no spans of its own"], &[]);
     let (_scratch, mut app) = open_on(&job());
     show_table(&mut app, "gaps");
     let screen = press(&mut app, "/stream<Enter>");

@@ -328,7 +328,7 @@ fn lanes_that_could_show_nothing_are_left_out() {
     let calls = "# tracer: function_graph\n 5.000011 |   0)   sh-7    |   0.250 us    |    lock();\n";
     assert!(!rendered("graph.txt", calls.as_bytes(), &[]).contains("CPU0"));
     let pauses = rendered("app.trace", &crate::findings::recording("gateway-pauses"), &["--keys=!"]);
-    assert!(pauses.contains("Related") && !pauses.contains("  runtime  "), "{pauses}");
+    assert!(pauses.contains("›pauses") && !pauses.contains("  runtime  "), "{pauses}");
 }
 
 #[test]

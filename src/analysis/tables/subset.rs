@@ -34,7 +34,9 @@ impl Subset {
     pub fn of_row(&self, trace: &Trace, table: &Table, row: &Row) -> Option<Self> {
         if let TableKind::Functions(_) = table.kind {
             let field = if table.kind.counts(trace)(Kind::Span) { Field::Name } else { Field::Frame };
-            return Some(self.and(&Query::field_is(field, &row.name)));
+            // A profile adds frames such as `[sleep]`, which no span has.
+            let is_reason = row.name.starts_with('[') && row.name.ends_with(']');
+            return (!is_reason).then(|| self.and(&Query::field_is(field, &row.name)));
         }
         let span = *row.worst().filter(|_| table.kind.can_be_grouped())?;
         if !table.grouping.is_empty() {

@@ -83,7 +83,13 @@ impl Top {
     fn request(&self, context: &Context) -> Option<TableRequest> {
         let Topic::Table(kind) = self.topic()? else { return None };
         let Level { subset, grouping, filter, order, .. } = self.level.clone();
-        let usual = if grouping.is_empty() { kind.default_order() } else { Order::by(Column::Total) };
+        // In these profiles only the reasons, which end each stack, have self time.
+        let ends_in_reasons = matches!(kind, TableKind::Functions(ProfileKind::OffCpu | ProfileKind::Wall));
+        let usual = if grouping.is_empty() && !ends_in_reasons {
+            kind.default_order()
+        } else {
+            Order::by(Column::Total)
+        };
         let order = order.filter(|(sorted, _)| *sorted == kind).map_or(usual, |(_, order)| order);
         Some(TableRequest { kind, range: context.range(), subset, grouping, filter, order })
     }

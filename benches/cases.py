@@ -14,6 +14,8 @@ from workshop import NEW_GO, Workshop, installed, output
 SMALL, LARGE = "go1.26-100.trace", "go1.26-1024.trace"
 MOST_MIB = 150
 CAP_MIB = 256
+# options of `top`: the most that they may cost, in summaries
+FILTERS = {"--where name=*c": 1.5, "--where >5us": 1.5, "--where shape=3": 3, "--group-by shape": 3}
 
 
 class WrongAnswer(Exception):
@@ -45,7 +47,7 @@ class Bench:
     def sized(self, what: str, name: str) -> str:
         return f"{what}, {self.workshop.input(name).stat().st_size / 2**20:,.0f} MiB"
 
-    def race(self, what: str, name: str, peer_name: str, peer: Command, target: int) -> Iterator[Row]:
+    def race(self, what: str, name: str, peer_name: str, peer: Command, target: float) -> Iterator[Row]:
         ours, theirs = best(self.summary(name), [*peer, self.workshop.input(name)])
         ratio = theirs.seconds / ours.seconds
         beside = f"{ratio:.1f} times as fast as {peer_name} ({theirs})"
@@ -71,6 +73,26 @@ class Bench:
         return self.race(
             "ART method trace", "methods.trace", f"`dmtracedump` {version('dmtracedump')}", command, 10
         )
+
+    def perfetto(self) -> Iterator[Row]:
+        peer = f"Perfetto {self.workshop.perfetto_folder().name} as WebAssembly"
+        return self.race("Perfetto", "sched.pftrace", peer, self.workshop.perfetto(), 15)
+
+    def perf(self) -> Iterator[Row]:
+        command = [installed("perf"), "report", "--stdio", "-i"]
+        return self.race("perf.data", "goload.data", "`perf report`", command, 8)
+
+    def jfr(self) -> Iterator[Row]:
+        return self.race("JFR", "orders.jfr", "`jfr summary`", [installed("jfr"), "summary"], 1.5)
+
+    def filters(self) -> Iterator[Row]:
+        name = "arguments.json"
+        for options, most in FILTERS.items():
+            top: Command = [self.binary, "top", self.workshop.input(name), "--json", *options.split()]
+            ours, summary = best(top, self.summary(name))
+            ratio = ours.seconds / summary.seconds
+            beside, target = f"{ratio:.1f} times as long as a summary", f"at most {most} times"
+            yield Row(self.sized(f"`top {options}`", name), str(ours), beside, target, ratio <= most)
 
     def floor(self) -> Iterator[Row]:
         (ours,) = best(self.summary(SMALL))
@@ -99,7 +121,7 @@ class Bench:
         ]
         whole = self.summary(LARGE)
         part, full = best(
-            [*whole, "--from", f"{duration // 3}ns", "--to", f"{duration // 3 + 10**7}ns"], whole
+            [*whole, "--quick", "--from", f"{duration // 3}ns", "--to", f"{duration // 3 + 10**7}ns"], whole
         )
         ratio = full.seconds / part.seconds
         yield Row(
@@ -172,6 +194,10 @@ CASES: dict[str, tuple[list[str], Callable[[Bench], Iterator[Row]]]] = {
     "json": (["calls.json"], Bench.trace_event),
     "ftrace": (["sched.dat"], Bench.ftrace),
     "art": (["methods.trace"], Bench.art),
+    "perfetto": (["sched.pftrace"], Bench.perfetto),
+    "perf": (["goload.data"], Bench.perf),
+    "jfr": (["orders.jfr"], Bench.jfr),
+    "filters": (["arguments.json"], Bench.filters),
     "floor": ([SMALL], Bench.floor),
     "large126": ([SMALL, LARGE], lambda bench: bench.large("1.26")),
     "large121": (["go1.21-100.trace", "go1.21-1024.trace"], lambda bench: bench.large("1.21")),

@@ -90,6 +90,51 @@ def flows(out: BinaryIO, count: int) -> Expected:
     return {"format": "trace-event", "events": 3 * count}
 
 
+def arguments(out: BinaryIO, count: int) -> Expected:
+    """Trace Event JSON in which every span has a `shape`, of which there are 50, and a `path` of its own."""
+    for n in range(count):
+        at = f'"ph":"X","pid":1,"tid":{n % 4},"ts":{n * 10},"dur":{1 + n % 9},"name":"op {chr(97 + n % 20)}"'
+        event = f'{{{at},"args":{{"path":"/usr/include/h{n}.h","shape":{n % 50}}}}}'
+        out.write(f"{',' if n else '['}\n{event}".encode())
+    out.write(b"\n]\n")
+    return {"format": "trace-event", "events": count}
+
+
+def perfetto(out: BinaryIO, size: int) -> Expected:
+    """A Perfetto trace of four CPUs, on each of which 50 threads wake each other and take turns."""
+    step = 0
+    while out.tell() < size:
+        for cpu in range(CPUS):
+            events = (event for n in range(step, step + 100) for event in hand_over(cpu, n))
+            bundle = message({1: cpu}) + b"".join(message({2: event}) for event in events)
+            out.write(message({1: message({1: bundle})}))
+        step += 100
+    return {"format": "perfetto", "event_counts": {"sched_switch": step * CPUS}}
+
+
+def hand_over(cpu: int, step: int) -> list[bytes]:
+    """The `sched_waking` and the `sched_switch` with which one thread gives its CPU to the next."""
+    old, new = (1000 + 50 * cpu + n % 50 for n in (step, step + 1))
+    time, name = 10**9 + step * 50_000, b"worker"
+    waking = message({1: name, 2: new, 3: 120, 5: cpu})
+    switch = message({1: name, 2: old, 3: 120, 4: 1, 5: name, 6: new, 7: 120})
+    return [message({1: time, 2: old, 20: waking}), message({1: time + 5000, 2: old, 4: switch})]
+
+
+def message(fields: dict[int, int | bytes]) -> bytes:
+    """A protocol buffer, from its fields by number."""
+    return b"".join(
+        varint(number << 3) + varint(value)
+        if isinstance(value, int)
+        else varint(number << 3 | 2) + varint(len(value)) + value
+        for number, value in fields.items()
+    )
+
+
+def varint(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
+
+
 PAGE = 4096
 CPUS = 4
 COMMON = "u16 common_type:2,u8 common_flags:1,u8 common_preempt_count:1,int common_pid:4"

@@ -35,6 +35,8 @@ SYNTHETIC: dict[str, tuple[Callable[[BinaryIO, int], Expected], int]] = {
     "deep.trace": (synthetic.deep_art, 100 << 20),
     "names.json": (synthetic.named_spans, 1_000_000),
     "flows.json": (synthetic.flows, 800_000),
+    "arguments.json": (synthetic.arguments, 1_000_000),
+    "sched.pftrace": (synthetic.perfetto, 100 << 20),
     "beyond.dat": (synthetic.trace_dat, MEMORY * 9 // 8),
 }
 
@@ -136,6 +138,10 @@ class Workshop:
                     [installed("trace-cmd"), "report", self.input("sched.dat")], stdout=out, check=True
                 )
             return {"format": "ftrace", "at_least": {"events": path.stat().st_size // 200}}
+        if name == "goload.data":
+            return self.record_perf(path)
+        if name == "orders.jfr":
+            return self.record_java(path)
         if name.endswith(".gz"):
             with self.input(name[:-3]).open("rb") as plain, gzip.open(path, "wb", compresslevel=6) as packed:
                 shutil.copyfileobj(plain, packed)
@@ -145,7 +151,18 @@ class Workshop:
         rows = json.loads(output(*self.perfetto(), path, commonest))["results"][0]
         return {"spans": {span: {"count": count} for span, count in rows}}
 
-    def record_go(self, path: Path, release: str, mib: int, options: str, idle: int) -> Expected:
+    def record_perf(self, path: Path) -> Expected:
+        load: list[str | Path] = [self.goload(NEW_GO), "-o", os.devnull, "-for", f"{self.scaled(25)}s"]
+        perf = installed("perf")
+        output(perf, "record", "-qg", "-e", "cpu-clock", "-F", "20000", "-o", path, *load, *BUSY.split())
+        return {"format": "perf", "samples": len(output(perf, "script", "-GF", "tid", "-i", path).split())}
+
+    def record_java(self, path: Path) -> Expected:
+        count, recording = self.scaled(3_000_000), f"-XX:StartFlightRecording=filename={path},maxsize=0"
+        output(installed("java"), recording, HERE / "workloads/Orders.java", str(count))
+        return {"format": "jfr", "event_counts": {"shop.Order": count}}
+
+    def goload(self, release: str) -> Path:
         def build(part: Path) -> None:
             output(
                 "go",
@@ -158,8 +175,10 @@ class Workshop:
                 env=self.go(release),
             )
 
-        goload = self.made(f"bin/goload-{release.rpartition('.')[0]}", build)
-        idle = int(idle * self.scale)
+        return self.made(f"bin/goload-{release.rpartition('.')[0]}", build)
+
+    def record_go(self, path: Path, release: str, mib: int, options: str, idle: int) -> Expected:
+        goload, idle = self.goload(release), int(idle * self.scale)
         output(goload, "-o", path, "-mb", str(self.scaled(mib)), "-idle", str(idle), *options.split())
         if idle or mib > 100:  # Go's reader would run out of memory.
             return {

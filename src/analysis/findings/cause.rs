@@ -10,12 +10,10 @@ use crate::analysis::requests::{Place, Wait};
 use crate::analysis::why::{CriticalPath, Step};
 use crate::analysis::words;
 use crate::model::text::duration;
-use crate::model::{Kind, Nanos, Span, StackId, TimeRange, Track};
+use crate::model::{Kind, Nanos, Span, TimeRange, Track};
 
 /// An idle wait on the path that is this many times its usual length is a delay, not a rest.
 const UNUSUAL: Nanos = 10;
-/// How many samples stand for one step of the path.
-const MAX_SAMPLES: usize = 64;
 
 /// Where most of the time on a critical path went.
 pub enum Cause {
@@ -49,7 +47,7 @@ enum Use {
 }
 
 impl Cause {
-    /// Follows each thread over its range, and lets the paths vote. `is_held` says that the threads wait
+    /// Follows each thread over its range, and adds the paths up. `is_held` says that the threads wait
     /// for something that the others hold, so that whatever those do meanwhile counts.
     pub fn of(context: &Context, window: &Window, walks: &[(Track, TimeRange)], is_held: bool) -> Self {
         let is_between_jobs = |state: &Span| {
@@ -64,19 +62,15 @@ impl Cause {
         walks.iter().for_each(|&(track, range)| path.walk(track, range));
         let steps: Vec<(Use, Step)> =
             path.steps().iter().map(|step| (use_of(context, step, is_held), *step)).collect();
-        let range = walks.iter().fold(TimeRange::EMPTY, |all, (_, range)| all.union(*range));
         let of_use =
             |wanted: Use| steps.iter().filter(move |(used, _)| *used == wanted).map(|(_, step)| *step);
         let time = |wanted: Use| total(of_use(wanted).map(|step| step.time));
         match [Use::Rest, Use::Input, Use::Starved, Use::Work].into_iter().max_by_key(|&used| time(used)) {
             Some(Use::Starved) => Cause::Starved,
             Some(Use::Input) => Cause::Input,
-            Some(Use::Work) => {
-                Work::of(context, of_use(Use::Work).flat_map(|step| sampled(window, step, range)).collect())
-                    .map_or(Cause::Rest, |work| {
-                        Cause::Work(Work { holder: holder(&path, &work).filter(|_| is_held), ..work })
-                    })
-            }
+            Some(Use::Work) => Work::of(context, of_use(Use::Work).collect()).map_or(Cause::Rest, |work| {
+                Cause::Work(Work { holder: holder(&path, &work).filter(|_| is_held), ..work })
+            }),
             _ => Cause::Rest,
         }
     }
@@ -106,21 +100,6 @@ fn use_of(context: &Context, step: &Step, is_held: bool) -> Use {
         Kind::WaitSleep | Kind::WaitOther if is_users && is_unusual && !state.is_unfinished() => Use::Work,
         _ => Use::Rest,
     }
-}
-
-/// A step in which a thread ran, or in which its state is unknown, split up by a profiler's samples if there are any.
-fn sampled(window: &Window, step: Step, range: TimeRange) -> Vec<Step> {
-    let during = step.state.map_or(range, |state| state.range().intersection(range));
-    let samples: Vec<StackId> = window.samples(step.track, during).take(MAX_SAMPLES).collect();
-    if samples.is_empty() || step.state.is_some_and(|state| state.kind != Kind::Running) {
-        return vec![step];
-    }
-    let part = |&stack: &StackId| {
-        let mut part = step;
-        (part.stack, part.time) = (stack, step.time / samples.len() as Nanos);
-        part
-    };
-    samples.iter().map(part).collect()
 }
 
 fn is_unusual(place: &Place, state: &Span) -> bool {

@@ -53,18 +53,10 @@ impl Window {
         self.timelines.all().iter().filter(move |span| span.kind == kind)
     }
 
-    /// Where a thread was during `range`, by a profiler's samples.
-    pub fn samples(&self, track: Track, range: TimeRange) -> impl Iterator<Item = StackId> {
-        let others = self.timelines.others(track);
-        let later = others[others.partition_point(|span| span.start < range.start)..].iter();
-        let inside = later.take_while(move |span| span.start <= range.end);
-        inside.filter(|span| span.kind == Kind::Sample).map(|sample| sample.stack)
-    }
-
     /// Shares `weight` out among the stacks of a state. A run's own stack only shows where it stopped, so
     /// its samples come first.
     pub fn stacks_of(&self, state: &Span, weight: Nanos) -> Vec<(StackId, Nanos)> {
-        let samples: Vec<StackId> = self.samples(state.track, state.range()).collect();
+        let samples: Vec<StackId> = self.timelines.samples(state.track, state.range()).collect();
         if state.kind != Kind::Running || samples.is_empty() {
             return vec![(state.stack, weight)];
         }

@@ -122,8 +122,8 @@ fn scheduled_thread(trace: &Trace, span: &Span) -> Track {
     trace.joins.kernel_thread(span.track).filter(|_| lacks_states).unwrap_or(span.thread())
 }
 
-/// Reads in one pass the states of all threads, what takes time out of those of `thread`, the spans on
-/// `track`, and the ends of links in its process.
+/// Reads in one pass the states and samples of all threads, what takes time out of the states of `thread`,
+/// the spans on `track`, and the ends of links in its process.
 fn read(
     trace: &Trace,
     span: &Span,
@@ -142,6 +142,7 @@ fn read(
     let is_parked = |state: &Span| state.flags.contains(Flags::UNFINISHED) && state.kind.is_wait();
     let use_of = |other: &Span| match other.kind {
         kind if kind.is_state() => (has_states && !is_parked(other)).then_some(Use::States),
+        Kind::Sample => has_states.then_some(Use::States),
         Kind::Pause => (other.track.input() == thread.input()).then_some(Use::Overlays),
         Kind::Assist | Kind::KernelCall => (other.track == thread).then_some(Use::Overlays),
         Kind::LinkIn | Kind::LinkOut => (other.track.input() == track.input()

@@ -22,7 +22,7 @@ pub struct Step {
     /// The stack to blame: the state's own if it has the user's code, or else the nearest such along the path.
     pub stack: StackId,
     /// The wait that it explains, in `CriticalPath::waits`.
-    behind: Option<usize>,
+    parent_wait: Option<usize>,
 }
 
 /// The waits that lead to the function, or failing that the thread, with the most time on the path.
@@ -40,7 +40,7 @@ struct Visit {
     track: Track,
     range: TimeRange,
     stack: StackId,
-    behind: Option<usize>,
+    parent_wait: Option<usize>,
 }
 
 /// The steps behind one or more ranges of threads' time.
@@ -48,7 +48,7 @@ pub struct CriticalPath<'a> {
     trace: &'a Trace,
     timelines: &'a Timelines,
     steps: Vec<Step>,
-    /// Each wait that was followed, and the one that it lies behind.
+    /// Each wait that was followed, and the one that it explains.
     waits: Vec<(Span, Option<usize>)>,
     /// The user's innermost function in each stack met so far.
     user_functions: FxHashMap<StackId, Label>,
@@ -68,7 +68,7 @@ impl<'a> CriticalPath<'a> {
 
     /// Adds the path of one thread over a range. The steps of several walks are added up.
     pub fn walk(&mut self, track: Track, range: TimeRange) {
-        let mut pending = vec![Visit { track, range, stack: StackId::NONE, behind: None }];
+        let mut pending = vec![Visit { track, range, stack: StackId::NONE, parent_wait: None }];
         while let Some(visit) = pending.pop().filter(|_| self.steps.len() + self.waits.len() < MAX_STEPS) {
             self.visit(visit, &mut pending);
         }
@@ -107,8 +107,8 @@ impl<'a> CriticalPath<'a> {
         let kind_of = |step: &Step| step.state.map(|state| state.kind);
         let kind = heaviest(own(), kind_of)?;
         let step = *own().filter(|step| kind_of(step) == kind).min_by_key(|step| Reverse(step.time))?;
-        let behind = std::iter::successors(step.behind, |&wait| self.waits[wait].1);
-        let mut waits: Vec<Span> = behind.map(|wait| self.waits[wait].0).collect();
+        let parents = std::iter::successors(step.parent_wait, |&wait| self.waits[wait].1);
+        let mut waits: Vec<Span> = parents.map(|wait| self.waits[wait].0).collect();
         waits.reverse();
         Some(WaitChain { waits, last_step: step })
     }
@@ -123,9 +123,9 @@ impl<'a> CriticalPath<'a> {
 
     /// Goes through a thread's states from the last to the first.
     fn visit(&mut self, visit: Visit, pending: &mut Vec<Visit>) {
-        let Visit { track, range, behind, .. } = visit;
+        let Visit { track, range, parent_wait, .. } = visit;
         let mut unexplained = range.duration();
-        let explained = behind.map(|wait| self.waits[wait].0);
+        let explained = parent_wait.map(|wait| self.waits[wait].0);
         let symbols = self.trace.symbols();
         let is_mutex = |wait: &Span| symbols.wait_reason(wait.label) == WaitReason::Mutex;
         let is_holder = explained.as_ref().is_some_and(is_mutex);
@@ -134,15 +134,11 @@ impl<'a> CriticalPath<'a> {
                 return;
             }
             let mut part = state.range().intersection(range);
+            let step =
+                Step { track, state: Some(*state), time: part.duration(), stack: visit.stack, parent_wait };
             if state.end > range.end && state.kind == Kind::Running {
                 // The stack of a run is where it stopped, which here is after what matters.
-                self.steps.push(Step {
-                    track,
-                    state: Some(*state),
-                    time: part.duration(),
-                    stack: visit.stack,
-                    behind,
-                });
+                self.push_by_samples(step, part);
             } else if state.end <= range.end && has_waker(state) {
                 // In a queue, whoever was ahead of the waker was ahead of the others too.
                 let is_same_place = |wait: Span| match is_holder && is_mutex(state) {
@@ -153,12 +149,15 @@ impl<'a> CriticalPath<'a> {
                     part.start = range.start;
                 }
                 let stack = self.first_of_user([state.peer_stack, state.stack, visit.stack]);
-                self.waits.push((*state, behind));
-                let behind = Some(self.waits.len() - 1);
-                pending.push(Visit { track: state.peer, range: part, stack, behind });
+                self.waits.push((*state, parent_wait));
+                let parent_wait = Some(self.waits.len() - 1);
+                pending.push(Visit { track: state.peer, range: part, stack, parent_wait });
             } else {
                 let stack = self.first_of_user([state.stack, visit.stack]);
-                self.steps.push(Step { track, state: Some(*state), time: part.duration(), stack, behind });
+                match state.kind {
+                    Kind::Running => self.push_by_samples(Step { stack, ..step }, part),
+                    _ => self.steps.push(Step { stack, ..step }),
+                }
             }
             unexplained -= part.duration();
             if part.start == range.start {
@@ -178,13 +177,29 @@ impl<'a> CriticalPath<'a> {
                     track: first.peer,
                     range: TimeRange::new(range.start, born),
                     stack,
-                    behind,
+                    parent_wait,
                 });
             }
             unexplained -= born - range.start;
         }
         if unexplained > 0 {
-            self.steps.push(Step { track, state: None, time: unexplained, stack: visit.stack, behind });
+            let step = Step { track, state: None, time: unexplained, stack: visit.stack, parent_wait };
+            self.push_by_samples(step, range);
+        }
+    }
+
+    /// Shares a step out among its thread's CPU samples in `range`, which show better than its own stack
+    /// where the thread was. Without samples, it stays whole.
+    fn push_by_samples(&mut self, step: Step, range: TimeRange) {
+        let mut stacks: Vec<StackId> = self.timelines.samples(step.track, range).collect();
+        if stacks.is_empty() {
+            return self.steps.push(step);
+        }
+        stacks.sort_unstable();
+        for same in stacks.chunk_by(|one, other| one == other) {
+            let time = (step.time as f64 * same.len() as f64 / stacks.len() as f64) as Nanos;
+            let stack = self.first_of_user([same[0], step.stack]);
+            self.steps.push(Step { time, stack, ..step });
         }
     }
 

@@ -7,7 +7,7 @@ use std::hash::Hash;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::engine::{Part, Trace};
-use crate::model::{Nanos, Progress, Result, Span, TimeRange, Track};
+use crate::model::{Kind, Nanos, Progress, Result, Span, StackId, TimeRange, Track};
 
 const MAX_SPANS: usize = 1 << 16;
 
@@ -130,6 +130,12 @@ impl Timelines {
         self.between((track, true, Nanos::MIN), (track, true, Nanos::MAX))
     }
 
+    /// Where a thread was during `range`, by a profiler's samples.
+    pub fn samples(&self, track: Track, range: TimeRange) -> impl Iterator<Item = StackId> {
+        let inside = self.between((track, true, range.start), (track, true, range.end.saturating_add(1)));
+        inside.iter().filter(|span| span.kind == Kind::Sample).map(|sample| sample.stack)
+    }
+
     fn between(&self, from: (Track, bool, Nanos), to: (Track, bool, Nanos)) -> &[Span] {
         let rest = &self.0[self.0.partition_point(|span| order(span) < from)..];
         &rest[..rest.partition_point(|span| order(span) < to)]
@@ -172,7 +178,6 @@ impl SpanSum {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Kind;
 
     #[test]
     fn the_same_spans_are_kept_in_any_order() {

@@ -6,6 +6,7 @@ use std::ops::ControlFlow;
 
 use proptest::prelude::*;
 use serde_json::json;
+use tracedive::analysis::findings;
 use tracedive::analysis::tables::{Table, TableKind};
 use tracedive::engine::Trace;
 use tracedive::model::{FrameRole, Kind, Progress, TimeRange, Track, WaitReason};
@@ -70,6 +71,25 @@ fn a_wait_for_a_monitor_has_its_owner_and_its_stack() {
         ];
         assert_eq!(frames, expected.map(|(text, role)| (text.to_string(), role)));
     }
+}
+
+#[test]
+fn a_holder_that_never_waits_is_found_by_its_samples() {
+    use Value::*;
+    const MS: u64 = 1_000_000;
+    let (book, audit) = (["shop/Seating.book"], ["java/util/Arrays.sort", "shop/Seating.audit"]);
+    // Each waiter gets the monitor from the one before it, and the first from thread 1.
+    let wait = |thread| {
+        let (start, owner) = (1000 * MS + thread * MS, Number(thread - 1));
+        event("jdk.JavaMonitorEnter", thread, (start, 900 * MS), &book, &[Class("shop/Seating"), owner])
+    };
+    let sample = |(thread, ms), stack| event("jdk.ExecutionSample", thread, (ms * MS, 0), stack, &[]);
+    let mut events: Vec<Event> = (2..8).map(wait).collect();
+    events.extend((1000..1900).step_by(20).map(|ms| sample((1, ms), &audit[..])));
+    events.extend([(2, 0), (2, 3000)].map(|at| sample(at, &book[..])));
+    let trace = open(&chunk(&events, 2));
+    let found = findings::find(&trace, trace.extent(), Default::default(), &Progress::default()).unwrap();
+    assert_eq!(found[0].culprit.as_deref(), Some("shop.Seating.audit Seating:11"));
 }
 
 #[test]

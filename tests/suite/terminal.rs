@@ -241,7 +241,7 @@ fn a_capture_is_saved_whole_while_it_is_still_arriving() {
 #[test]
 fn a_wrong_option_does_not_lose_a_capture() {
     let mut pty = Pty::run("cat orders.trace | $0 - --select nobody");
-    pty.until_shown("saves it");
+    pty.until_shown("the capture is not saved");
     pty.send("X\r");
     pty.until_shown("saved the capture as capture-001.trace");
     pty.send("q");

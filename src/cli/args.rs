@@ -8,7 +8,7 @@ use clap::{Args, Parser, Subcommand};
 use super::global::Global;
 
 const USAGE: &str = "\
-tracedive [OPTIONS] <FILE>
+tracedive [OPTIONS] <FILE>...
        tracedive [OPTIONS] <COMMAND>";
 
 const EXAMPLES: &str = "\
@@ -24,7 +24,11 @@ Exit status: 0 done, 1 a file could not be read or written, 2 wrong arguments, 3
 
 #[derive(Debug, clap::Parser)]
 #[command(version, about, max_term_width = 110, override_usage = USAGE, after_help = EXAMPLES)]
-#[command(arg_required_else_help = true, subcommand_negates_reqs = true)]
+#[command(
+    arg_required_else_help = true,
+    subcommand_negates_reqs = true,
+    subcommand_precedence_over_arg = true
+)]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -37,14 +41,18 @@ pub struct Arguments {
 impl Arguments {
     /// Exits with help or with an error where that is the answer.
     pub fn from_command_line() -> Self {
-        Self::try_parse().unwrap_or_else(|error| match error.kind() {
+        let arguments = Self::try_parse().unwrap_or_else(|error| match error.kind() {
             ErrorKind::UnknownArgument => misspelt_command().unwrap_or(error).exit(),
             _ => error.exit(),
-        })
+        });
+        if let Some(error) = arguments.view.has_several_files().then(misspelt_command).flatten() {
+            error.exit();
+        }
+        arguments
     }
 }
 
-/// clap takes a misspelt command for the viewer's file and reports the next argument. This finds the real error.
+/// clap takes a misspelt command for the first of the viewer's files. This finds the real error.
 fn misspelt_command() -> Option<clap::Error> {
     let without_viewer = Command::augment_subcommands(Global::augment_args(clap::Command::new("tracedive")));
     let error = without_viewer.try_get_matches().err()?;

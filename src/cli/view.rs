@@ -1,11 +1,12 @@
 //! `tracedive FILE` and `tracedive --demo`: the interactive viewer.
 
 use std::io::{self, IsTerminal};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::context::Context;
 use super::error::UsageError;
+use super::files;
 use super::scope::Scope;
 use super::summary;
 use crate::engine::Location;
@@ -16,11 +17,11 @@ use crate::tui::run::interact;
 /// What to open, and where.
 #[derive(Debug, clap::Args)]
 pub struct OpenArguments {
-    /// The trace to open
+    /// The trace to open. Several files, or those in a folder, are put on one clock
     #[arg(value_name = "FILE", required_unless_present = "demo")]
-    file: Option<PathBuf>,
+    files: Vec<PathBuf>,
     /// Open a small Go trace that is built in
-    #[arg(long, conflicts_with = "file")]
+    #[arg(long, conflicts_with = "files")]
     demo: bool,
     /// Select a lane (g41, a thread's id or name), or the longest span of a name
     #[arg(long, value_name = "WHAT")]
@@ -43,11 +44,15 @@ pub struct Arguments {
 }
 
 impl Arguments {
+    pub fn has_several_files(&self) -> bool {
+        self.opening.files.len() > 1
+    }
+
     /// Refuses the viewer's arguments in front of a command, which would otherwise ignore them.
     pub fn refuse_before_command(&self) -> Result<(), UsageError> {
-        let OpenArguments { file, demo, select, baseline, .. } = &self.opening;
+        let OpenArguments { files, demo, select, baseline, .. } = &self.opening;
         let has_option = select.is_some() || baseline.is_some() || self.opening.has_scope() || self.mouse;
-        if file.is_some() || *demo || has_option {
+        if !files.is_empty() || *demo || has_option {
             return Err(UsageError("put the command first, as in `tracedive why FILE --select g41`".into()));
         }
         Ok(())
@@ -57,9 +62,10 @@ impl Arguments {
 impl OpenArguments {
     /// Reads the baseline, if there is one.
     pub fn launch(&self, context: &Context) -> anyhow::Result<Launch> {
+        context.check_inputs(&self.files)?;
         context.load_baseline(self.baseline.as_deref())?;
         Ok(Launch {
-            input: self.file.clone(),
+            inputs: self.files.clone(),
             capture: context.capture(),
             options: context.options.clone(),
             from: context.from,
@@ -75,7 +81,7 @@ impl OpenArguments {
     pub fn explain(&self, failure: Failure) -> anyhow::Error {
         match failure {
             Failure::Usage(cause) => UsageError(cause).into(),
-            Failure::File(cause) => anyhow::anyhow!("{}: {cause}", file_name(self.path())),
+            Failure::File(cause) => anyhow::anyhow!("{}: {cause}", file_name(&self.label())),
             Failure::Terminal(cause) => anyhow::Error::from(cause).context("cannot use the terminal"),
         }
     }
@@ -84,8 +90,8 @@ impl OpenArguments {
         !self.scope.query.is_empty() || self.scope.within.is_some()
     }
 
-    fn path(&self) -> &Path {
-        self.file.as_deref().unwrap_or(Path::new(DEMO_NAME))
+    fn label(&self) -> PathBuf {
+        if self.demo { DEMO_NAME.into() } else { files::label(&self.files) }
     }
 }
 
@@ -96,10 +102,10 @@ pub fn run(Arguments { opening, mouse }: &Arguments, context: &Context) -> anyho
                 "without a terminal, --where and --within need a command such as top, spans or render";
             return Err(UsageError(cause.into()).into());
         }
+        context.check_inputs(&opening.files)?;
         context.load_baseline(opening.baseline.as_deref())?;
-        let location =
-            if opening.demo { Location::Bytes(DEMO) } else { context.locate(&[opening.path().into()]) };
-        return summary::run_for_viewer(opening.path(), location, context);
+        let location = if opening.demo { Location::Bytes(DEMO) } else { context.locate(&opening.files) };
+        return summary::run_for_viewer(&opening.label(), location, context);
     }
     let status = interact(opening.launch(context)?, context.look, *mouse)
         .map_err(|failure| opening.explain(failure))?;

@@ -16,9 +16,10 @@ pub struct TraceFile {
 }
 
 impl TraceFile {
-    /// Whether `typed` is its name, with or without its folder.
+    /// Whether `typed` is its name, with or without its folder or a leading `./`.
     pub fn is_called(&self, typed: &str) -> bool {
-        self.name == typed || Path::new(&self.name).file_name().is_some_and(|name| name == typed)
+        self.name.trim_start_matches("./") == typed.trim_start_matches("./")
+            || Path::new(&self.name).file_name().is_some_and(|name| name == typed)
     }
 }
 

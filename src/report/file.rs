@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use crate::analysis::when;
+use crate::analysis::{when, words};
 use crate::engine::{AlignedBy, Inputs, PlacedInput, Trace};
 use crate::model::{Nanos, TimeRange, text};
 
@@ -79,14 +79,31 @@ pub fn size(inputs: &Inputs) -> String {
     }
 }
 
+/// An input's format, where it lies in the trace and, among several files, why.
+pub fn placement(inputs: &Inputs, placed: &PlacedInput) -> String {
+    let (from, to) = (when::moment(placed.extent().start), when::moment(placed.extent().end));
+    let why =
+        if inputs.files.len() > 1 { format!(", {}", placed.aligned_by.describe()) } else { String::new() };
+    format!("{}, {from} to {to}{why}", placed.input.meta.title)
+}
+
+/// A line for each input whose threads are joined to the kernel's.
+pub fn joins(trace: &Trace) -> impl Iterator<Item = String> {
+    trace.joins.inputs().iter().map(|&(runtime, kernel)| {
+        let threads = words::counted(trace.joins.kernel_threads(runtime).count() as u64, "thread");
+        format!(
+            "{}: {threads} joined to the kernel's in {}",
+            trace.inputs.name(runtime),
+            trace.inputs.name(kernel)
+        )
+    })
+}
+
 /// A line for each of several files, on where it lies in the trace and why: the first few, then a count.
 pub fn placements(inputs: &Inputs) -> Vec<String> {
     const MAX_LISTED: usize = 16;
-    let line = |placed: &PlacedInput| {
-        let (name, extent) = (&inputs.files[placed.file].name, placed.extent());
-        let (from, to) = (when::moment(extent.start), when::moment(extent.end));
-        format!("{name}: {}, {from} to {to}, {}", placed.input.meta.title, placed.aligned_by.describe())
-    };
+    let line =
+        |placed: &PlacedInput| format!("{}: {}", inputs.files[placed.file].name, placement(inputs, placed));
     let list = if inputs.files.len() > 1 { inputs.list() } else { &[] };
     let more = list
         .len()

@@ -24,7 +24,7 @@ use super::view::{TIMELINE_TAB, View};
 use super::viewport::Viewport;
 use super::views::timeline::GO_TO_PROMPT;
 use super::{command_line, help, overlay, title};
-use crate::model::Track;
+use crate::model::{Nanos, Track};
 use crate::report::theme;
 use crate::source::Change;
 
@@ -59,6 +59,8 @@ pub struct App {
     message: Option<(String, Style)>,
     /// What had happened to the file when it was last checked.
     change: Option<Change>,
+    /// The file and the step of the last shift, for keys that repeat it while the files are read again.
+    last_shift: Option<(String, Nanos)>,
     busy_since: Option<Instant>,
     effects: Vec<Effect>,
     /// The latest failure, and whether the viewer had to end because of it.
@@ -80,6 +82,7 @@ impl App {
             history: PromptHistory::default(),
             message: None,
             change: None,
+            last_shift: None,
             busy_since: None,
             effects: Vec::new(),
             failure: None,
@@ -155,10 +158,11 @@ impl App {
         self.check_file();
     }
 
-    /// Checks whether the file has changed, and returns true if the answer differs from the last one.
+    /// Checks whether a file has changed, and returns true if the answer differs from the last one.
     pub fn check_file(&mut self) -> bool {
         let Stage::Ready(session) = &self.stage else { return false };
-        let change = session.context.trace.inputs.source().change();
+        let changes = session.context.trace.inputs.files.iter().filter_map(|file| file.source.change());
+        let change = changes.max_by_key(|change| change.invalidates_reads());
         std::mem::replace(&mut self.change, change) != change
     }
 
@@ -276,8 +280,7 @@ impl App {
             (Action::Help, ..) => self.help = Some(help::keys(self.key_scope(), self.size.width)),
             (Action::Reload, ..) => self.reload(),
             (Action::CopyCommand, _, Stage::Ready(session)) => {
-                let file = self.launch.input.as_deref().map(|input| self.launch.file().unwrap_or(input));
-                let line = command_line::of_view(file, &session.context);
+                let line = command_line::of_view(&self.launch.paths(), &session.context);
                 self.message = Some(match self.launch.capture.is_unsaved() {
                     true => (format!("copied: {line} · but {}", unsaved_warning()), theme::WARNING),
                     false => (format!("copied: {line}"), theme::STRONG),
@@ -285,6 +288,11 @@ impl App {
                 self.effects.push(Effect::Copy(line));
             }
             (_, _, Stage::Ready(session)) => session.handle(action),
+            (Action::ShiftEarlier | Action::ShiftLater, ..)
+                if let Some((file, step)) = self.last_shift.clone() =>
+            {
+                self.shift(file, if action == Action::ShiftLater { step } else { -step })
+            }
             (Action::GoTo, ..) => {
                 self.prompt = Some(Prompt::new(action, GO_TO_PROMPT, String::new(), &self.history))
             }
@@ -325,7 +333,7 @@ impl App {
         if let Stage::Ready(session) = &mut self.stage {
             session.context.path = Some(path.clone());
         }
-        (self.launch.input, self.launch.capture) = (Some(path), Default::default());
+        (self.launch.inputs, self.launch.capture) = (vec![path], Default::default());
         self.name = self.launch.name();
         if then_quit {
             self.effects.push(Effect::Quit);
@@ -338,11 +346,13 @@ impl App {
             self.launch.query = session.context.scope.query.clone();
         }
         let Some(launch) = self.launch.for_reload() else {
-            let cause = match &self.launch.input {
-                Some(input) if input != Path::new("-") && !input.exists() => "the file is no longer there",
-                _ => &format!("there is no file to read again, as {}", unsaved_warning()),
-            };
-            self.message = Some((cause.into(), theme::WARNING));
+            let cause =
+                match self.launch.inputs.iter().find(|input| *input != Path::new("-") && !input.exists()) {
+                    Some(_) if self.launch.inputs.len() == 1 => "the file is no longer there".into(),
+                    Some(missing) => format!("{} is no longer there", missing.display()),
+                    None => format!("there is no file to read again, as {}", unsaved_warning()),
+                };
+            self.message = Some((cause, theme::WARNING));
             return;
         };
         let (viewport, saved) = match &mut self.stage {
@@ -355,6 +365,20 @@ impl App {
         let mut loading = Loading::start(launch, &self.jobs);
         (loading.viewport, loading.saved, self.change) = (viewport, Some(saved), None);
         self.stage = Stage::Loading(Box::new(loading));
+    }
+
+    /// A file that is shifted back to where it was is placed by its clock again.
+    fn shift(&mut self, file: String, by: Nanos) {
+        if self.launch.for_reload().is_some() {
+            let shifts = &mut self.launch.options.alignment.shifts;
+            let sum = shifts
+                .extract_if(.., |(name, _)| *name == file)
+                .fold(by, |sum, (_, more)| sum.saturating_add(more));
+            let told = format!("{file} is shifted by {}", command_line::signed(sum));
+            shifts.extend((sum != 0).then(|| (file.clone(), sum)));
+            (self.message, self.last_shift) = (Some((told, theme::STRONG)), Some((file, by.abs())));
+        }
+        self.reload();
     }
 
     fn start_session(&mut self, Loaded { trace, scope, outline, selected, .. }: Loaded) {
@@ -376,6 +400,7 @@ impl App {
             requests: Vec::new(),
         };
         self.stage = Stage::Ready(Box::new(Session::new(context, outline, selected, loading.saved.take())));
+        self.last_shift = None;
         self.message.take_if(|(_, style)| *style == theme::DIM);
     }
 
@@ -397,8 +422,10 @@ impl App {
 
     fn carry_out_requests(&mut self) {
         let Stage::Ready(session) = &mut self.stage else { return };
+        let mut shift = None;
         for request in std::mem::take(&mut session.context.requests) {
             match request {
+                Request::Shift(file, by) => shift = Some((file, by)),
                 Request::Jump(jump) => session.jump(jump),
                 Request::Message(text, style) => self.message = Some((text, style)),
                 Request::Prompt { action, label, typed } => {
@@ -409,6 +436,9 @@ impl App {
                 Request::ClearScope => session.clear_scope(),
                 Request::Close => session.close(),
             }
+        }
+        if let Some((file, by)) = shift {
+            self.shift(file, by);
         }
     }
 

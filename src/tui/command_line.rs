@@ -2,28 +2,43 @@
 
 use std::fmt::Write;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::context::Context;
 use crate::analysis::when;
-use crate::model::{TimeRange, Track, text};
+use crate::engine::Alignment;
+use crate::model::{Nanos, TimeRange, Track, text};
 
-/// The command that opens the same range, scope and lane. `file` is `None` for the demo.
-pub fn of_view(file: Option<&Path>, Context { viewport, trace, scope, track, .. }: &Context) -> String {
+/// The command that opens the same files in the same places, with the same range, scope and lane. The demo has
+/// no `paths`.
+pub fn of_view(paths: &[PathBuf], Context { viewport, trace, scope, track, .. }: &Context) -> String {
     let range = Some(viewport.range()).filter(|range| *range != trace.extent());
     let name = if *track == Track::NONE { Default::default() } else { trace.track_name(*track) };
-    command(file, range, &scope.query.to_string(), if name.id.is_empty() { &name.name } else { &name.id })
+    let select = if name.id.is_empty() { &name.name } else { &name.id };
+    command(paths, range, &scope.query.to_string(), select) + &placing(&trace.inputs.options.alignment)
 }
 
-fn command(file: Option<&Path>, range: Option<TimeRange>, filter: &str, select: &str) -> String {
-    let mut line = match file {
-        // A bare word could be taken for an option or a command.
-        Some(file) if file != Path::new("-") && !looks_like_a_path(file) => {
-            format!("tracedive {}", quoted(Path::new(".").join(file).as_os_str().as_bytes()))
-        }
-        Some(file) => format!("tracedive {}", quoted(file.as_os_str().as_bytes())),
-        None => "tracedive --demo".into(),
+/// A length of time as `--shift` takes it.
+pub fn signed(time: Nanos) -> String {
+    format!("{}{}", if time < 0 { "-" } else { "" }, when::exact(time.saturating_abs()))
+}
+
+fn placing(Alignment { by_start, shifts }: &Alignment) -> String {
+    let shift = |(file, by): &(String, Nanos)| {
+        let joint = if file.starts_with('-') { '=' } else { ' ' };
+        format!(" --shift{joint}{}={}", quoted(file.as_bytes()), signed(*by))
     };
+    by_start.then(|| " --align start".to_string()).into_iter().chain(shifts.iter().map(shift)).collect()
+}
+
+fn command(paths: &[PathBuf], range: Option<TimeRange>, filter: &str, select: &str) -> String {
+    let mut line = String::from(if paths.is_empty() { "tracedive --demo" } else { "tracedive" });
+    for path in paths {
+        // A bare word could be taken for an option or a command.
+        let is_plain = path == Path::new("-") || looks_like_a_path(path);
+        let path = if is_plain { path.clone() } else { Path::new(".").join(path) };
+        let _ = write!(line, " {}", quoted(path.as_os_str().as_bytes()));
+    }
     if let Some(range) = range {
         let _ = write!(line, " --from {} --to {}", when::exact(range.start), when::exact(range.end));
     }
@@ -61,13 +76,13 @@ mod tests {
 
     #[test]
     fn names_reach_the_shell_as_one_inert_word() {
-        let line = |file: &str, select| command(Some(Path::new(file)), None, "", select);
+        let line = |file: &str, select| command(&[file.into()], None, "", select);
         assert_eq!(line("a.trace", "g41"), "tracedive a.trace --select g41");
         assert_eq!(line("it's $(id).json", "-x y"), r"tracedive 'it'\''s $(id).json' --select='-x y'");
         assert_eq!(line("-a.b", "a\n'b"), r"tracedive ./-a.b --select $'a\012\047b'");
         assert_eq!(line("top", ""), "tracedive ./top");
         assert_eq!(
-            command(None, Some(TimeRange::new(0, 1500)), "", ""),
+            command(&[], Some(TimeRange::new(0, 1500)), "", ""),
             "tracedive --demo --from 0ns --to 1.5us"
         );
     }

@@ -13,7 +13,7 @@ use super::viewport::Viewport;
 use crate::analysis::findings::Baseline;
 use crate::analysis::tables::Subset;
 use crate::engine::Trace;
-use crate::model::{Span, TimeRange, Track};
+use crate::model::{InputId, Nanos, Span, TimeRange, Track};
 use crate::report::theme;
 
 /// Where to go in the timeline.
@@ -54,10 +54,16 @@ pub struct Banner {
 pub enum Request {
     Jump(Jump),
     Message(String, Style),
-    Prompt { action: Action, label: &'static str, typed: String },
+    Prompt {
+        action: Action,
+        label: &'static str,
+        typed: String,
+    },
     OpenPage(TextPage),
     ShowTab(usize),
     ClearScope,
+    /// Moves a file by so much, and reads everything again.
+    Shift(String, Nanos),
     Close,
 }
 
@@ -66,7 +72,7 @@ pub struct Context {
     /// All spans. Findings, explanations and chains of wakers take no notice of the scope.
     pub trace: Arc<Trace>,
     pub scope: Scope,
-    /// The file, unless the trace is the demo or came through a pipe and was not saved.
+    /// The file, unless the trace is the demo, has several, or came through a pipe and was not saved.
     pub path: Option<PathBuf>,
     /// What findings are judged against, if not the trace itself.
     pub baseline: Option<Arc<Baseline>>,
@@ -124,6 +130,12 @@ impl Context {
     /// What Esc does once a view has nothing of its own left to clear.
     pub fn clear_scope(&mut self) {
         self.requests.extend((!self.scope.query.is_empty()).then_some(Request::ClearScope));
+    }
+
+    /// Moves the file of an input later by some cells of the timeline.
+    pub fn shift(&mut self, input: InputId, cells: Nanos) {
+        let file = self.trace.inputs.file_name(input).into();
+        self.requests.push(Request::Shift(file, cells * self.viewport.grid().cell));
     }
 
     /// Closes the topmost overlay.

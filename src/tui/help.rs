@@ -8,7 +8,7 @@ use super::page::TextPage;
 use crate::analysis::when;
 use crate::engine::Trace;
 use crate::model::{Kind, TrackClass, text};
-use crate::report::{theme, wrap};
+use crate::report::{file, theme, wrap};
 
 const COLUMN_WIDTH: usize = 70;
 /// Warnings are wrapped to this, which fits an 80-column screen.
@@ -80,7 +80,10 @@ pub fn about(trace: &Trace) -> TextPage {
     let meta = trace.meta();
     let mut facts = vec![
         ("format".to_string(), meta.title.clone()),
-        ("size".into(), text::size(trace.inputs.source().bytes().len() as u64)),
+        (
+            "size".into(),
+            text::size(trace.inputs.files.iter().map(|file| file.source.bytes().len() as u64).sum()),
+        ),
         ("length".into(), text::duration(meta.duration)),
         ("batches".into(), text::count(trace.inputs.batches())),
         (
@@ -95,9 +98,13 @@ pub fn about(trace: &Trace) -> TextPage {
         Line::from(vec![TextSpan::styled(format!("{name:room$}"), theme::DIM), TextSpan::raw(value)])
     };
     let mut lines: Vec<Line> = facts.into_iter().map(fact).collect();
+    let placements: Vec<String> =
+        file::placements(&trace.inputs).into_iter().chain(file::joins(trace)).collect();
+    lines.extend((!placements.is_empty()).then(Line::default));
+    lines.extend(placements.iter().flat_map(|line| wrap::text(line, theme::PLAIN, WARNING_WIDTH)));
     for warning in trace.warnings.sentences() {
         lines.push(Line::default());
         lines.extend(wrap::text(&warning, theme::WARNING, WARNING_WIDTH));
     }
-    TextPage::new("About this file", lines)
+    TextPage::new(if trace.inputs.files.len() > 1 { "About these files" } else { "About this file" }, lines)
 }

@@ -36,8 +36,8 @@ pub enum Failure {
 /// What the viewer was asked to open.
 #[derive(Clone, Default)]
 pub struct Launch {
-    /// `None` for the demo.
-    pub input: Option<PathBuf>,
+    /// Files, folders and pipes. Empty for the demo.
+    pub inputs: Vec<PathBuf>,
     pub capture: Arc<Capture>,
     pub options: Options,
     pub from: Option<When>,
@@ -53,25 +53,45 @@ pub struct Launch {
 }
 
 impl Launch {
-    /// The file that holds the trace, if there is one that can be opened again.
+    /// The file that holds the trace, if there is just one and it can be opened again.
     pub fn file(&self) -> Option<&Path> {
-        let input = self.input.as_deref().filter(|input| *input != Path::new("-") && input.is_file());
-        input.or(self.capture.save())
+        let only = self.inputs.first().filter(|input| self.inputs.len() == 1 && can_be_reopened(input));
+        only.map(PathBuf::as_path).or(self.capture.save())
+    }
+
+    /// What to name in order to open the same trace.
+    pub fn paths(&self) -> Vec<PathBuf> {
+        self.file().map_or_else(|| self.inputs.clone(), |file| vec![file.into()])
     }
 
     pub fn name(&self) -> String {
-        match self.file().or(self.input.as_deref()) {
-            None => DEMO_NAME.into(),
-            Some(path) if path == Path::new("-") => "standard input".into(),
-            Some(path) => path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into(),
+        let name = |path: &PathBuf| match path == Path::new("-") {
+            true => "standard input".to_string(),
+            false => path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into(),
+        };
+        match &self.paths()[..] {
+            [] => DEMO_NAME.into(),
+            [only] => name(only),
+            [first, second] => format!("{} + {}", name(first), name(second)),
+            [first, more @ ..] => format!("{} + {} more", name(first), text::count(more.len() as u64)),
         }
     }
 
-    /// What opens the same trace again. `None` if it came through a pipe and was not saved.
+    /// What opens the same trace again. `None` if any of it came through a pipe and was not saved.
     pub fn for_reload(&self) -> Option<Self> {
-        let input = if self.input.is_some() { Some(self.file()?.into()) } else { None };
-        Some(Self { input, options: self.options.clone(), query: self.query.clone(), ..Self::default() })
+        let inputs = self.paths();
+        let is_there = self.capture.save().is_some() || inputs.iter().all(|input| can_be_reopened(input));
+        is_there.then(|| Self {
+            inputs,
+            options: self.options.clone(),
+            query: self.query.clone(),
+            ..Self::default()
+        })
     }
+}
+
+fn can_be_reopened(input: &Path) -> bool {
+    input != Path::new("-") && (input.is_file() || input.is_dir())
 }
 
 /// A trace that is ready to be shown.
@@ -120,12 +140,11 @@ pub(super) struct Loading {
 
 impl Loading {
     pub fn start(launch: Launch, jobs: &Jobs) -> Self {
-        let Launch { input, capture, options, .. } = launch.clone();
+        let Launch { inputs, capture, options, .. } = launch.clone();
         let mut scan = Job::default();
         scan.start(jobs, "scanning", (), move |progress| {
-            let location = input
-                .as_deref()
-                .map_or(Location::Bytes(DEMO), |path| Location::Paths(vec![path.into()], capture));
+            let location =
+                if inputs.is_empty() { Location::Bytes(DEMO) } else { Location::Paths(inputs, capture) };
             engine::open(location, &options, progress)
         });
         Self { launch, scan, ..Self::default() }

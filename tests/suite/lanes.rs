@@ -7,7 +7,7 @@ use tracedive::analysis::lanes::{
     Direction, Grid, Item, Lane, LaneCells, Outline, Raster, Seeker, SpanSearch, StateSet,
 };
 use tracedive::engine::Trace;
-use tracedive::model::{Kind, Nanos, Progress, Span, TimeRange, Track, TrackClass};
+use tracedive::model::{InputId, Kind, Nanos, Progress, Span, TimeRange, Track, TrackClass};
 
 use crate::binary::DEMO;
 use crate::support::{on_threads, seeded, try_open, window};
@@ -22,10 +22,10 @@ static DEMO_SPANS: LazyLock<(Trace, Vec<Span>)> = LazyLock::new(|| {
 const LANES: [Lane; 6] = [
     Lane::States(Track::thread(6)),
     Lane::Runs(Track::processor(1)),
-    Lane::StateCount(StateSet::Runnable),
-    Lane::StateCount(StateSet::Blocked),
-    Lane::StateCount(StateSet::All),
-    Lane::Global(Kind::Pause),
+    Lane::StateCount(InputId::FIRST, StateSet::Runnable),
+    Lane::StateCount(InputId::FIRST, StateSet::Blocked),
+    Lane::StateCount(InputId::FIRST, StateSet::All),
+    Lane::Global(InputId::FIRST, Kind::Pause),
 ];
 
 proptest! {

@@ -14,6 +14,7 @@ mod fuzzed;
 mod go;
 mod input;
 mod jfr;
+mod joined;
 mod json_keys;
 mod lanes;
 mod limits;

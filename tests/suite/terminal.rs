@@ -114,6 +114,22 @@ fn it_follows_a_resize_and_the_mouse_and_restores_the_terminal() {
 }
 
 #[test]
+fn it_opens_several_files_and_notices_a_change_to_any() {
+    let mut pty = Pty::run("read -r _; $0 go.trace perf.txt");
+    pty.scratch.write("go.trace", crate::joined::THUMBS);
+    pty.scratch.write("perf.txt", crate::joined::THUMBS_PERF);
+    pty.send("\n");
+    pty.until_shown("indexer had it");
+    std::fs::rename(pty.scratch.path("orders.trace"), pty.scratch.path("perf.txt")).unwrap();
+    pty.send("j");
+    pty.until_shown("was replaced");
+    pty.send("r");
+    pty.until(|screen| screen.contents().contains("perf.txt  Go 1."));
+    pty.send("q");
+    pty.until_restored(0);
+}
+
+#[test]
 fn simple_terminals_get_what_they_can_show() {
     let is_basic = |color| matches!(color, vt100::Color::Default | vt100::Color::Idx(..16));
     for (setting, is_ascii) in

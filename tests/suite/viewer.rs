@@ -54,7 +54,7 @@ const KERNEL: &str = "# tracer: nop
 ";
 
 pub fn open(input: Option<&Path>, size: Size, keys: &str) -> App {
-    let launch = Launch { input: input.map(PathBuf::from), ..Launch::default() };
+    let launch = Launch { inputs: Vec::from_iter(input.map(PathBuf::from)), ..Launch::default() };
     replay_keys(launch, size, &keys::parse(keys).unwrap()).unwrap()
 }
 

@@ -16,13 +16,26 @@ impl Seeker<'_> {
     /// Goes to the thread that ended a wait, made a thread runnable or began a task, or back along a link into
     /// the span or into one around it. Of several links, the one nearest to `cursor` is taken. Returns `None` at
     /// the start of a chain.
+    ///
+    /// Where another input has the kernel's side of a thread, it goes there from a system call, from time without
+    /// a CPU, and from the start of a chain. It comes back where one of the program's threads woke another.
     pub fn follow_back(&self, span: &Span, cursor: Nanos) -> Result<Option<FollowTarget>> {
+        let under = self.cross_to_kernel(span, cursor)?;
+        let is_held = |state: Span| span.kind == Kind::Running && state.kind != Kind::Running;
+        if under.is_some_and(|under| span.kind == Kind::Syscall || under.span.is_some_and(is_held)) {
+            return Ok(under);
+        }
+        let Some(cause) = self.cause_of(span, cursor)? else { return Ok(under) };
+        Ok(self.cross_to_runtime(cause.track, cause.time)?.or(Some(cause)))
+    }
+
+    fn cause_of(&self, span: &Span, cursor: Nanos) -> Result<Option<FollowTarget>> {
         if span.kind == Kind::Running {
             let is_before = |other: &Span| other.track == span.track && other.kind == Kind::Runnable;
             let before = TimeRange::at(span.start).padded(1);
             let queued = self
                 .first_by_rank(before, |other| (is_before(other) && other.end == span.start).then_some(()))?;
-            return queued.map_or(Ok(None), |queued| self.follow_back(&queued, cursor));
+            return queued.map_or(Ok(None), |queued| self.cause_of(&queued, cursor));
         }
         if !span.kind.is_state() {
             // A cursor on a link out has just come back along it. A later link in is a reply, not a cause.
@@ -57,7 +70,8 @@ impl Seeker<'_> {
         }))
     }
 
-    /// Goes along a link out, or else to the wait that this span's thread ended nearest to `cursor`.
+    /// Goes along a link out, or else to the wait that this span's thread ended nearest to `cursor`. Failing
+    /// that, it goes from a thread of the kernel to what the runtime had on it.
     pub fn follow_forward(&self, span: &Span, cursor: Nanos) -> Result<Option<FollowTarget>> {
         if let Some(target) = self.follow_link(span, Kind::LinkOut, cursor)? {
             return Ok(Some(target));
@@ -69,7 +83,12 @@ impl Seeker<'_> {
             is_in_span.then(|| ((woken_at(other) - cursor).abs(), !other.kind.is_wait()))
         };
         let woken = self.first_by_rank(span.range().padded(1), rank)?;
-        Ok(woken.map(|woken| FollowTarget { track: woken.track, time: woken_at(&woken), span: Some(woken) }))
+        match woken {
+            Some(woken) => {
+                Ok(Some(FollowTarget { track: woken.track, time: woken_at(&woken), span: Some(woken) }))
+            }
+            None => self.cross_to_runtime(span.track, cursor.clamp(span.start, span.end)),
+        }
     }
 
     /// Goes to the other end of a link of this kind that lies in `span`, or is `span`.

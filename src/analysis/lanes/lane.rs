@@ -1,7 +1,7 @@
 //! The kinds of lane, and which spans each holds.
 
 use crate::engine::Trace;
-use crate::model::{Kind, Label, Span, TimeRange, Track, TrackClass};
+use crate::model::{InputId, Kind, Label, Span, TimeRange, Track, TrackClass};
 
 /// The states that a lane counts threads in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -31,12 +31,12 @@ impl StateSet {
 /// A set of spans that is drawn as one row or, where they nest or overlap, as several.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Lane {
-    /// How many threads are in some states.
-    StateCount(StateSet),
+    /// How many of an input's threads are in some states.
+    StateCount(InputId, StateSet),
     /// The states of every thread in a group.
-    Group(Label),
+    Group(InputId, Label),
     /// The global track's spans of one kind.
-    Global(Kind),
+    Global(InputId, Kind),
     /// The states of one thread.
     States(Track),
     /// What ran on a processor, or on an operating-system thread that carries goroutines.
@@ -59,7 +59,7 @@ impl Lane {
     pub(super) fn of_kind(kind: Kind, track: Track) -> Self {
         match kind {
             Kind::Counter => Lane::Counter(track),
-            Kind::GcCycle | Kind::Pause if track.is(TrackClass::Global) => Lane::Global(kind),
+            Kind::GcCycle | Kind::Pause if track.is(TrackClass::Global) => Lane::Global(track.input(), kind),
             _ if kind.is_state() => Lane::States(track),
             _ if kind.is_moment() => Lane::Instants(track),
             _ => Lane::Spans(track),
@@ -69,9 +69,20 @@ impl Lane {
     /// Whether the span is in this lane. It is never in a group's, whose spans are only added up.
     pub fn holds(self, span: &Span) -> bool {
         match self {
-            Lane::StateCount(states) => states.contains(span.kind),
+            Lane::StateCount(input, states) => span.track.input() == input && states.contains(span.kind),
             Lane::Runs(track) => processor_of(span) == Some(track) || carrier_of(span) == Some(track),
             _ => self == Self::of(span),
+        }
+    }
+
+    pub fn input(self) -> InputId {
+        match self {
+            Lane::StateCount(input, _) | Lane::Group(input, _) | Lane::Global(input, _) => input,
+            Lane::States(track)
+            | Lane::Runs(track)
+            | Lane::Spans(track)
+            | Lane::Instants(track)
+            | Lane::Counter(track) => track.input(),
         }
     }
 

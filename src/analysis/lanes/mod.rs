@@ -6,12 +6,14 @@
 //! - `cell` divides a range into a [`Grid`] of cells.
 //! - `raster` sums up lanes on a grid in one pass over the range, and `route` sends each span to its lanes.
 //! - `resample` lays one lane of a raster onto the screen's columns.
-//! - `seek` has the [`Seeker`], which finds single spans: by `follow` a waker or a link, by `search` a match.
+//! - `seek` has the [`Seeker`], which finds single spans: by `follow` a waker or a link, by `search` a match,
+//!   by `cross` the same thread in another input.
 //!
 //! Memory grows with the number of lanes and cells, never with the number of spans, and no result
 //! depends on how many workers made it.
 
 mod cell;
+mod cross;
 mod follow;
 mod lane;
 mod narrow;
@@ -25,7 +27,7 @@ mod seek;
 pub use cell::{Cell, Grid};
 pub use follow::FollowTarget;
 pub use lane::{Lane, StateSet};
-pub use outline::{Item, Outline, Section, SectionKind};
+pub use outline::{Item, Outline, Section, SectionId, SectionKind};
 pub use raster::Raster;
 pub use resample::LaneCells;
 pub use search::SpanSearch;

@@ -19,9 +19,9 @@ impl Outline {
     /// which matches. `None` if there are none.
     pub fn matching(&self, trace: &Trace, query: &Query, progress: &Progress) -> Result<Option<Self>> {
         let named = query.as_text().map(|text| self.named(trace, &Needle::new(&text)));
-        if let Some(named) =
-            named.filter(|it| it.0.iter().any(|section| section.kind != SectionKind::Program))
-        {
+        if let Some(named) = named.filter(|it| {
+            it.0.iter().any(|section| !matches!(section.kind, SectionKind::Program | SectionKind::Input))
+        }) {
             return Ok(Some(named));
         }
         let matching = self.with_spans(&Filter::new(trace, query).apply(trace), progress)?;
@@ -46,8 +46,9 @@ impl Fold for ItemsWithSpans {
         for span in spans {
             self.0.insert(Item::of(span));
             if span.kind.is_state() {
-                let counts = StateSet::EACH.into_iter().filter(|states| states.contains(span.kind));
-                self.0.extend(counts.map(Lane::StateCount).map(Item::Lane));
+                let sets = StateSet::EACH.into_iter().filter(|states| states.contains(span.kind));
+                self.0
+                    .extend(sets.map(|states| Lane::StateCount(span.track.input(), states)).map(Item::Lane));
                 self.0.extend(processor_of(span).into_iter().chain(carrier_of(span)).map(Item::Track));
             }
         }

@@ -4,12 +4,12 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::lane::{Lane, StateSet};
 use crate::engine::{Trace, TrackInfo};
-use crate::model::{Kind, Label, Nanos, Span, TimeRange, Track, TrackClass};
+use crate::model::{InputId, Kind, Label, Nanos, Span, TimeRange, Track, TrackClass};
 
 /// A group of more threads than this is sorted by running time, not by id.
 const LARGE_GROUP: usize = 32;
@@ -36,12 +36,16 @@ impl Item {
         for lane in
             Kind::ALL.into_iter().filter(|&kind| facts.has(kind)).map(|kind| Lane::of_kind(kind, track))
         {
-            if !lanes.contains(&lane) && !matches!(lane, Lane::Global(_)) {
+            if !lanes.contains(&lane) && !matches!(lane, Lane::Global(..)) {
                 lanes.push(lane);
             }
         }
         if lanes.is_empty() {
             lanes.push(Lane::Spans(track));
+        }
+        if let Some(kernel_thread) = trace.joins.kernel_thread(track) {
+            let has_own_states = matches!(lanes[0], Lane::States(_) | Lane::Runs(_));
+            lanes.insert(usize::from(has_own_states), Lane::States(kernel_thread));
         }
         lanes
     }
@@ -49,8 +53,15 @@ impl Item {
     /// The item that shows a span.
     pub fn of(span: &Span) -> Self {
         match Lane::of(span) {
-            lane @ Lane::Global(_) => Item::Lane(lane),
+            lane @ Lane::Global(..) => Item::Lane(lane),
             _ => Item::Track(span.track),
+        }
+    }
+
+    pub fn input(self) -> InputId {
+        match self {
+            Item::Track(track) => track.input(),
+            Item::Lane(lane) => lane.input(),
         }
     }
 
@@ -69,6 +80,8 @@ pub enum SectionKind {
     /// This and `Related` are filled by the viewer, and are not in an [`Outline`].
     Pinned,
     Related,
+    /// The heading over the sections of one input, where there are several. It has no items of its own.
+    Input,
     /// The program as a whole.
     Program,
     Counters(Label),
@@ -77,6 +90,9 @@ pub enum SectionKind {
     Tasks(Label),
     Carriers,
 }
+
+/// What tells a section from all others.
+pub type SectionId = (InputId, SectionKind);
 
 #[derive(Clone, Debug)]
 enum Members {
@@ -101,6 +117,7 @@ fn coarse_range(trace: &Trace, range: TimeRange) -> [u16; 2] {
 /// The items under one heading.
 #[derive(Clone, Debug)]
 pub struct Section {
+    pub input: InputId,
     pub kind: SectionKind,
     /// Whether these are the runtime's or the kernel's own threads, which mostly wait for work.
     pub is_background: bool,
@@ -112,7 +129,14 @@ pub struct Section {
 
 impl Section {
     pub fn of_items(kind: SectionKind, items: Vec<Item>) -> Self {
-        Self { kind, is_background: false, has_states: false, running: 0, members: Members::Items(items) }
+        Self {
+            input: InputId::FIRST,
+            kind,
+            is_background: false,
+            has_states: false,
+            running: 0,
+            members: Members::Items(items),
+        }
     }
 
     fn of_tracks<'a>(
@@ -125,6 +149,10 @@ impl Section {
             .map(|&(track, facts)| Member { track, lifetime: coarse_range(trace, facts.lifetime) });
         let is_background = kind == SectionKind::Carriers;
         Self { is_background, members: Members::Tracks(tracks.collect()), ..Self::of_items(kind, Vec::new()) }
+    }
+
+    pub fn id(&self) -> SectionId {
+        (self.input, self.kind)
     }
 
     pub fn len(&self) -> usize {
@@ -176,34 +204,18 @@ impl Section {
     }
 }
 
-/// The sections of a trace, in order. None of them is empty.
+/// The sections of a trace, in order. Only the heading of an input is empty.
 #[derive(Clone, Debug, Default)]
 pub struct Outline(pub Vec<Section>);
 
 impl Outline {
     pub fn new(trace: &Trace) -> Self {
-        let tracks = &trace.tracks;
-        // Where nothing is known to run, a processor's lane has only its own interrupts and events.
-        let mut processors =
-            if has(tracks.all(), Kind::Running) { trace.processors.clone() } else { Vec::new() };
-        processors.extend(tracks.of_class(TrackClass::Processor).iter().map(|(track, _)| *track));
-        processors.sort_unstable();
-        processors.dedup();
-        let processors: Vec<TrackInfo> =
-            processors.into_iter().map(|track| (track, tracks.facts(track))).collect();
-
-        let (background, threads) =
-            thread_groups(trace).into_iter().partition::<Vec<_>, _>(|group| group.is_background);
-        let mut sections = vec![
-            Section::of_items(SectionKind::Program, program_items(trace)),
-            Section::of_tracks(trace, SectionKind::Processors, &processors),
-        ];
-        sections.extend(threads);
-        sections.extend(named_groups(trace, TrackClass::Tasks, SectionKind::Tasks));
-        sections.extend(named_groups(trace, TrackClass::Counter, SectionKind::Counters));
-        sections.extend(background);
-        sections.push(Section::of_tracks(trace, SectionKind::Carriers, tracks.of_class(TrackClass::Carrier)));
-        sections.retain(|section| !section.is_empty());
+        let (inputs, mut sections) = (trace.inputs.list(), Vec::new());
+        for input in inputs.iter().map(|placed| placed.placement.input) {
+            let heading = (inputs.len() > 1).then(|| Section::of_items(SectionKind::Input, Vec::new()));
+            let own = sections_of(trace, input).into_iter().filter(|section| !section.is_empty());
+            sections.extend(heading.into_iter().chain(own).map(|section| Section { input, ..section }));
+        }
         Self(sections)
     }
 
@@ -221,8 +233,43 @@ impl Outline {
             };
             Section { members, ..section.clone() }
         };
-        Self(self.0.iter().map(narrow).filter(|section| !section.is_empty()).collect())
+        let mut sections: Vec<Section> = self.0.iter().map(narrow).collect();
+        let in_use: FxHashSet<InputId> =
+            sections.iter().filter(|it| !it.is_empty()).map(|it| it.input).collect();
+        sections.retain(|it| !it.is_empty() || it.kind == SectionKind::Input && in_use.contains(&it.input));
+        Self(sections)
     }
+}
+
+fn sections_of(trace: &Trace, input: InputId) -> Vec<Section> {
+    let of_class = |class| trace.tracks.of_input(class, input);
+    // Where nothing is known to run, a processor's lane has only its own interrupts and events.
+    let all = if has(of_class(TrackClass::Thread), Kind::Running) { &trace.processors[..] } else { &[] };
+    let later = &all[all.partition_point(|processor| processor.input() < input)..];
+    let mut processors: Vec<Track> = later.iter().copied().take_while(|it| it.input() == input).collect();
+    processors.extend(of_class(TrackClass::Processor).iter().map(|(track, _)| *track));
+    processors.sort_unstable();
+    processors.dedup();
+    let processors: Vec<TrackInfo> =
+        processors.into_iter().map(|track| (track, trace.tracks.facts(track))).collect();
+
+    let groups = thread_groups(trace, of_class(TrackClass::Thread));
+    let (background, threads) = groups.into_iter().partition::<Vec<_>, _>(|group| group.is_background);
+    let mut sections = vec![
+        Section::of_items(SectionKind::Program, program_items(trace, input)),
+        Section::of_tracks(trace, SectionKind::Processors, &processors),
+    ];
+    sections.extend(threads);
+    sections.extend(named_groups(trace, of_class(TrackClass::Tasks), SectionKind::Tasks));
+    sections.extend(named_groups(trace, of_class(TrackClass::Counter), SectionKind::Counters));
+    sections.extend(background);
+    sections.push(Section::of_tracks(trace, SectionKind::Carriers, of_class(TrackClass::Carrier)));
+    sections
+}
+
+/// The heap of the input that a track belongs to.
+fn heap_beside(trace: &Trace, track: Track) -> Track {
+    trace.inputs.of_track(track).input.meta.heap.in_input(track.input())
 }
 
 fn has(tracks: &[TrackInfo], kind: Kind) -> bool {
@@ -230,21 +277,26 @@ fn has(tracks: &[TrackInfo], kind: Kind) -> bool {
 }
 
 /// The counts of threads, the heap, collections, pauses, and whatever else is on a global track.
-fn program_items(trace: &Trace) -> Vec<Item> {
+fn program_items(trace: &Trace, input: InputId) -> Vec<Item> {
     const WITH_OWN_LANE: [Kind; 2] = [Kind::GcCycle, Kind::Pause];
-    let (tracks, heap) = (&trace.tracks, trace.meta().heap);
-    let globals = tracks.of_class(TrackClass::Global);
+    let (tracks, heap) = (&trace.tracks, heap_beside(trace, Track::GLOBAL.in_input(input)));
+    let (globals, threads) =
+        (tracks.of_input(TrackClass::Global, input), tracks.of_input(TrackClass::Thread, input));
     // A kernel's trace has a thread only from its first event on, so counts of all threads would mislead.
-    let knows_all_threads = !tracks.of_class(TrackClass::Carrier).is_empty();
+    let knows_all_threads = !tracks.of_input(TrackClass::Carrier, input).is_empty();
     let counts = StateSet::EACH.into_iter().filter(|states| match states {
-        StateSet::Running => has(tracks.all(), Kind::Running),
-        StateSet::Runnable => has(tracks.all(), Kind::Runnable),
+        StateSet::Running => has(threads, Kind::Running),
+        StateSet::Runnable => has(threads, Kind::Runnable),
         StateSet::Blocked | StateSet::All => knows_all_threads,
     });
-    let mut items: Vec<Item> = counts.map(Lane::StateCount).map(Item::Lane).collect();
+    let mut items: Vec<Item> = counts.map(|states| Lane::StateCount(input, states)).map(Item::Lane).collect();
     items.extend(tracks.facts(heap).has(Kind::Counter).then_some(Item::Track(heap)));
     items.extend(
-        WITH_OWN_LANE.into_iter().filter(|&kind| has(globals, kind)).map(Lane::Global).map(Item::Lane),
+        WITH_OWN_LANE
+            .into_iter()
+            .filter(|&kind| has(globals, kind))
+            .map(|kind| Lane::Global(input, kind))
+            .map(Item::Lane),
     );
     for (track, facts) in globals {
         let is_other = |kind| facts.has(kind) && !WITH_OWN_LANE.contains(&kind);
@@ -259,8 +311,8 @@ fn grouped<'a>(tracks: impl Iterator<Item = &'a TrackInfo>) -> FxHashMap<Label, 
     groups
 }
 
-fn named_groups(trace: &Trace, class: TrackClass, kind: fn(Label) -> SectionKind) -> Vec<Section> {
-    let tracks = trace.tracks.of_class(class).iter().filter(|(track, _)| *track != trace.meta().heap);
+fn named_groups(trace: &Trace, tracks: &[TrackInfo], kind: fn(Label) -> SectionKind) -> Vec<Section> {
+    let tracks = tracks.iter().filter(|(track, _)| *track != heap_beside(trace, *track));
     let section = |(group, mut members): (Label, Vec<&TrackInfo>)| {
         members.sort_by_cached_key(|(track, _)| (trace.track_rank(*track), trace.track_name(*track).name));
         Section::of_tracks(trace, kind(group), members)
@@ -272,7 +324,7 @@ fn named_groups(trace: &Trace, class: TrackClass, kind: fn(Label) -> SectionKind
 
 /// A section for each group of threads. Those that ran longest come first, and ties keep the file's own
 /// order.
-fn thread_groups(trace: &Trace) -> Vec<Section> {
+fn thread_groups(trace: &Trace, threads: &[TrackInfo]) -> Vec<Section> {
     let running = |track: Track| trace.tally.run_time(track);
     let section = |(group, mut members): (Label, Vec<&TrackInfo>)| {
         let is_large_group = members.len() > LARGE_GROUP;
@@ -288,7 +340,7 @@ fn thread_groups(trace: &Trace) -> Vec<Section> {
             ..Section::of_tracks(trace, SectionKind::Threads(group), members.iter().copied())
         }
     };
-    let groups = grouped(trace.tracks.of_class(TrackClass::Thread).iter());
+    let groups = grouped(threads.iter());
     let mut sections: Vec<Section> = groups.into_iter().map(section).collect();
     sections.sort_by_cached_key(|section| {
         let first = section.item(0).track();

@@ -134,8 +134,8 @@ impl LaneBuilder {
     fn new(lane: Lane, grid: Grid, max_nested: usize) -> Self {
         let (min_kept_length, max_kept) = match lane {
             Lane::Spans(_) => (grid.cell, max_nested),
-            Lane::StateCount(_) => (grid.cell, STATE_COUNT_SPANS),
-            Lane::Group(_) | Lane::Instants(_) => (Nanos::MAX, 0),
+            Lane::StateCount(..) => (grid.cell, STATE_COUNT_SPANS),
+            Lane::Group(..) | Lane::Instants(_) => (Nanos::MAX, 0),
             // These do not overlap, or at least should not.
             _ => (grid.cell, grid.count + 2),
         };
@@ -174,7 +174,7 @@ impl LaneBuilder {
             self.sequence.1 += 1;
             self.kept.push((*span, self.sequence));
         }
-        if !is_long || matches!(self.lane, Lane::StateCount(_)) {
+        if !is_long || matches!(self.lane, Lane::StateCount(..)) {
             self.add_to_cells(span);
         }
         if is_long && self.kept.len() > self.max_kept + self.max_kept / 2 {
@@ -190,7 +190,7 @@ impl LaneBuilder {
         self.kept.select_nth_unstable_by_key(self.max_kept, |(span, _)| by_length(span));
         self.min_kept_length = self.min_kept_length.max(self.kept[self.max_kept].0.duration());
         let mut shorter = self.kept.split_off(self.max_kept);
-        if !matches!(self.lane, Lane::StateCount(_)) {
+        if !matches!(self.lane, Lane::StateCount(..)) {
             shorter.sort_unstable_by_key(|(span, _)| (span.start, Reverse(span.end)));
             self.outermost.clear();
             shorter.iter().for_each(|(span, _)| self.add_to_cells(span));

@@ -25,7 +25,7 @@ impl LaneCells {
     pub fn new(raster: &Raster, lane: Lane, screen: Grid) -> Option<Self> {
         let stored = raster.lane(lane)?;
         let mut resampled =
-            Self { sums_include_kept: matches!(lane, Lane::StateCount(_)), ..Self::default() };
+            Self { sums_include_kept: matches!(lane, Lane::StateCount(..)), ..Self::default() };
         let fine = raster.grid;
         // Short spans are drawn below the deepest span that encloses the longest in their cell.
         let mut below = vec![0; fine.count];

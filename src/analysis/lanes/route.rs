@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::lane::{Lane, StateSet, carrier_of, processor_of};
 use crate::engine::Trace;
-use crate::model::{Cache, Kind, Span, Track, TrackClass};
+use crate::model::{Cache, InputId, Kind, Span, Track, TrackClass};
 
 const NOT_REQUESTED: u32 = u32::MAX;
 const RECENT_TRACKS: usize = 4096;
@@ -19,14 +19,31 @@ struct Route {
     wants_others: bool,
 }
 
+/// The indices of the lanes that count one input's threads, or [`NOT_REQUESTED`].
+struct Counts {
+    by_kind: [u32; Kind::ALL.len()],
+    all: u32,
+}
+
+impl Counts {
+    fn new(input: InputId, positions: &FxHashMap<Lane, u32>) -> Self {
+        let count = |states| *positions.get(&Lane::StateCount(input, states)).unwrap_or(&NOT_REQUESTED);
+        let set_of = |kind| {
+            StateSet::EACH.into_iter().find(|&states| states != StateSet::All && states.contains(kind))
+        };
+        Self {
+            by_kind: Kind::ALL.map(|kind| set_of(kind).map_or(NOT_REQUESTED, count)),
+            all: count(StateSet::All),
+        }
+    }
+}
+
 /// Routes the spans of one worker.
 pub struct Router<'a> {
     trace: &'a Trace,
     positions: FxHashMap<Lane, u32>,
-    /// For each kind of state, the lane that counts it.
-    state_counts: [u32; Kind::ALL.len()],
-    /// The lane that counts every state.
-    thread_count: u32,
+    /// For each input up to the last that has such a lane, the lanes that count its threads.
+    counts: Vec<Counts>,
     has_groups: bool,
     has_carriers: bool,
     recent: Cache<Track, Route, RECENT_TRACKS>,
@@ -37,15 +54,13 @@ impl<'a> Router<'a> {
         let positions: FxHashMap<Lane, u32> = lanes.iter().copied().zip(0..).collect();
         let unknown =
             Route { states: NOT_REQUESTED, group: NOT_REQUESTED, runs: NOT_REQUESTED, wants_others: false };
-        let count = |states| *positions.get(&Lane::StateCount(states)).unwrap_or(&NOT_REQUESTED);
-        let set_of = |kind| {
-            StateSet::EACH.into_iter().find(|&states| states != StateSet::All && states.contains(kind))
-        };
+        let counted =
+            lanes.iter().filter(|lane| matches!(lane, Lane::StateCount(..))).map(|lane| lane.input().0);
+        let inputs = counted.max().into_iter().flat_map(|last| 0..=last);
         Self {
             trace,
-            state_counts: Kind::ALL.map(|kind| set_of(kind).map_or(NOT_REQUESTED, count)),
-            thread_count: count(StateSet::All),
-            has_groups: lanes.iter().any(|lane| matches!(lane, Lane::Group(_))),
+            counts: inputs.map(|input| Counts::new(InputId(input), &positions)).collect(),
+            has_groups: lanes.iter().any(|lane| matches!(lane, Lane::Group(..))),
             has_carriers: lanes
                 .iter()
                 .any(|lane| matches!(lane, Lane::Runs(track) if track.is(TrackClass::Carrier))),
@@ -60,8 +75,10 @@ impl<'a> Router<'a> {
         let own = self.route(span.track);
         let mut found = [NOT_REQUESTED; 6];
         if span.kind.is_state() {
-            (found[0], found[1]) = (own.states, self.state_counts[span.kind as usize]);
-            found[5] = self.thread_count;
+            found[0] = own.states;
+            if let Some(counts) = self.counts.get(span.track.input().index()) {
+                (found[1], found[5]) = (counts.by_kind[span.kind as usize], counts.all);
+            }
             // A group leaves out idle waits, which would hide the few members that are stuck.
             if !span.kind.is_wait() || matches!(span.kind, Kind::WaitLock | Kind::WaitDisk) {
                 found[2] = own.group;
@@ -89,7 +106,7 @@ impl<'a> Router<'a> {
 
     #[inline(never)]
     fn look_up(&mut self, track: Track) -> Route {
-        let group = self.has_groups.then(|| Lane::Group(self.trace.tracks.facts(track).group));
+        let group = self.has_groups.then(|| Lane::Group(track.input(), self.trace.tracks.facts(track).group));
         let others = [Lane::Spans(track), Lane::Instants(track), Lane::Counter(track)];
         let route = Route {
             states: self.position(Lane::States(track)),

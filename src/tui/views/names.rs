@@ -28,26 +28,27 @@ pub fn track(trace: &Trace, track: Track, room: usize) -> String {
 pub fn item(trace: &Trace, item: Item, room: usize) -> String {
     match item {
         Item::Track(shown) => track(trace, shown, room),
-        Item::Lane(Lane::Global(Kind::Pause)) => "pauses".into(),
-        Item::Lane(Lane::Global(kind)) => kind.name().into(),
-        Item::Lane(Lane::StateCount(states)) => match states {
+        Item::Lane(Lane::Global(_, Kind::Pause)) => "pauses".into(),
+        Item::Lane(Lane::Global(_, kind)) => kind.name().into(),
+        Item::Lane(Lane::StateCount(input, states)) => match states {
             StateSet::Running => Kind::Running.name().into(),
             StateSet::Runnable => Kind::Runnable.name().into(),
             StateSet::Blocked => "blocked".into(),
-            StateSet::All => format!("{}s", trace.meta().vocabulary.thread),
+            StateSet::All => format!("{}s", trace.vocabulary(Track::GLOBAL.in_input(input)).thread),
         },
         Item::Lane(_) => String::new(),
     }
 }
 
 pub fn section(trace: &Trace, section: &Section) -> String {
-    let vocabulary = trace.meta().vocabulary;
+    let vocabulary = trace.inputs.list()[section.input.index()].input.meta.vocabulary;
     match section.kind {
         _ if !section.group().is_none() => trace.symbols().text(section.group()).to_string(),
         SectionKind::Processors => plural_title(vocabulary.processor),
         SectionKind::Threads(_) => plural_title(vocabulary.thread),
         SectionKind::Tasks(_) => plural_title(vocabulary.task),
         SectionKind::Counters(_) => "Counters".into(),
+        SectionKind::Input => trace.inputs.name(section.input),
         SectionKind::Carriers => "OS threads".into(),
         SectionKind::Related | SectionKind::Pinned | SectionKind::Program => "Related".into(),
     }
@@ -61,13 +62,14 @@ fn plural_title(word: &str) -> String {
 pub fn lane(trace: &Trace, lane: Lane) -> String {
     let has = |track, kind| trace.tracks.facts(track).has(kind);
     let word = match lane {
-        Lane::Spans(track) if has(track, Kind::Span) => trace.meta().vocabulary.span,
+        Lane::Spans(track) if has(track, Kind::Span) => trace.vocabulary(track).span,
         Lane::Spans(track) if has(track, Kind::Annotation) => "annotation",
         Lane::Spans(track) if has(track, Kind::Io) => "request",
         Lane::Spans(track) if has(track, Kind::Interrupt) => "interrupt",
         Lane::Spans(track) if has(track, Kind::KernelCall) => "syscall",
         Lane::Spans(track) if has(track, Kind::Gap) => "gap",
         Lane::Spans(_) => return "GC work".into(),
+        Lane::States(_) => return "kernel".into(),
         _ => "event",
     };
     format!("{word}s")

@@ -4,6 +4,7 @@ use super::details::Details;
 use super::lanes::Lanes;
 use super::paint::Painter;
 use crate::analysis::lanes::{Cell, Lane};
+use crate::analysis::words;
 use crate::model::Kind;
 use crate::tui::action::Action;
 use crate::tui::context::Context;
@@ -20,6 +21,7 @@ pub fn describe(lanes: &Lanes, as_clock: bool, context: &Context) -> Details {
         }
         cell_facts.extend(in_cell(&painter, context).map(|breakdown| ("this cell", breakdown)));
     }
+    let kernel = lanes.kernel_cells(lanes.layout().y).and_then(|cells| cells.at(viewport.cursor_column()));
     let section = lanes.list().section(row.id.position);
     let mut details = match (lanes.list().item(row.id.position), &context.selected) {
         (None, _) => Details::of_section(trace, section, lanes.list().is_folded(section)),
@@ -30,6 +32,11 @@ pub fn describe(lanes: &Lanes, as_clock: bool, context: &Context) -> Details {
             Details::titled(names::item(trace, item, 60), if is_empty { advice } else { String::new() })
         }
     };
+    if let Some(state) = kernel.filter(|state| state.kind != Kind::Running) {
+        let (who, did, key) =
+            (words::who(trace, state.track), words::did(trace, state), Action::FollowBack.key());
+        details.add_first("kernel", format!("{who} {did} for {}; {key} follows", words::length_text(state)));
+    }
     if context.selected.is_some_and(|span| !context.scope.trace.keeps(&span)) {
         details.remark("  outside the scope");
     }
@@ -55,8 +62,8 @@ fn in_cell(painter: &Painter, Context { viewport, selected, .. }: &Context) -> O
     let is_mixed = selected.is_none_or(|span| !span.range().covers(painter.screen.cell_range(column)));
     let instants = painter.cells[column].time(Kind::Instant);
     match painter.lane {
-        Lane::StateCount(_) => Some(breakdown("waiting", names::average)? + " on average"),
-        Lane::Group(_) => Some(breakdown("on locks or disks", names::average)? + " on average"),
+        Lane::StateCount(..) => Some(breakdown("waiting", names::average)? + " on average"),
+        Lane::Group(..) => Some(breakdown("on locks or disks", names::average)? + " on average"),
         Lane::States(_) | Lane::Runs(_) if is_mixed => {
             breakdown("waiting", |share| names::average(share * 100.0) + "%")
         }

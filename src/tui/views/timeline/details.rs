@@ -9,7 +9,7 @@ use crate::analysis::words::length_text;
 use crate::analysis::words::{counted, telling_frame};
 use crate::engine::Trace;
 use crate::model::{Flags, Kind, Span, StackId, Track, TrackClass, text};
-use crate::report::{theme, wrap};
+use crate::report::{file, theme, wrap};
 use crate::tui::action::Action;
 use crate::tui::canvas::{self, Canvas};
 use crate::tui::page::TextPage;
@@ -67,13 +67,21 @@ impl Details {
     }
 
     pub fn of_section(trace: &Trace, section: &Section, is_folded: bool) -> Self {
-        let words = trace.meta().vocabulary;
+        let placed = &trace.inputs.list()[section.input.index()];
+        let words = placed.input.meta.vocabulary;
         let member = if matches!(section.kind, SectionKind::Threads(_)) { words.thread } else { "lane" };
         let mut about = format!("  {}", counted(section.len() as u64, member));
         if section.running > 0 {
             about += &format!(", which ran for {} in all", text::duration(section.running));
         }
+        if section.kind == SectionKind::Input {
+            about = format!("  {}", file::placement(&trace.inputs, placed));
+        }
         let mut details = Self::titled(names::section(trace, section), about);
+        if section.kind == SectionKind::Input && trace.inputs.files.len() > 1 {
+            let (earlier, later) = (Action::ShiftEarlier.key(), Action::ShiftLater.key());
+            details.footnotes.push(("", format!("{earlier} and {later} shift it by one cell")));
+        }
         if section.is_large_group() {
             let order = if section.running > 0 { ", the busiest first" } else { "" };
             details.add("listed", format!("the {}s that exist in the visible range{order}", words.thread));
@@ -97,6 +105,13 @@ impl Details {
     pub fn add(&mut self, name: &str, value: String) {
         // `Line::raw` would drop line breaks, which are to be spelt out.
         self.facts.push((name.into(), TextSpan::raw(value).into()));
+    }
+
+    /// Adds a fact that has to be seen even in a small pane.
+    pub fn add_first(&mut self, name: &str, value: String) {
+        self.add(name, value);
+        self.facts.rotate_right(1);
+        self.peer = self.peer.map(|position| position + 1);
     }
 
     /// Draws the facts and, beside them if there is room, the stacks.

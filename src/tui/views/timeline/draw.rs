@@ -6,7 +6,7 @@ use super::rows::Row;
 use super::state::Timeline;
 use super::{axis, banner};
 use crate::analysis::lanes::{Cell, Item, Lane, Section, SectionKind};
-use crate::engine::{Activity, Series};
+use crate::engine::{Activity, PlacedInput, Series};
 use crate::formats::TraceMeta;
 use crate::model::{Kind, Span, TrackClass, text};
 use crate::report::theme;
@@ -54,6 +54,9 @@ impl Timeline {
                 y == layout.y,
                 context,
             );
+            if let Some(kernel) = self.lanes.kernel_cells(y) {
+                kernel.draw(&mut canvas.area(left, y, context.viewport.columns(), 1), row);
+            }
             let label_room = if row.lane.is_some() { left.saturating_sub(1) } else { usize::MAX };
             self.draw_label(&mut canvas.area(0, y, label_room, 1), row, y == 0, context);
         }
@@ -104,7 +107,13 @@ impl Timeline {
         let (trace, list) = (&*context.trace, self.lanes.list());
         let section = list.section(row.id.position);
         let Some(item) = list.item(row.id.position) else {
-            return draw_heading(canvas, section, &names::section(trace, section), list.is_folded(section));
+            let (title, is_folded) = (names::section(trace, section), list.is_folded(section));
+            return match section.kind {
+                SectionKind::Input => {
+                    draw_input(canvas, &title, &trace.inputs.list()[section.input.index()], is_folded)
+                }
+                _ => draw_heading(canvas, section, &title, is_folded),
+            };
         };
         let indent = if list.has_heading(section) { 3 } else { 1 };
         if section.kind == SectionKind::Pinned {
@@ -157,6 +166,16 @@ impl Timeline {
     }
 }
 
+fn draw_input(canvas: &mut Canvas, name: &str, placed: &PlacedInput, is_folded: bool) {
+    canvas.rule(0);
+    let marker = format!(" {} ", if is_folded { '▸' } else { '▾' });
+    let x = canvas.text(0, 0, &marker, theme::ACCENT);
+    let x = canvas.text(x, 0, &format!("{} ", names::value(name, canvas.width() / 2)), theme::ACCENT);
+    if name != placed.input.meta.title {
+        canvas.text(x, 0, &format!(" {} ", placed.input.meta.title), theme::DIM);
+    }
+}
+
 fn draw_heading(canvas: &mut Canvas, section: &Section, title: &str, is_folded: bool) {
     let count = format!(" ×{}", text::count(section.len() as u64));
     let room = canvas.width().saturating_sub(canvas::width(&count) + 3);
@@ -170,7 +189,7 @@ fn draw_heading(canvas: &mut Canvas, section: &Section, title: &str, is_folded: 
 fn value_at_cursor(row: &Row, context: &Context) -> Option<String> {
     let (painter, column) = (Painter::new(row, context)?, context.viewport.cursor_column());
     match painter.lane {
-        Lane::StateCount(_) => Some(names::average(painter.count(column))),
+        Lane::StateCount(..) => Some(names::average(painter.count(column))),
         Lane::Counter(track) => Some(names::counter_value(
             painter.cells[column].longest()?.level(),
             context.trace.track_name(track).unit,

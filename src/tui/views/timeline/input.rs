@@ -111,6 +111,11 @@ impl View for Timeline {
                 context.warn("this trace has no wall clock")
             }
             ToggleClock => self.settings.as_clock ^= true,
+            ShiftEarlier | ShiftLater => match self.lanes.selected_input() {
+                _ if context.trace.inputs.files.len() == 1 => context.warn("there is only one file to shift"),
+                Some(input) => context.shift(input, if action == ShiftLater { 1 } else { -1 }),
+                None => context.warn("select a lane first"),
+            },
             ToggleDetails => self.settings.hides_details ^= true,
             Escape if !was_moving => self.escape(context),
             _ => {}
@@ -169,7 +174,7 @@ impl Timeline {
     /// Zooms toward the selected span. On a count or a counter, the span that merely lies under the
     /// cursor is not what the user is looking at.
     fn zoom(&mut self, action: Action, context: &mut Context) {
-        let is_graph = matches!(self.lanes.selected_lane(), Some(Lane::StateCount(_) | Lane::Counter(_)));
+        let is_graph = matches!(self.lanes.selected_lane(), Some(Lane::StateCount(..) | Lane::Counter(_)));
         if let Some(span) = context.selected.filter(|_| self.selection.span().is_some() || !is_graph) {
             self.selection.hold_for_zoom(span, &mut context.viewport);
         }

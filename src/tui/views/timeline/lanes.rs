@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::kernel::KernelCells;
 use super::list::{Bookmark, LaneList, MAX_RELATED, Position};
 use super::rasters::RasterCache;
 use super::rows::{Row, RowId, RowLayout, RowLimit, RowSource};
 use super::selection::Selection;
 use crate::analysis::lanes::{Cell, Item, Lane, Outline, Section, SectionKind};
 use crate::engine::Trace;
-use crate::model::{Span, Track};
+use crate::model::{InputId, Span, Track};
 use crate::query::Query;
 use crate::tui::action::Action;
 use crate::tui::context::Context;
@@ -25,6 +26,8 @@ pub struct Lanes {
     rasters: RasterCache,
     /// The heap's goal in each column, while the heap is on the screen.
     heap_goal: Vec<Cell>,
+    /// For each row on the screen.
+    kernel_cells: Vec<KernelCells>,
     in_scope: Job<(), Arc<Outline>>,
     /// The filter from before a reload or a change of scope, until the lanes to apply it to are known.
     filter_to_repeat: Option<Query>,
@@ -42,9 +45,9 @@ pub struct LanesPosition {
 /// so sections are kept by name.
 pub struct SavedLanes {
     position: LanesPosition,
-    selected_section: Option<String>,
+    selected_section: Option<(InputId, String)>,
     pinned: Vec<Item>,
-    folds: FxHashMap<String, bool>,
+    folds: FxHashMap<(InputId, String), bool>,
     row_limits: FxHashMap<Item, RowLimit>,
     filter: Option<Query>,
 }
@@ -53,10 +56,7 @@ impl Lanes {
     pub fn new(outline: Outline) -> Self {
         let (list, mut layout) = (LaneList::new(outline), RowLayout::default());
         // Start on a lane rather than a heading, so that the pane has something to show.
-        let is_open = |top: &Position| !list.is_folded(list.section(*top));
-        layout.select(
-            list.first().map(|top| if is_open(&top) { Position { index: Some(0), ..top } } else { top }),
-        );
+        layout.select(list.first_item());
         Self { list, layout, rasters: RasterCache::new(), ..Self::default() }
     }
 
@@ -70,6 +70,16 @@ impl Lanes {
 
     pub fn heap_goal(&self) -> &[Cell] {
         &self.heap_goal
+    }
+
+    /// The kernel's states under the row on line `y`.
+    pub fn kernel_cells(&self, y: usize) -> Option<&KernelCells> {
+        self.kernel_cells.get(y)
+    }
+
+    pub fn selected_input(&self) -> Option<InputId> {
+        let heading = self.selected_heading().filter(|section| section.kind != SectionKind::Related);
+        heading.map(|section| section.input).or(self.selected_item().map(Item::input))
     }
 
     /// Whether every visible cell was added up from the spans in it, and not resampled.
@@ -88,7 +98,7 @@ impl Lanes {
 
     /// `None` on a heading, even if it shows its group's activity.
     pub fn selected_lane(&self) -> Option<Lane> {
-        self.layout.selected_row()?.lane.filter(|lane| !matches!(lane, Lane::Group(_)))
+        self.layout.selected_row()?.lane.filter(|lane| !matches!(lane, Lane::Group(..)))
     }
 
     /// The longest span in a column of the selected row.
@@ -110,6 +120,8 @@ impl Lanes {
             let goal = self.rasters.cells(Lane::Counter(meta.heap_goal), trace);
             self.heap_goal.extend(goal.into_iter().flat_map(|goal| goal.row(0, context.viewport.grid())));
         }
+        let under = |row: &Row| KernelCells::under(row, &mut self.rasters, &mut visible, context);
+        self.kernel_cells = self.layout.rows.iter().map(under).collect();
         self.rasters.request(&visible, || self.layout.nearby_lanes(&self.list, context), context);
     }
 
@@ -189,15 +201,15 @@ impl Lanes {
             self.edit(|list| list.set_related([item]));
         }
         if let Some(position) = self.list.locate(item) {
-            self.list.set_folded(self.list.section(position).kind, false);
+            self.list.unfold(position);
             self.layout.reveal(position);
         }
     }
 
     pub fn reveal_section(&mut self, kind: SectionKind) {
         self.clear_filter();
-        self.list.set_folded(kind, false);
         if let Some(top) = self.list.locate_section(kind) {
+            self.list.unfold(top);
             self.layout.reveal(top);
         }
     }
@@ -266,13 +278,13 @@ impl Lanes {
             Some(RowLimit::All) => Some((item, Some(RowLimit::One))),
             None => (rows > 1).then_some((item, Some(RowLimit::One))),
         };
-        let section = self.list.section(position);
         match self.selected_item().and_then(next) {
             Some((item, Some(limit))) => _ = self.layout.row_limits.insert(item, limit),
             Some((item, None)) => _ = self.layout.row_limits.remove(&item),
-            None if self.list.has_heading(section) => {
-                self.layout.reveal(Position { index: None, ..position });
-                self.list.set_folded(section.kind, !self.list.is_folded(section));
+            None if let Some(heading) = self.list.heading_over(position) => {
+                let section = self.list.section(heading);
+                self.layout.reveal(heading);
+                self.list.set_folded(section.id(), !self.list.is_folded(section));
             }
             None => {}
         }
@@ -294,7 +306,7 @@ impl Lanes {
     }
 
     pub fn save(&self, trace: &Trace) -> SavedLanes {
-        let name = |section| names::section(trace, section);
+        let name = |section: &Section| (section.input, names::section(trace, section));
         SavedLanes {
             position: self.position(),
             selected_section: self.selected_position().map(|position| name(self.list.section(position))),
@@ -309,20 +321,20 @@ impl Lanes {
         let LanesPosition { bookmark, row, y, related } = saved.position;
         let (mut selected_section, mut changed_folds) = (None, Vec::new());
         for (section, folded) in self.list.folds() {
-            let name = names::section(trace, section);
+            let name = (section.input, names::section(trace, section));
             changed_folds
-                .extend((saved.folds.get(&name) == Some(&!folded)).then_some((section.kind, !folded)));
+                .extend((saved.folds.get(&name) == Some(&!folded)).then_some((section.id(), !folded)));
             selected_section =
-                selected_section.or((saved.selected_section == Some(name)).then_some(section.kind));
+                selected_section.or((saved.selected_section == Some(name)).then_some(section.id()));
         }
         self.edit(|list| {
-            changed_folds.into_iter().for_each(|(kind, folded)| list.set_folded(kind, folded));
+            changed_folds.into_iter().for_each(|(id, folded)| list.set_folded(id, folded));
             saved.pinned.into_iter().for_each(|item| list.toggle_pin(item));
             list.set_related(related);
         });
         self.filter_to_repeat = saved.filter;
         match (selected_section, bookmark.and_then(|Bookmark(_, item)| item)) {
-            (Some(kind), item) => self.layout.select(self.list.find(Some(Bookmark(kind, item)))),
+            (Some(id), item) => self.layout.select(self.list.find(Some(Bookmark(id, item)))),
             (None, Some(item)) => self.reveal(item),
             (None, None) => {}
         }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::analysis::lanes::{Item, Outline, Section, SectionKind};
+use crate::analysis::lanes::{Item, Outline, Section, SectionId, SectionKind};
+use crate::model::InputId;
 use crate::query::Query;
 use crate::tui::context::Context;
 
@@ -13,6 +14,8 @@ const PINNED: usize = 0;
 /// A section with more items than this starts folded, unless it is the only group of threads or
 /// fewer items than this would be left to see.
 const MAX_UNFOLDED: usize = 16;
+/// With more inputs than this, each starts folded.
+const MAX_UNFOLDED_INPUTS: usize = 8;
 pub const MAX_RELATED: usize = 12;
 
 /// An item or a heading, by its indices. It is valid until the list changes.
@@ -25,7 +28,7 @@ pub struct Position {
 
 /// An item or a heading, in terms that stay valid when the list changes.
 #[derive(Clone, Copy, Debug)]
-pub struct Bookmark(pub SectionKind, pub Option<Item>);
+pub struct Bookmark(pub SectionId, pub Option<Item>);
 
 /// The sections in order: pinned lanes, the program's, the related ones, and the rest of the outline.
 #[derive(Default)]
@@ -40,12 +43,16 @@ pub struct LaneList {
     sections: Vec<Section>,
     /// The folded sections. The value is true if a section was folded by default, in which case a filter
     /// or a scope opens it.
-    folded: FxHashMap<SectionKind, bool>,
+    folded: FxHashMap<SectionId, bool>,
 }
 
 impl LaneList {
     pub fn new(outline: Outline) -> Self {
-        let folded = folded_at_first(&outline).map(|section| (section.kind, true)).collect();
+        let inputs = || outline.0.chunk_by(|one, next| one.input == next.input);
+        let has_many = inputs().count() > MAX_UNFOLDED_INPUTS;
+        let headings = outline.0.iter().filter(|section| has_many && section.kind == SectionKind::Input);
+        let folded =
+            inputs().flat_map(folded_at_first).chain(headings).map(|section| (section.id(), true)).collect();
         let mut list = Self { outline: Arc::new(outline), folded, ..Self::default() };
         list.arrange();
         list
@@ -69,34 +76,51 @@ impl LaneList {
         match section.kind {
             SectionKind::Pinned | SectionKind::Program => false,
             SectionKind::Threads(_) | SectionKind::Tasks(_) | SectionKind::Counters(_) => section.len() > 1,
+            SectionKind::Input => true,
             _ => !section.is_empty(),
         }
     }
 
     pub fn is_folded(&self, section: &Section) -> bool {
-        self.has_heading(section)
-            && self
-                .folded
-                .get(&section.kind)
-                .is_some_and(|&by_default| !by_default || self.filter.is_none() && !self.has_scope())
+        self.has_heading(section) && self.is_set_folded(section.id())
     }
 
     /// Each section that can be folded, and whether it is when no filter opens it.
     pub fn folds(&self) -> impl Iterator<Item = (&Section, bool)> {
         let foldable = self.outline.0.iter().filter(|section| self.has_heading(section));
-        foldable.map(|section| (section, self.folded.contains_key(&section.kind)))
+        foldable.map(|section| (section, self.folded.contains_key(&section.id())))
     }
 
-    pub fn set_folded(&mut self, kind: SectionKind, folded: bool) {
-        _ = if folded { self.folded.insert(kind, false) } else { self.folded.remove(&kind) };
+    pub fn set_folded(&mut self, id: SectionId, folded: bool) {
+        _ = if folded { self.folded.insert(id, false) } else { self.folded.remove(&id) };
     }
 
-    /// Folds every section if any is open, and otherwise opens them all.
+    /// Unfolds the section of a position, and its input.
+    pub fn unfold(&mut self, position: Position) {
+        let section = &self.sections[position.section];
+        self.folded.remove(&section.id());
+        if self.is_hidden(section) {
+            self.folded.remove(&(section.input, SectionKind::Input));
+        }
+    }
+
+    /// The section that Space folds from a position: its own or, if that has no heading, its input's.
+    pub fn heading_over(&self, position: Position) -> Option<Position> {
+        let own = self.section(position);
+        let is_over = |section: &Section| section.id() == (own.input, SectionKind::Input);
+        let section = match self.has_heading(own) {
+            true => position.section,
+            false => self.sections[..position.section].iter().rposition(is_over)?,
+        };
+        Some(Position { section, index: None })
+    }
+
+    /// Folds every group if any is open, and otherwise opens them all, and every input.
     pub fn toggle_all(&mut self) {
-        let any_open =
-            self.sections.iter().any(|section| self.has_heading(section) && !self.is_folded(section));
-        self.folded =
-            self.sections.iter().filter(|_| any_open).map(|section| (section.kind, false)).collect();
+        let groups = || self.sections.iter().filter(|section| section.kind != SectionKind::Input);
+        let any_open = groups().any(|section| self.has_heading(section) && self.shows_items(section));
+        let folded: Vec<_> = groups().map(|section| (section.id(), false)).collect();
+        if any_open { self.folded.extend(folded) } else { self.folded.clear() }
     }
 
     pub fn has_scope(&self) -> bool {
@@ -145,22 +169,23 @@ impl LaneList {
                 self.related.push(item);
             }
         }
-        self.folded.remove(&SectionKind::Related);
+        self.folded.remove(&(InputId::FIRST, SectionKind::Related));
         self.arrange();
     }
 
     pub fn bookmark(&self, position: Position) -> Option<Bookmark> {
-        Some(Bookmark(self.sections.get(position.section)?.kind, self.item(position)))
+        Some(Bookmark(self.sections.get(position.section)?.id(), self.item(position)))
     }
 
     /// Finds the bookmarked item, or else its heading, or else the top of the list.
     pub fn find(&self, bookmark: Option<Bookmark>) -> Option<Position> {
-        let found = bookmark.and_then(|Bookmark(kind, item)| {
-            let section = self.sections.iter().position(|section| section.kind == kind)?;
+        let found = bookmark.and_then(|Bookmark(id, item)| {
+            let section = self.sections.iter().position(|section| section.id() == id)?;
             let members = &self.sections[section];
             let index =
-                members.items().position(|member| Some(member) == item).filter(|_| !self.is_folded(members));
-            let elsewhere = || self.locate(item?).filter(|&position| !self.is_folded(self.section(position)));
+                members.items().position(|member| Some(member) == item).filter(|_| self.shows_items(members));
+            let elsewhere =
+                || self.locate(item?).filter(|&position| self.shows_items(self.section(position)));
             index
                 .map(|index| Position { section, index: Some(index) })
                 .or_else(elsewhere)
@@ -178,7 +203,7 @@ impl LaneList {
     }
 
     pub fn locate_section(&self, kind: SectionKind) -> Option<Position> {
-        self.top_of(self.sections.iter().position(|section| section.kind == kind)?)
+        self.start_of(self.sections.iter().position(|section| section.kind == kind)?)
     }
 
     pub fn first(&self) -> Option<Position> {
@@ -203,7 +228,8 @@ impl LaneList {
         let slots = move |section: usize| {
             let members = &self.sections[section];
             let items = if self.is_folded(members) { 0 } else { members.len() };
-            let mut slots = usize::from(!self.has_heading(members))..items + 1;
+            let end = if self.is_hidden(members) { 0 } else { items + 1 };
+            let mut slots = usize::from(!self.has_heading(members))..end;
             if let Some(from) = from.filter(|from| from.section == section) {
                 let slot = from.index.map_or(0, |index| index + 1);
                 slots = if down { slot + 1..slots.end } else { slots.start..slot.min(slots.end) };
@@ -220,9 +246,37 @@ impl LaneList {
         }
     }
 
+    /// The first item that is not folded away or, failing that, the top of the list.
+    pub fn first_item(&self) -> Option<Position> {
+        let section = self.sections.iter().position(|section| !section.is_empty());
+        let open = section.filter(|&section| self.shows_items(&self.sections[section]));
+        open.map(|section| Position { section, index: Some(0) }).or(self.first())
+    }
+
+    /// Whether it lies in an input that is folded.
+    fn is_hidden(&self, section: &Section) -> bool {
+        !matches!(section.kind, SectionKind::Pinned | SectionKind::Related | SectionKind::Input)
+            && self.is_set_folded((section.input, SectionKind::Input))
+    }
+
+    fn shows_items(&self, section: &Section) -> bool {
+        !self.is_folded(section) && !self.is_hidden(section)
+    }
+
+    fn is_set_folded(&self, id: SectionId) -> bool {
+        self.folded
+            .get(&id)
+            .is_some_and(|&by_default| !by_default || self.filter.is_none() && !self.has_scope())
+    }
+
     fn top_of(&self, section: usize) -> Option<Position> {
+        self.start_of(section).filter(|_| !self.is_hidden(&self.sections[section]))
+    }
+
+    fn start_of(&self, section: usize) -> Option<Position> {
         let members = &self.sections[section];
-        (!members.is_empty()).then(|| Position { section, index: (!self.has_heading(members)).then_some(0) })
+        (!members.is_empty() || members.kind == SectionKind::Input)
+            .then(|| Position { section, index: (!self.has_heading(members)).then_some(0) })
     }
 
     fn arrange(&mut self) {
@@ -236,15 +290,16 @@ impl LaneList {
     }
 }
 
-fn folded_at_first(outline: &Outline) -> impl Iterator<Item = &Section> {
+/// `sections` are those of one input.
+fn folded_at_first(sections: &[Section]) -> impl Iterator<Item = &Section> {
     let is_threads =
         |section: &Section| matches!(section.kind, SectionKind::Threads(_)) && !section.is_background;
-    let groups = outline.0.iter().filter(|section| is_threads(section)).count();
+    let groups = sections.iter().filter(|section| is_threads(section)).count();
     let is_long =
         move |section: &Section| section.len() > MAX_UNFOLDED && !(is_threads(section) && groups == 1);
     let lines = |section: &Section| if section.is_background || is_long(section) { 1 } else { section.len() };
-    let mut listed: usize = outline.0.iter().map(lines).sum();
-    outline.0.iter().filter(move |section| {
+    let mut listed: usize = sections.iter().map(lines).sum();
+    sections.iter().filter(move |section| {
         let is_needed = is_long(section) && !section.is_background && listed < MAX_UNFOLDED;
         listed += if is_needed { section.len() } else { 0 };
         section.is_background || is_long(section) && !is_needed

@@ -13,7 +13,7 @@
 //! `navigation` moves all four parts to what was found. `input` and `mouse` handle the user's actions.
 //!
 //! `geometry` divides the screen, and `draw` fills it with `banner`, `axis`, `paint` (the cells of a
-//! row) and `details` (the pane at the bottom, whose content `describe` picks).
+//! row), `kernel` (the kernel's states over them) and `details` (the pane at the bottom, whose content `describe` picks).
 //!
 //! No key waits for the file: a lane is drawn from whichever raster is at hand until a better one is ready.
 
@@ -25,6 +25,7 @@ mod draw;
 mod geometry;
 mod history;
 mod input;
+mod kernel;
 mod lanes;
 mod list;
 mod lookup;

@@ -53,8 +53,8 @@ impl<'a> Painter<'a> {
     /// `ceiling` is a value that a counter's scale should reach, such as the heap's goal.
     pub fn draw(&self, canvas: &mut Canvas, ceiling: f64) {
         match self.lane {
-            Lane::StateCount(states) => self.state_count(canvas, states),
-            Lane::Group(_) => self.group(canvas),
+            Lane::StateCount(_, states) => self.state_count(canvas, states),
+            Lane::Group(..) => self.group(canvas),
             Lane::Counter(_) => counter(canvas, self.cells, ceiling),
             Lane::Instants(_) => self.instants(canvas),
             _ => self.spans(canvas),
@@ -150,7 +150,7 @@ impl<'a> Painter<'a> {
             _ if matches!(longest.kind, Kind::Pause | Kind::Gap) => {
                 (theme::glyph(longest.kind), self.color(longest))
             }
-            Lane::Spans(_) | Lane::Global(_) => (block, self.color(longest)),
+            Lane::Spans(_) | Lane::Global(..) => (block, self.color(longest)),
             _ if busy == 0.0 && longest.kind.is_wait() => (theme::glyph(longest.kind), self.color(longest)),
             _ if mostly != Kind::Running && busy > 0.5 => (theme::glyph(mostly), theme::color(mostly)),
             _ if is_stuck || longest.kind == mostly || self.is_match(longest) => (block, self.color(longest)),

@@ -84,7 +84,7 @@ pub struct RasterCache {
     need: Option<Requirement>,
     resampled: FxHashMap<Lane, Option<LaneCells>>,
     is_exact: bool,
-    /// The trace's activity is that of all spans, so within a scope it cannot stand in for a raster.
+    /// The trace's activity is that of all spans, so within a scope, or for one of several inputs, it cannot stand in for a raster.
     has_scope: bool,
 }
 
@@ -120,8 +120,9 @@ impl RasterCache {
             let screen = self.need?.screen;
             let raster = self.best(lane).map(|best| &self.rasters[best]);
             let cells = match lane {
-                Lane::StateCount(states)
+                Lane::StateCount(_, states)
                     if !self.has_scope
+                        && trace.inputs.list().len() == 1
                         && raster.is_none_or(|raster| !raster.grid.range().covers(screen.range())) =>
                 {
                     Some(LaneCells::of_activity(&trace.activity, states, screen))

@@ -83,7 +83,7 @@ pub fn lanes_at(list: &LaneList, position: Position, trace: &Trace) -> SmallVec<
     match (list.item(position), section.kind) {
         (Some(item), _) => item.lanes(trace),
         (None, SectionKind::Threads(group)) if list.is_folded(section) && section.has_states => {
-            [Lane::Group(group)].into_iter().collect()
+            [Lane::Group(section.input, group)].into_iter().collect()
         }
         (None, _) => Default::default(),
     }

@@ -189,7 +189,7 @@ impl Profile {
         let mut samples = trace.tally.iter().filter(|(key, _)| key.kind == Kind::Sample);
         let unit = match kind {
             ProfileKind::Cpu if samples.all(|(_, stats)| stats.weight() == stats.count()) => Weight::Samples,
-            ProfileKind::Cpu => Weight::Events,
+            ProfileKind::Cpu if !trace.meta().weights_in_nanos => Weight::Events,
             _ => Weight::Nanoseconds,
         };
         Ok(Self { unit, nodes, merged_below })

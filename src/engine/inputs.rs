@@ -397,6 +397,7 @@ fn combined_meta(inputs: &Inputs, mut warnings: Warnings) -> TraceMeta {
         heap,
         heap_goal,
         processor_limit,
+        weights_in_nanos: list.iter().all(|placed| placed.input.meta.weights_in_nanos),
         title: titles.join(" + "),
         duration: end_of(list),
         slices: list.iter().flat_map(|placed| &placed.input.meta.slices).copied().collect(),

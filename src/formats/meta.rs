@@ -14,6 +14,8 @@ pub struct TraceMeta {
     pub clocks: ClockAnchors,
     /// Whether the file's text shows timestamps in microseconds, and not in seconds.
     pub stamps_in_micros: bool,
+    /// Whether the weights of its samples are nanoseconds of CPU time.
+    pub weights_in_nanos: bool,
     /// Each track's events must run forward from one slice to the next. Slices may overlap in time.
     pub slices: Vec<Slice>,
     /// The numbers of the processors, if the scan learns them. Replay adds those it meets.

@@ -74,6 +74,7 @@ impl<R: Recording> Scanned<R> {
             clocks: machine.clocks_at(timeline.origin),
             slices: timeline.slices.sizes(),
             processors,
+            weights_in_nanos: timeline.types.iter().any(SampleType::profiles_time),
             properties: machine.properties().into_iter().chain(profiled(&timeline.types)).collect(),
             warnings,
             ..TraceMeta::default()

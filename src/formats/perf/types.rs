@@ -42,6 +42,11 @@ impl SampleType {
         Self { label: symbols.label(&counter), name, purpose: Purpose::Instant, counter }
     }
 
+    /// Whether it makes the profile, and its period is a time.
+    pub fn profiles_time(&self) -> bool {
+        self.purpose == Purpose::Profile && matches!(&*self.counter, "cpu-clock" | "task-clock")
+    }
+
     pub fn tracepoint(name: String, role: Role, label: Label) -> Self {
         Self { name, label, purpose: Purpose::Tracepoint(role), counter: String::new() }
     }

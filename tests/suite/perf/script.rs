@@ -117,6 +117,16 @@ fn only_one_counter_makes_the_profile() {
 }
 
 #[test]
+fn the_period_of_a_clock_is_a_time() {
+    for (counter, key) in [("cpu-clock", "self_ns"), ("cycles", "self_weight")] {
+        let lines = [0, 1].map(|n| format!("a 12 1.00{n}000: 250000 {counter}: 10 f (/a)\n"));
+        let scratch = Scratch::with("script", lines.concat().as_bytes());
+        let top = scratch.run(&["top", "script", "--by", "functions", "--json"]).json();
+        assert_eq!(top["rows"][0][key], 500_000, "{top}");
+    }
+}
+
+#[test]
 fn bad_lines_are_counted_and_other_logs_are_not_taken() {
     let text = "a 12 1.000000: 1 cycles: 10 f (/a)\nWarning: chunks lost\na 12 1.000002: 1 cycles: 10 f (/a)\na 12 1.000003: 1 cyc";
     let trace = open(text.as_bytes());

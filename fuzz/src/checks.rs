@@ -3,10 +3,11 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use tracedive::analysis::{findings, when};
+use tracedive::analysis::findings;
 use tracedive::engine::{Inputs, Options};
 use tracedive::formats::{self, ClockAnchors, TraceMeta};
 use tracedive::model::{MAX_TIME, Progress, Span, TimeRange};
+use tracedive::query::when;
 use tracedive::source::{Capture, Source};
 
 /// The target for the parser that these bytes would go to.

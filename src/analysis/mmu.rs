@@ -3,9 +3,9 @@
 
 use parking_lot::Mutex;
 
-use super::when;
 use crate::engine::{Part, Trace};
 use crate::model::{Flags, Kind, Nanos, Progress, Result, Span, TimeRange, Track, text};
+use crate::query::when;
 
 /// The range is measured in at most this many cells, each a power of ten long.
 const MAX_CELLS: Nanos = 1 << 20;

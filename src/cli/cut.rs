@@ -8,11 +8,11 @@ use anyhow::Context as _;
 use super::context::Context;
 use super::destination::OutputArguments;
 use super::status;
-use crate::analysis::when;
 use crate::engine::Inputs;
 use crate::export::Content;
 use crate::formats::Generations;
 use crate::model::{Nanos, TimeRange, text};
+use crate::query::when;
 use crate::report::file::file_name;
 
 #[derive(Debug, clap::Args)]

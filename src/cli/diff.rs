@@ -11,8 +11,8 @@ use super::error::UsageError;
 use super::scope::{self, Scope, Scoped};
 use crate::analysis::diff::{Per, TableTotals};
 use crate::analysis::tables::TableKind;
-use crate::analysis::when;
 use crate::model::TimeRange;
+use crate::query::when;
 use crate::report::diff::{self, ComparedFile};
 
 const ROWS_PER_TABLE: usize = 5;

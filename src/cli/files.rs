@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use crate::analysis::when::When;
 use crate::model::Nanos;
+use crate::query::when::When;
 
 #[derive(Debug, clap::Args)]
 pub struct Files {

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use super::files::{self, Align};
 use super::size;
-use crate::analysis::when::When;
 use crate::model::Nanos;
+use crate::query::when::When;
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Options for every command")]

@@ -9,7 +9,7 @@ use super::error::UsageError;
 use super::files::Files;
 use super::scope::{Scope, Scoped};
 use crate::analysis::snapshot::Snapshot;
-use crate::analysis::when::When;
+use crate::query::when::When;
 use crate::report::threads;
 
 const ROWS_IN_TEXT: usize = 20;

@@ -1,8 +1,9 @@
-//! What the user asks for: which spans, grouped by what. Every view and command goes by these rules.
+//! What the user asks for: which times and which spans, grouped by what. Every view and command goes by these rules.
 //!
 //! | File | Job |
 //! |---|---|
 //! | `text` | Matching text in any case, and with `*` |
+//! | `when` | Times as people type them, and as they are shown back |
 //! | `field` | The values that a span has for a [`Field`] such as `thread` or an argument |
 //! | `syntax`, `parse` | The filter language: from typed text to a [`Query`] |
 //! | `filter` | A query compiled for one trace: a [`Filter`] |
@@ -20,6 +21,7 @@ mod keys;
 mod parse;
 mod syntax;
 mod text;
+pub mod when;
 
 pub use field::{Field, arguments_text, line_of};
 pub use filter::Filter;

@@ -16,7 +16,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::field::Field;
 use super::syntax::{Comparison, Expr, Query, Test, number};
-use crate::analysis::when::When;
+use super::when::When;
 use crate::model::{Nanos, text};
 
 const MAX_BYTES: usize = 4096;

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use crate::analysis::{when, words};
+use crate::analysis::words;
 use crate::engine::{AlignedBy, Inputs, PlacedInput, Trace};
 use crate::model::{Nanos, TimeRange, text};
+use crate::query::when;
 
 /// The keys that the JSON of each report on a file begins with.
 #[derive(Serialize)]

@@ -9,9 +9,9 @@ use super::file::{self, FileKeys, file_name};
 use super::output::Output;
 use super::text::Text;
 use super::theme;
-use crate::analysis::when;
 use crate::engine::Inputs;
 use crate::model::{TimeRange, text};
+use crate::query::when;
 
 #[derive(Serialize)]
 struct InfoJson<'a> {

@@ -10,10 +10,11 @@ use super::output::Output;
 use super::table::{Align, Table};
 use super::text::Text;
 use super::{csv, theme};
-use crate::analysis::{when, words};
+use crate::analysis::words;
 use crate::engine::Trace;
 use crate::model::{Error, Nanos, Result, Span, text};
 use crate::query;
+use crate::query::when;
 
 /// Text is lined up this many rows at a time, so that a long list need not be held.
 const ROWS_PER_TABLE: u64 = 1000;

@@ -12,9 +12,10 @@ use super::table::{Align, Table, limited};
 use super::text::Text;
 use super::theme;
 use crate::analysis::snapshot::{Crowd, Snapshot};
-use crate::analysis::{when, words};
+use crate::analysis::words;
 use crate::engine::Trace;
 use crate::model::{Flags, Kind, Nanos, TimeRange, text};
+use crate::query::when;
 
 /// How many crowds a summary shows.
 const STANDING_ROWS: usize = 3;

@@ -5,9 +5,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::context::Context;
-use crate::analysis::when;
 use crate::engine::Alignment;
 use crate::model::{Nanos, TimeRange, Track, text};
+use crate::query::when;
 
 /// The command that opens the same files in the same places, with the same range, scope and lane. The demo has
 /// no `paths`.

@@ -5,9 +5,9 @@ use rustc_hash::FxHashSet;
 
 use super::action::{self, KeyScope, Section};
 use super::page::TextPage;
-use crate::analysis::when;
 use crate::engine::Trace;
 use crate::model::{Kind, TrackClass, text};
+use crate::query::when;
 use crate::report::{file, theme, wrap};
 
 const COLUMN_WIDTH: usize = 70;

@@ -14,10 +14,10 @@ use super::views::timeline;
 use crate::analysis::findings::Baseline;
 use crate::analysis::lanes::Outline;
 use crate::analysis::select::{self, Selected};
-use crate::analysis::when::{self, When};
 use crate::analysis::why;
 use crate::engine::{self, Inputs, Location, Options, Preview, Trace};
 use crate::model::{self, Progress, TimeRange, text};
+use crate::query::when::{self, When};
 use crate::query::{self, Query};
 use crate::source::Capture;
 

@@ -4,8 +4,8 @@ use rustc_hash::FxHashSet;
 
 use super::context::{Context, by_length, total};
 use super::draft::{Draft, MILLISECOND};
-use crate::analysis::when;
 use crate::model::{Nanos, Span, TimeRange, Track};
+use crate::query::when;
 
 /// Spans this close together are always one episode.
 const SMALL_GAP: Nanos = 10 * MILLISECOND;

@@ -2,8 +2,8 @@
 
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
-use crate::analysis::when;
 use crate::model::{Nanos, Span, StackId, TimeRange, Track};
+use crate::query::when;
 
 /// The greater is the worse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]

@@ -2,8 +2,8 @@
 
 use super::row::Row;
 use crate::analysis::profile::Weight;
-use crate::analysis::when;
 use crate::model::{Nanos, text};
+use crate::query::when;
 
 /// A column of a table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,11 +3,12 @@
 use super::lines::{Lines, Row, cut};
 use super::{waits, work};
 use crate::analysis::why::{Explanation, is_gap};
-use crate::analysis::{when, words};
+use crate::analysis::words;
 use crate::engine::Trace;
 use crate::formats::names;
 use crate::model::{Kind, TrackClass, text};
 use crate::query;
+use crate::query::when;
 use crate::report::theme;
 
 /// Arguments that are longer than this are cut.

@@ -1,10 +1,10 @@
 //! The sections on spans: those inside one, those that links join it to, and those before a launch.
 
 use super::lines::{Lines, count_and_longest};
-use crate::analysis::when;
 use crate::analysis::why::{Children, Explanation, Hop, Launched, Launcher};
 use crate::analysis::words::length_text;
 use crate::model::{Kind, Span, Track, text};
+use crate::query::when;
 use crate::report::theme;
 
 const MAX_ROWS: usize = 8;

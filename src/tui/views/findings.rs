@@ -7,9 +7,9 @@ use ratatui::style::Style;
 
 use super::widgets;
 use crate::analysis::findings::{self, Finding, Severity};
-use crate::analysis::when;
 use crate::engine::Trace;
 use crate::model::Span;
+use crate::query::when;
 use crate::report::{theme, wrap};
 use crate::tui::action::{Action, Hint, KeyScope};
 use crate::tui::canvas::{self, Canvas, Size};

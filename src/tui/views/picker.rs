@@ -1,8 +1,8 @@
 //! The two lines at the top of the Top, Flame and Events views: what can be shown, and for which range.
 
-use crate::analysis::when;
 use crate::model::{TimeRange, text};
 use crate::query::Query;
+use crate::query::when;
 use crate::report::theme;
 use crate::tui::action::Action;
 use crate::tui::canvas::{self, Canvas};

@@ -1,11 +1,12 @@
 //! One entry of the Events view: its line in the list, and its pane of details.
 
 use crate::analysis::instances::SpanOrder;
+use crate::analysis::words;
 use crate::analysis::words::length_text;
-use crate::analysis::{when, words};
 use crate::engine::Trace;
 use crate::formats::Unit;
 use crate::model::{Key, Kind, Nanos, Span, Track, text};
+use crate::query::when;
 use crate::report::{theme, wrap};
 use crate::tui::canvas::Canvas;
 use crate::tui::views::{arguments, names, widgets};

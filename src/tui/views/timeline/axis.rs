@@ -1,10 +1,10 @@
 //! The two lines above the lanes: the minimap of the whole trace, and the ruler.
 
 use super::geometry::label_width;
-use crate::analysis::when;
 use crate::engine::{Activity, Series};
 use crate::formats::TraceMeta;
 use crate::model::{Kind, Nanos, TimeRange};
+use crate::query::when;
 use crate::report::theme;
 use crate::tui::canvas::{self, Canvas};
 use crate::tui::context::Marker;

@@ -4,11 +4,11 @@ use ratatui::text::{Line, Span as TextSpan};
 
 use super::axis;
 use crate::analysis::lanes::{Section, SectionKind};
-use crate::analysis::when;
 use crate::analysis::words::length_text;
 use crate::analysis::words::{counted, telling_frame};
 use crate::engine::Trace;
 use crate::model::{Flags, Kind, Span, StackId, Track, TrackClass, text};
+use crate::query::when;
 use crate::report::{file, theme, wrap};
 use crate::tui::action::Action;
 use crate::tui::canvas::{self, Canvas};

@@ -1,10 +1,10 @@
 //! The selected row of a table: how its durations are spread, its longest instances, its stack.
 
 use crate::analysis::tables::{Row, Spread};
-use crate::analysis::when;
 use crate::analysis::words::length_text;
 use crate::engine::Trace;
 use crate::model::{Key, Span, Stats, text};
+use crate::query::when;
 use crate::report::theme;
 use crate::tui::canvas::{self, Canvas};
 use crate::tui::views::{names, widgets};

@@ -7,9 +7,9 @@ use crate::model::{MAX_TIME, Nanos, TimeRange, Warnings, text};
 const MAX_DRIFT: u64 = 10_000_000_000;
 /// Two files that were each placed by a third may be this far from where their own clocks put them.
 const MAX_DISAGREEMENT: u64 = 2_000_000;
-/// Stamps that start later than this cannot count from the start of their own recording.
+/// A first timestamp above this is taken to count from boot, not from the start of its recording.
 const MIN_UPTIME: Nanos = 10_000_000_000;
-/// A file is compared with only so many of those before it, which keeps thousands of files quick.
+/// A file is compared with at most this many earlier ones, so that thousands of files are aligned quickly.
 const MAX_REFERENCES: usize = 16;
 
 /// How the user wants files placed.
@@ -17,11 +17,11 @@ const MAX_REFERENCES: usize = 16;
 pub struct Alignment {
     /// Whether all files start together, whatever their clocks say.
     pub by_start: bool,
-    /// Files by name, each with how much later it is to be.
+    /// The names of files, each with the time to add to its events.
     pub shifts: Vec<(String, Nanos)>,
 }
 
-/// What put a file where it is.
+/// How a file's position in time was chosen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum AlignedBy {
@@ -29,9 +29,9 @@ pub enum AlignedBy {
     Monotonic,
     /// The time of day.
     Wall,
-    /// Nothing: it starts with the first file.
+    /// No clock: the file starts together with the first one.
     Start,
-    /// The user.
+    /// The user's `--shift`.
     Shift,
 }
 
@@ -61,7 +61,8 @@ pub fn within_file(inputs: &[Input], warnings: &mut Warnings) -> Vec<Nanos> {
     })
 }
 
-/// `None` unless every input has a reading of the clock, and they all fit in one trace.
+/// The offset of each input by one clock. Returns `None` unless every input has a reading of that clock, and
+/// they all fit in one trace.
 fn by_clock(inputs: &[Input], reading: impl Fn(&Input) -> Option<i64>) -> Option<Vec<Nanos>> {
     let starts: Vec<i64> = inputs.iter().map(reading).collect::<Option<_>>()?;
     let earliest = *starts.iter().min()?;
@@ -71,16 +72,16 @@ fn by_clock(inputs: &[Input], reading: impl Fn(&Input) -> Option<i64>) -> Option
     starts.into_iter().zip(inputs).map(offset).collect()
 }
 
-/// A file as a whole.
+/// What is needed to align one file with the others.
 pub struct FileClock<'a> {
     pub name: &'a str,
     pub clocks: ClockAnchors,
     pub duration: Nanos,
-    /// What the user wants added to its place.
+    /// The time that the user asked to add to its events.
     pub shift: Option<Nanos>,
 }
 
-/// For each file, the time from the earliest event of all to its own first, and what says so.
+/// For each file, the time from the earliest event of all files to its own first, and how that was chosen.
 pub fn across_files(files: &[FileClock], by_start: bool, warnings: &mut Warnings) -> Vec<(Nanos, AlignedBy)> {
     let mut places = vec![(0, AlignedBy::Start); files.len()];
     if !by_start && files.len() > 1 {
@@ -100,7 +101,8 @@ fn by_clocks(files: &[FileClock], places: &mut [(Nanos, AlignedBy)], warnings: &
     let mut unrelated = Vec::new();
     for (position, file) in files.iter().enumerate().skip(1) {
         let earlier = files[..position.min(MAX_REFERENCES)].iter().enumerate();
-        let relations = earlier.filter_map(|(other, reference)| Some((other, relate(reference, file)?)));
+        let relations =
+            earlier.filter_map(|(other, reference)| Some((other, relative_start(reference, file)?)));
         match relations.min_by_key(|(_, (_, by))| *by != AlignedBy::Monotonic) {
             Some((other, (later_by, by))) => {
                 places[position] = ((places[other].0 + later_by).clamp(-MAX_TIME, MAX_TIME), by);
@@ -112,7 +114,7 @@ fn by_clocks(files: &[FileClock], places: &mut [(Nanos, AlignedBy)], warnings: &
             None => {}
         }
     }
-    if let Some(which) = some_of(&unrelated) {
+    if let Some(which) = sentence_subject(&unrelated) {
         warnings.note(format!(
             "{which} no clock in common with {}, so they are shown as starting together; to line files up, record \
              on the monotonic clock (Go 1.25 or later, `perf record -k mono`, `trace-cmd record -C mono`) or use --shift",
@@ -122,7 +124,7 @@ fn by_clocks(files: &[FileClock], places: &mut [(Nanos, AlignedBy)], warnings: &
 }
 
 /// How much later `file` starts than `reference`, by a clock that both have.
-fn relate(reference: &FileClock, file: &FileClock) -> Option<(Nanos, AlignedBy)> {
+fn relative_start(reference: &FileClock, file: &FileClock) -> Option<(Nanos, AlignedBy)> {
     let (ours, theirs) = (&file.clocks, &reference.clocks);
     let later_by = |ours: Option<i64>, theirs: Option<i64>| {
         ours?.checked_sub(theirs?).filter(|later_by| later_by.unsigned_abs() <= MAX_TIME as u64)
@@ -133,7 +135,8 @@ fn relate(reference: &FileClock, file: &FileClock) -> Option<(Nanos, AlignedBy)>
     let is_same_boot =
         |&later_by: &Nanos| is_same_host && by_wall.is_none_or(|wall| wall.abs_diff(later_by) < MAX_DRIFT);
     let by_monotonic = later_by(ours.monotonic, theirs.monotonic).or(later_by(ours.boot, theirs.boot));
-    // Most writers stamp by a clock that counts from boot. Large stamps that overlap are no coincidence.
+    // Most tracers use a clock that counts from boot, so two files whose large timestamps overlap very likely
+    // share it.
     let stamps = |clocks: &ClockAnchors| clocks.monotonic.or(clocks.own).filter(|&stamp| stamp > MIN_UPTIME);
     let overlaps =
         |&later_by: &Nanos| is_same_host && (-file.duration..=reference.duration).contains(&later_by);
@@ -154,7 +157,7 @@ pub fn share_host(reference: &Input, other: &Input, later_by: Nanos, is_by_hand:
         shift: None,
     });
     let both_have = |clock: fn(&ClockAnchors) -> bool| clock(&ours.clocks) && clock(&theirs.clocks);
-    let relation = relate(&theirs, &ours);
+    let relation = relative_start(&theirs, &ours);
     let is_other_host = both_have(|clocks| clocks.host.is_some()) && ours.clocks.host != theirs.clocks.host;
     let is_other_boot = both_have(|clocks| clocks.monotonic.is_some())
         && relation.is_none_or(|(_, by)| by != AlignedBy::Monotonic);
@@ -162,8 +165,8 @@ pub fn share_host(reference: &Input, other: &Input, later_by: Nanos, is_by_hand:
     !is_other_host && !is_other_boot && (is_by_hand || is_by_clock)
 }
 
-/// Says which files do not overlap. Where the gap is longer than all the files together, it would
-/// leave nothing to see, so what follows it is moved back to the start.
+/// Warns if files do not overlap. A gap longer than all the files together would leave the timeline nearly
+/// empty, so the files after it are moved back to the start.
 fn close_gaps(files: &[FileClock], places: &mut [(Nanos, AlignedBy)], warnings: &mut Warnings) {
     let recorded = files.iter().fold(0, |sum: Nanos, file| sum.saturating_add(file.duration));
     let mut in_order: Vec<usize> = (0..files.len()).collect();
@@ -189,8 +192,8 @@ fn close_gaps(files: &[FileClock], places: &mut [(Nanos, AlignedBy)], warnings: 
     }
 }
 
-/// `a.json has`, or `a.json and 3 more files have`.
-fn some_of(names: &[&str]) -> Option<String> {
+/// The start of a sentence about files: `a.json has`, or `a.json and 3 more have`.
+fn sentence_subject(names: &[&str]) -> Option<String> {
     Some(match names.split_first()? {
         (only, []) => format!("{only} has"),
         (first, more) => format!("{first} and {} more have", text::count(more.len() as u64)),

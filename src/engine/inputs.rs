@@ -31,7 +31,7 @@ pub struct Options {
     /// Overrides each format's size of slice, so that small files exercise the stitching.
     pub slice_bytes: Option<usize>,
     pub kernel_symbols: Option<PathBuf>,
-    /// The prefixes of the user's own functions or files. If empty, the readers tell.
+    /// The prefixes of the user's own functions or files. If it is empty, the readers decide.
     pub own: Vec<String>,
     pub alignment: Alignment,
 }
@@ -93,15 +93,16 @@ impl PlacedInput {
 /// How many raw events there are of each type, by the type's name.
 pub type EventCounts = BTreeMap<String, u64>;
 
-/// What the scan found. Every time and track that goes in or comes out is the whole trace's.
+/// The scanned inputs of a trace. Its methods take and return the whole trace's times and tracks, not an
+/// input's own.
 pub struct Inputs {
-    /// Of all inputs together. What describes one trace, such as the title, is the first input's.
+    /// The metadata of all inputs together. Fields that cannot be combined are the first input's.
     pub meta: TraceMeta,
     pub symbols: Arc<Symbols>,
-    /// Never empty.
+    /// There is at least one file.
     pub files: Vec<TraceFile>,
     pub options: Options,
-    /// Never empty. An input's position is its [`InputId`].
+    /// There is at least one input. An input's position is its [`InputId`].
     list: Vec<PlacedInput>,
 }
 
@@ -131,7 +132,9 @@ impl Inputs {
 
     /// Fails if a file has changed so that what was read of it may be wrong.
     pub fn verify(&self) -> Result<()> {
-        self.files.iter().try_for_each(|file| file.source.verify().map_err(|cause| self.blame(file, cause)))
+        self.files
+            .iter()
+            .try_for_each(|file| file.source.verify().map_err(|cause| self.with_file_name(file, cause)))
     }
 
     pub fn list(&self) -> &[PlacedInput] {
@@ -206,7 +209,7 @@ impl Inputs {
         input.reader.arguments_on_path(&placement.inverse().span(*span), path)
     }
 
-    /// The figures that only some formats have. Where two inputs have the same, the first one's count.
+    /// The metrics that only some formats have. If two inputs have the same metric, the first one's is used.
     pub fn metrics(&self, totals: &Totals) -> Metrics {
         let of_inputs = self.list.iter().map(|placed| placed.input.reader.metrics(totals));
         of_inputs.fold(Metrics::default(), Metrics::or)
@@ -240,8 +243,8 @@ impl Inputs {
         &self.list[self.list.partition_point(|placed| placed.slices.end <= slice)]
     }
 
-    /// Passes on the spans that a slice yields alone, and counts its raw events within `counting`.
-    /// What it returns is still in the input's own terms.
+    /// Passes on the spans that begin and end within a slice, and counts its raw events within `counting`.
+    /// The output that it returns still has the input's own times and tracks.
     pub(super) fn replay_slice(
         &self,
         slice: usize,
@@ -262,7 +265,7 @@ impl Inputs {
         input
             .reader
             .replay(slice - slices.start, &mut sink)
-            .map_err(|cause| self.blame(&self.files[*file], cause))?;
+            .map_err(|cause| self.with_file_name(&self.files[*file], cause))?;
         input.source.consumed(self.meta.slices[slice].bytes as usize);
         Ok(sink.finish())
     }
@@ -274,7 +277,8 @@ impl Inputs {
         if self.files.len() > 1 { warnings.in_file(&self.files[placed.file].name) } else { warnings }
     }
 
-    fn blame(&self, file: &TraceFile, cause: Error) -> Error {
+    /// Adds the file's name to an error, if there are several files.
+    fn with_file_name(&self, file: &TraceFile, cause: Error) -> Error {
         if self.files.len() > 1 { cause.in_file(&file.name) } else { cause }
     }
 
@@ -290,14 +294,14 @@ pub(super) struct Scanner<'a> {
     memory: usize,
     symbols: Arc<Symbols>,
     files: Vec<TraceFile>,
-    /// Their offsets count from the start of their own files.
+    /// The inputs so far. Until the files are aligned, each offset counts from its own file's first event.
     list: Vec<PlacedInput>,
     pub warnings: Warnings,
 }
 
 impl<'a> Scanner<'a> {
     pub fn new(options: &'a Options, file_count: usize) -> Self {
-        // Most of many files are small, and a share of nothing would send each to a temporary file.
+        // Among many files most are small, and too small a share would make each spill to a temporary file.
         let memory = options.memory / file_count.clamp(1, 16);
         let (symbols, (files, list, warnings)) = (Arc::new(Symbols::default()), Default::default());
         symbols.set_own(options.own.clone());
@@ -368,7 +372,7 @@ impl<'a> Scanner<'a> {
     }
 }
 
-/// What each clock read at time zero, by the first input that knows.
+/// What each clock read at time zero, according to the first input that has that clock.
 fn clocks_at_zero(inputs: &[PlacedInput]) -> ClockAnchors {
     let each = inputs.iter().map(|placed| placed.input.meta.clocks.rewound(placed.placement.offset));
     each.reduce(ClockAnchors::or).unwrap_or_default()

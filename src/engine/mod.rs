@@ -1,13 +1,14 @@
 //! From a file to the spans of any range, in bounded memory.
 //!
-//! The engine never holds a trace's events. It replays every slice once to make an overview, and
-//! answers each later question by replaying again only the slices that overlap its range.
+//! The engine never holds a trace's events. A scan finds the traces in the files (the *inputs*) and cuts each
+//! into *slices*, which can be decoded (*replayed*) independently. The engine replays every slice once to
+//! make an overview, and answers each later question by replaying only the slices that overlap its range.
 //!
 //! | File | Job |
 //! |---|---|
 //! | `open` | From a path, a pipe or bytes to scanned inputs |
 //! | `files` | The files that paths and folders stand for |
-//! | `inputs` | [`Inputs`]: the traces that the scan found, and the way to their readers |
+//! | `inputs` | [`Inputs`]: the traces that the scan found, and their readers |
 //! | `align`, `placement` | Where each input lies on the common clock |
 //! | `overview`, `stitch` | The first pass, which joins the spans that cross slices and gives a [`Trace`] |
 //! | `join` | [`Joins`]: which of the kernel's threads a runtime's threads are |

@@ -1,5 +1,5 @@
-//! The one pass over every slice: workers replay in parallel, and whoever finishes the next slice
-//! in order stitches it to those before.
+//! The first pass over every slice. Workers replay slices in parallel, and the worker that finishes the next
+//! slice in file order stitches it to those before.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -91,7 +91,7 @@ impl Sums {
 }
 
 /// The part of the work that has to go in file order.
-struct Serial<'a> {
+struct Stitching<'a> {
     inputs: &'a Inputs,
     covered: TimeRange,
     /// The input that is being stitched. No span crosses from one input into the next.
@@ -105,7 +105,7 @@ struct Serial<'a> {
     warnings: Warnings,
 }
 
-impl<'a> Serial<'a> {
+impl<'a> Stitching<'a> {
     /// Stitches the next slice, which is of `placed`. Returns the stitcher, so that its limits can be checked.
     fn stitch(&mut self, placed: &'a PlacedInput, mut output: SliceOutput) -> &Stitcher {
         let placement = placed.placement;
@@ -120,19 +120,20 @@ impl<'a> Serial<'a> {
             let covered = placement.inverse().range(self.covered.intersection(placed.extent()));
             (placed, Stitcher::new(covered, placed.input.meta.clock_per_track))
         });
-        stitcher.take(output, &mut |span| keep(placement.span(span), &mut self.sums, &mut self.store));
+        stitcher
+            .take(output, &mut |span| add_stitched(placement.span(span), &mut self.sums, &mut self.store));
         stitcher
     }
 
     fn finish_input(&mut self) {
         let Some((PlacedInput { input, placement, .. }, stitcher)) = self.current.take() else { return };
         self.warnings.merge(input.reader.late_warnings());
-        let mut emit = |span| keep(placement.span(span), &mut self.sums, &mut self.store);
+        let mut emit = |span| add_stitched(placement.span(span), &mut self.sums, &mut self.store);
         let mut tracks = stitcher.finish(&mut self.warnings, &mut emit);
         tracks
             .iter_mut()
             .for_each(|(track, facts)| (*track, *facts) = (placement.track(*track), placement.facts(*facts)));
-        // The longer list stays where it is, since it may have millions.
+        // The shorter list is appended to the longer, which may have millions of tracks.
         if tracks.len() > self.tracks.len() {
             std::mem::swap(&mut tracks, &mut self.tracks);
         }
@@ -140,7 +141,7 @@ impl<'a> Serial<'a> {
     }
 }
 
-fn keep(stitched: Span, sums: &mut Sums, store: &mut SpanStore) {
+fn add_stitched(stitched: Span, sums: &mut Sums, store: &mut SpanStore) {
     sums.add(&[stitched]);
     store.push(stitched);
 }
@@ -153,19 +154,20 @@ struct Queue {
     error: Option<Error>,
 }
 
+/// The state that the workers share.
 struct Pass<'a> {
     inputs: &'a Inputs,
     slices: Range<usize>,
     claimed: AtomicUsize,
     queue: Mutex<Queue>,
     queue_moved: Condvar,
-    serial: Mutex<Serial<'a>>,
+    stitching: Mutex<Stitching<'a>>,
     tally: Mutex<Tally>,
     preview: &'a Preview,
     progress: &'a Progress,
 }
 
-/// Frees the workers that wait for their turn, should this one stop early by a cancellation or a panic.
+/// Wakes the waiting workers if this one stops early because of a cancellation or a panic.
 struct AbortOnDrop<'a, 'b>(&'a Pass<'b>);
 
 impl Drop for AbortOnDrop<'_, '_> {
@@ -197,28 +199,30 @@ impl Pass<'_> {
         self.queue_moved.notify_all();
     }
 
-    /// Waits rather than run more than `lead` slices ahead, since each holds memory until its turn.
-    fn claim(&self, lead: usize) -> Option<usize> {
+    /// Takes the next slice to replay. It waits while that is more than `max_ahead` slices ahead of the
+    /// stitching, since each output holds memory until it is stitched.
+    fn claim(&self, max_ahead: usize) -> Option<usize> {
         let slice = self.slices.start + self.claimed.fetch_add(1, Relaxed);
         if slice >= self.slices.end || self.progress.is_cancelled() {
             return None;
         }
         let mut queue = self.queue.lock();
-        self.queue_moved.wait_while(&mut queue, |queue| !queue.is_aborted && slice > queue.next + lead);
+        self.queue_moved.wait_while(&mut queue, |queue| !queue.is_aborted && slice > queue.next + max_ahead);
         (!queue.is_aborted).then_some(slice)
     }
 
     fn stitch(&self, slice: usize, output: SliceOutput) -> Result<()> {
-        let (mut serial, limits) = (self.serial.lock(), self.inputs.options.limits);
-        let stitcher = serial.stitch(self.inputs.of_slice(slice), output);
+        let (mut stitching, limits) = (self.stitching.lock(), self.inputs.options.limits);
+        let stitcher = stitching.stitch(self.inputs.of_slice(slice), output);
         let (tracks, open_spans) = (stitcher.track_count(), stitcher.open_spans());
-        serial.sums.aggregator.flush_if_full(&self.tally);
-        limits.tracks.check(serial.tracks.len() + tracks)?;
+        stitching.sums.aggregator.flush_if_full(&self.tally);
+        limits.tracks.check(stitching.tracks.len() + tracks)?;
         limits.open_spans.check(open_spans)?;
         limits.keys.check(self.tally.lock().key_count())
     }
 
-    /// `next` moves on only after its slice is stitched, so one worker at a time finds it waiting.
+    /// Queues a slice's output, and stitches every queued slice whose turn has come. `next` advances only
+    /// after its slice is stitched, so only one worker stitches at a time.
     fn stitch_in_turn(&self, slice: usize, output: SliceOutput) -> Result<()> {
         let mut queue = self.queue.lock();
         queue.waiting.insert(slice, output);
@@ -254,7 +258,7 @@ fn build(
             error: None,
         }),
         queue_moved: Condvar::new(),
-        serial: Mutex::new(Serial {
+        stitching: Mutex::new(Stitching {
             inputs,
             covered,
             current: None,
@@ -278,9 +282,9 @@ fn build(
     progress.check()?;
     pass.queue.into_inner().error.map_or(Ok(()), Err)?;
 
-    let (mut serial, mut tally) = (pass.serial.into_inner(), pass.tally.into_inner());
-    serial.finish_input();
-    let Serial { mut sums, mut store, tracks, slice_times, event_counts, warnings, .. } = serial;
+    let (mut stitching, mut tally) = (pass.stitching.into_inner(), pass.tally.into_inner());
+    stitching.finish_input();
+    let Stitching { mut sums, mut store, tracks, slice_times, event_counts, warnings, .. } = stitching;
     store.finish()?;
     sums.aggregator.drain_into(&mut tally);
     inputs.options.limits.keys.check(tally.key_count())?;
@@ -307,7 +311,7 @@ fn build(
     })
 }
 
-/// Those that anything ran on and those that a scan listed, in order.
+/// The processors that anything ran on or that a scan listed, in order.
 fn processors(list: &[PlacedInput], tally: &Tally) -> Vec<Track> {
     let mut processors: Vec<Track> = tally.processors().collect();
     for PlacedInput { input, placement, .. } in list {

@@ -8,11 +8,12 @@ use super::activity::Activity;
 use super::trace::Trace;
 use crate::model::{InputId, Progress, Result, Span, TimeRange};
 
-/// Part of a slice is cached only if the slice lasts this many times as long as the range asked for.
+/// Part of a slice is cached only if the slice lasts at least this many times as long as the range asked for.
 const MIN_ZOOM_TO_CACHE: i64 = 4;
-/// What is cached has a margin on each side, of the slice's length divided by this.
+/// The cached range is padded on each side by the slice's length divided by this, so that panning hits the
+/// cache.
 const MARGIN_DIVISOR: i64 = 24;
-/// The weight of a block of stored spans in a job's progress.
+/// How many bytes a block of stored spans counts for in a job's progress.
 const BLOCK_BYTES: u64 = 16 << 10;
 
 /// Where some of a trace's spans come from. Each span is in one part.
@@ -21,10 +22,10 @@ const BLOCK_BYTES: u64 = 16 << 10;
 /// same start and end, the outer is the one that comes later, or in the greater part.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Part {
-    /// Those that one slice yields alone. Reading it replays the slice.
+    /// The spans that begin and end within one slice. Reading them replays the slice.
     Slice(usize),
-    /// A block of those that cross slices, which include every span that encloses one of another
-    /// slice. Reading it is cheap.
+    /// A block of the spans that cross slices. These include every span that encloses a span of another
+    /// slice. Reading a block is cheap.
     Stored(usize),
 }
 
@@ -108,7 +109,7 @@ impl Trace {
         self.for_parts(&self.parts(range), progress, start, read, F::merge)
     }
 
-    /// Shares `parts` out among workers, each with a state of its own, and merges the states.
+    /// Divides `parts` among workers, each with a state of its own, and merges the states.
     pub fn for_parts<S: Send>(
         &self,
         parts: &[Part],
@@ -152,7 +153,7 @@ impl Trace {
         }
         let is_small = self.cost(Part::Slice(slice)) / 4 <= self.cache.max_spans_per_entry() as u64;
         let to_cache = match wanted.duration() {
-            // A pass over many slices would only push out what is worth keeping.
+            // A pass over many slices would only evict more useful entries.
             _ if range.duration() / MIN_ZOOM_TO_CACHE > extent.duration() => None,
             _ if is_small => Some(extent),
             length if length <= extent.duration() / MIN_ZOOM_TO_CACHE => {

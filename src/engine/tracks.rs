@@ -1,4 +1,4 @@
-//! Every track of a trace.
+//! The list of a trace's tracks, with what the replay learnt about each.
 
 use rayon::prelude::*;
 
@@ -39,7 +39,7 @@ impl Tracks {
         &later[..later.partition_point(|(track, _)| track.input() == input)]
     }
 
-    /// Default facts for a track without spans.
+    /// What is known of a track. One without spans gets the default.
     pub fn facts(&self, track: Track) -> TrackFacts {
         let found = self.0.binary_search_by_key(&track, |(track, _)| *track);
         found.map_or_else(|_| TrackFacts::default(), |position| self.0[position].1)

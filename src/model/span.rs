@@ -2,8 +2,10 @@
 
 use super::{Label, Nanos, StackId, TimeRange, Track};
 
+/// The `cpu` of a span whose processor is unknown.
 pub const NO_CPU: u16 = u16::MAX;
 
+/// What a span records: a thread's state, another interval, or a moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[repr(u8)]
 pub enum Kind {
@@ -183,7 +185,8 @@ bitflags::bitflags! {
     }
 }
 
-/// One cache line. Depth is not stored: it follows from which spans enclose which.
+/// An interval or a moment on one track. It fits in one cache line. Depth is not stored: it follows from
+/// which spans enclose which.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Span {
     pub start: Nanos,

@@ -26,7 +26,7 @@ use crate::spill::{Sorted, Sorter};
 
 /// The extension of the file, when the user gives it no name.
 pub const EXTENSION: &str = "json.gz";
-/// How many spans are swept between two looks at the progress.
+/// Progress is reported, and cancellation checked, once in this many spans.
 const PROGRESS_STEP: u64 = 4096;
 
 /// Writes the spans that overlap `range`, cut to it. Times count from the trace's first event.
@@ -66,7 +66,7 @@ fn by_start(span: &Span) -> impl Ord + use<> {
     (span.start, !is_replaced_at_once, Reverse(span.end), span.kind, span.track, id)
 }
 
-/// Advances `progress` by about `cost` in all.
+/// Visits the spans in order, and advances `progress` by about `cost` in all.
 fn sweep<O: Ord>(
     spans: &Sorted<impl Fn(&Span) -> O>,
     progress: &Progress,

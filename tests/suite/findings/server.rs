@@ -130,7 +130,8 @@ fn own_moves_the_culprit_to_the_code_that_it_names() {
 
 #[test]
 fn a_holder_that_never_lets_go_is_named_as_a_guess() {
-    let found = find(&with_holders(&[FAULT.start..2 * LENGTH]));
+    let past_the_end = FAULT.start..2 * LENGTH;
+    let found = find(&with_holders(&[past_the_end]));
     assert_only(&found, "lock", "shop.compact", (1500, 4000));
     assert_says(&found, "20 requests have been stuck for up to 2.50 s, probably behind");
 }
@@ -160,7 +161,8 @@ fn a_large_trace_gets_the_findings_of_a_small_one() {
 
 #[test]
 fn many_waiters_outrank_one_that_waits_longer() {
-    let mut program = with_holders(&[3000 * MS..3200 * MS]);
+    let hold = 3000 * MS..3200 * MS;
+    let mut program = with_holders(&[hold]);
     let backup = program.spawn(100 * MS, "main.backUp");
     program.block(backup, 101 * MS, SYSCALL, "syscall.Fsync<main.backUp");
     program.run(backup, 2000 * MS);
@@ -298,6 +300,7 @@ fn gc_blames_who_makes_the_heap_grow_and_shows_a_tight_goal() {
     assert_only(&found, "gc", "shop.warmCache", (0, 4000));
     assert_says(&found, "100 cycles a second");
     assert_says(&found, "GOMEMLIMIT");
+    assert_says(&found, "2 goroutines assisted for");
 }
 
 #[test]

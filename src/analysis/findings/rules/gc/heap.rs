@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use crate::analysis::findings::culprit::Culprit;
 use crate::analysis::findings::draft::{Draft, MILLISECOND};
+use crate::analysis::words;
 use crate::engine::{Fold, Part, Trace};
 use crate::model::text::size;
 use crate::model::{Kind, Nanos, Span, StackId, TimeRange, Track};
@@ -36,6 +37,7 @@ pub struct Heap<'a> {
 #[derive(Default)]
 struct Allocator {
     bytes: f64,
+    has_assisted: bool,
     /// The stacks at which it was made to help the collector, which are all inside an allocation.
     sites: FxHashMap<StackId, Nanos>,
     /// The stacks at which its runs stopped.
@@ -62,6 +64,14 @@ impl<'a> Heap<'a> {
     /// How many cycles there were in a second.
     pub fn rate(&self) -> f64 {
         self.starters.len() as f64 * 1e9 / self.range.duration().max(1) as f64
+    }
+
+    /// How many threads were made to help the collector in `range`, as words: `at least 12 goroutines`.
+    pub fn assistants(&self, range: TimeRange) -> Option<String> {
+        let count = self.threads.values().filter(|thread| thread.has_assisted).count();
+        let bound = if self.range.covers(range) { "" } else { "at least " };
+        let threads = words::counted(count as u64, self.trace.meta().vocabulary.thread);
+        (count > 0).then(|| format!("{bound}{threads}"))
     }
 
     /// The median, if both the goal and the size are known.
@@ -138,7 +148,9 @@ impl Fold for Heap<'_> {
                 }
                 _ if span.stack.is_none() => {}
                 Kind::Assist | Kind::Sweep => {
-                    note(&mut self.threads.entry(span.track).or_default().sites, span.duration())
+                    let thread = self.threads.entry(span.track).or_default();
+                    thread.has_assisted |= span.kind == Kind::Assist;
+                    note(&mut thread.sites, span.duration())
                 }
                 Kind::Running => note(&mut self.threads.entry(span.track).or_default().runs, span.duration()),
                 Kind::Allocation => note(&mut self.allocations, span.weight().min(1 << 40) as Nanos),
@@ -160,6 +172,7 @@ impl Fold for Heap<'_> {
         for (track, theirs) in other.threads {
             let ours = self.threads.entry(track).or_default();
             ours.bytes += theirs.bytes;
+            ours.has_assisted |= theirs.has_assisted;
             add(&mut ours.sites, theirs.sites);
             add(&mut ours.runs, theirs.runs);
         }

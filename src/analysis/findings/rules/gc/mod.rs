@@ -98,9 +98,10 @@ impl Rule for GcPressure {
         heap.iter().for_each(|heap| heap.tell(&mut draft));
         let time = |kind| duration(context.level(kind).sum(range) as Nanos);
         let stopped = format!("The world was stopped for {}", time(Kind::Pause));
-        let noun = trace.meta().vocabulary.thread;
         let helped = if level(Kind::Assist) > 0.0 {
-            format!(", and {noun}s assisted for {}", time(Kind::Assist))
+            let counted = heap.as_ref().and_then(|heap| heap.assistants(range));
+            let who = counted.unwrap_or_else(|| format!("{}s", trace.meta().vocabulary.thread));
+            format!(", and {who} assisted for {}", time(Kind::Assist))
         } else {
             String::new()
         };

@@ -300,7 +300,7 @@ fn gc_blames_who_makes_the_heap_grow_and_shows_a_tight_goal() {
     assert_only(&found, "gc", "shop.warmCache", (0, 4000));
     assert_says(&found, "100 cycles a second");
     assert_says(&found, "GOMEMLIMIT");
-    assert_says(&found, "2 goroutines assisted for");
+    assert_says(&found, "2 threads assisted for");
 }
 
 #[test]

@@ -102,7 +102,9 @@ impl<'a> Output<'a> {
     /// Returns the warnings, or fails if no event was written.
     pub fn finish(mut self) -> Result<Warnings> {
         if self.buffered.is_some() {
-            return Err(Error::NoEvents("no event is left to write: all are damaged or cut short".into()));
+            return Err(Error::NoEvents(
+                "no event is left to write: the range has none that is whole".into(),
+            ));
         }
         match self.events_left_out {
             0 => {}

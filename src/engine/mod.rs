@@ -43,7 +43,7 @@ pub use inputs::{EventCounts, Inputs, Options, PlacedInput};
 pub use join::Joins;
 pub use numbered::NumberedNames;
 pub use open::{Location, open};
-pub use overview::Preview;
+pub use overview::{Observer, Preview, SliceObserver};
 pub use placement::Placement;
 pub use ranges::{Fold, Part};
 pub use totals::RangeTotals;

@@ -21,6 +21,19 @@ use crate::formats::sink::SliceOutput;
 use crate::model::{Aggregator, Error, InputId, Progress, Result, Span, Tally, TimeRange, Track, Warnings};
 use crate::spill::SpanStore;
 
+/// Is shown the spans that begin and end within each slice, as the first pass replays it.
+pub trait Observer: Sync {
+    /// Called on the worker that is about to replay `slice`.
+    fn begin(&self, slice: usize) -> Box<dyn SliceObserver + '_>;
+}
+
+/// Takes the spans of one slice, in the order of [`Part`](super::Part).
+pub trait SliceObserver {
+    fn add(&mut self, spans: &[Span]);
+    /// Called once the whole slice has been replayed.
+    fn finish(&mut self);
+}
+
 /// The activity of the slices that have been replayed so far.
 pub struct Preview(Mutex<Activity>);
 
@@ -37,13 +50,18 @@ impl Preview {
 impl Inputs {
     /// Replays the whole trace.
     pub fn replay(self: &Arc<Self>, progress: &Progress) -> Result<Trace> {
-        self.replay_showing(&Preview::new(self.extent()), progress)
+        self.replay_showing(&Preview::new(self.extent()), None, progress)
     }
 
     /// Replays the whole trace, while another thread may watch `preview` fill.
-    pub fn replay_showing(self: &Arc<Self>, preview: &Preview, progress: &Progress) -> Result<Trace> {
-        let mut trace =
-            build(self, self.list(), 0..self.meta.slices.len(), self.extent(), preview, progress)?;
+    pub fn replay_showing(
+        self: &Arc<Self>,
+        preview: &Preview,
+        observer: Option<&dyn Observer>,
+        progress: &Progress,
+    ) -> Result<Trace> {
+        let slices = 0..self.meta.slices.len();
+        let mut trace = build(self, self.list(), slices, self.extent(), preview, observer, progress)?;
         join::join(&mut trace, progress)?;
         Ok(trace)
     }
@@ -53,7 +71,7 @@ impl Inputs {
     pub fn replay_around(self: &Arc<Self>, range: TimeRange, progress: &Progress) -> Result<Trace> {
         match self.generations().and_then(|generations| generations.slices_covering(range)) {
             Some((slices, covered)) => {
-                build(self, self.list(), slices, covered, &Preview::new(covered), progress)
+                build(self, self.list(), slices, covered, &Preview::new(covered), None, progress)
             }
             None => self.replay(progress),
         }
@@ -65,8 +83,15 @@ impl Trace {
     pub fn of_input(&self, input: InputId, progress: &Progress) -> Result<Trace> {
         let (inputs, placed) = (&self.inputs, &self.inputs.list()[input.index()]);
         let (slices, covered) = (placed.slices.clone(), placed.extent());
-        let alone =
-            build(inputs, std::slice::from_ref(placed), slices, covered, &Preview::new(covered), progress)?;
+        let alone = build(
+            inputs,
+            std::slice::from_ref(placed),
+            slices,
+            covered,
+            &Preview::new(covered),
+            None,
+            progress,
+        )?;
         let (duration, clocks) = (inputs.meta.duration, inputs.meta.clocks.clone());
         let own_meta = Some(Arc::new(TraceMeta { duration, clocks, ..placed.placed_meta() }));
         Ok(Trace { own_meta, cache: Arc::clone(&self.cache), ..alone })
@@ -164,6 +189,7 @@ struct Pass<'a> {
     stitching: Mutex<Stitching<'a>>,
     tally: Mutex<Tally>,
     preview: &'a Preview,
+    observer: Option<&'a dyn Observer>,
     progress: &'a Progress,
 }
 
@@ -183,7 +209,12 @@ impl Pass<'_> {
         let _guard = AbortOnDrop(self);
         let mut sums = Sums::new(covered);
         while let Some(slice) = self.claim(2 * workers) {
-            let output = self.inputs.replay_slice(slice, TimeRange::ALL, &mut |spans| sums.add(spans))?;
+            let mut observer = self.observer.map(|observer| observer.begin(slice));
+            let output = self.inputs.replay_slice(slice, TimeRange::ALL, &mut |spans| {
+                sums.add(spans);
+                observer.iter_mut().for_each(|observer| observer.add(spans));
+            })?;
+            observer.into_iter().for_each(|mut observer| observer.finish());
             self.preview.0.lock().drain(&mut sums.activity);
             sums.aggregator.flush_if_full(&self.tally);
             self.stitch_in_turn(slice, output)?;
@@ -243,6 +274,7 @@ fn build(
     slices: Range<usize>,
     covered: TimeRange,
     preview: &Preview,
+    observer: Option<&dyn Observer>,
     progress: &Progress,
 ) -> Result<Trace> {
     let memory = inputs.options.memory;
@@ -274,6 +306,7 @@ fn build(
         }),
         tally: Mutex::new(Tally::default()),
         preview,
+        observer,
         progress,
     };
     let workers = rayon::current_num_threads().min(slices.len());

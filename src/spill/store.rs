@@ -4,22 +4,15 @@
 //! lie close together, so a window unpacks few blocks in vain. Blocks are packed to about a quarter,
 //! and past a budget they go to an unlinked temporary file.
 
-use std::io::Write;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 
 use rayon::prelude::*;
 
-use crate::model::{Error, Flags, Kind, Label, Result, Span, StackId, TimeRange, Track, text};
-use crate::source::TemporaryFile;
+use super::bytes::{ByteStore, Storage};
+use crate::model::{Error, Flags, Kind, Label, Result, Span, StackId, TimeRange, Track};
 
 const BLOCK_SPANS: usize = 1024;
 const WORDS: usize = 10;
-
-enum Storage {
-    Memory(Box<[u8]>),
-    Disk { offset: u64, length: usize },
-}
 
 struct Block {
     reach: TimeRange,
@@ -31,15 +24,14 @@ pub struct SpanStore {
     /// The spans that are in no block yet, by the order of magnitude of their length.
     pending: [Vec<Span>; 33],
     blocks: Vec<Block>,
-    memory_left: usize,
-    spill: Option<TemporaryFile>,
+    bytes: ByteStore,
     failure: Option<Error>,
 }
 
 impl SpanStore {
     pub fn new(memory: usize) -> Self {
         let pending = std::array::from_fn(|_| Vec::new());
-        Self { pending, blocks: Vec::new(), memory_left: memory, spill: None, failure: None }
+        Self { pending, blocks: Vec::new(), bytes: ByteStore::new(memory), failure: None }
     }
 
     /// Spans of equal length keep their order.
@@ -80,16 +72,7 @@ impl SpanStore {
     }
 
     pub fn read(&self, block: usize) -> Result<Vec<Span>> {
-        match self.blocks[block].storage {
-            Storage::Memory(ref bytes) => Ok(unpack(bytes)),
-            Storage::Disk { offset, length } => {
-                let mut bytes = vec![0; length];
-                let read =
-                    self.spill.iter().try_for_each(|spill| spill.file().read_exact_at(&mut bytes, offset));
-                read.map_err(Error::io("cannot read back a temporary file"))?;
-                Ok(unpack(&bytes))
-            }
-        }
+        Ok(unpack(&self.bytes.read(&self.blocks[block].storage)?))
     }
 
     fn flush_class(&mut self, class: usize) {
@@ -103,27 +86,10 @@ impl SpanStore {
         if self.failure.is_some() {
             return;
         }
-        match self.keep(bytes) {
+        match self.bytes.keep(bytes) {
             Ok(storage) => self.blocks.push(Block { reach, storage }),
             Err(cause) => self.failure = Some(cause),
         }
-    }
-
-    fn keep(&mut self, bytes: Vec<u8>) -> Result<Storage> {
-        if let Some(left) = self.memory_left.checked_sub(bytes.len()) {
-            self.memory_left = left;
-            return Ok(Storage::Memory(bytes.into()));
-        }
-        let spill = match &mut self.spill {
-            Some(spill) => spill,
-            none => none.insert(TemporaryFile::create()?),
-        };
-        let offset = spill.length();
-        spill.write_all(&bytes).map_err(|cause| {
-            let kept = text::size(spill.length());
-            Error::LimitExceeded(format!("it needs a temporary file of over {kept}: {cause}"))
-        })?;
-        Ok(Storage::Disk { offset, length: bytes.len() })
     }
 }
 
@@ -162,7 +128,7 @@ fn from_words(words: [u64; WORDS]) -> Span {
 
 /// A span is two bytes that tell which words differ from those of the span before, then each
 /// difference as a zigzag varint. Also returns the time that the spans lie in.
-fn pack(spans: &[Span]) -> (TimeRange, Vec<u8>) {
+pub fn pack(spans: &[Span]) -> (TimeRange, Vec<u8>) {
     let (mut bytes, mut previous) = (Vec::with_capacity(spans.len() * 24), [0; WORDS]);
     for words in spans.iter().map(to_words) {
         let changed = (0..WORDS).fold(0, |changed, at| changed | u16::from(words[at] != previous[at]) << at);
@@ -176,7 +142,7 @@ fn pack(spans: &[Span]) -> (TimeRange, Vec<u8>) {
     (spans.iter().fold(TimeRange::EMPTY, |reach, span| reach.union(span.range())), bytes)
 }
 
-fn unpack(mut bytes: &[u8]) -> Vec<Span> {
+pub fn unpack(mut bytes: &[u8]) -> Vec<Span> {
     let (mut spans, mut words) = (Vec::with_capacity(BLOCK_SPANS), [0u64; WORDS]);
     while let Some((&changed, rest)) = bytes.split_first_chunk() {
         bytes = rest;
@@ -216,7 +182,8 @@ mod tests {
         let mut store = SpanStore::new(40_000);
         spans.iter().for_each(|&span| store.push(span));
         store.finish().unwrap();
-        assert!(store.spill.is_some() && matches!(store.blocks[0].storage, Storage::Memory(_)));
+        assert!(matches!(store.blocks[0].storage, Storage::Memory(_)));
+        assert!(store.blocks.iter().any(|block| matches!(block.storage, Storage::Disk { .. })));
         let read = store.blocks_touching(TimeRange::ALL).flat_map(|block| store.read(block).unwrap());
         assert_eq!(read.collect::<Vec<_>>(), spans);
         assert_eq!(store.blocks_touching(TimeRange::at(50)).count(), 1);

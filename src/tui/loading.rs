@@ -174,7 +174,7 @@ impl Loading {
             let range = if from.or(to).is_some() { viewport.range() } else { inputs.extent() };
             let preview = Arc::clone(self.preview.insert(Arc::new(Preview::new(inputs.extent()))));
             self.replay.start(jobs, "indexing", (), move |progress| {
-                let trace = Arc::new(inputs.replay_showing(&preview, progress)?);
+                let trace = Arc::new(inputs.replay_showing(&preview, None, progress)?);
                 if !is_reload
                     && let Some(unknown) = query::check_fields(&trace, launch.query.fields(), progress)?
                 {

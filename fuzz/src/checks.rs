@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tracedive::analysis::findings;
 use tracedive::engine::{Inputs, Options};
 use tracedive::formats::{self, ClockAnchors, TraceMeta};
-use tracedive::model::{MAX_TIME, Progress, Span, TimeRange};
+use tracedive::model::{MAX_TIME, Progress, Span, TimeRange, Track};
 use tracedive::query::when;
 use tracedive::source::{Capture, Source};
 
@@ -49,8 +49,8 @@ pub fn read(bytes: &[u8]) {
     for part in trace.parts(TimeRange::ALL) {
         trace.read(part, TimeRange::ALL, &mut check).unwrap();
     }
-    for (track, _) in trace.tracks.all() {
-        trace.track_name(*track);
+    for info in trace.tracks.iter(Track::ALL) {
+        trace.track_name(info.track);
     }
     inputs.raw_events(&progress, |_| ControlFlow::Continue(()));
     inputs.metrics(&trace.totals(trace.extent(), &progress).unwrap().named(trace.symbols()));

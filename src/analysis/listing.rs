@@ -28,7 +28,7 @@ impl Class {
         use Class::*;
         let is_in = |class: &Self| match class {
             All => true,
-            Counters => !trace.tracks.of_class(TrackClass::Counter).is_empty(),
+            Counters => trace.tracks.has(TrackClass::Counter),
             _ => trace.tally.has(|kind| class.holds(kind)),
         };
         [All, Logs, Spans, Waits, States, Gc, Samples, Counters].into_iter().filter(is_in).collect()

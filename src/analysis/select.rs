@@ -1,11 +1,10 @@
 //! What `--select` means: a track by its id or name, the spans of a name, or those in a function.
 
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::requests::{Places, fetching_threads};
 use crate::engine::Trace;
-use crate::model::{Kind, Label, Nanos, Span, Track, TrackClass};
+use crate::model::{Kind, Label, Nanos, Span, Track};
 use crate::query::Needle;
 
 /// An idle wait is selected before work only if it is this many times as long.
@@ -46,11 +45,11 @@ pub fn resolve(trace: &Trace, typed: &str) -> Result<Selected, String> {
 
 /// The track whose id is `typed`, in any case.
 pub fn by_id(trace: &Trace, typed: &str) -> Option<Selected> {
-    let is_meant = |track, facts| trace.inputs.track_name(track, facts).id.eq_ignore_ascii_case(typed);
-    let listed = trace.tracks.all().par_iter().find_first(|(track, facts)| is_meant(*track, facts));
+    let listed =
+        trace.tracks.find(&|it| trace.inputs.track_name(it.track, &it.facts).id.eq_ignore_ascii_case(typed));
     let mut processors = trace.processors.iter().copied();
     let processor = || processors.find(|&track| trace.track_name(track).id.eq_ignore_ascii_case(typed));
-    listed.map(|(track, _)| *track).or_else(processor).filter(|_| !typed.is_empty()).map(Selected::Track)
+    listed.map(|it| it.track).or_else(processor).filter(|_| !typed.is_empty()).map(Selected::Track)
 }
 
 /// How slow a span is, for choosing the slowest. A thread that is parked for good is not slow at all.
@@ -78,11 +77,10 @@ fn span(trace: &Trace, matches: Matcher) -> Option<Selected> {
 
 /// A group, or else a track.
 fn threads(trace: &Trace, matches: Matcher) -> Option<Selected> {
-    let groups = trace.tracks.of_class(TrackClass::Thread).par_iter().map(|(_, facts)| facts.group);
-    groups.find_first(|&group| is_named(trace, group, matches)).map(Selected::Group).or_else(|| {
-        let tracks = trace.tracks.all().par_iter();
-        let found = tracks.find_first(|(track, facts)| matches(&trace.inputs.track_name(*track, facts).name));
-        found.map(|(track, _)| Selected::Track(*track))
+    let mut groups = trace.tracks.groups().iter().map(|group| group.label());
+    groups.find(|&group| is_named(trace, group, matches)).map(Selected::Group).or_else(|| {
+        let found = trace.tracks.find(&|it| matches(&trace.inputs.track_name(it.track, &it.facts).name));
+        found.map(|it| Selected::Track(it.track))
     })
 }
 

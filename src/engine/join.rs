@@ -112,11 +112,11 @@ fn threads_by_input<'a>(trace: &Trace, list: &'a [PlacedInput]) -> (Vec<Threads<
     let (mut kernels, mut runtimes) = (Vec::new(), Vec::new());
     for placed in list.iter().filter(|_| list.len() > 1) {
         let of_class = |class| trace.tracks.of_input(class, placed.placement.input);
-        let carriers = of_class(TrackClass::Carrier);
-        let threads = if carriers.is_empty() { of_class(TrackClass::Thread) } else { carriers };
+        let has_carriers = of_class(TrackClass::Carrier).next().is_some();
+        let threads = of_class(if has_carriers { TrackClass::Carrier } else { TrackClass::Thread });
         let with_id = |track: Track| Some((placed.input.reader.os_thread_id(track.local())?, track));
-        let by_id: FxHashMap<u32, Track> = threads.iter().filter_map(|(track, _)| with_id(*track)).collect();
-        let is_kernel = carriers.is_empty() && threads.iter().any(|(_, facts)| facts.has(Kind::Running));
+        let by_id: FxHashMap<u32, Track> = threads.filter_map(|info| with_id(info.track)).collect();
+        let is_kernel = !has_carriers && trace.tracks.threads_have(placed.placement.input, Kind::Running);
         if !by_id.is_empty() {
             if is_kernel { &mut kernels } else { &mut runtimes }.push(Threads { placed, by_id });
         }

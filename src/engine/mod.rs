@@ -11,6 +11,7 @@
 //! | `inputs` | [`Inputs`]: the traces that the scan found, and their readers |
 //! | `align`, `placement` | Where each input lies on the common clock |
 //! | `overview`, `stitch` | The first pass, which joins the spans that cross slices and gives a [`Trace`] |
+//! | `track_collector` | Moves the tracks that have ended out of memory |
 //! | `join` | [`Joins`]: which of the kernel's threads a runtime's threads are |
 //! | `trace`, `tracks`, `activity`, `numbered` | What stays in memory afterwards |
 //! | `title` | What to call a span whose name is generic |
@@ -34,6 +35,7 @@ mod stitch;
 mod title;
 mod totals;
 mod trace;
+mod track_collector;
 mod tracks;
 
 pub use activity::{Activity, Series};
@@ -48,4 +50,4 @@ pub use placement::Placement;
 pub use ranges::{Fold, Part};
 pub use totals::RangeTotals;
 pub use trace::{SpanFilter, Trace};
-pub use tracks::{TrackInfo, Tracks};
+pub use tracks::{ThreadGroup, Tracks};

@@ -15,11 +15,14 @@ use super::inputs::{EventCounts, Inputs, PlacedInput};
 use super::join;
 use super::stitch::Stitcher;
 use super::trace::{SliceTimes, Trace};
-use super::tracks::{TrackInfo, Tracks};
+use super::track_collector::TrackCollector;
+use super::tracks::Tracks;
 use crate::formats::TraceMeta;
 use crate::formats::sink::SliceOutput;
-use crate::model::{Aggregator, Error, InputId, Progress, Result, Span, Tally, TimeRange, Track, Warnings};
-use crate::spill::SpanStore;
+use crate::model::{
+    Aggregator, Error, InputId, Progress, Result, Span, Tally, TimeRange, Track, TrackInfo, Warnings,
+};
+use crate::spill::{SpanStore, TrackRun};
 
 /// Is shown the spans that begin and end within each slice, as the first pass replays it.
 pub trait Observer: Sync {
@@ -115,15 +118,19 @@ impl Sums {
     }
 }
 
+/// What a slice leaves to the stitcher: its output, and the tracks that were packed from that.
+type Replayed = (SliceOutput, TrackRun);
+
 /// The part of the work that has to go in file order.
 struct Stitching<'a> {
     inputs: &'a Inputs,
     covered: TimeRange,
     /// The input that is being stitched. No span crosses from one input into the next.
-    current: Option<(&'a PlacedInput, Stitcher)>,
+    current: Option<(&'a PlacedInput, Stitcher<'a>)>,
     sums: Sums,
     store: SpanStore,
-    /// The tracks of the inputs that are done.
+    collector: &'a TrackCollector,
+    /// The tracks of the inputs that are done, but for what the collector has of them.
     tracks: Vec<TrackInfo>,
     slice_times: Vec<SliceTimes>,
     event_counts: EventCounts,
@@ -132,7 +139,7 @@ struct Stitching<'a> {
 
 impl<'a> Stitching<'a> {
     /// Stitches the next slice, which is of `placed`. Returns the stitcher, so that its limits can be checked.
-    fn stitch(&mut self, placed: &'a PlacedInput, mut output: SliceOutput) -> &Stitcher {
+    fn stitch(&mut self, placed: &'a PlacedInput, (mut output, ended): Replayed) -> Result<&Stitcher<'a>> {
         let placement = placed.placement;
         if self.current.as_ref().is_some_and(|(current, _)| current.placement != placement) {
             self.finish_input();
@@ -143,11 +150,11 @@ impl<'a> Stitching<'a> {
         self.warnings.merge(self.inputs.located(placed, std::mem::take(&mut output.warnings)));
         let (_, stitcher) = self.current.get_or_insert_with(|| {
             let covered = placement.inverse().range(self.covered.intersection(placed.extent()));
-            (placed, Stitcher::new(covered, placed.input.meta.clock_per_track))
+            (placed, Stitcher::new(covered, placed.input.meta.clock_per_track, placement, self.collector))
         });
-        stitcher
-            .take(output, &mut |span| add_stitched(placement.span(span), &mut self.sums, &mut self.store));
-        stitcher
+        let mut emit = |span| add_stitched(placement.span(span), &mut self.sums, &mut self.store);
+        stitcher.take(output, ended, &mut emit)?;
+        Ok(stitcher)
     }
 
     fn finish_input(&mut self) {
@@ -155,9 +162,6 @@ impl<'a> Stitching<'a> {
         self.warnings.merge(input.reader.late_warnings());
         let mut emit = |span| add_stitched(placement.span(span), &mut self.sums, &mut self.store);
         let mut tracks = stitcher.finish(&mut self.warnings, &mut emit);
-        tracks
-            .iter_mut()
-            .for_each(|(track, facts)| (*track, *facts) = (placement.track(*track), placement.facts(*facts)));
         // The shorter list is appended to the longer, which may have millions of tracks.
         if tracks.len() > self.tracks.len() {
             std::mem::swap(&mut tracks, &mut self.tracks);
@@ -174,7 +178,7 @@ fn add_stitched(stitched: Span, sums: &mut Sums, store: &mut SpanStore) {
 /// Slices that were replayed before their turn to be stitched.
 struct Queue {
     next: usize,
-    waiting: BTreeMap<usize, SliceOutput>,
+    waiting: BTreeMap<usize, Replayed>,
     is_aborted: bool,
     error: Option<Error>,
 }
@@ -188,6 +192,7 @@ struct Pass<'a> {
     queue_moved: Condvar,
     stitching: Mutex<Stitching<'a>>,
     tally: Mutex<Tally>,
+    collector: &'a TrackCollector,
     preview: &'a Preview,
     observer: Option<&'a dyn Observer>,
     progress: &'a Progress,
@@ -210,14 +215,18 @@ impl Pass<'_> {
         let mut sums = Sums::new(covered);
         while let Some(slice) = self.claim(2 * workers) {
             let mut observer = self.observer.map(|observer| observer.begin(slice));
-            let output = self.inputs.replay_slice(slice, TimeRange::ALL, &mut |spans| {
+            let mut output = self.inputs.replay_slice(slice, TimeRange::ALL, &mut |spans| {
                 sums.add(spans);
                 observer.iter_mut().for_each(|observer| observer.add(spans));
             })?;
             observer.into_iter().for_each(|mut observer| observer.finish());
             self.preview.0.lock().drain(&mut sums.activity);
+            let placement = self.inputs.of_slice(slice).placement;
+            let ended =
+                self.collector.pack_ended(&mut output, placement, &mut sums.aggregator, &self.tally)?;
             sums.aggregator.flush_if_full(&self.tally);
-            self.stitch_in_turn(slice, output)?;
+            self.stitch_in_turn(slice, (output, ended))?;
+            self.collector.flush_usage_if_full(&self.tally)?;
             self.progress.advance(self.inputs.meta.slices[slice].bytes);
         }
         sums.aggregator.drain_into(&mut self.tally.lock());
@@ -242,9 +251,9 @@ impl Pass<'_> {
         (!queue.is_aborted).then_some(slice)
     }
 
-    fn stitch(&self, slice: usize, output: SliceOutput) -> Result<()> {
+    fn stitch(&self, slice: usize, output: Replayed) -> Result<()> {
         let (mut stitching, limits) = (self.stitching.lock(), self.inputs.options.limits);
-        let stitcher = stitching.stitch(self.inputs.of_slice(slice), output);
+        let stitcher = stitching.stitch(self.inputs.of_slice(slice), output)?;
         let (tracks, open_spans) = (stitcher.track_count(), stitcher.open_spans());
         stitching.sums.aggregator.flush_if_full(&self.tally);
         limits.tracks.check(stitching.tracks.len() + tracks)?;
@@ -254,7 +263,7 @@ impl Pass<'_> {
 
     /// Queues a slice's output, and stitches every queued slice whose turn has come. `next` advances only
     /// after its slice is stitched, so only one worker stitches at a time.
-    fn stitch_in_turn(&self, slice: usize, output: SliceOutput) -> Result<()> {
+    fn stitch_in_turn(&self, slice: usize, output: Replayed) -> Result<()> {
         let mut queue = self.queue.lock();
         queue.waiting.insert(slice, output);
         loop {
@@ -279,6 +288,7 @@ fn build(
 ) -> Result<Trace> {
     let memory = inputs.options.memory;
     progress.restart(inputs.meta.slices[slices.clone()].iter().map(|slice| slice.bytes).sum());
+    let collector = TrackCollector::new(memory);
     let pass = Pass {
         inputs,
         slices: slices.clone(),
@@ -296,6 +306,7 @@ fn build(
             current: None,
             sums: Sums::new(covered),
             store: SpanStore::new(memory / 8),
+            collector: &collector,
             tracks: Vec::new(),
             slice_times: Vec::new(),
             event_counts: EventCounts::new(),
@@ -305,6 +316,7 @@ fn build(
             },
         }),
         tally: Mutex::new(Tally::default()),
+        collector: &collector,
         preview,
         observer,
         progress,
@@ -324,7 +336,7 @@ fn build(
     preview.0.lock().drain(&mut sums.activity);
     inputs.symbols.set_own(list.iter().flat_map(|placed| placed.input.reader.own_code()).collect());
     Ok(Trace {
-        tracks: Arc::new(Tracks::new(tracks, inputs)),
+        tracks: Arc::new(Tracks::new(collector, tracks, tally.take_usage(), inputs, covered)?),
         inputs: Arc::clone(inputs),
         covered,
         processors: processors(list, &tally),

@@ -1,6 +1,6 @@
 //! Translates between an input's own tracks and times and those of the whole trace.
 
-use crate::model::{InputId, Nanos, Span, TimeRange, Track, TrackFacts};
+use crate::model::{InputId, Nanos, Span, TimeRange, Track, TrackFacts, TrackInfo};
 
 /// Where an input lies in the trace.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -35,8 +35,8 @@ impl Placement {
         TimeRange::new(range.start + self.offset, range.end + self.offset)
     }
 
-    pub(super) fn facts(self, facts: TrackFacts) -> TrackFacts {
-        TrackFacts { lifetime: self.range(facts.lifetime), ..facts }
+    pub(super) fn info(self, track: Track, facts: TrackFacts) -> TrackInfo {
+        TrackInfo::new(self.track(track), TrackFacts { lifetime: self.range(facts.lifetime), ..facts })
     }
 
     /// The placement that translates back from the trace to the input.

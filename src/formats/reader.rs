@@ -59,6 +59,11 @@ pub trait Reader: Send + Sync {
         facts.group
     }
 
+    /// Whether the group of a track depends only on its class and its stack, so that one call serves for many.
+    fn groups_by_stack(&self) -> bool {
+        false
+    }
+
     /// Where the file wants the track within its group, lower first. Ties go by id.
     fn track_rank(&self, _track: Track) -> i64 {
         0

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use crate::model::{Kind, Nanos, Stats, Symbols, Tally, TimeRange};
+use crate::model::{Kind, Nanos, Stats, Symbols, Tally, TimeRange, Track, Usage};
+use crate::spill::TrackList;
 
 /// The sums of a range, by kind and by name.
 pub struct Totals<'a> {
@@ -13,6 +14,8 @@ pub struct Totals<'a> {
     pub range: TimeRange,
     /// Threads or goroutines that exist at some time in the range.
     pub threads: u64,
+    /// Has the usage of each thread within the range.
+    pub tracks: &'a TrackList,
 }
 
 /// One entry of `spans` in `summary --json`.
@@ -34,6 +37,10 @@ impl SpanTotals {
 }
 
 impl Totals<'_> {
+    pub fn usage(&self) -> impl Iterator<Item = (Track, Usage)> {
+        self.tracks.iter(Track::ALL).map(|info| (info.track, info.usage))
+    }
+
     fn stats(&self, kind: Kind) -> impl Iterator<Item = (crate::model::Key, &Stats)> {
         self.tally.iter().filter(move |(key, _)| key.kind == kind)
     }

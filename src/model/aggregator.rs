@@ -82,6 +82,11 @@ impl Aggregator {
         tally.absorb(sums, running, samples, take(&mut self.processors));
     }
 
+    /// Takes the running time of each thread, which the tally then does not get.
+    pub fn take_running(&mut self) -> FastMap<Track, RunTime> {
+        take(&mut self.running)
+    }
+
     pub fn finish(mut self) -> Tally {
         let mut tally = Tally::default();
         self.drain_into(&mut tally);
@@ -212,10 +217,12 @@ mod tests {
             }
             prop_assert_eq!(listed, spans.len() as u64);
             let runs = || spans.iter().filter(|span| span.kind == Kind::Running);
+            let all_usage = tally.take_usage();
             for track in (0..4).map(Track::thread) {
+                let usage = all_usage.get(track).copied().unwrap_or_default();
                 let samples = spans.iter().filter(|span| span.kind == Kind::Sample && span.track == track).count();
-                prop_assert_eq!(tally.samples().find(|it| it.0 == track).map_or(0, |it| it.1), samples as u64);
-                prop_assert_eq!(tally.run_time(track), runs().filter(|run| run.track == track).map(clipped).sum::<i64>());
+                prop_assert_eq!(usage.samples, samples as u64);
+                prop_assert_eq!(usage.running.total(), runs().filter(|run| run.track == track).map(clipped).sum::<i64>());
             }
             prop_assert!(tally.processors().eq((0..3).filter(|&cpu| runs().any(|run| run.cpu == cpu)).map(Track::processor)));
         }

@@ -53,6 +53,14 @@ impl<K: FastKey, V: Clone, const N: usize> Cache<K, V, N> {
         self.slots[slot_of::<N>(key)] = (key, value);
     }
 
+    /// Forgets `key`. Its slot gets `unused`, a key that is never looked up.
+    pub fn remove(&mut self, key: K, unused: K) {
+        let (cached, _) = &mut self.slots[slot_of::<N>(key)];
+        if *cached == key {
+            *cached = unused;
+        }
+    }
+
     #[inline(always)]
     pub fn get_or_insert_with(&mut self, key: K, look_up: impl FnOnce() -> V) -> &V {
         let slot = &mut self.slots[slot_of::<N>(key)];

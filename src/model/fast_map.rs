@@ -36,6 +36,11 @@ impl<K: FastKey, V: Default> FastMap<K, V> {
             .map(|position| &self.entries[position].1)
     }
 
+    pub fn get_mut(&mut self, key: K) -> Option<&mut V> {
+        let position = self.positions.find(key, |position| self.entries[position].0)?;
+        Some(&mut self.entries[position].1)
+    }
+
     /// Inserts a default value for a new key.
     #[inline(always)]
     pub fn entry(&mut self, key: K) -> &mut V {

@@ -31,6 +31,7 @@ pub struct Limits {
     pub inputs: Limit,
     /// Files in the folders that the user named, whether or not they are traces.
     pub files: Limit,
+    /// Tracks that have not ended.
     pub tracks: Limit,
     /// Tracks that a scan keeps in memory together with their names.
     pub named_tracks: Limit,
@@ -53,7 +54,7 @@ impl Limits {
         Self {
             inputs: Limit { max: InputId::MAX_COUNT, what: "inputs", grows: false },
             files: Limit { max: 1 << 20, what: "files in its folders", grows: false },
-            tracks: limit(10e6, "threads, goroutines and counters"),
+            tracks: limit(10e6, "threads, goroutines and counters at once"),
             named_tracks: limit(1.25e6, "threads, processes and counters"),
             keys: limit(2e6, "distinct names and stacks"),
             open_spans: limit(3e6, "spans open at once"),

@@ -6,7 +6,7 @@
 //! | `symbols`, `meaning` | Interned names and stacks, and what readers know about them |
 //! | `raw` | Events as the file has them |
 //! | `histogram`, `stats`, `tally`, `aggregator` | Sums of spans by kind, name and stack |
-//! | `cache`, `fast_map`, `position_index` | The caches and hash tables for hot loops |
+//! | `cache`, `fast_map`, `position_index`, `track_set` | The caches and hash tables for hot loops |
 //! | `error`, `warnings`, `limits`, `progress` | Errors, warnings, size limits, progress and cancellation |
 //! | `text` | Lengths, sizes and counts as text, and text made safe to print |
 
@@ -27,6 +27,7 @@ mod tally;
 pub mod text;
 mod time;
 mod track;
+mod track_set;
 mod warnings;
 
 pub use aggregator::Aggregator;
@@ -42,7 +43,8 @@ pub use raw::{EventType, Field, RawEvent, Value};
 pub use span::{Flags, Kind, NO_CPU, Span};
 pub use stats::Stats;
 pub use symbols::{Frame, Label, LabelCache, StackId, Symbols};
-pub use tally::{Key, RunTime, Tally};
+pub use tally::{Key, Tally};
 pub use time::{MAX_TIME, Nanos, TimeRange};
-pub use track::{InputId, Track, TrackClass, TrackFacts};
+pub use track::{InputId, RunTime, Track, TrackClass, TrackFacts, TrackInfo, Usage};
+pub use track_set::TrackSet;
 pub use warnings::Warnings;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{FastKey, FastMap, Kind, Label, Nanos, Span, StackId, Stats, Track};
+use super::{FastKey, FastMap, Kind, Label, RunTime, Span, StackId, Stats, Track, Usage};
 
 /// What a [`Tally`] groups spans by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -27,30 +27,12 @@ impl FastKey for Key {
     }
 }
 
-/// One thread's time on a processor, clipped to the range.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct RunTime {
-    pub finished: Nanos,
-    pub unfinished: Nanos,
-}
-
-impl RunTime {
-    pub fn total(self) -> Nanos {
-        self.finished.saturating_add(self.unfinished)
-    }
-
-    pub(super) fn merge(&mut self, other: Self) {
-        self.finished = self.finished.saturating_add(other.finished);
-        self.unfinished = self.unfinished.saturating_add(other.unfinished);
-    }
-}
-
 /// [`Stats`] by [`Key`] for the spans that overlap a range. Counters and links are left out.
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
     stats: FastMap<Key, Stats>,
-    running: FastMap<Track, RunTime>,
-    samples: FastMap<Track, u64>,
+    /// Until it is taken. There may be more threads than fit in memory, so it is not kept here.
+    usage: FastMap<Track, Usage>,
     processors: BTreeSet<Track>,
     kinds: [bool; Kind::ALL.len()],
 }
@@ -67,8 +49,8 @@ impl Tally {
             self.kinds[key.kind as usize] = true;
             self.stats.entry(key).absorb(stats);
         }
-        running.into_iter().for_each(|(track, time)| self.running.entry(track).merge(time));
-        samples.into_iter().for_each(|(track, count)| *self.samples.entry(track) += count);
+        self.add_running(running);
+        samples.into_iter().for_each(|(track, count)| self.usage.entry(track).samples += count);
         self.processors.extend(processors);
     }
 
@@ -102,18 +84,17 @@ impl Tally {
         sum
     }
 
-    /// One thread's time on a processor.
-    pub fn run_time(&self, track: Track) -> Nanos {
-        self.running.get(track).map_or(0, |time| time.total())
+    pub fn add_running(&mut self, running: Vec<(Track, RunTime)>) {
+        running.into_iter().for_each(|(track, time)| self.usage.entry(track).running.merge(time));
     }
 
-    /// How many samples each thread has, in no particular order.
-    pub fn samples(&self) -> impl Iterator<Item = (Track, u64)> {
-        self.samples.entries().iter().copied()
+    /// How many threads [`take_usage`](Self::take_usage) would return.
+    pub fn thread_count(&self) -> usize {
+        self.usage.entries().len()
     }
 
-    /// In no particular order.
-    pub fn running(&self) -> impl Iterator<Item = (Track, RunTime)> {
-        self.running.entries().iter().copied()
+    /// Takes what has been added for each thread since the last call.
+    pub fn take_usage(&mut self) -> FastMap<Track, Usage> {
+        std::mem::take(&mut self.usage)
     }
 }

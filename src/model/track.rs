@@ -1,8 +1,9 @@
 //! Tracks: the threads, processors and counters that spans belong to.
 
 use std::fmt;
+use std::ops::Range;
 
-use super::{Label, StackId, TimeRange};
+use super::{Label, Nanos, StackId, TimeRange};
 
 /// What a track stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -51,6 +52,22 @@ impl Track {
     /// That of the first input, or of a reader's own. Each input has one.
     pub const GLOBAL: Self = Self::new(TrackClass::Global, 0);
     pub const MAX_ID: u64 = (1 << ID_BITS) - 1;
+    pub const ALL: Range<Self> = Self::NONE..Self(u64::MAX);
+
+    /// The tracks of one class, of all inputs.
+    pub const fn all_of(class: TrackClass) -> Range<Self> {
+        Self::new(class, 0)..Self((class as u64 + 1) << CLASS_SHIFT)
+    }
+
+    /// One input's tracks of one class.
+    pub const fn all_in(class: TrackClass, input: InputId) -> Range<Self> {
+        Self::new(class, 0).in_input(input)..Self::new(class, Self::MAX_ID).in_input(input).next()
+    }
+
+    /// The one that sorts right after it.
+    pub const fn next(self) -> Self {
+        Self(self.0 + 1)
+    }
 
     #[inline]
     pub const fn new(class: TrackClass, id: u64) -> Self {
@@ -173,5 +190,52 @@ impl TrackFacts {
         self.group = later.group.or(self.group);
         self.stack = self.stack.or(later.stack);
         self.kinds |= later.kinds;
+    }
+}
+
+/// One thread's time on a processor, clipped to the range.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct RunTime {
+    pub finished: Nanos,
+    pub unfinished: Nanos,
+}
+
+impl RunTime {
+    pub fn total(self) -> Nanos {
+        self.finished.saturating_add(self.unfinished)
+    }
+
+    pub(super) fn merge(&mut self, other: Self) {
+        self.finished = self.finished.saturating_add(other.finished);
+        self.unfinished = self.unfinished.saturating_add(other.unfinished);
+    }
+}
+
+/// What one thread took of the processors within a range.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    pub running: RunTime,
+    /// How many samples it has.
+    pub samples: u64,
+}
+
+impl Usage {
+    pub fn merge(&mut self, other: Self) {
+        self.running.merge(other.running);
+        self.samples += other.samples;
+    }
+}
+
+/// A track, and all that is kept for it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct TrackInfo {
+    pub track: Track,
+    pub facts: TrackFacts,
+    pub usage: Usage,
+}
+
+impl TrackInfo {
+    pub fn new(track: Track, facts: TrackFacts) -> Self {
+        Self { track, facts, usage: Usage::default() }
     }
 }

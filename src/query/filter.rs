@@ -3,7 +3,6 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::field::{self, Field};
@@ -12,7 +11,7 @@ use super::text::Needle;
 use crate::engine::{Inputs, Trace};
 use crate::formats::TrackName;
 use crate::model::{
-    Frame, InputId, Key, Kind, Label, NO_CPU, Nanos, Span, StackId, Track, TrackClass, TrackFacts,
+    Frame, InputId, Key, Kind, Label, NO_CPU, Nanos, Span, StackId, Track, TrackClass, TrackFacts, TrackSet,
 };
 
 /// Tells whether a span of one trace matches a [`Query`].
@@ -34,7 +33,7 @@ enum Node {
     Stacks(Vec<bool>),
     Inputs(Vec<bool>),
     /// The span is on one of them or, if it is a task, was begun by one.
-    Tracks(FxHashSet<Track>),
+    Tracks(TrackSet),
     Cpus(FxHashSet<u16>),
     Argument(String, Test),
     /// The text is anywhere in the span's message or arguments.
@@ -97,7 +96,7 @@ impl Node {
             Self::Stacks(stacks) => is_set(stacks, span.stack.0 as usize),
             Self::Inputs(inputs) => is_set(inputs, span.track.input().index()),
             Self::Tracks(tracks) => {
-                tracks.contains(&span.track) || (span.kind.is_async() && tracks.contains(&span.peer))
+                tracks.contains(span.track) || (span.kind.is_async() && tracks.contains(span.peer))
             }
             Self::Cpus(cpus) => cpus.contains(&span.cpu),
             Self::Argument(key, test) => {
@@ -285,10 +284,6 @@ impl Compiler<'_> {
     }
 
     fn tracks(&self, accepts: impl Fn(Track, &TrackFacts) -> bool + Sync) -> Node {
-        // A short list stays on this thread, so that it never queues behind a long job.
-        let tracks = self.0.tracks.all().par_iter().with_min_len(1 << 16);
-        Node::Tracks(
-            tracks.filter(|(track, facts)| accepts(*track, facts)).map(|(track, _)| *track).collect(),
-        )
+        Node::Tracks(self.0.tracks.select(&|info| accepts(info.track, &info.facts)))
     }
 }

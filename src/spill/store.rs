@@ -9,10 +9,10 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::bytes::{ByteStore, Storage};
+use super::words::{Packer, Unpacker, Words};
 use crate::model::{Error, Flags, Kind, Label, Result, Span, StackId, TimeRange, Track};
 
 const BLOCK_SPANS: usize = 1024;
-const WORDS: usize = 10;
 
 struct Block {
     reach: TimeRange,
@@ -93,7 +93,7 @@ impl SpanStore {
     }
 }
 
-fn to_words(span: &Span) -> [u64; WORDS] {
+fn to_words(span: &Span) -> Words {
     [
         span.start as u64,
         span.end as u64,
@@ -108,7 +108,7 @@ fn to_words(span: &Span) -> [u64; WORDS] {
     ]
 }
 
-fn from_words(words: [u64; WORDS]) -> Span {
+fn from_words(words: Words) -> Span {
     let [start, end, track, peer, value, end_value, label, stack, peer_stack, small] = words;
     Span {
         start: start as i64,
@@ -126,41 +126,17 @@ fn from_words(words: [u64; WORDS]) -> Span {
     }
 }
 
-/// A span is two bytes that tell which words differ from those of the span before, then each
-/// difference as a zigzag varint. Also returns the time that the spans lie in.
+/// Also returns the time that the spans lie in.
 pub fn pack(spans: &[Span]) -> (TimeRange, Vec<u8>) {
-    let (mut bytes, mut previous) = (Vec::with_capacity(spans.len() * 24), [0; WORDS]);
-    for words in spans.iter().map(to_words) {
-        let changed = (0..WORDS).fold(0, |changed, at| changed | u16::from(words[at] != previous[at]) << at);
-        bytes.extend(changed.to_le_bytes());
-        for at in set_bits(changed) {
-            let step = words[at].wrapping_sub(previous[at]) as i64;
-            prost::encoding::encode_varint((step << 1 ^ step >> 63) as u64, &mut bytes);
-        }
-        previous = words;
-    }
-    (spans.iter().fold(TimeRange::EMPTY, |reach, span| reach.union(span.range())), bytes)
+    let mut packer = Packer::with_capacity(spans.len() * 24);
+    spans.iter().for_each(|span| packer.push(to_words(span)));
+    (spans.iter().fold(TimeRange::EMPTY, |reach, span| reach.union(span.range())), packer.finish())
 }
 
-pub fn unpack(mut bytes: &[u8]) -> Vec<Span> {
-    let (mut spans, mut words) = (Vec::with_capacity(BLOCK_SPANS), [0u64; WORDS]);
-    while let Some((&changed, rest)) = bytes.split_first_chunk() {
-        bytes = rest;
-        for at in set_bits(u16::from_le_bytes(changed)) {
-            let Ok(zigzag) = prost::encoding::decode_varint(&mut bytes) else { return spans };
-            words[at] = words[at].wrapping_add(zigzag >> 1 ^ (zigzag & 1).wrapping_neg());
-        }
-        spans.push(from_words(words));
-    }
+pub fn unpack(bytes: &[u8]) -> Vec<Span> {
+    let mut spans = Vec::with_capacity(BLOCK_SPANS);
+    spans.extend(Unpacker::new(bytes).map(from_words));
     spans
-}
-
-fn set_bits(mut bits: u16) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lowest = std::num::NonZero::new(bits)?.trailing_zeros();
-        bits &= bits - 1;
-        Some(lowest as usize)
-    })
 }
 
 #[cfg(test)]
@@ -183,7 +159,7 @@ mod tests {
         spans.iter().for_each(|&span| store.push(span));
         store.finish().unwrap();
         assert!(matches!(store.blocks[0].storage, Storage::Memory(_)));
-        assert!(store.blocks.iter().any(|block| matches!(block.storage, Storage::Disk { .. })));
+        assert!(matches!(store.blocks[4].storage, Storage::Disk { .. }));
         let read = store.blocks_touching(TimeRange::ALL).flat_map(|block| store.read(block).unwrap());
         assert_eq!(read.collect::<Vec<_>>(), spans);
         assert_eq!(store.blocks_touching(TimeRange::at(50)).count(), 1);

@@ -86,10 +86,7 @@ pub fn about(trace: &Trace) -> TextPage {
         ),
         ("length".into(), text::duration(meta.duration)),
         ("batches".into(), text::count(trace.inputs.batches())),
-        (
-            format!("{}s", meta.vocabulary.thread),
-            text::count(trace.tracks.of_class(TrackClass::Thread).len() as u64),
-        ),
+        (format!("{}s", meta.vocabulary.thread), text::count(trace.tracks.count(TrackClass::Thread) as u64)),
     ];
     facts.extend(when::date_time(meta, 0).map(|began| ("began".into(), began)));
     facts.extend(meta.properties.iter().cloned());

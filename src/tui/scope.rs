@@ -2,12 +2,10 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
 use crate::analysis::sums::Owner;
 use crate::analysis::tables::TableKind;
-use crate::engine::{Trace, TrackInfo};
-use crate::model::{Label, Track, TrackClass};
+use crate::engine::Trace;
+use crate::model::{Label, Track, TrackClass, TrackInfo};
 use crate::query::{Field, Filter, Grouping, Query};
 
 /// The spans that the views show. With the empty query that is all of them.
@@ -53,16 +51,18 @@ fn group_is(trace: &Trace, group: Label) -> Query {
 /// Names the track, and also its group and its file where another track goes by the same name.
 fn track_is(trace: &Trace, track: Track) -> Query {
     let (name, group) = (trace.track_name(track).to_string(), trace.tracks.facts(track).group);
-    let is_namesake = |(other, facts): &&TrackInfo| {
-        let other = trace.inputs.track_name(*other, facts);
+    let is_namesake = |other: &TrackInfo| {
+        let other = trace.inputs.track_name(other.track, &other.facts);
         other.id == name || other.name.trim() == name || other.to_string() == name
     };
-    let namesakes: Vec<&TrackInfo> = trace.tracks.all().par_iter().filter(is_namesake).collect();
+    let has_namesake = |is: &(dyn Fn(&TrackInfo) -> bool + Sync)| {
+        trace.tracks.find(&|other| is(other) && is_namesake(other)).is_some()
+    };
     let mut query = Query::field_is(Field::Thread, &name);
-    if namesakes.iter().any(|(_, facts)| facts.group != group) {
+    if has_namesake(&|other| other.facts.group != group) {
         query = query.and(&group_is(trace, group));
     }
-    if namesakes.iter().any(|(other, facts)| facts.group == group && other.input() != track.input()) {
+    if has_namesake(&|other| other.facts.group == group && other.track.input() != track.input()) {
         query = query.and(&Query::field_is(Field::Input, trace.inputs.file_name(track.input())));
     }
     query

@@ -101,7 +101,7 @@ fn the_outline_lists_every_thread_once_and_the_runtime_last() {
         .filter(|track| track.is(TrackClass::Thread))
         .collect();
     listed.sort();
-    assert!(listed.iter().eq(trace.tracks.of_class(TrackClass::Thread).iter().map(|(track, _)| track)));
+    assert!(listed.into_iter().eq(trace.tracks.threads_in(TimeRange::ALL).map(|info| info.track)));
     assert!(sections.is_sorted_by_key(|section| section.is_background));
     let collector =
         sections.iter().find(|section| &*trace.symbols().text(section.group()) == "runtime.gcBgMarkWorker");

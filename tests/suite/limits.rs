@@ -35,7 +35,9 @@ fn assert_limited(what: &str, far_too_many: usize, event: fn(usize) -> String) {
 
 #[test]
 fn too_many_threads_are_refused_early() {
-    assert_limited("threads, goroutines and counters", 2000, |tid| format!(r#""ph":"i","tid":{tid}"#));
+    assert_limited("threads, goroutines and counters at once", 2000, |tid| {
+        format!(r#""ph":"i","tid":{tid}"#)
+    });
 }
 
 #[test]

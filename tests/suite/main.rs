@@ -6,6 +6,7 @@ mod binary;
 mod calls;
 mod commands;
 mod cut;
+mod ended;
 mod events;
 mod export;
 mod findings;

@@ -1,7 +1,7 @@
 //! What the writers of Trace Event files mean: spans that are not work, and names that say little.
 
 use serde_json::{Value, json};
-use tracedive::model::{Kind, TimeRange};
+use tracedive::model::{Kind, TimeRange, Track};
 
 use crate::binary::Scratch;
 use crate::support::{open, spans_of, window};
@@ -42,7 +42,7 @@ fn sums_are_shown_and_exported_but_are_not_work() {
         }
     }
     assert!(scratch.run(&["render", "a.json"]).text().contains("Total Source"));
-    assert_eq!(open(&compile()).tracks.all().len(), 2, "the sums share a thread");
+    assert_eq!(open(&compile()).tracks.iter(Track::ALL).count(), 2, "the sums share a thread");
 }
 
 #[test]

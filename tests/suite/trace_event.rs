@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 use tracedive::engine::{Part, Trace};
 use tracedive::formats;
-use tracedive::model::{Flags, Kind, Nanos, Progress, Span, TimeRange, Track};
+use tracedive::model::{Flags, Kind, Nanos, Progress, Span, TimeRange, Track, TrackInfo};
 
 use crate::calls::{Mark, Random, assert_streams_alike, call, calls_of, details, expected_calls, marks};
 use crate::support::{
@@ -324,7 +324,7 @@ fn tracks_are_named_grouped_and_ranked() {
           {'ph':'M','name':'thread_sort_index','pid':2,'tid':7,'args':{'sort_index':'-3'}},
           {'ph':'M','name':'process_name','pid':1,'args':{'name':'server'}}]",
     );
-    let shown = trace.tracks.all().iter().map(|&(track, facts)| {
+    let shown = trace.tracks.iter(Track::ALL).map(|TrackInfo { track, facts, .. }| {
         format!(
             "{} | {} | {}",
             trace.track_name(track),

@@ -10,6 +10,7 @@ use crate::analysis::why::has_waker;
 use crate::analysis::words;
 use crate::engine::{Series, Trace};
 use crate::model::{Key, Kind, Nanos, Progress, Result, Span, Stats, Tally, TimeRange, Track, TrackClass};
+use crate::spill::TrackList;
 
 /// With fewer spans than this, a key has no usual length.
 pub const COMMON: u64 = 10;
@@ -24,6 +25,7 @@ pub struct Context<'a> {
     pub range: TimeRange,
     /// The sums of `range`.
     pub tally: Arc<Tally>,
+    pub usage: Arc<TrackList>,
     pub places: Places,
     pub baseline: Option<&'a Baseline>,
     pub progress: &'a Progress,
@@ -57,9 +59,12 @@ impl<'a> Context<'a> {
         progress: &'a Progress,
     ) -> Result<Self> {
         let is_whole = range.covers(trace.covered);
-        let tally = if is_whole { Arc::clone(&trace.tally) } else { trace.totals(range, progress)?.tally };
+        let (tally, usage) = match is_whole {
+            true => (Arc::clone(&trace.tally), Arc::clone(&trace.tracks.list)),
+            false => trace.totals(range, progress).map(|totals| (totals.tally, totals.usage))?,
+        };
         let (range, places) = (range.intersection(trace.covered), Places::of(trace));
-        Ok(Self { trace, whole: trace, range, tally, places, baseline, progress })
+        Ok(Self { trace, whole: trace, range, tally, usage, places, baseline, progress })
     }
 
     /// Each key of this kind in the range, with its figures there.
@@ -70,6 +75,11 @@ impl<'a> Context<'a> {
     /// The longest few spans of each key of this kind in the range.
     pub fn longest(&self, kind: Kind) -> impl Iterator<Item = &Span> {
         self.keys(kind).flat_map(|(_, stats)| stats.worst())
+    }
+
+    /// A thread's time on a processor in the range.
+    pub fn run_time(&self, track: Track) -> Nanos {
+        self.usage.get(track).map_or(0, |info| info.usage.running.total())
     }
 
     /// The usual length of spans with the same kind, label and stack.
@@ -93,7 +103,7 @@ impl<'a> Context<'a> {
     /// Whether the threads are scheduled inside the process. They then seem to run, or to be ready, while
     /// the host keeps the whole process from running.
     pub fn has_own_scheduler(&self) -> bool {
-        !self.trace.tracks.of_class(TrackClass::Carrier).is_empty()
+        self.trace.tracks.has(TrackClass::Carrier)
     }
 
     pub fn is_throughout(&self, range: TimeRange) -> bool {

@@ -15,7 +15,7 @@ use crate::analysis::why::{ProcessorWaits, RanInstead, Timelines};
 use crate::analysis::words;
 use crate::engine::Trace;
 use crate::model::text::duration;
-use crate::model::{InputId, Kind, Nanos, Progress, Result, Span, TimeRange, Track};
+use crate::model::{InputId, Kind, Nanos, Progress, Result, Span, TimeRange, Track, TrackClass};
 
 /// Shorter waits happen all the time.
 const MIN_WAIT: Nanos = 300_000;
@@ -59,9 +59,13 @@ impl<'a> Program<'a> {
         let joined: FxHashSet<Track> = trace.joins.kernel_threads(runtime).collect();
         let process = |thread: Track| (thread.input(), trace.tracks.facts(thread).group);
         let processes: FxHashSet<_> = joined.iter().map(|thread| process(*thread)).collect();
-        let siblings = trace.tally.running().map(|(thread, _)| thread);
-        let siblings =
-            siblings.filter(|thread| !process(*thread).1.is_none() && processes.contains(&process(*thread)));
+        let named = processes.iter().filter(|(_, process)| !process.is_none());
+        let siblings = named.flat_map(|&(input, process)| {
+            let threads = trace.tracks.of_input(TrackClass::Thread, input);
+            threads
+                .filter(move |it| it.facts.group == process && it.facts.has(Kind::Running))
+                .map(|it| it.track)
+        });
         let threads: FxHashSet<Track> = siblings.chain(joined.iter().copied()).collect();
         let wanted = |span: &Span| match span.kind {
             Kind::Running if threads.contains(&span.track) => Some(0),

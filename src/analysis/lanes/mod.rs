@@ -2,6 +2,7 @@
 //! which span comes next.
 //!
 //! - `lane` says which spans a [`Lane`] holds, and `outline` lists a trace's lanes in sections.
+//! - `overflow` lists the threads of a group that is too large for memory.
 //! - `narrow` keeps the lanes that a filter matches.
 //! - `cell` divides a range into a [`Grid`] of cells.
 //! - `raster` sums up lanes on a grid in one pass over the range, and `route` sends each span to its lanes.
@@ -18,6 +19,7 @@ mod follow;
 mod lane;
 mod narrow;
 mod outline;
+mod overflow;
 mod raster;
 mod resample;
 mod route;

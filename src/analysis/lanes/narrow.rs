@@ -5,14 +5,14 @@ use rustc_hash::FxHashSet;
 use super::lane::{Lane, StateSet, carrier_of, processor_of};
 use super::outline::{Item, Outline, SectionKind};
 use crate::engine::{Fold, Part, Trace};
-use crate::model::{Progress, Result, Span};
+use crate::model::{Progress, Result, Span, TrackSet};
 use crate::query::{Filter, Needle, Query};
 
 impl Outline {
     /// The lanes that have a span in a filtered trace. It takes a pass over all of the trace.
     pub fn with_spans(&self, trace: &Trace, progress: &Progress) -> Result<Self> {
-        let ItemsWithSpans(items) = trace.fold(trace.extent(), progress, ItemsWithSpans::default)?;
-        Ok(self.only(|_, item| items.contains(&item)))
+        let items = trace.fold(trace.extent(), progress, ItemsWithSpans::default)?;
+        Ok(self.only(trace, |_, item| items.contains(item)))
     }
 
     /// The lanes that have plain text in their id, name or group or, failing that, those that have a span
@@ -30,7 +30,7 @@ impl Outline {
 
     /// The program's own lanes stay, to give the others their context.
     fn named(&self, trace: &Trace, needle: &Needle) -> Self {
-        self.only(|section, item| {
+        self.only(trace, |section, item| {
             section.kind == SectionKind::Program
                 || needle.is_in(&trace.symbols().text(section.group()))
                 || needle.is_in(&trace.track_name(item.track()).to_string())
@@ -39,22 +39,37 @@ impl Outline {
 }
 
 #[derive(Default)]
-struct ItemsWithSpans(FxHashSet<Item>);
+struct ItemsWithSpans {
+    lanes: FxHashSet<Lane>,
+    tracks: TrackSet,
+}
+
+impl ItemsWithSpans {
+    fn contains(&self, item: Item) -> bool {
+        match item {
+            Item::Lane(lane) => self.lanes.contains(&lane),
+            Item::Track(track) => self.tracks.contains(track),
+        }
+    }
+}
 
 impl Fold for ItemsWithSpans {
     fn add(&mut self, _: Part, spans: &[Span]) {
         for span in spans {
-            self.0.insert(Item::of(span));
+            match Item::of(span) {
+                Item::Lane(lane) => drop(self.lanes.insert(lane)),
+                Item::Track(track) => self.tracks.insert(track),
+            }
             if span.kind.is_state() {
                 let sets = StateSet::EACH.into_iter().filter(|states| states.contains(span.kind));
-                self.0
-                    .extend(sets.map(|states| Lane::StateCount(span.track.input(), states)).map(Item::Lane));
-                self.0.extend(processor_of(span).into_iter().chain(carrier_of(span)).map(Item::Track));
+                self.lanes.extend(sets.map(|states| Lane::StateCount(span.track.input(), states)));
+                processor_of(span).into_iter().chain(carrier_of(span)).for_each(|it| self.tracks.insert(it));
             }
         }
     }
 
     fn merge(&mut self, other: Self) {
-        self.0.extend(other.0);
+        self.lanes.extend(other.lanes);
+        self.tracks.merge(other.tracks);
     }
 }

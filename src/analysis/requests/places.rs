@@ -11,9 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::stack::{Calls, Purposes, is_runtime_only, is_tracers};
 use crate::engine::Trace;
-use crate::model::{
-    Flags, Key, Kind, Label, Nanos, Purpose, Span, StackId, Stats, TimeRange, TrackClass, WaitReason,
-};
+use crate::model::{Flags, Key, Kind, Label, Nanos, Purpose, Span, StackId, Stats, WaitReason};
 
 /// A group of threads is made for one job each if this many ended, and they are this share of all.
 const MIN_SHORT_THREADS: u64 = 10;
@@ -263,12 +261,10 @@ impl<'a> Loops<'a> {
 /// The groups whose threads are made for one job each, and how many threads each has.
 fn short_groups(trace: &Trace) -> FxHashMap<Label, u64> {
     let mut counts = FxHashMap::<Label, (u64, u64)>::default();
-    let threads = trace.tracks.of_class(TrackClass::Thread);
-    for same in threads.chunk_by(|(_, one), (_, other)| one.group == other.group) {
-        let is_short = |life: TimeRange| life.start > trace.covered.start && life.end < trace.covered.end;
-        let (all, short) = counts.entry(same[0].1.group).or_default();
-        *all += same.len() as u64;
-        *short += same.iter().filter(|(_, facts)| is_short(facts.lifetime)).count() as u64;
+    for group in trace.tracks.groups() {
+        let (all, short) = counts.entry(group.label()).or_default();
+        *all += group.count as u64;
+        *short += group.transient as u64;
     }
     let is_short =
         |all: u64, short: u64| short >= MIN_SHORT_THREADS && short as f64 >= MIN_SHORT_SHARE * all as f64;

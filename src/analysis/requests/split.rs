@@ -96,11 +96,7 @@ impl Piece {
     fn of(trace: &Trace, places: &Places, state: &Span) -> Self {
         let Span { track, stack, .. } = *state;
         // A goroutine's wait has no stack if it only switched to a coroutine, in the middle of its job.
-        let is_switch = || {
-            stack.is_none()
-                && !state.is_unfinished()
-                && !trace.tracks.of_class(TrackClass::Carrier).is_empty()
-        };
+        let is_switch = || stack.is_none() && !state.is_unfinished() && trace.tracks.has(TrackClass::Carrier);
         let place = places.get(state);
         let is_idle = place.is_some_and(|place| !place.wait.is_in_work()) && !is_switch();
         let is_tracing =

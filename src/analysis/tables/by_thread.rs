@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -11,7 +12,7 @@ use super::row::{Row, StateTimes};
 use crate::analysis::nesting::{self, Nested, Parent, Visitor};
 use crate::analysis::sums::{Owner, Owners};
 use crate::engine::{Fold, Part, Trace};
-use crate::model::{Kind, Nanos, Progress, Result, Span, Stats, TimeRange, Track, TrackClass, text};
+use crate::model::{Kind, Nanos, Progress, Result, Span, Stats, TimeRange, Track, TrackInfo, text};
 
 /// Each row holds a histogram, so beyond this many threads the rest share one.
 const MAX_THREADS: usize = 5000;
@@ -22,13 +23,9 @@ pub(super) fn rows(
     range: TimeRange,
     progress: &Progress,
 ) -> Result<Vec<Row<'static>>> {
-    let alive = || {
-        let threads = trace.tracks.of_class(TrackClass::Thread).iter();
-        threads.filter(|(_, facts)| facts.lifetime.touches(range)).map(|(track, _)| *track)
-    };
     let listed = match table {
-        TableKind::Threads if alive().count() > MAX_THREADS => {
-            Some(busiest(trace, alive(), range, progress)?)
+        TableKind::Threads if trace.tracks.count_threads_in(range) > MAX_THREADS => {
+            Some(busiest(trace, range, progress)?)
         }
         _ => None,
     };
@@ -45,8 +42,13 @@ pub(super) fn rows(
         nesting::walk(trace, range, Nanos::MAX, progress, &mut outermost)?;
         outermost.0.into_inner().sums
     };
-    for track in alive() {
-        sums.entry(owner_of(track)).and_modify(|(_, states)| states.threads += 1);
+    for TrackInfo { track, facts, .. } in trace.tracks.threads_in(range) {
+        let owner = if table == TableKind::Groups {
+            Owner::Named(facts.group.or(facts.name))
+        } else {
+            owner_of(track)
+        };
+        sums.entry(owner).and_modify(|(_, states)| states.threads += 1);
     }
     let thread = trace.meta().vocabulary.thread;
     let row = |(owner, (stats, states)): (Owner, (Stats, StateTimes))| {
@@ -66,21 +68,25 @@ pub(super) fn rows(
 }
 
 /// Those that ran longest in the range or, in a trace without states, lived longest.
-fn busiest(
-    trace: &Trace,
-    threads: impl Iterator<Item = Track>,
-    range: TimeRange,
-    progress: &Progress,
-) -> Result<FxHashSet<Track>> {
-    let mut ranked: Vec<(Reverse<Nanos>, Track)> = if has_states(trace) {
-        let tally = trace.totals(range, progress)?.tally;
-        tally.running().map(|(track, run)| (Reverse(run.total()), track)).collect()
-    } else {
-        let life = |track| trace.tracks.facts(track).lifetime.intersection(range).duration();
-        threads.map(|track| (Reverse(life(track)), track)).collect()
+fn busiest(trace: &Trace, range: TimeRange, progress: &Progress) -> Result<FxHashSet<Track>> {
+    let mut busiest = BinaryHeap::new();
+    let mut offer = |time: Nanos, track: Track| {
+        let rank = (Reverse(time), track);
+        if busiest.len() < MAX_THREADS {
+            busiest.push(rank);
+        } else if let Some(mut last) = busiest.peek_mut().filter(|last| rank < **last) {
+            *last = rank;
+        }
     };
-    ranked.sort_unstable();
-    Ok(ranked.into_iter().take(MAX_THREADS).map(|(_, track)| track).collect())
+    if has_states(trace) {
+        let usage = trace.totals(range, progress)?.usage;
+        let times = usage.iter(Track::ALL).map(|info| (info.usage.running.total(), info.track));
+        times.filter(|&(time, _)| time > 0).for_each(|(time, track)| offer(time, track));
+    } else {
+        let threads = trace.tracks.threads_in(range);
+        threads.for_each(|info| offer(info.facts.lifetime.intersection(range).duration(), info.track));
+    }
+    Ok(busiest.into_iter().map(|(_, track)| track).collect())
 }
 
 struct Times<'a> {

@@ -5,27 +5,35 @@
 //! `track_table` holds each track's current state, and `call_stack` its nested spans.
 
 mod call_stack;
+#[cfg(test)]
+mod tests;
 mod track_table;
 
 use std::collections::hash_map::Entry;
 use std::mem::take;
+use std::slice;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use self::call_stack::{CallStack, Ended};
 use self::track_table::{Emit, TrackTable};
-use crate::formats::sink::{Deferred, PairKey, SliceOutput, Unmatched, rules};
-use crate::model::{Flags, Kind, Label, Nanos, Span, TimeRange, Track, TrackFacts, Warnings};
+use super::placement::Placement;
+use super::track_collector::TrackCollector;
+use crate::formats::sink::{Deferred, Life, PairKey, SliceOutput, Unmatched, rules};
+use crate::model::{Flags, Kind, Label, Nanos, Result, Span, TimeRange, Track, TrackInfo, Warnings};
+use crate::spill::TrackRun;
 
 /// How many end events may wait for a begin event that comes later in an unsorted file.
 const MAX_EARLY_ENDS: usize = 1 << 18;
 
 /// Takes the output of each slice in file order, and emits the spans that cross slices.
-pub struct Stitcher {
+pub struct Stitcher<'a> {
     covered: TimeRange,
     clock_per_track: bool,
-    tracks: TrackTable,
+    tracks: TrackTable<'a>,
+    /// Whether any thread has exited so far.
+    has_exits: bool,
     nested: FxHashMap<Track, CallStack>,
     keyed: FxHashMap<PairKey, SmallVec<[Span; 1]>>,
     /// How many spans `nested` and `keyed` hold. It is not kept up to date after the last slice.
@@ -43,14 +51,21 @@ pub struct Stitcher {
     warnings: Warnings,
 }
 
-impl Stitcher {
-    pub fn new(covered: TimeRange, clock_per_track: bool) -> Self {
-        let (tracks, nested, keyed, open_spans, early_ends, ended_older_tasks, last_loss, warnings) =
+impl<'a> Stitcher<'a> {
+    /// `covered` is on the input's own clock, and so are the spans that it takes and emits.
+    pub fn new(
+        covered: TimeRange,
+        clock_per_track: bool,
+        placement: Placement,
+        collector: &'a TrackCollector,
+    ) -> Self {
+        let (nested, keyed, open_spans, early_ends, ended_older_tasks, last_loss, warnings) =
             Default::default();
         Self {
             covered,
             clock_per_track,
-            tracks,
+            tracks: TrackTable::new(collector, placement),
+            has_exits: false,
             nested,
             keyed,
             open_spans,
@@ -63,8 +78,8 @@ impl Stitcher {
         }
     }
 
-    /// Takes the output of the next slice.
-    pub fn take(&mut self, output: SliceOutput, emit: Emit) {
+    /// Takes the output of the next slice, and the run that its ended tracks were moved to, which may be empty.
+    pub fn take(&mut self, output: SliceOutput, ended: TrackRun, emit: Emit) -> Result<()> {
         // A restated stack comes before any that the slice itself saw.
         for deferred in &output.deferred {
             if let Deferred::Restate(state) = deferred {
@@ -72,12 +87,21 @@ impl Stitcher {
                 facts.stack = facts.stack.or(state.stack);
             }
         }
-        for (track, facts) in &output.tracks {
+        if !ended.is_empty() {
+            let left = output.deferred.iter().filter_map(|deferred| match deferred {
+                Deferred::Leave { track, .. } => Some(*track),
+                _ => None,
+            });
+            self.tracks.push_run(ended, left.chain(output.lives.iter().map(|life| life.track)))?;
+        }
+        for (track, facts) in output.ended.iter().chain(&output.tracks) {
             self.tracks.facts(*track).absorb(facts);
         }
         let bounds = self.task_keys.into_iter().chain(output.task_keys);
         self.task_keys = bounds.reduce(|one, other| (one.0.min(other.0), one.1.max(other.1)));
-        output.deferred.into_iter().for_each(|deferred| self.apply(deferred, emit));
+        let mut lives = output.lives.iter();
+        output.deferred.into_iter().for_each(|deferred| self.apply(deferred, &mut lives, emit));
+        self.tracks.evict_if_full(self.has_exits)
     }
 
     pub fn track_count(&self) -> usize {
@@ -88,8 +112,8 @@ impl Stitcher {
         self.open_spans
     }
 
-    /// Ends whatever is still open as unfinished, and returns what is known of each track.
-    pub fn finish(mut self, warnings: &mut Warnings, emit: Emit) -> Vec<(Track, TrackFacts)> {
+    /// Ends whatever is still open as unfinished, and returns the tracks that the collector has not been given.
+    pub fn finish(mut self, warnings: &mut Warnings, emit: Emit) -> Vec<TrackInfo> {
         self.match_early_ends(emit);
         for position in 0..self.tracks.count() {
             if let Some(state) = self.tracks.take_state(self.tracks.track(position)) {
@@ -109,7 +133,7 @@ impl Stitcher {
             }
         }
         warnings.merge(self.warnings);
-        self.tracks.into_facts()
+        self.tracks.finish()
     }
 
     /// Pairs the end events that came before their begin events, key by key and in time order.
@@ -133,7 +157,7 @@ impl Stitcher {
 
     /// Where the spans stop that are still open on a track when the trace ends.
     fn end_of(&mut self, track: Track) -> Nanos {
-        if self.clock_per_track { self.tracks.facts(track).lifetime.end } else { self.covered.end }
+        if self.clock_per_track { self.tracks.lifetime(track).end } else { self.covered.end }
     }
 
     fn truncate_at_end(&mut self, open: Span, emit: Emit) {
@@ -141,7 +165,7 @@ impl Stitcher {
         self.tracks.emit(rules::truncate(open, end), emit);
     }
 
-    fn apply(&mut self, deferred: Deferred, emit: Emit) {
+    fn apply(&mut self, deferred: Deferred, lives: &mut slice::Iter<Life>, emit: Emit) {
         match deferred {
             Deferred::Enter(next) => drop(self.end_state(next, emit)),
             Deferred::Remain(state) => self.tracks.set_state(state),
@@ -164,6 +188,15 @@ impl Stitcher {
                 if lost {
                     self.last_loss.insert(track, time);
                 }
+                self.has_exits |= !lost;
+            }
+            Deferred::Lives(count) => {
+                for life in lives.take(count) {
+                    if self.tracks.has_state(life.track) || self.nested.contains_key(&life.track) {
+                        life.deferred().into_iter().for_each(|it| self.apply(it, &mut [].iter(), emit));
+                    }
+                }
+                self.has_exits = true;
             }
             Deferred::Begin(span) => {
                 self.open_spans += 1;
@@ -285,7 +318,7 @@ impl Stitcher {
             (None, Unmatched::FromTraceStart | Unmatched::OwnStart) => self.covered.start,
             (None, Unmatched::FromTrackStart) => match self.last_loss.get(&closer.track) {
                 Some(&loss) => loss,
-                None => self.tracks.facts(closer.track).lifetime.start,
+                None => self.tracks.lifetime(closer.track).start,
             },
         };
         let flags = closer.flags | Flags::MISSING_START;

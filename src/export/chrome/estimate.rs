@@ -1,7 +1,7 @@
 //! How large an export will be, from the overview alone.
 
 use crate::engine::{Part, Trace};
-use crate::model::{TimeRange, TrackClass};
+use crate::model::TimeRange;
 
 /// The typical size of a span after gzip. Spans with long arguments take more.
 const BYTES_PER_SPAN: f64 = 20.0;
@@ -19,8 +19,7 @@ pub fn estimate_bytes(trace: &Trace, range: TimeRange) -> u64 {
     };
     let spans: u64 = trace.tally.iter().map(|(_, stats)| stats.count() + stats.unfinished()).sum();
     // However short the range, each thread that lives in it has a name and a span.
-    let threads = trace.tracks.of_class(TrackClass::Thread).iter();
-    let threads = threads.filter(|(_, facts)| facts.lifetime.touches(range)).count();
+    let threads = trace.tracks.count_threads_in(range);
     ((spans as f64 * share + threads as f64) * BYTES_PER_SPAN) as u64
 }
 

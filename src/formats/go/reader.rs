@@ -167,6 +167,10 @@ impl<E: Encoding> Reader for GoReader<E> {
         describe::track_group(track, facts, &self.trace.symbols, &self.labels.root_functions)
     }
 
+    fn groups_by_stack(&self) -> bool {
+        true
+    }
+
     fn own_code(&self) -> Vec<String> {
         super::own_module::prefixes(&self.trace.symbols)
     }

@@ -218,9 +218,9 @@ impl Tracks {
 
     pub fn metrics(&self, totals: &Totals) -> Metrics {
         let mut running = BTreeMap::<u32, u64>::new();
-        for (track, time) in totals.tally.running().filter(|(_, time)| time.finished > 0) {
+        for (track, usage) in totals.usage().filter(|(_, usage)| usage.running.finished > 0) {
             if let Some(pid) = pid_of(track) {
-                *running.entry(pid).or_default() += time.finished as u64;
+                *running.entry(pid).or_default() += usage.running.finished as u64;
             }
         }
         let ftrace =

@@ -249,10 +249,11 @@ impl<R: Recording> Reader for PerfReader<R> {
             let figures = figures.filter_map(|(track, figure)| Some((tracks::pid_of(track)? as i32, figure)));
             figures.filter(|&(_, figure)| figure > 0).collect::<BTreeMap<_, _>>().into_iter().collect()
         };
-        let mut running = totals.tally.running().map(|(track, time)| (track, time.finished as u64));
+        let mut running = totals.usage().map(|(track, usage)| (track, usage.running.finished as u64));
+        let mut samples = totals.usage().map(|(track, usage)| (track, usage.samples));
         let perf = Metrics::default()
             .with("lost", lost_count(&self.timeline))
-            .with("thread_samples", by_tid(&mut totals.tally.samples()))
+            .with("thread_samples", by_tid(&mut samples))
             .with("self_samples", self.self_samples(totals))
             .with("running_ns", by_tid(&mut running));
         Metrics::default().with("samples", totals.of_kind(Kind::Sample).count).with("perf", perf)

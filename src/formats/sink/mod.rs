@@ -18,7 +18,7 @@ pub mod rules;
 mod state_writer;
 mod track_state;
 
-pub use output::{Deferred, PairKey, SliceOutput, Unmatched};
+pub use output::{Deferred, Life, PairKey, SliceOutput, Unmatched};
 pub use pairing::Sink;
 pub use state_writer::StateWriter;
 pub use track_state::Slot;

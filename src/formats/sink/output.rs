@@ -1,6 +1,6 @@
 //! What the replay of one slice leaves to the stitcher.
 
-use crate::model::{Kind, Nanos, Span, TimeRange, Track, TrackFacts, Warnings};
+use crate::model::{Kind, Nanos, Span, StackId, TimeRange, Track, TrackFacts, Warnings};
 
 /// What to make of an end event whose beginning is not in the trace. The *closer* is the span that
 /// the reader made of that event.
@@ -41,6 +41,8 @@ pub enum Deferred {
         time: Nanos,
         lost: bool,
     },
+    /// Stands for the next so many of [`SliceOutput::lives`].
+    Lives(usize),
     Begin(Span),
     End(Span, Unmatched),
     EndNamed(Span, Unmatched),
@@ -51,11 +53,51 @@ pub enum Deferred {
     Stored(Span),
 }
 
+/// As much of a track's first state in a slice as it takes to end the state before.
+#[derive(Clone, Copy, Debug)]
+pub struct Entry {
+    start: Nanos,
+    peer: Track,
+    stack: StackId,
+    peer_stack: StackId,
+    kind: Kind,
+}
+
+impl Entry {
+    pub fn of(&Span { start, peer, stack, peer_stack, kind, .. }: &Span) -> Self {
+        Self { start, peer, stack, peer_stack, kind }
+    }
+
+    pub fn deferred(self, track: Track) -> Deferred {
+        let Self { start, peer, stack, peer_stack, kind } = self;
+        Deferred::Enter(Span { peer, stack, peer_stack, ..Span::at(kind, track, start) })
+    }
+}
+
+/// A [`Deferred::Enter`] and the exit that follows it, in a third of their size. Most such threads are new,
+/// and then there is nothing to stitch.
+#[derive(Clone, Copy, Debug)]
+pub struct Life {
+    pub track: Track,
+    pub(super) entry: Entry,
+    pub(super) end: Nanos,
+}
+
+impl Life {
+    pub fn deferred(&self) -> [Deferred; 2] {
+        [self.entry.deferred(self.track), Deferred::Leave { track: self.track, time: self.end, lost: false }]
+    }
+}
+
 /// All that the replay of one slice gives besides its spans.
 #[derive(Debug)]
 pub struct SliceOutput {
     /// The deferred calls. Those of any one track or key are in the order in which they were made.
     pub deferred: Vec<Deferred>,
+    pub lives: Vec<Life>,
+    /// The tracks that have ended. One whose id was used again may be here several times, in order, and then
+    /// in `tracks` too.
+    pub ended: Vec<(Track, TrackFacts)>,
     pub tracks: Vec<(Track, TrackFacts)>,
     /// A range that holds every span that was passed on.
     pub span_times: TimeRange,
@@ -70,9 +112,11 @@ pub struct SliceOutput {
 
 impl Default for SliceOutput {
     fn default() -> Self {
-        let (deferred, tracks, counts, warnings) = Default::default();
+        let (deferred, lives, ended, tracks, counts, warnings) = Default::default();
         Self {
             deferred,
+            lives,
+            ended,
             tracks,
             span_times: TimeRange::EMPTY,
             event_times: TimeRange::EMPTY,

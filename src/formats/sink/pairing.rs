@@ -3,11 +3,16 @@
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::output::{Deferred, PairKey, SliceOutput, Unmatched};
+use super::output::{Deferred, Entry, Life, PairKey, SliceOutput, Unmatched};
 use super::rules;
 use super::state_writer::StateWriter;
 use super::track_state::{Presence, RUN_LENGTH, RecentSlots, Slot, TrackState};
 use crate::model::{EventType, Kind, Label, Nanos, Span, TimeRange, Track, TrackFacts, Warnings};
+
+/// A key that no track has.
+const NO_TRACK: Track = Track::from_bits(u64::MAX);
+/// The slots of ended tracks are freed this many at a time.
+const FREED_AT_ONCE: usize = 256;
 
 /// Receives the events of one slice from a reader, and passes on the spans that they make.
 pub struct Sink<'a> {
@@ -18,6 +23,11 @@ pub struct Sink<'a> {
     slots: FxHashMap<Track, Slot>,
     recent_slots: RecentSlots,
     tracks: Vec<TrackState>,
+    /// By slot, the first change of state, until it is deferred. It is held back since it may become a [`Life`].
+    entries: Vec<Option<Entry>>,
+    /// The slots of the tracks that have ended since slots were last freed.
+    ended_slots: Vec<Slot>,
+    free_slots: Vec<Slot>,
     /// The open spans that are closed by key, the latest last.
     keyed: FxHashMap<PairKey, SmallVec<[Span; 1]>>,
     /// The tracks that were given to `mention`.
@@ -31,10 +41,24 @@ pub struct Sink<'a> {
 impl<'a> Sink<'a> {
     /// Makes a sink that passes spans to `consumer`, and counts the raw events within `counting`.
     pub fn new(counting: TimeRange, consumer: &'a mut dyn FnMut(&[Span])) -> Self {
-        let (slots, tracks, keyed, mentioned, output) = Default::default();
+        let (slots, tracks, entries, ended_slots, free_slots, keyed, mentioned, output) = Default::default();
         let run = Box::new([Span::at(Kind::Instant, Track::NONE, 0); RUN_LENGTH]);
-        let recent_slots = RecentSlots::new(Track::from_bits(u64::MAX), Slot(0));
-        Self { consumer, run, filled: 0, slots, recent_slots, tracks, keyed, mentioned, counting, output }
+        let recent_slots = RecentSlots::new(NO_TRACK, Slot(0));
+        Self {
+            consumer,
+            run,
+            filled: 0,
+            slots,
+            recent_slots,
+            tracks,
+            entries,
+            ended_slots,
+            free_slots,
+            keyed,
+            mentioned,
+            counting,
+            output,
+        }
     }
 
     #[inline]
@@ -138,7 +162,7 @@ impl<'a> Sink<'a> {
     fn entered_first(&mut self, slot: Slot) {
         let track = &mut self.tracks[slot.0 as usize];
         if std::mem::replace(&mut track.presence, Presence::InState) == Presence::Inherited {
-            self.output.deferred.push(Deferred::Enter(track.state));
+            self.entries[slot.0 as usize] = Some(Entry::of(&track.state));
         }
     }
 
@@ -177,6 +201,32 @@ impl<'a> Sink<'a> {
         self.leave(slot, time, false);
     }
 
+    /// Whether it is time for [`free_ended`](Self::free_ended).
+    #[inline]
+    pub fn has_many_ended(&self) -> bool {
+        self.ended_slots.len() >= FREED_AT_ONCE
+    }
+
+    /// Frees the slots of the tracks that have ended, but for those `in_use`, and returns them. Other
+    /// tracks will get them. It is for a format in which one slice may hold very many threads.
+    pub fn free_ended(&mut self, in_use: &mut dyn Iterator<Item = Slot>) -> &[Slot] {
+        let kept: Vec<Slot> = in_use.filter(|slot| self.tracks[slot.0 as usize].has_ended()).collect();
+        let first = self.free_slots.len();
+        for slot in self.ended_slots.drain(..) {
+            let state = &mut self.tracks[slot.0 as usize];
+            if state.has_ended() && !kept.contains(&slot) {
+                let (track, facts) = (state.state.track, state.facts);
+                *state = TrackState::new(NO_TRACK);
+                self.output.span_times = self.output.span_times.union(facts.lifetime);
+                self.output.ended.push((track, facts));
+                self.slots.remove(&track);
+                self.recent_slots.remove(track, NO_TRACK);
+                self.free_slots.push(slot);
+            }
+        }
+        &self.free_slots[first..]
+    }
+
     /// Notes that the track's events from `time` on were lost. Its state and its open spans become
     /// unfinished.
     pub fn lose(&mut self, slot: Slot, time: Nanos) {
@@ -198,7 +248,7 @@ impl<'a> Sink<'a> {
         track.facts.lifetime = track.facts.lifetime.union(TimeRange::at(closer.end));
         match track.nested.pop() {
             Some(open) => self.emit(rules::close(open, &closer)),
-            None => self.output.deferred.push(Deferred::End(closer, unmatched)),
+            None => self.defer_after_entry(slot, Deferred::End(closer, unmatched)),
         }
     }
 
@@ -213,7 +263,7 @@ impl<'a> Sink<'a> {
             Some(open) => self.emit(rules::close(open, &closer)),
             None => {
                 self.output.deferred.extend(track.nested.drain(..).map(Deferred::Begin));
-                self.output.deferred.push(Deferred::EndNamed(closer, unmatched));
+                self.defer_after_entry(slot, Deferred::EndNamed(closer, unmatched));
             }
         }
     }
@@ -257,7 +307,19 @@ impl<'a> Sink<'a> {
     fn defer_close(&mut self, key: PairKey, closer: Span, unmatched: Unmatched) {
         let later = self.keyed.remove(&key).into_iter().flatten();
         self.output.deferred.extend(later.map(|open| Deferred::Open(key.1, open)));
-        self.output.deferred.push(Deferred::Close(key.1, closer, unmatched));
+        let close = Deferred::Close(key.1, closer, unmatched);
+        match self.slots.get(&closer.track) {
+            Some(&slot) => self.defer_after_entry(slot, close),
+            None => self.output.deferred.push(close),
+        }
+    }
+
+    /// Defers a call whose result may depend on the track's first change of state.
+    #[cold]
+    fn defer_after_entry(&mut self, slot: Slot, deferred: Deferred) {
+        let (entry, track) = (self.entries[slot.0 as usize].take(), self.tracks[slot.0 as usize].state.track);
+        self.output.deferred.extend(entry.map(|entry| entry.deferred(track)));
+        self.output.deferred.push(deferred);
     }
 
     /// Ends the open spans of this key and kind as unfinished at `time`, since their ends will never come.
@@ -280,10 +342,15 @@ impl<'a> Sink<'a> {
         (self.consumer)(&self.run[..self.filled.into()]);
         let output = &mut self.output;
         output.tracks.extend(self.mentioned);
-        for mut track in self.tracks {
+        for (mut track, entry) in self.tracks.into_iter().zip(self.entries) {
+            if track.state.track == NO_TRACK {
+                continue;
+            }
             track.note_state();
             output.span_times = output.span_times.union(track.facts.lifetime);
-            output.tracks.push((track.state.track, track.facts));
+            let list = if track.has_ended() { &mut output.ended } else { &mut output.tracks };
+            list.push((track.state.track, track.facts));
+            output.deferred.extend(entry.map(|entry| entry.deferred(track.state.track)));
             if track.presence == Presence::InState {
                 output.deferred.push(Deferred::Remain(track.state));
             }
@@ -305,7 +372,15 @@ impl<'a> Sink<'a> {
             self.emit(rules::leave_state(state, time, lost));
         }
         nested.into_iter().rev().for_each(|open| self.emit(rules::truncate(open, time)));
-        self.output.deferred.push(Deferred::Leave { track: state.track, time, lost });
+        self.ended_slots.push(slot);
+        let Some(entry) = self.entries[slot.0 as usize].take_if(|_| !lost) else {
+            return self.defer_after_entry(slot, Deferred::Leave { track: state.track, time, lost });
+        };
+        self.output.lives.push(Life { track: state.track, entry, end: time });
+        match self.output.deferred.last_mut() {
+            Some(Deferred::Lives(count)) => *count += 1,
+            _ => self.output.deferred.push(Deferred::Lives(1)),
+        }
     }
 
     #[inline(always)]
@@ -332,14 +407,16 @@ impl<'a> Sink<'a> {
 
     #[cold]
     fn find_or_add(&mut self, track: Track) -> Slot {
-        let slot = *self.slots.entry(track).or_insert_with(|| {
-            self.tracks.push(TrackState {
-                state: Span::at(Kind::WaitOther, track, 0),
-                presence: Presence::Inherited,
-                nested: Vec::new(),
-                facts: TrackFacts::default(),
-            });
-            Slot(self.tracks.len() as u32 - 1)
+        let slot = *self.slots.entry(track).or_insert_with(|| match self.free_slots.pop() {
+            Some(slot) => {
+                self.tracks[slot.0 as usize].state.track = track;
+                slot
+            }
+            None => {
+                self.tracks.push(TrackState::new(track));
+                self.entries.push(None);
+                Slot(self.tracks.len() as u32 - 1)
+            }
         });
         self.recent_slots.insert(track, slot);
         slot

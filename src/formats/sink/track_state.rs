@@ -1,7 +1,7 @@
 //! What the sink keeps for each track while it replays one slice.
 
 use super::rules;
-use crate::model::{Cache, Span, TimeRange, Track, TrackFacts};
+use crate::model::{Cache, Kind, Span, TimeRange, Track, TrackFacts};
 
 /// Spans are buffered and passed on in runs of this many, which fit in the first-level cache.
 pub const RUN_LENGTH: usize = u8::MAX as usize + 1;
@@ -34,6 +34,16 @@ pub struct TrackState {
 }
 
 impl TrackState {
+    pub fn new(track: Track) -> Self {
+        let state = Span::at(Kind::WaitOther, track, 0);
+        Self { state, presence: Presence::Inherited, nested: Vec::new(), facts: TrackFacts::default() }
+    }
+
+    /// Whether it has ended, and nothing has begun on it since.
+    pub fn has_ended(&self) -> bool {
+        self.presence == Presence::Absent && self.nested.is_empty()
+    }
+
     /// Records in the track's facts that it enters the state `next`.
     #[inline(always)]
     pub fn note_entry(&mut self, next: &Span) {

@@ -7,7 +7,7 @@
 mod annotations;
 mod damaged;
 mod joined;
-mod program;
+pub mod program;
 mod reference;
 mod waits;
 pub mod writer;
@@ -59,7 +59,7 @@ fn refusal(bytes: &[u8]) -> String {
     try_open(bytes, None).err().unwrap().to_string()
 }
 
-fn assert_matches_program(program: &Program, bytes: &[u8], reading: &Reading) {
+pub fn assert_matches_program(program: &Program, bytes: &[u8], reading: &Reading) {
     let trace = on_threads(reading.threads, || try_open(bytes, Some(bytes.len() / reading.slices)).unwrap());
     assert_eq!(trace.warnings.sentences(), [""; 0]);
     let known = |span: Seen| ExpectedSpan {

@@ -96,6 +96,12 @@ impl Program {
         simulation.program
     }
 
+    /// A program that mostly starts goroutines and ends them, and now and then does anything else.
+    pub fn of_short_goroutines(choices: &[(u8, u8, u8)]) -> Self {
+        let op = |op: u8| if op < 64 { op } else { 14 + op % 2 };
+        Self::from_choices(&choices.iter().map(|&(cpu, any, pick)| (cpu, op(any), pick)).collect::<Vec<_>>())
+    }
+
     /// A program of 3,000 steps that is the same on every run.
     pub fn typical() -> Self {
         let choice = |n: u32| n.wrapping_mul(n).wrapping_mul(0x9e37_79b9).to_be_bytes();

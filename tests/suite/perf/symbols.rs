@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tracedive::engine::{Inputs, Options, Trace};
 use tracedive::formats;
-use tracedive::model::{Progress, TimeRange};
+use tracedive::model::{Progress, TimeRange, Track};
 use tracedive::source::Capture;
 
 use super::data::Style;
@@ -180,7 +180,7 @@ fn a_child_has_its_parents_maps_and_name_until_it_runs_another_program() {
     let trace = open_beside(&files, Style::plain(), &events);
     assert_eq!(stacks(&trace), ["price", "[unknown]", "convert", "price"]);
     let names: Vec<_> =
-        trace.tracks.all().iter().map(|(track, _)| trace.track_name(*track).to_string()).collect();
+        trace.tracks.iter(Track::ALL).map(|info| trace.track_name(info.track).to_string()).collect();
     assert_eq!(names, ["shop 101", "tool 200"]);
 }
 

@@ -1,6 +1,6 @@
 //! Slices, tracks, clocks, counters, flows and arguments.
 
-use tracedive::model::Kind;
+use tracedive::model::{Kind, Track};
 
 use super::wire::*;
 use super::{arguments, assert_warns, read, shown, spans};
@@ -55,7 +55,7 @@ fn nameless_tracks_take_the_name_of_their_first_slice_and_share_a_lane() {
         "/stray stray 40..50",
     ];
     assert_eq!(shown(&trace, Kind::Task), lanes);
-    assert_eq!(trace.tracks.all().len(), 3);
+    assert_eq!(trace.tracks.iter(Track::ALL).count(), 3);
 }
 
 #[test]

@@ -84,8 +84,8 @@ impl Rule for Saturation {
         draft.tracks.extend(context.trace.processors.iter().take(4));
         // Its end is the backlog being worked off, which says little about the cause.
         let onset = TimeRange::new(range.start, range.end - range.duration() / 4);
-        if let Some(tally) = evidence.tally(onset)? {
-            blame_user(context, &tally, &mut draft);
+        if let Some(mut tally) = evidence.tally(onset)? {
+            blame_user(context, &mut tally, &mut draft);
         }
         let (who, time) = (context.who(longest.track), duration(longest.duration()));
         let at_least = if window.range.covers(range) { "" } else { "At least " };
@@ -122,11 +122,15 @@ impl Saturation {
 }
 
 /// Names the code that ran most or, without stacks, the thread.
-fn blame_user(context: &Context, tally: &Tally, draft: &mut Draft) {
+fn blame_user(context: &Context, tally: &mut Tally, draft: &mut Draft) {
     let trace = context.trace;
     let mut groups = FxHashMap::<Label, Vec<(Nanos, Track)>>::default();
-    for (track, time) in tally.running() {
-        groups.entry(trace.tracks.facts(track).group).or_default().push((time.total(), track));
+    for (track, time) in
+        tally.take_usage().entries().iter().map(|(track, usage)| (*track, usage.running.total()))
+    {
+        if time > 0 {
+            groups.entry(trace.tracks.facts(track).group).or_default().push((time, track));
+        }
     }
     let time = |threads: &[(Nanos, Track)]| total(threads.iter().map(|(time, _)| *time));
     let all = total(groups.values().map(|threads| time(threads)));

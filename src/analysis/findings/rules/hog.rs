@@ -44,7 +44,7 @@ impl Rule for Hog {
             runs.entry(run.track).or_default().push(*run);
         }
         let hog = |(track, runs): (Track, Vec<Span>)| {
-            let time = Some(context.tally.run_time(track)).filter(|&time| time >= 2 * COSTLY)?;
+            let time = Some(context.run_time(track)).filter(|&time| time >= 2 * COSTLY)?;
             let longest = runs.iter().min_by_key(|run| by_length(run))?.range();
             let near = runs.iter().filter(|run| run.range().overlaps(longest.padded(2 * SEVERE)));
             Some(Self {
@@ -140,6 +140,6 @@ impl Hog {
     /// Whether the thread computes for much of the rest of its life too.
     fn is_daily_work(&self, context: &Context, ran: Nanos) -> bool {
         let rest = context.trace.tracks.facts(self.track).lifetime.duration() - ran;
-        rest >= ran && context.trace.tally.run_time(self.track) - ran >= rest / 3
+        rest >= ran && context.trace.tracks.run_time(self.track) - ran >= rest / 3
     }
 }

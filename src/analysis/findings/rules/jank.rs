@@ -13,7 +13,7 @@ use crate::analysis::findings::finding::{FindingKind, Severity};
 use crate::analysis::words::counted;
 use crate::engine::{Fold, Part};
 use crate::model::text::duration;
-use crate::model::{Flags, Kind, Nanos, Result, Span, StackId, TimeRange, Track, TrackClass};
+use crate::model::{Flags, Kind, Nanos, Result, Span, StackId, TimeRange, Track};
 
 /// From this length a frame is `high`: Android's own measure of an app that seems frozen.
 const FROZEN: Nanos = 700 * MILLISECOND;
@@ -143,14 +143,10 @@ fn explain(
     let (trace, frame, range) = (context.trace, frames[0], frames[0].range());
     let lead_in = if frames.len() == 1 { "During it," } else { "During the slowest," };
     let app = trace.tracks.facts(frame.track).group;
-    let others = trace
-        .tracks
-        .of_class(TrackClass::Thread)
-        .iter()
-        .filter(|(track, facts)| facts.group == app && *track != frame.peer);
+    let others = trace.tracks.threads_in(range).filter(|it| it.facts.group == app && it.track != frame.peer);
     let main = Activity::of(window, frame.peer, range);
     let busiest =
-        others.map(|&(track, _)| Activity::of(window, track, range)).max_by_key(|it| (it.running, it.thread));
+        others.map(|other| Activity::of(window, other.track, range)).max_by_key(|it| (it.running, it.thread));
     let busiest =
         busiest.filter(|it| it.running > main.running && it.running * EXPLAINING >= range.duration());
     for (words, activity) in [(lead_in, Some(&main)), ("Meanwhile,", busiest.as_ref())] {

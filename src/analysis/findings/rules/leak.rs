@@ -14,7 +14,7 @@ use crate::analysis::findings::finding::{FindingKind, Severity};
 use crate::analysis::requests::{Place, Wait, is_runtime_only};
 use crate::analysis::words::counted;
 use crate::engine::Part;
-use crate::model::{Flags, Histogram, Key, Kind, Label, Nanos, Result, Span, TimeRange, Track, TrackClass};
+use crate::model::{Flags, Key, Kind, Label, Nanos, Result, Span, TimeRange, Track};
 
 /// It takes this many threads to make a pile, and this many to make it `high`.
 const FEW: u64 = 10;
@@ -182,14 +182,7 @@ fn piles(context: &Context) -> Result<FxHashMap<usize, Leak>> {
 
 /// For each group, the length of life that nine in ten of those that came and went stay within.
 fn usual_lives(context: &Context) -> FxHashMap<Label, Nanos> {
-    let covered = context.trace.covered;
-    let mut lives = FxHashMap::<Label, Histogram>::default();
-    for (_, facts) in context.trace.tracks.of_class(TrackClass::Thread) {
-        if facts.lifetime.start > covered.start && facts.lifetime.end < covered.end {
-            lives.entry(facts.group).or_default().add(facts.lifetime.duration());
-        }
-    }
-    lives.iter().map(|(group, lives)| (*group, lives.quantile(0.9))).collect()
+    context.trace.tracks.groups().iter().map(|group| (group.label(), group.lives.quantile(0.9))).collect()
 }
 
 /// Threads that wait inside a library are laid to the user's code that had them started.

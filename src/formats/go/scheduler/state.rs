@@ -68,6 +68,8 @@ pub(super) struct LastChange {
 }
 
 impl LastChange {
+    const UNKNOWN: Self = Self { sequence: 0, time: 0, holder: UNKNOWN_HOLDER };
+
     /// The sequence number of a change whose event gives none: the next one, or zero if the last is
     /// unknown.
     #[inline(always)]
@@ -230,6 +232,9 @@ impl<'a, 'b> Scheduler<'a, 'b> {
         stack: u64,
         is_blocked: bool,
     ) {
+        if self.sink.has_many_ended() {
+            self.forget_ended();
+        }
         let state = self.state(now, goroutine, Status::Runnable, entry);
         let goroutine = self.goroutine(goroutine);
         let (kind, label) =
@@ -239,6 +244,15 @@ impl<'a, 'b> Scheduler<'a, 'b> {
             self.sink.enter(goroutine.slot, Span { kind, label, peer, peer_stack, ..state });
         } else {
             self.drop_late(now, goroutine);
+        }
+    }
+
+    /// A goroutine takes as little as 17 bytes, so a slice may hold over a hundred thousand.
+    #[cold]
+    fn forget_ended(&mut self) {
+        let mut in_use = self.owners.iter().filter_map(|owner| Some(owner.goroutine?.slot));
+        for slot in self.sink.free_ended(&mut in_use) {
+            self.last_changes[slot.0 as usize] = LastChange::UNKNOWN;
         }
     }
 
@@ -366,8 +380,7 @@ impl<'a, 'b> Scheduler<'a, 'b> {
 
     #[cold]
     fn grow_last_changes(&mut self, slot: Slot) {
-        self.last_changes
-            .resize(slot.0 as usize + 1, LastChange { sequence: 0, time: 0, holder: UNKNOWN_HOLDER });
+        self.last_changes.resize(slot.0 as usize + 1, LastChange::UNKNOWN);
     }
 
     #[inline(always)]

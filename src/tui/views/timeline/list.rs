@@ -182,8 +182,7 @@ impl LaneList {
         let found = bookmark.and_then(|Bookmark(id, item)| {
             let section = self.sections.iter().position(|section| section.id() == id)?;
             let members = &self.sections[section];
-            let index =
-                members.items().position(|member| Some(member) == item).filter(|_| self.shows_items(members));
+            let index = item.and_then(|item| members.index_of(item)).filter(|_| self.shows_items(members));
             let elsewhere =
                 || self.locate(item?).filter(|&position| self.shows_items(self.section(position)));
             index
@@ -197,7 +196,7 @@ impl LaneList {
     /// Where an item is first listed.
     pub fn locate(&self, item: Item) -> Option<Position> {
         let within = |(section, members): (usize, &Section)| {
-            Some(Position { section, index: Some(members.items().position(|member| member == item)?) })
+            Some(Position { section, index: Some(members.index_of(item)?) })
         };
         self.sections.iter().enumerate().find_map(within)
     }
@@ -234,9 +233,14 @@ impl LaneList {
                 let slot = from.index.map_or(0, |index| index + 1);
                 slots = if down { slot + 1..slots.end } else { slots.start..slot.min(slots.end) };
             }
-            let is_listed = members.listed_in(trace, viewport.visible());
-            let positions = slots.map(move |slot| Position { section, index: slot.checked_sub(1) });
-            positions.filter(move |position| position.index.is_none_or(&is_listed))
+            let indices = slots.start.saturating_sub(1)..slots.end.saturating_sub(1);
+            let listed = members.listed_in(trace, indices, viewport.visible()).map(Some);
+            slots
+                .contains(&0)
+                .then_some(None)
+                .into_iter()
+                .chain(listed)
+                .map(move |index| Position { section, index })
         };
         match down {
             true => Box::new((from.map_or(0, |from| from.section)..self.sections.len()).flat_map(slots)),

@@ -124,7 +124,7 @@ impl RowLayout {
     /// Lays out `height` rows. If the selected span is in the selected item, its row becomes the selected
     /// row.
     pub fn arrange(&mut self, source: &mut RowSource, height: usize, selection: Selection) {
-        let threads = source.context.trace.tracks.of_class(TrackClass::Thread).len();
+        let threads = source.context.trace.tracks.count(TrackClass::Thread);
         self.height = height;
         self.max_rows = (height / threads.clamp(1, 2)).saturating_sub(2).max(FEW_ROWS);
         self.rows.clear();

@@ -1,6 +1,7 @@
 """Runs the viewer on a 200x50 pseudo-terminal, and measures what a user on a slow link would feel."""
 
 import codecs
+import contextlib
 import fcntl
 import json
 import os
@@ -21,7 +22,10 @@ TOKEN = re.compile(r"\x1b\[([0-?]*)[ -/]*([@-~])|\x1b\].*?(?:\x07|\x1b\\)|\x1b[^
 FIGURES: dict[str, tuple[str, int | None]] = {
     "first frame": ("ms", 50),
     "a key while indexing": ("ms", 16),
+    "early lanes": ("ms", 300),
     "fully indexed": ("ms", None),
+    "settled": ("% of the indexing time", 125),
+    "first finding": ("% of the indexing time", 125),
     "exact view of a new millisecond": ("ms", 100),
     "95% of keys": ("ms", 16),
     "sent for a cursor move": ("bytes", 2000),
@@ -99,6 +103,18 @@ class Viewer:
     def until_shown(self, text: str, keys: str = "") -> float:
         return self.until(repr(text), lambda: self.screen.shows(text), keys)
 
+    def has_lanes(self) -> bool:
+        return self.screen.shows(" P0 ") and not self.screen.shows(" ... ")
+
+    def has_banner(self) -> bool:
+        return self.screen.shows("! goes there") or self.screen.shows("stands out")
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.wait()
+        os.close(self.line)
+        os.close(self.terminal)
+
     def drain(self, quiet: float) -> bytes:
         """Reads until nothing comes for `quiet` seconds, for two seconds at most."""
         output, began = b"", now()
@@ -137,14 +153,19 @@ def visit(binary: Path, trace: Path) -> dict[str, float]:
     """`trace` must be too large to be exact when all of it is in view."""
     info = subprocess.run([binary, "info", trace, "--json"], capture_output=True, check=True)
     millisecond = 100 * 10**6 / json.loads(info.stdout)["duration_ns"]
-    viewer = Viewer([binary, trace])
-    try:
-        return browse(viewer, trace.name, millisecond)
-    finally:
-        viewer.process.kill()
-        viewer.process.wait()
-        os.close(viewer.line)
-        os.close(viewer.terminal)
+    with contextlib.closing(Viewer([binary, trace])) as viewer:
+        figures = browse(viewer, trace.name, millisecond)
+    with contextlib.closing(Viewer([binary, trace])) as viewer:
+        return figures | {"early lanes": hurry(viewer)}
+
+
+def hurry(viewer: Viewer) -> float:
+    """Goes to a moment near the end as soon as indexing has begun. Returns the ms until its lanes are drawn."""
+    viewer.until_shown("indexing")
+    viewer.until_shown("90.01%", keys="g90%..90.01%")
+    return viewer.until(
+        "the lanes", lambda: not viewer.screen.shows("90.01%") and viewer.has_lanes(), keys="\r"
+    )
 
 
 def browse(viewer: Viewer, name: str, millisecond: float) -> dict[str, float]:
@@ -155,6 +176,12 @@ def browse(viewer: Viewer, name: str, millisecond: float) -> dict[str, float]:
     viewer.until_shown("overview")
     viewer.until("the index", lambda: not viewer.screen.shows("indexing"))
     figures["fully indexed"] = (viewer.heard - viewer.began) * 1000
+    awaited = {"settled": viewer.has_lanes, "first finding": viewer.has_banner}
+    while awaited:
+        viewer.until(" or ".join(awaited), lambda: any(holds() for holds in awaited.values()))
+        for what in [what for what, holds in awaited.items() if holds()]:
+            figures[what] = 100 * (viewer.heard - viewer.began) * 1000 / figures["fully indexed"]
+            del awaited[what]
     figures["exact view of a new millisecond"] = viewer.jump(40, millisecond)
     viewer.drain(0.2)
     moves, pans, zooms = (

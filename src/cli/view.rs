@@ -74,6 +74,7 @@ impl OpenArguments {
             query: self.scope.query.clone(),
             within: self.scope.within.clone(),
             large_export_bytes: None,
+            holds_index: std::env::var_os("TRACEDIVE_HOLD_INDEX").is_some(),
             baseline: context.baseline.get().cloned(),
         })
     }

@@ -12,6 +12,7 @@
 //! | `align`, `placement` | Where each input lies on the common clock |
 //! | `overview`, `stitch` | The first pass, which joins the spans that cross slices and gives a [`Trace`] |
 //! | `track_collector` | Moves the tracks that have ended out of memory |
+//! | `excerpt` | [`Excerpt`]: the few slices that show a window before the first pass is done |
 //! | `join` | [`Joins`]: which of the kernel's threads a runtime's threads are |
 //! | `trace`, `tracks`, `activity`, `numbered` | What stays in memory afterwards |
 //! | `title` | What to call a span whose name is generic |
@@ -23,6 +24,7 @@
 mod activity;
 mod align;
 mod cache;
+mod excerpt;
 mod files;
 mod inputs;
 mod join;
@@ -40,6 +42,7 @@ mod tracks;
 
 pub use activity::{Activity, Series};
 pub use align::{AlignedBy, Alignment};
+pub use excerpt::Excerpt;
 pub use files::TraceFile;
 pub use inputs::{EventCounts, Inputs, Options, PlacedInput};
 pub use join::Joins;

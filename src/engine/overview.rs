@@ -11,6 +11,7 @@ use rayon::prelude::*;
 
 use super::activity::Activity;
 use super::cache::SliceCache;
+use super::excerpt::Excerpt;
 use super::inputs::{EventCounts, Inputs, PlacedInput};
 use super::join;
 use super::stitch::Stitcher;
@@ -63,8 +64,8 @@ impl Inputs {
         observer: Option<&dyn Observer>,
         progress: &Progress,
     ) -> Result<Trace> {
-        let slices = 0..self.meta.slices.len();
-        let mut trace = build(self, self.list(), slices, self.extent(), preview, observer, progress)?;
+        let all = Excerpt { slices: 0..self.meta.slices.len(), covered: self.extent() };
+        let mut trace = build(self, self.list(), all, false, preview, observer, progress)?;
         join::join(&mut trace, progress)?;
         Ok(trace)
     }
@@ -73,11 +74,23 @@ impl Inputs {
     /// that. Spans that began earlier are then unfinished or missing: see [`Trace::is_partial`].
     pub fn replay_around(self: &Arc<Self>, range: TimeRange, progress: &Progress) -> Result<Trace> {
         match self.generations().and_then(|generations| generations.slices_covering(range)) {
-            Some((slices, covered)) => {
-                build(self, self.list(), slices, covered, &Preview::new(covered), None, progress)
-            }
+            Some((slices, covered)) => build(
+                self,
+                self.list(),
+                Excerpt { slices, covered },
+                false,
+                &Preview::new(covered),
+                None,
+                progress,
+            ),
             None => self.replay(progress),
         }
+    }
+
+    /// Replays an excerpt, which leaves no mark on a full replay beside it or after it.
+    pub fn replay_excerpt(self: &Arc<Self>, excerpt: Excerpt, progress: &Progress) -> Result<Trace> {
+        let preview = Preview::new(excerpt.covered);
+        build(self, self.list(), excerpt, true, &preview, None, progress)
     }
 }
 
@@ -85,16 +98,11 @@ impl Trace {
     /// One input as it would be alone, but with the times and tracks that it has here. It is replayed for this.
     pub fn of_input(&self, input: InputId, progress: &Progress) -> Result<Trace> {
         let (inputs, placed) = (&self.inputs, &self.inputs.list()[input.index()]);
-        let (slices, covered) = (placed.slices.clone(), placed.extent());
-        let alone = build(
-            inputs,
-            std::slice::from_ref(placed),
-            slices,
-            covered,
-            &Preview::new(covered),
-            None,
-            progress,
-        )?;
+        let (own, preview) = (
+            Excerpt { slices: placed.slices.clone(), covered: placed.extent() },
+            Preview::new(placed.extent()),
+        );
+        let alone = build(inputs, std::slice::from_ref(placed), own, false, &preview, None, progress)?;
         let (duration, clocks) = (inputs.meta.duration, inputs.meta.clocks.clone());
         let own_meta = Some(Arc::new(TraceMeta { duration, clocks, ..placed.placed_meta() }));
         Ok(Trace { own_meta, cache: Arc::clone(&self.cache), ..alone })
@@ -280,8 +288,8 @@ impl Pass<'_> {
 fn build(
     inputs: &Arc<Inputs>,
     list: &[PlacedInput],
-    slices: Range<usize>,
-    covered: TimeRange,
+    Excerpt { slices, covered }: Excerpt,
+    is_provisional: bool,
     preview: &Preview,
     observer: Option<&dyn Observer>,
     progress: &Progress,
@@ -334,11 +342,15 @@ fn build(
     sums.aggregator.drain_into(&mut tally);
     inputs.options.limits.keys.check(tally.key_count())?;
     preview.0.lock().drain(&mut sums.activity);
-    inputs.symbols.set_own(list.iter().flat_map(|placed| placed.input.reader.own_code()).collect());
+    // Whose code is the user's own is settled only once, and takes all of the stacks.
+    if !is_provisional {
+        inputs.symbols.set_own(list.iter().flat_map(|placed| placed.input.reader.own_code()).collect());
+    }
     Ok(Trace {
         tracks: Arc::new(Tracks::new(collector, tracks, tally.take_usage(), inputs, covered)?),
         inputs: Arc::clone(inputs),
         covered,
+        is_provisional,
         processors: processors(list, &tally),
         joins: Arc::default(),
         own_meta: None,

@@ -21,6 +21,9 @@ pub struct Trace {
     pub inputs: Arc<Inputs>,
     /// The time that was replayed: all of the trace, unless it [`is_partial`](Self::is_partial).
     pub covered: TimeRange,
+    /// Whether it is of an [`Excerpt`](super::Excerpt). Threads that did nothing there may be missing, so
+    /// counts and lengths are lower bounds.
+    pub is_provisional: bool,
     /// The sums of all that was replayed.
     pub tally: Arc<Tally>,
     pub activity: Activity,

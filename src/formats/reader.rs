@@ -11,8 +11,8 @@ use super::meta::{TraceMeta, TrackName};
 use super::sink::Sink;
 use super::totals::{Metrics, Totals};
 use crate::model::{
-    EventType, Field, Label, Limits, Progress, RawEvent, Result, Span, StackId, Symbols, TimeRange, Track,
-    TrackFacts, Warnings,
+    EventType, Field, Label, Limits, Nanos, Progress, RawEvent, Result, Span, StackId, Symbols, TimeRange,
+    Track, TrackFacts, Warnings,
 };
 use crate::source::Source;
 
@@ -44,6 +44,12 @@ pub trait Reader: Send + Sync {
     /// order, and must say the same each time. It must not call into rayon. Damage is a warning on
     /// the sink; an error means that the slice could not be read at all.
     fn replay(&self, slice: usize, sink: &mut Sink) -> Result<()>;
+
+    /// The time at which a slice begins, if slices are ranges of time that follow one another. A window can then be
+    /// shown before all slices have been replayed.
+    fn slice_start(&self, _slice: usize) -> Option<Nanos> {
+        None
+    }
 
     /// Visits every event, in file order.
     fn raw_events(&self, visit: Visit);

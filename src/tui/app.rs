@@ -22,9 +22,9 @@ use super::status::{self, Content};
 use super::title::Tabs;
 use super::view::{TIMELINE_TAB, View};
 use super::viewport::Viewport;
-use super::views::timeline::GO_TO_PROMPT;
+use super::views::timeline::{GO_TO_PROMPT, PROVISIONAL};
 use super::{command_line, help, overlay, title};
-use crate::model::{Nanos, Track};
+use crate::model::Nanos;
 use crate::report::theme;
 use crate::source::Change;
 
@@ -99,7 +99,10 @@ impl App {
 
     /// Whether the selection is about to move, so that the next key would act on the wrong one.
     pub fn is_moving(&self) -> bool {
-        matches!(&self.stage, Stage::Ready(session) if session.is_moving())
+        match &self.stage {
+            Stage::Loading(loading) => loading.provisional.is_moving(),
+            Stage::Ready(session) => session.is_moving(),
+        }
     }
 
     pub fn take_effects(&mut self) -> Vec<Effect> {
@@ -167,8 +170,16 @@ impl App {
     }
 
     pub fn handle_mouse(&mut self, mouse: MouseEvent) {
-        let Stage::Ready(session) = &mut self.stage else { return };
         let (x, y) = (usize::from(mouse.column), usize::from(mouse.row));
+        let session = match &mut self.stage {
+            Stage::Ready(session) => session,
+            Stage::Loading(loading) => {
+                if let Some(viewport) = loading.viewport.as_mut().filter(|_| y > 0 && self.help.is_none()) {
+                    loading.provisional.handle_mouse(mouse.kind, (x, y - 1), viewport);
+                }
+                return;
+            }
+        };
         match mouse.kind {
             MouseEventKind::Down(MouseButton::Left) if y == 0 => {
                 let tabs = session.tabs().place(self.size.width);
@@ -197,14 +208,21 @@ impl App {
         self.finish_saving();
         if let Stage::Loading(loading) = &mut self.stage {
             let loaded = loading.update(body, &self.jobs);
-            match (loading.take_destination(), &mut loading.viewport) {
-                (Some(Ok(range)), Some(viewport)) => viewport.show(range),
-                (Some(Err(cause)), _) => self.message = Some((cause, theme::WARNING)),
-                _ => {}
+            if let Err(cause) = loading.go_to_destination() {
+                self.message = Some((cause, theme::WARNING));
             }
             match loaded {
                 Ok(Some(loaded)) => self.start_session(loaded),
-                Ok(None) => {}
+                Ok(None) => {
+                    loading.update_provisional(body, &self.jobs);
+                    for request in loading.provisional.take_requests() {
+                        match request {
+                            Request::Message(text, style) => self.message = Some((text, style)),
+                            Request::OpenPage(page) => self.help = Some(page),
+                            _ => {}
+                        }
+                    }
+                }
                 Err(failure) => self.fail(failure),
             }
         }
@@ -274,7 +292,12 @@ impl App {
             (Action::Quit, ..) => self.quit(),
             (Action::Save, ..) => self.ask_where_to_save(),
             (Action::Suspend, ..) => self.effects.push(Effect::Suspend),
-            (Action::Redraw, ..) => self.effects.push(Effect::Redraw),
+            (Action::Redraw, _, stage) => {
+                if let Stage::Loading(loading) = stage {
+                    loading.release_index();
+                }
+                self.effects.push(Effect::Redraw)
+            }
             (Action::Help | Action::Escape | Action::Enter, Some(_), _) => self.help = None,
             (_, Some(help), _) => help.scroll(action),
             (Action::Help, ..) => self.help = Some(help::keys(self.key_scope(), self.size.width)),
@@ -381,25 +404,19 @@ impl App {
         self.reload();
     }
 
-    fn start_session(&mut self, Loaded { trace, scope, outline, selected, .. }: Loaded) {
+    fn start_session(&mut self, Loaded { trace, scope, outline, slice_sums, selected, .. }: Loaded) {
         let Stage::Loading(loading) = &mut self.stage else { return };
+        let viewport = loading.viewport.unwrap_or_else(|| Viewport::new(trace.meta().duration));
         let context = Context {
-            viewport: loading.viewport.unwrap_or_else(|| Viewport::new(trace.meta().duration)),
+            slice_sums,
             path: self.launch.file().map(Path::to_path_buf),
             baseline: self.launch.baseline.clone(),
             large_export_bytes: self.launch.large_export_bytes,
-            jobs: self.jobs.clone(),
-            trace,
-            scope,
-            selected: None,
-            track: Track::NONE,
-            markers: Vec::new(),
-            banner: None,
-            worst_finding: None,
-            row_to_list: None,
-            requests: Vec::new(),
+            ..Context::new(trace, scope, viewport, &self.jobs)
         };
-        self.stage = Stage::Ready(Box::new(Session::new(context, outline, selected, loading.saved.take())));
+        let mut timeline = std::mem::take(&mut loading.provisional).into_timeline();
+        timeline.set_trace(outline, &context);
+        self.stage = Stage::Ready(Box::new(Session::new(context, timeline, selected, loading.saved.take())));
         self.last_shift = None;
         self.message.take_if(|(_, style)| *style == theme::DIM);
     }
@@ -445,10 +462,15 @@ impl App {
     /// The right end of the status line: changes to the file, progress, and whether the lanes are exact.
     fn status_text(&self) -> String {
         let is_slow = self.busy_since.is_some_and(|since| since.elapsed() > PROGRESS_DELAY);
-        let progress = self.jobs.busy().map(|(label, done)| format!("{label} {:.0}%", done * 100.0));
+        let indexing = if let Stage::Loading(loading) = &self.stage { loading.indexing() } else { None };
+        let progress =
+            indexing.or(self.jobs.busy()).map(|(label, done)| format!("{label} {:.0}%", done * 100.0));
         match &self.stage {
             Stage::Loading(_) if self.launch.capture.is_arriving() => "receiving".into(),
-            Stage::Loading(loading) if loading.saved.is_none() => progress.unwrap_or_default(),
+            Stage::Loading(loading) if loading.saved.is_none() => {
+                let accuracy = loading.provisional.is_shown().then(|| PROVISIONAL.to_string());
+                [progress, accuracy].into_iter().flatten().collect::<Vec<_>>().join(" · ")
+            }
             Stage::Loading(_) => progress.unwrap_or_else(|| format!("{} tries again", Action::Reload.key())),
             Stage::Ready(session) => {
                 let accuracy = (session.tab() == TIMELINE_TAB)

@@ -11,6 +11,7 @@ use super::page::TextPage;
 use super::scope::Scope;
 use super::viewport::Viewport;
 use crate::analysis::findings::Baseline;
+use crate::analysis::lanes::SliceSums;
 use crate::analysis::tables::Subset;
 use crate::engine::Trace;
 use crate::model::{InputId, Nanos, Span, TimeRange, Track};
@@ -72,6 +73,8 @@ pub struct Context {
     /// All spans. Findings, explanations and chains of wakers take no notice of the scope.
     pub trace: Arc<Trace>,
     pub scope: Scope,
+    /// What the first pass added up for the lanes, if the trace is too large to be drawn exactly as a whole.
+    pub slice_sums: Option<Arc<SliceSums>>,
     /// The file, unless the trace is the demo, has several, or came through a pipe and was not saved.
     pub path: Option<PathBuf>,
     /// What findings are judged against, if not the trace itself.
@@ -93,6 +96,26 @@ pub struct Context {
 }
 
 impl Context {
+    pub fn new(trace: Arc<Trace>, scope: Scope, viewport: Viewport, jobs: &Jobs) -> Self {
+        Self {
+            trace,
+            scope,
+            slice_sums: None,
+            path: None,
+            baseline: None,
+            large_export_bytes: None,
+            jobs: jobs.clone(),
+            viewport,
+            selected: None,
+            track: Track::NONE,
+            markers: Vec::new(),
+            banner: None,
+            worst_finding: None,
+            row_to_list: None,
+            requests: Vec::new(),
+        }
+    }
+
     /// The range that tables and exports cover: the marked one, or else the visible one.
     pub fn range(&self) -> TimeRange {
         self.viewport.range()

@@ -151,6 +151,11 @@ impl<K: Clone + PartialEq, T: Send + 'static> Job<K, T> {
         self.requested.as_ref().is_some_and(|(requested, _)| requested == key).then_some(latest)
     }
 
+    /// How much of the work is done, while it is running.
+    pub fn fraction(&self) -> Option<f64> {
+        self.requested.as_ref().filter(|_| self.is_running()).map(|(_, progress)| progress.fraction())
+    }
+
     /// Whether the newest request has no result yet.
     pub fn is_pending(&self) -> bool {
         self.requested.is_some() && self.current().is_none()

@@ -7,15 +7,16 @@ use super::action::{Action, Hint};
 use super::canvas::{Canvas, Size};
 use super::jobs::{Job, Jobs};
 use super::pipe_screen::PipeScreen;
+use super::provisional::Provisional;
 use super::scope::Scope;
 use super::session::SavedState;
 use super::viewport::Viewport;
 use super::views::timeline;
 use crate::analysis::findings::Baseline;
-use crate::analysis::lanes::Outline;
+use crate::analysis::lanes::{Outline, SliceSums};
 use crate::analysis::select::{self, Selected};
 use crate::analysis::why;
-use crate::engine::{self, Inputs, Location, Options, Preview, Trace};
+use crate::engine::{self, Inputs, Location, Observer, Options, Preview, Trace};
 use crate::model::{self, Progress, TimeRange, text};
 use crate::query::when::{self, When};
 use crate::query::{self, Query};
@@ -23,6 +24,7 @@ use crate::source::Capture;
 
 pub const DEMO: &[u8] = include_bytes!("../../assets/demo.trace");
 pub const DEMO_NAME: &str = "demo.trace";
+const INDEXING: &str = "indexing";
 
 /// Why the viewer could not go on.
 #[derive(Debug)]
@@ -50,6 +52,8 @@ pub struct Launch {
     pub baseline: Option<Arc<Baseline>>,
     /// Overrides the size from which an export is confirmed first, so that a small trace can reach it.
     pub large_export_bytes: Option<u64>,
+    /// Puts off the indexing until [`Action::Redraw`], so that a small trace can show provisional lanes.
+    pub holds_index: bool,
 }
 
 impl Launch {
@@ -99,6 +103,7 @@ pub(super) struct Loaded {
     pub trace: Arc<Trace>,
     pub scope: Scope,
     pub outline: Outline,
+    pub slice_sums: Option<Arc<SliceSums>>,
     pub selected: Option<Selected>,
     /// The time of the span that `--within` named.
     within: Option<TimeRange>,
@@ -108,6 +113,7 @@ impl Loaded {
     /// Finds what the command line names in `range`, or says what the trace lacks.
     fn new(
         trace: Arc<Trace>,
+        slice_sums: Option<Arc<SliceSums>>,
         launch: Launch,
         range: TimeRange,
         progress: &Progress,
@@ -117,7 +123,7 @@ impl Loaded {
         let selected = launch.select.map(|typed| select::resolve(&trace, &typed));
         Ok(within.transpose().and_then(|within| {
             let (selected, scope) = (selected.transpose()?, Scope::new(&trace, launch.query));
-            Ok(Self { outline: Outline::new(&trace), trace, scope, selected, within })
+            Ok(Self { outline: Outline::new(&trace), trace, scope, slice_sums, selected, within })
         }))
     }
 }
@@ -131,6 +137,9 @@ pub(super) struct Loading {
     /// Set while the input is a pipe that has not ended.
     pipe_screen: Option<PipeScreen>,
     preview: Option<Arc<Preview>>,
+    /// The range that the command line asks for, from the end of the scan until the indexing starts.
+    opening_range: Option<TimeRange>,
+    pub provisional: Provisional,
     /// Known once the file is scanned, or from the start on a reload.
     pub viewport: Option<Viewport>,
     pub saved: Option<SavedState>,
@@ -166,21 +175,28 @@ impl Loading {
         let viewport = self.viewport.get_or_insert_with(|| Viewport::new(inputs.meta.duration));
         viewport.resize(timeline::columns(size.width), inputs.meta.duration);
         if has_just_scanned {
-            let (launch, is_reload) = (self.launch.clone(), self.saved.is_some());
-            let Launch { from, to, .. } = launch;
+            let Launch { from, to, .. } = self.launch;
             if from.or(to).is_some() {
                 viewport.fit(when::resolve_range(from, to, &inputs.meta).map_err(Failure::Usage)?);
             }
-            let range = if from.or(to).is_some() { viewport.range() } else { inputs.extent() };
-            let preview = Arc::clone(self.preview.insert(Arc::new(Preview::new(inputs.extent()))));
-            self.replay.start(jobs, "indexing", (), move |progress| {
-                let trace = Arc::new(inputs.replay_showing(&preview, None, progress)?);
+            self.opening_range = Some(if from.or(to).is_some() { viewport.range() } else { inputs.extent() });
+            self.preview = Some(Arc::new(Preview::new(inputs.extent())));
+            timeline::start_interactive_pool();
+        }
+        if let Some(range) = self.opening_range.take_if(|_| !self.launch.holds_index)
+            && let Some(preview) = self.preview.clone()
+        {
+            let (launch, is_reload) = (self.launch.clone(), self.saved.is_some());
+            let sums = timeline::slice_sums(&inputs, viewport).map(Arc::new);
+            self.replay.start(jobs, INDEXING, (), move |progress| {
+                let observer = sums.as_deref().map(|sums| sums as &dyn Observer);
+                let trace = Arc::new(inputs.replay_showing(&preview, observer, progress)?);
                 if !is_reload
                     && let Some(unknown) = query::check_fields(&trace, launch.query.fields(), progress)?
                 {
                     return Ok(Err(unknown.to_string()));
                 }
-                Loaded::new(trace, launch, range, progress)
+                Loaded::new(trace, sums, launch, range, progress)
             });
         }
         let loaded = self.replay.take().transpose().map_err(Failure::Usage)?;
@@ -188,6 +204,25 @@ impl Loading {
             viewport.fit(within);
         }
         Ok(loaded)
+    }
+
+    /// Follows the viewport with provisional lanes, unless what is to be shown takes the whole trace to find.
+    pub fn update_provisional(&mut self, size: Size, jobs: &Jobs) {
+        let Launch { query, select, within, .. } = &self.launch;
+        let is_plain = query.is_empty() && select.is_none() && within.is_none() && self.saved.is_none();
+        if let Some((inputs, viewport)) = self.scan.latest().zip(self.viewport.as_mut()).filter(|_| is_plain)
+        {
+            self.provisional.update(inputs, viewport, size, jobs);
+        }
+    }
+
+    /// The label and the progress of the indexing, while it runs.
+    pub fn indexing(&self) -> Option<(&'static str, f64)> {
+        Some((INDEXING, self.replay.fraction()?))
+    }
+
+    pub fn release_index(&mut self) {
+        self.launch.holds_index = false;
     }
 
     /// Returns false for an action that has to wait until the trace is loaded.
@@ -198,13 +233,24 @@ impl Loading {
             self.launch.capture.stop();
             return true;
         }
-        self.viewport.as_mut().is_some_and(|viewport| viewport.handle(action))
+        self.viewport
+            .as_mut()
+            .is_some_and(|viewport| self.provisional.handle(action, viewport) || viewport.handle(action))
     }
 
     pub fn hints(&self) -> &'static [Hint] {
         use Action::*;
         if self.launch.capture.is_arriving() {
             &[(&[Enter], "stop and open"), (&[Save], "save"), (&[Quit], "quit")]
+        } else if self.provisional.is_shown() {
+            &[
+                (&[ZoomIn, ZoomOut], "zoom"),
+                (&[Down, Up], "lane"),
+                (&[Quit], "quit"),
+                (&[PanLeft, PanRight], "pan"),
+                (&[GoTo], "go to"),
+                (&[Fold], "fold"),
+            ]
         } else {
             &[(&[ZoomIn, ZoomOut], "zoom"), (&[GoTo], "go to"), (&[Quit], "quit")]
         }
@@ -214,17 +260,21 @@ impl Loading {
         self.destination = Some(typed);
     }
 
-    /// Takes the typed range, once the scan has told how long the trace is.
-    pub fn take_destination(&mut self) -> Option<Result<TimeRange, String>> {
-        let meta = &self.scan.latest()?.meta;
-        Some(when::parse_range(&self.destination.take()?, meta))
+    /// Goes to the typed range, once the scan has told how long the trace is.
+    pub fn go_to_destination(&mut self) -> Result<(), String> {
+        let Some((inputs, viewport)) = self.scan.latest().zip(self.viewport.as_mut()) else { return Ok(()) };
+        let Some(typed) = self.destination.take() else { return Ok(()) };
+        self.provisional.show(when::parse_range(&typed, &inputs.meta)?, viewport);
+        Ok(())
     }
 
     pub fn draw(&self, canvas: &mut Canvas) {
         let capture = &self.launch.capture;
         if let (Some(preview), Some(viewport), Some(inputs)) = (&self.preview, &self.viewport, self.inputs())
         {
-            timeline::draw_preview(canvas, viewport, &preview.activity(), &inputs.meta);
+            if !self.provisional.draw(canvas, &preview.activity()) {
+                timeline::draw_preview(canvas, viewport, &preview.activity(), &inputs.meta);
+            }
         } else if let Some(pipe_screen) = &self.pipe_screen {
             pipe_screen.draw(canvas);
         } else if capture.arrived() > 1 << 20 {

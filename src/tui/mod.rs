@@ -12,7 +12,7 @@
 //! | `title`, `status`, `overlay`, `help` | What is drawn around and over the views |
 //! | `filtering` | Checking a typed filter, and making a scope of it |
 //! | `export`, `save`, `command_line` | What `x`, Ctrl-S and `y` do |
-//! | `session`; `pipe_screen`, `loading` | The viewer with a trace; and until it has one |
+//! | `session`; `pipe_screen`, `provisional`, `loading` | The viewer with a trace; and until it has one |
 //! | `app` | The whole viewer, as a state machine that needs no terminal |
 //! | `screen`, `terminal`, `run` | Frames as bytes, raw mode and signals, and the main loop |
 //!
@@ -35,6 +35,7 @@ mod overlay;
 mod page;
 mod pipe_screen;
 mod prompt;
+mod provisional;
 pub mod run;
 mod save;
 mod scope;

@@ -12,7 +12,6 @@ use super::views;
 use super::views::timeline::{SavedTimeline, Timeline};
 use super::views::why::Why;
 use super::{help, overlay};
-use crate::analysis::lanes::Outline;
 use crate::analysis::select::Selected;
 use crate::analysis::sums::Owner;
 use crate::query::Query;
@@ -39,11 +38,10 @@ pub struct SavedState {
 impl Session {
     pub fn new(
         mut context: Context,
-        outline: Outline,
+        mut timeline: Timeline,
         selected: Option<Selected>,
         saved: Option<SavedState>,
     ) -> Self {
-        let mut timeline = Timeline::new(outline);
         let (tab, others) = match saved {
             Some(saved) => {
                 timeline.restore(saved.timeline, &context.trace);

@@ -1,13 +1,15 @@
 //! The timeline's queries against the plain list of a trace's spans.
 
-use std::sync::LazyLock;
+use std::collections::HashSet;
+use std::sync::{Arc, LazyLock};
 
 use proptest::prelude::*;
 use tracedive::analysis::lanes::{
-    Direction, Grid, Item, Lane, LaneCells, Outline, Raster, Seeker, SpanSearch, StateSet,
+    Direction, Grid, Item, Lane, LaneCells, Outline, Raster, Seeker, SliceSums, SpanSearch, StateSet,
 };
-use tracedive::engine::Trace;
+use tracedive::engine::{Inputs, Options, Preview, Trace};
 use tracedive::model::{InputId, Kind, Nanos, Progress, Span, TimeRange, Track, TrackClass};
+use tracedive::source::Source;
 
 use crate::binary::DEMO;
 use crate::support::{on_threads, seeded, try_open, window};
@@ -28,8 +30,62 @@ const LANES: [Lane; 6] = [
     Lane::Global(InputId::FIRST, Kind::Pause),
 ];
 
+/// Every lane that is made from the first pass's sums equals that of a replay. Returns how many slices have sums.
+pub fn assert_sums_match(inputs: &Arc<Inputs>, cell: Nanos) -> usize {
+    let (sums, progress) = (SliceSums::new(inputs, cell), Progress::default());
+    let trace = inputs.replay_showing(&Preview::new(inputs.extent()), Some(&sums), &progress).unwrap();
+    let (mut lanes, mut seen) = (Vec::new(), HashSet::new());
+    for section in Outline::new(&trace).0 {
+        let own = section.items().flat_map(|item| item.lanes(&trace));
+        for lane in own.chain([Lane::Group(section.input, section.group())]) {
+            lanes.extend((SliceSums::serves(lane) && seen.insert(lane)).then_some(lane));
+        }
+    }
+    // Which of very many long calls are shaded depends on the order in which workers meet them.
+    let (summed, replayed) = on_threads(1, || {
+        (
+            Raster::from_sums(&trace, &lanes, &sums, &progress),
+            Raster::new(&trace, &lanes, sums.grid(), &progress),
+        )
+    });
+    let rasters = [summed.unwrap(), replayed.unwrap()];
+    for lane in lanes {
+        let [summed, replayed] =
+            rasters.each_ref().map(|raster| LaneCells::new(raster, lane, sums.grid()).unwrap());
+        assert_eq!(summed, replayed, "{lane:?}");
+    }
+    (0..inputs.meta.slices.len()).filter(|&slice| sums.has(slice)).count()
+}
+
+fn scan(bytes: &[u8], slice_bytes: usize, memory: usize) -> Arc<Inputs> {
+    let options = Options { slice_bytes: Some(slice_bytes), memory, ..Options::default() };
+    Inputs::scan(Arc::new(Source::from_bytes(bytes.to_vec())), &options, &Progress::default()).unwrap()
+}
+
+#[test]
+fn slices_whose_sums_would_be_too_large_are_replayed() {
+    let inputs = scan(DEMO, 20_000, 1 << 20);
+    let counts = [1, 4, 16, 64, 256].map(|millis| assert_sums_match(&inputs, millis * 1_000_000));
+    assert!(counts.iter().any(|count| (1..inputs.meta.slices.len()).contains(count)), "{counts:?}");
+}
+
 proptest! {
     #![proptest_config(seeded(8))]
+
+    #[test]
+    fn sums_equal_a_replay_at_any_width(cells in 1..900i64, slice_bytes in 10_000..400_000usize) {
+        let inputs = scan(DEMO, slice_bytes, Options::default().memory);
+        prop_assert_eq!(assert_sums_match(&inputs, inputs.extent().end / cells), inputs.meta.slices.len());
+    }
+
+    #[test]
+    fn sums_equal_a_replay_where_calls_are_too_many_to_keep(lengths in prop::collection::vec(1..60usize, 700)) {
+        let call = |thread, start, length| format!(r#"{{"ph":"X","pid":1,"tid":{thread},"ts":{start},"dur":{length},"name":"f"}}"#);
+        let nested = |(at, length)| (0..6).rev().map(move |depth| call(0, at * 80 + depth, length + 12 - 2 * depth));
+        let events: Vec<String> = lengths.into_iter().enumerate().flat_map(nested).chain((1..64).map(|thread| call(thread, 0, 1))).collect();
+        let inputs = scan(format!("[{}]", events.join(",")).as_bytes(), 30_000, Options::default().memory);
+        prop_assert_eq!(assert_sums_match(&inputs, 20_000), inputs.meta.slices.len());
+    }
 
     #[test]
     fn cells_hold_exactly_the_time_of_their_spans(start in 0..2_900_000_000i64, power in 3..8u32, threads in 1..4usize) {

@@ -23,6 +23,7 @@ mod memory;
 mod perf;
 mod perfetto;
 mod producers;
+mod provisional;
 mod query;
 mod scope;
 mod support;

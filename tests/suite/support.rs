@@ -117,7 +117,7 @@ pub fn readings() -> impl Strategy<Value = Reading> {
 }
 
 /// The engine's invariant: any window equals the same range of a full replay on one thread, in as
-/// few slices as the format allows.
+/// few slices as the format allows. The viewer's two shortcuts, excerpts and sums, are held to it too.
 pub fn assert_windows_match(bytes: &[u8], reading: &Reading) {
     let whole = on_threads(1, || try_open(bytes, Some(usize::MAX / 4)).unwrap());
     let all = spans_in(&whole, TimeRange::ALL);
@@ -138,7 +138,12 @@ pub fn assert_windows_match(bytes: &[u8], reading: &Reading) {
             }
             let counts = |trace: &Trace| trace.totals(range, &Progress::default()).unwrap().event_counts;
             assert_eq!(counts(&sliced), counts(&whole), "in {range:?}");
+            crate::provisional::assert_excerpt_is_true(&sliced, range);
         }
+        crate::lanes::assert_sums_match(
+            &sliced.inputs,
+            whole.extent().end / (2 + 3 * reading.slices as Nanos) + 1,
+        );
     });
 }
 

@@ -114,6 +114,22 @@ fn it_follows_a_resize_and_the_mouse_and_restores_the_terminal() {
 }
 
 #[test]
+fn a_narrow_window_has_lanes_before_the_index_and_keeps_its_place_after() {
+    let mut pty = Pty::run("TRACEDIVE_HOLD_INDEX=1 TRACEDIVE_SLICE_BYTES=20000 $0 orders.trace");
+    pty.until_shown("whole trace");
+    pty.send("g2.5s..2.51s\r");
+    pty.until_shown("provisional");
+    pty.send("jjjjjjjj");
+    pty.until(|screen| screen.contents().contains("›  P") && !screen.contents().contains(" ... "));
+    pty.send("\x0c");
+    pty.until(|screen| screen.contents().contains("! goes there") && screen.contents().contains("exact"));
+    let screen = pty.parser.screen().contents();
+    assert!(screen.contains("›  P") && !screen.contains("rovisional"), "{screen}");
+    pty.send("q");
+    pty.until_restored(0);
+}
+
+#[test]
 fn it_opens_several_files_and_notices_a_change_to_any() {
     let mut pty = Pty::run("read -r _; $0 go.trace perf.txt");
     pty.scratch.write("go.trace", crate::joined::THUMBS);

@@ -356,12 +356,12 @@ fn without_a_terminal_the_summary_is_printed() {
 }
 
 #[derive(Clone, Debug)]
-enum Step {
+pub enum Step {
     Keys(String),
     Resize(Size),
 }
 
-fn steps() -> impl Strategy<Value = Vec<Step>> {
+pub fn steps() -> impl Strategy<Value = Vec<Step>> {
     // Export would write files into the working folder, and the test itself picks the view.
     let is_allowed = |action| {
         use Action::*;
@@ -396,7 +396,7 @@ fn first_key(keys: &str) -> &str {
 }
 
 /// A trace of each format and layout, and one of a single event.
-fn samples() -> Vec<Vec<u8>> {
+pub fn samples() -> Vec<Vec<u8>> {
     vec![
         DEMO[..100_000].into(),
         go::old_sample(),

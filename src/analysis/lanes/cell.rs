@@ -114,15 +114,7 @@ impl Cell {
     /// Makes `span` the cell's longest if it beats the one there.
     #[inline]
     pub(super) fn keep_if_longest(&mut self, span: &Span) {
-        let held = &self.longest;
-        let wins = match span.kind {
-            _ if held.track == Track::NONE => true,
-            Kind::Counter if span.value != held.value => span.level().total_cmp(&held.level()).is_gt(),
-            _ if span.duration() != held.duration() => span.duration() > held.duration(),
-            // Among instants, the order of kinds prefers a log or an event to a sample or a link.
-            _ => (span.kind, span) < (held.kind, held),
-        };
-        if wins {
+        if is_longer(span, &self.longest) {
             self.longest = *span;
         }
     }
@@ -132,6 +124,18 @@ impl Cell {
         if let Some(longest) = other.longest() {
             self.keep_if_longest(longest);
         }
+    }
+}
+
+/// Whether `span` takes the place of `held` as a cell's longest. The order in which spans come makes no difference.
+#[inline]
+pub(super) fn is_longer(span: &Span, held: &Span) -> bool {
+    match span.kind {
+        _ if held.track == Track::NONE => true,
+        Kind::Counter if span.value != held.value => span.level().total_cmp(&held.level()).is_gt(),
+        _ if span.duration() != held.duration() => span.duration() > held.duration(),
+        // Among instants, the order of kinds prefers a log or an event to a sample or a link.
+        _ => (span.kind, span) < (held.kind, held),
     }
 }
 

@@ -6,6 +6,8 @@
 //! - `narrow` keeps the lanes that a filter matches.
 //! - `cell` divides a range into a [`Grid`] of cells.
 //! - `raster` sums up lanes on a grid in one pass over the range, and `route` sends each span to its lanes.
+//!   `outermost` keeps nested spans from counting twice.
+//! - `slice_sums` spares a raster of the whole trace that pass, with what `summing` adds up during the first one.
 //! - `resample` lays one lane of a raster onto the screen's columns.
 //! - `seek` has the [`Seeker`], which finds single spans: by `follow` a waker or a link, by `search` a match,
 //!   by `cross` the same thread in another input.
@@ -18,6 +20,7 @@ mod cross;
 mod follow;
 mod lane;
 mod narrow;
+mod outermost;
 mod outline;
 mod overflow;
 mod raster;
@@ -25,6 +28,8 @@ mod resample;
 mod route;
 mod search;
 mod seek;
+mod slice_sums;
+mod summing;
 
 pub use cell::{Cell, Grid};
 pub use follow::FollowTarget;
@@ -34,3 +39,4 @@ pub use raster::Raster;
 pub use resample::LaneCells;
 pub use search::SpanSearch;
 pub use seek::{Direction, Seeker};
+pub use slice_sums::SliceSums;

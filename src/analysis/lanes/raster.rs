@@ -4,14 +4,17 @@
 //! as long as those inside it, so the depth of every kept span is known.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, BinaryHeap, VecDeque};
+use std::collections::{BTreeSet, BinaryHeap};
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
 use super::cell::{Cell, Grid, by_length};
 use super::lane::Lane;
+use super::outermost::Outermost;
 use super::route::Router;
+use super::slice_sums::SliceSums;
+use super::summing::{Sum, Summed};
 use crate::engine::{Fold, Part, Trace};
 use crate::model::{Nanos, Progress, Result, Span, TimeRange};
 
@@ -37,6 +40,22 @@ pub(super) struct LaneRaster {
 
 impl Raster {
     pub fn new(trace: &Trace, lanes: &[Lane], grid: Grid, progress: &Progress) -> Result<Self> {
+        Self::build(trace, lanes, grid, None, progress)
+    }
+
+    /// The same as [`new`](Self::new) on the grid of `sums`, but it replays only the slices that have none.
+    pub fn from_sums(trace: &Trace, lanes: &[Lane], sums: &SliceSums, progress: &Progress) -> Result<Self> {
+        let are_of_use = !trace.is_filtered() && lanes.iter().all(|&lane| SliceSums::serves(lane));
+        Self::build(trace, lanes, sums.grid(), are_of_use.then_some(sums), progress)
+    }
+
+    fn build(
+        trace: &Trace,
+        lanes: &[Lane],
+        grid: Grid,
+        sums: Option<&SliceSums>,
+        progress: &Progress,
+    ) -> Result<Self> {
         let lifetimes =
             lanes.iter().map(|lane| lane.lifetime(trace)).filter(|lifetime| lifetime.touches(grid.range()));
         let range = lifetimes.fold(TimeRange::EMPTY, TimeRange::union).padded(1).intersection(grid.range());
@@ -49,7 +68,18 @@ impl Raster {
             grid,
             part: None,
         };
-        let built = if range.start > range.end { start() } else { trace.fold(range, progress, start)? };
+        let read = |builder: &mut RasterBuilder, part| {
+            if let (Some(sums), Part::Slice(slice)) = (sums, part)
+                && let Some(Summed { sums, spans }) = sums.read(slice)?
+            {
+                builder.add(part, &spans);
+                sums.iter().for_each(|sum| builder.add_sum(sum));
+                return Ok(());
+            }
+            trace.read(part, range, &mut |spans| builder.add(part, spans))
+        };
+        let parts = if range.start > range.end { Vec::new() } else { trace.parts(range) };
+        let built = trace.for_parts(&parts, progress, start, read, RasterBuilder::merge)?;
         let lanes = lanes.iter().copied().zip(built.lanes.into_iter().map(LaneBuilder::finish)).collect();
         Ok(Self { grid, lanes })
     }
@@ -86,11 +116,24 @@ struct RasterBuilder<'a> {
     part: Option<Part>,
 }
 
+impl RasterBuilder<'_> {
+    fn add_sum(&mut self, Sum { longest, is_of_processor, cell, time }: &Sum) {
+        self.router.for_each_lane(longest, |position| {
+            let builder = &mut self.lanes[position];
+            if matches!(builder.lane, Lane::Runs(_)) == *is_of_processor {
+                let cell = builder.cell(*cell);
+                cell.add_time(Cell::class(longest.kind), *time);
+                cell.keep_if_longest(longest);
+            }
+        });
+    }
+}
+
 impl Fold for RasterBuilder<'_> {
     fn add(&mut self, part: Part, spans: &[Span]) {
         if self.part.replace(part) != Some(part) {
             for lane in &mut self.lanes {
-                lane.outermost.clear();
+                lane.outermost.iter_mut().for_each(Outermost::clear);
                 lane.sequence = (part, 0);
             }
         }
@@ -126,8 +169,9 @@ struct LaneBuilder {
     /// Differences by cell and class: how many more spans cover a cell from edge to edge than cover the one
     /// before. A long span then costs two entries, not one for each cell.
     covering_steps: FxHashMap<(usize, usize), i64>,
-    /// The latest short spans that lie in no other short one. Only their time counts.
-    outermost: VecDeque<TimeRange>,
+    /// Of the spans that are shorter than a cell, and of the longer ones that are not kept. They are apart so
+    /// that a slice's short spans can be summed before it is known which of the others are kept.
+    outermost: [Outermost; 2],
 }
 
 impl LaneBuilder {
@@ -192,7 +236,7 @@ impl LaneBuilder {
         let mut shorter = self.kept.split_off(self.max_kept);
         if !matches!(self.lane, Lane::StateCount(..)) {
             shorter.sort_unstable_by_key(|(span, _)| (span.start, Reverse(span.end)));
-            self.outermost.clear();
+            self.outermost[1].clear();
             shorter.iter().for_each(|(span, _)| self.add_to_cells(span));
         }
     }
@@ -204,14 +248,14 @@ impl LaneBuilder {
             return;
         }
         if matches!(self.lane, Lane::Spans(_)) {
-            if self.outermost.back().is_some_and(|last| last.covers(span.range())) {
+            let is_long = span.duration() >= self.grid.cell;
+            let max_length = if is_long { self.min_kept_length } else { self.grid.cell };
+            let mut outermost = std::mem::take(&mut self.outermost[usize::from(is_long)]);
+            let counts = outermost.add(span.range(), max_length, |inner| self.add_time(inner, 0, -1));
+            self.outermost[usize::from(is_long)] = outermost;
+            if !counts {
                 return;
             }
-            while let Some(inner) = self.outermost.pop_back_if(|inner| span.range().covers(*inner)) {
-                self.add_time(inner, 0, -1);
-            }
-            while self.outermost.pop_front_if(|old| span.end - old.start > self.min_kept_length).is_some() {}
-            self.outermost.push_back(span.range());
         }
         self.cell(cells.start).keep_if_longest(span);
         self.cell(cells.end - 1).keep_if_longest(span);

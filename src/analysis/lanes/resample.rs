@@ -9,7 +9,7 @@ use crate::engine::{Activity, Series};
 use crate::model::{Kind, Span, TimeRange};
 
 /// The rows of one lane, on the screen's grid.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct LaneCells {
     /// The spans of each row that were kept whole.
     kept: Vec<Vec<Span>>,

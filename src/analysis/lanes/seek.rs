@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::cell::by_length;
 use super::lane::Lane;
 use crate::engine::{Part, Trace};
-use crate::model::{Kind, Label, Nanos, Progress, Result, Span, TimeRange};
+use crate::model::{Flags, Kind, Label, Nanos, Progress, Result, Span, TimeRange};
 
 /// Toward the end of the trace, or toward its start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -148,6 +148,20 @@ impl Seeker<'_> {
         self.first_by_rank(range.intersection(lifetime.padded(1)), |span| {
             lane.holds(span).then(|| rank(span))
         })
+    }
+
+    /// The span that one of a provisional trace turned out to be: that of its lane whose known ends match best.
+    pub fn again(&self, provisional: &Span) -> Result<Option<Span>> {
+        let distance = |flag, ours: Nanos, theirs: Nanos| {
+            if provisional.flags.contains(flag) { 0 } else { (ours - theirs).abs() }
+        };
+        let rank = |span: &Span| {
+            let ends = distance(Flags::MISSING_START, provisional.start, span.start)
+                + distance(Flags::MISSING_END, provisional.end, span.end);
+            (ends, span.label != provisional.label, span != provisional, span.duration())
+        };
+        let middle = TimeRange::at(provisional.start.midpoint(provisional.end));
+        self.first_by_rank(middle, |span| Lane::of(provisional).holds(span).then(|| rank(span)))
     }
 
     /// The longest span of a kind and name. Of the whole trace it is known without reading.

@@ -155,6 +155,11 @@ impl<'a> Stitcher<'a> {
         }
     }
 
+    /// False if earlier slices were left unread, so that what is unknown here may have begun there.
+    fn starts_at_first_event(&self) -> bool {
+        self.covered.start == 0
+    }
+
     /// Where the spans stop that are still open on a track when the trace ends.
     fn end_of(&mut self, track: Track) -> Nanos {
         if self.clock_per_track { self.tracks.lifetime(track).end } else { self.covered.end }
@@ -170,7 +175,9 @@ impl<'a> Stitcher<'a> {
             Deferred::Enter(next) => drop(self.end_state(next, emit)),
             Deferred::Remain(state) => self.tracks.set_state(state),
             Deferred::Wake(next) => {
-                if self.tracks.state(next.track).is_none_or(|state| state.kind.is_wait()) {
+                // After unread slices, a thread in no known state may well be running.
+                let may_wait = self.starts_at_first_event();
+                if self.tracks.state(next.track).map_or(may_wait, |state| state.kind.is_wait()) {
                     self.change_state(next, emit);
                 }
             }
@@ -219,7 +226,7 @@ impl<'a> Stitcher<'a> {
             Deferred::Close(key, closer, unmatched) => {
                 let key = PairKey(closer.kind, key);
                 match self.take_keyed(key, closer.end) {
-                    None if self.early_ends.len() < MAX_EARLY_ENDS => {
+                    None if self.starts_at_first_event() && self.early_ends.len() < MAX_EARLY_ENDS => {
                         self.early_ends.push((key, closer, unmatched))
                     }
                     open => self.close(open, closer, unmatched, emit),

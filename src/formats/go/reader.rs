@@ -26,8 +26,8 @@ use crate::formats::{
     Vocabulary,
 };
 use crate::model::{
-    EventType, Field, Label, Progress, Result, Span, StackId, TimeRange, Track, TrackClass, TrackFacts,
-    Warnings,
+    EventType, Field, Label, Nanos, Progress, Result, Span, StackId, TimeRange, Track, TrackClass,
+    TrackFacts, Warnings,
 };
 
 struct GoReader<E> {
@@ -149,6 +149,11 @@ impl<E: Encoding> Reader for GoReader<E> {
         }
         scheduler.finish();
         Ok(())
+    }
+
+    fn slice_start(&self, slice: usize) -> Option<Nanos> {
+        let (trace, TimeSlice { generation, ticks }) = (&self.trace, &self.slices[slice]);
+        Some(trace.clocks[*generation].time(ticks.start).max(trace.start_of(*generation)))
     }
 
     fn raw_events(&self, visit: Visit) {

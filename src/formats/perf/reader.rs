@@ -21,8 +21,8 @@ use crate::formats::kernel::tracks::{self, ThreadInfo, Tracks};
 use crate::formats::sink::Sink;
 use crate::formats::{Input, Metrics, Reader, ScanContext, Totals, TraceMeta, TrackName, Visit};
 use crate::model::{
-    Error, EventType, Field, Frame, Kind, Label, NO_CPU, RawEvent, Result, Span, Track, TrackFacts, Value,
-    Warnings, text,
+    Error, EventType, Field, Frame, Kind, Label, NO_CPU, Nanos, RawEvent, Result, Span, Track, TrackFacts,
+    Value, Warnings, text,
 };
 use crate::source::Source;
 
@@ -199,6 +199,10 @@ impl<R: Recording> Reader for PerfReader<R> {
         cache.limit_to(self.cache_bytes);
         self.caches.lock().push(cache);
         Ok(())
+    }
+
+    fn slice_start(&self, slice: usize) -> Option<Nanos> {
+        Some(self.timeline.time(*self.timeline.slices.times(slice).start()))
     }
 
     fn raw_events(&self, visit: Visit) {

@@ -133,6 +133,10 @@ impl Reader for PerfettoReader {
         replay_steps::replay(&self.index, &self.plan.sorted, slice, self.survey.extent.start, sink)
     }
 
+    fn slice_start(&self, slice: usize) -> Option<Nanos> {
+        Some(self.plan.slices[slice].times.start - self.survey.extent.start)
+    }
+
     fn raw_events(&self, visit: Visit) {
         let _ = (0..self.index.batches.len()).try_for_each(|batch| {
             let (events, mut resolver) =

@@ -12,13 +12,17 @@ use crate::formats::kernel::payload::Common;
 use crate::formats::kernel::tracks;
 use crate::formats::sink::Sink;
 use crate::formats::{Metrics, Reader, Totals, TrackName, Visit};
-use crate::model::{EventType, Field, Label, RawEvent, Result, Span, Track, TrackFacts};
+use crate::model::{EventType, Field, Label, Nanos, RawEvent, Result, Span, Track, TrackFacts};
 
 impl Reader for DatFile {
     fn replay(&self, slice: usize, sink: &mut Sink) -> Result<()> {
         let last = self.starts.get(slice + 1).map_or(u64::MAX, |next| next - 1);
         replay::replay(self, self.starts[slice]..=last, sink);
         Ok(())
+    }
+
+    fn slice_start(&self, slice: usize) -> Option<Nanos> {
+        Some(self.time(self.starts[slice]))
     }
 
     fn raw_events(&self, visit: Visit) {

@@ -1,6 +1,6 @@
 //! Choosing what the pane of details says about the selected row and the cell under the cursor.
 
-use super::details::Details;
+use super::details::{Details, at_least};
 use super::lanes::Lanes;
 use super::paint::Painter;
 use crate::analysis::lanes::{Cell, Lane};
@@ -28,7 +28,9 @@ pub fn describe(lanes: &Lanes, as_clock: bool, context: &Context) -> Details {
         (_, Some(span)) => Details::of_span(trace, span, as_clock),
         (Some(item), None) => {
             let is_empty = row.cells.is_some() && cell_facts.is_empty();
-            let advice = format!("  nothing at the cursor; {} goes to the next span", Action::NextSpan.key());
+            let known = if trace.is_provisional { " known" } else { "" };
+            let advice =
+                format!("  nothing{known} at the cursor; {} goes to the next span", Action::NextSpan.key());
             Details::titled(names::item(trace, item, 60), if is_empty { advice } else { String::new() })
         }
     };
@@ -45,7 +47,7 @@ pub fn describe(lanes: &Lanes, as_clock: bool, context: &Context) -> Details {
 }
 
 /// Describes what the cursor's cell holds besides the selected span.
-fn in_cell(painter: &Painter, Context { viewport, selected, .. }: &Context) -> Option<String> {
+fn in_cell(painter: &Painter, Context { trace, viewport, selected, .. }: &Context) -> Option<String> {
     let column = viewport.cursor_column();
     let breakdown = |waiting, show: fn(f64) -> String| {
         let states = [
@@ -56,7 +58,8 @@ fn in_cell(painter: &Painter, Context { viewport, selected, .. }: &Context) -> O
         ];
         let shares = states.map(|(kind, name)| (painter.share(column, kind), name));
         let present = shares.into_iter().filter(|&(share, _)| share > 0.0);
-        let parts: Vec<String> = present.map(|(share, name)| format!("{} {name}", show(share))).collect();
+        let parts: Vec<String> =
+            present.map(|(share, name)| format!("{}{} {name}", at_least(trace), show(share))).collect();
         (!parts.is_empty()).then(|| parts.join(", "))
     };
     let is_mixed = selected.is_none_or(|span| !span.range().covers(painter.screen.cell_range(column)));

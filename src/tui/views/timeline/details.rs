@@ -30,6 +30,17 @@ const FLAGS: [(Flags, &str); 6] = [
     (Flags::YIELDED, "it gave way of its own accord"),
 ];
 
+/// What an excerpt can say of the first two.
+const PROVISIONAL_FLAGS: [(Flags, &str); 2] = [
+    (Flags::MISSING_START, "its start has not been read yet"),
+    (Flags::MISSING_END, "its end has not been read yet"),
+];
+
+/// What goes in front of a count, which in a provisional trace is a lower bound.
+pub fn at_least(trace: &Trace) -> &'static str {
+    if trace.is_provisional { "≥" } else { "" }
+}
+
 /// A headline, named facts and stacks.
 #[derive(Default)]
 pub struct Details {
@@ -51,8 +62,10 @@ impl Details {
             details.stacks.push(("stack".into(), span.stack));
         }
         details.add_peer(trace, span);
+        let provisional = if trace.is_provisional { &PROVISIONAL_FLAGS[..] } else { &[] };
+        let flags = provisional.iter().chain(&FLAGS[provisional.len()..]);
         let notes: Vec<&str> =
-            FLAGS.iter().filter(|(flag, _)| span.flags.contains(*flag)).map(|(_, note)| *note).collect();
+            flags.filter(|(flag, _)| span.flags.contains(*flag)).map(|(_, note)| *note).collect();
         let fields = arguments::of(trace, span);
         if span.kind == Kind::Gap && span.value > 0 && fields.is_empty() {
             details.add("lost", text::count(span.value));
@@ -61,7 +74,8 @@ impl Details {
         if !notes.is_empty() {
             details.add("note", notes.join("; "));
         }
-        let began = when::date_time(trace.meta(), span.start).filter(|_| !as_clock);
+        let is_known = !(trace.is_provisional && span.flags.contains(Flags::MISSING_START));
+        let began = when::date_time(trace.meta(), span.start).filter(|_| is_known && !as_clock);
         details.footnotes.extend(began.map(|clock| ("began", clock)));
         details
     }
@@ -70,8 +84,8 @@ impl Details {
         let placed = &trace.inputs.list()[section.input.index()];
         let words = placed.input.meta.vocabulary;
         let member = if matches!(section.kind, SectionKind::Threads(_)) { words.thread } else { "lane" };
-        let mut about = format!("  {}", counted(section.len() as u64, member));
-        if section.running > 0 {
+        let mut about = format!("  {}{}", at_least(trace), counted(section.len() as u64, member));
+        if section.running > 0 && !trace.is_provisional {
             about += &format!(", which ran for {} in all", text::duration(section.running));
         }
         if section.kind == SectionKind::Input {

@@ -1,5 +1,6 @@
 //! Drawing the timeline: the axis, a name and cells for each row, and the pane of details.
 
+use super::details::at_least;
 use super::geometry::{Geometry, label_width};
 use super::paint::{self, Painter};
 use super::rows::Row;
@@ -31,13 +32,14 @@ pub fn draw_preview(canvas: &mut Canvas, viewport: &Viewport, activity: &Activit
 }
 
 impl Timeline {
-    pub(super) fn draw_all(&self, canvas: &mut Canvas, context: &Context) {
+    /// `activity` is that of the whole trace, as far as it is known.
+    pub fn draw_with(&self, canvas: &mut Canvas, activity: &Activity, context: &Context) {
         let Context { trace, viewport, .. } = context;
         let Geometry { minimap_y, lanes_y, lanes_height, .. } = self.geometry;
         if let Some(shown) = &context.banner {
             banner::draw(&mut canvas.rows(0, minimap_y), shown);
         }
-        axis::minimap(&mut canvas.rows(minimap_y, 1), viewport, &trace.activity, &context.markers);
+        axis::minimap(&mut canvas.rows(minimap_y, 1), viewport, activity, &context.markers);
         axis::ruler(&mut canvas.rows(minimap_y + 1, 1), viewport, trace.meta(), self.settings.as_clock);
         self.draw_lanes(&mut canvas.rows(lanes_y, lanes_height), context);
         let mut pane = canvas.rows(lanes_y + lanes_height, usize::MAX);
@@ -63,6 +65,8 @@ impl Timeline {
         let Some(row) = layout.selected_row() else {
             return canvas.placeholder(if self.lanes.list().has_scope() {
                 "No span is in the scope. Esc clears it."
+            } else if context.trace.is_provisional {
+                "No span is known here yet."
             } else {
                 "This trace has no spans."
             });
@@ -112,7 +116,13 @@ impl Timeline {
                 SectionKind::Input => {
                     draw_input(canvas, &title, &trace.inputs.list()[section.input.index()], is_folded)
                 }
-                _ => draw_heading(canvas, section, &title, is_folded),
+                _ => draw_heading(
+                    canvas,
+                    section,
+                    &title,
+                    is_folded,
+                    if trace.is_provisional { '≥' } else { '×' },
+                ),
             };
         };
         let indent = if list.has_heading(section) { 3 } else { 1 };
@@ -176,8 +186,8 @@ fn draw_input(canvas: &mut Canvas, name: &str, placed: &PlacedInput, is_folded: 
     }
 }
 
-fn draw_heading(canvas: &mut Canvas, section: &Section, title: &str, is_folded: bool) {
-    let count = format!(" ×{}", text::count(section.len() as u64));
+fn draw_heading(canvas: &mut Canvas, section: &Section, title: &str, is_folded: bool, sign: char) {
+    let count = format!(" {sign}{}", text::count(section.len() as u64));
     let room = canvas.width().saturating_sub(canvas::width(&count) + 3);
     let style = if section.is_background { theme::DIM } else { theme::STRONG };
     canvas.put(1, 0, if is_folded { '▸' } else { '▾' }, theme::DIM);
@@ -189,7 +199,9 @@ fn draw_heading(canvas: &mut Canvas, section: &Section, title: &str, is_folded: 
 fn value_at_cursor(row: &Row, context: &Context) -> Option<String> {
     let (painter, column) = (Painter::new(row, context)?, context.viewport.cursor_column());
     match painter.lane {
-        Lane::StateCount(..) => Some(names::average(painter.count(column))),
+        Lane::StateCount(..) => {
+            Some(format!("{}{}", at_least(&context.trace), names::average(painter.count(column))))
+        }
         Lane::Counter(track) => Some(names::counter_value(
             painter.cells[column].longest()?.level(),
             context.trace.track_name(track).unit,

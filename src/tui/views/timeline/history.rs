@@ -28,6 +28,11 @@ impl History {
         self.0.pop()
     }
 
+    /// Keeps the places, but not the spans that were selected there.
+    pub fn forget_spans(&mut self) {
+        self.0.iter_mut().for_each(|entry| entry.span = None);
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

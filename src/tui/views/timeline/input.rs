@@ -13,7 +13,7 @@ use crate::query::when;
 use crate::tui::action::{Action, Hint, KeyScope};
 use crate::tui::canvas::{Canvas, Size};
 use crate::tui::context::{Context, Jump};
-use crate::tui::view::{TIMELINE_TAB, View};
+use crate::tui::view::View;
 
 pub const GO_TO_PROMPT: &str = "go to a time or FROM..TO";
 
@@ -133,11 +133,7 @@ impl View for Timeline {
     fn submit(&mut self, _: Action, typed: &str, context: &mut Context) {
         match when::parse_range(typed, context.trace.meta()) {
             _ if typed.is_empty() => {}
-            Ok(range) => {
-                self.remember(TIMELINE_TAB, context);
-                context.viewport.show(range);
-                self.selection.set(None);
-            }
+            Ok(range) => self.show(range, &mut context.viewport),
             Err(cause) => context.warn(cause),
         }
     }
@@ -161,7 +157,7 @@ impl View for Timeline {
     }
 
     fn draw(&self, canvas: &mut Canvas, context: &Context) {
-        self.draw_all(canvas, context);
+        self.draw_with(canvas, &context.trace.activity, context);
     }
 }
 

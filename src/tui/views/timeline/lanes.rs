@@ -9,7 +9,7 @@ use super::list::{Bookmark, LaneList, MAX_RELATED, Position};
 use super::rasters::RasterCache;
 use super::rows::{Row, RowId, RowLayout, RowLimit, RowSource};
 use super::selection::Selection;
-use crate::analysis::lanes::{Cell, Item, Lane, Outline, Section, SectionKind};
+use crate::analysis::lanes::{Cell, Item, Lane, Outline, Section, SectionId, SectionKind};
 use crate::engine::Trace;
 use crate::model::{InputId, Span, Track};
 use crate::query::Query;
@@ -31,6 +31,10 @@ pub struct Lanes {
     in_scope: Job<(), Arc<Outline>>,
     /// The filter from before a reload or a change of scope, until the lanes to apply it to are known.
     filter_to_repeat: Option<Query>,
+    /// Whether each section was folded when the user first saw it.
+    first_folds: FxHashMap<SectionId, bool>,
+    /// What the user folded and unfolded in the provisional traces before this one.
+    chosen_folds: FxHashMap<SectionId, bool>,
 }
 
 /// The selected row and the Related section, in terms that stay valid when the list changes.
@@ -53,11 +57,34 @@ pub struct SavedLanes {
 }
 
 impl Lanes {
-    pub fn new(outline: Outline) -> Self {
-        let (list, mut layout) = (LaneList::new(outline), RowLayout::default());
+    /// Takes the lanes of a trace. What the user chose in a provisional one is kept, and the rest is as it would
+    /// be had this trace come first.
+    pub fn set_outline(&mut self, outline: Outline, trace: &Trace) {
+        let (LanesPosition { bookmark, row, .. }, lane) = (self.position(), self.selected_lane());
+        let has_moved = self.selected_position() != self.list.first_item() || row.lane + row.depth > 0;
+        let changed = folds_by_id(&self.list).into_iter();
+        self.chosen_folds.extend(changed.filter(|(id, folded)| self.first_folds.get(id) != Some(folded)));
+        let old = std::mem::replace(&mut self.list, LaneList::new(outline));
+        self.chosen_folds.iter().for_each(|(&id, &folded)| self.list.set_folded(id, folded));
+        old.pinned().iter().for_each(|&item| self.list.toggle_pin(item));
+        self.rasters.outdate();
+        self.layout.rows.clear();
         // Start on a lane rather than a heading, so that the pane has something to show.
-        layout.select(list.first_item());
-        Self { list, layout, rasters: RasterCache::new(), ..Self::default() }
+        self.layout.select(self.list.first_item());
+        if has_moved {
+            let item = bookmark.and_then(|Bookmark(_, item)| item);
+            item.and_then(|item| self.list.locate(item)).into_iter().for_each(|at| self.list.unfold(at));
+            // The item may have gained a lane above the selected one.
+            let lane = item.and_then(|item| item.lanes(trace).iter().position(|own| Some(*own) == lane));
+            self.layout.selected =
+                self.list.find(bookmark).map(|position| RowId { position, lane: lane.unwrap_or(0), ..row });
+        }
+        self.first_folds = folds_by_id(&self.list);
+    }
+
+    /// Whether cells of a provisional trace stand in until those of its successor are ready.
+    pub fn is_outdated(&self) -> bool {
+        self.rasters.is_outdated()
     }
 
     pub fn list(&self) -> &LaneList {
@@ -345,4 +372,8 @@ impl Lanes {
     fn selected_position(&self) -> Option<Position> {
         self.layout.selected.map(|row| row.position)
     }
+}
+
+fn folds_by_id(list: &LaneList) -> FxHashMap<SectionId, bool> {
+    list.folds().map(|(section, folded)| (section.id(), folded)).collect()
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::rasters::on_interactive_pool;
+use super::pools::on_interactive_pool;
 use crate::analysis::lanes::{Direction, FollowTarget, Lane, Outline, Seeker, SpanSearch};
 use crate::analysis::select::{self, Selected};
 use crate::analysis::why;
@@ -15,6 +15,8 @@ use crate::tui::jobs::Job;
 pub enum Found {
     InSameLane(Span),
     InAnyLane(Span),
+    /// The selected span, as a trace that has taken the place of a provisional one has it.
+    Again(Option<Span>),
     Match {
         search: Arc<SpanSearch>,
         span: Span,
@@ -39,8 +41,15 @@ impl Lookup {
     pub fn neighbour(&mut self, lane: Lane, direction: Direction, context: &Context) {
         let from = (context.selected, context.viewport.cursor);
         let side = if direction == Direction::Forward { "later" } else { "earlier" };
-        self.start(context, format!("there is nothing {side} in this lane"), move |seeker| {
+        let place = if context.trace.is_provisional { "in what has been read of" } else { "in" };
+        self.start(context, format!("there is nothing {side} {place} this lane"), move |seeker| {
             Ok(on_interactive_pool(|| seeker.neighbour(lane, from, direction))?.map(Found::InSameLane))
+        });
+    }
+
+    pub fn again(&mut self, provisional: Span, context: &Context) {
+        self.start(context, "", move |seeker| {
+            Ok(Some(Found::Again(on_interactive_pool(|| seeker.again(&provisional))?)))
         });
     }
 

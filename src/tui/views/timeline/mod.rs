@@ -9,7 +9,7 @@
 //! | `selection` | The span that the user went to |
 //! | `history` | Where Backspace returns to |
 //!
-//! `state` puts them together as [`Timeline`]. `lookup` searches the trace in the background, and
+//! `state` puts them together as [`Timeline`]. `lookup` searches the trace on the workers of `pools`, and
 //! `navigation` moves all four parts to what was found. `input` and `mouse` handle the user's actions.
 //!
 //! `geometry` divides the screen, and `draw` fills it with `banner`, `axis`, `paint` (the cells of a
@@ -32,6 +32,7 @@ mod lookup;
 mod mouse;
 mod navigation;
 mod paint;
+mod pools;
 mod rasters;
 mod rows;
 mod selection;
@@ -40,4 +41,6 @@ mod state;
 pub use draw::draw_preview;
 pub use geometry::columns;
 pub use input::GO_TO_PROMPT;
-pub use state::{SavedTimeline, Timeline};
+pub use pools::{on_interactive_pool, start_interactive_pool};
+pub use rasters::{narrow_bytes, slice_sums};
+pub use state::{PROVISIONAL, SavedTimeline, Timeline};

@@ -6,9 +6,10 @@ use super::lookup::Found;
 use super::state::Timeline;
 use crate::analysis::lanes::{FollowTarget, Item, SectionKind};
 use crate::analysis::select::Selected;
-use crate::model::{Span, Track};
+use crate::model::{Span, TimeRange, Track};
 use crate::tui::context::{Context, Jump};
 use crate::tui::view::TIMELINE_TAB;
+use crate::tui::viewport::Viewport;
 use crate::tui::views::names;
 
 /// The lowest line on which a lane that `--select` names starts out.
@@ -23,7 +24,7 @@ impl Timeline {
 
     pub fn jump(&mut self, Jump { range, span, tracks }: Jump, from_tab: usize, context: &mut Context) {
         self.lookup.job.cancel();
-        self.remember(from_tab, context);
+        self.remember(from_tab, context.viewport);
         if range.duration() > 0 {
             context.viewport.fit_with_margin(range);
         }
@@ -48,6 +49,13 @@ impl Timeline {
         self.selection.set_target(span);
     }
 
+    /// Goes to a typed time or range.
+    pub fn show(&mut self, range: TimeRange, viewport: &mut Viewport) {
+        self.remember(TIMELINE_TAB, *viewport);
+        viewport.show(range);
+        self.selection.set(None);
+    }
+
     /// Undoes the last jump, and returns the tab that it came from.
     pub fn go_back(&mut self, context: &mut Context) -> usize {
         self.lookup.job.cancel();
@@ -62,18 +70,19 @@ impl Timeline {
     }
 
     /// Records where the user is, before a jump.
-    pub(super) fn remember(&mut self, tab: usize, context: &Context) {
+    pub(super) fn remember(&mut self, tab: usize, viewport: Viewport) {
         let (lanes, span) = (self.lanes.position(), self.selection.span());
-        self.history.push(HistoryEntry { tab, viewport: context.viewport, lanes, span });
+        self.history.push(HistoryEntry { tab, viewport, lanes, span });
     }
 
     pub(super) fn go_to_found(&mut self, found: Found, context: &mut Context) {
         match found {
             Found::InSameLane(span) => self.selection.go_to(span, &mut context.viewport),
+            Found::Again(span) => self.selection.set(span),
             Found::InAnyLane(span) => self.go_to_span(span, context),
             Found::Match { search, span, wrapped } => {
                 if self.search.replace(search).is_none() {
-                    self.remember(TIMELINE_TAB, context);
+                    self.remember(TIMELINE_TAB, context.viewport);
                 }
                 if wrapped {
                     context.inform("the search went round the end of the trace");
@@ -82,7 +91,7 @@ impl Timeline {
             }
             Found::Followed(target) => self.go_to_followed(target, context),
             Found::Named(selected) => {
-                self.remember(TIMELINE_TAB, context);
+                self.remember(TIMELINE_TAB, context.viewport);
                 self.selection.set(None);
                 self.go_to_named(selected, context);
             }
@@ -97,10 +106,10 @@ impl Timeline {
     /// Zooms to the marked range, or else to the selected span.
     pub(super) fn fit_selection(&mut self, context: &mut Context) {
         if let Some(marked) = context.viewport.marked().filter(|marked| marked.duration() > 0) {
-            self.remember(TIMELINE_TAB, context);
+            self.remember(TIMELINE_TAB, context.viewport);
             context.viewport.unmark_and_fit(marked);
         } else if let Some(span) = context.selected {
-            self.remember(TIMELINE_TAB, context);
+            self.remember(TIMELINE_TAB, context.viewport);
             self.selection.set(Some(span));
             // An instant has no length to fit, so its surroundings are brought closer.
             let margin = if span.duration() > 0 { 0 } else { context.viewport.visible().duration() / 20 };
@@ -133,7 +142,7 @@ impl Timeline {
 
     /// The lanes of a chain are listed side by side, so that cause and effect are seen together.
     fn go_to_followed(&mut self, FollowTarget { track, time, span }: FollowTarget, context: &mut Context) {
-        self.remember(TIMELINE_TAB, context);
+        self.remember(TIMELINE_TAB, context.viewport);
         self.lanes.extend_chain(self.selection.span().as_ref().map(Item::of), Item::Track(track));
         self.selection.set_target(span);
         context.viewport.go_to(time);

@@ -1,21 +1,25 @@
 //! Keeping a raster of every visible lane. Each key is answered from the rasters at hand, however coarse,
 //! while a better one is computed.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::lanes::{Cell, Grid, Lane, LaneCells, Raster};
-use crate::engine::Trace;
+use super::axis::minimap_viewport;
+use super::pools::{on_background_pool, on_interactive_pool};
+use crate::analysis::lanes::{Cell, Grid, Lane, LaneCells, Raster, SliceSums};
+use crate::engine::{Inputs, Part, Trace};
 use crate::model::{Nanos, TimeRange};
-
 use crate::tui::context::Context;
 use crate::tui::jobs::Job;
+use crate::tui::viewport::Viewport;
 
 /// A view that decodes no more than this is computed afresh at each zoom, in some tens of
 /// milliseconds. A wider one is resampled from a raster with finer cells.
 const NARROW_BYTES: u64 = 24 << 20;
+const NARROW_SLICES: u64 = 12;
+/// About how many cells the first pass sums spans in. More would allow further zooming without a replay, but slow that pass.
+const SUMMED_CELLS: usize = 800;
 /// Reading this much takes no noticeable time, so a narrow raster may reach half a screen further on each
 /// side.
 const CHEAP_BYTES: u64 = 2 << 20;
@@ -24,16 +28,20 @@ const RASTER_SHARE: usize = 16;
 const KEPT_SHARE: usize = 16;
 const MAX_KEPT: usize = 12;
 
-/// A second pool of workers, so that a narrow view never queues behind a pass over the whole file. Their work
-/// is brief and a key waits for it, so they keep the priority of the thread that starts them.
-static INTERACTIVE_POOL: LazyLock<Option<ThreadPool>> =
-    LazyLock::new(|| ThreadPoolBuilder::new().num_threads(rayon::current_num_threads().min(4)).build().ok());
+/// How much a view may decode and still be narrow. It shrinks with the slices, so that small files can have wide views.
+pub fn narrow_bytes(inputs: &Inputs) -> u64 {
+    inputs
+        .options
+        .slice_bytes
+        .map_or(NARROW_BYTES, |bytes| NARROW_BYTES.min((bytes as u64).saturating_mul(NARROW_SLICES)))
+}
 
-pub fn on_interactive_pool<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-    match &*INTERACTIVE_POOL {
-        Some(pool) => pool.install(work),
-        None => work(),
-    }
+/// Empty sums for the first pass to fill, on a grid that suits the fully zoomed-out view. `None` if that view is narrow.
+pub fn slice_sums(inputs: &Inputs, viewport: &Viewport) -> Option<SliceSums> {
+    let whole = minimap_viewport(viewport, inputs.meta.duration);
+    let parts = (SUMMED_CELLS / whole.columns()).clamp(2, 10);
+    let is_wide = inputs.meta.slices.iter().map(|slice| slice.bytes).sum::<u64>() > narrow_bytes(inputs);
+    is_wide.then(|| SliceSums::new(inputs, finer(whole.cell(), parts)))
 }
 
 #[derive(Clone)]
@@ -76,6 +84,8 @@ fn finer(cell: Nanos, max_parts: usize) -> Nanos {
 pub struct RasterCache {
     /// The newest is last.
     rasters: Vec<Raster>,
+    /// Those of a provisional trace, which are drawn until its successor has one.
+    outdated: Vec<Raster>,
     /// There are two jobs, so that a narrow view does not wait for a cancelled wide one to stop.
     narrow: Job<(), Raster>,
     wide: Job<(), Raster>,
@@ -89,14 +99,19 @@ pub struct RasterCache {
 }
 
 impl RasterCache {
-    pub fn new() -> Self {
-        LazyLock::force(&INTERACTIVE_POOL);
-        Self::default()
-    }
-
     /// Whether every lane last asked for is shown at the screen's own resolution.
     pub fn is_exact(&self) -> bool {
         self.is_exact
+    }
+
+    /// Starts afresh for another trace, without leaving the screen empty meanwhile.
+    pub fn outdate(&mut self) {
+        self.outdated.append(&mut self.rasters);
+        *self = Self { outdated: std::mem::take(&mut self.outdated), ..Self::default() };
+    }
+
+    pub fn is_outdated(&self) -> bool {
+        !self.outdated.is_empty()
     }
 
     /// Takes in finished rasters, and notes what the screen now shows.
@@ -105,11 +120,13 @@ impl RasterCache {
         self.has_scope = context.scope.trace.is_filtered();
         for raster in [self.narrow.take(), self.wide.take()].into_iter().flatten() {
             self.rasters.push(raster);
+            self.outdated.clear();
             self.resampled.clear();
             self.last_request = None;
         }
         if self.need.is_none_or(|need| need.screen != screen) {
             self.need = Some(Requirement { screen, is_narrow: is_narrow(&context.trace, screen.range()) });
+            self.outdated.retain(|raster| raster.grid.range().covers(screen.range()));
             self.resampled.clear();
         }
     }
@@ -118,7 +135,8 @@ impl RasterCache {
     pub fn cells(&mut self, lane: Lane, trace: &Trace) -> Option<&LaneCells> {
         if !self.resampled.contains_key(&lane) {
             let screen = self.need?.screen;
-            let raster = self.best(lane).map(|best| &self.rasters[best]);
+            let outdated = || self.outdated.iter().rfind(|raster| raster.has(lane));
+            let raster = self.best(lane).map(|best| &self.rasters[best]).or_else(outdated);
             let cells = match lane {
                 Lane::StateCount(_, states)
                     if !self.has_scope
@@ -151,6 +169,7 @@ impl RasterCache {
             lanes.extend(nearby().into_iter().filter(lacks));
             self.start(lanes, need, context);
         } else if lanes.is_empty() {
+            self.outdated.clear();
             self.cancel();
         }
         self.is_exact = is_exact && need.is_narrow;
@@ -166,14 +185,21 @@ impl RasterCache {
     fn start(&mut self, mut lanes: Vec<Lane>, need: Requirement, context: &Context) {
         let mut seen = FxHashSet::default();
         lanes.retain(|lane| seen.insert(*lane));
-        let request = RasterRequest { grid: choose_grid(&context.trace, need, &lanes), lanes };
+        let sums =
+            context.slice_sums.clone().filter(|sums| are_of_use(sums, need, &lanes, &context.scope.trace));
+        let grid =
+            sums.as_ref().map_or_else(|| choose_grid(&context.trace, need, &lanes), |sums| sums.grid());
+        let request = RasterRequest { grid, lanes };
         let (trace, RasterRequest { lanes, grid }) = (Arc::clone(&context.scope.trace), request.clone());
         self.cancel();
         self.last_request = Some(request);
         let job = if need.is_narrow { &mut self.narrow } else { &mut self.wide };
         job.start(&context.jobs, "drawing", (), move |progress| {
-            let build = || Raster::new(&trace, &lanes, grid, progress);
-            if need.is_narrow { on_interactive_pool(build) } else { build() }
+            let build = || match &sums {
+                Some(sums) => Raster::from_sums(&trace, &lanes, sums, progress),
+                None => Raster::new(&trace, &lanes, grid, progress),
+            };
+            if need.is_narrow { on_interactive_pool(build) } else { on_background_pool(build) }
         });
     }
 
@@ -205,6 +231,16 @@ impl RasterCache {
     }
 }
 
+/// Whether the sums are fine enough for a wide view, and leave less to replay than the view itself covers.
+fn are_of_use(sums: &SliceSums, need: Requirement, lanes: &[Lane], trace: &Trace) -> bool {
+    let unsummed = (0..trace.meta().slices.len()).filter(|&slice| !sums.has(slice));
+    !need.is_narrow
+        && !trace.is_filtered()
+        && lanes.iter().all(|&lane| SliceSums::serves(lane) && need.is_met(sums.grid(), lane))
+        && unsummed.map(|slice| trace.cost(Part::Slice(slice))).sum::<u64>()
+            < cost(trace, need.screen.range())
+}
+
 fn cost(trace: &Trace, range: TimeRange) -> u64 {
     trace.parts(range).into_iter().map(|part| trace.cost(part)).sum()
 }
@@ -214,7 +250,8 @@ fn cost(trace: &Trace, range: TimeRange) -> u64 {
 fn is_narrow(trace: &Trace, range: TimeRange) -> bool {
     let is_deep = || range.duration() < trace.extent().duration() / 16;
     let bytes = cost(trace, range);
-    bytes <= NARROW_BYTES
+    trace.is_provisional
+        || bytes <= narrow_bytes(&trace.inputs)
         || is_deep() && bytes <= 3 * cost(trace, TimeRange::at(range.start.midpoint(range.end)))
 }
 

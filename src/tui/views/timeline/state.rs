@@ -14,6 +14,9 @@ use crate::model::{Nanos, text};
 use crate::query::Query;
 use crate::tui::context::Context;
 
+/// What the status line says while the lanes are those of an excerpt.
+pub const PROVISIONAL: &str = "provisional";
+
 /// The first tab. Its range of time is the [`Context`]'s viewport.
 #[derive(Default)]
 pub struct Timeline {
@@ -44,8 +47,14 @@ pub(super) struct Settings {
 pub struct SavedTimeline(SavedLanes, Settings);
 
 impl Timeline {
-    pub fn new(outline: Outline) -> Self {
-        Self { lanes: Lanes::new(outline), ..Self::default() }
+    /// Shows the trace in `context`, in place of the provisional one that it showed so far, if any.
+    pub fn set_trace(&mut self, outline: Outline, context: &Context) {
+        self.lanes.set_outline(outline, &context.trace);
+        self.history.forget_spans();
+        self.lookup.job.cancel();
+        if let Some(span) = std::mem::take(&mut self.selection).span() {
+            self.lookup.again(span, context);
+        }
     }
 
     pub fn save(&self, trace: &Trace) -> SavedTimeline {
@@ -57,15 +66,16 @@ impl Timeline {
         self.settings = settings;
     }
 
-    /// Whether a lookup is about to move the selection.
+    /// Whether a lookup is about to move the selection, or the span under the cursor is about to be replaced.
     pub fn is_moving(&self) -> bool {
-        self.lookup.job.is_running()
+        self.lookup.job.is_running() || self.lanes.is_outdated()
     }
 
     /// Says whether the lanes are exact or resampled, for the status line.
     pub fn accuracy(&self, Context { trace, viewport, .. }: &Context, width: usize) -> String {
         let (read, all) = (trace.batches_in(viewport.visible()), trace.inputs.batches());
         match self.lanes.is_exact() {
+            _ if self.lanes.is_outdated() => PROVISIONAL.into(),
             false => "overview".into(),
             true if width < 120 || all == 0 => "exact".into(),
             true => format!("exact · {} of {} batches", text::count(read), text::count(all)),

@@ -1,0 +1,162 @@
+//! The lanes of a narrow window while the file is being indexed, from a replay of the slices around it.
+
+use std::sync::Arc;
+
+use crossterm::event::MouseEventKind;
+
+use super::action::Action;
+use super::canvas::{Canvas, Size};
+use super::context::{Banner, Context, Request};
+use super::jobs::{Job, Jobs};
+use super::scope::Scope;
+use super::view::View;
+use super::viewport::Viewport;
+use super::views::timeline::{self, Timeline};
+use crate::analysis::lanes::Outline;
+use crate::engine::{Activity, Excerpt, Inputs};
+use crate::model::TimeRange;
+use crate::query::Query;
+use crate::report::theme;
+
+const NOTICE: &str = "Provisional until the file is indexed: what began earlier may be missing";
+
+/// A timeline without the other views, since no finding or table may come from a part of the trace.
+#[derive(Default)]
+pub struct Provisional {
+    /// A failure gives `None`, and is left for the indexing to report.
+    replay: Job<Excerpt, Option<(Scope, Outline)>>,
+    /// It stays while the view is too wide, for the sake of what the user has chosen in it.
+    timeline: Timeline,
+    /// That of the latest excerpt.
+    context: Option<Context>,
+    is_shown: bool,
+}
+
+impl Provisional {
+    pub fn is_shown(&self) -> bool {
+        self.is_shown
+    }
+
+    pub fn is_moving(&self) -> bool {
+        self.is_shown && self.timeline.is_moving()
+    }
+
+    pub fn update(&mut self, inputs: &Arc<Inputs>, viewport: &mut Viewport, size: Size, jobs: &Jobs) {
+        if let Some(Some((scope, outline))) = self.replay.take() {
+            let context = Context::new(Arc::clone(&scope.trace), scope, *viewport, jobs);
+            self.timeline.set_trace(outline, self.context.insert(context));
+        }
+        // The timeline may move the viewport as it takes in a lookup, and is then laid out again.
+        while let before = *viewport
+            && self.follow(inputs, viewport, size, jobs) != before
+        {}
+    }
+
+    /// Returns false for an action that is not the timeline's, or that needs the whole trace.
+    pub fn handle(&mut self, action: Action, viewport: &mut Viewport) -> bool {
+        use Action::*;
+        let needs_only_the_window = matches!(
+            action,
+            Up | Down
+                | PageUp
+                | PageDown
+                | First
+                | Last
+                | PreviousGroup
+                | NextGroup
+                | PreviousSpan
+                | NextSpan
+                | FitSelection
+                | Pin
+                | Enter
+                | Fold
+                | FoldAll
+                | ToggleClock
+                | ToggleDetails
+                | Escape
+        );
+        let moves_in_time = { *viewport }.handle(action);
+        match action {
+            Back => self.with_timeline(viewport, |timeline, context| _ = timeline.go_back(context)),
+            _ if self.is_shown && (needs_only_the_window || moves_in_time) => {
+                self.with_timeline(viewport, |timeline, context| timeline.handle(action, context))
+            }
+            _ => false,
+        }
+    }
+
+    pub fn handle_mouse(&mut self, kind: MouseEventKind, place: (usize, usize), viewport: &mut Viewport) {
+        if self.is_shown {
+            self.with_timeline(viewport, |timeline, context| timeline.handle_mouse(kind, place, context));
+        }
+    }
+
+    /// Goes to a typed time or range.
+    pub fn show(&mut self, range: TimeRange, viewport: &mut Viewport) {
+        self.timeline.show(range, viewport);
+    }
+
+    pub fn take_requests(&mut self) -> Vec<Request> {
+        self.context.as_mut().map(|context| std::mem::take(&mut context.requests)).unwrap_or_default()
+    }
+
+    pub fn into_timeline(self) -> Timeline {
+        self.timeline
+    }
+
+    /// Returns false if there are no lanes to draw. `activity` is that of all that has been indexed.
+    pub fn draw(&self, canvas: &mut Canvas, activity: &Activity) -> bool {
+        let Some(context) = self.context.as_ref().filter(|_| self.is_shown) else {
+            return false;
+        };
+        self.timeline.draw_with(canvas, activity, context);
+        true
+    }
+
+    /// Asks for the excerpt that the visible range needs, and lays out the one at hand. Returns the viewport after that.
+    fn follow(&mut self, inputs: &Arc<Inputs>, viewport: &mut Viewport, size: Size, jobs: &Jobs) -> Viewport {
+        let visible = viewport.visible();
+        let covered = self.context.as_ref().map_or(TimeRange::EMPTY, |context| context.trace.covered);
+        let wanted = inputs.excerpt(visible, timeline::narrow_bytes(inputs));
+        self.is_shown = wanted.is_some() && covered.overlaps(visible);
+        match wanted.filter(|_| !covered.covers(visible)) {
+            Some(excerpt) => self.request(inputs, excerpt, jobs),
+            None => self.replay.cancel(),
+        }
+        let is_shown = self.is_shown;
+        self.with_timeline(viewport, |timeline, context| {
+            let notice =
+                Banner { text: NOTICE.into(), culprit: None, style: theme::WARNING, has_finding: false };
+            context.banner = Some(notice);
+            if is_shown { timeline.update(size, context) } else { timeline.update_hidden(context) }
+        });
+        *viewport
+    }
+
+    fn request(&mut self, inputs: &Arc<Inputs>, excerpt: Excerpt, jobs: &Jobs) {
+        let inputs = Arc::clone(inputs);
+        self.replay.request(jobs, "drawing", excerpt.clone(), move |progress| {
+            Ok(timeline::on_interactive_pool(|| {
+                let excerpt = inputs.with_surroundings(
+                    excerpt,
+                    timeline::narrow_bytes(&inputs) * rayon::current_num_threads() as u64,
+                );
+                let trace = Arc::new(inputs.replay_excerpt(excerpt, progress).ok()?);
+                Some((Scope::new(&trace, Query::default()), Outline::new(&trace)))
+            }))
+        });
+    }
+
+    /// Lends the viewport to the timeline. Returns false if it has no trace yet.
+    fn with_timeline(
+        &mut self,
+        viewport: &mut Viewport,
+        visit: impl FnOnce(&mut Timeline, &mut Context),
+    ) -> bool {
+        let Some(context) = &mut self.context else { return false };
+        context.viewport = *viewport;
+        visit(&mut self.timeline, context);
+        *viewport = context.viewport;
+        true
+    }
+}

@@ -244,7 +244,7 @@ fn of_stacks(trace: &Trace, profile: ProfileKind, range: TimeRange, progress: &P
             _ => ROOT,
         };
         // Only a wait for a processor is its waker's doing.
-        let is_wakers = profile != ProfileKind::Sched && sums::is_wakers_stack(stats);
+        let is_wakers = profile != ProfileKind::Sched && sums::is_wakers_stack(&stats);
         let stack = if is_wakers { StackId::NONE } else { key.stack };
         let frames = symbols.frames(stack);
         // A sample in the scheduler or the tracer is time that they really took.
@@ -268,7 +268,7 @@ fn shortest_titled(trace: &Trace, range: TimeRange, progress: &Progress) -> Resu
     let shortest = |tally: &Tally| {
         let mut generic = Stats::default();
         let is_generic = |key: &Key| key.kind == Kind::Span && trace.is_generic(key.label);
-        tally.iter().filter(|(key, _)| is_generic(key)).for_each(|(_, stats)| generic.merge(stats));
+        tally.iter().filter(|(key, _)| is_generic(key)).for_each(|(_, stats)| generic.merge(&stats));
         shortest_among(&generic, trace.memory() / BUDGET_PER_TITLE)
     };
     match shortest(&trace.tally) {

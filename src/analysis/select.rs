@@ -89,14 +89,14 @@ fn function(trace: &Trace, matches: Matcher) -> Option<Selected> {
     let (places, fetchers) = (Places::of(trace), fetching_threads(trace));
     let mut known = FxHashMap::<Label, bool>::default();
     let longest = trace.tally.iter().filter_map(|(_, stats)| {
-        stats.worst().iter().find(|span| !span.kind.is_moment() && !fetchers.contains(&span.track))
+        stats.worst().iter().find(|span| !span.kind.is_moment() && !fetchers.contains(&span.track)).copied()
     });
     let with_function = longest.filter_map(|span| {
         let frames = trace.symbols().frames(span.stack);
         let mut functions = frames.iter().map(|frame| frame.function);
         let found =
             functions.find(|&name| *known.entry(name).or_insert_with(|| is_named(trace, name, matches)))?;
-        Some(((slowness(&places, span), span.start, span.track), found))
+        Some(((slowness(&places, &span), span.start, span.track), found))
     });
     with_function.max_by_key(|(rank, _)| *rank).map(|(_, function)| Selected::Function(function))
 }

@@ -1,5 +1,6 @@
 //! [`Stats`] by key and by owner: what tables and profiles are both views of.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::Arc;
@@ -92,17 +93,17 @@ impl Sums {
     }
 
     /// In no particular order.
-    pub fn iter(&self) -> Box<dyn Iterator<Item = (Entry, &Stats)> + '_> {
+    pub fn iter(&self) -> Box<dyn Iterator<Item = (Entry, Cow<'_, Stats>)> + '_> {
         match self {
             Self::Tallied(tally) => Box::new(tally.iter().map(|(key, stats)| ((key, Owner::Anyone), stats))),
-            Self::Folded(sums) => Box::new(sums.iter().map(|(entry, stats)| (*entry, stats))),
+            Self::Folded(sums) => Box::new(sums.iter().map(|(entry, stats)| (*entry, Cow::Borrowed(stats)))),
         }
     }
 }
 
 /// The keys of the `wanted` kinds, with those of one label side by side.
 pub fn keys_by_label(tally: &Tally, wanted: impl Fn(Kind) -> bool) -> Vec<Key> {
-    let mut keys: Vec<Key> = tally.iter().map(|(key, _)| key).filter(|key| wanted(key.kind)).collect();
+    let mut keys: Vec<Key> = tally.of_kinds(&wanted).map(|(key, _)| key).collect();
     keys.sort_unstable_by_key(|key| key.label);
     keys
 }
@@ -110,7 +111,7 @@ pub fn keys_by_label(tally: &Tally, wanted: impl Fn(Kind) -> bool) -> Vec<Key> {
 /// The sum over some keys.
 pub fn of_keys(tally: &Tally, keys: &[Key]) -> Stats {
     let mut sum = Stats::default();
-    keys.iter().filter_map(|&key| tally.get(key)).for_each(|stats| sum.merge(stats));
+    keys.iter().filter_map(|&key| tally.get(key)).for_each(|stats| sum.merge(&stats));
     sum
 }
 
@@ -120,19 +121,22 @@ pub fn of_name(tally: &Tally, kind: Kind, label: Label) -> Stats {
     tally
         .iter()
         .filter(|(key, _)| (key.kind, key.label) == (kind, label))
-        .for_each(|(_, stats)| sum.merge(stats));
+        .for_each(|(_, stats)| sum.merge(&stats));
     sum
 }
 
 /// How many names spans of this kind have, and the `limit` with the most time, finished time first.
 pub fn heaviest_names(tally: &Tally, symbols: &Symbols, kind: Kind, limit: usize) -> (usize, Vec<Label>) {
-    let (mut names, mut heaviest) = (0, BinaryHeap::new());
+    let (mut names, mut heaviest, texts) = (0, BinaryHeap::new(), symbols.texts());
     for keys in keys_by_label(tally, |other| other == kind).chunk_by(|a, b| a.label == b.label) {
         let time = |of: fn(&Stats) -> Nanos| {
-            keys.iter().filter_map(|&key| tally.get(key)).map(of).fold(0, Nanos::saturating_add)
+            keys.iter()
+                .filter_map(|&key| tally.get(key))
+                .map(|stats| of(&stats))
+                .fold(0, Nanos::saturating_add)
         };
         let label = keys[0].label;
-        heaviest.push((Reverse((time(Stats::total), time(Stats::time))), symbols.text(label), label));
+        heaviest.push((Reverse((time(Stats::total), time(Stats::time))), texts.get(label), label));
         if heaviest.len() > limit {
             heaviest.pop();
         }
@@ -156,7 +160,7 @@ pub fn states_have_stacks(trace: &Trace) -> bool {
 fn has_stacks(trace: &Trace, wanted: impl Fn(Kind) -> bool) -> bool {
     let is_counted = |kind: Kind| kind != Kind::Running && (wanted(kind) || kind.is_state());
     let (mut with, mut without) = (0, 0);
-    for (key, stats) in trace.tally.iter().filter(|(key, _)| is_counted(key.kind)) {
+    for (key, stats) in trace.tally.of_kinds(is_counted) {
         *if key.stack.is_none() { &mut without } else { &mut with } += stats.count();
     }
     with > without

@@ -1,8 +1,6 @@
 //! Names that differ only in a final number, such as `ProfilerStep#4` and `ProfilerStep#5`. They are
 //! one kind of work, so tables, flame graphs, diffs and findings take them as one name.
 
-use rustc_hash::FxHashMap;
-
 use crate::model::{Kind, Label, Symbols, Tally};
 
 /// Fewer names than this may well be different things, such as `phase 1` and `phase 2`.
@@ -19,28 +17,28 @@ impl NumberedNames {
     /// Finds the numbered names. A final number is taken for a sequence number only if each name is used no
     /// more often than there are inputs.
     pub(super) fn find(tally: &Tally, symbols: &Symbols, inputs: usize) -> Self {
-        let mut uses = vec![0u32; symbols.label_count() as usize];
-        for (key, stats) in tally.iter().filter(|(key, _)| matches!(key.kind, Kind::Span | Kind::Task)) {
+        let texts = symbols.texts();
+        let mut uses = vec![0u32; texts.count() as usize];
+        for (key, stats) in tally.of_kinds(|kind| matches!(kind, Kind::Span | Kind::Task)) {
             let used = &mut uses[key.label.0 as usize];
             *used = used.saturating_add((stats.count() + stats.unfinished()).try_into().unwrap_or(u32::MAX));
         }
-        let mut by_stem = FxHashMap::<Box<str>, Vec<Label>>::default();
-        for label in (0..uses.len() as u32).map(Label).filter(|label| uses[label.0 as usize] > 0) {
-            let name = symbols.text(label);
-            let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
-            match by_stem.get_mut(stem) {
-                _ if stem.len() == name.len() => {}
-                Some(labels) => labels.push(label),
-                None => drop(by_stem.insert(stem.into(), vec![label])),
-            }
-        }
+        let stem = |label: Label| {
+            let name = texts.get(label);
+            Some(name.trim_end_matches(|letter: char| letter.is_ascii_digit()))
+                .filter(|it| it.len() < name.len())
+        };
+        // Those of one stem come side by side. A map of stems would take several times the memory.
+        let used = (0..texts.count()).map(Label).filter(|label| uses[label.0 as usize] > 0);
+        let mut labels: Vec<Label> = used.filter(|&label| stem(label).is_some()).collect();
+        labels.sort_unstable_by_key(|&label| stem(label));
         let mut numbered = Self::default();
-        for (stem, labels) in by_stem {
+        for labels in labels.chunk_by(|&one, &next| stem(one) == stem(next)) {
             if labels.len() >= MIN_NAMES
                 && labels.iter().all(|label| uses[label.0 as usize] as usize <= inputs)
             {
                 numbered.common.resize(uses.len(), Label::NONE);
-                let common = symbols.label(&format!("{stem}N"));
+                let common = symbols.label(&format!("{}N", stem(labels[0]).unwrap_or_default()));
                 labels.iter().for_each(|label| numbered.common[label.0 as usize] = common);
             }
         }

@@ -346,6 +346,8 @@ fn build(
     if !is_provisional {
         inputs.symbols.set_own(list.iter().flat_map(|placed| placed.input.reader.own_code()).collect());
     }
+    // Where names take much of the budget, the cache has its share of only the rest.
+    let spare = memory.saturating_sub(tally.bytes() + inputs.symbols.label_bytes()).max(memory / 4);
     Ok(Trace {
         tracks: Arc::new(Tracks::new(collector, tracks, tally.take_usage(), inputs, covered)?),
         inputs: Arc::clone(inputs),
@@ -361,7 +363,7 @@ fn build(
         slices,
         slice_times: slice_times.into(),
         store: Arc::new(store),
-        cache: Arc::new(SliceCache::new(memory / 4)),
+        cache: Arc::new(SliceCache::new(spare / 4)),
         numbered_names: Arc::default(),
         generic_names: inputs.symbols.generic_labels(),
         filter: None,

@@ -1,10 +1,8 @@
 //! The sums of a range, and the figures that a format makes of them for the summary.
 
-use std::sync::Arc;
-
 use rayon::prelude::*;
 
-use crate::model::{Kind, Nanos, Stats, Symbols, Tally, TimeRange, Track, Usage};
+use crate::model::{Key, Kind, Nanos, Stats, Symbols, Tally, Texts, TimeRange, Track, Usage};
 use crate::spill::TrackList;
 
 /// The sums of a range, by kind and by name.
@@ -41,37 +39,34 @@ impl Totals<'_> {
         self.tracks.iter(Track::ALL).map(|info| (info.track, info.usage))
     }
 
-    fn stats(&self, kind: Kind) -> impl Iterator<Item = (crate::model::Key, &Stats)> {
-        self.tally.iter().filter(move |(key, _)| key.kind == kind)
-    }
-
     pub fn of_kind(&self, kind: Kind) -> SpanTotals {
         let mut sum = SpanTotals::default();
-        self.stats(kind).for_each(|(_, stats)| sum.add(stats));
+        self.tally.of_kinds(|other| other == kind).for_each(|(_, stats)| sum.add(&stats));
         sum
     }
 
     pub fn by_name(&self, kinds: &[Kind]) -> ByName<'_> {
-        let mut named: Vec<_> = kinds
-            .iter()
-            .flat_map(|&kind| self.stats(kind))
-            .map(|(key, stats)| (self.symbols.text(key.label), stats))
-            .collect();
-        named.par_sort_unstable_by(|one, other| one.0.cmp(&other.0));
-        ByName(named)
+        let (tally, texts) = (self.tally, self.symbols.texts());
+        let mut keys: Vec<Key> = tally.of_kinds(|kind| kinds.contains(&kind)).map(|(key, _)| key).collect();
+        keys.par_sort_unstable_by(|one, other| texts.get(one.label).cmp(texts.get(other.label)));
+        ByName { tally, texts, keys }
     }
 }
 
 /// Serialises as [`SpanTotals`] by name, in order. They are summed on the way out, since there may
 /// be a million names.
-pub struct ByName<'a>(Vec<(Arc<str>, &'a Stats)>);
+pub struct ByName<'a> {
+    tally: &'a Tally,
+    texts: Texts,
+    keys: Vec<Key>,
+}
 
 impl ByName<'_> {
     pub fn iter(&self) -> impl Iterator<Item = (&str, SpanTotals)> {
-        self.0.chunk_by(|one, other| one.0 == other.0).map(|same| {
+        self.keys.chunk_by(|one, other| one.label == other.label).map(|same| {
             let mut sum = SpanTotals::default();
-            same.iter().for_each(|(_, stats)| sum.add(stats));
-            (&*same[0].0, sum)
+            same.iter().filter_map(|&key| self.tally.get(key)).for_each(|stats| sum.add(&stats));
+            (self.texts.get(same[0].label), sum)
         })
     }
 }

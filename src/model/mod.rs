@@ -3,9 +3,9 @@
 //! | Files | Hold |
 //! |---|---|
 //! | `time`, `track`, `span` | [`Span`], the record that all formats share, and its time and track |
-//! | `symbols`, `meaning` | Interned names and stacks, and what readers know about them |
+//! | `symbols`, `texts`, `meaning` | Interned names and stacks, and what readers know about them |
 //! | `raw` | Events as the file has them |
-//! | `histogram`, `stats`, `tally`, `aggregator` | Sums of spans by kind, name and stack |
+//! | `histogram`, `stats`, `tally`, `singles`, `aggregator` | Sums of spans by kind, name and stack |
 //! | `cache`, `fast_map`, `position_index`, `track_set` | The caches and hash tables for hot loops |
 //! | `error`, `warnings`, `limits`, `progress` | Errors, warnings, size limits, progress and cancellation |
 //! | `text` | Lengths, sizes and counts as text, and text made safe to print |
@@ -20,11 +20,13 @@ mod meaning;
 mod position_index;
 mod progress;
 mod raw;
+mod singles;
 mod span;
 mod stats;
 mod symbols;
 mod tally;
 pub mod text;
+mod texts;
 mod time;
 mod track;
 mod track_set;
@@ -44,6 +46,7 @@ pub use span::{Flags, Kind, NO_CPU, Span};
 pub use stats::Stats;
 pub use symbols::{Frame, Label, LabelCache, StackId, Symbols};
 pub use tally::{Key, Tally};
+pub use texts::Texts;
 pub use time::{MAX_TIME, Nanos, TimeRange};
 pub use track::{InputId, RunTime, Track, TrackClass, TrackFacts, TrackInfo, Usage};
 pub use track_set::TrackSet;

@@ -17,6 +17,11 @@ impl PositionIndex {
         found.map(|&position| position as usize)
     }
 
+    /// How much memory it takes.
+    pub fn bytes(&self) -> usize {
+        self.0.allocation_size()
+    }
+
     /// Indexes the next item of the list, whose key must be new, and returns its position.
     pub fn push<K: Hash>(&mut self, key_at: impl Fn(usize) -> K) -> usize {
         let (next, hash_at) =

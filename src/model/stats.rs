@@ -94,6 +94,17 @@ impl Stats {
         }
     }
 
+    /// Of one span, which is finished and lies within the range.
+    #[inline]
+    pub(super) fn of_single(span: Span) -> Self {
+        Self(Storage::Single(span))
+    }
+
+    /// The inverse of [`of_single`](Self::of_single).
+    pub(super) fn as_single(&self) -> Option<&Span> {
+        if let Storage::Single(span) = &self.0 { Some(span) } else { None }
+    }
+
     /// Like [`merge`](Self::merge), but takes over `other` without a copy if `self` is empty.
     pub(super) fn absorb(&mut self, other: Self) {
         if matches!(self.0, Storage::Empty) { *self = other } else { self.merge(&other) }

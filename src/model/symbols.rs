@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 
 use super::meaning::{FrameRole, WaitReason};
 use super::position_index::PositionIndex;
+use super::texts::Texts;
 
 /// Labels are truncated to this many bytes, since a name may be drawn or written once for every span.
 const MAX_LABEL_BYTES: usize = 64 << 10;
@@ -58,35 +59,66 @@ pub struct Frame {
     pub role: FrameRole,
 }
 
-struct Interner<T: ?Sized> {
-    values: Vec<Arc<T>>,
+/// A list of distinct values, which are known by their positions.
+trait Values: Default {
+    type Value: ?Sized + Hash + Eq;
+
+    fn at(&self, handle: usize) -> &Self::Value;
+    fn append(&mut self, value: &Self::Value);
+}
+
+impl Values for Texts {
+    type Value = str;
+
+    #[inline]
+    fn at(&self, handle: usize) -> &str {
+        self.get(Label(handle as u32))
+    }
+
+    fn append(&mut self, text: &str) {
+        self.push(text);
+    }
+}
+
+impl Values for Vec<Arc<[Frame]>> {
+    type Value = [Frame];
+
+    #[inline]
+    fn at(&self, handle: usize) -> &[Frame] {
+        &self[handle]
+    }
+
+    fn append(&mut self, frames: &[Frame]) {
+        self.push(frames.into());
+    }
+}
+
+struct Interner<V> {
+    values: V,
     handles: PositionIndex,
 }
 
-impl<T: ?Sized + Hash + Eq> Interner<T>
-where
-    for<'a> Arc<T>: From<&'a T>,
-{
-    fn starting_with(empty: &T) -> RwLock<Self> {
-        let table = RwLock::new(Self { values: Vec::new(), handles: PositionIndex::default() });
+impl<V: Values> Interner<V> {
+    fn starting_with(empty: &V::Value) -> RwLock<Self> {
+        let table = RwLock::new(Self { values: V::default(), handles: PositionIndex::default() });
         Self::intern(&table, empty);
         table
     }
 
-    fn intern(table: &RwLock<Self>, value: &T) -> u32 {
+    fn intern(table: &RwLock<Self>, value: &V::Value) -> u32 {
         let known = table.read().find(value);
         known.unwrap_or_else(|| table.write().insert(value)) as u32
     }
 
-    fn find(&self, value: &T) -> Option<usize> {
-        self.handles.find(value, |handle| &*self.values[handle])
+    fn find(&self, value: &V::Value) -> Option<usize> {
+        self.handles.find(value, |handle| self.values.at(handle))
     }
 
     /// Looks again, since another thread may have inserted it while this one waited for the lock.
-    fn insert(&mut self, value: &T) -> usize {
+    fn insert(&mut self, value: &V::Value) -> usize {
         self.find(value).unwrap_or_else(|| {
-            self.values.push(value.into());
-            self.handles.push(|handle| &*self.values[handle])
+            self.values.append(value);
+            self.handles.push(|handle| self.values.at(handle))
         })
     }
 }
@@ -94,8 +126,8 @@ where
 /// All names and stacks of a trace. Every call takes a lock, so hot loops go through a [`LabelCache`] or a
 /// table of their own.
 pub struct Symbols {
-    labels: RwLock<Interner<str>>,
-    stacks: RwLock<Interner<[Frame]>>,
+    labels: RwLock<Interner<Texts>>,
+    stacks: RwLock<Interner<Vec<Arc<[Frame]>>>>,
     wait_reasons: RwLock<FxHashMap<Label, WaitReason>>,
     /// The role of each span name that is a function call. Default roles are not stored.
     call_roles: RwLock<FxHashMap<Label, FrameRole>>,
@@ -167,12 +199,23 @@ impl Symbols {
     }
 
     pub fn text(&self, label: Label) -> Arc<str> {
-        Arc::clone(&self.labels.read().values[label.0 as usize])
+        self.labels.read().values.get(label).into()
+    }
+
+    /// The text of all labels so far, for a caller that reads very many. [`text`](Self::text) copies each.
+    pub fn texts(&self) -> Texts {
+        self.labels.read().values.clone()
+    }
+
+    /// About how much memory the labels take.
+    pub fn label_bytes(&self) -> usize {
+        let labels = self.labels.read();
+        labels.values.bytes() + labels.handles.bytes()
     }
 
     /// Labels are numbered from zero up to this.
     pub fn label_count(&self) -> u32 {
-        self.labels.read().values.len() as u32
+        self.labels.read().values.count()
     }
 
     /// Interns a stack, whose innermost frame comes first.

@@ -193,11 +193,11 @@ impl Compiler<'_> {
     }
 
     fn text(&self, word: &str) -> Node {
-        let (needle, symbols) = (Needle::new(word), self.0.symbols());
+        let (needle, symbols, texts) = (Needle::new(word), self.0.symbols(), self.0.symbols().texts());
         // A goroutine has no name, and is shown with its entry function.
         let is_thread = |track: Track, name: &TrackName, facts: &TrackFacts| match &*name.name {
             _ if needle.is_all_of(&name.id) => true,
-            "" => needle.is_in(&symbols.text(facts.group)),
+            "" => needle.is_in(texts.get(facts.group)),
             name => !track.is(TrackClass::Global) && needle.is_in(name),
         };
         let places = [
@@ -233,7 +233,10 @@ impl Compiler<'_> {
                     .into_iter()
                     .any(|text| !text.is_empty() && test.accepts(text))
             }),
-            Field::Group => self.tracks(|_, facts| test.accepts(&symbols.text(facts.group))),
+            Field::Group => {
+                let texts = symbols.texts();
+                self.tracks(|_, facts| test.accepts(texts.get(facts.group)))
+            }
             Field::Cpu => Node::Cpus((0..NO_CPU).filter(|cpu| test.accepts(&cpu.to_string())).collect()),
             Field::Frame => self.stacks(|frame| {
                 let texts = [
@@ -262,10 +265,9 @@ impl Compiler<'_> {
 
     /// A numbered name also goes by the name that tables show it under.
     fn labels(&self, accepts: impl Fn(&str) -> bool) -> Node {
-        let (symbols, numbered) = (self.0.symbols(), self.0.numbered_names());
-        let labels = || (0..symbols.label_count()).map(Label);
-        let own: Vec<bool> =
-            labels().map(|label| !label.is_none() && accepts(&symbols.text(label))).collect();
+        let (numbered, texts) = (self.0.numbered_names(), self.0.symbols().texts());
+        let labels = || (0..texts.count()).map(Label);
+        let own: Vec<bool> = labels().map(|label| !label.is_none() && accepts(texts.get(label))).collect();
         let is_accepted = |label: Label| own.get(label.0 as usize) == Some(&true);
         Node::Labels(
             labels().map(|label| is_accepted(label) || is_accepted(numbered.common(label))).collect(),

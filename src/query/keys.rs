@@ -30,7 +30,7 @@ pub fn keys_of<'a>(trace: &Trace, spans: impl IntoIterator<Item = &'a Span>) -> 
 
 /// The keys of the longest spans of each name. It reads no slice, and may miss a rare key.
 pub fn sampled_keys(trace: &Trace) -> BTreeSet<String> {
-    keys_of(trace, sample(trace))
+    keys_of(trace, sample(trace).iter())
 }
 
 /// Finds the first of `fields` that no span has. A key that is not in a sample costs a pass over the trace.
@@ -42,7 +42,7 @@ pub fn check_fields<'a>(
     let trace = trace.unfiltered();
     for field in fields {
         let Field::Argument(key) = field else { continue };
-        if !sample(trace).any(|span| field::argument(&trace.inputs, span, key).is_some())
+        if !sample(trace).iter().any(|span| field::argument(&trace.inputs, span, key).is_some())
             && let Some(others) = keys_unless_found(trace, key, progress)?
         {
             return Ok(Some(UnknownField { key: key.clone(), nearest: nearest(key, others) }));
@@ -51,9 +51,15 @@ pub fn check_fields<'a>(
     Ok(None)
 }
 
-fn sample(trace: &Trace) -> impl Iterator<Item = &Span> {
+fn sample(trace: &Trace) -> Vec<Span> {
     let step = trace.tally.key_count() / SAMPLED_SPANS + 1;
-    trace.tally.iter().step_by(step).flat_map(|(_, stats)| stats.worst()).take(8 * SAMPLED_SPANS)
+    trace
+        .tally
+        .iter()
+        .step_by(step)
+        .flat_map(|(_, stats)| stats.worst().to_vec())
+        .take(8 * SAMPLED_SPANS)
+        .collect()
 }
 
 /// All keys of the trace, or `None` as soon as a span has `wanted`.

@@ -28,7 +28,7 @@ fn open_within(bytes: &[u8], memory: usize, slice_bytes: usize) -> Trace {
 }
 
 /// A kernel's trace of a shell that runs `count` commands, one after another.
-fn commands(count: usize) -> Vec<u8> {
+pub fn commands(count: usize) -> Vec<u8> {
     let switch = |micros: usize, (name, pid), state, (next_name, next_pid)| {
         format!(
             "{name}-{pid} [000] {}.{:06}: sched_switch: prev_comm={name} prev_pid={pid} prev_prio=120 \

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use tracedive::analysis::diff::TableTotals;
 use tracedive::analysis::flame::Flame;
+use tracedive::analysis::lanes::Outline;
 use tracedive::analysis::profile::{Profile, ProfileKind};
 use tracedive::analysis::tables::{Table, TableKind};
 use tracedive::analysis::{findings, sums};
@@ -14,6 +15,7 @@ use tracedive::export::{chrome, folded};
 use tracedive::model::{Kind, Progress};
 use tracedive::source::Source;
 
+use crate::ended::commands;
 use crate::support::on_threads;
 
 /// Just under a power of two, so that little of a vector's room is spare.
@@ -108,4 +110,34 @@ fn an_exported_thread_costs_tens_of_bytes() {
     let bytes =
         bytes_each(|progress| chrome::write(trace, trace.extent(), &mut std::io::sink(), progress).unwrap());
     assert!(bytes <= 80, "{bytes}");
+}
+
+/// The most bytes that replaying a trace holds, and then `work` with it.
+fn most_held(bytes: Vec<u8>, work: fn(&Trace)) -> isize {
+    let options = Options { slice_bytes: Some(64 << 10), memory: 64 << 10, ..Options::default() };
+    let progress = Progress::default();
+    let inputs = Inputs::scan(Arc::new(Source::from_bytes(bytes)), &options, &progress).unwrap();
+    on_threads(1, || {
+        HELD.set((0, 0));
+        work(&inputs.replay(&progress).unwrap());
+        HELD.get().1
+    })
+}
+
+#[test]
+fn an_ended_thread_costs_a_few_bytes() {
+    let work = |trace: &Trace| {
+        Outline::new(trace);
+        Table::new(trace, TableKind::Groups, trace.extent(), &Progress::default()).unwrap();
+    };
+    let [few, many] = [MANY / 2, MANY * 3 / 2].map(|count| most_held(commands(count), work));
+    assert!((many - few) / MANY as isize <= 8, "{few} {many}");
+}
+
+#[test]
+fn a_name_that_occurs_once_costs_the_overview_under_a_hundred_bytes() {
+    let event = |n| format!(r#"{{"ph":"X","pid":1,"tid":1,"ts":{n},"dur":1,"name":"GET /{n}/items"}}"#);
+    let text = |count| format!("[\n{}\n]", (0..count).map(event).collect::<Vec<_>>().join(",\n"));
+    let [few, many] = [MANY * 2, MANY * 4].map(|count| most_held(text(count).into(), |_| ()));
+    assert!((many - few) / (MANY as isize * 2) < 100, "{few} {many}");
 }

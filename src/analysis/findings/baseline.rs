@@ -31,7 +31,7 @@ impl Baseline {
         }
         for (key, stats) in trace.tally.iter().filter(|(key, _)| matches!(key.kind, Kind::Span | Kind::Task))
         {
-            lengths.entry(name(trace, key.kind, key.label)).or_default().merge(stats);
+            lengths.entry(name(trace, key.kind, key.label)).or_default().merge(&stats);
         }
         let mut troubles = FxHashMap::default();
         for draft in drafts.iter().filter(|draft| draft.severity > Severity::Low) {

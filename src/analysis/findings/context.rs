@@ -1,5 +1,6 @@
 //! What every rule works with: the range in question, the places where threads wait, and what is usual.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::sync::Arc;
 
@@ -68,13 +69,13 @@ impl<'a> Context<'a> {
     }
 
     /// Each key of this kind in the range, with its figures there.
-    pub fn keys(&self, kind: Kind) -> impl Iterator<Item = (Key, &Stats)> {
-        self.tally.iter().filter(move |(key, _)| key.kind == kind)
+    pub fn keys(&self, kind: Kind) -> impl Iterator<Item = (Key, Cow<'_, Stats>)> {
+        self.tally.of_kinds(move |other| other == kind)
     }
 
     /// The longest few spans of each key of this kind in the range.
-    pub fn longest(&self, kind: Kind) -> impl Iterator<Item = &Span> {
-        self.keys(kind).flat_map(|(_, stats)| stats.worst())
+    pub fn longest(&self, kind: Kind) -> impl Iterator<Item = Span> {
+        self.tally.longest(move |other| other == kind)
     }
 
     /// A thread's time on a processor in the range.
@@ -84,7 +85,7 @@ impl<'a> Context<'a> {
 
     /// The usual length of spans with the same kind, label and stack.
     pub fn usual(&self, span: &Span) -> Option<Nanos> {
-        self.trace.tally.get(Key::of(span)).and_then(usual)
+        self.trace.tally.get(Key::of(span)).and_then(|stats| usual(&stats))
     }
 
     /// How many spans of this kind were open, over time.

@@ -300,9 +300,9 @@ fn from_overview(context: &Context) -> Vec<Span> {
         }
     };
     let mut known = Vec::new();
-    let longest = context.tally.iter().flat_map(|(_, stats)| stats.worst());
+    let longest = context.tally.longest(|_| true);
     for span in longest.filter(|span| span.duration() >= MILLISECOND && is_telling(context, span)) {
-        known.push(*span);
+        known.push(span);
         if known.len() == 2 * MAX_FROM_OVERVIEW {
             trim(&mut known);
         }

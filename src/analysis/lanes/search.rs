@@ -15,8 +15,8 @@ impl SpanSearch {
 
     /// Whether some span matches by its kind, its name or its stack, whichever thread it is on.
     pub fn matches_a_name(&self, trace: &Trace) -> bool {
-        let mut longest = trace.tally.iter().filter_map(|(_, stats)| stats.worst().first());
-        longest.any(|span| self.highlights(&Span { track: Track::NONE, peer: Track::NONE, ..*span }))
+        let mut longest = trace.tally.iter().filter_map(|(_, stats)| stats.worst().first().copied());
+        longest.any(|span| self.highlights(&Span { track: Track::NONE, peer: Track::NONE, ..span }))
     }
 
     /// Whether a span matches by what is quick to check, which leaves out messages and arguments.

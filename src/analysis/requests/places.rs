@@ -159,7 +159,7 @@ struct Site {
 fn sites(trace: &Trace) -> (Vec<Site>, FxHashMap<Key, usize>) {
     let (mut sites, mut by_key) = (Vec::<Site>::new(), FxHashMap::default());
     let (mut positions, mut purposes) = (FxHashMap::default(), Purposes::default());
-    for (key, stats) in trace.tally.iter().filter(|(key, _)| is_blocking(key.kind)) {
+    for (key, stats) in trace.tally.of_kinds(is_blocking) {
         // A wait without a stack is keyed by its waker's, which says nothing about the place.
         let stack = stats.worst().first().map_or(StackId::NONE, |wait| wait.stack);
         let calls = Calls::new(trace, stack, &mut purposes);
@@ -169,7 +169,7 @@ fn sites(trace: &Trace) -> (Vec<Site>, FxHashMap<Key, usize>) {
             sites.push(Site { calls, path, stats: Stats::default() });
             sites.len() - 1
         });
-        sites[position].stats.merge(stats);
+        sites[position].stats.merge(&stats);
         by_key.insert(key, position);
     }
     (sites, by_key)

@@ -30,7 +30,7 @@ pub fn is_in_tracer(trace: &Trace, stack: StackId) -> bool {
 
 /// The threads that wait inside the tracer for most of the trace, because they are fetching it.
 pub fn fetching_threads(trace: &Trace) -> Vec<Track> {
-    let waits = trace.tally.iter().filter(|(key, _)| key.kind.is_wait()).flat_map(|(_, stats)| stats.worst());
+    let waits = trace.tally.longest(|kind| kind.is_wait());
     let long = waits.filter(|wait| wait.duration() >= trace.covered.duration() / 2);
     long.filter(|wait| is_in_tracer(trace, wait.stack)).map(|wait| wait.track).collect()
 }

@@ -12,13 +12,24 @@ use crate::analysis::sums::{self, Entry, Owner, Sums};
 use crate::analysis::words;
 use crate::engine::{NumberedNames, Trace};
 use crate::model::{
-    Key, Kind, Label, Nanos, Progress, Result, Span, StackId, Stats, Tally, TimeRange, Track,
+    Key, Kind, Label, Nanos, Progress, Result, Span, StackId, Stats, Tally, Texts, TimeRange, Track,
 };
 
 /// There may be a million rows, so a row that is just one entry of the tally is built only when it is asked for.
 pub(super) enum Slot {
     Tallied(Key),
     Built(Box<Row<'static>>),
+}
+
+impl Slot {
+    pub fn name<'a>(&'a self, trace: &Trace, texts: &'a Texts) -> &'a str {
+        match self {
+            Self::Tallied(key) => {
+                name_label(trace, *key).map_or_else(|| unnamed(key.kind), |label| texts.get(label))
+            }
+            Self::Built(row) => &row.name,
+        }
+    }
 }
 
 impl From<Row<'static>> for Slot {
@@ -55,8 +66,7 @@ pub(super) fn slots(
                 _ => built(((keys[0], Owner::Anyone), sums::of_keys(&tally, keys))),
             };
             let name = |key: &Key| trace.numbered_names().common(key.label);
-            let mut keys: Vec<Key> =
-                tally.iter().map(|(key, _)| key).filter(|key| counts(key.kind)).collect();
+            let mut keys: Vec<Key> = tally.of_kinds(&counts).map(|(key, _)| key).collect();
             keys.sort_unstable_by_key(name);
             let slots = keys.chunk_by(|a, b| table.is_by_name() && name(a) == name(b)).map(slot).collect();
             (slots, Some(tally))
@@ -77,14 +87,20 @@ pub fn row<'a>(trace: &Trace, table: TableKind, (key, owner): Entry, stats: Cow<
     row
 }
 
-pub fn name(trace: &Trace, key: Key) -> Arc<str> {
-    let symbols = trace.symbols();
-    match symbols.frames(key.stack).first() {
-        _ if !key.label.is_none() => symbols.text(trace.numbered_names().common(key.label)),
-        Some(innermost) if key.kind == Kind::Syscall => symbols.text(innermost.function),
-        _ if matches!(key.kind, Kind::Span | Kind::Task) => words::UNNAMED.into(),
-        _ => key.kind.name().into(),
+fn name(trace: &Trace, key: Key) -> Arc<str> {
+    name_label(trace, key).map_or_else(|| unnamed(key.kind).into(), |label| trace.symbols().text(label))
+}
+
+fn name_label(trace: &Trace, key: Key) -> Option<Label> {
+    match key.kind {
+        _ if !key.label.is_none() => Some(trace.numbered_names().common(key.label)),
+        Kind::Syscall => trace.symbols().frames(key.stack).first().map(|innermost| innermost.function),
+        _ => None,
     }
+}
+
+fn unnamed(kind: Kind) -> &'static str {
+    if matches!(kind, Kind::Span | Kind::Task) { words::UNNAMED } else { kind.name() }
 }
 
 /// How spans relate to the stack that they are filed under, unless they are simply at it.

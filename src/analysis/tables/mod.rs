@@ -24,7 +24,6 @@ mod snapshot;
 mod spread;
 mod subset;
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 pub use column::{Cell, Column, Order, fitting};
@@ -120,13 +119,13 @@ impl Table {
             tally,
             self_times: Vec::new(),
         };
-        let name = |slot: &Slot| match slot {
-            Slot::Tallied(key) => by_key::name(trace, *key),
-            Slot::Built(row) => row.name.clone(),
-        };
+        // Finding the numbered names adds labels, so it comes before the texts are taken.
+        trace.numbered_names();
+        let texts = trace.symbols().texts();
+        let by_name = |a: &Slot, b: &Slot| a.name(trace, &texts).cmp(b.name(trace, &texts));
         // Not in parallel: the workers may be busy for seconds, and this would queue behind them.
-        slots.sort_by_cached_key(name);
-        for namesakes in slots.chunk_by_mut(|a, b| name(a) == name(b)) {
+        slots.sort_unstable_by(by_name);
+        for namesakes in slots.chunk_by_mut(|a, b| by_name(a, b).is_eq()) {
             namesakes
                 .sort_unstable_by(|a, b| table.build(trace, a).compare_text(&table.build(trace, b), trace));
         }
@@ -168,12 +167,7 @@ impl Table {
             Slot::Built(row) => row.borrowed(),
             Slot::Tallied(key) => {
                 let stats = self.tally.as_ref().and_then(|tally| tally.get(*key));
-                by_key::row(
-                    trace,
-                    self.kind,
-                    (*key, Owner::Anyone),
-                    stats.map_or_else(Cow::default, Cow::Borrowed),
-                )
+                by_key::row(trace, self.kind, (*key, Owner::Anyone), stats.unwrap_or_default())
             }
         };
         let own = row

@@ -26,7 +26,7 @@ struct Sums {
 /// explain it, and a filter can test it.
 pub(super) fn rows(trace: &Trace, range: TimeRange, progress: &Progress) -> Result<Vec<Row<'static>>> {
     let (places, symbols) = (Places::of(trace), trace.symbols());
-    let waits = trace.tally.iter().filter_map(|(_, stats)| stats.worst().first());
+    let waits = trace.tally.iter().filter_map(|(_, stats)| stats.worst().first().copied());
     // A request that never blocks has only the stack at which its thread went back to idling.
     let idle: FxHashSet<StackId> = waits.filter(|wait| places.is_idle(wait)).map(|wait| wait.stack).collect();
     let name = |stack: StackId| match handler(trace, stack).filter(|_| !idle.contains(&stack)) {

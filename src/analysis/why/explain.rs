@@ -157,11 +157,11 @@ fn read(
 
 fn others(trace: &Trace, span: &Span) -> Stats {
     if !matches!(span.kind, Kind::Span | Kind::Task) {
-        return trace.tally.get(Key::of(span)).cloned().unwrap_or_default();
+        return trace.tally.get(Key::of(span)).unwrap_or_default().into_owned();
     }
     let (names, mut sum) = (trace.numbered_names(), Stats::default());
     let is_namesake = |key: Key| key.kind == span.kind && names.common(key.label) == names.common(span.label);
-    trace.tally.iter().filter(|(key, _)| is_namesake(*key)).for_each(|(_, stats)| sum.merge(stats));
+    trace.tally.iter().filter(|(key, _)| is_namesake(*key)).for_each(|(_, stats)| sum.merge(&stats));
     sum
 }
 

@@ -182,7 +182,7 @@ impl Reader for JfrReader {
                     *self_samples.entry(self.symbols.text(innermost.function)).or_default() += stats.count();
                 }
             } else if !key.kind.is_moment() && key.kind != Kind::Gap {
-                durations.entry(class).or_default().add(stats);
+                durations.entry(class).or_default().add(&stats);
             }
         }
         let mut previous_owners = BTreeMap::<String, u64>::new();

@@ -156,7 +156,7 @@ fn blame_user(context: &Context, tally: &mut Tally, draft: &mut Draft) {
 /// Samples say where threads ran. Without them there is only where each run stopped, or `entry` for a run
 /// that ended its thread.
 fn running_code(tally: &Tally, entry: StackId) -> Vec<(StackId, Nanos)> {
-    let of_kind = |kind| tally.iter().filter(move |(key, _)| key.kind == kind);
+    let of_kind = |kind| tally.of_kinds(move |other| other == kind);
     if tally.has(|kind| kind == Kind::Sample) {
         of_kind(Kind::Sample).map(|(key, stats)| (key.stack, stats.weight() as Nanos)).collect()
     } else {

@@ -40,8 +40,8 @@ fn is_long_run(span: &Span) -> bool {
 impl Rule for Hog {
     fn candidates(context: &Context) -> Result<Vec<Self>> {
         let mut runs = FxHashMap::<Track, Vec<Span>>::default();
-        for run in context.longest(Kind::Running).filter(|run| is_long_run(run)) {
-            runs.entry(run.track).or_default().push(*run);
+        for run in context.longest(Kind::Running).filter(is_long_run) {
+            runs.entry(run.track).or_default().push(run);
         }
         let hog = |(track, runs): (Track, Vec<Span>)| {
             let time = Some(context.run_time(track)).filter(|&time| time >= 2 * COSTLY)?;

@@ -34,7 +34,7 @@ fn is_late(span: &Span) -> bool {
 
 impl Rule for Jank {
     fn candidates(context: &Context) -> Result<Vec<Self>> {
-        let mut late: Vec<Span> = context.longest(Kind::Task).filter(|span| is_late(span)).copied().collect();
+        let mut late: Vec<Span> = context.longest(Kind::Task).filter(is_late).collect();
         late.sort_by_key(|frame| (frame.track, by_length(frame)));
         Ok(late
             .chunk_by(|one, other| one.track == other.track)

@@ -30,14 +30,11 @@ fn is_wake_up(span: &Span) -> bool {
 
 impl Rule for Latency {
     fn candidates(context: &Context) -> Result<Vec<Self>> {
-        let longest = context
-            .longest(Kind::Runnable)
-            .filter(|wait| is_wake_up(wait))
-            .min_by_key(|wait| by_length(wait));
+        let longest = context.longest(Kind::Runnable).filter(is_wake_up).min_by_key(by_length);
         let normal = context.trace.tally.sum(|kind| kind == Kind::Runnable);
         let least = NOTICEABLE.max(normal.quantile(0.95).saturating_mul(FAR));
         let outlier = longest.filter(|wait| wait.duration() >= least).zip(usual(&normal));
-        Ok(Vec::from_iter(outlier.map(|(&longest, usual)| Self { longest, usual })))
+        Ok(Vec::from_iter(outlier.map(|(longest, usual)| Self { longest, usual })))
     }
 
     fn estimate(&self) -> Estimate {

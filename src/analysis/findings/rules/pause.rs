@@ -19,8 +19,8 @@ pub struct LongPause(Span);
 
 impl Rule for LongPause {
     fn candidates(context: &Context) -> Result<Vec<Self>> {
-        let longest = context.longest(Kind::Pause).min_by_key(|pause| by_length(pause));
-        Ok(Vec::from_iter(longest.filter(|pause| pause.duration() >= NOTICEABLE).map(|pause| Self(*pause))))
+        let longest = context.longest(Kind::Pause).min_by_key(by_length);
+        Ok(Vec::from_iter(longest.filter(|pause| pause.duration() >= NOTICEABLE).map(Self)))
     }
 
     fn estimate(&self) -> Estimate {
@@ -70,7 +70,7 @@ pub struct ManyPauses(Recurrence);
 
 impl Rule for ManyPauses {
     fn candidates(context: &Context) -> Result<Vec<Self>> {
-        let longest = context.longest(Kind::Pause).map(Span::duration).max().unwrap_or(0);
+        let longest = context.longest(Kind::Pause).map(|pause| pause.duration()).max().unwrap_or(0);
         let mut episodes = context.level(Kind::Pause).smoothed(NOTICEABLE).above(OFTEN);
         episodes.retain(|episode| episode.weight >= COSTLY.max(2 * longest) as f64);
         Ok(Vec::from_iter(Recurrence::of(&episodes, context.range).map(Self)))

@@ -41,7 +41,8 @@ impl Rule for Stretch {
     fn candidates(context: &Context) -> Result<Vec<Self>> {
         let mut stretch = Self { floors: FxHashMap::default(), longest: Vec::new(), time: 0 };
         for (key, stats) in context.keys(Kind::Running).chain(context.keys(Kind::Syscall)) {
-            let quick = context.trace.tally.get(key).and_then(usual).filter(|&usual| usual < QUICK);
+            let quick =
+                context.trace.tally.get(key).and_then(|stats| usual(&stats)).filter(|&usual| usual < QUICK);
             let Some(floor) =
                 quick.map(|usual| STRETCHED.max(FAR * usual)).filter(|&floor| stats.max() >= floor)
             else {

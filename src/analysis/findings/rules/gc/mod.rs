@@ -12,7 +12,7 @@ use crate::analysis::findings::levels::Levels;
 use crate::analysis::words::percent;
 use crate::engine::Series;
 use crate::model::text::duration;
-use crate::model::{Kind, Nanos, Result, Span, TimeRange, Track};
+use crate::model::{Kind, Nanos, Result, TimeRange, Track};
 use heap::Heap;
 
 /// The share of the processors from which the collector's work counts as pressure.
@@ -106,16 +106,12 @@ impl Rule for GcPressure {
             String::new()
         };
         draft.detail(format!("{stopped}{helped}."));
-        let longest = |kind| {
-            context
-                .longest(kind)
-                .filter(|span| span.range().overlaps(range))
-                .min_by_key(|span| by_length(span))
-        };
-        longest(Kind::Assist).or(longest(Kind::Pause)).into_iter().for_each(|span| draft.show(*span));
+        let longest =
+            |kind| context.longest(kind).filter(|span| span.range().overlaps(range)).min_by_key(by_length);
+        longest(Kind::Assist).or(longest(Kind::Pause)).into_iter().for_each(|span| draft.show(span));
         draft.tracks.extend([trace.meta().heap, trace.meta().heap_goal]);
         let delays = [Kind::Assist, Kind::Pause, Kind::Runnable].into_iter().filter_map(longest);
-        draft.delay = delays.map(Span::duration).max().unwrap_or(0);
+        draft.delay = delays.map(|span| span.duration()).max().unwrap_or(0);
         draft.accounts_for = HAND_OVERS * draft.delay;
         self.recurrence.apply(&mut draft);
         draft.harm = draft.harm.max((drafted * range.duration() as f64) as Nanos);

@@ -2,6 +2,8 @@
 
 mod inside;
 
+use std::borrow::Cow;
+
 use rustc_hash::FxHashMap;
 
 use super::rule::{Estimate, Rule};
@@ -174,7 +176,7 @@ impl Slow {
 /// have a long span and enough others to compare it with are summed.
 fn names_with_long_spans(context: &Context) -> FxHashMap<(Kind, Label), Name> {
     let name = |key: Key| (key.kind, context.trace.numbered_names().common(key.label));
-    let is_long = |(key, stats): &(Key, &Stats)| {
+    let is_long = |(key, stats): &(Key, Cow<Stats>)| {
         matches!(key.kind, Kind::Span | Kind::Task) && stats.max() >= NOTICEABLE
     };
     let long = || context.tally.iter().filter(is_long);
@@ -195,7 +197,7 @@ fn names_with_long_spans(context: &Context) -> FxHashMap<(Kind, Label), Name> {
         }
     }
     for (key, stats) in context.trace.tally.iter() {
-        names.get_mut(&name(key)).into_iter().for_each(|name| name.lengths.merge(stats));
+        names.get_mut(&name(key)).into_iter().for_each(|name| name.lengths.merge(&stats));
     }
     names
 }

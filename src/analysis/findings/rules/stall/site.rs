@@ -104,7 +104,7 @@ impl Site {
         for (key, stats) in context.tally.iter() {
             let identity = context.places.position(key).and_then(|place| identities[place]);
             if let Some(sums) = identity.and_then(|identity| sites.get_mut(&identity)) {
-                sums.in_range.merge(stats);
+                sums.in_range.merge(&stats);
                 sums.known.extend(stats.worst());
             }
         }

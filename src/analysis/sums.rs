@@ -103,7 +103,7 @@ impl Sums {
 
 /// The keys of the `wanted` kinds, with those of one label side by side.
 pub fn keys_by_label(tally: &Tally, wanted: impl Fn(Kind) -> bool) -> Vec<Key> {
-    let mut keys: Vec<Key> = tally.of_kinds(&wanted).map(|(key, _)| key).collect();
+    let mut keys = tally.keys(wanted);
     keys.sort_unstable_by_key(|key| key.label);
     keys
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::align::{self, AlignedBy, Alignment, FileClock};
 use super::files::TraceFile;
 use super::placement::Placement;
-use crate::formats::sink::{Sink, SliceOutput};
+use crate::formats::sink::{Sink, SliceOutput, TakeEnded};
 use crate::formats::{
     self, ClockAnchors, Format, Generations, Input, Metrics, Reader, ScanContext, Totals, TraceMeta,
     TrackName, Vocabulary,
@@ -250,6 +250,7 @@ impl Inputs {
         slice: usize,
         counting: TimeRange,
         consumer: &mut dyn FnMut(&[Span]),
+        take_ended: TakeEnded,
     ) -> Result<SliceOutput> {
         let PlacedInput { input, placement, slices, file, .. } = self.of_slice(slice);
         let mut placed = Vec::new();
@@ -261,7 +262,7 @@ impl Inputs {
             placed.extend(spans.iter().map(|&span| placement.span(span)));
             consumer(&placed);
         };
-        let mut sink = Sink::new(placement.inverse().range(counting), &mut pass_on);
+        let mut sink = Sink::new(placement.inverse().range(counting), &mut pass_on, take_ended);
         input
             .reader
             .replay(slice - slices.start, &mut sink)

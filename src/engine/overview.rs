@@ -127,7 +127,7 @@ impl Sums {
 }
 
 /// What a slice leaves to the stitcher: its output, and the tracks that were packed from that.
-type Replayed = (SliceOutput, TrackRun);
+type Replayed = (SliceOutput, Vec<TrackRun>);
 
 /// The part of the work that has to go in file order.
 struct Stitching<'a> {
@@ -223,17 +223,17 @@ impl Pass<'_> {
         let mut sums = Sums::new(covered);
         while let Some(slice) = self.claim(2 * workers) {
             let mut observer = self.observer.map(|observer| observer.begin(slice));
-            let mut output = self.inputs.replay_slice(slice, TimeRange::ALL, &mut |spans| {
-                sums.add(spans);
+            let mut add = |aggregator: &mut Aggregator, spans: &[Span]| {
+                aggregator.add(spans);
+                sums.activity.add(spans);
                 observer.iter_mut().for_each(|observer| observer.add(spans));
-            })?;
+            };
+            let replayed =
+                self.collector.replay(self.inputs, slice, &mut sums.aggregator, &self.tally, &mut add)?;
             observer.into_iter().for_each(|mut observer| observer.finish());
             self.preview.0.lock().drain(&mut sums.activity);
-            let placement = self.inputs.of_slice(slice).placement;
-            let ended =
-                self.collector.pack_ended(&mut output, placement, &mut sums.aggregator, &self.tally)?;
             sums.aggregator.flush_if_full(&self.tally);
-            self.stitch_in_turn(slice, (output, ended))?;
+            self.stitch_in_turn(slice, replayed)?;
             self.collector.flush_usage_if_full(&self.tally)?;
             self.progress.advance(self.inputs.meta.slices[slice].bytes);
         }
@@ -346,10 +346,12 @@ fn build(
     if !is_provisional {
         inputs.symbols.set_own(list.iter().flat_map(|placed| placed.input.reader.own_code()).collect());
     }
-    // Where names take much of the budget, the cache has its share of only the rest.
-    let spare = memory.saturating_sub(tally.bytes() + inputs.symbols.label_bytes()).max(memory / 4);
+    let tracks = Tracks::new(collector, tracks, tally.take_usage(), inputs, covered)?;
+    // The cache gives way to an overview that is large.
+    let held = tally.bytes() + inputs.symbols.label_bytes() + tracks.list.bytes();
+    let cache_bytes = (memory / 4).saturating_sub(held / 2).max(memory / 16);
     Ok(Trace {
-        tracks: Arc::new(Tracks::new(collector, tracks, tally.take_usage(), inputs, covered)?),
+        tracks: Arc::new(tracks),
         inputs: Arc::clone(inputs),
         covered,
         is_provisional,
@@ -363,7 +365,7 @@ fn build(
         slices,
         slice_times: slice_times.into(),
         store: Arc::new(store),
-        cache: Arc::new(SliceCache::new(spare / 4)),
+        cache: Arc::new(SliceCache::new(cache_bytes)),
         numbered_names: Arc::default(),
         generic_names: inputs.symbols.generic_labels(),
         filter: None,

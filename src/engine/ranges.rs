@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::activity::Activity;
 use super::trace::Trace;
+use crate::formats::sink::SliceOutput;
 use crate::model::{InputId, Progress, Result, Span, TimeRange};
 
 /// Part of a slice is cached only if the slice lasts at least this many times as long as the range asked for.
@@ -179,7 +180,9 @@ impl Trace {
     }
 
     fn replay_slice(&self, slice: usize, range: TimeRange, consumer: &mut dyn FnMut(&[Span])) -> Result<()> {
-        self.inputs.replay_slice(slice, range, &mut within(range, consumer)).map(drop)
+        // Nothing is stitched here, so the output is of no use.
+        let mut discard = |output: &mut SliceOutput| *output = SliceOutput::default();
+        self.inputs.replay_slice(slice, range, &mut within(range, consumer), &mut discard).map(drop)
     }
 }
 

@@ -83,18 +83,17 @@ impl Worker<'_> {
         self.aggregator.flush_if_full(self.tally);
         self.collector.flush_usage_if_full(self.tally)?;
         let (inputs, range) = (&self.trace.inputs, self.aggregator.range());
-        let mut add = |spans: &[Span]| self.aggregator.add(spans);
-        let Part::Slice(slice) = part else { return self.trace.read(part, range, &mut add) };
+        let Part::Slice(slice) = part else {
+            return self.trace.read(part, range, &mut |spans| self.aggregator.add(spans));
+        };
         let is_kept = |span: &Span| span.range().overlaps(range) && self.trace.keeps(span);
-        let mut output = inputs.replay_slice(slice, range, &mut only(is_kept, &mut add))?;
-        let placed = inputs.of_slice(slice);
-        placed.add_counts(&output.counts, &mut self.event_counts);
-        self.collector.push(self.collector.pack_ended(
-            &mut output,
-            placed.placement,
-            &mut self.aggregator,
-            self.tally,
-        )?);
+        let mut add = |aggregator: &mut Aggregator, spans: &[Span]| {
+            only(is_kept, &mut |kept| aggregator.add(kept))(spans)
+        };
+        let (output, ended) =
+            self.collector.replay(inputs, slice, &mut self.aggregator, self.tally, &mut add)?;
+        inputs.of_slice(slice).add_counts(&output.counts, &mut self.event_counts);
+        ended.into_iter().for_each(|run| self.collector.push(run));
         Ok(())
     }
 

@@ -3,14 +3,16 @@
 //! Those that have ended are packed into sorted runs, which are merged when the replay is over. A trace with
 //! few tracks makes no run.
 
+use std::cell::RefCell;
 use std::mem::take;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
+use super::inputs::Inputs;
 use super::placement::Placement;
 use crate::formats::sink::SliceOutput;
-use crate::model::{Aggregator, FastMap, Result, Tally, Track, TrackFacts, TrackInfo, Usage};
+use crate::model::{Aggregator, FastMap, Result, Span, Tally, Track, TrackFacts, TrackInfo, Usage};
 use crate::spill::{Prepare, TRACK_STORE_SHARE, TrackList, TrackRun, TrackStore};
 
 /// For each so many bytes of the budget, one track may stay in memory although it has ended.
@@ -47,8 +49,31 @@ impl TrackCollector {
         (self.memory / MEMORY_PER_TRACK).max(2 * self.most_alive())
     }
 
-    /// If many tracks ended in a slice, takes them from its output, and their running time from the worker's
-    /// aggregator. The run is to be [`push`](Self::push)ed in the slice's turn.
+    /// Replays a slice, whose spans `add` gives to the worker's aggregator. If many tracks end in it, they are
+    /// packed as it goes. Those runs are to be [`push`](Self::push)ed in the slice's turn.
+    pub fn replay(
+        &self,
+        inputs: &Inputs,
+        slice: usize,
+        aggregator: &mut Aggregator,
+        tally: &Mutex<Tally>,
+        add: &mut dyn FnMut(&mut Aggregator, &[Span]),
+    ) -> Result<(SliceOutput, Vec<TrackRun>)> {
+        let (placement, counting) = (inputs.of_slice(slice).placement, aggregator.range());
+        let (aggregator, mut runs) = (RefCell::new(aggregator), Vec::new());
+        let mut pack = |output: &mut SliceOutput| {
+            let least = if runs.is_empty() { self.memory / MEMORY_PER_TRACK / SLICE_SHARE } else { 0 };
+            if output.ended.len() > least {
+                runs.push(self.pack_ended(output, placement, &mut aggregator.borrow_mut(), tally));
+            }
+        };
+        let mut consumer = |spans: &[Span]| add(&mut aggregator.borrow_mut(), spans);
+        let mut output = inputs.replay_slice(slice, counting, &mut consumer, &mut pack)?;
+        pack(&mut output);
+        Ok((output, runs.into_iter().collect::<Result<_>>()?))
+    }
+
+    /// Takes the ended tracks from a slice's output, and their running time from the worker's aggregator.
     pub fn pack_ended(
         &self,
         output: &mut SliceOutput,
@@ -56,9 +81,6 @@ impl TrackCollector {
         aggregator: &mut Aggregator,
         tally: &Mutex<Tally>,
     ) -> Result<TrackRun> {
-        if output.ended.len() <= self.memory / MEMORY_PER_TRACK / SLICE_SHARE {
-            return Ok(TrackRun::default());
-        }
         let (mut ended, mut running) = (take(&mut output.ended), aggregator.take_running());
         ended.sort_by_key(|(track, _)| *track);
         let run = self.store.pack(&mut ended.into_iter().map(|(track, facts)| {

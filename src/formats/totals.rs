@@ -47,7 +47,7 @@ impl Totals<'_> {
 
     pub fn by_name(&self, kinds: &[Kind]) -> ByName<'_> {
         let (tally, texts) = (self.tally, self.symbols.texts());
-        let mut keys: Vec<Key> = tally.of_kinds(|kind| kinds.contains(&kind)).map(|(key, _)| key).collect();
+        let mut keys = tally.keys(|kind| kinds.contains(&kind));
         keys.par_sort_unstable_by(|one, other| texts.get(one.label).cmp(texts.get(other.label)));
         ByName { tally, texts, keys }
     }

@@ -2,6 +2,8 @@
 
 use super::{Key, Kind, Label, Nanos, PositionIndex, Span};
 
+/// One long vector would leave as much again behind as it grew.
+const CHUNK_SPANS: usize = 2048;
 /// The `end_step` of a span whose `end_value` is zero.
 const NO_END_VALUE: i32 = i32::MIN;
 /// The `shape` of a span that has been taken out.
@@ -22,7 +24,9 @@ struct Single {
 /// At most one span for each label.
 #[derive(Clone, Debug, Default)]
 pub struct Singles {
-    spans: Vec<Single>,
+    /// All but the last are full.
+    chunks: Vec<Vec<Single>>,
+    inserted: usize,
     taken: usize,
     /// By label, one more than the position of its span, or zero.
     positions: Vec<u32>,
@@ -51,37 +55,50 @@ impl Singles {
             self.shapes.push(shape);
             self.shape_positions.push(|at| &self.shapes[at])
         });
-        self.spans.push(Single { start, value, duration, end_step, label, shape: shape as u32 });
+        if self.inserted.is_multiple_of(CHUNK_SPANS) {
+            self.chunks.push(Vec::with_capacity(CHUNK_SPANS));
+        }
+        self.chunks[self.inserted / CHUNK_SPANS].push(Single {
+            start,
+            value,
+            duration,
+            end_step,
+            label,
+            shape: shape as u32,
+        });
+        self.inserted += 1;
         self.positions.resize(self.positions.len().max(label.0 as usize + 1), 0);
-        self.positions[label.0 as usize] = self.spans.len() as u32;
+        self.positions[label.0 as usize] = self.inserted as u32;
         true
     }
 
     pub fn get(&self, key: Key) -> Option<Span> {
-        self.unpack(&self.spans[self.position(key.label)?]).filter(|span| Key::of(span) == key)
+        let position = self.position(key.label)?;
+        self.unpack(&self.chunks[position / CHUNK_SPANS][position % CHUNK_SPANS])
+            .filter(|span| Key::of(span) == key)
     }
 
     pub fn take(&mut self, key: Key) -> Option<Span> {
         let (span, position) = (self.get(key)?, self.position(key.label)?);
-        self.spans[position].shape = TAKEN;
+        self.chunks[position / CHUNK_SPANS][position % CHUNK_SPANS].shape = TAKEN;
         self.taken += 1;
         Some(span)
     }
 
     pub fn count(&self) -> usize {
-        self.spans.len() - self.taken
+        self.inserted - self.taken
     }
 
     /// About how much memory they take.
     pub fn bytes(&self) -> usize {
-        size_of_val(&self.spans[..]) + size_of_val(&self.positions[..]) + size_of_val(&self.shapes[..])
+        self.inserted * size_of::<Single>() + size_of_val(&self.positions[..]) + size_of_val(&self.shapes[..])
     }
 
     /// Those of the `wanted` kinds.
     pub fn iter<W: Fn(Kind) -> bool>(&self, wanted: W) -> impl Iterator<Item = Span> + use<'_, W> {
         let has_any = Kind::ALL.into_iter().any(|kind| self.kinds & 1 << kind as u32 != 0 && wanted(kind));
-        let spans = if has_any { &self.spans[..] } else { &[] };
-        spans.iter().filter_map(|single| self.unpack(single)).filter(move |span| wanted(span.kind))
+        let chunks = if has_any { &self.chunks[..] } else { &[] };
+        chunks.iter().flatten().filter_map(|single| self.unpack(single)).filter(move |span| wanted(span.kind))
     }
 
     fn position(&self, label: Label) -> Option<usize> {

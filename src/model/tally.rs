@@ -83,6 +83,13 @@ impl Tally {
         plain.map(|(key, stats)| (*key, Cow::Borrowed(stats))).chain(singles)
     }
 
+    /// The keys of the `wanted` kinds, in no particular order.
+    pub fn keys(&self, wanted: impl Fn(Kind) -> bool) -> Vec<Key> {
+        let mut keys = Vec::with_capacity(self.of_kinds(&wanted).count());
+        self.of_kinds(&wanted).for_each(|(key, _)| keys.push(key));
+        keys
+    }
+
     /// The longest few spans of each key of the `wanted` kinds.
     pub fn longest<W: Fn(Kind) -> bool + Copy>(&self, wanted: W) -> impl Iterator<Item = Span> + use<'_, W> {
         let plain = self.stats.entries().iter().filter(move |(key, _)| wanted(key.kind));

@@ -85,6 +85,12 @@ impl TrackList {
         Ok(Self { plain: Vec::new(), packed, store, cache })
     }
 
+    /// About how much memory it takes once its cache is full.
+    pub fn bytes(&self) -> usize {
+        let cached = self.cache.len() * (BLOCK_TRACKS + MAX_SINGLES_PER_SLOT) * size_of::<TrackInfo>();
+        size_of_val(&self.plain[..]) + size_of_val(&self.packed.0[..]) + cached
+    }
+
     pub fn is_packed(&self) -> bool {
         !self.packed.is_empty()
     }

@@ -13,7 +13,7 @@ use tracedive::model::{DEFAULT_MEMORY, Progress, TimeRange, Track, TrackClass};
 use tracedive::query::{Filter, Query};
 use tracedive::source::Source;
 
-use crate::go::program::Program;
+use crate::go::program::{FIRST_TICKS, NANOS_PER_TICK, Op, Program, Step};
 use crate::go::{assert_matches_program, writer};
 use crate::support::{Seen, on_threads, readings, seeded, spans_in};
 
@@ -110,7 +110,7 @@ fn assert_same_answers(bytes: &[u8], slices: usize, threads: usize, (from, to): 
 }
 
 proptest! {
-    #![proptest_config(seeded(6))]
+    #![proptest_config(seeded(4))]
 
     #[test]
     fn short_goroutines_give_the_programs_spans(program in programs(), reading in readings(), is_old: bool) {
@@ -133,4 +133,29 @@ proptest! {
     ) {
         assert_same_answers(&commands(count), slices, threads, window, "group=cat");
     }
+}
+
+/// So many end in the one slice that they are packed while it is being replayed.
+#[test]
+fn a_slice_may_end_any_number_of_goroutines() {
+    const COUNT: u64 = 20_000;
+    let life = |id| [(0, 1, Op::Create(id)), (1, 0, Op::Start(id)), (1, id, Op::End)];
+    let step = |(number, (processor, goroutine, op)): (u64, _)| Step {
+        ticks: FIRST_TICKS + 10 * number,
+        processor,
+        goroutine,
+        op,
+    };
+    let steps: Vec<Step> = (1..).zip((100..100 + COUNT).flat_map(life)).map(step).collect();
+    let trace = open_within(&writer::v2_trace(&steps, 4000, usize::MAX / 2), 1 << 20, usize::MAX / 4);
+    assert!(trace.tracks.is_packed());
+    let tick = 10 * NANOS_PER_TICK;
+    let short = trace.tracks.iter(Track::thread(100)..Track::thread(100 + COUNT));
+    let figures = short.map(|info| (info.facts.lifetime.duration(), info.usage.running.total()));
+    assert_eq!(figures.collect::<Vec<_>>(), [(2 * tick, tick); COUNT as usize]);
+    let half = TimeRange::new(0, trace.tracks.facts(Track::thread(100 + COUNT / 2)).lifetime.start);
+    let usage = trace.totals(half, &Progress::default()).unwrap().usage;
+    let ran =
+        usage.iter(Track::thread(100)..Track::thread(100 + COUNT)).map(|info| info.usage.running.total());
+    assert_eq!(ran.sum::<i64>(), tick * COUNT as i64 / 2);
 }

@@ -66,9 +66,11 @@ pub(super) fn slots(
                 _ => built(((keys[0], Owner::Anyone), sums::of_keys(&tally, keys))),
             };
             let name = |key: &Key| trace.numbered_names().common(key.label);
-            let mut keys: Vec<Key> = tally.of_kinds(&counts).map(|(key, _)| key).collect();
+            let mut keys = tally.keys(&counts);
             keys.sort_unstable_by_key(name);
-            let slots = keys.chunk_by(|a, b| table.is_by_name() && name(a) == name(b)).map(slot).collect();
+            let rows = || keys.chunk_by(|a, b| table.is_by_name() && name(a) == name(b));
+            let mut slots = Vec::with_capacity(rows().count());
+            slots.extend(rows().map(slot));
             (slots, Some(tally))
         }
     })
@@ -116,7 +118,8 @@ fn relation(key: Key, stats: &Stats) -> &'static str {
 
 /// The self time of the spans of each name, indexed by label.
 pub fn self_times(trace: &Trace, range: TimeRange, progress: &Progress) -> Result<Vec<Nanos>> {
-    let mut times = SelfTimes(Mutex::default(), trace.numbered_names());
+    let names = trace.numbered_names();
+    let mut times = SelfTimes(Mutex::new(vec![0; trace.symbols().label_count() as usize]), names);
     nesting::walk(trace, range, 0, progress, &mut times)?;
     Ok(times.0.into_inner())
 }

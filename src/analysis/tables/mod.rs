@@ -146,7 +146,7 @@ impl Table {
 
     /// The rows whose name, place or stack holds `filter`, in any case.
     pub fn select(&self, trace: &Trace, filter: &str, order: Order) -> Selection {
-        let (needle, mut ranked) = (Needle::new(filter), Vec::new());
+        let (needle, mut ranked) = (Needle::new(filter), Vec::with_capacity(self.slots.len()));
         let matching =
             self.rows(trace).enumerate().filter(|(_, row)| filter.is_empty() || row.mentions(trace, &needle));
         let mut all = Row::merged(matching.map(|(number, row)| {
@@ -159,7 +159,10 @@ impl Table {
             all.total = all.own;
         }
         ranked.sort_unstable();
-        Selection { order, numbers: ranked.iter().map(|&(_, number)| number).collect(), all }
+        // This reuses the memory of `ranked`.
+        let mut numbers: Vec<usize> = ranked.into_iter().map(|(_, number)| number).collect();
+        numbers.shrink_to_fit();
+        Selection { order, numbers, all }
     }
 
     fn build<'a>(&'a self, trace: &Trace, slot: &'a Slot) -> Row<'a> {

@@ -78,8 +78,8 @@ impl<'a> Stitcher<'a> {
         }
     }
 
-    /// Takes the output of the next slice, and the run that its ended tracks were moved to, which may be empty.
-    pub fn take(&mut self, output: SliceOutput, ended: TrackRun, emit: Emit) -> Result<()> {
+    /// Takes the output of the next slice, and any runs that its ended tracks were moved to.
+    pub fn take(&mut self, output: SliceOutput, ended: Vec<TrackRun>, emit: Emit) -> Result<()> {
         // A restated stack comes before any that the slice itself saw.
         for deferred in &output.deferred {
             if let Deferred::Restate(state) = deferred {
@@ -92,7 +92,7 @@ impl<'a> Stitcher<'a> {
                 Deferred::Leave { track, .. } => Some(*track),
                 _ => None,
             });
-            self.tracks.push_run(ended, left.chain(output.lives.iter().map(|life| life.track)))?;
+            self.tracks.push_runs(ended, left.chain(output.lives.iter().map(|life| life.track)))?;
         }
         for (track, facts) in output.ended.iter().chain(&output.tracks) {
             self.tracks.facts(*track).absorb(facts);

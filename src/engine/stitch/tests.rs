@@ -39,10 +39,12 @@ fn replay(calls: &[Call], per_slice: usize, memory: usize, own_clocks: bool) -> 
     };
     for (number, slice) in calls.chunks(per_slice).enumerate() {
         let mut consumer = |run: &[Span]| run.iter().for_each(|&span| add(span, &mut aggregator));
-        let mut sink = Sink::new(TimeRange::ALL, &mut consumer);
+        let mut keep_ended = |_: &mut SliceOutput| ();
+        let mut sink = Sink::new(TimeRange::ALL, &mut consumer, &mut keep_ended);
         ((number * per_slice) as Nanos..).zip(slice).for_each(|(time, &it)| call(&mut sink, time, it));
         let mut output = sink.finish();
-        let ended = collector.pack_ended(&mut output, PLACEMENT, &mut aggregator, &tally).unwrap();
+        let pack = || collector.pack_ended(&mut output, PLACEMENT, &mut aggregator, &tally).unwrap();
+        let ended = Vec::from_iter((memory < DEFAULT_MEMORY && number % 3 > 0).then(pack));
         stitcher.take(output, ended, &mut |span| add(span, &mut aggregator)).unwrap();
         collector.flush_usage_if_full(&tally).unwrap();
     }

@@ -89,8 +89,8 @@ impl<'a> TrackTable<'a> {
         self.entries.entries()[position].0
     }
 
-    /// Gives the collector a slice's `run`, after what earlier slices told of the tracks that `ended` in it.
-    pub fn push_run(&mut self, run: TrackRun, ended: impl Iterator<Item = Track>) -> Result<()> {
+    /// Gives the collector a slice's `runs`, after what earlier slices told of the tracks that `ended` in it.
+    pub fn push_runs(&mut self, runs: Vec<TrackRun>, ended: impl Iterator<Item = Track>) -> Result<()> {
         let mut earlier = Vec::new();
         for track in ended {
             if let Some(entry) = self.entries.get_mut(track).filter(|it| it.facts != TrackFacts::default()) {
@@ -99,7 +99,7 @@ impl<'a> TrackTable<'a> {
         }
         self.collected_lifetimes.clear();
         self.collector.push_unsorted(earlier)?;
-        self.collector.push(run);
+        runs.into_iter().for_each(|run| self.collector.push(run));
         Ok(())
     }
 

@@ -19,6 +19,6 @@ mod state_writer;
 mod track_state;
 
 pub use output::{Deferred, Life, PairKey, SliceOutput, Unmatched};
-pub use pairing::Sink;
+pub use pairing::{Sink, TakeEnded};
 pub use state_writer::StateWriter;
 pub use track_state::Slot;

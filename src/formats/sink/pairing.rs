@@ -13,10 +13,16 @@ use crate::model::{EventType, Kind, Label, Nanos, Span, TimeRange, Track, TrackF
 const NO_TRACK: Track = Track::from_bits(u64::MAX);
 /// The slots of ended tracks are freed this many at a time.
 const FREED_AT_ONCE: usize = 256;
+/// The most ended tracks that the output holds before they are offered to [`TakeEnded`].
+const MAX_ENDED: usize = 15 << 10;
+
+/// Is given the output so far whenever that has many ended tracks, and may take them out of it.
+pub type TakeEnded<'a> = &'a mut dyn FnMut(&mut SliceOutput);
 
 /// Receives the events of one slice from a reader, and passes on the spans that they make.
 pub struct Sink<'a> {
     consumer: &'a mut dyn FnMut(&[Span]),
+    take_ended: TakeEnded<'a>,
     run: Box<[Span; RUN_LENGTH]>,
     /// How many spans `run` holds. It wraps to zero just as the run is full.
     filled: u8,
@@ -40,12 +46,13 @@ pub struct Sink<'a> {
 /// a span, the span's `track` is the slot's.
 impl<'a> Sink<'a> {
     /// Makes a sink that passes spans to `consumer`, and counts the raw events within `counting`.
-    pub fn new(counting: TimeRange, consumer: &'a mut dyn FnMut(&[Span])) -> Self {
+    pub fn new(counting: TimeRange, consumer: &'a mut dyn FnMut(&[Span]), take_ended: TakeEnded<'a>) -> Self {
         let (slots, tracks, entries, ended_slots, free_slots, keyed, mentioned, output) = Default::default();
         let run = Box::new([Span::at(Kind::Instant, Track::NONE, 0); RUN_LENGTH]);
         let recent_slots = RecentSlots::new(NO_TRACK, Slot(0));
         Self {
             consumer,
+            take_ended,
             run,
             filled: 0,
             slots,
@@ -223,6 +230,9 @@ impl<'a> Sink<'a> {
                 self.recent_slots.remove(track, NO_TRACK);
                 self.free_slots.push(slot);
             }
+        }
+        if self.output.ended.len() >= MAX_ENDED {
+            (self.take_ended)(&mut self.output);
         }
         &self.free_slots[first..]
     }

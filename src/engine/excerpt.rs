@@ -25,25 +25,24 @@ impl Inputs {
         (is_narrow && self.is_small_part(&own.slices)).then_some(own)
     }
 
-    /// Adds what tells the state of the threads. Whole generations have that of every thread, and are taken up to
-    /// `max_bytes`. Otherwise the slices on either side tell that of the threads that do anything there.
-    pub fn with_surroundings(
+    /// Adds the slice on either side, which tell the state of the threads that do anything there.
+    pub fn with_neighbours(&self, Excerpt { slices, .. }: &Excerpt) -> Excerpt {
+        self.excerpt_of(slices.start.saturating_sub(1)..(slices.end + 1).min(self.meta.slices.len()))
+    }
+
+    /// The whole generations of an excerpt, which have the state of every thread. `None` if the trace has none, or
+    /// they are over `max_bytes` or much of the trace. It reads a little of the file.
+    pub fn whole_generations(
         &self,
-        Excerpt { slices: own, covered: window }: Excerpt,
+        Excerpt { slices: own, covered }: &Excerpt,
         max_bytes: u64,
-    ) -> Excerpt {
+    ) -> Option<Excerpt> {
         // The end of an excerpt is the start of the next slice, which may be that of a generation.
-        let inside = TimeRange::new(window.start, (window.end - 1).max(window.start));
-        let generations = self.generations().and_then(|generations| generations.slices_covering(inside));
-        let generations = generations.map(|(slices, _)| slices).filter(|slices| {
-            slices.start <= own.start
-                && own.end <= slices.end
-                && self.bytes_of(slices) <= max_bytes
-                && self.is_small_part(slices)
-        });
-        self.excerpt_of(
-            generations.unwrap_or(own.start.saturating_sub(1)..(own.end + 1).min(self.meta.slices.len())),
-        )
+        let inside = TimeRange::new(covered.start, (covered.end - 1).max(covered.start));
+        let (slices, _) = self.generations()?.slices_covering(inside)?;
+        let is_around = slices.start <= own.start && own.end <= slices.end;
+        (is_around && self.bytes_of(&slices) <= max_bytes && self.is_small_part(&slices))
+            .then(|| self.excerpt_of(slices))
     }
 
     fn excerpt_of(&self, slices: Range<usize>) -> Excerpt {

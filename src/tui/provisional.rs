@@ -20,15 +20,26 @@ use crate::report::theme;
 
 const NOTICE: &str = "Provisional until the file is indexed: what began earlier may be missing";
 
+/// Whole generations may be this many times as large as a narrow view, for each worker.
+const GENERATION_VIEWS: u64 = 2;
+
+/// What is replayed around a window. The second follows the first, where the trace has generations.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Surroundings {
+    Neighbours,
+    Generations,
+}
+
 /// A timeline without the other views, since no finding or table may come from a part of the trace.
 #[derive(Default)]
 pub struct Provisional {
-    /// A failure gives `None`, and is left for the indexing to report.
-    replay: Job<Excerpt, Option<(Scope, Outline)>>,
+    /// It gives `None` if there is nothing to replay, or on a failure, which is left for the indexing to report.
+    replay: Job<(Excerpt, Surroundings), Option<(Scope, Outline, Surroundings)>>,
     /// It stays while the view is too wide, for the sake of what the user has chosen in it.
     timeline: Timeline,
     /// That of the latest excerpt.
     context: Option<Context>,
+    has_generations: bool,
     is_shown: bool,
 }
 
@@ -42,7 +53,8 @@ impl Provisional {
     }
 
     pub fn update(&mut self, inputs: &Arc<Inputs>, viewport: &mut Viewport, size: Size, jobs: &Jobs) {
-        if let Some(Some((scope, outline))) = self.replay.take() {
+        if let Some(Some((scope, outline, surroundings))) = self.replay.take() {
+            self.has_generations = surroundings == Surroundings::Generations;
             let context = Context::new(Arc::clone(&scope.trace), scope, *viewport, jobs);
             self.timeline.set_trace(outline, self.context.insert(context));
         }
@@ -119,9 +131,14 @@ impl Provisional {
         let covered = self.context.as_ref().map_or(TimeRange::EMPTY, |context| context.trace.covered);
         let wanted = inputs.excerpt(visible, timeline::narrow_bytes(inputs));
         self.is_shown = wanted.is_some() && covered.overlaps(visible);
-        match wanted.filter(|_| !covered.covers(visible)) {
-            Some(excerpt) => self.request(inputs, excerpt, jobs),
-            None => self.replay.cancel(),
+        match wanted {
+            Some(own) if !covered.covers(visible) => {
+                self.request(inputs, own, Surroundings::Neighbours, jobs)
+            }
+            Some(own) if !self.has_generations && inputs.generations().is_some() => {
+                self.request(inputs, own, Surroundings::Generations, jobs)
+            }
+            _ => self.replay.cancel(),
         }
         let is_shown = self.is_shown;
         self.with_timeline(viewport, |timeline, context| {
@@ -133,17 +150,23 @@ impl Provisional {
         *viewport
     }
 
-    fn request(&mut self, inputs: &Arc<Inputs>, excerpt: Excerpt, jobs: &Jobs) {
+    fn request(&mut self, inputs: &Arc<Inputs>, own: Excerpt, surroundings: Surroundings, jobs: &Jobs) {
         let inputs = Arc::clone(inputs);
-        self.replay.request(jobs, "drawing", excerpt.clone(), move |progress| {
-            Ok(timeline::on_interactive_pool(|| {
-                let excerpt = inputs.with_surroundings(
-                    excerpt,
-                    timeline::narrow_bytes(&inputs) * rayon::current_num_threads() as u64,
-                );
+        self.replay.request(jobs, "drawing", (own.clone(), surroundings), move |progress| {
+            let max_bytes =
+                timeline::narrow_bytes(&inputs) * GENERATION_VIEWS * rayon::current_num_threads() as u64;
+            let replay = || {
+                let excerpt = match surroundings {
+                    Surroundings::Neighbours => inputs.with_neighbours(&own),
+                    Surroundings::Generations => inputs.whole_generations(&own, max_bytes)?,
+                };
                 let trace = Arc::new(inputs.replay_excerpt(excerpt, progress).ok()?);
-                Some((Scope::new(&trace, Query::default()), Outline::new(&trace)))
-            }))
+                Some((Scope::new(&trace, Query::default()), Outline::new(&trace), surroundings))
+            };
+            Ok(match surroundings {
+                Surroundings::Neighbours => timeline::on_interactive_pool(replay),
+                Surroundings::Generations => timeline::on_background_pool(replay),
+            })
         });
     }
 

@@ -38,8 +38,8 @@ pub fn assert_excerpt_is_true(trace: &Trace, range: TimeRange) {
     let key = |span: &Span| (span.track, span.start, span.end);
     exact.sort_by_key(key);
     let has_losses = trace.tally.iter().any(|(key, _)| key.kind == Kind::Gap);
-    for max_bytes in [0, u64::MAX] {
-        let excerpt = trace.inputs.with_surroundings(own.clone(), max_bytes);
+    let generations = trace.inputs.whole_generations(&own, u64::MAX);
+    for excerpt in generations.into_iter().chain([trace.inputs.with_neighbours(&own)]) {
         assert!(excerpt.covered.covers(range.intersection(trace.extent())), "{excerpt:?} for {range:?}");
         let part = trace.inputs.replay_excerpt(excerpt, &Progress::default()).unwrap();
         for span in window(&part, range, |span| exact.binary_search_by_key(&key(span), key).is_err()) {
@@ -70,10 +70,9 @@ pub fn assert_excerpt_is_true(trace: &Trace, range: TimeRange) {
 fn an_excerpt_of_whole_generations_has_every_goroutine() {
     let (trace, range) = (try_open(DEMO, Some(20_000)).unwrap(), TimeRange::at(1_700_000_000));
     let states = |trace: &Trace| window(trace, range, |span| span.kind.is_state()).len();
-    let [few, all] = [0, u64::MAX].map(|max_bytes| {
-        let excerpt = trace.inputs.with_surroundings(trace.inputs.excerpt(range, 0).unwrap(), max_bytes);
-        states(&trace.inputs.replay_excerpt(excerpt, &Progress::default()).unwrap())
-    });
+    let (inputs, own) = (&trace.inputs, trace.inputs.excerpt(range, 0).unwrap());
+    let [few, all] = [inputs.with_neighbours(&own), inputs.whole_generations(&own, u64::MAX).unwrap()]
+        .map(|excerpt| states(&inputs.replay_excerpt(excerpt, &Progress::default()).unwrap()));
     assert!(few < all && all == states(&trace), "{few} and {all} of {}", states(&trace));
 }
 
@@ -124,6 +123,18 @@ fn a_selected_span_gets_its_true_length() {
     let owner = |screen| selection(screen).split("  ").next();
     assert_eq!(owner(&before), owner(&after));
     assert!(selection(&before).contains('≥') && selection(&before) != selection(&after), "{before}\n{after}");
+}
+
+#[test]
+fn a_selected_lane_comes_back_after_a_window_that_lacks_it() {
+    let selected = |screen: String| {
+        screen.lines().find(|line| line.starts_with('›')).unwrap().chars().take(20).collect::<String>()
+    };
+    // With slices this small no whole generation is read, so the stall's waiting goroutines are not known in it.
+    let mut app = replay_keys(launch(None, 2000, true), LARGE, &[]).unwrap();
+    let before = selected(press(&mut app, &format!("{LATE_WINDOW}JJj")));
+    assert_ne!(selected(press(&mut app, "g1.7s<Enter>")), before);
+    assert_eq!(selected(press(&mut app, INDEX)), before);
 }
 
 #[test]

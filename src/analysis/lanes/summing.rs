@@ -6,9 +6,6 @@ use super::lane::{Lane, processor_of};
 use super::outermost::Outermost;
 use crate::model::{FastMap, Kind, Nanos, Span, TimeRange, Track};
 
-/// Stands in a key for the kind, where the sum is of what ran on a processor.
-const RUNS: u64 = Kind::ALL.len() as u64;
-
 /// Spans in one cell that belong in the same lanes.
 #[derive(Clone, Copy)]
 pub struct Sum {
@@ -67,114 +64,140 @@ impl OpenSum {
         }
     }
 
+    /// Whether the span only adds its length.
+    #[inline(always)]
+    fn is_usual(&self, span: &Span) -> bool {
+        self.holds(span) && span.duration() < self.min_length
+    }
+
+    /// Adds a span to a cell. If that is another cell than before, the sum so far goes to `done`.
+    fn add_in(&mut self, (grid, cell): (Grid, usize), span: &Span, time: i64, done: &mut Vec<Sum>) {
+        if self.sum.cell != cell || self.range == TimeRange::EMPTY {
+            done.extend(self.close());
+            let sum = Sum { cell, time: 0, longest: Cell::EMPTY.longest, ..self.sum };
+            *self = Self { range: grid.cell_range(cell), min_length: 0, sum };
+        }
+        self.add(span, time);
+    }
+
     fn close(&self) -> Option<Sum> {
         (self.range != TimeRange::EMPTY).then_some(self.sum)
     }
 }
 
-type Key = (Track, u64);
-
 pub struct Summing {
     grid: Grid,
-    open: FastMap<Key, OpenSum>,
+    /// By track and kind.
+    open: FastMap<(Track, u64), OpenSum>,
+    /// Of what ran on each processor, by its number. A slice is of one input.
+    runs: Vec<OpenSum>,
     outermost: FastMap<Track, Outermost>,
     done: Summed,
 }
 
+#[inline(always)]
+fn key(span: &Span) -> (Track, u64) {
+    (span.track, span.kind as u64)
+}
+
 impl Summing {
     pub fn new(grid: Grid) -> Self {
-        Self { grid, open: FastMap::default(), outermost: FastMap::default(), done: Summed::default() }
+        let (open, runs, outermost, done) = Default::default();
+        Self { grid, open, runs, outermost, done }
     }
 
-    /// How many sums and spans there are so far.
+    /// About how many sums and spans there are so far.
     pub fn records(&self) -> usize {
         self.open.entries().len() + self.done.sums.len() + self.done.spans.len()
     }
 
-    pub fn add(&mut self, spans: &[Span]) {
-        for span in spans {
-            let key = (span.track, span.kind as u64);
-            if !span.kind.is_state() {
-                self.add_other(key, span);
-            } else if self.add_within_cell(key, span, span.duration())
-                && let Some(processor) = processor_of(span)
-            {
-                self.add_within_cell((processor, RUNS), span, span.duration());
+    pub fn add(&mut self, mut spans: &[Span]) {
+        while let Some((span, rest)) = spans.split_first() {
+            if span.kind.is_state() || !matches!(Lane::of(span), Lane::Spans(_)) {
+                self.add_flat(span);
+                spans = &rest[self.add_usual_states(rest)..];
+            } else {
+                self.add_nested(span);
+                spans = rest;
             }
         }
     }
 
     pub fn finish(mut self) -> Summed {
-        self.done.sums.extend(self.open.entries().iter().filter_map(|(_, open)| open.close()));
+        let open = self.open.entries().iter().map(|(_, open)| open);
+        self.done.sums.extend(open.chain(&self.runs).filter_map(OpenSum::close));
         self.done
     }
 
+    /// The fast path. Returns how many spans it took.
     #[inline(never)]
-    fn add_other(&mut self, key: Key, span: &Span) {
-        match Lane::of(span) {
-            Lane::Spans(_) => self.add_nested(key, span),
-            _ => _ = self.add_within_cell(key, span, span.duration() + i64::from(span.kind.is_moment())),
+    fn add_usual_states(&mut self, spans: &[Span]) -> usize {
+        let (mut open, runs) = (self.open.cached(), &mut self.runs[..]);
+        for (taken, span) in spans.iter().enumerate() {
+            let Some(own) = open.get_mut(key(span)).filter(|own| own.is_usual(span) && span.kind.is_state())
+            else {
+                return taken;
+            };
+            if span.kind == Kind::Running {
+                let Some(runs) = runs.get_mut(usize::from(span.cpu)).filter(|runs| runs.is_usual(span))
+                else {
+                    return taken;
+                };
+                runs.sum.time = runs.sum.time.saturating_add(span.duration());
+            }
+            own.sum.time = own.sum.time.saturating_add(span.duration());
         }
+        spans.len()
     }
 
-    /// Returns false if no cell holds all of the span, which is then kept as it is.
-    #[inline(always)]
-    fn add_within_cell(&mut self, key: Key, span: &Span, time: i64) -> bool {
-        let open = self.open.entry(key);
-        if !open.holds(span) {
-            return self.add_to_new_cell(key, span, time);
-        }
-        open.add(span, time);
-        true
-    }
-
-    #[cold]
-    fn add_to_new_cell(&mut self, key: Key, span: &Span, time: i64) -> bool {
-        let holds = |&cell: &usize| {
-            let range = self.grid.cell_range(cell);
-            range.start <= span.start && span.end < range.end
-        };
-        let cell = self.grid.cells_of(span.range()).next().filter(holds);
-        match cell {
-            Some(cell) => self.add_to(key, cell, span, time),
-            None => self.done.spans.push(*span),
-        }
-        cell.is_some()
-    }
-
-    /// A span that is shorter than a cell reaches into two at most. It takes back the time of those inside it.
-    fn add_nested(&mut self, key: Key, span: &Span) {
-        if span.duration() >= self.grid.cell {
-            return self.done.spans.push(*span);
-        }
-        let open = self.open.entry(key);
-        let cells = if open.holds(span) {
-            open.sum.cell..open.sum.cell + 1
+    /// A span that no cell holds all of is kept as it is.
+    fn add_flat(&mut self, span: &Span) {
+        let (grid, open) = (self.grid, self.open.entry(key(span)));
+        let holds =
+            |&cell: &usize| grid.cell_range(cell).start <= span.start && span.end < grid.cell_range(cell).end;
+        let cell = if open.holds(span) {
+            Some(open.sum.cell)
         } else {
-            self.grid.cells_of(span.range())
+            grid.cells_of(span.range()).next().filter(holds)
         };
-        let edge = self.grid.start + (cells.start + 1) as Nanos * self.grid.cell;
-        let divide = |range: TimeRange| {
-            [(range.end.min(edge) - range.start).max(0), (range.end - range.start.max(edge)).max(0)]
-        };
-        let mut times = divide(span.range());
-        let take_back = |inner| {
-            let inner = divide(inner);
-            times = [times[0] - inner[0], times[1] - inner[1]];
-        };
-        if self.outermost.entry(span.track).add(span.range(), self.grid.cell, take_back) {
-            cells.zip(times).for_each(|(cell, time)| self.add_to(key, cell, span, time));
+        let Some(cell) = cell else { return self.done.spans.push(*span) };
+        let time = span.duration() + i64::from(span.kind.is_moment());
+        open.add_in((grid, cell), span, time, &mut self.done.sums);
+        if processor_of(span).is_some() {
+            let cpu = usize::from(span.cpu);
+            self.runs.resize_with(self.runs.len().max(cpu + 1), OpenSum::default);
+            self.runs[cpu].sum.is_of_processor = true;
+            self.runs[cpu].add_in((grid, cell), span, time, &mut self.done.sums);
         }
     }
 
+    /// A nested span takes back the time of those inside it. One that is as long as a cell is kept as it is.
     #[inline]
-    fn add_to(&mut self, key: Key, cell: usize, span: &Span, time: i64) {
-        let open = self.open.entry(key);
-        if open.sum.cell != cell || open.range == TimeRange::EMPTY {
-            self.done.sums.extend(open.close());
-            *open = OpenSum { range: self.grid.cell_range(cell), ..OpenSum::default() };
-            (open.sum.cell, open.sum.is_of_processor) = (cell, key.1 == RUNS);
+    fn add_nested(&mut self, span: &Span) {
+        let (grid, open, outermost) =
+            (self.grid, self.open.entry(key(span)), self.outermost.entry(span.track));
+        if open.holds(span) {
+            let mut time = span.duration();
+            if outermost.add(span.range(), grid.cell, |inner| time -= inner.end - inner.start) {
+                open.add(span, time);
+            }
+        } else if span.duration() >= grid.cell {
+            self.done.spans.push(*span);
+        } else {
+            // It reaches into two cells at most.
+            let cells = grid.cells_of(span.range());
+            let edge = grid.start + (cells.start + 1) as Nanos * grid.cell;
+            let divide = |range: TimeRange| {
+                [range.end.min(edge) - range.start, range.end - range.start.max(edge)].map(|time| time.max(0))
+            };
+            let mut times = divide(span.range());
+            let take_back =
+                |inner| times.iter_mut().zip(divide(inner)).for_each(|(time, less)| *time -= less);
+            if outermost.add(span.range(), grid.cell, take_back) {
+                cells
+                    .zip(times)
+                    .for_each(|(cell, time)| open.add_in((grid, cell), span, time, &mut self.done.sums));
+            }
         }
-        open.add(span, time);
     }
 }

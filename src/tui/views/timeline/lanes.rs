@@ -35,6 +35,16 @@ pub struct Lanes {
     first_folds: FxHashMap<SectionId, bool>,
     /// What the user folded and unfolded in the provisional traces before this one.
     chosen_folds: FxHashMap<SectionId, bool>,
+    /// A selected row that a provisional trace lacks, and the position that was selected in its place.
+    missing: Option<(ChosenRow, Option<Position>)>,
+}
+
+/// A row, in terms that stay valid in another replay of the same file.
+#[derive(Clone, Copy)]
+struct ChosenRow {
+    bookmark: Bookmark,
+    lane: Option<Lane>,
+    depth: usize,
 }
 
 /// The selected row and the Related section, in terms that stay valid when the list changes.
@@ -60,8 +70,7 @@ impl Lanes {
     /// Takes the lanes of a trace. What the user chose in a provisional one is kept, and the rest is as it would
     /// be had this trace come first.
     pub fn set_outline(&mut self, outline: Outline, trace: &Trace) {
-        let (LanesPosition { bookmark, row, .. }, lane) = (self.position(), self.selected_lane());
-        let has_moved = self.selected_position() != self.list.first_item() || row.lane + row.depth > 0;
+        let chosen = self.chosen_row();
         let changed = folds_by_id(&self.list).into_iter();
         self.chosen_folds.extend(changed.filter(|(id, folded)| self.first_folds.get(id) != Some(folded)));
         let old = std::mem::replace(&mut self.list, LaneList::new(outline));
@@ -71,15 +80,32 @@ impl Lanes {
         self.layout.rows.clear();
         // Start on a lane rather than a heading, so that the pane has something to show.
         self.layout.select(self.list.first_item());
-        if has_moved {
-            let item = bookmark.and_then(|Bookmark(_, item)| item);
+        self.missing = None;
+        if let Some(chosen @ ChosenRow { bookmark: bookmark @ Bookmark(id, item), lane, depth }) = chosen {
             item.and_then(|item| self.list.locate(item)).into_iter().for_each(|at| self.list.unfold(at));
             // The item may have gained a lane above the selected one.
             let lane = item.and_then(|item| item.lanes(trace).iter().position(|own| Some(*own) == lane));
+            let position = self.list.find(Some(bookmark));
             self.layout.selected =
-                self.list.find(bookmark).map(|position| RowId { position, lane: lane.unwrap_or(0), ..row });
+                position.map(|position| RowId { position, lane: lane.unwrap_or(0), depth });
+            let found = position.and_then(|position| self.list.bookmark(position));
+            if !found.is_some_and(|found| found.1 == item && (item.is_some() || found.0 == id)) {
+                self.missing = Some((chosen, position));
+            }
         }
         self.first_folds = folds_by_id(&self.list);
+    }
+
+    /// The row that the user last went to. `None` while the selection is where it starts out.
+    fn chosen_row(&self) -> Option<ChosenRow> {
+        let RowId { position, lane, depth } = self.layout.selected?;
+        match self.missing {
+            Some((chosen, instead)) if instead == Some(position) => Some(chosen),
+            _ if Some(position) == self.list.first_item() && lane + depth == 0 => None,
+            _ => {
+                Some(ChosenRow { bookmark: self.list.bookmark(position)?, lane: self.selected_lane(), depth })
+            }
+        }
     }
 
     /// Whether cells of a provisional trace stand in until those of its successor are ready.

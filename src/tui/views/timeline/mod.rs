@@ -41,6 +41,6 @@ mod state;
 pub use draw::draw_preview;
 pub use geometry::columns;
 pub use input::GO_TO_PROMPT;
-pub use pools::{on_interactive_pool, start_interactive_pool};
+pub use pools::{on_background_pool, on_interactive_pool, start_interactive_pool};
 pub use rasters::{narrow_bytes, slice_sums};
 pub use state::{PROVISIONAL, SavedTimeline, Timeline};

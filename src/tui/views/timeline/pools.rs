@@ -11,7 +11,7 @@ use crate::source::lower_thread_priority;
 static INTERACTIVE: LazyLock<Option<ThreadPool>> =
     LazyLock::new(|| ThreadPoolBuilder::new().num_threads(rayon::current_num_threads().min(4)).build().ok());
 
-/// For wide views, which may take a pass over the whole file. They give way to all other jobs, such as the findings.
+/// For wide views and whole generations, which may take long. They give way to all other jobs, such as the findings.
 static BACKGROUND: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
     let pool = ThreadPoolBuilder::new().num_threads(rayon::current_num_threads());
     pool.start_handler(|_| lower_thread_priority()).build().ok()

@@ -119,7 +119,8 @@ fn a_narrow_window_has_lanes_before_the_index_and_keeps_its_place_after() {
     pty.until_shown("whole trace");
     pty.send("g2.5s..2.51s\r");
     pty.until_shown("provisional");
-    pty.send("jjjjjjjj");
+    pty.until_shown("Processors");
+    pty.send("Jj");
     pty.until(|screen| screen.contents().contains("›  P") && !screen.contents().contains(" ... "));
     pty.send("\x0c");
     pty.until(|screen| screen.contents().contains("! goes there") && screen.contents().contains("exact"));

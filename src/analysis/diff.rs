@@ -115,11 +115,8 @@ impl<'a> Change<'a> {
 impl TableTotals {
     pub fn new(trace: &Trace, tables: &[TableKind], range: TimeRange, progress: &Progress) -> Result<Self> {
         let duration = range.intersection(trace.extent()).duration();
-        let totals = |&kind| {
-            let table = Table::without_self_time(trace, kind, range, progress)?;
-            Ok((kind, named_rows(trace, &table, duration)))
-        };
-        let tables = tables.iter().map(totals).collect::<Result<_>>()?;
+        let tables = Table::several(trace, tables, range, progress)?.into_iter();
+        let tables = tables.map(|table| (table.kind, named_rows(trace, &table, duration))).collect();
         Ok(Self { tables, has_scheduling: trace.tally.has(|kind| kind == Kind::Running) })
     }
 

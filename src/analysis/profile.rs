@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 
 use super::call_tree::{self, CallTree, Node, ROOT};
 use super::nesting::{self, Nested, Parent, Visitor};
-use super::sums::{self, Owner, Sums};
+use super::sums::{self, Owner, Sums, Wanted};
 use super::words;
 use crate::engine::Trace;
 use crate::model::{
@@ -229,7 +229,7 @@ fn without_line(frame: Frame) -> Frame {
 
 fn of_stacks(trace: &Trace, profile: ProfileKind, range: TimeRange, progress: &Progress) -> Result<CallTree> {
     let (symbols, mut tree) = (trace.symbols(), CallTree::default());
-    let sums = Sums::by_place(trace, range, progress, |kind| profile.weighs(kind))?;
+    let sums = Sums::new(trace, Wanted::by_place(trace, |kind| profile.weighs(kind)), range, progress)?;
     for ((key, owner), stats) in sums.iter().filter(|((key, _), _)| profile.weighs(key.kind)) {
         let (count, weight) = match profile {
             ProfileKind::Cpu => (stats.count(), stats.weight().try_into().unwrap_or(i64::MAX)),

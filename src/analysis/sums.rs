@@ -5,11 +5,9 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-
 use crate::engine::{Fold, Part, Trace};
 use crate::model::{
-    Cache, Key, Kind, Label, Nanos, Progress, Result, Span, Stats, Symbols, Tally, TimeRange, Track,
+    Cache, FastKey, FastMap, Key, Kind, Label, Nanos, Progress, Result, Span, StackId, Stats, Symbols, Tally, TimeRange, Track,
 };
 
 const CACHED_OWNERS: usize = 4096;
@@ -37,59 +35,86 @@ impl Owner {
     }
 }
 
+impl FastKey for Owner {
+    #[inline]
+    fn bits(self) -> u64 {
+        match self {
+            Self::Anyone => 0,
+            Self::Named(name) => u64::from(name.0) << 12,
+            Self::Track(track) => track.bits(),
+        }
+    }
+}
+
 /// What one sum is of.
 pub type Entry = (Key, Owner);
+
+/// What tells one sum from another.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum By {
+    /// As in the engine's own sums, which cost nothing for the whole trace.
+    Key,
+    /// The key and [`Owner::name_of`].
+    KeyAndName,
+    /// The key without its stack, and [`Owner::group_of`].
+    LabelAndGroup,
+    /// The kind and [`Owner::group_of`].
+    Group,
+}
+
+/// A request for [`Sums`]. They hold at least the kinds of span that it names.
+#[derive(Clone, Copy)]
+pub struct Wanted {
+    by: By,
+    kinds: [bool; Kind::ALL.len()],
+}
+
+impl Wanted {
+    pub fn new(by: By, is_wanted: impl Fn(Kind) -> bool) -> Self {
+        Self { by, kinds: Kind::ALL.map(is_wanted) }
+    }
+
+    /// By stack, and by thread name too in a trace whose waits mostly have no stack.
+    pub fn by_place(trace: &Trace, is_wanted: impl Fn(Kind) -> bool) -> Self {
+        Self::new(if has_stacks(trace, &is_wanted) { By::Key } else { By::KeyAndName }, is_wanted)
+    }
+}
 
 /// The sums of a range.
 pub enum Sums {
     /// As the engine has them, for any owner.
     Tallied(Arc<Tally>),
     /// From a replay of the range.
-    Folded(FxHashMap<Entry, Stats>),
+    Folded(Vec<(Entry, Stats)>),
 }
 
 impl Sums {
-    /// The engine's own sums, which cost nothing for the whole trace.
-    pub fn by_key(trace: &Trace, range: TimeRange, progress: &Progress) -> Result<Self> {
-        Ok(Self::Tallied(trace.totals(range, progress)?.tally))
+    pub fn new(trace: &Trace, wanted: Wanted, range: TimeRange, progress: &Progress) -> Result<Self> {
+        Ok(Self::several(trace, &[wanted], range, progress)?.remove(0))
     }
 
-    /// Sums by stack, and by thread name too in a trace whose waits mostly have no stack. They
-    /// hold at least the `wanted` kinds.
-    pub fn by_place(
+    /// Answers each request, in order. Those that are by owner share one replay.
+    pub fn several(
         trace: &Trace,
+        wanted: &[Wanted],
         range: TimeRange,
         progress: &Progress,
-        wanted: impl Fn(Kind) -> bool + Sync,
-    ) -> Result<Self> {
-        match has_stacks(trace, &wanted) {
-            true => Self::by_key(trace, range, progress),
-            false => Self::by_name(trace, range, progress, wanted),
-        }
-    }
-
-    /// Sums by stack and by thread name, or by group where threads have no names.
-    pub fn by_name(
-        trace: &Trace,
-        range: TimeRange,
-        progress: &Progress,
-        wanted: impl Fn(Kind) -> bool + Sync,
-    ) -> Result<Self> {
-        let name = |track| Owner::name_of(trace, track);
-        Self::by_owner(trace, range, progress, |span| wanted(span.kind).then(|| Key::of(span)), name)
-    }
-
-    /// Replays the range. Spans without a key are left out.
-    pub fn by_owner(
-        trace: &Trace,
-        range: TimeRange,
-        progress: &Progress,
-        key_of: impl Fn(&Span) -> Option<Key> + Sync,
-        owner_of: impl Fn(Track) -> Owner + Sync,
-    ) -> Result<Self> {
-        let start =
-            || ByOwner { range, key_of: &key_of, owners: Owners::new(&owner_of), sums: FxHashMap::default() };
-        Ok(Self::Folded(trace.fold(range, progress, start)?.sums))
+    ) -> Result<Vec<Self>> {
+        let (by_key, by_owner): (Vec<_>, Vec<_>) = wanted.iter().partition(|wanted| wanted.by == By::Key);
+        let tally = if by_key.is_empty() { Arc::default() } else { trace.totals(range, progress)?.tally };
+        let (name, group) = (|track| Owner::name_of(trace, track), |track| Owner::group_of(trace, track));
+        let start = |&wanted: &Wanted| {
+            let owners = if wanted.by == By::KeyAndName { Owners::new(&name) } else { Owners::new(&group) };
+            ByOwner { wanted, range, owners, sums: FastMap::default() }
+        };
+        let start_all = || by_owner.iter().map(start).collect();
+        let folds = if by_owner.is_empty() { Vec::new() } else { trace.fold(range, progress, start_all)? };
+        let mut folded = folds.into_iter().map(|fold| fold.sums.into_entries());
+        let sums = |wanted: &Wanted| match wanted.by {
+            By::Key => Self::Tallied(Arc::clone(&tally)),
+            _ => Self::Folded(folded.next().unwrap_or_default()),
+        };
+        Ok(wanted.iter().map(sums).collect())
     }
 
     /// In no particular order.
@@ -183,25 +208,30 @@ impl<'a> Owners<'a> {
     }
 }
 
-struct ByOwner<'a, K> {
+struct ByOwner<'a> {
+    wanted: Wanted,
     range: TimeRange,
-    key_of: &'a K,
     owners: Owners<'a>,
-    sums: FxHashMap<Entry, Stats>,
+    sums: FastMap<Entry, Stats>,
 }
 
-impl<K: Fn(&Span) -> Option<Key> + Sync> Fold for ByOwner<'_, K> {
+impl Fold for Vec<ByOwner<'_>> {
     fn add(&mut self, _: Part, spans: &[Span]) {
-        for span in spans {
-            if let Some(key) = (self.key_of)(span) {
-                self.sums.entry((key, self.owners.of(span.track))).or_default().add(span, self.range);
+        for ByOwner { wanted, range, owners, sums } in self {
+            for span in spans.iter().filter(|span| wanted.kinds[span.kind as usize]) {
+                let key = match wanted.by {
+                    By::Key | By::KeyAndName => Key::of(span),
+                    By::LabelAndGroup => Key { stack: StackId::NONE, ..Key::of(span) },
+                    By::Group => Key { kind: span.kind, label: Label::NONE, stack: StackId::NONE },
+                };
+                sums.entry((key, owners.of(span.track))).add(span, *range);
             }
         }
     }
 
-    fn merge(&mut self, other: Self) {
-        for (entry, stats) in other.sums {
-            self.sums.entry(entry).or_default().merge(&stats);
+    fn merge(&mut self, others: Self) {
+        for (ours, theirs) in self.iter_mut().zip(others) {
+            theirs.sums.entries().iter().for_each(|(entry, stats)| ours.sums.entry(*entry).merge(stats));
         }
     }
 }

@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::by_thread;
 use super::kind::TableKind;
-use super::row::Row;
+use super::row::{Row, StateTimes};
 use crate::analysis::nesting::{self, Nested, Visitor};
-use crate::analysis::sums::{self, Entry, Owner, Sums};
+use crate::analysis::sums::{self, By, Entry, Owner, Sums, Wanted};
 use crate::analysis::words;
 use crate::engine::{NumberedNames, Trace};
 use crate::model::{
-    Key, Kind, Label, Nanos, Progress, Result, Span, StackId, Stats, Tally, Texts, TimeRange, Track,
+    Key, Kind, Label, Nanos, Progress, Result, StackId, Stats, Tally, Texts, TimeRange, Track,
 };
 
 /// There may be a million rows, so a row that is just one entry of the tally is built only when it is asked for.
@@ -38,27 +39,26 @@ impl From<Row<'static>> for Slot {
     }
 }
 
-/// Also returns the tally that the slots refer to, if they do.
-pub(super) fn slots(
-    trace: &Trace,
-    table: TableKind,
-    range: TimeRange,
-    progress: &Progress,
-) -> Result<(Vec<Slot>, Option<Arc<Tally>>)> {
+/// The sums that a table is made of.
+pub(super) fn wanted(trace: &Trace, table: TableKind) -> Wanted {
     let counts = table.counts(trace);
-    let sums = match table {
-        _ if !trace.tally.has(&counts) => return Ok((Vec::new(), None)),
-        _ if table.is_by_name() => Sums::by_key(trace, range, progress)?,
-        TableKind::Gc => {
-            let key = |span: &Span| Key { stack: StackId::NONE, ..Key::of(span) };
-            let group = |track| Owner::group_of(trace, track);
-            Sums::by_owner(trace, range, progress, |span| counts(span.kind).then(|| key(span)), group)?
-        }
-        TableKind::Sched | TableKind::Runs => Sums::by_name(trace, range, progress, &counts)?,
-        _ => Sums::by_place(trace, range, progress, &counts)?,
+    match table {
+        _ if table.is_by_name() => Wanted::new(By::Key, counts),
+        TableKind::Groups => Wanted::new(By::Group, counts),
+        TableKind::Gc => Wanted::new(By::LabelAndGroup, counts),
+        TableKind::Sched | TableKind::Runs => Wanted::new(By::KeyAndName, counts),
+        _ => Wanted::by_place(trace, counts),
+    }
+}
+
+/// Also returns the tally that the slots refer to, if they do.
+pub(super) fn slots(trace: &Trace, table: TableKind, sums: Sums) -> (Vec<Slot>, Option<Arc<Tally>>) {
+    let counts = table.counts(trace);
+    let built = |(entry, stats): (Entry, Stats)| match table {
+        TableKind::Groups => by_thread::row(trace, entry.1, stats, StateTimes::default()).into(),
+        _ => row(trace, table, entry, Cow::Owned(stats)).into(),
     };
-    let built = |(entry, stats)| row(trace, table, entry, Cow::Owned(stats)).into();
-    Ok(match sums {
+    match sums {
         Sums::Folded(sums) => (sums.into_iter().map(built).collect(), None),
         Sums::Tallied(tally) => {
             let slot = |keys: &[Key]| match *keys {
@@ -73,7 +73,7 @@ pub(super) fn slots(
             slots.extend(rows().map(slot));
             (slots, Some(tally))
         }
-    })
+    }
 }
 
 pub fn row<'a>(trace: &Trace, table: TableKind, (key, owner): Entry, stats: Cow<'a, Stats>) -> Row<'a> {

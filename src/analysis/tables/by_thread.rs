@@ -50,21 +50,19 @@ pub(super) fn rows(
         };
         sums.entry(owner).and_modify(|(_, states)| states.threads += 1);
     }
-    let thread = trace.meta().vocabulary.thread;
-    let row = |(owner, (stats, states)): (Owner, (Stats, StateTimes))| {
-        // A thread's outermost span or its one long run is often unfinished, and its time is no less real.
-        let (total, stats) = (stats.time(), Cow::Owned(stats));
-        let row = match owner {
-            Owner::Anyone => {
-                Row::new(format!("({} other {thread}s)", text::count(states.threads)).into(), stats)
-            }
-            Owner::Named(name) if name.is_none() => Row::new("(no group)".into(), stats),
-            Owner::Named(name) => Row::new(trace.symbols().text(name), stats),
-            Owner::Track(track) => Row::of_thread(trace, track, stats),
-        };
-        Row { total, states, ..row }
+    Ok(sums.into_iter().map(|(owner, (stats, states))| row(trace, owner, stats, states)).collect())
+}
+
+pub(super) fn row(trace: &Trace, owner: Owner, stats: Stats, states: StateTimes) -> Row<'static> {
+    // A thread's outermost span or its one long run is often unfinished, and its time is no less real.
+    let (total, stats, thread) = (stats.time(), Cow::Owned(stats), trace.meta().vocabulary.thread);
+    let row = match owner {
+        Owner::Anyone => Row::new(format!("({} other {thread}s)", text::count(states.threads)).into(), stats),
+        Owner::Named(name) if name.is_none() => Row::new("(no group)".into(), stats),
+        Owner::Named(name) => Row::new(trace.symbols().text(name), stats),
+        Owner::Track(track) => Row::of_thread(trace, track, stats),
     };
-    Ok(sums.into_iter().map(row).collect())
+    Row { total, states, ..row }
 }
 
 /// Those that ran longest in the range or, in a trace without states, lived longest.

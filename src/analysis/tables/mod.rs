@@ -34,7 +34,7 @@ pub use subset::Subset;
 
 use by_key::Slot;
 
-use super::sums::Owner;
+use super::sums::{Owner, Sums};
 use crate::engine::Trace;
 use crate::model::{Nanos, Progress, Result, Tally, TimeRange};
 use crate::query::{Field, Grouping, Needle};
@@ -84,8 +84,32 @@ impl Table {
         Ok(table)
     }
 
+    /// Makes tables that have only counts, totals and quantiles, and so can mostly share one replay.
+    pub fn several(
+        trace: &Trace,
+        kinds: &[TableKind],
+        range: TimeRange,
+        progress: &Progress,
+    ) -> Result<Vec<Self>> {
+        let is_of_sums = |kind: TableKind| match kind {
+            TableKind::Groups => kind::has_states(trace),
+            _ => kind.can_be_grouped() && !kind.is_by_thread() && trace.tally.has(kind.counts(trace)),
+        };
+        let of_sums = kinds.iter().filter(|&&kind| is_of_sums(kind));
+        let wanted: Vec<_> = of_sums.map(|&kind| by_key::wanted(trace, kind)).collect();
+        let mut all_sums = Sums::several(trace, &wanted, range, progress)?.into_iter();
+        let table = |&kind: &TableKind| match is_of_sums(kind).then(|| all_sums.next()).flatten() {
+            Some(sums) => {
+                let (slots, tally) = by_key::slots(trace, kind, sums);
+                Ok(Self::of_slots(trace, kind, range, slots, tally))
+            }
+            None => Self::without_self_time(trace, kind, range, progress),
+        };
+        kinds.iter().map(table).collect()
+    }
+
     /// Leaves the self times at zero, which saves the replay that they take.
-    pub fn without_self_time(
+    fn without_self_time(
         trace: &Trace,
         kind: TableKind,
         range: TimeRange,
@@ -98,7 +122,8 @@ impl Table {
             TableKind::Snapshot => built(snapshot::rows(trace, range, progress)?),
             TableKind::Requests => built(requests::rows(trace, range, progress)?),
             TableKind::Gaps => built(gaps::rows(trace, range, progress)?),
-            _ => by_key::slots(trace, kind, range, progress)?,
+            _ if !trace.tally.has(kind.counts(trace)) => (Vec::new(), None),
+            _ => by_key::slots(trace, kind, Sums::new(trace, by_key::wanted(trace, kind), range, progress)?),
         };
         Ok(Self::of_slots(trace, kind, range, slots, tally))
     }

@@ -215,12 +215,6 @@ impl Profile {
     pub fn stacks(&self) -> impl Iterator<Item = &Node> {
         self.nodes.iter().filter(|node| node.count > 0 || node.weight > 0)
     }
-
-    /// Innermost first.
-    pub fn frames<'a>(&'a self, node: &'a Node) -> impl Iterator<Item = Frame> + 'a {
-        let caller = |node: &&Node| (node.parent != ROOT).then(|| &self.nodes[node.parent as usize]);
-        std::iter::successors(Some(node), caller).map(|node| node.frame)
-    }
 }
 
 fn without_line(frame: Frame) -> Frame {

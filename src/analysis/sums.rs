@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use crate::engine::{Fold, Part, Trace};
 use crate::model::{
-    Cache, FastKey, FastMap, Key, Kind, Label, Nanos, Progress, Result, Span, StackId, Stats, Symbols, Tally, TimeRange, Track,
+    Cache, FastKey, FastMap, Key, Kind, Label, Nanos, Progress, Result, Span, StackId, Stats, Symbols, Tally,
+    TimeRange, Track,
 };
 
 const CACHED_OWNERS: usize = 4096;

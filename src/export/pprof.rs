@@ -118,8 +118,17 @@ pub fn write(
     tables.pending.time_nanos = trace.meta().clocks.wall.map_or(0, |start| start.saturating_add(range.start));
     tables.pending.duration_nanos = range.duration();
     tables.flush(out)?;
-    for node in profile.stacks() {
-        let location_id = profile.frames(node).map(|frame| tables.location(frame)).collect();
+    // The nodes come depth first. `path` has those from the root to the latest, and `locations` their ids.
+    let (mut path, mut locations) = (Vec::new(), Vec::new());
+    for (number, node) in (0..).zip(&profile.nodes).skip(1) {
+        while path.pop_if(|caller| *caller != node.parent).is_some() {}
+        locations.truncate(path.len());
+        path.push(number);
+        locations.push(tables.location(node.frame));
+        if node.count == 0 && node.weight <= 0 {
+            continue;
+        }
+        let location_id = locations.iter().rev().copied().collect();
         let value = if types.len() > 1 { vec![node.count as i64, node.weight] } else { vec![node.weight] };
         tables.pending.sample.push(proto::Sample { location_id, value });
         tables.flush(out)?;

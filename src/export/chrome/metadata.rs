@@ -1,12 +1,14 @@
 //! The processes and threads of the output: their numbers, and the events that name them.
 
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::event::{Events, Thread};
+use super::event::{Events, Quoted, Thread};
 use super::lanes::{Lane, STATES};
+use super::texts::quoted;
 use crate::engine::Trace;
 use crate::model::{InputId, Kind, Result, Track, TrackClass, Value};
 
@@ -16,11 +18,11 @@ const MAX_KEPT_ID: u32 = 1 << 30;
 /// A process of the output: its input, its rank, then its name.
 type Process = (InputId, u8, Arc<str>);
 
-/// Writes the metadata events, and returns each lane's thread.
+/// Begins the file with the metadata events, and returns each lane's thread.
 ///
 /// The first lane of a thread or goroutine keeps its id if that is free. All other numbers are made
 /// up, and lie above those.
-pub fn write(trace: &Trace, lanes: &[Lane], events: &mut Events) -> Result<Vec<Thread>> {
+pub fn write(trace: &Trace, lanes: &[Lane], out: &mut dyn Write) -> Result<Vec<Thread>> {
     let mut processes = BTreeMap::<Process, Vec<u32>>::new();
     for (at, lane) in (0..).zip(lanes) {
         processes.entry(process_of(trace, lane.track)).or_default().push(at);
@@ -41,7 +43,7 @@ pub fn write(trace: &Trace, lanes: &[Lane], events: &mut Events) -> Result<Vec<T
         last_id
     };
 
-    let mut position = 0;
+    let (mut events, mut position) = (Events::first(), 0);
     for ((input, _, name), members) in processes {
         let pid = fresh_id();
         let has_several_files = trace.inputs.files.len() > 1;
@@ -50,7 +52,7 @@ pub fn write(trace: &Trace, lanes: &[Lane], events: &mut Events) -> Result<Vec<T
         } else {
             name
         };
-        write_name(events, "process", Thread { pid, tid: pid }, &process, pid)?;
+        add_name(&mut events, "process", Thread { pid, tid: pid }, &process, pid);
         for at in members.into_iter().map(|at| at as usize) {
             let (lane, own_id) = (&lanes[at], threads[at].tid);
             if lane.kind.is_async() || lane.kind == Kind::Counter {
@@ -59,17 +61,19 @@ pub fn write(trace: &Trace, lanes: &[Lane], events: &mut Events) -> Result<Vec<T
             }
             threads[at] = Thread { pid, tid: if own_id == 0 { fresh_id() } else { own_id } };
             position += 1;
-            write_name(events, "thread", threads[at], &lane_name(trace, lane, own_id), position)?;
+            add_name(&mut events, "thread", threads[at], &lane_name(trace, lane, own_id), position);
+            events.flush(out)?;
         }
     }
+    events.flush(out)?;
     Ok(threads)
 }
 
-fn write_name(events: &mut Events, what: &str, thread: Thread, name: &str, position: u32) -> Result<()> {
-    let name = [("name".into(), Value::Text(name.into()))];
-    events.add("M", &format!("{what}_name"), thread).arguments(&name).end()?;
-    let position = [("sort_index".into(), Value::Unsigned(position.into()))];
-    events.add("M", &format!("{what}_sort_index"), thread).arguments(&position).end()
+fn add_name(events: &mut Events, what: &str, thread: Thread, name: &str, position: u32) {
+    for (key, value) in [("name", Value::Text(name.into())), ("sort_index", Value::Unsigned(position.into()))]
+    {
+        events.add(b'M', Quoted(&quoted(&format!("{what}_{key}"))), thread).argument(key, &value).end();
+    }
 }
 
 fn process_of(trace: &Trace, track: Track) -> Process {

@@ -144,7 +144,19 @@ pub fn assert_windows_match(bytes: &[u8], reading: &Reading) {
             &sliced.inputs,
             whole.extent().end / (2 + 3 * reading.slices as Nanos) + 1,
         );
+        assert_arguments_match(&sliced);
     });
+}
+
+/// An argument that is asked for alone, as by a filter, is the one that the span's whole list has.
+fn assert_arguments_match(trace: &Trace) {
+    let spans = window(trace, TimeRange::ALL, |_| true);
+    for span in spans.iter().step_by(spans.len() / 100 + 1) {
+        let arguments = trace.arguments(span);
+        for argument @ (key, _) in &arguments {
+            assert!(trace.inputs.arguments_on_path(span, key).contains(argument), "{key} of {span:?}");
+        }
+    }
 }
 
 /// Shows the first difference rather than two long lists.

@@ -22,7 +22,13 @@ pub struct FieldDecoder<'a> {
 }
 
 impl FieldDecoder<'_> {
-    pub fn fields(&self, layout: &EventLayout, payload: &[u8]) -> Vec<Field<'static>> {
+    /// `is_wanted` gets the names that the event's format has for its fields.
+    pub fn fields(
+        &self,
+        layout: &EventLayout,
+        payload: &[u8],
+        is_wanted: &dyn Fn(&str) -> bool,
+    ) -> Vec<Field<'static>> {
         let field = |format: &FieldFormat| {
             let (name, value) = match (layout.role, format.name.as_str()) {
                 (Role::Marker, "buf") => {
@@ -40,7 +46,7 @@ impl FieldDecoder<'_> {
             };
             Some((name.to_string().into(), value))
         };
-        layout.fields.iter().filter_map(field).collect()
+        layout.fields.iter().filter(|format| is_wanted(&format.name)).filter_map(field).collect()
     }
 
     fn state(&self, layout: &EventLayout, payload: &[u8]) -> Option<Value<'static>> {

@@ -100,6 +100,19 @@ pub fn describe(span: &Span, fields_at: impl Fn(u64) -> Option<Vec<Field<'static
     }
 }
 
+/// Whether [`describe`] needs an event's field, to give the argument that `path` begins with.
+pub fn is_needed_for(path: &str, field: &str) -> bool {
+    path.starts_with(field)
+        || match field {
+            "prev_state" => true,
+            "prev_prio" | "next_prio" => path == "priority",
+            "prev_comm" | "prev_pid" => path == "after",
+            "next_comm" | "next_pid" => path == "then",
+            "buf" | "fmt" | "str" => path == "message",
+            _ => false,
+        }
+}
+
 /// What a switch says of the state that it began, from the side of that state's thread.
 fn switch_fields(span: &Span, fields: &[Field<'static>]) -> Vec<Field<'static>> {
     let get = |wanted: &str| fields.iter().find(|(key, _)| key == wanted).map(|(_, value)| value.clone());

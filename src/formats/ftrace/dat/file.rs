@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::buffer::{Buffer, MAX_BATCH_BYTES};
 use super::header::{Header, Table};
+use super::recent::RecentBatches;
 use crate::formats::kernel::bytes::Endian;
 use crate::formats::kernel::event::Contents;
 use crate::formats::kernel::format::{EventFormats, EventLayout};
@@ -40,6 +41,7 @@ pub struct DatFile {
     pub instances_with_switches: Vec<String>,
     pub pid_filter: PidFilter,
     pub tracks: Tracks,
+    pub recent_batches: RecentBatches,
     /// These two tables are large, and are parsed when they are first needed.
     pub kernel_symbols: OnceLock<KernelSymbols>,
     pub printk_formats: OnceLock<FxHashMap<u64, String>>,

@@ -8,7 +8,7 @@
 //! |---|---|
 //! | [`block`], [`header`] | Where the tables and buffers are, and their compression |
 //! | [`ring`], [`buffer`] | The records in a page, and the batches of pages in a buffer |
-//! | [`file`], [`replay`] | A scanned file, and its spans |
+//! | [`file`], [`replay`], [`recent`] | A scanned file, its spans, and the batches that their arguments are read from |
 //! | [`probe`], [`mod@scan`], [`reader`] | What the scan reads of the events, and the entry points |
 
 mod block;
@@ -17,6 +17,7 @@ mod file;
 mod header;
 mod probe;
 mod reader;
+mod recent;
 mod replay;
 mod ring;
 mod scan;

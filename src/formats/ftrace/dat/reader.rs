@@ -34,7 +34,11 @@ impl Reader for DatFile {
     }
 
     fn arguments(&self, span: &Span) -> Vec<Field<'static>> {
-        tracks::describe(span, |locator| self.fields_at(tracks::position_of(locator)?))
+        tracks::describe(span, |locator| self.fields_at(locator, &|_| true))
+    }
+
+    fn arguments_on_path(&self, span: &Span, path: &str) -> Vec<Field<'static>> {
+        tracks::describe(span, |locator| self.fields_at(locator, &|field| tracks::is_needed_for(path, field)))
     }
 
     fn track_name(&self, track: Track, facts: &TrackFacts) -> TrackName {
@@ -55,20 +59,28 @@ impl Reader for DatFile {
 }
 
 impl DatFile {
-    fn fields_at(&self, position: u64) -> Option<Vec<Field<'static>>> {
+    fn fields_at(&self, locator: u64, is_wanted: &dyn Fn(&str) -> bool) -> Option<Vec<Field<'static>>> {
+        let position = tracks::position_of(locator)?;
         let (batch, offset) = ((position >> OFFSET_BITS) as usize, position as usize % MAX_BATCH_BYTES);
-        let buffer =
-            self.buffers[..self.buffers.partition_point(|buffer| buffer.first_batch <= batch)].last()?;
-        let block = &buffer.batches.get(batch - buffer.first_batch)?.block;
-        let pages = block.read(self.source.bytes(), MAX_BATCH_BYTES).ok()?;
-        let payload = &pages[ring::payload_at(&pages, offset, self.endian)?];
-        Some(self.fields(self.layout(Common::of(payload, self.endian).id)?, payload))
+        let buffer = self.buffers.partition_point(|buffer| buffer.first_batch <= batch).checked_sub(1)?;
+        let batch = batch - self.buffers[buffer].first_batch;
+        let block = &self.buffers[buffer].batches.get(batch)?.block;
+        self.recent_batches.with_pages(self.source.bytes(), block, (buffer, batch), |pages| {
+            let payload = &pages[ring::payload_at(pages, offset, self.endian)?];
+            Some(self.fields(self.layout(Common::of(payload, self.endian).id)?, payload, is_wanted))
+        })
     }
 
-    fn fields(&self, layout: &EventLayout, payload: &[u8]) -> Vec<Field<'static>> {
+    fn fields(
+        &self,
+        layout: &EventLayout,
+        payload: &[u8],
+        is_wanted: &dyn Fn(&str) -> bool,
+    ) -> Vec<Field<'static>> {
         let function = &|address| self.kernel_symbols().name(address).into();
         let string = &|address| self.printk_formats().get(&address).cloned();
-        FieldDecoder { endian: self.endian, long: self.long, function, string }.fields(layout, payload)
+        FieldDecoder { endian: self.endian, long: self.long, function, string }
+            .fields(layout, payload, is_wanted)
     }
 
     fn list(&self, buffer: &Buffer, visit: Visit) -> ControlFlow<()> {
@@ -76,7 +88,7 @@ impl DatFile {
         while let Some(entry) = cursor.take() {
             let (payload, record) = (cursor.payload(&entry), &entry.record);
             let Common { id, pid, .. } = record.common;
-            let own = self.layout(id).into_iter().flat_map(|layout| self.fields(layout, payload));
+            let own = self.layout(id).into_iter().flat_map(|layout| self.fields(layout, payload, &|_| true));
             let fields = listed_fields(buffer.location.cpu, buffer.location.instance.as_bytes(), own);
             let bytes = record.payload.end - record.offset;
             self.source.consumed(bytes);

@@ -11,6 +11,7 @@ use super::buffer::{self, Buffer, MAX_BATCH_BYTES};
 use super::file::DatFile;
 use super::header::{Header, Table};
 use super::probe::{self, Probe};
+use super::recent::RecentBatches;
 use super::ring;
 use crate::formats::ftrace::text;
 use crate::formats::kernel::event::Contents;
@@ -63,6 +64,7 @@ pub fn scan(context: &ScanContext) -> Result<Input> {
         tracks: Tracks { symbols: Arc::clone(&context.symbols), threads, cpus: cpus.len() },
         kernel_symbols: OnceLock::new(),
         pid_filter: PidFilter::default(),
+        recent_batches: RecentBatches::default(),
         printk_formats: OnceLock::new(),
     };
     let by_marker = read_events(&mut reader, context, first)?;

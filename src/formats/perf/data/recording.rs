@@ -118,7 +118,11 @@ impl Recording for PerfData {
         if let Some(Payload { layout, bytes, endian }) = self.payload(sample.type_index, sample.payload) {
             let function = &|address| self.kernel_function(address);
             let string = &|address| self.tracing.strings.get(&address).cloned();
-            return FieldDecoder { endian, long: self.tracing.long, function, string }.fields(layout, bytes);
+            return FieldDecoder { endian, long: self.tracing.long, function, string }.fields(
+                layout,
+                bytes,
+                &|_| true,
+            );
         }
         let offsets = self.attrs.all[sample.type_index].sample;
         let field = |(name, at): (&'static str, usize)| {

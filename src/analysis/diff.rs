@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::tables::{Row, Table, TableKind};
 use crate::engine::Trace;
-use crate::model::{Kind, Nanos, Progress, Result, TimeRange};
+use crate::model::{CompactSort, Kind, Nanos, Progress, Result, TimeRange};
 
 const SECOND: f64 = 1e9;
 
@@ -145,7 +145,7 @@ fn changes<'a>(old: &'a [NamedRow], new: &'a [NamedRow], per: Per) -> Vec<Change
         changes.push(Change { old: Some(old), new: new.next_if(|new| new.key() == old.key()) });
     }
     changes.extend(new.map(added));
-    changes.sort_by(|a, b| b.added_time(per).abs().total_cmp(&a.added_time(per).abs()));
+    changes.compact_sort_by(|a, b| b.added_time(per).abs().total_cmp(&a.added_time(per).abs()));
     changes
 }
 

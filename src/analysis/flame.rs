@@ -9,7 +9,7 @@ use super::call_tree::{self, Node};
 use super::profile::{Profile, ProfileKind, Weight};
 use super::sums;
 use crate::engine::Trace;
-use crate::model::{Label, Nanos, Symbols};
+use crate::model::{CompactSort, Label, Nanos, Symbols};
 use crate::query::Needle;
 
 /// The profiles that the trace has. `cpu` is listed only where there are samples, so that a wait inside a
@@ -206,7 +206,7 @@ impl Flame {
         found.own = callees.remove(&function).unwrap_or(0);
         let ranked = |sums: FxHashMap<Label, i64>| {
             let mut sums: Vec<_> = sums.into_iter().filter(|&(_, weight)| weight > 0).collect();
-            sums.sort_by_cached_key(|&(function, weight)| (Reverse(weight), symbols.text(function)));
+            sums.compact_sort_by_cached_key(|&(function, weight)| (Reverse(weight), symbols.text(function)));
             sums
         };
         Neighbours { callers: ranked(callers), callees: ranked(callees), ..found }

@@ -4,7 +4,7 @@
 use parking_lot::Mutex;
 
 use crate::engine::{Part, Trace};
-use crate::model::{Flags, Kind, Nanos, Progress, Result, Span, TimeRange, Track, text};
+use crate::model::{CompactSort, Flags, Kind, Nanos, Progress, Result, Span, TimeRange, Track, text};
 use crate::query::when;
 
 /// The range is measured in at most this many cells, each a power of ten long.
@@ -106,7 +106,7 @@ impl GcSpans {
         for &part in parts {
             trace.read(part, range, &mut |spans| spans.iter().for_each(&mut add))?;
         }
-        work.assists.sort_unstable_by_key(|span| (span.track, span.start, span.end));
+        work.assists.compact_sort_by_key(|span| (span.track, span.start, span.end));
         Ok(work)
     }
 

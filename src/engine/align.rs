@@ -1,7 +1,7 @@
 //! Puts inputs on one clock, by their clock anchors: first those of each file, then the files.
 
 use crate::formats::{ClockAnchors, Input};
-use crate::model::{MAX_TIME, Nanos, TimeRange, Warnings, text};
+use crate::model::{CompactSort, MAX_TIME, Nanos, TimeRange, Warnings, text};
 
 /// Two readings of the time of day, on one host and in one boot, drift apart by less than this.
 const MAX_DRIFT: u64 = 10_000_000_000;
@@ -170,7 +170,7 @@ pub fn share_host(reference: &Input, other: &Input, later_by: Nanos, is_by_hand:
 fn close_gaps(files: &[FileClock], places: &mut [(Nanos, AlignedBy)], warnings: &mut Warnings) {
     let recorded = files.iter().fold(0, |sum: Nanos, file| sum.saturating_add(file.duration));
     let mut in_order: Vec<usize> = (0..files.len()).collect();
-    in_order.sort_by_key(|&file| places[file].0);
+    in_order.compact_sort_by_key(|&file| places[file].0);
     let (mut covered, mut moved_by, mut first_gap) = (TimeRange::at(places[in_order[0]].0), 0, None);
     for file in in_order {
         let (start, gap) = (places[file].0, places[file].0 - covered.end);

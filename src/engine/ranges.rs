@@ -2,12 +2,10 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use rayon::prelude::*;
-
 use super::activity::Activity;
 use super::trace::Trace;
 use crate::formats::sink::SliceOutput;
-use crate::model::{InputId, Progress, Result, Span, TimeRange};
+use crate::model::{InputId, Progress, Result, Span, TimeRange, parallel};
 
 /// Part of a slice is cached only if the slice lasts at least this many times as long as the range asked for.
 const MIN_ZOOM_TO_CACHE: i64 = 4;
@@ -137,8 +135,7 @@ impl Trace {
         if workers <= 1 {
             return work(0);
         }
-        let states: Result<Vec<S>> = (0..workers).into_par_iter().with_max_len(1).map(work).collect();
-        let merged = states?.into_iter().reduce(|mut all, state| {
+        let merged = parallel::try_map(0..workers, work)?.into_iter().reduce(|mut all, state| {
             merge(&mut all, state);
             all
         });

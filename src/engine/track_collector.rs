@@ -12,7 +12,9 @@ use parking_lot::Mutex;
 use super::inputs::Inputs;
 use super::placement::Placement;
 use crate::formats::sink::SliceOutput;
-use crate::model::{Aggregator, FastMap, Result, Span, Tally, Track, TrackFacts, TrackInfo, Usage};
+use crate::model::{
+    Aggregator, CompactSort, FastMap, Result, Span, Tally, Track, TrackFacts, TrackInfo, Usage,
+};
 use crate::spill::{Prepare, TRACK_STORE_SHARE, TrackList, TrackRun, TrackStore};
 
 /// For each so many bytes of the budget, one track may stay in memory although it has ended.
@@ -82,7 +84,7 @@ impl TrackCollector {
         tally: &Mutex<Tally>,
     ) -> Result<TrackRun> {
         let (mut ended, mut running) = (take(&mut output.ended), aggregator.take_running());
-        ended.sort_by_key(|(track, _)| *track);
+        ended.compact_sort_by_key(|(track, _)| *track);
         let run = self.store.pack(&mut ended.into_iter().map(|(track, facts)| {
             let mut info = placement.info(track, facts);
             info.usage.running = running.get_mut(info.track).map(take).unwrap_or_default();
@@ -147,7 +149,7 @@ impl TrackCollector {
 }
 
 fn sort(tracks: &mut [TrackInfo]) {
-    tracks.sort_unstable_by_key(|info| info.track);
+    tracks.compact_sort_by_key(|info| info.track);
 }
 
 /// Gives each of `tracks` its usage, and adds those that have nothing else.

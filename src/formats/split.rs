@@ -2,10 +2,8 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
-
 use super::ScanContext;
-use crate::model::Result;
+use crate::model::{Result, parallel};
 
 /// Parses `range` of the source in chunks, and hands the results to `take` in file order.
 ///
@@ -28,7 +26,6 @@ pub fn parse_chunks<T: Send>(
     let mut boundary = range.start;
     while boundary < range.end {
         let round = boundary..range.end.min(boundary.saturating_add(round_bytes));
-        let starts: Vec<usize> = round.clone().step_by(chunk_bytes).collect();
         let attempt = |start: usize| {
             let chunk = start..round.end.min(start.saturating_add(chunk_bytes));
             let guessed = match start {
@@ -41,8 +38,7 @@ pub fn parse_chunks<T: Send>(
             context.progress.advance(chunk.len() as u64);
             (chunk.end, parsed)
         };
-        let attempts: Vec<_> = starts.into_par_iter().with_max_len(1).map(attempt).collect();
-        for (chunk_end, parsed) in attempts {
+        for (chunk_end, parsed) in parallel::map(round.clone().step_by(chunk_bytes), attempt) {
             context.progress.check()?;
             if boundary >= chunk_end {
                 continue;

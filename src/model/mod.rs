@@ -8,6 +8,7 @@
 //! | `histogram`, `stats`, `tally`, `singles`, `aggregator` | Sums of spans by kind, name and stack |
 //! | `cache`, `fast_map`, `position_index`, `track_set` | The caches and hash tables for hot loops |
 //! | `error`, `warnings`, `limits`, `progress` | Errors, warnings, size limits, progress and cancellation |
+//! | `sort`, `parallel` | Sorts and parallel loops that share their code, to keep the binary small |
 //! | `text` | Lengths, sizes and counts as text, and text made safe to print |
 
 mod aggregator;
@@ -17,6 +18,7 @@ mod fast_map;
 mod histogram;
 mod limits;
 mod meaning;
+pub mod parallel;
 mod position_index;
 mod progress;
 mod raw;
@@ -42,6 +44,7 @@ pub use meaning::{FrameRole, Purpose, WaitReason};
 pub use position_index::PositionIndex;
 pub use progress::Progress;
 pub use raw::{EventType, Field, RawEvent, Value};
+pub use sort::CompactSort;
 pub use span::{Flags, Kind, NO_CPU, Span};
 pub use stats::Stats;
 pub use symbols::{Frame, Label, LabelCache, StackId, Symbols};

@@ -11,7 +11,8 @@ use super::text::Needle;
 use crate::engine::{Inputs, Trace};
 use crate::formats::TrackName;
 use crate::model::{
-    Frame, InputId, Key, Kind, Label, NO_CPU, Nanos, Span, StackId, Track, TrackClass, TrackFacts, TrackSet,
+    CompactSort, Frame, InputId, Key, Kind, Label, NO_CPU, Nanos, Span, StackId, Track, TrackClass,
+    TrackFacts, TrackSet,
 };
 
 /// Tells whether a span of one trace matches a [`Query`].
@@ -143,7 +144,7 @@ impl Node {
     /// Joins nodes by `All` or `Any`.
     fn joined(join: fn(Vec<Self>) -> Self, nodes: impl IntoIterator<Item = Self>) -> Self {
         let mut nodes: Vec<Self> = nodes.into_iter().collect();
-        nodes.sort_by_key(Self::cost);
+        nodes.compact_sort_by_key(Self::cost);
         if nodes.len() == 1 { nodes.remove(0) } else { join(nodes) }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::field::{self, Field};
 use crate::engine::Trace;
-use crate::model::{Progress, Result, Span, TimeRange, Value};
+use crate::model::{CompactSort, Progress, Result, Span, TimeRange, Value};
 
 /// How many spans' arguments are decoded to learn the usual keys.
 const SAMPLED_SPANS: usize = 4096;
@@ -108,6 +108,6 @@ fn nearest(wanted: &str, keys: BTreeSet<String>) -> Vec<String> {
     let mut names: Vec<String> = keys.chain(fields.map(Into::into)).collect();
     let wanted = wanted.to_lowercase();
     let likeness = |name: &str| strsim::jaro_winkler(&name.to_lowercase(), &wanted);
-    names.sort_by(|one, other| likeness(other).total_cmp(&likeness(one)));
+    names.compact_sort_by(|one, other| likeness(other).total_cmp(&likeness(one)));
     names.into_iter().take(SUGGESTIONS).map(|name| format!("`{name}`")).collect()
 }

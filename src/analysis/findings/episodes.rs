@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::context::{Context, by_length, total};
 use super::draft::{Draft, MILLISECOND};
-use crate::model::{Nanos, Span, TimeRange, Track};
+use crate::model::{CompactSort, Nanos, Span, TimeRange, Track};
 use crate::query::when;
 
 /// Spans this close together are always one episode.
@@ -117,7 +117,7 @@ impl Crowd {
         let each = spans.iter().map(|span| Episode { range: span.range(), weight: span.duration() as f64 });
         let recurrence = Recurrence::of(&joined(each), within)?;
         spans.retain(|span| recurrence.worst.range.covers(span.range()));
-        spans.sort_by_key(by_length);
+        spans.compact_sort_by_key(by_length);
         Some(Self { recurrence, spans })
     }
 

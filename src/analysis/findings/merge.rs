@@ -6,7 +6,7 @@ use super::context::total;
 use super::draft::{Depth, Draft, SEVERE, Title};
 use super::finding::{FindingKind, Severity};
 use crate::engine::Trace;
-use crate::model::TimeRange;
+use crate::model::{CompactSort, TimeRange};
 
 const MAX_FINDINGS: usize = 12;
 /// How many of its effects a finding tells.
@@ -23,7 +23,7 @@ struct Merged {
 /// Worst first. A draft explains only others of its own set.
 pub fn by_cause(trace: &Trace, sets: Vec<Vec<Draft>>) -> Vec<Draft> {
     let mut merged: Vec<Merged> = sets.into_iter().flat_map(|drafts| within_set(trace, drafts)).collect();
-    merged.sort_by_key(|Merged { draft, .. }| Reverse((draft.severity, draft.harm)));
+    merged.compact_sort_by_key(|Merged { draft, .. }| Reverse((draft.severity, draft.harm)));
     merged.into_iter().take(MAX_FINDINGS).map(Merged::finish).collect()
 }
 
@@ -31,7 +31,7 @@ fn within_set(trace: &Trace, mut drafts: Vec<Draft>) -> Vec<Merged> {
     drop_across_lost_events(&mut drafts);
     mark_backlogs(&mut drafts);
     prefer_gc(trace, &mut drafts);
-    drafts.sort_by_cached_key(|draft| {
+    drafts.compact_sort_by_cached_key(|draft| {
         let is_minor = draft.severity == Severity::Low && draft.depth != Depth::Host;
         (is_minor, draft.depth, Reverse(draft.harm), draft.kind, draft.range.start, draft.title.to_string())
     });

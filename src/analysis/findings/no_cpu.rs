@@ -15,7 +15,7 @@ use crate::analysis::why::{ProcessorWaits, RanInstead, Timelines};
 use crate::analysis::words;
 use crate::engine::Trace;
 use crate::model::text::duration;
-use crate::model::{InputId, Kind, Nanos, Progress, Result, Span, TimeRange, Track, TrackClass};
+use crate::model::{CompactSort, InputId, Kind, Nanos, Progress, Result, Span, TimeRange, Track, TrackClass};
 
 /// Shorter waits happen all the time.
 const MIN_WAIT: Nanos = 300_000;
@@ -164,7 +164,7 @@ impl<'a> Program<'a> {
             process.and_modify(|sum| sum.time = sum.time.saturating_add(thread.time)).or_insert(thread);
         }
         let mut rivals: Vec<RanInstead> = processes.into_values().collect();
-        rivals.sort_by_key(|rival| (Reverse(rival.time), rival.longest.track));
+        rivals.compact_sort_by_key(|rival| (Reverse(rival.time), rival.longest.track));
         Ok(rivals)
     }
 
@@ -217,7 +217,7 @@ fn losses(timelines: &Timelines, range: TimeRange) -> Vec<(Span, TimeRange)> {
         let parts = own.outside(wait.range().intersection(range));
         losses.extend(parts.filter(|part| part.duration() >= MIN_WAIT).map(|part| (*wait, part)));
     }
-    losses.sort_by_key(|(wait, part)| (part.start, wait.track));
+    losses.compact_sort_by_key(|(wait, part)| (part.start, wait.track));
     losses
 }
 

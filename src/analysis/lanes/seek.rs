@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::cell::by_length;
 use super::lane::Lane;
 use crate::engine::{Part, Trace};
-use crate::model::{Flags, Kind, Label, Nanos, Progress, Result, Span, TimeRange};
+use crate::model::{CompactSort, Flags, Kind, Label, Nanos, Progress, Result, Span, TimeRange};
 
 /// Toward the end of the trace, or toward its start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,7 +76,7 @@ impl Seeker<'_> {
         let earliest =
             |part: &Part| (sign * self.trace.reach(*part).start).min(sign * self.trace.reach(*part).end);
         let mut parts = self.trace.parts(range);
-        parts.sort_by_key(earliest);
+        parts.compact_sort_by_key(earliest);
         let (mut rest, mut found, mut slices) = (&parts[..], None::<((Nanos, T), Span)>, 1);
         while rest
             .first()

@@ -15,7 +15,7 @@ use super::timelines::Timelines;
 use crate::analysis::lanes::Seeker;
 use crate::analysis::snapshot::Snapshot;
 use crate::engine::Trace;
-use crate::model::{Flags, Key, Kind, Nanos, Progress, Result, Span, StackId, Stats, Track};
+use crate::model::{CompactSort, Flags, Key, Kind, Nanos, Progress, Result, Span, StackId, Stats, Track};
 
 const MAX_STEPS: usize = 6;
 const MAX_LINKS: usize = 16;
@@ -95,7 +95,7 @@ pub fn explain(trace: &Trace, span: Span, progress: &Progress) -> Result<Explana
     };
     if let Some(kernel) = &kernel {
         ran_instead.extend(kernel.processor_waits().ran_instead(trace, progress)?);
-        ran_instead.sort_by_key(|ran| Reverse(ran.time));
+        ran_instead.compact_sort_by_key(|ran| Reverse(ran.time));
     }
     let is_work = matches!(span.kind, Kind::Span | Kind::Task);
     Ok(Explanation {

@@ -7,7 +7,9 @@ use rustc_hash::FxHashMap;
 
 use super::timelines::Timelines;
 use crate::engine::Trace;
-use crate::model::{Kind, Label, Nanos, Span, StackId, TimeRange, Track, TrackClass, WaitReason};
+use crate::model::{
+    CompactSort, Kind, Label, Nanos, Span, StackId, TimeRange, Track, TrackClass, WaitReason,
+};
 
 /// Bounds the work on a trace whose wake-ups form a circle.
 const MAX_STEPS: usize = 1 << 16;
@@ -95,7 +97,7 @@ impl<'a> CriticalPath<'a> {
             };
         }
         let mut sums: Vec<_> = sums.into_values().collect();
-        sums.sort_by_key(|(position, sum)| (Reverse(sum.time), *position));
+        sums.compact_sort_by_key(|(position, sum)| (Reverse(sum.time), *position));
         sums.into_iter().map(|(_, sum)| sum).collect()
     }
 

@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::timelines::Timelines;
 use crate::engine::Trace;
-use crate::model::{Kind, Nanos, Progress, Result, Span, TimeRange, Track};
+use crate::model::{CompactSort, Kind, Nanos, Progress, Result, Span, TimeRange, Track};
 
 /// One thread's runs during another's waits.
 #[derive(Clone, Copy, Debug)]
@@ -61,7 +61,7 @@ impl ProcessorWaits {
                 timelines.states(thread, range).iter().filter(|state| state.kind == Kind::Runnable);
             waits.extend(runnable.map(|wait| Wait::of(timelines, wait, range)));
         }
-        waits.sort_by_key(|wait| (wait.range.start, wait.range.end));
+        waits.compact_sort_by_key(|wait| (wait.range.start, wait.range.end));
         Self(waits)
     }
 
@@ -121,7 +121,7 @@ impl Threads {
 
     fn ranked(self) -> Vec<RanInstead> {
         let mut threads: Vec<RanInstead> = self.0.into_values().collect();
-        threads.sort_by_key(|thread| (Reverse(thread.time), thread.longest.track));
+        threads.compact_sort_by_key(|thread| (Reverse(thread.time), thread.longest.track));
         threads
     }
 }

@@ -9,7 +9,7 @@ use super::timelines::Timelines;
 use crate::analysis::range_set::RangeSet;
 use crate::analysis::words;
 use crate::engine::{Fold, Part, Trace};
-use crate::model::{Kind, Label, Nanos, Progress, Result, Span, TimeRange, Track};
+use crate::model::{CompactSort, Kind, Label, Nanos, Progress, Result, Span, TimeRange, Track};
 
 /// The kinds of span whose time is taken out of some states and listed apart. Where two overlap, the
 /// earlier in this list gets the time.
@@ -88,7 +88,9 @@ impl Shares {
 
     fn ranked(self, trace: &Trace) -> Vec<StateTime> {
         let mut shares: Vec<StateTime> = self.0.into_values().collect();
-        shares.sort_by_key(|share| (Reverse(share.time), share.kind, trace.symbols().text(share.label)));
+        shares.compact_sort_by_key(|share| {
+            (Reverse(share.time), share.kind, trace.symbols().text(share.label))
+        });
         shares
     }
 }

@@ -29,14 +29,13 @@ use std::thread;
 pub use estimate::estimate_bytes;
 use lanes::Lanes;
 use placer::{PlacedSpan, Placer};
-use rayon::prelude::*;
 use serde::Serialize;
 use stacks::FrameTree;
 use writer::Writer;
 
 use super::output::write_failed;
 use crate::engine::Trace;
-use crate::model::{Error, Kind, Nanos, Progress, Result, Span, TimeRange};
+use crate::model::{Error, Kind, Nanos, Progress, Result, Span, TimeRange, parallel};
 use crate::report::json;
 use crate::spill::{Sorted, Sorter};
 
@@ -118,7 +117,7 @@ fn write_batches(
     let mut writers: [_; WRITERS] = std::array::from_fn(|_| Writer::new(trace, range));
     for batch in batches {
         let mut shares: Vec<_> = writers.iter_mut().zip(batch.chunks(BATCH_SPANS / WRITERS)).collect();
-        shares.par_iter_mut().for_each(|(writer, spans)| writer.add(spans));
+        parallel::map(&mut shares, |(writer, spans)| writer.add(spans));
         for (writer, mut left) in shares {
             while writer.events.size() > 0 {
                 writer.events.flush(out)?;

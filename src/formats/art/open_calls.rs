@@ -9,7 +9,7 @@ use super::decoder::Decoder;
 use super::item::{Action, Record};
 use super::tables::Tables;
 use crate::formats::ScanContext;
-use crate::model::{Result, text};
+use crate::model::{CompactSort, Result, text};
 
 const NAMED_THREADS: usize = 3;
 const NAMED_CALLS: usize = 3;
@@ -52,7 +52,7 @@ pub fn describe(
     let name =
         |id: u32| tables.threads.get(&id).map_or_else(|| format!("thread {id}"), |name| name.to_string());
     let mut open: Vec<_> = threads.into_iter().filter(|(_, stack)| !stack.pushed.is_empty()).collect();
-    open.sort_by_cached_key(|&(id, _)| name(id) != "main");
+    open.compact_sort_by_cached_key(|&(id, _)| name(id) != "main");
     let clause = |(id, stack): &(u32, StackChange)| {
         let calls =
             stack.pushed.iter().rev().take(NAMED_CALLS).map(|&method| tables.method_name(bytes, method));

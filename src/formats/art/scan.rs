@@ -2,8 +2,6 @@
 
 use std::ops::{ControlFlow, Range};
 
-use rayon::prelude::*;
-
 use super::clock::{HALF_WRAP, INTERLEAVING_SLACK, Unit, Unwrapper};
 use super::decoder::{Decoder, Framing};
 use super::header::Header;
@@ -12,7 +10,7 @@ use super::open_calls;
 use super::packets::{self, Block, Packet};
 use super::tables::Tables;
 use crate::formats::{ScanContext, split};
-use crate::model::{Error, Nanos, Result, TimeRange, Warnings, text};
+use crate::model::{Error, Nanos, Result, TimeRange, Warnings, parallel, text};
 
 const SLICE_BYTES: usize = 4 << 20;
 /// The scan reads in smaller pieces than slices, so that less of the file is resident at once.
@@ -215,7 +213,7 @@ impl Index {
             Ok((ChunkSummary { definitions: Vec::new(), ..summary }, stop))
         };
         let mut all = ChunkSummary::new();
-        for (summary, slice_stop) in self.slices.par_iter().map(summary).collect::<Result<Vec<_>>>()? {
+        for (summary, slice_stop) in parallel::try_map(&self.slices, summary)? {
             all.absorb(summary);
             if let Stop::Cut(_) = slice_stop {
                 stop = slice_stop;

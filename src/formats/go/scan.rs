@@ -10,7 +10,7 @@ use super::generation::{Generation, ScannedTrace};
 use super::header::{self, HEADER_BYTES, Version};
 use super::{v1, v2};
 use crate::formats::{ScanContext, terminal};
-use crate::model::{Error, Result, Warnings};
+use crate::model::{CompactSort, Error, Result, Warnings};
 
 /// No batch or event is longer, so one that was cut short hides no more than this of what follows.
 const MAX_ITEM_BYTES: usize = 2 << 20;
@@ -100,7 +100,7 @@ fn join(trace: &mut ScannedTrace, snapshot: ScannedTrace) {
     trace.generations.extend(snapshot.generations);
     trace
         .generations
-        .sort_by_key(|generation| (generation.number, std::cmp::Reverse(generation.bytes.len())));
+        .compact_sort_by_key(|generation| (generation.number, std::cmp::Reverse(generation.bytes.len())));
     trace.generations.dedup_by_key(|generation| generation.number);
     trace.warnings.merge(snapshot.warnings);
 }

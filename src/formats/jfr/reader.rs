@@ -5,7 +5,6 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::chunk::{self, Record};
@@ -18,7 +17,7 @@ use crate::formats::sink::Sink;
 use crate::formats::{Metrics, Reader, ScanContext, SpanTotals, Totals, TrackName, Unit, Visit};
 use crate::model::{
     Cache, EventType, Field, Kind, RawEvent, Result, Span, Symbols, TimeRange, Track, TrackClass, TrackFacts,
-    Value,
+    Value, parallel,
 };
 use crate::source::Source;
 
@@ -186,9 +185,9 @@ impl Reader for JfrReader {
             }
         }
         let mut previous_owners = BTreeMap::<String, u64>::new();
-        let chunks = (0..self.recording.chunks.len()).into_par_iter();
+        let chunks = 0..self.recording.chunks.len();
         for (owner, waits) in
-            chunks.flat_map_iter(|chunk| self.previous_owners(chunk, totals.range)).collect::<Vec<_>>()
+            parallel::map(chunks, |chunk| self.previous_owners(chunk, totals.range)).into_iter().flatten()
         {
             *previous_owners.entry(owner).or_default() += waits;
         }

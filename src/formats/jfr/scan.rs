@@ -4,14 +4,15 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::chunk::{self, CHECKPOINT, Header, METADATA, Record};
 use super::event::{Decoder, Role};
 use super::schema::Schema;
 use crate::formats::{ClockAnchors, ScanContext, Slice, TraceMeta, Vocabulary};
-use crate::model::{Error, EventType, MAX_TIME, Nanos, Result, TimeRange, Track, TrackClass, Warnings};
+use crate::model::{
+    CompactSort, Error, EventType, MAX_TIME, Nanos, Result, TimeRange, Track, TrackClass, Warnings, parallel,
+};
 
 const SLICE_BYTES: usize = 2 << 20;
 /// A JDK has about 200. Each costs every slice a counter.
@@ -81,8 +82,7 @@ pub fn scan(context: &ScanContext) -> Result<(TraceMeta, Recording)> {
     let headers = chunk::headers(context.source.bytes(), &mut warnings)?;
     let (version, chunk_count) = (headers[0].version, headers.len());
     let scanner = Scanner { context, known: Mutex::default() };
-    let scanned: Vec<_> =
-        headers.into_par_iter().with_max_len(1).map(|header| scanner.chunk(header)).collect::<Result<_>>()?;
+    let scanned: Vec<_> = parallel::try_map(headers, |header| scanner.chunk(header))?;
     let mut recording = Recording {
         chunks: Vec::new(),
         slices: Vec::new(),
@@ -106,8 +106,8 @@ pub fn scan(context: &ScanContext) -> Result<(TraceMeta, Recording)> {
         return Err(Error::NoEvents(format!("this JFR recording has no events; {cause}")));
     }
     recording.extent.end = recording.extent.end.min(recording.extent.start + MAX_TIME);
-    recording.counters.sort_by_key(|value| value.time);
-    recording.collection_pauses.sort_unstable_by_key(|pause| pause.start);
+    recording.counters.compact_sort_by_key(|value| value.time);
+    recording.collection_pauses.compact_sort_by_key(|pause| pause.start);
     Ok((meta(&recording, version, chunk_count, warnings), recording))
 }
 

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::model::{Error, Result};
+use crate::model::{CompactSort, Error, Result};
 
 /// An address this far past the nearest symbol is in code that the table does not list.
 const MAX_FUNCTION_BYTES: u64 = 1 << 20;
@@ -134,7 +134,7 @@ impl<'a> FromIterator<(u64, &'a str)> for KernelSymbols {
             table.symbols.push((address, table.names.len()..table.names.len() + name.len()));
             table.names.push_str(name);
         }
-        table.symbols.sort_by_key(|(address, _)| *address);
+        table.symbols.compact_sort_by_key(|(address, _)| *address);
         table
     }
 }

@@ -3,7 +3,6 @@
 //! Each fact is held by the latest event that set it, whatever came before. So every slice's
 //! changes can be found in parallel, and then be added up into what each slice starts with.
 
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::event::{Body, Event, Position};
@@ -13,7 +12,7 @@ use super::timeline::{Scheduling, Timeline};
 use super::types::Purpose;
 use crate::formats::ScanContext;
 use crate::formats::kernel::event::{Role, TaskState};
-use crate::model::{NO_CPU, Result};
+use crate::model::{NO_CPU, Result, parallel};
 
 /// How many slices' changes wait in memory to be added up.
 const SLICES_AT_ONCE: usize = 64;
@@ -135,8 +134,8 @@ pub fn find<R: Recording>(timeline: &Timeline<R>, context: &ScanContext) -> Resu
     };
     let (mut all, mut facts, mut kept) = (vec![Facts::default()], Facts::default(), 0);
     for first in (0..count - 1).step_by(SLICES_AT_ONCE) {
-        let slices = (first..(first + SLICES_AT_ONCE).min(count - 1)).into_par_iter();
-        for latest in slices.map(changes_in).collect::<Result<Vec<_>>>()? {
+        let slices = first..(first + SLICES_AT_ONCE).min(count - 1);
+        for latest in parallel::try_map(slices, changes_in)? {
             latest.into_iter().for_each(|(fact, since)| apply(&mut facts, fact, since));
             kept += facts.len();
             context.limits.open_spans.check(kept)?;

@@ -21,8 +21,8 @@ use crate::formats::kernel::tracks::{self, ThreadInfo, Tracks};
 use crate::formats::sink::Sink;
 use crate::formats::{Input, Metrics, Reader, ScanContext, Totals, TraceMeta, TrackName, Visit};
 use crate::model::{
-    Error, EventType, Field, Frame, Kind, Label, NO_CPU, Nanos, RawEvent, Result, Span, Track, TrackFacts,
-    Value, Warnings, text,
+    CompactSort, Error, EventType, Field, Frame, Kind, Label, NO_CPU, Nanos, RawEvent, Result, Span, Track,
+    TrackFacts, Value, Warnings, text,
 };
 use crate::source::Source;
 
@@ -186,7 +186,7 @@ impl<R: Recording> PerfReader<R> {
             }
         }
         let mut counts: Vec<_> = counts.into_iter().collect();
-        counts.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+        counts.compact_sort_by_key(|&(_, count)| std::cmp::Reverse(count));
         counts.into_iter().take(MAX_LISTED_FUNCTIONS).collect()
     }
 }

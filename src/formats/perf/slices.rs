@@ -7,7 +7,7 @@
 use std::ops::{Range, RangeInclusive};
 
 use crate::formats::Slice;
-use crate::model::{DEFAULT_MEMORY, Error, Result, text};
+use crate::model::{CompactSort, DEFAULT_MEMORY, Error, Result, text};
 
 const SLICE_BYTES: usize = 2 << 20;
 const BATCH_BYTES: usize = 16 << 10;
@@ -43,7 +43,7 @@ pub struct Slices {
 
 impl Slices {
     pub fn cut(mut batches: Vec<Batch>, slice_bytes: Option<usize>, memory: usize) -> Result<Self> {
-        batches.sort_unstable_by_key(|batch| (batch.first, batch.bytes.start));
+        batches.compact_sort_by_key(|batch| (batch.first, batch.bytes.start));
         let size_of =
             |listed: &[usize]| listed.iter().map(|&index| batches[index].bytes.len()).sum::<usize>();
         let mut slices = vec![TimeSlice { start: 0, own: 0..0, earlier: Vec::new() }];
@@ -92,7 +92,7 @@ impl Slices {
 
     pub fn batches_in_file_order(&self) -> Vec<Range<usize>> {
         let mut all: Vec<_> = self.batches.iter().map(|batch| batch.bytes.clone()).collect();
-        all.sort_unstable_by_key(|bytes| bytes.start);
+        all.compact_sort_by_key(|bytes| bytes.start);
         all
     }
 

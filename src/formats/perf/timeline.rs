@@ -10,7 +10,7 @@ use super::types::{self, Purpose, SampleType};
 use crate::formats::ScanContext;
 use crate::formats::kernel::event::{Role, Switch};
 use crate::formats::kernel::tracks::locator;
-use crate::model::{Kind, MAX_TIME, Nanos, Result, Span, Track};
+use crate::model::{CompactSort, Kind, MAX_TIME, Nanos, Result, Span, Track};
 
 /// What tells when threads ran.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,7 +70,7 @@ impl<R: Recording> Timeline<R> {
             Scheduling::Tracepoints => kernel_ids,
             _ => kernel_ids.into_iter().map(|(tid, kernel_id)| (kernel_id, tid)).collect(),
         };
-        losses.sort_by_key(Loss::position);
+        losses.compact_sort_by_key(Loss::position);
         let slices = Slices::cut(batches, context.slice_bytes, context.memory)?;
         let duration = (last - origin).min(MAX_TIME as u64) as Nanos;
         Ok(Self {

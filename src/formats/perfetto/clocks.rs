@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::formats::protobuf::{get, pick, repeated};
-use crate::model::{Nanos, TimeRange};
+use crate::model::{CompactSort, Nanos, TimeRange};
 
 /// Stands for whichever clock is the trace's.
 pub const TRACE: u32 = 0;
@@ -100,7 +100,7 @@ impl Snapshots {
             if shifts.iter().any(|shift| shift.target == trace) {
                 shifts.retain(|shift| shift.target == trace);
             }
-            shifts.sort_by_key(|shift| shift.from);
+            shifts.compact_sort_by_key(|shift| shift.from);
         }
         Clocks { trace, clocks }
     }

@@ -16,7 +16,7 @@ use super::system::System;
 use super::tracks::Tracks;
 use crate::formats::protobuf::get;
 use crate::formats::{ScanContext, split};
-use crate::model::{Result, Symbols, TimeRange, Track, TrackClass, Warnings};
+use crate::model::{CompactSort, Result, Symbols, TimeRange, Track, TrackClass, Warnings};
 use crate::source::Source;
 
 const MAX_BATCH_BYTES: usize = 64 << 10;
@@ -221,7 +221,7 @@ impl<'a> Builder<'a> {
         }
         self.index.source.consumed(outline.bytes.len());
         self.checkpointed.clear();
-        self.checkpoints.sort_unstable_by_key(|state| state.sequence);
+        self.checkpoints.compact_sort_by_key(|state| state.sequence);
         self.checkpoint_count += self.checkpoints.len();
         self.index
             .batches

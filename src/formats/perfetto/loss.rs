@@ -3,7 +3,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::model::{Nanos, TimeRange, Track};
+use crate::model::{CompactSort, Nanos, TimeRange, Track};
 
 /// The events of one sequence: those of one CPU, or else its track events.
 pub type Stream = (u32, Option<u16>);
@@ -74,7 +74,7 @@ impl LossFinder {
         for (stream, last) in std::mem::take(&mut self.streams) {
             self.end_loss(stream, last, None);
         }
-        self.losses.sort_by_key(|loss| (loss.from, loss.offset, loss.cpu));
+        self.losses.compact_sort_by_key(|loss| (loss.from, loss.offset, loss.cpu));
         self.losses
     }
 

@@ -3,8 +3,6 @@
 //! A batch is decoded for every slice that it reaches into. One that reaches over many, as a quiet
 //! thread's does, is decoded once here instead, and its steps are sorted along with the flows.
 
-use rayon::prelude::*;
-
 use super::cursor::Cursor;
 use super::index::Index;
 use super::packet::kind;
@@ -12,7 +10,7 @@ use super::survey::{Reach, Survey};
 use super::translate::{Event, Output, Translator, reference};
 use crate::formats::steps::{Op, SortedSteps, Step, StepSorter};
 use crate::formats::{ScanContext, Slice};
-use crate::model::{DEFAULT_MEMORY, Error, Nanos, Result, TimeRange, Track, text};
+use crate::model::{CompactSort, DEFAULT_MEMORY, Error, Nanos, Result, TimeRange, Track, parallel, text};
 
 /// A batch's steps are sorted beforehand if it reaches over more slices than this.
 const MAX_REACHED_SLICES: usize = 4;
@@ -74,7 +72,7 @@ impl Plan {
 /// Takes out the steps of the batches within whose time more than `max_bytes` of pieces start.
 /// Returns those batches, in order.
 fn take_wide(pieces: &mut Vec<(Piece, Reach)>, max_bytes: usize) -> Vec<usize> {
-    pieces.sort_by_key(|(_, reach)| reach.times.start);
+    pieces.compact_sort_by_key(|(_, reach)| reach.times.start);
     let mut starts = vec![(Nanos::MIN, 0)];
     for (_, reach) in pieces.iter() {
         starts.push((reach.times.start, starts[starts.len() - 1].1 + reach.bytes));
@@ -145,7 +143,7 @@ fn gather(
     context.progress.restart(wanted.iter().map(bytes_of).sum::<usize>() as u64);
     for round in wanted.chunks(ROUND_BATCHES * rayon::current_num_threads()) {
         context.progress.check()?;
-        for Gathered { steps, starts, .. } in round.par_iter().map(read).collect::<Vec<_>>() {
+        for Gathered { steps, starts, .. } in parallel::map(round, read) {
             steps.into_iter().for_each(|step| sorter.push(step));
             if survey.has_loose_flows {
                 starts.into_iter().for_each(|(track, start)| sorter.add_span_start(track, start));
@@ -174,7 +172,7 @@ fn cut(
     slice_bytes: usize,
     limit: usize,
 ) -> Result<Vec<SlicePlan>> {
-    pieces.sort_by_key(|(piece, reach)| (reach.times.start, *piece));
+    pieces.compact_sort_by_key(|(piece, reach)| (reach.times.start, *piece));
     let (mut slices, mut reached, mut start) = (Vec::new(), Vec::<(Piece, Reach)>::new(), extent.start);
     let mut waiting = pieces.into_iter().peekable();
     loop {

@@ -4,11 +4,9 @@
 use std::borrow::Cow;
 use std::io::Read;
 
-use rayon::prelude::*;
-
 use super::packet::{Packet, Packets, kind};
 use crate::formats::{ScanContext, unpack};
-use crate::model::{Result, Warnings};
+use crate::model::{Result, Warnings, parallel};
 use crate::source::Source;
 
 /// What one packet may unpack to. Perfetto's own hold a few megabytes at most.
@@ -28,12 +26,8 @@ pub fn unpack(context: &ScanContext, mut compressed: &[usize], warnings: &mut Wa
         context.progress.advance(bytes as u64);
     };
     let rounds = std::iter::from_fn(|| next_round(file, &mut compressed));
-    let unpacked = rounds.flat_map(|round| {
-        round
-            .into_par_iter()
-            .map(|packet| (packet.offset..packet.end, unpack_packet(&packet)))
-            .collect::<Vec<_>>()
-    });
+    let unpacked = rounds
+        .flat_map(|round| parallel::map(round, |packet| (packet.offset..packet.end, unpack_packet(&packet))));
     // An empty one at the end brings in the plain packets after the last.
     let (last, mut position) = ((file.len()..file.len(), Default::default()), 0);
     let pieces = unpacked.chain([last]).flat_map(|(place, (contents, fault))| {

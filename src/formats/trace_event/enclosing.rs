@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::model::Nanos;
+use crate::model::{CompactSort, Nanos};
 
 /// The latest start and the earliest end of one thread's spans in one slice. A span can enclose one
 /// of them only if it starts no later than the first and ends no earlier than the second.
@@ -46,7 +46,7 @@ impl SliceBounds {
 
     /// Call this after the last `push` and before `threshold`.
     pub fn finish(&mut self) {
-        self.0.sort_unstable_by_key(|entry| entry.latest_start);
+        self.0.compact_sort_by_key(|entry| entry.latest_start);
         for at in (1..self.0.len()).rev() {
             let (later, entry) = (self.0[at], &mut self.0[at - 1]);
             entry.second_earliest_end =

@@ -3,8 +3,6 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use rayon::prelude::*;
-
 use super::clock::{ANY_TIME, Clock};
 use super::container::{Container, NO_EVENTS, Trailer};
 use super::event::{Event, OptionalKey};
@@ -16,7 +14,7 @@ use super::tracks::Tracks;
 use super::translate::{Pass, Translator};
 use crate::formats::steps::{SortedSteps, Step, StepSorter};
 use crate::formats::{ScanContext, split};
-use crate::model::{Error, MAX_TIME, Nanos, Result, TimeRange, Track, Warnings};
+use crate::model::{Error, MAX_TIME, Nanos, Result, TimeRange, Track, Warnings, parallel};
 
 const SLICE_BYTES: usize = 2 << 20;
 /// Slices grow instead in a larger file, since each costs memory for every thread in it.
@@ -172,8 +170,7 @@ impl Index {
         let mut profile_chunks = Vec::new();
         for round in chunks.chunks(2 * rayon::current_num_threads()) {
             context.progress.check()?;
-            let found: Vec<_> =
-                round.par_iter().map(|chunk| self.collect_steps(context, chunk.clone())).collect();
+            let found: Vec<_> = parallel::map(round, |chunk| self.collect_steps(context, chunk.clone()));
             for ChunkSteps { steps, span_starts, samples } in found {
                 steps.into_iter().for_each(|step| sorter.push(step));
                 span_starts.into_iter().for_each(|(track, at)| sorter.add_span_start(track, at));

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::text::severity_label;
 use crate::analysis::findings::{Finding, Severity};
-use crate::model::Nanos;
+use crate::model::{CompactSort, Nanos};
 use crate::report::file::file_name;
 use crate::report::output::Output;
 use crate::report::table::{Align, Table};
@@ -60,7 +60,7 @@ impl Ranking {
     }
 
     pub fn print(mut self, output: &mut Output) -> io::Result<()> {
-        self.read.sort_by_key(|(worst, _)| Reverse(*worst));
+        self.read.compact_sort_by_key(|(worst, _)| Reverse(*worst));
         let mut table = Table::new([("", Align::Left); 4]);
         self.read.into_iter().map(|(_, row)| row).chain(self.unread).for_each(|row| table.row(row));
         output.heading("Files ranked by worst finding")?;

@@ -1,7 +1,7 @@
 //! A span's arguments in the order in which they are worth reading, since there is room for only a few.
 
 use crate::engine::Trace;
-use crate::model::{Field, Span, Value};
+use crate::model::{CompactSort, Field, Span, Value};
 use crate::query;
 
 /// The last words of keys whose values only tell one instance from another.
@@ -10,8 +10,9 @@ const ID_WORDS: [&str; 7] = ["id", "idx", "index", "number", "seq", "correlation
 /// Lists, such as a tensor's shape, come first and ids last. The rest keep the file's order.
 pub fn of(trace: &Trace, span: &Span) -> Vec<Field<'static>> {
     let mut arguments = trace.arguments(span);
-    arguments
-        .sort_by_key(|(key, value)| (is_id(key), !matches!(value, Value::Json(json) if json.is_array())));
+    arguments.compact_sort_by_key(|(key, value)| {
+        (is_id(key), !matches!(value, Value::Json(json) if json.is_array()))
+    });
     arguments
 }
 

@@ -13,7 +13,7 @@ use crate::analysis::findings::evidence::{Evidence, Window};
 use crate::analysis::findings::finding::{FindingKind, Severity};
 use crate::analysis::why::KernelStates;
 use crate::model::text::duration;
-use crate::model::{Flags, Kind, Nanos, Result, Span, TimeRange, Track};
+use crate::model::{CompactSort, Flags, Kind, Nanos, Result, Span, TimeRange, Track};
 
 /// A scheduler cuts a long computation into runs of about this length or more.
 const LONG_RUN: Nanos = 3 * MILLISECOND;
@@ -54,7 +54,7 @@ impl Rule for Hog {
             })
         };
         let mut hogs: Vec<Self> = runs.into_iter().filter_map(hog).collect();
-        hogs.sort_by_key(|hog| (Reverse(hog.known), hog.track));
+        hogs.compact_sort_by_key(|hog| (Reverse(hog.known), hog.track));
         hogs.truncate(MAX_HOGS);
         Ok(hogs)
     }

@@ -13,7 +13,7 @@ use crate::analysis::findings::finding::{FindingKind, Severity};
 use crate::analysis::words::counted;
 use crate::engine::{Fold, Part};
 use crate::model::text::duration;
-use crate::model::{Flags, Kind, Nanos, Result, Span, StackId, TimeRange, Track};
+use crate::model::{CompactSort, Flags, Kind, Nanos, Result, Span, StackId, TimeRange, Track};
 
 /// From this length a frame is `high`: Android's own measure of an app that seems frozen.
 const FROZEN: Nanos = 700 * MILLISECOND;
@@ -35,7 +35,7 @@ fn is_late(span: &Span) -> bool {
 impl Rule for Jank {
     fn candidates(context: &Context) -> Result<Vec<Self>> {
         let mut late: Vec<Span> = context.longest(Kind::Task).filter(is_late).collect();
-        late.sort_by_key(|frame| (frame.track, by_length(frame)));
+        late.compact_sort_by_key(|frame| (frame.track, by_length(frame)));
         Ok(late
             .chunk_by(|one, other| one.track == other.track)
             .map(|known| Self { known: known.into() })
@@ -116,7 +116,7 @@ impl Activity {
     fn sentence(&self, context: &Context, frame: TimeRange) -> Option<String> {
         let waiting = format!("waited for a {}", context.trace.meta().vocabulary.processor);
         let mut times = [(self.running, "ran"), (self.runnable, &waiting), (self.blocked, "was blocked")];
-        times.sort_by_key(|&(time, _)| Reverse(time));
+        times.compact_sort_by_key(|&(time, _)| Reverse(time));
         let states = times
             .iter()
             .filter(|(time, _)| *time > 0)

@@ -14,7 +14,7 @@ use crate::analysis::findings::finding::{FindingKind, Severity};
 use crate::analysis::requests::{Place, Wait, is_runtime_only};
 use crate::analysis::words::counted;
 use crate::engine::Part;
-use crate::model::{Flags, Key, Kind, Label, Nanos, Result, Span, TimeRange, Track};
+use crate::model::{CompactSort, Flags, Key, Kind, Label, Nanos, Result, Span, TimeRange, Track};
 
 /// It takes this many threads to make a pile, and this many to make it `high`.
 const FEW: u64 = 10;
@@ -57,7 +57,7 @@ impl Rule for Leak {
             Some(Self { severity, ..pile })
         };
         let mut leaks: Vec<Self> = piles.into_iter().filter_map(judge).collect();
-        leaks.sort_by_key(|leak| by_length(&leak.oldest));
+        leaks.compact_sort_by_key(|leak| by_length(&leak.oldest));
         Ok(leaks)
     }
 

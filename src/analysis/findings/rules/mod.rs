@@ -31,7 +31,7 @@ mod stretch;
 use std::cmp::Reverse;
 
 use super::context::Context;
-use crate::model::Result;
+use crate::model::{CompactSort, Result};
 use rule::Rule;
 
 /// How many candidates of one rule are examined.
@@ -59,12 +59,12 @@ pub fn candidates(context: &Context) -> Result<Vec<Box<dyn Rule>>> {
     for rule in rules {
         all.extend(rule(context)?);
     }
-    all.sort_by_key(|candidate| Reverse(candidate.estimate()));
+    all.compact_sort_by_key(|candidate| Reverse(candidate.estimate()));
     Ok(all)
 }
 
 fn of<R: Rule + 'static>(context: &Context) -> Result<Vec<Box<dyn Rule>>> {
     let mut candidates = R::candidates(context)?;
-    candidates.sort_by_key(|candidate| Reverse(candidate.estimate()));
+    candidates.compact_sort_by_key(|candidate| Reverse(candidate.estimate()));
     Ok(candidates.into_iter().take(MAX_CANDIDATES).map(|candidate| Box::new(candidate) as _).collect())
 }

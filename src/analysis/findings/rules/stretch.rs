@@ -11,7 +11,7 @@ use crate::analysis::findings::draft::{Depth, Draft, MILLISECOND};
 use crate::analysis::findings::evidence::{Evidence, Window};
 use crate::analysis::findings::finding::{FindingKind, Severity};
 use crate::model::text::duration;
-use crate::model::{Key, Kind, Nanos, Result, Span, TimeRange};
+use crate::model::{CompactSort, Key, Kind, Nanos, Result, Span, TimeRange};
 
 /// A run or a call that usually takes less than `QUICK` is stretched from `FAR` times that, and from `STRETCHED`.
 const QUICK: Nanos = 300_000;
@@ -58,7 +58,7 @@ impl Rule for Stretch {
                 .longest
                 .extend(stats.worst().iter().find(|span| (floor..MAX_STRETCH).contains(&span.duration())));
         }
-        stretch.longest.sort_by_key(by_length);
+        stretch.longest.compact_sort_by_key(by_length);
         let is_enough = stretch.longest.len() >= MIN_PLACES && stretch.time >= STEP / 2;
         Ok(Vec::from_iter((context.has_own_scheduler() && is_enough).then_some(stretch)))
     }

@@ -11,7 +11,7 @@ use super::ring::{PageCursor, PageLayout, Record};
 use crate::formats::ScanContext;
 use crate::formats::kernel::bytes::ByteReader;
 use crate::formats::kernel::event::RunningTask;
-use crate::model::{Error, Result, Warnings};
+use crate::model::{CompactSort, Error, Result, Warnings};
 
 /// About the size of trace-cmd's own chunks.
 const PAGES_PER_BATCH: usize = 16;
@@ -55,7 +55,7 @@ pub fn find_buffers(
 ) -> Result<Vec<Buffer>> {
     let file = ByteReader { bytes: context.source.bytes(), at: 0, endian: header.endian };
     let (mut locations, mut all_blocks) = (header.buffers.clone(), Vec::new());
-    locations.sort_by_key(|location| location.offset);
+    locations.compact_sort_by_key(|location| location.offset);
     let mut previous_end = 0;
     for location in &locations {
         if !PAGE_SIZES.contains(&location.page_size) || !location.page_size.is_multiple_of(4) {

@@ -1,6 +1,7 @@
 //! What a CPU's lines depend on that lies outside their slice: the running task, interrupts and losses.
 
 use crate::formats::kernel::event::{Irq, Role};
+use crate::model::CompactSort;
 
 /// Where an event is in the text and on the trace's own clock, and which task it is about.
 #[derive(Clone, Copy, Debug)]
@@ -78,6 +79,6 @@ pub fn edges(breaks: &[Break]) -> Vec<BreakEdge> {
             .map(|(at, is_after)| Some(BreakEdge { position: at?, is_after, gap }))
     };
     let mut edges: Vec<BreakEdge> = breaks.iter().flat_map(ends).flatten().collect();
-    edges.sort_by_key(|edge| (edge.position.offset, edge.is_after));
+    edges.compact_sort_by_key(|edge| (edge.position.offset, edge.is_after));
     edges
 }

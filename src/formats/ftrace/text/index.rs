@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use memchr::memchr;
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::columns::Columns;
@@ -18,7 +17,7 @@ use crate::formats::ScanContext;
 use crate::formats::kernel::event::Role;
 use crate::formats::kernel::marker;
 use crate::formats::kernel::tracks::ThreadInfo;
-use crate::model::{Result, Warnings};
+use crate::model::{Result, Warnings, parallel};
 use crate::source::Source;
 
 const SLICE_BYTES: usize = 4 << 20;
@@ -89,9 +88,7 @@ impl TextIndex {
         for round in ranges.chunks(4 * rayon::current_num_threads()) {
             let mut parts: Vec<Self> = Vec::new();
             if !decoder.is_graph {
-                let in_parallel =
-                    round.par_iter().with_max_len(1).map(|range| part(range, &mut decoder.clone()));
-                parts = in_parallel.collect::<Result<_>>()?;
+                parts = parallel::try_map(round, |range| part(range, &mut decoder.clone()))?;
             }
             if decoder.is_graph || parts.iter().any(|part| part.is_graph) {
                 parts = round.iter().map(|range| part(range, &mut decoder)).collect::<Result<_>>()?;

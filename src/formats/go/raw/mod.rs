@@ -13,7 +13,7 @@ use super::trace::GoTrace;
 use super::{v1, v2};
 use crate::formats::Visit;
 use crate::formats::varint::DecodeError;
-use crate::model::{Error, Result, Warnings};
+use crate::model::{CompactSort, Error, Result, Warnings};
 use items::{list_v1, list_v2};
 use lister::Lister;
 
@@ -25,7 +25,7 @@ const SKIPPED: &str = "bytes that are not trace data were skipped";
 pub fn list(trace: &GoTrace, visit: Visit) {
     let mut lister = Lister::new(Some(trace), visit);
     let mut parts: Vec<_> = trace.generations.iter().map(|generation| generation.bytes.clone()).collect();
-    parts.sort_by_key(|part| part.start);
+    parts.compact_sort_by_key(|part| part.start);
     let (file, mut reported) = (trace.source.bytes(), 0);
     for part in parts {
         (lister.offset, lister.is_resyncing) = (lister.offset.max(part.start), false);

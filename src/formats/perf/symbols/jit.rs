@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::path::Path;
 
+use crate::model::CompactSort;
 use crate::source::Source;
 
 /// A larger list is left unread.
@@ -28,7 +29,7 @@ impl JitMap {
             }
         }
         // The lines have no times. Where code replaced other code, the stable sort lets the later win.
-        functions.sort_by_key(|(addresses, _)| addresses.start);
+        functions.compact_sort_by_key(|(addresses, _)| addresses.start);
         Some(Self { source, functions })
     }
 

@@ -8,7 +8,6 @@ mod part;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 pub use part::{BatchReach, Reach};
@@ -22,7 +21,7 @@ use super::packet::describe_kind;
 use super::sequence::{State, Sums};
 use crate::formats::ScanContext;
 use crate::formats::steps::{Op, StepSorter};
-use crate::model::{MAX_TIME, Nanos, Result, TimeRange, Warnings, text};
+use crate::model::{CompactSort, MAX_TIME, Nanos, Result, TimeRange, Warnings, parallel, text};
 
 /// The batches of one part share a worker's caches of names.
 const PART_BATCHES: usize = 8;
@@ -93,7 +92,7 @@ impl Survey {
         for (cpu, time) in losses.iter().filter_map(|loss| loss.cpu.zip(loss.from)) {
             self.add_handover(cpu, Handover { time, switch: None });
         }
-        self.handovers.iter_mut().for_each(|handovers| handovers.sort_by_key(Handover::rank));
+        self.handovers.iter_mut().for_each(|handovers| handovers.compact_sort_by_key(Handover::rank));
         self.losses = losses;
     }
 
@@ -151,7 +150,7 @@ impl Pass {
                 context.progress.advance(batches.iter().map(|batch| batch.bytes.len() as u64).sum());
                 Ok(Part::of(index, batches))
             };
-            let parts: Result<Vec<Part>> = round.par_chunks(PART_BATCHES).with_max_len(1).map(read).collect();
+            let parts = parallel::try_map(round.chunks(PART_BATCHES), read);
             parts?.into_iter().for_each(|part| pass.add(part, index));
             let (limits, symbols) = (&context.limits, &context.symbols);
             limits.named_tracks.check(index.tracks.count())?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::analysis::tables::Subset;
 use crate::engine::Trace;
-use crate::model::Span;
+use crate::model::{CompactSort, Span};
 use crate::query::{self, Field, Grouping};
 use crate::report::theme;
 use crate::tui::action::{Action, Hint};
@@ -61,7 +61,7 @@ fn choices(trace: &Trace, examples: &[Span]) -> Vec<(Field, String)> {
         Some(((is_id, is_constant), (field, example)))
     };
     let mut ranked: Vec<_> = fields.0.into_iter().enumerate().filter_map(choice).collect();
-    ranked.sort_by_key(|(rank, _)| *rank);
+    ranked.compact_sort_by_key(|(rank, _)| *rank);
     ranked.into_iter().map(|(_, choice)| choice).collect()
 }
 

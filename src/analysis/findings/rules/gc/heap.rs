@@ -7,7 +7,7 @@ use crate::analysis::findings::draft::{Draft, MILLISECOND};
 use crate::analysis::words;
 use crate::engine::{Fold, Part, Trace};
 use crate::model::text::size;
-use crate::model::{Kind, Nanos, Span, StackId, TimeRange, Track};
+use crate::model::{CompactSort, Kind, Nanos, Span, StackId, TimeRange, Track};
 
 /// By default a heap may double between cycles. A goal under this factor of what is live is a setting's doing.
 const TIGHT_GOAL: f64 = 1.3;
@@ -77,7 +77,7 @@ impl<'a> Heap<'a> {
     /// The median, if both the goal and the size are known.
     fn goal(&self) -> Option<f64> {
         let mut goals = self.goals.clone();
-        goals.sort_by(f64::total_cmp);
+        goals.compact_sort_by(f64::total_cmp);
         goals.get(goals.len() / 2).copied().filter(|_| self.greatest > 0.0)
     }
 

@@ -16,7 +16,7 @@ use crate::analysis::findings::finding::{FindingKind, Severity};
 use crate::analysis::words::{self, counted};
 use crate::formats::names;
 use crate::model::text::duration;
-use crate::model::{Flags, Key, Kind, Label, Nanos, Purpose, Result, Span, Stats};
+use crate::model::{CompactSort, Flags, Key, Kind, Label, Nanos, Purpose, Result, Span, Stats};
 
 /// How many times the median, and the third quartile: a name whose lengths vary widely has no normal.
 const FAR: (Nanos, Nanos) = (20, 10);
@@ -52,7 +52,7 @@ impl Rule for Slow {
         let slow = names_with_long_spans(context).into_values().filter_map(|name| Self::new(context, name));
         let mut slow: Vec<Self> = slow.collect();
         // Nested spans often have the same ends, and then the order of their candidates decides.
-        slow.sort_by_cached_key(|slow| context.trace.symbols().text(slow.known[0].label));
+        slow.compact_sort_by_cached_key(|slow| context.trace.symbols().text(slow.known[0].label));
         Ok(slow)
     }
 
@@ -102,7 +102,7 @@ impl Rule for Slow {
 
 impl Slow {
     fn new(context: &Context, mut name: Name) -> Option<Self> {
-        name.known.sort_by_key(by_length);
+        name.known.compact_sort_by_key(by_length);
         let longest = *name.known.first()?;
         let identity = baseline::name(context.trace, longest.kind, longest.label);
         let healthy = context
@@ -192,7 +192,7 @@ fn names_with_long_spans(context: &Context) -> FxHashMap<(Kind, Label), Name> {
         let known = &mut names.entry(name(key)).or_default().known;
         known.extend(judged);
         if known.len() > 2 * MAX_KNOWN {
-            known.sort_by_key(by_length);
+            known.compact_sort_by_key(by_length);
             known.truncate(MAX_KNOWN);
         }
     }

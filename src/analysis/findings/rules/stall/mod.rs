@@ -14,7 +14,7 @@ use crate::analysis::findings::draft::Draft;
 use crate::analysis::findings::evidence::{Evidence, Slow};
 use crate::analysis::findings::holder;
 use crate::analysis::requests::Wait;
-use crate::model::{Flags, Kind, Nanos, Result, Span};
+use crate::model::{CompactSort, Flags, Kind, Nanos, Result, Span};
 use site::{Reason, Site};
 
 /// How many waiters' critical paths vote on the cause.
@@ -53,7 +53,7 @@ fn reason(context: &Context, site: &Site, Slow { crowd, window, .. }: &Slow) -> 
     // The waits that end first are behind the original holder. Later ones may be behind the backlog.
     let long = crowd.spans.iter().take_while(|wait| wait.duration() >= longest.duration() / 2);
     let mut witnesses: Vec<&Span> = long.clone().filter(|wait| context.was_woken(wait)).collect();
-    witnesses.sort_by_key(|wait| wait.end);
+    witnesses.compact_sort_by_key(|wait| wait.end);
     let first =
         witnesses.iter().take_while(|wait| wait.end - witnesses[0].end <= longest.duration() / TOGETHER);
     let walks: Vec<_> = first.take(WITNESSES).map(|wait| (wait.track, wait.range())).collect();

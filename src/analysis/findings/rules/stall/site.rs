@@ -8,7 +8,7 @@ use crate::analysis::findings::context::{COMMON, Context, by_length, total};
 use crate::analysis::findings::draft::{MILLISECOND, NOTICEABLE};
 use crate::analysis::findings::holder::Holder;
 use crate::analysis::requests::Wait;
-use crate::model::{Flags, Key, Nanos, Span, Stats};
+use crate::model::{CompactSort, Flags, Key, Nanos, Span, Stats};
 
 /// A wait of this many times the usual length is an outlier.
 const FAR: Nanos = 10;
@@ -111,12 +111,12 @@ impl Site {
         let slow =
             sites.into_iter().filter_map(|((wait, identity), sums)| Self::new(context, wait, identity, sums));
         let mut slow: Vec<Self> = slow.collect();
-        slow.sort_by_key(|site| by_length(&site.known[0]));
+        slow.compact_sort_by_key(|site| by_length(&site.known[0]));
         slow
     }
 
     fn new(context: &Context, wait: Wait, identity: u64, mut sums: Sums) -> Option<Self> {
-        sums.known.sort_by_key(by_length);
+        sums.known.compact_sort_by_key(by_length);
         let longest = sums.known.first().map(Span::duration).filter(|&longest| longest >= NOTICEABLE)?;
         let healthy = context.baseline.and_then(|baseline| baseline.lengths(identity));
         let normal = Normal::of(longest, &sums.in_trace, healthy.filter(|healthy| healthy.count() >= COMMON));

@@ -14,7 +14,7 @@ use crate::analysis::findings::levels::Levels;
 use crate::analysis::words::percent;
 use crate::engine::Series;
 use crate::model::text::duration;
-use crate::model::{Kind, Nanos, Result, Span, TimeRange};
+use crate::model::{CompactSort, Kind, Nanos, Result, Span, TimeRange};
 use proof::Witness;
 
 /// Stops that add up to this are `high`.
@@ -34,9 +34,9 @@ pub struct Stop(Vec<TimeRange>);
 impl Rule for Stop {
     fn candidates(context: &Context) -> Result<Vec<Self>> {
         let mut silences = silences(context);
-        silences.sort_by_key(|silence| -silence.duration());
+        silences.compact_sort_by_key(|silence| -silence.duration());
         silences.truncate(MAX_SILENCES);
-        silences.sort_by_key(|silence| silence.start);
+        silences.compact_sort_by_key(|silence| silence.start);
         Ok(Vec::from_iter((!silences.is_empty()).then_some(Self(silences))))
     }
 
@@ -178,7 +178,7 @@ fn silences(context: &Context) -> Vec<TimeRange> {
 
 fn stopped(context: &Context, mut stops: Vec<TimeRange>, proof: &str) -> Draft {
     let (range, lost) = (hull(&stops), time(&stops));
-    stops.sort_by_key(|stop| -stop.duration());
+    stops.compact_sort_by_key(|stop| -stop.duration());
     let (longest, share) = (stops[0].duration(), lost as f64 / range.duration() as f64);
     let is_throttled = stops.len() >= THROTTLED.0 && share >= THROTTLED.1;
     let severity = match lost {

@@ -30,7 +30,16 @@ impl<K, V> Default for FastMap<K, V> {
 }
 
 impl<K: FastKey, V: Default> FastMap<K, V> {
+    #[inline(always)]
     pub fn get(&self, key: K) -> Option<&V> {
+        match self.entries.get(self.cache[slot_of::<CACHE_SLOTS>(key)] as usize) {
+            Some((found, value)) if *found == key => Some(value),
+            _ => self.find(key),
+        }
+    }
+
+    #[inline(never)]
+    fn find(&self, key: K) -> Option<&V> {
         self.positions
             .find(key, |position| self.entries[position].0)
             .map(|position| &self.entries[position].1)

@@ -140,6 +140,9 @@ impl<'a> Record<'a> {
 /// The records in `range`, up to the first that is damaged.
 #[inline]
 pub fn records(file: &[u8], range: Range<usize>) -> impl Iterator<Item = Record<'_>> {
-    let bytes = &file[..range.end];
-    std::iter::successors(Record::at(bytes, range.start), move |record| Record::at(bytes, record.end()))
+    let (bytes, mut at) = (&file[..range.end], range.start);
+    std::iter::from_fn(
+        #[inline(always)]
+        move || Record::at(bytes, at).inspect(|record| at = record.end()),
+    )
 }

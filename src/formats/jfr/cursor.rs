@@ -38,6 +38,22 @@ impl<'a> Cursor<'a> {
         Some(byte)
     }
 
+    /// The same as [`number`](Self::number), for a time. It takes no branch on the length, which varies
+    /// from one event to the next.
+    #[inline(always)]
+    pub fn ticks(&mut self) -> Option<u64> {
+        const CONTINUATIONS: u64 = 0x8080_8080_8080_8080;
+        let word = self.bytes.get(self.at..).and_then(<[u8]>::first_chunk).map(|it| u64::from_le_bytes(*it));
+        let Some((word, ends)) = word.map(|word| (word, !word & CONTINUATIONS)).filter(|it| it.1 != 0) else {
+            return self.number();
+        };
+        self.at += ends.trailing_zeros() as usize / 8 + 1;
+        let bits = word & (ends ^ (ends - 1)) & !CONTINUATIONS;
+        let pairs = bits & 0x007f_007f_007f_007f | (bits & 0x7f00_7f00_7f00_7f00) >> 1;
+        let fours = pairs & 0x0000_3fff_0000_3fff | (pairs & 0x3fff_0000_3fff_0000) >> 2;
+        Some(fours & 0x0fff_ffff | (fours >> 32) << 28)
+    }
+
     /// The number of items that follow. Each takes a byte or more, which bounds every loop over them.
     #[inline]
     pub fn count(&mut self) -> Option<usize> {
@@ -96,3 +112,20 @@ const POOLED: u8 = 2;
 const UTF8: u8 = 3;
 const UTF16: u8 = 4;
 const LATIN1: u8 = 5;
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn ticks_are_read_as_any_number_is(bytes in prop::collection::vec(prop_oneof![0..=255u8, 128..=255u8], 0..12)) {
+            let [mut fast, mut general] = [Cursor { bytes: &bytes, at: 0 }; 2];
+            prop_assert_eq!((fast.ticks(), fast.at), (general.number(), general.at));
+        }
+    }
+}

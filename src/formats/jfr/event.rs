@@ -1,7 +1,7 @@
 //! What each class of event means, and the decoding of just the fields that this takes.
 
 use super::chunk::{Header, Record};
-use super::schema::{Class, FieldType, Schema};
+use super::schema::{Class, FieldType, Schema, Type};
 use crate::model::{EventType, Kind, Nanos, TimeRange};
 
 const DAY: Nanos = 86_400_000_000_000;
@@ -94,6 +94,8 @@ pub struct Decoder {
     targets: Vec<usize>,
     /// How many fields it takes to know an event's time.
     timed_by: usize,
+    /// Whether its first two fields are the start and the duration, as those of most classes are.
+    begins_with_times: bool,
     /// For each of the role's details, the position of its field.
     detail_fields: [Option<usize>; UNUSED - DETAILS],
 }
@@ -120,7 +122,10 @@ impl Decoder {
         targets.truncate(wanted);
         let detail_fields =
             std::array::from_fn(|detail| targets.iter().position(|&it| it == DETAILS + detail));
-        Self { class: position, event_type, role, targets, timed_by, detail_fields }
+        let is_number = |field: &FieldType| matches!(field.value, Type::Integer(_)) && !field.is_array;
+        let begins_with_times =
+            targets.starts_with(&[START, DURATION]) && class.fields[..2].iter().all(is_number);
+        Self { class: position, event_type, role, targets, timed_by, begins_with_times, detail_fields }
     }
 
     #[inline]
@@ -141,8 +146,13 @@ impl Decoder {
 
     #[inline(always)]
     fn decode_first(&self, fields: usize, schema: &Schema, record: &Record) -> Option<Event> {
-        let (mut cursor, mut values) = (record.body, [0; UNUSED + 1]);
-        for (field, &target) in schema.classes[self.class].fields.iter().zip(&self.targets[..fields]) {
+        let (mut cursor, mut values, mut done) = (record.body, [0; UNUSED + 1], 0);
+        if self.begins_with_times {
+            (values[START], values[DURATION], done) = (cursor.ticks()?, cursor.ticks()?, 2);
+        }
+        for (field, &target) in
+            schema.classes[self.class].fields[done..].iter().zip(&self.targets[done..fields])
+        {
             values[target] = schema.read(field, &mut cursor)?;
         }
         Some(Event { values })

@@ -9,7 +9,9 @@ use super::event::{Decoder, Event, Role};
 use super::java::{self, Purpose};
 use super::scan::{Chunk, Recording};
 use crate::formats::sink::Sink;
-use crate::model::{EventType, Kind, Label, Nanos, Span, StackId, Symbols, TimeRange, Track, WaitReason};
+use crate::model::{
+    EventType, FastKey, FastMap, Kind, Label, Nanos, Span, StackId, Symbols, TimeRange, Track, WaitReason,
+};
 
 /// A longer span is stored, so that a narrow window need not replay this slice for its sake.
 const LONG_SPAN: Nanos = 250_000_000;
@@ -30,21 +32,29 @@ pub struct Replay<'a, 's> {
     learnt: &'a Learnt,
     sink: &'a mut Sink<'s>,
     // These three are by the key of the constant.
-    threads: FxHashMap<u64, Track>,
-    stacks: FxHashMap<u64, (StackId, Purpose)>,
+    threads: FastMap<u64, Track>,
+    stacks: FastMap<u64, Option<(StackId, Purpose)>>,
     methods: FxHashMap<u64, Method>,
-    /// By class, first detail and whatever else decides them.
-    names: FxHashMap<(usize, u64, Variant), (Kind, Label)>,
+    /// By first detail, and by whatever else decides them.
+    names: FastMap<(u64, Variant), Option<(Kind, Label)>>,
     /// For each thread, when the first of the program's own events in this slice ended.
-    first_ends: FxHashMap<Track, Nanos>,
+    first_ends: FastMap<Track, Option<Nanos>>,
 }
 
-/// What besides its class and its first detail decides an event's kind of span.
+/// What besides its first detail decides an event's kind of span.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Variant {
+    class: u32,
     purpose: Purpose,
     has_length: bool,
     is_own_pause: bool,
+}
+
+impl FastKey for Variant {
+    #[inline(always)]
+    fn bits(self) -> u64 {
+        u64::from(self.class) << 8 | (self.purpose as u64) << 1 | u64::from(self.has_length)
+    }
 }
 
 impl<'a, 's> Replay<'a, 's> {
@@ -109,11 +119,10 @@ impl<'a, 's> Replay<'a, 's> {
         let (stack, purpose) = self.stack(event.stack_key());
         let is_own_pause =
             decoder.role == Role::VmOperation && third != 0 && !self.has_collection_pause(range);
-        let variant = Variant { purpose, has_length: range.duration() > 0, is_own_pause };
-        let (kind, label) = match self.names.get(&(decoder.class, subject, variant)) {
-            Some(&known) => known,
-            None => self.name(decoder, subject, variant),
-        };
+        let variant =
+            Variant { class: decoder.class as u32, purpose, has_length: range.duration() > 0, is_own_pause };
+        let known = *self.names.entry((subject, variant));
+        let (kind, label) = known.unwrap_or_else(|| self.name(decoder, subject, variant));
         let track = match (kind, self.thread(event.thread_key())) {
             (Kind::GcCycle | Kind::Pause | Kind::Gap, _) | (_, Track::NONE) => Track::GLOBAL,
             (_, thread) => thread,
@@ -161,7 +170,7 @@ impl<'a, 's> Replay<'a, 's> {
         };
         let named = (kind, self.symbols.wait_label(&name, reason));
         self.learnt.event_types.write().insert(named, decoder.event_type);
-        self.names.insert((decoder.class, subject, variant), named);
+        *self.names.entry((subject, variant)) = Some(named);
         named
     }
 
@@ -192,28 +201,31 @@ impl<'a, 's> Replay<'a, 's> {
     /// JVM's own events, and for a virtual thread, which writes wherever it happens to run.
     fn may_enclose_other_slices(&mut self, decoder: &Decoder, span: &Span) -> bool {
         let is_ordered = decoder.role == Role::Custom && span.track.id() & VIRTUAL_THREAD == 0;
-        !is_ordered || span.start <= *self.first_ends.entry(span.track).or_insert(span.end)
+        !is_ordered || span.start <= *self.first_ends.entry(span.track).get_or_insert(span.end)
     }
 
     #[inline]
     fn stack(&mut self, key: u64) -> (StackId, Purpose) {
-        *self.stacks.entry(key).or_insert_with(|| self.constants.stack(key, self.symbols, &mut self.methods))
+        *self
+            .stacks
+            .entry(key)
+            .get_or_insert_with(|| self.constants.stack(key, self.symbols, &mut self.methods))
     }
 
     #[inline]
     fn thread(&mut self, key: u64) -> Track {
-        self.threads.get(&key).copied().unwrap_or_else(|| self.new_thread(key))
+        self.threads.get(key).copied().unwrap_or_else(|| self.new_thread(key))
     }
 
     #[cold]
     fn new_thread(&mut self, key: u64) -> Track {
-        let Some(thread) = self.constants.thread(key) else { return *self.threads.entry(key).or_default() };
+        let Some(thread) = self.constants.thread(key) else { return *self.threads.entry(key) };
         let is_virtual = thread.track.id() & VIRTUAL_THREAD != 0;
         let group = if is_virtual { "virtual threads" } else { java::thread_group(&thread.name) };
         let slot = self.sink.slot(thread.track);
         self.sink.name(slot, self.symbols.label(&thread.name), self.symbols.label(group));
         self.learnt.os_thread_ids.write().extend(thread.os_id.map(|id| (thread.track, id)));
-        self.threads.insert(key, thread.track);
+        *self.threads.entry(key) = thread.track;
         thread.track
     }
 }

@@ -1,9 +1,8 @@
 //! The classes that a chunk's metadata record describes. Their ids and the order of their fields
 //! differ between producers and versions, so everything is found by name.
 
-use rustc_hash::FxHashMap;
-
 use super::cursor::{Cursor, Text};
+use crate::model::FastMap;
 
 /// How deep the metadata's elements, and the structs of a value, may nest. Real ones reach 5.
 const MAX_DEPTH: usize = 16;
@@ -45,7 +44,7 @@ pub struct Class {
 
 pub struct Schema {
     pub classes: Vec<Class>,
-    positions: FxHashMap<u64, usize>,
+    positions: FastMap<u64, usize>,
 }
 
 impl Schema {
@@ -60,8 +59,10 @@ impl Schema {
         let root = Element::parse(&mut cursor, &strings, 0)?;
         let elements: Vec<_> =
             root.children("metadata").flat_map(|metadata| metadata.children("class")).collect();
-        let id = |(position, class): (usize, &&Element)| Some((class.get("id").parse().ok()?, position));
-        let positions = elements.iter().enumerate().filter_map(id).collect();
+        let mut positions = FastMap::default();
+        for (position, class) in elements.iter().enumerate() {
+            class.get("id").parse().into_iter().for_each(|id| *positions.entry(id) = position);
+        }
         let mut schema = Self { classes: Vec::new(), positions };
         schema.classes =
             elements.iter().enumerate().map(|(position, class)| class.as_class(position)).collect();
@@ -75,7 +76,7 @@ impl Schema {
     /// Where the class with this id is among `classes`.
     #[inline]
     pub fn position(&self, id: u64) -> Option<usize> {
-        self.positions.get(&id).copied()
+        self.positions.get(id).copied()
     }
 
     pub fn position_of_name(&self, name: &str) -> Option<usize> {

@@ -141,14 +141,9 @@ pub fn take_varint(rest: &mut &[u8]) -> Option<u64> {
         *rest = after;
         return Some(first.into());
     }
-    if let Some(word) = rest.first_chunk().map(|bytes| u64::from_le_bytes(*bytes))
-        && let ends @ 1.. = !word & 0x8080_8080_8080_8080
-    {
-        *rest = &rest[ends.trailing_zeros() as usize / 8 + 1..];
-        let groups = word & (ends ^ (ends - 1));
-        let pairs = groups & 0x007f_007f_007f_007f | (groups & 0x7f00_7f00_7f00_7f00) >> 1;
-        let quads = pairs & 0x0000_3fff_0000_3fff | (pairs & 0x3fff_0000_3fff_0000) >> 2;
-        return Some(quads & 0x0fff_ffff | (quads >> 32) << 28);
+    if let Some((value, length)) = super::varint::read_word(rest) {
+        *rest = &rest[length..];
+        return Some(value);
     }
     let mut length = 0;
     let value = super::varint::read(rest, &mut length).ok()?;

@@ -41,6 +41,18 @@ pub fn read_short<const N: usize>(bytes: &[u8; N], at: &mut usize) -> Option<u64
     None
 }
 
+/// The number that `bytes` start with, and its length, with no branch on that length. `None` unless there
+/// are eight bytes, and it ends within them.
+#[inline(always)]
+pub fn read_word(bytes: &[u8]) -> Option<(u64, usize)> {
+    let word = u64::from_le_bytes(*bytes.first_chunk()?);
+    let ends = Some(!word & 0x8080_8080_8080_8080).filter(|&ends| ends != 0)?;
+    let groups = word & (ends ^ (ends - 1));
+    let pairs = groups & 0x007f_007f_007f_007f | (groups & 0x7f00_7f00_7f00_7f00) >> 1;
+    let quads = pairs & 0x0000_3fff_0000_3fff | (pairs & 0x3fff_0000_3fff_0000) >> 2;
+    Some((quads & 0x0fff_ffff | (quads >> 32) << 28, ends.trailing_zeros() as usize / 8 + 1))
+}
+
 pub fn read_several<const N: usize>(bytes: &[u8], at: &mut usize) -> Result<[u64; N], DecodeError> {
     let mut numbers = [0; N];
     for number in &mut numbers {

@@ -23,6 +23,7 @@ mod position_index;
 mod progress;
 mod raw;
 mod singles;
+mod sort;
 mod span;
 mod stats;
 mod symbols;

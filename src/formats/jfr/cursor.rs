@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use crate::formats::varint;
+
 #[derive(Clone, Copy)]
 pub struct Cursor<'a> {
     pub bytes: &'a [u8],
@@ -42,16 +44,11 @@ impl<'a> Cursor<'a> {
     /// from one event to the next.
     #[inline(always)]
     pub fn ticks(&mut self) -> Option<u64> {
-        const CONTINUATIONS: u64 = 0x8080_8080_8080_8080;
-        let word = self.bytes.get(self.at..).and_then(<[u8]>::first_chunk).map(|it| u64::from_le_bytes(*it));
-        let Some((word, ends)) = word.map(|word| (word, !word & CONTINUATIONS)).filter(|it| it.1 != 0) else {
+        let Some((value, length)) = self.bytes.get(self.at..).and_then(varint::read_word) else {
             return self.number();
         };
-        self.at += ends.trailing_zeros() as usize / 8 + 1;
-        let bits = word & (ends ^ (ends - 1)) & !CONTINUATIONS;
-        let pairs = bits & 0x007f_007f_007f_007f | (bits & 0x7f00_7f00_7f00_7f00) >> 1;
-        let fours = pairs & 0x0000_3fff_0000_3fff | (pairs & 0x3fff_0000_3fff_0000) >> 2;
-        Some(fours & 0x0fff_ffff | (fours >> 32) << 28)
+        self.at += length;
+        Some(value)
     }
 
     /// The number of items that follow. Each takes a byte or more, which bounds every loop over them.

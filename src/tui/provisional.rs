@@ -30,11 +30,17 @@ enum Surroundings {
     Generations,
 }
 
+struct Replayed {
+    scope: Scope,
+    outline: Outline,
+    surroundings: Surroundings,
+}
+
 /// A timeline without the other views, since no finding or table may come from a part of the trace.
 #[derive(Default)]
 pub struct Provisional {
     /// It gives `None` if there is nothing to replay, or on a failure, which is left for the indexing to report.
-    replay: Job<(Excerpt, Surroundings), Option<(Scope, Outline, Surroundings)>>,
+    replay: Job<(Excerpt, Surroundings), Option<Replayed>>,
     /// It stays while the view is too wide, for the sake of what the user has chosen in it.
     timeline: Timeline,
     /// That of the latest excerpt.
@@ -53,7 +59,7 @@ impl Provisional {
     }
 
     pub fn update(&mut self, inputs: &Arc<Inputs>, viewport: &mut Viewport, size: Size, jobs: &Jobs) {
-        if let Some(Some((scope, outline, surroundings))) = self.replay.take() {
+        if let Some(Some(Replayed { scope, outline, surroundings })) = self.replay.take() {
             self.has_generations = surroundings == Surroundings::Generations;
             let context = Context::new(Arc::clone(&scope.trace), scope, *viewport, jobs);
             self.timeline.set_trace(outline, self.context.insert(context));
@@ -161,7 +167,11 @@ impl Provisional {
                     Surroundings::Generations => inputs.whole_generations(&own, max_bytes)?,
                 };
                 let trace = Arc::new(inputs.replay_excerpt(excerpt, progress).ok()?);
-                Some((Scope::new(&trace, Query::default()), Outline::new(&trace), surroundings))
+                Some(Replayed {
+                    scope: Scope::new(&trace, Query::default()),
+                    outline: Outline::new(&trace),
+                    surroundings,
+                })
             };
             Ok(match surroundings {
                 Surroundings::Neighbours => timeline::on_interactive_pool(replay),

@@ -58,7 +58,11 @@ impl View for Timeline {
         }
         let banner_height = context.banner.as_ref().map_or(0, |shown| banner::height(shown, size));
         self.geometry = Geometry::new(size, banner_height, !self.settings.hides_details);
+        let was_outdated = self.lanes.is_outdated();
         self.lanes.update(self.geometry.lanes_height, self.selection, context);
+        if was_outdated && !self.lanes.is_outdated() && !self.is_moving() {
+            self.select_again(context);
+        }
         context.selected = self.selection.span().or(self.lanes.span_at(context.viewport.cursor_column()));
         context.track = self.lanes.selected_item().map_or(Track::NONE, Item::track);
         self.details = describe(&self.lanes, self.settings.as_clock, context);

@@ -52,6 +52,11 @@ impl Timeline {
         self.lanes.set_outline(outline, &context.trace);
         self.history.forget_spans();
         self.lookup.job.cancel();
+        self.select_again(context);
+    }
+
+    /// Replaces a selected span that may be of a provisional trace by that of the present one.
+    pub(super) fn select_again(&mut self, context: &Context) {
         if let Some(span) = std::mem::take(&mut self.selection).span() {
             self.lookup.again(span, context);
         }
@@ -66,9 +71,9 @@ impl Timeline {
         self.settings = settings;
     }
 
-    /// Whether a lookup is about to move the selection, or the span under the cursor is about to be replaced.
+    /// Whether a lookup is about to move the selection.
     pub fn is_moving(&self) -> bool {
-        self.lookup.job.is_running() || self.lanes.is_outdated()
+        self.lookup.job.is_running()
     }
 
     /// Says whether the lanes are exact or resampled, for the status line.

@@ -160,7 +160,7 @@ def visit(binary: Path, trace: Path) -> dict[str, float]:
 
 
 def hurry(viewer: Viewer) -> float:
-    """Goes to a moment near the end as soon as indexing has begun. Returns the ms until its lanes are drawn."""
+    """Goes to a moment near the end once indexing has begun. Returns the ms until its lanes are drawn."""
     viewer.until_shown("indexing")
     viewer.until_shown("90.01%", keys="g90%..90.01%")
     return viewer.until(

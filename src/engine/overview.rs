@@ -29,6 +29,8 @@ use crate::spill::{SpanStore, TrackRun};
 pub trait Observer: Sync {
     /// Called on the worker that is about to replay `slice`.
     fn begin(&self, slice: usize) -> Box<dyn SliceObserver + '_>;
+    /// The most memory that it keeps afterwards. The trace's cache is that much smaller.
+    fn max_bytes(&self) -> usize;
 }
 
 /// Takes the spans of one slice, in the order of [`Part`](super::Part).
@@ -349,7 +351,8 @@ fn build(
     let tracks = Tracks::new(collector, tracks, tally.take_usage(), inputs, covered)?;
     // The cache gives way to an overview that is large.
     let held = tally.bytes() + inputs.symbols.label_bytes() + tracks.list.bytes();
-    let cache_bytes = (memory / 4).saturating_sub(held / 2).max(memory / 16);
+    let observed = observer.map_or(0, Observer::max_bytes);
+    let cache_bytes = (memory / 4).saturating_sub(held / 2 + observed).max(memory / 16);
     Ok(Trace {
         tracks: Arc::new(tracks),
         inputs: Arc::clone(inputs),

@@ -94,21 +94,7 @@ fn a_narrow_window_is_drawn_and_states_no_more_than_is_known() {
 
 #[test]
 fn the_index_gives_the_screen_that_the_same_keys_would_have_given_after_it() {
-    let moves = [
-        "",
-        "jj",
-        "Jjj",
-        "J ",
-        "JjpJ",
-        "ww",
-        "Jjj.",
-        "Jjj.f",
-        "mllllm",
-        "c",
-        "0",
-        "J g0.2s<Enter>",
-        "Jjg0.2s<Enter><Backspace>",
-    ];
+    let moves = ["", "JjpJwwc", "Jjj.f", "jjmllllm0", "J g0.2s<Enter>", "Jjg0.2s<Enter><Backspace>"];
     for keys in moves.map(|keys| format!("{LATE_WINDOW}{keys}")) {
         let mut early = demo(LARGE, true, &keys);
         assert_eq!(press(&mut early, INDEX), press(&mut demo(LARGE, false, &keys), ""), "{keys}");

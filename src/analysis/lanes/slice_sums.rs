@@ -26,6 +26,7 @@ const RECORD_BYTES: u64 = 28;
 pub struct SliceSums {
     grid: Grid,
     slices: Vec<SliceEntry>,
+    memory: usize,
     bytes: RwLock<ByteStore>,
 }
 
@@ -48,6 +49,7 @@ impl SliceSums {
         Self {
             grid: Grid::over(inputs.extent(), cell, inputs.extent().end),
             slices: slices.iter().map(|slice| entry(slice.bytes)).collect(),
+            memory: memory / MEMORY_SHARE,
             bytes: RwLock::new(ByteStore::new(memory / MEMORY_SHARE)),
         }
     }
@@ -105,6 +107,10 @@ impl SliceSums {
 impl Observer for SliceSums {
     fn begin(&self, slice: usize) -> Box<dyn SliceObserver + '_> {
         Box::new(OpenSlice { all: self, slice, summing: Some(Summing::new(self.grid)) })
+    }
+
+    fn max_bytes(&self) -> usize {
+        self.memory
     }
 }
 

@@ -350,7 +350,7 @@ fn build(
     }
     let tracks = Tracks::new(collector, tracks, tally.take_usage(), inputs, covered)?;
     // The cache gives way to an overview that is large.
-    let held = tally.bytes() + inputs.symbols.label_bytes() + tracks.list.bytes();
+    let held = tally.bytes() + inputs.symbols.label_bytes() + tracks.bytes();
     let observed = observer.map_or(0, Observer::max_bytes);
     let cache_bytes = (memory / 4).saturating_sub(held / 2 + observed).max(memory / 16);
     Ok(Trace {

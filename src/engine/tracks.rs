@@ -17,6 +17,8 @@ use crate::model::{
 };
 use crate::spill::TrackList;
 
+const INDEX_BYTES_PER_THREAD: usize = 4;
+
 /// The sums over one input's threads of one group.
 pub struct ThreadGroup {
     /// The one with the lowest id.
@@ -139,6 +141,11 @@ impl Tracks {
 
     pub fn has(&self, class: TrackClass) -> bool {
         self.count(class) > 0
+    }
+
+    /// About how much memory they take, with the sets and indices that filters and the viewer make of them.
+    pub(super) fn bytes(&self) -> usize {
+        self.list.bytes() + INDEX_BYTES_PER_THREAD * self.count(TrackClass::Thread)
     }
 
     /// Whether there are too many to keep in memory.

@@ -96,9 +96,11 @@ impl Singles {
 
     /// Those of the `wanted` kinds.
     pub fn iter<W: Fn(Kind) -> bool>(&self, wanted: W) -> impl Iterator<Item = Span> + use<'_, W> {
-        let has_any = Kind::ALL.into_iter().any(|kind| self.kinds & 1 << kind as u32 != 0 && wanted(kind));
-        let chunks = if has_any { &self.chunks[..] } else { &[] };
-        chunks.iter().flatten().filter_map(|single| self.unpack(single)).filter(move |span| wanted(span.kind))
+        let wanted = Kind::ALL.into_iter().filter(|&kind| wanted(kind));
+        let kinds = self.kinds & wanted.fold(0, |kinds, kind| kinds | 1 << kind as u32);
+        let chunks = if kinds == 0 { &[] } else { &self.chunks[..] };
+        let spans = chunks.iter().flatten().filter_map(|single| self.unpack(single));
+        spans.filter(move |span| kinds & 1 << span.kind as u32 != 0)
     }
 
     fn position(&self, label: Label) -> Option<usize> {

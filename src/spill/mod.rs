@@ -20,3 +20,4 @@ pub use sorted::{Sorted, Sorter};
 pub use store::{SpanStore, pack, unpack};
 pub use track_list::{Prepare, TRACK_STORE_SHARE, TrackList};
 pub use track_runs::{TrackRun, TrackStore};
+pub use words::{Packer, Unpacker};

@@ -8,7 +8,7 @@ const WORDS: usize = 10;
 /// A record as numbers.
 pub type Words = [u64; WORDS];
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct Packer {
     bytes: Vec<u8>,
     previous: Words,
@@ -37,6 +37,16 @@ impl Packer {
         }
         self.bytes[header..header + 2].copy_from_slice(&changed.to_le_bytes());
         self.previous = words;
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// Starts again, in the same memory.
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.previous = Words::default();
     }
 
     pub fn finish(self) -> Vec<u8> {

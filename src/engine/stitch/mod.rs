@@ -11,7 +11,6 @@ mod track_table;
 
 use std::collections::hash_map::Entry;
 use std::mem::take;
-use std::slice;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
@@ -20,7 +19,7 @@ use self::call_stack::{CallStack, Ended};
 use self::track_table::{Emit, TrackTable};
 use super::placement::Placement;
 use super::track_collector::TrackCollector;
-use crate::formats::sink::{Deferred, Life, PairKey, SliceOutput, Unmatched, rules};
+use crate::formats::sink::{Deferred, Lives, PairKey, SliceOutput, Unmatched, rules};
 use crate::model::{Flags, Kind, Label, Nanos, Result, Span, TimeRange, Track, TrackInfo, Warnings};
 use crate::spill::TrackRun;
 
@@ -92,15 +91,14 @@ impl<'a> Stitcher<'a> {
                 Deferred::Leave { track, .. } => Some(*track),
                 _ => None,
             });
-            self.tracks.push_runs(ended, left.chain(output.lives.iter().map(|life| life.track)))?;
+            self.tracks.push_runs(ended, left.chain(output.lives.tracks().iter().copied()))?;
         }
         for (track, facts) in output.ended.iter().chain(&output.tracks) {
             self.tracks.facts(*track).absorb(facts);
         }
         let bounds = self.task_keys.into_iter().chain(output.task_keys);
         self.task_keys = bounds.reduce(|one, other| (one.0.min(other.0), one.1.max(other.1)));
-        let mut lives = output.lives.iter();
-        output.deferred.into_iter().for_each(|deferred| self.apply(deferred, &mut lives, emit));
+        output.deferred.into_iter().for_each(|deferred| self.apply(deferred, &output.lives, emit));
         self.tracks.evict_if_full(self.has_exits)
     }
 
@@ -170,7 +168,7 @@ impl<'a> Stitcher<'a> {
         self.tracks.emit(rules::truncate(open, end), emit);
     }
 
-    fn apply(&mut self, deferred: Deferred, lives: &mut slice::Iter<Life>, emit: Emit) {
+    fn apply(&mut self, deferred: Deferred, lives: &Lives, emit: Emit) {
         match deferred {
             Deferred::Enter(next) => drop(self.end_state(next, emit)),
             Deferred::Remain(state) => self.tracks.set_state(state),
@@ -197,10 +195,10 @@ impl<'a> Stitcher<'a> {
                 }
                 self.has_exits |= !lost;
             }
-            Deferred::Lives(count) => {
-                for life in lives.take(count) {
-                    if self.tracks.has_state(life.track) || self.nested.contains_key(&life.track) {
-                        life.deferred().into_iter().for_each(|it| self.apply(it, &mut [].iter(), emit));
+            Deferred::Lives { start, end } => {
+                for (position, track) in (start..).zip(&lives.tracks()[start..end]) {
+                    if self.tracks.has_state(*track) || self.nested.contains_key(track) {
+                        lives.deferred(position).into_iter().for_each(|it| self.apply(it, lives, emit));
                     }
                 }
                 self.has_exits = true;

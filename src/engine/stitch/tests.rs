@@ -58,7 +58,7 @@ fn replay(calls: &[Call], per_slice: usize, memory: usize, own_clocks: bool) -> 
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
 
-    /// With one call in each slice, the sink pairs nothing, makes no [`Life`] and reuses no slot.
+    /// With one call in each slice, the sink pairs nothing, has no [`Lives`] and reuses no slot.
     #[test]
     fn spans_and_tracks_are_the_same_however_much_is_packed(
         calls in prop::collection::vec((0..13u8, 1..20u64, 0..5u32), 1..300),

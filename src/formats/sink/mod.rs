@@ -8,17 +8,20 @@
 //! |---|---|
 //! | `rules` | How two events make a span. The stitcher uses these too |
 //! | `output` | What a slice leaves to the stitcher |
+//! | `lives` | The part of that which is about short threads, packed |
 //! | `track_state` | What is kept for each track |
 //! | `state_writer` | The fast path for changes of state |
 //! | `pairing` | [`Sink`], with every call that a reader makes |
 
+mod lives;
 mod output;
 mod pairing;
 pub mod rules;
 mod state_writer;
 mod track_state;
 
-pub use output::{Deferred, Life, PairKey, SliceOutput, Unmatched};
+pub use lives::Lives;
+pub use output::{Deferred, PairKey, SliceOutput, Unmatched};
 pub use pairing::{Sink, TakeEnded};
 pub use state_writer::StateWriter;
 pub use track_state::Slot;

@@ -1,5 +1,6 @@
 //! What the replay of one slice leaves to the stitcher.
 
+use super::lives::Lives;
 use crate::model::{Kind, Nanos, Span, StackId, TimeRange, Track, TrackFacts, Warnings};
 
 /// What to make of an end event whose beginning is not in the trace. The *closer* is the span that
@@ -41,8 +42,11 @@ pub enum Deferred {
         time: Nanos,
         lost: bool,
     },
-    /// Stands for the next so many of [`SliceOutput::lives`].
-    Lives(usize),
+    /// Stands for those of [`SliceOutput::lives`] at these positions.
+    Lives {
+        start: usize,
+        end: usize,
+    },
     Begin(Span),
     End(Span, Unmatched),
     EndNamed(Span, Unmatched),
@@ -56,11 +60,11 @@ pub enum Deferred {
 /// As much of a track's first state in a slice as it takes to end the state before.
 #[derive(Clone, Copy, Debug)]
 pub struct Entry {
-    start: Nanos,
-    peer: Track,
-    stack: StackId,
-    peer_stack: StackId,
-    kind: Kind,
+    pub start: Nanos,
+    pub peer: Track,
+    pub stack: StackId,
+    pub peer_stack: StackId,
+    pub kind: Kind,
 }
 
 impl Entry {
@@ -74,27 +78,12 @@ impl Entry {
     }
 }
 
-/// A [`Deferred::Enter`] and the exit that follows it, in a third of their size. Most such threads are new,
-/// and then there is nothing to stitch.
-#[derive(Clone, Copy, Debug)]
-pub struct Life {
-    pub track: Track,
-    pub(super) entry: Entry,
-    pub(super) end: Nanos,
-}
-
-impl Life {
-    pub fn deferred(&self) -> [Deferred; 2] {
-        [self.entry.deferred(self.track), Deferred::Leave { track: self.track, time: self.end, lost: false }]
-    }
-}
-
 /// All that the replay of one slice gives besides its spans.
 #[derive(Debug)]
 pub struct SliceOutput {
     /// The deferred calls. Those of any one track or key are in the order in which they were made.
     pub deferred: Vec<Deferred>,
-    pub lives: Vec<Life>,
+    pub lives: Lives,
     /// The tracks that have ended. One whose id was used again may be here several times, in order, and then
     /// in `tracks` too.
     pub ended: Vec<(Track, TrackFacts)>,

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::output::{Deferred, Entry, Life, PairKey, SliceOutput, Unmatched};
+use super::output::{Deferred, Entry, PairKey, SliceOutput, Unmatched};
 use super::rules;
 use super::state_writer::StateWriter;
 use super::track_state::{Presence, RUN_LENGTH, RecentSlots, Slot, TrackState};
@@ -29,7 +29,7 @@ pub struct Sink<'a> {
     slots: FxHashMap<Track, Slot>,
     recent_slots: RecentSlots,
     tracks: Vec<TrackState>,
-    /// By slot, the first change of state, until it is deferred. It is held back since it may become a [`Life`].
+    /// By slot, the first change of state, until it is deferred. It is held back since it may go to the lives.
     entries: Vec<Option<Entry>>,
     /// The slots of the tracks that have ended since slots were last freed.
     ended_slots: Vec<Slot>,
@@ -386,10 +386,11 @@ impl<'a> Sink<'a> {
         let Some(entry) = self.entries[slot.0 as usize].take_if(|_| !lost) else {
             return self.defer_after_entry(slot, Deferred::Leave { track: state.track, time, lost });
         };
-        self.output.lives.push(Life { track: state.track, entry, end: time });
+        let position = self.output.lives.tracks().len();
+        self.output.lives.push(state.track, entry, time);
         match self.output.deferred.last_mut() {
-            Some(Deferred::Lives(count)) => *count += 1,
-            _ => self.output.deferred.push(Deferred::Lives(1)),
+            Some(Deferred::Lives { end, .. }) => *end += 1,
+            _ => self.output.deferred.push(Deferred::Lives { start: position, end: position + 1 }),
         }
     }
 

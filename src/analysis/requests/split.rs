@@ -43,19 +43,21 @@ pub fn requests<S: Send>(
         }
     };
     let visit = |(state, edges): &mut (S, Vec<Piece>), part: Part| {
-        let mut open = FxHashMap::<Track, Piece>::default();
+        // In the order in which the threads come, since tracks that are far apart are slow to look up.
+        let (mut open, mut positions) = (Vec::<Piece>::new(), FxHashMap::<Track, usize>::default());
         let mut close =
             |piece: Piece| if piece.is_whole(trace) { pass_on(state, piece) } else { edges.push(piece) };
         trace.read(part, TimeRange::ALL, &mut |spans| {
             for state in spans.iter().filter(|span| span.kind.is_state()) {
                 let next = Piece::of(trace, places, state);
-                match open.get_mut(&state.track) {
+                let position = *positions.entry(state.track).or_insert(open.len());
+                match open.get_mut(position) {
                     Some(last) => last.extend(trace, next).into_iter().for_each(&mut close),
-                    None => drop(open.insert(state.track, next)),
+                    None => open.push(next),
                 }
             }
         })?;
-        open.into_values().filter(|piece| !piece.is_idle).for_each(close);
+        open.into_iter().filter(|piece| !piece.is_idle).for_each(close);
         Ok(())
     };
     let merge_both = |all: &mut (S, Vec<Piece>), (state, edges)| {

@@ -4,11 +4,10 @@
 use std::ops::Range;
 
 use parking_lot::Mutex;
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::track_runs::{BLOCK_TRACKS, Block, TrackRun, TrackStore};
-use crate::model::{Result, TimeRange, Track, TrackInfo};
+use crate::model::{Result, TimeRange, Track, TrackInfo, parallel};
 
 /// Packed blocks take this share of the budget before they go to a temporary file.
 pub const TRACK_STORE_SHARE: usize = 64;
@@ -72,8 +71,8 @@ impl TrackList {
             }
         };
         let mut packed = TrackRun::default();
-        for run in map_parts(&parts, merge_part) {
-            packed.0.append(&mut run?.0);
+        for mut run in parallel::try_map(parts, merge_part)? {
+            packed.0.append(&mut run.0);
         }
         let count = packed.0.iter().map(|block| block.count).sum();
         if count <= max_plain {
@@ -135,7 +134,7 @@ impl TrackList {
             true => divide(tracks, blocks.len(), count, |at| blocks[at].first),
             false => divide(tracks, plain.len(), count, |at| plain[at].track),
         };
-        map_parts(&parts, work)
+        if let [only] = &parts[..] { vec![work(only.clone())] } else { parallel::map(parts, work) }
     }
 
     fn plain_part(&self, tracks: &Range<Track>) -> &[TrackInfo] {
@@ -190,15 +189,4 @@ fn divide(
     let cuts = (1..count).map(|part| track_at(part * length / count));
     let bounds: Vec<Track> = [tracks.start].into_iter().chain(cuts).chain([tracks.end]).collect();
     bounds.windows(2).map(|pair| pair[0]..pair[1]).collect()
-}
-
-fn map_parts<T: Send>(parts: &[Range<Track>], work: impl Fn(Range<Track>) -> T + Sync) -> Vec<T> {
-    let results: Vec<Mutex<Option<T>>> = parts.iter().map(|_| Mutex::new(None)).collect();
-    in_parallel(parts.len(), &|at| *results[at].lock() = Some(work(parts[at].clone())));
-    results.into_iter().filter_map(Mutex::into_inner).collect()
-}
-
-/// It is not generic, so that the binary has rayon's code for it once.
-fn in_parallel(count: usize, work: &(dyn Fn(usize) + Sync)) {
-    if count == 1 { work(0) } else { (0..count).into_par_iter().with_max_len(1).for_each(work) }
 }

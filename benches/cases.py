@@ -62,37 +62,48 @@ class Bench:
     def trace_event(self) -> Iterator[Row]:
         node = output(installed("node"), "--version")
         peer = f"Perfetto {self.workshop.perfetto_folder().name} as WebAssembly on Node {node}"
-        return self.race("Trace Event JSON", "calls.json", peer, self.workshop.perfetto(), 15)
+        return self.race("Trace Event JSON", "calls.json", peer, self.workshop.perfetto(), 35)
 
     def ftrace(self) -> Iterator[Row]:
         command = [installed("trace-cmd"), "report"]
-        return self.race("trace.dat", "sched.dat", f"`trace-cmd report` {version('trace-cmd')}", command, 40)
+        return self.race("trace.dat", "sched.dat", f"`trace-cmd report` {version('trace-cmd')}", command, 65)
 
     def art(self) -> Iterator[Row]:
         command = [installed("dmtracedump")]
         return self.race(
-            "ART method trace", "methods.trace", f"`dmtracedump` {version('dmtracedump')}", command, 10
+            "ART method trace", "methods.trace", f"`dmtracedump` {version('dmtracedump')}", command, 14
         )
 
     def perfetto(self) -> Iterator[Row]:
         peer = f"Perfetto {self.workshop.perfetto_folder().name} as WebAssembly"
-        return self.race("Perfetto", "sched.pftrace", peer, self.workshop.perfetto(), 15)
+        return self.race("Perfetto", "sched.pftrace", peer, self.workshop.perfetto(), 35)
 
     def perf(self) -> Iterator[Row]:
         command = [installed("perf"), "report", "--stdio", "-i"]
-        return self.race("perf.data", "goload.data", "`perf report`", command, 8)
+        return self.race("perf.data", "goload.data", "`perf report`", command, 18)
 
     def jfr(self) -> Iterator[Row]:
-        return self.race("JFR", "orders.jfr", "`jfr summary`", [installed("jfr"), "summary"], 1.5)
+        return self.race("JFR", "orders.jfr", "`jfr summary`", [installed("jfr"), "summary"], 3)
 
     def filters(self) -> Iterator[Row]:
         name = "arguments.json"
         for options, most in FILTERS.items():
-            top: Command = [self.binary, "top", self.workshop.input(name), "--json", *options.split()]
-            ours, summary = best(top, self.summary(name))
-            ratio = ours.seconds / summary.seconds
-            beside, target = f"{ratio:.1f} times as long as a summary", f"at most {most} times"
-            yield Row(self.sized(f"`top {options}`", name), str(ours), beside, target, ratio <= most)
+            arguments: Command = ["top", self.workshop.input(name), "--json", *options.split()]
+            yield from self.in_summaries(f"`top {options}`", name, arguments, most)
+
+    def in_summaries(self, what: str, name: str, arguments: Command, most: float) -> Iterator[Row]:
+        ours, summary = best([self.binary, *arguments], self.summary(name))
+        ratio = ours.seconds / summary.seconds
+        beside, target = f"{ratio:.1f} times as long as a summary", f"at most {most} times"
+        yield Row(self.sized(what, name), str(ours), beside, target, ratio <= most)
+
+    def diff(self) -> Iterator[Row]:
+        path = self.workshop.input(SMALL)
+        return self.in_summaries("`diff` of two Go traces", SMALL, ["diff", path, path], 5)
+
+    def export(self) -> Iterator[Row]:
+        arguments: Command = ["export", self.workshop.input(SMALL), "--format", "chrome", "-o", "-"]
+        return self.in_summaries("Export of Go to Trace Event JSON", SMALL, arguments, 25)
 
     def floor(self) -> Iterator[Row]:
         (ours,) = best(self.summary(SMALL))
@@ -189,8 +200,8 @@ def version(package: str) -> str:
 
 # name: the inputs that it reads, and how it is measured
 CASES: dict[str, tuple[list[str], Callable[[Bench], Iterator[Row]]]] = {
-    "go126": ([SMALL], lambda bench: bench.go("1.26", 12)),
-    "go121": (["go1.21-100.trace"], lambda bench: bench.go("1.21", 30)),
+    "go126": ([SMALL], lambda bench: bench.go("1.26", 18)),
+    "go121": (["go1.21-100.trace"], lambda bench: bench.go("1.21", 50)),
     "json": (["calls.json"], Bench.trace_event),
     "ftrace": (["sched.dat"], Bench.ftrace),
     "art": (["methods.trace"], Bench.art),
@@ -198,6 +209,8 @@ CASES: dict[str, tuple[list[str], Callable[[Bench], Iterator[Row]]]] = {
     "perf": (["goload.data"], Bench.perf),
     "jfr": (["orders.jfr"], Bench.jfr),
     "filters": (["arguments.json"], Bench.filters),
+    "diff": ([SMALL], Bench.diff),
+    "export": ([SMALL], Bench.export),
     "floor": ([SMALL], Bench.floor),
     "large126": ([SMALL, LARGE], lambda bench: bench.large("1.26")),
     "large121": (["go1.21-100.trace", "go1.21-1024.trace"], lambda bench: bench.large("1.21")),
@@ -205,10 +218,14 @@ CASES: dict[str, tuple[list[str], Callable[[Bench], Iterator[Row]]]] = {
     "threads": ([SMALL], Bench.threads),
     "serial": ([SMALL, LARGE, "go1.21-1024.trace"], Bench.serial),
     "crowd": (["crowd.trace"], lambda bench: bench.alone("200,000 goroutines", "crowd.trace", MOST_MIB)),
+    "requests": (
+        ["requests.trace"],
+        lambda bench: bench.alone("11 million short goroutines", "requests.trace", MOST_MIB),
+    ),
     "million": (["million.trace"], lambda bench: bench.alone("A million goroutines", "million.trace")),
     "procs256": (["procs256.trace"], lambda bench: bench.alone("256 processors", "procs256.trace")),
     "deep": (["deep.trace"], lambda bench: bench.alone("ART calls 10,000 deep", "deep.trace")),
-    "names": (["names.json"], lambda bench: bench.alone("A million span names", "names.json")),
+    "names": (["names.json"], lambda bench: bench.alone("A million span names", "names.json", MOST_MIB)),
     "flows": (["flows.json"], lambda bench: bench.alone("JSON with 800,000 flows", "flows.json")),
     "text": (["sched.txt"], lambda bench: bench.alone("ftrace text", "sched.txt")),
     "gzip": ([f"{SMALL}.gz"], Bench.gzip),

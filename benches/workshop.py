@@ -140,6 +140,8 @@ class Workshop:
             return {"format": "ftrace", "at_least": {"events": path.stat().st_size // 200}}
         if name == "goload.data":
             return self.record_perf(path)
+        if name == "requests.trace":
+            return self.record_requests(path)
         if name == "orders.jfr":
             return self.record_java(path)
         if name.endswith(".gz"):
@@ -152,7 +154,8 @@ class Workshop:
         return {"spans": {span: {"count": count} for span, count in rows}}
 
     def record_perf(self, path: Path) -> Expected:
-        load: list[str | Path] = [self.goload(NEW_GO), "-o", os.devnull, "-for", f"{self.scaled(25)}s"]
+        goload = self.go_workload("goload", NEW_GO)
+        load: list[str | Path] = [goload, "-o", os.devnull, "-for", f"{self.scaled(25)}s"]
         perf = installed("perf")
         output(perf, "record", "-qg", "-e", "cpu-clock", "-F", "20000", "-o", path, *load, *BUSY.split())
         return {"format": "perf", "samples": len(output(perf, "script", "-GF", "tid", "-i", path).split())}
@@ -162,23 +165,20 @@ class Workshop:
         output(installed("java"), recording, HERE / "workloads/Orders.java", str(count))
         return {"format": "jfr", "event_counts": {"shop.Order": count}}
 
-    def goload(self, release: str) -> Path:
-        def build(part: Path) -> None:
-            output(
-                "go",
-                "build",
-                "-C",
-                HERE / "workloads/goload",
-                "-buildvcs=false",
-                "-o",
-                part,
-                env=self.go(release),
-            )
+    def record_requests(self, path: Path) -> Expected:
+        count = self.scaled(11_000_000)
+        output(self.go_workload("requests", NEW_GO), "-o", path, "-requests", str(count))
+        return {"at_least": {"go": {"goroutines": count}}}
 
-        return self.made(f"bin/goload-{release.rpartition('.')[0]}", build)
+    def go_workload(self, name: str, release: str) -> Path:
+        def build(part: Path) -> None:
+            folder = HERE / "workloads" / name
+            output("go", "build", "-C", folder, "-buildvcs=false", "-o", part, env=self.go(release))
+
+        return self.made(f"bin/{name}-{release.rpartition('.')[0]}", build)
 
     def record_go(self, path: Path, release: str, mib: int, options: str, idle: int) -> Expected:
-        goload, idle = self.goload(release), int(idle * self.scale)
+        goload, idle = self.go_workload("goload", release), int(idle * self.scale)
         output(goload, "-o", path, "-mb", str(self.scaled(mib)), "-idle", str(idle), *options.split())
         if idle or mib > 100:  # Go's reader would run out of memory.
             return {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use crate::engine::{Fold, Part, Trace};
 use crate::model::{
-    Cache, FastKey, FastMap, Key, Kind, Label, Nanos, Progress, Result, Span, StackId, Stats, Symbols, Tally,
+    Cache, FastKey, FastMap, Key, Kind, Label, Nanos, Progress, Result, Span, StackId, Stats, Tally,
     TimeRange, Track,
 };
 
@@ -127,10 +127,10 @@ impl Sums {
     }
 }
 
-/// The keys of the `wanted` kinds, with those of one label side by side.
-pub fn keys_by_label(tally: &Tally, wanted: impl Fn(Kind) -> bool) -> Vec<Key> {
-    let mut keys = tally.keys(wanted);
-    keys.sort_unstable_by_key(|key| key.label);
+/// The keys of the `wanted` kinds, with those that count under one name side by side.
+pub fn keys_by_name(trace: &Trace, tally: &Tally, wanted: &dyn Fn(Kind) -> bool) -> Vec<Key> {
+    let (mut keys, numbered) = (tally.keys(wanted), trace.numbered_names());
+    keys.sort_unstable_by_key(|key| numbered.common(key.label));
     keys
 }
 
@@ -141,34 +141,31 @@ pub fn of_keys(tally: &Tally, keys: &[Key]) -> Stats {
     sum
 }
 
-/// The sum over all the stacks of one name.
-pub fn of_name(tally: &Tally, kind: Kind, label: Label) -> Stats {
-    let mut sum = Stats::default();
-    tally
-        .iter()
-        .filter(|(key, _)| (key.kind, key.label) == (kind, label))
-        .for_each(|(_, stats)| sum.merge(&stats));
-    sum
-}
-
 /// How many names spans of this kind have, and the `limit` with the most time, finished time first.
-pub fn heaviest_names(tally: &Tally, symbols: &Symbols, kind: Kind, limit: usize) -> (usize, Vec<Label>) {
-    let (mut names, mut heaviest, texts) = (0, BinaryHeap::new(), symbols.texts());
-    for keys in keys_by_label(tally, |other| other == kind).chunk_by(|a, b| a.label == b.label) {
+pub fn heaviest_names(
+    trace: &Trace,
+    tally: &Tally,
+    kind: Kind,
+    limit: usize,
+) -> (usize, Vec<(Label, Stats)>) {
+    let (keys, numbered) = (keys_by_name(trace, tally, &|other| other == kind), trace.numbered_names());
+    let name = |key: &Key| numbered.common(key.label);
+    let (mut names, mut heaviest, texts) = (0, BinaryHeap::new(), trace.symbols().texts());
+    let mut start = 0;
+    for namesakes in keys.chunk_by(|one, next| name(one) == name(next)) {
         let time = |of: fn(&Stats) -> Nanos| {
-            keys.iter()
-                .filter_map(|&key| tally.get(key))
-                .map(|stats| of(&stats))
-                .fold(0, Nanos::saturating_add)
+            let all = namesakes.iter().filter_map(|&key| tally.get(key));
+            all.map(|stats| of(&stats)).fold(0, Nanos::saturating_add)
         };
-        let label = keys[0].label;
-        heaviest.push((Reverse((time(Stats::total), time(Stats::time))), texts.get(label), label));
+        let (times, end) = (Reverse((time(Stats::total), time(Stats::time))), start + namesakes.len());
+        heaviest.push((times, texts.get(name(&namesakes[0])), start, end));
         if heaviest.len() > limit {
             heaviest.pop();
         }
-        names += 1;
+        (names, start) = (names + 1, end);
     }
-    (names, heaviest.into_sorted_vec().into_iter().map(|(.., label)| label).collect())
+    let sum = |(_, _, start, end)| (name(&keys[start]), of_keys(tally, &keys[start..end]));
+    (names, heaviest.into_sorted_vec().into_iter().map(sum).collect())
 }
 
 /// Whether these spans have no stack of their own, so that their [`Key`] has their waker's, if any.

@@ -5,6 +5,8 @@ use crate::model::{Kind, Label, Symbols, Tally};
 
 /// Fewer names than this may well be different things, such as `phase 1` and `phase 2`.
 const MIN_NAMES: usize = 3;
+/// After a `#` the number is a serial one, so two are enough.
+const MIN_NAMES_WITH_SIGN: usize = 2;
 
 /// For each numbered name, the name that it shares with the others: `ProfilerStep#N`.
 #[derive(Default)]
@@ -34,11 +36,12 @@ impl NumberedNames {
         labels.sort_unstable_by_key(|&label| stem(label));
         let mut numbered = Self::default();
         for labels in labels.chunk_by(|&one, &next| stem(one) == stem(next)) {
-            if labels.len() >= MIN_NAMES
+            let stem = stem(labels[0]).unwrap_or_default();
+            if labels.len() >= if stem.ends_with('#') { MIN_NAMES_WITH_SIGN } else { MIN_NAMES }
                 && labels.iter().all(|label| uses[label.0 as usize] as usize <= inputs)
             {
                 numbered.common.resize(uses.len(), Label::NONE);
-                let common = symbols.label(&format!("{}N", stem(labels[0]).unwrap_or_default()));
+                let common = symbols.label(&format!("{stem}N"));
                 labels.iter().for_each(|label| numbered.common[label.0 as usize] = common);
             }
         }

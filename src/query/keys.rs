@@ -107,7 +107,10 @@ fn nearest(wanted: &str, keys: BTreeSet<String>) -> Vec<String> {
     let fields = Field::WORDS.into_iter().filter(|word| !matches!(Field::new(word), Field::Argument(_)));
     let mut names: Vec<String> = keys.chain(fields.map(Into::into)).collect();
     let wanted = wanted.to_lowercase();
-    let likeness = |name: &str| strsim::jaro_winkler(&name.to_lowercase(), &wanted);
+    let likeness = |name: &str| {
+        let name = name.to_lowercase();
+        strsim::jaro_winkler(&name, &wanted) + f64::from(name.contains(&wanted))
+    };
     names.compact_sort_by(|one, other| likeness(other).total_cmp(&likeness(one)));
     names.into_iter().take(SUGGESTIONS).map(|name| format!("`{name}`")).collect()
 }

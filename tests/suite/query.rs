@@ -13,6 +13,7 @@ use tracedive::model::{Kind, Nanos, Progress, TimeRange};
 use tracedive::query::{self, Field, Filter};
 use tracedive::source::Source;
 
+use crate::binary::Scratch;
 use crate::support::*;
 
 /// A span with one child, which is called `inner` and takes its first microsecond.
@@ -197,6 +198,14 @@ fn numbers_that_count_make_one_name() {
 }
 
 #[test]
+fn two_steps_are_one_name_in_the_summary() {
+    let events = [complete("step#551", 1, 0, 2, json!({})), complete("step#552", 1, 10, 3, json!({}))];
+    let text = Scratch::with("t", json!(events).to_string().as_bytes()).run(&["summary", "t"]).text();
+    let row = text.lines().find(|line| line.contains("step#")).unwrap();
+    assert!(row.split_whitespace().take(4).eq(["step#N", "2", "5.00", "µs"]), "{text}");
+}
+
+#[test]
 fn a_recursive_function_counts_once_for_each_stack() {
     let calls = [("walk", 0, 10), ("visit", 1, 8), ("walk", 2, 3), ("visit", 20, 4)];
     let trace = of_events(calls.map(|(name, start, micros)| complete(name, 1, start, micros, json!({}))));
@@ -210,6 +219,8 @@ fn a_key_that_no_span_has_gets_the_nearest_ones() {
     let trace = of_events((0..99).map(|n| complete("op", 1, n * 10, if n == 50 { 1 } else { 5 }, args(n))));
     let check = |key| query::check_fields(&trace, [&Field::new(key)], &Progress::default()).unwrap();
     assert_eq!(check("Input Dims"), None);
-    assert_eq!(check("input dimz").unwrap().nearest[0], "`Input Dims`");
+    for typed in ["input dimz", "Dims"] {
+        assert_eq!(check(typed).unwrap().nearest[0], "`Input Dims`");
+    }
     assert_eq!(window(&filtered(&trace, r#""Input Dims.0"=2"#), TimeRange::ALL, |_| true).len(), 1);
 }

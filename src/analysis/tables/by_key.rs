@@ -66,8 +66,7 @@ pub(super) fn slots(trace: &Trace, table: TableKind, sums: Sums) -> (Vec<Slot>, 
                 _ => built(((keys[0], Owner::Anyone), sums::of_keys(&tally, keys))),
             };
             let name = |key: &Key| trace.numbered_names().common(key.label);
-            let mut keys = tally.keys(&counts);
-            keys.sort_unstable_by_key(name);
+            let keys = sums::keys_by_name(trace, &tally, &counts);
             let rows = || keys.chunk_by(|a, b| table.is_by_name() && name(a) == name(b));
             let mut slots = Vec::with_capacity(rows().count());
             slots.extend(rows().map(slot));

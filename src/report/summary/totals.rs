@@ -55,16 +55,16 @@ impl TotalsTable<'_> {
     /// The few names with the most time.
     fn by_name(&mut self, title: &str, kind: Kind) {
         let (tally, symbols) = (&self.summary.totals.tally, self.summary.trace.symbols());
-        let (names, heaviest) = sums::heaviest_names(tally, symbols, kind, MAX_NAMES);
+        let (names, heaviest) = sums::heaviest_names(&self.summary.trace, tally, kind, MAX_NAMES);
         match names {
             0 => return,
             1..=MAX_NAMES => self.heading(title, ""),
             _ => self.heading(title, &format!(" {MAX_NAMES} of {}", text::count(names as u64))),
         }
-        for label in heaviest {
+        for (label, stats) in heaviest {
             let name = symbols.text(label);
             let name = if name.is_empty() { words::UNNAMED } else { &name };
-            self.row(name.into(), kind, &sums::of_name(tally, kind, label));
+            self.row(name.into(), kind, &stats);
         }
     }
 

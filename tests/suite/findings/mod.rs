@@ -307,6 +307,16 @@ fn a_baseline_and_own_code_are_given_on_the_command_line() {
     scratch.write("leaking", &recording("gateway-leak"));
     let told = scratch.run(&["summary", "leaking", "--own", "main.serveRequest"]).stdout;
     assert!(told.contains("look at main.serveRequest"), "{told}");
+    let mut by_environment = scratch.command(&["summary", "leaking"]);
+    assert_eq!(
+        scratch.finish(by_environment.env("TRACEDIVE_OWN", "main.serveRequest"), std::io::empty()).text(),
+        told
+    );
+    let has_finding = |options: &[&str]| {
+        let screen = scratch.run(&[&["render", "stalled", "--keys", "2"], options].concat()).text();
+        screen.contains("high") || screen.contains("medium")
+    };
+    assert_eq!((has_finding(&[]), has_finding(&["--baseline", "stalled"])), (true, false));
 }
 
 #[test]

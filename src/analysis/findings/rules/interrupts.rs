@@ -41,9 +41,10 @@ impl Rule for Interrupts {
         let mut draft = Draft::new(FindingKind::Interrupts, self.estimate().severity, range, title);
         let symbols = context.trace.symbols();
         if let Some(tally) = evidence.tally(range)?
-            && let [handler] = sums::heaviest_names(&tally, symbols, Kind::Interrupt, 1).1[..]
+            && let Some((handler, stats)) =
+                sums::heaviest_names(context.trace, &tally, Kind::Interrupt, 1).1.pop()
         {
-            let (name, stats) = (symbols.text(handler), sums::of_name(&tally, Kind::Interrupt, handler));
+            let name = symbols.text(handler);
             draft.detail(format!(
                 "{name} ran {}, for {} in all.",
                 counted(stats.count(), "time"),

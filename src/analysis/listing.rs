@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::instances::{self, SpanOrder};
 use super::tables::Subset;
 use crate::engine::{Part, Trace};
-use crate::model::{Kind, Nanos, Progress, Result, Span, TimeRange, Track, TrackClass};
+use crate::model::{CompactSort, Kind, Nanos, Progress, Result, Span, TimeRange, Track, TrackClass};
 
 /// Which kinds a list holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -122,7 +122,7 @@ pub fn page(trace: &Arc<Trace>, list: &List, place: Span, reach: usize, progress
         (reach.start - place.start).max(place.start - reach.end).max(0)
     };
     let mut parts = trace.parts(list.range);
-    parts.sort_by_key(|part| Reverse(distance(part)));
+    parts.compact_sort_by_key(|part| Reverse(distance(part)));
     progress.restart(parts.iter().map(|&part| trace.cost(part)).sum());
     let (is_in_subset, mut nearest) = (list.subset.test(trace), start());
     while !parts.is_empty() {

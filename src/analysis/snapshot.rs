@@ -11,8 +11,8 @@ use super::requests::is_in_tracer;
 use super::words;
 use crate::engine::{Part, Trace};
 use crate::model::{
-    Flags, Frame, FrameRole, Kind, Label, Nanos, Progress, Result, Span, StackId, Stats, TimeRange, Track,
-    TrackClass,
+    CompactSort, Flags, Frame, FrameRole, Kind, Label, Nanos, Progress, Result, Span, StackId, Stats,
+    TimeRange, Track, TrackClass,
 };
 
 /// Fewer threads than this at one place are not worth a line in a summary.
@@ -204,7 +204,7 @@ impl<'a> Grouper<'a> {
             entry.or_insert_with(|| (crowd.clone(), Vec::new())).1.push(place.clone());
         }
         let mut merged: Vec<_> = merged.into_values().collect();
-        merged.sort_unstable_by_key(|(crowd, _)| rank(crowd));
+        merged.compact_sort_by_key(|(crowd, _)| rank(crowd));
         let mut snapshot = Snapshot { time, crowds: Vec::new(), positions: FxHashMap::default() };
         for (position, (mut crowd, places)) in merged.into_iter().enumerate() {
             let frames = self.trace.symbols().frames(crowd.stack);

@@ -1,5 +1,7 @@
 //! Walks the fields of a protocol buffer in place, without a schema and without allocating.
 
+use super::unrolled::unrolled;
+
 /// One field of a message. The default stands for an absent one, and reads as zero or as empty.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Field<'a> {
@@ -94,13 +96,14 @@ impl Iterator for Varints<'_> {
 /// The fields that have these numbers. Of a repeated one, the last.
 #[inline(always)]
 pub fn pick<const N: usize>(message: &[u8], numbers: [u32; N]) -> [Field<'_>; N] {
+    const { assert!(N <= 8) };
     let mut picked = [Field::default(); N];
     for field in Fields(message) {
-        for (number, place) in numbers.into_iter().zip(&mut picked) {
-            if field.number == number {
-                *place = field;
+        unrolled!(for position in [0, 1, 2, 3, 4, 5, 6, 7] {
+            if numbers.get(position) == Some(&field.number) {
+                picked[position] = field;
             }
-        }
+        });
     }
     picked
 }

@@ -1,5 +1,7 @@
 //! Unsigned LEB128 numbers of up to ten bytes. They may be padded with continuation bytes.
 
+use super::unrolled::unrolled;
+
 /// Why bytes could not be decoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DecodeError {
@@ -30,14 +32,15 @@ pub fn read(bytes: &[u8], at: &mut usize) -> Result<u64, DecodeError> {
 #[inline(always)]
 pub fn read_short<const N: usize>(bytes: &[u8; N], at: &mut usize) -> Option<u64> {
     let mut value = 0u64;
-    for place in 0..MAX_SHORT_BYTES {
+    const { assert!(MAX_SHORT_BYTES == 5) };
+    unrolled!(for place in [0, 1, 2, 3, 4] {
         let byte = *bytes.get(*at + place)?;
         value = value & ((1 << (7 * place)) - 1) | u64::from(byte) << (7 * place);
         if byte < 0x80 {
             *at += place + 1;
             return Some(value);
         }
-    }
+    });
     None
 }
 

@@ -4,6 +4,8 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use super::CompactSort;
+
 /// A cause may quote the file, so without a limit there could be any number of them.
 const MAX_CAUSES: usize = 100;
 const OTHER_CAUSES: &str = "there is further damage";
@@ -54,7 +56,7 @@ impl Warnings {
     /// One sentence for each cause: those about the whole file first, the rest in file order.
     pub fn sentences(&self) -> Vec<String> {
         let mut causes: Vec<_> = self.0.iter().collect();
-        causes.sort_by_key(|(_, seen)| seen.first_offset);
+        causes.compact_sort_by_key(|(_, seen)| seen.first_offset);
         let sentence = |(cause, seen): (&Cow<str>, &Occurrences)| match (seen.count, seen.first_offset) {
             (1, None) => cause.to_string(),
             (count, None) => format!("{cause} ({count} times)"),

@@ -17,7 +17,7 @@ use super::text::Text;
 use super::theme;
 use crate::engine::Inputs;
 use crate::formats::TableId;
-use crate::model::{Frame, Label, Progress, StackId, Symbols, TimeRange, text};
+use crate::model::{CompactSort, Frame, Label, Progress, StackId, Symbols, TimeRange, text};
 
 /// A file, a range of it, and how to show it.
 pub struct Contents<'a> {
@@ -81,7 +81,7 @@ pub fn breakdown(inputs: &Inputs, range: TimeRange, progress: &Progress) -> Vec<
         ControlFlow::Continue(())
     });
     let mut sizes: Vec<_> = sizes.into_iter().collect();
-    sizes.sort_by(|(a, of_a), (b, of_b)| (Reverse(of_a.bytes), a).cmp(&(Reverse(of_b.bytes), b)));
+    sizes.compact_sort_by(|(a, of_a), (b, of_b)| (Reverse(of_a.bytes), a).cmp(&(Reverse(of_b.bytes), b)));
     sizes
 }
 
@@ -95,7 +95,7 @@ fn all_strings(symbols: &Symbols) -> Vec<Arc<str>> {
 fn all_stacks(symbols: &Symbols) -> Vec<StackId> {
     let text = |frame: &Frame| (symbols.text(frame.function), symbols.text(frame.file), frame.line);
     let mut stacks: Vec<_> = (1..symbols.stack_count()).map(StackId).collect();
-    stacks.sort_unstable_by(|&a, &b| {
+    stacks.compact_sort_by(|&a, &b| {
         symbols.frames(a).iter().rev().map(text).cmp(symbols.frames(b).iter().rev().map(text))
     });
     stacks

@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 use super::lane::{Lane, StateSet};
 use super::overflow::Overflow;
 use crate::engine::{ThreadGroup, Trace};
-use crate::model::{InputId, Kind, Label, Nanos, Span, TimeRange, Track, TrackClass, TrackInfo};
+use crate::model::{CompactSort, InputId, Kind, Label, Nanos, Span, TimeRange, Track, TrackClass, TrackInfo};
 
 /// A group of more threads than this is sorted by running time, not by id.
 const LARGE_GROUP: usize = 32;
@@ -364,7 +364,7 @@ fn named_groups(
         Section::of_tracks(kind(group), members.into_iter())
     };
     let mut sections: Vec<Section> = groups.into_iter().map(section).collect();
-    sections.sort_by_cached_key(|section| trace.symbols().text(section.group()));
+    sections.compact_sort_by_cached_key(|section| trace.symbols().text(section.group()));
     sections
 }
 
@@ -440,7 +440,7 @@ fn thread_groups(trace: &Trace, input: InputId) -> Vec<Section> {
         }
     };
     let mut sections: Vec<Section> = groups.iter().map(section).collect();
-    sections.sort_by_cached_key(|section| {
+    sections.compact_sort_by_cached_key(|section| {
         let first = section.item(0).track();
         (Reverse(section.running), trace.track_rank(first), first)
     });

@@ -9,7 +9,7 @@ use crate::analysis::lanes::Seeker;
 use crate::analysis::why::Launcher;
 use crate::analysis::words;
 use crate::engine::Trace;
-use crate::model::{Kind, Label, Progress, Result, Span, Stats, TimeRange, Track, text};
+use crate::model::{CompactSort, Kind, Label, Progress, Result, Span, Stats, TimeRange, Track, text};
 use crate::spill::Sorter;
 
 /// How many rows say what happened in their longest gap. Each reads that part of the file again.
@@ -35,7 +35,7 @@ pub(super) fn rows(trace: &Trace, range: TimeRange, progress: &Progress) -> Resu
         Ok(())
     })?;
     threads.pop_if(|(_, stats)| stats.count() == 0);
-    threads.sort_by_key(|(track, stats)| (Reverse(stats.max()), *track));
+    threads.compact_sort_by_key(|(track, stats)| (Reverse(stats.max()), *track));
     let mut rows: Vec<Row> =
         threads.into_iter().map(|(track, stats)| Row::of_thread(trace, track, Cow::Owned(stats))).collect();
     let is_launched =

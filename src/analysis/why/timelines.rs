@@ -7,7 +7,7 @@ use std::hash::Hash;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::engine::{Part, Trace};
-use crate::model::{Kind, Nanos, Progress, Result, Span, StackId, TimeRange, Track};
+use crate::model::{CompactSort, Kind, Nanos, Progress, Result, Span, StackId, TimeRange, Track};
 
 const MAX_SPANS: usize = 1 << 16;
 
@@ -170,7 +170,7 @@ impl SpanSum {
             by_key.entry(key).and_modify(|sum| sum.add(more)).or_insert(more);
         }
         let mut sums: Vec<Self> = by_key.into_values().collect();
-        sums.sort_by_key(|sum| (Reverse(sum.time), sum.longest.start, sum.longest.track));
+        sums.compact_sort_by_key(|sum| (Reverse(sum.time), sum.longest.start, sum.longest.track));
         sums
     }
 }

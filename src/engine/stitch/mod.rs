@@ -20,7 +20,7 @@ use self::track_table::{Emit, TrackTable};
 use super::placement::Placement;
 use super::track_collector::TrackCollector;
 use crate::formats::sink::{Deferred, Lives, PairKey, SliceOutput, Unmatched, rules};
-use crate::model::{Flags, Kind, Label, Nanos, Result, Span, TimeRange, Track, TrackInfo, Warnings};
+use crate::model::{CompactSort, Flags, Kind, Label, Nanos, Result, Span, TimeRange, Track, TrackInfo, Warnings};
 use crate::spill::TrackRun;
 
 /// How many end events may wait for a begin event that comes later in an unsorted file.
@@ -137,10 +137,10 @@ impl<'a> Stitcher<'a> {
     /// Pairs the end events that came before their begin events, key by key and in time order.
     fn match_early_ends(&mut self, emit: Emit) {
         let mut early_ends = take(&mut self.early_ends);
-        early_ends.sort_by_key(|(PairKey(kind, key), closer, _)| (*kind, *key, closer.end));
+        early_ends.compact_sort_by_key(|(PairKey(kind, key), closer, _)| (*kind, *key, closer.end));
         for ends in early_ends.chunk_by(|one, other| one.0 == other.0) {
             let mut later = self.keyed.remove(&ends[0].0).unwrap_or_default();
-            later.sort_by_key(|open| open.start);
+            later.compact_sort_by_key(|open| open.start);
             let (mut later, mut begun) = (later.into_iter().peekable(), SmallVec::new());
             for &(_, closer, unmatched) in ends {
                 begun.extend(std::iter::from_fn(|| later.next_if(|open| open.start <= closer.end)));

@@ -2,6 +2,7 @@
 
 use super::action::Action;
 use super::header::Version;
+use crate::formats::unrolled::unrolled;
 use crate::formats::varint::{self, DecodeError};
 
 /// Go's own reader has the same two limits.
@@ -27,9 +28,11 @@ pub fn decode_common(
     take: impl FnOnce(&Event, usize) -> Option<()>,
 ) -> Option<()> {
     let (mut event, mut at) = (Event { kind, args: [0; 5] }, 1);
-    for number in &mut event.args[..count.into()] {
-        *number = varint::read_short(bytes, &mut at)?;
-    }
+    unrolled!(for position in [0, 1, 2, 3, 4] {
+        if position < count.into() {
+            event.args[position] = varint::read_short(bytes, &mut at)?;
+        }
+    });
     take(&event, at)
 }
 

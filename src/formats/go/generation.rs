@@ -7,7 +7,7 @@ use super::action::{NO_OWNER, OwnerContext};
 use super::header::Version;
 use super::tables::EntryLocation;
 use crate::formats::{ClockAnchors, Slice};
-use crate::model::Warnings;
+use crate::model::{CompactSort, Warnings};
 
 const SLICE_BYTES: usize = 2 << 20;
 /// A slice begins in the middle of one batch for each owner, and has to decode and skip the first part of
@@ -187,7 +187,7 @@ impl Generation {
             let rate = batch.weight() as f64 / (end - batch.min_ticks).max(1) as f64;
             rate_changes.extend([(batch.min_ticks, rate), (end, -rate)]);
         }
-        rate_changes.sort_by_key(|&(ticks, _)| ticks);
+        rate_changes.compact_sort_by_key(|&(ticks, _)| ticks);
         let share = bytes as f64 / shares as f64;
         let (mut cuts, mut passed, mut rate) = (Vec::new(), 0.0, 0.0);
         for pair in rate_changes.windows(2) {

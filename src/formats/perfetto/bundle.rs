@@ -68,7 +68,7 @@ impl KernelEvent {
     }
 
     /// The name of its type, if the event itself has that.
-    #[inline]
+    #[inline(always)]
     pub fn generic_name<'a>(&self, file: &'a [u8]) -> Option<&'a [u8]> {
         (self.number == GENERIC).then(|| get(self.bytes(file), 1).bytes)
     }
@@ -134,18 +134,21 @@ impl Bundle {
 
 #[inline(always)]
 fn plain_event(file: &[u8], offset: usize, message: &[u8]) -> Option<KernelEvent> {
+    const TIME_KEY: u8 = 1 << 3;
+    const PID_KEY: u8 = 2 << 3;
     let (mut fields, mut time) = (Fields(message), None);
     let (mut pid, mut flags, mut payload) = (0, 0, Field::default());
     // Recorders write the time and the pid first. Taking those in line spares two turns of the loop.
-    if let Some(mut rest) = message.strip_prefix(&[1 << 3]) {
+    if let Some((&TIME_KEY, mut rest)) = message.split_first() {
         time = Some(take_varint(&mut rest)? as Nanos);
-        if let Some(after) = rest.strip_prefix(&[2 << 3]) {
+        if let Some((&PID_KEY, after)) = rest.split_first() {
             rest = after;
             pid = take_varint(&mut rest)? as u32;
         }
         fields = Fields(rest);
     }
-    for field in fields.by_ref() {
+    #[expect(clippy::while_let_on_iterator, reason = "`by_ref` adds a call that a build for size keeps")]
+    while let Some(field) = fields.next() {
         match field.number {
             _ if field.has_length => payload = field,
             1 => time = Some(field.value as Nanos),

@@ -43,7 +43,8 @@ impl<'a> TrackEvent<'a> {
     #[inline(always)]
     fn read(&mut self, message: &'a [u8]) -> bool {
         let mut fields = Fields(message);
-        for field in fields.by_ref() {
+        #[expect(clippy::while_let_on_iterator, reason = "`by_ref` adds a call that a build for size keeps")]
+        while let Some(field) = fields.next() {
             match field.number {
                 9 => self.sort = field.value,
                 10 => self.name_id = Some(field.value),

@@ -118,7 +118,7 @@ pub fn longest(trace: &Arc<Trace>, list: &List, limit: usize, progress: &Progres
 pub fn page(trace: &Arc<Trace>, list: &List, place: Span, reach: usize, progress: &Progress) -> Result<Page> {
     let start = || Nearest { trace, place, most: reach + 1, sides: Default::default() };
     let distance = |part: &Part| {
-        let reach = trace.reach(*part);
+        let reach = trace.times_of(*part);
         (reach.start - place.start).max(place.start - reach.end).max(0)
     };
     let mut parts = trace.parts(list.range);
@@ -132,7 +132,7 @@ pub fn page(trace: &Arc<Trace>, list: &List, place: Span, reach: usize, progress
             && let Some(part) = parts.pop()
         {
             progress.advance(trace.cost(part));
-            if nearest.may_gain(trace.reach(part)) {
+            if nearest.may_gain(trace.times_of(part)) {
                 wave.push(part);
                 slices += usize::from(matches!(part, Part::Slice(_)));
             }

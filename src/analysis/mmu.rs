@@ -51,7 +51,7 @@ impl Mmu {
     }
 
     /// Whether the trace has the processors and the collections that this needs.
-    pub fn is_in(trace: &Trace) -> bool {
+    pub fn is_available(trace: &Trace) -> bool {
         !trace.processors.is_empty() && trace.tally.has(|kind| matches!(kind, Kind::GcCycle | Kind::Pause))
     }
 

@@ -16,9 +16,9 @@ const STORED_DIVISOR: usize = 8;
 #[derive(Clone, Copy, Debug)]
 pub struct Nested {
     pub span: Span,
-    /// Its self time: its time in the range, less that of its children, and never below zero. A span may be
+    /// Its time in the range, less that of its children, and never below zero. A span may be
     /// reported in several pieces, whose times add up.
-    pub own: Nanos,
+    pub self_time: Nanos,
     /// Whether this is its first piece.
     pub is_first: bool,
     /// Whether it passes the trace's filter. The others are visited too, as parents and children.
@@ -85,19 +85,19 @@ pub fn walk(
         };
         trace.for_parts(&slices, progress, || (), visit, |(), ()| ())?;
         for (nested, child_times) in stored.iter_mut().zip(child_times) {
-            nested.own = nested.own.saturating_sub(child_times.into_inner());
+            nested.self_time = nested.self_time.saturating_sub(child_times.into_inner());
         }
         visitor.visit(&clamp_self_times(stored));
     }
     Ok(())
 }
 
-/// Appends the spans of `run` that can nest. Until they are nested, `own` holds the order in which they came.
+/// Appends the spans of `run` that can nest. Until they are nested, `self_time` holds the order in which they came.
 fn gather(trace: &Trace, spans: &mut Vec<Nested>, run: &[Span]) {
     for &span in run.iter().filter(|span| span.kind == Kind::Span) {
         spans.push(Nested {
             span,
-            own: spans.len() as Nanos,
+            self_time: spans.len() as Nanos,
             is_first: false,
             is_kept: trace.keeps(&span),
             parent: Parent::None,
@@ -106,7 +106,7 @@ fn gather(trace: &Trace, spans: &mut Vec<Nested>, run: &[Span]) {
 }
 
 fn clamp_self_times(mut spans: Vec<Nested>) -> Vec<Nested> {
-    spans.iter_mut().for_each(|nested| nested.own = nested.own.max(0));
+    spans.iter_mut().for_each(|nested| nested.self_time = nested.self_time.max(0));
     spans
 }
 
@@ -153,7 +153,7 @@ struct Nester {
 impl Nester {
     /// Nests gathered spans in place. Their time is added to `child_times` where their parent is in `stored`.
     fn nest(&self, mut nested: Vec<Nested>, stored: &[Nested], child_times: &[AtomicI64]) -> Vec<Nested> {
-        nested.sort_unstable_by_key(|gathered| (position(&gathered.span), Reverse(gathered.own)));
+        nested.sort_unstable_by_key(|gathered| (position(&gathered.span), Reverse(gathered.self_time)));
         // In `nested` and in `stored`, the latest entry that may still enclose the next span.
         let (mut local, mut outer) = (None, None);
         let (mut passed, mut kept) = (0, 0);
@@ -174,7 +174,7 @@ impl Nester {
                 (None, None) => Parent::None,
                 _ if span.duration() < self.shortest => continue,
                 (Some(inner), _) => {
-                    nested[inner].own = nested[inner].own.saturating_sub(time);
+                    nested[inner].self_time = nested[inner].self_time.saturating_sub(time);
                     Parent::InBatch(inner as u32)
                 }
                 (None, Some(outer)) => {
@@ -186,7 +186,7 @@ impl Nester {
             let is_first = self.window.start == self.range.start
                 || span.start > self.window.start
                 || (span.start == self.window.start && span.duration() > 0);
-            nested[kept] = Nested { span, own: time, is_first, is_kept, parent };
+            nested[kept] = Nested { span, self_time: time, is_first, is_kept, parent };
             (local, kept) = (Some(kept), kept + 1);
         }
         nested.truncate(kept);

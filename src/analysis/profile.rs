@@ -355,7 +355,7 @@ impl Visitor for Paths<'_> {
         let mut tree = self.tree.lock();
         for (node, nested) in self.nodes_of(&mut tree, spans, names).into_iter().zip(spans) {
             if nested.is_kept {
-                tree.add(node, nested.is_first.into(), nested.own);
+                tree.add(node, nested.is_first.into(), nested.self_time);
             }
         }
         self.is_full.store(tree.node_count() > self.max_paths, Relaxed);

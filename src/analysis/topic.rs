@@ -15,7 +15,7 @@ impl Topic {
     /// The topics that the trace has data for, in any range.
     pub fn all_in(trace: &Trace) -> Vec<Self> {
         let tables = TableKind::all_in(trace).into_iter().map(Self::Table);
-        tables.chain(Mmu::is_in(trace).then_some(Self::Mmu)).collect()
+        tables.chain(Mmu::is_available(trace).then_some(Self::Mmu)).collect()
     }
 
     pub fn name(self) -> &'static str {

@@ -181,7 +181,7 @@ fn print_mmu(
         )
         .into());
     }
-    if !Mmu::is_in(trace) {
+    if !Mmu::is_available(trace) {
         let cause = "mmu needs a trace with processors and a garbage collector";
         return Err(UsageError::about(&arguments.files.label())(cause.into()).into());
     }

@@ -27,20 +27,20 @@ impl TraceFile {
 pub struct Candidate {
     pub path: PathBuf,
     /// Whether it was found in a folder, not named by the user. Such a file is skipped if it is not a trace.
-    pub is_found: bool,
+    pub is_from_folder: bool,
 }
 
 /// Replaces each folder by the files in and below it, in order of name. A folder that holds a single
 /// recording, as perf and JFR can write, is kept as one path.
 pub fn expand(paths: &[PathBuf], limits: &Limits) -> Result<Vec<Candidate>> {
     let mut pending: Vec<_> =
-        paths.iter().rev().map(|path| Candidate { path: path.clone(), is_found: false }).collect();
+        paths.iter().rev().map(|path| Candidate { path: path.clone(), is_from_folder: false }).collect();
     let mut candidates = Vec::new();
     while let Some(next) = pending.pop() {
         if next.path.is_dir() && !formats::is_recording_folder(&next.path) {
             let found =
                 entries(&next.path).map_err(Error::io(format!("cannot list {}", next.path.display())))?;
-            pending.extend(found.into_iter().rev().map(|path| Candidate { path, is_found: true }));
+            pending.extend(found.into_iter().rev().map(|path| Candidate { path, is_from_folder: true }));
         } else {
             candidates.push(next);
         }

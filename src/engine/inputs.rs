@@ -305,7 +305,7 @@ impl<'a> Scanner<'a> {
         // Among many files most are small, and too small a share would make each spill to a temporary file.
         let memory = options.memory / file_count.clamp(1, 16);
         let (symbols, (files, list, warnings)) = (Arc::new(Symbols::default()), Default::default());
-        symbols.set_own(options.own.clone());
+        symbols.set_own_prefixes(options.own.clone());
         Self { options, memory, symbols, files, list, warnings }
     }
 

@@ -48,10 +48,10 @@ fn open_all(
     options: &Options,
     progress: &Progress,
 ) -> Result<Arc<Inputs>> {
-    let is_only_file = matches!(candidates, [Candidate { is_found: false, .. }]);
+    let is_only_file = matches!(candidates, [Candidate { is_from_folder: false, .. }]);
     let (mut scanner, mut capture) = (Scanner::new(options, candidates.len()), Some(capture));
     let mut skipped = Vec::new();
-    for Candidate { path, is_found } in candidates {
+    for Candidate { path, is_from_folder } in candidates {
         let capture =
             capture.take_if(|_| is_only_file || !path.exists() || !(path.is_file() || path.is_dir()));
         let name = path.to_string_lossy().into_owned();
@@ -66,7 +66,7 @@ fn open_all(
             )
         });
         match scanned {
-            Err(Error::NotATrace(_) | Error::NoEvents(_)) if *is_found => skipped.push(name),
+            Err(Error::NotATrace(_) | Error::NoEvents(_)) if *is_from_folder => skipped.push(name),
             Err(cause) if !is_only_file => return Err(cause.in_file(name)),
             other => other?,
         }

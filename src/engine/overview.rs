@@ -346,7 +346,9 @@ fn build(
     preview.0.lock().drain(&mut sums.activity);
     // Whose code is the user's own is settled only once, and takes all of the stacks.
     if !is_provisional {
-        inputs.symbols.set_own(list.iter().flat_map(|placed| placed.input.reader.own_code()).collect());
+        inputs
+            .symbols
+            .set_own_prefixes(list.iter().flat_map(|placed| placed.input.reader.own_code()).collect());
     }
     let tracks = Tracks::new(collector, tracks, tally.take_usage(), inputs, covered)?;
     // The cache gives way to an overview that is large.

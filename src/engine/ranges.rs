@@ -61,7 +61,7 @@ impl Trace {
     }
 
     /// The time that a part's spans lie in.
-    pub fn reach(&self, part: Part) -> TimeRange {
+    pub fn times_of(&self, part: Part) -> TimeRange {
         match part {
             Part::Slice(slice) => self.slice_times[slice - self.slices.start].spans,
             Part::Stored(block) => self.store.reach(block),
@@ -143,7 +143,7 @@ impl Trace {
     }
 
     fn read_slice(&self, slice: usize, range: TimeRange, consumer: &mut dyn FnMut(&[Span])) -> Result<()> {
-        let extent = self.reach(Part::Slice(slice));
+        let extent = self.times_of(Part::Slice(slice));
         let wanted = range.intersection(extent);
         if let Some(spans) = self.cache.get(slice, wanted) {
             within(range, consumer)(&spans);

@@ -132,7 +132,7 @@ pub struct Symbols {
     /// The role of each span name that is a function call. Default roles are not stored.
     call_roles: RwLock<FxHashMap<Label, FrameRole>>,
     generic_labels: RwLock<BTreeSet<Label>>,
-    /// The prefixes of the user's own code: see [`Symbols::set_own`].
+    /// The prefixes of the user's own code: see [`Symbols::set_own_prefixes`].
     own: OnceLock<Vec<String>>,
 }
 
@@ -230,7 +230,7 @@ impl Symbols {
     /// Sets which code is the user's own: frames whose function or file starts with one of `prefixes`. Other
     /// frames that a reader marked as own become dependencies. Stacks that are already interned are updated
     /// too. Only the first call with a prefix has any effect.
-    pub fn set_own(&self, prefixes: Vec<String>) {
+    pub fn set_own_prefixes(&self, prefixes: Vec<String>) {
         if prefixes.is_empty() || self.own.set(prefixes).is_err() {
             return;
         }

@@ -10,15 +10,15 @@ use super::Nanos;
 /// Escapes whatever a terminal would act on instead of showing: control characters, and the marks that
 /// reorder or break lines. All text from a trace passes through here before it is shown.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.chars().any(is_active) {
+    if !text.chars().any(needs_escape) {
         return Cow::Borrowed(text);
     }
     let mut safe = String::with_capacity(text.len() + 8);
     for character in text.chars() {
         let _ = match character {
             '\n' | '\r' | '\t' => write!(safe, "{}", character.escape_default()),
-            '\0'..='\x7f' if is_active(character) => write!(safe, "\\x{:02x}", character as u32),
-            _ if is_active(character) => write!(safe, "{}", character.escape_unicode()),
+            '\0'..='\x7f' if needs_escape(character) => write!(safe, "\\x{:02x}", character as u32),
+            _ if needs_escape(character) => write!(safe, "{}", character.escape_unicode()),
             _ => safe.write_char(character),
         };
     }
@@ -26,7 +26,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 }
 
 /// Whether [`printable`] escapes this character.
-pub fn is_active(character: char) -> bool {
+pub fn needs_escape(character: char) -> bool {
     character.is_control()
         || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

@@ -87,7 +87,7 @@ fn seconds(out: &mut Vec<u8>, time: Nanos) {
 fn word(out: &mut Vec<u8>, word: &str) {
     let is_simple = word.bytes().fold(true, |simple, byte| simple & byte.is_ascii_graphic() & (byte != b'"'));
     let needs_quotes =
-        |character: char| character == '"' || character.is_whitespace() || text::is_active(character);
+        |character: char| character == '"' || character.is_whitespace() || text::needs_escape(character);
     if !word.is_empty() && (is_simple || !word.contains(needs_quotes)) {
         out.extend_from_slice(word.as_bytes());
     } else {

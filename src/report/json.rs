@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
 
 use crate::engine::Trace;
-use crate::model::text::is_active;
+use crate::model::text::needs_escape;
 use crate::model::{Field, StackId, Value};
 
 #[inline]
@@ -94,7 +94,7 @@ impl Formatter for Escaping {
             return out.write_all(fragment.as_bytes());
         }
         fragment.chars().try_for_each(|character| {
-            if is_active(character) || (self.ascii && !character.is_ascii()) {
+            if needs_escape(character) || (self.ascii && !character.is_ascii()) {
                 escape(out, character)
             } else {
                 write!(out, "{character}")
@@ -124,7 +124,7 @@ mod tests {
         let mut out = Vec::new();
         object(&mut out, &[(awkward.into(), Value::Text(awkward.into())), ("n".into(), Value::Signed(-3))]);
         let written = String::from_utf8(out).unwrap();
-        assert!(!written.chars().any(is_active), "{written}");
+        assert!(!written.chars().any(needs_escape), "{written}");
         let read: serde_json::Value = serde_json::from_str(&written).unwrap();
         assert_eq!(read, serde_json::json!({awkward: awkward, "n": -3}));
     }

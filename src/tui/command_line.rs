@@ -61,7 +61,7 @@ fn quoted(word: &[u8]) -> String {
     let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-./:@,+".contains(byte);
     match str::from_utf8(word) {
         Ok(text) if word.iter().all(is_plain) => text.into(),
-        Ok(text) if !text.chars().any(text::is_active) => format!("'{}'", text.replace('\'', r"'\''")),
+        Ok(text) if !text.chars().any(text::needs_escape) => format!("'{}'", text.replace('\'', r"'\''")),
         _ => {
             let escape =
                 |byte: &u8| if is_plain(byte) { char::from(*byte).into() } else { format!("\\{byte:03o}") };

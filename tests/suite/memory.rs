@@ -93,7 +93,7 @@ fn a_name_costs_tens_of_bytes() {
             64,
             bytes_each(|progress| folded::write(profile(progress), trace.symbols(), &mut std::io::sink())),
         ),
-        ("summary", 16, bytes_each(|_| sums::heaviest_names(&trace, &trace.tally, Kind::Span, 5))),
+        ("summary", 16, bytes_each(|_| sums::heaviest_names(trace, &trace.tally, Kind::Span, 5))),
         (
             "findings",
             80,

@@ -73,8 +73,9 @@ impl Seeker<'_> {
             return Ok(Some(span));
         }
 
-        let earliest =
-            |part: &Part| (sign * self.trace.reach(*part).start).min(sign * self.trace.reach(*part).end);
+        let earliest = |part: &Part| {
+            (sign * self.trace.times_of(*part).start).min(sign * self.trace.times_of(*part).end)
+        };
         let mut parts = self.trace.parts(range);
         parts.compact_sort_by_key(earliest);
         let (mut rest, mut found, mut slices) = (&parts[..], None::<((Nanos, T), Span)>, 1);

@@ -133,7 +133,7 @@ impl Visitor for SelfTimes<'_> {
             if label >= times.len() {
                 times.resize(label + 1, 0);
             }
-            times[label] = times[label].saturating_add(nested.own);
+            times[label] = times[label].saturating_add(nested.self_time);
         }
     }
 }

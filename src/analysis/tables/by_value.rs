@@ -141,7 +141,7 @@ impl Visitor for Pass<'_> {
             spans.iter().filter(|it| it.is_kept && (it.parent == Parent::None || !self.table.is_by_thread()))
         {
             let sums = batch.sums_of(&nested.span);
-            sums.own = sums.own.saturating_add(nested.own);
+            sums.own = sums.own.saturating_add(nested.self_time);
             if nested.is_first {
                 sums.stats.add(&nested.span, self.range);
             }

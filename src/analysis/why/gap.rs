@@ -79,8 +79,9 @@ struct SelfTimes {
 impl Visitor for SelfTimes {
     fn visit(&self, spans: &[Nested]) {
         let mut by_name = self.by_name.lock();
-        for nested in spans.iter().filter(|nested| nested.span.track == self.track && nested.own > 0) {
-            let more = SpanSum { count: nested.is_first.into(), time: nested.own, longest: nested.span };
+        for nested in spans.iter().filter(|nested| nested.span.track == self.track && nested.self_time > 0) {
+            let more =
+                SpanSum { count: nested.is_first.into(), time: nested.self_time, longest: nested.span };
             by_name.entry(nested.span.label).and_modify(|sum| sum.add(more)).or_insert(more);
         }
     }

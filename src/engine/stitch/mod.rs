@@ -20,7 +20,9 @@ use self::track_table::{Emit, TrackTable};
 use super::placement::Placement;
 use super::track_collector::TrackCollector;
 use crate::formats::sink::{Deferred, Lives, PairKey, SliceOutput, Unmatched, rules};
-use crate::model::{CompactSort, Flags, Kind, Label, Nanos, Result, Span, TimeRange, Track, TrackInfo, Warnings};
+use crate::model::{
+    CompactSort, Flags, Kind, Label, Nanos, Result, Span, TimeRange, Track, TrackInfo, Warnings,
+};
 use crate::spill::TrackRun;
 
 /// How many end events may wait for a begin event that comes later in an unsorted file.

@@ -11,7 +11,7 @@ const BYTES_PER_SPAN: f64 = 20.0;
 pub fn estimate_bytes(trace: &Trace, range: TimeRange) -> u64 {
     let file_bytes = |range: TimeRange| -> f64 {
         let slices = trace.parts(range).into_iter().filter(|part| matches!(part, Part::Slice(_)));
-        slices.map(|slice| trace.cost(slice) as f64 * share_within(trace.reach(slice), range)).sum()
+        slices.map(|slice| trace.cost(slice) as f64 * share_within(trace.times_of(slice), range)).sum()
     };
     let share = match file_bytes(TimeRange::ALL) {
         0.0 => share_within(trace.covered, range),

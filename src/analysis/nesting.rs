@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use crate::engine::{Part, Trace};
-use crate::model::{Kind, Nanos, Progress, Result, Span, TimeRange, Track};
+use crate::model::{CompactSort, FastMap, Kind, Nanos, Progress, Result, Span, TimeRange, Track, permute};
 
 /// The spans that cross slices may take the memory budget divided by this.
 const STORED_DIVISOR: usize = 8;
@@ -139,6 +139,34 @@ fn position(span: &Span) -> (Track, Nanos, Reverse<Nanos>) {
     (span.track, span.start, Reverse(span.end))
 }
 
+/// The positions of `spans` as [`position`] would sort them, provided that each track's came in the order of
+/// their starts or of their ends. It takes linear time.
+fn likely_order(spans: &[Nested]) -> Vec<usize> {
+    // A span that nothing encloses so far heads a chain of those inside it, which `next` links. Each track has
+    // the first and the last position of each of its chains.
+    let (mut next, mut tracks) = (vec![0; spans.len()], FastMap::<Track, Vec<(usize, usize)>>::default());
+    for (at, Nested { span, .. }) in spans.iter().enumerate() {
+        let chains = tracks.entry(span.track);
+        let mut is_inside = |chain: &mut (usize, usize)| span.range().covers(spans[chain.0].span.range());
+        let last = chains.last_mut().and_then(|chain| is_inside(chain).then_some(chain.1)).unwrap_or(at);
+        while let Some((first, before_rest)) = chains.pop_if(&mut is_inside) {
+            (next[before_rest], next[at]) = (next[at], first);
+        }
+        chains.push((at, last));
+    }
+    let (mut tracks, mut order) = (tracks.into_entries(), Vec::with_capacity(spans.len()));
+    tracks.compact_sort_by_key(|(track, _)| *track);
+    for &(first, last) in tracks.iter().flat_map(|(_, chains)| chains) {
+        order.extend(std::iter::successors(Some(first), |&at| (at != last).then(|| next[at])));
+    }
+    // A span of no length at the end of its parent belongs after those that begin there.
+    let start = |at: usize| (spans[at].span.track, spans[at].span.start);
+    for ties in order.chunk_by_mut(|&one, &other| start(one) == start(other)) {
+        ties.sort_unstable_by_key(|&at| Reverse((spans[at].span.end, at)));
+    }
+    order
+}
+
 fn encloses(earlier: &Span, later: &Span) -> bool {
     earlier.track == later.track && earlier.end >= later.end
 }
@@ -153,6 +181,8 @@ struct Nester {
 impl Nester {
     /// Nests gathered spans in place. Their time is added to `child_times` where their parent is in `stored`.
     fn nest(&self, mut nested: Vec<Nested>, stored: &[Nested], child_times: &[AtomicI64]) -> Vec<Nested> {
+        // The sort only has to check this order, unless the spans came in an unusual one.
+        permute(likely_order(&nested), &mut |one, other| nested.swap(one, other));
         nested.sort_unstable_by_key(|gathered| (position(&gathered.span), Reverse(gathered.self_time)));
         // In `nested` and in `stored`, the latest entry that may still enclose the next span.
         let (mut local, mut outer) = (None, None);
@@ -204,4 +234,42 @@ fn nearest_enclosing(spans: &[Nested], mut from: Option<usize>, span: &Span) -> 
         };
     }
     from
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn gathered(span: Span) -> Nested {
+        Nested { span, self_time: 0, is_first: false, is_kept: true, parent: Parent::None }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn calls_are_put_in_order_without_a_sort(steps in prop::collection::vec((0..3u64, any::<bool>(), 0..2i64), 0..200)) {
+            let (mut open, mut spans, mut now) = ([const { Vec::new() }; 3], Vec::new(), 0);
+            for (thread, begins, wait) in steps {
+                now += wait;
+                match open[thread as usize].pop_if(|_| !begins) {
+                    Some(start) => spans.push(gathered(Span { end: now, ..Span::at(Kind::Span, Track::thread(thread), start) })),
+                    None => open[thread as usize].push(now),
+                }
+            }
+            let mut expected: Vec<usize> = (0..spans.len()).collect();
+            expected.sort_by_key(|&at| (position(&spans[at].span), Reverse(at)));
+            prop_assert_eq!(likely_order(&spans), expected);
+        }
+
+        #[test]
+        fn spans_in_any_order_are_each_listed_once(times in prop::collection::vec((0..3u64, 0..9i64, 0..5i64), 0..60)) {
+            let span = |(thread, start, length)| Span { end: start + length, ..Span::at(Kind::Span, Track::thread(thread), start) };
+            let mut order = likely_order(&Vec::from_iter(times.iter().copied().map(span).map(gathered)));
+            order.sort_unstable();
+            prop_assert_eq!(order, Vec::from_iter(0..times.len()));
+        }
+    }
 }

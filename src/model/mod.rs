@@ -45,7 +45,7 @@ pub use meaning::{FrameRole, Purpose, WaitReason};
 pub use position_index::PositionIndex;
 pub use progress::Progress;
 pub use raw::{EventType, Field, RawEvent, Value};
-pub use sort::CompactSort;
+pub use sort::{CompactSort, permute};
 pub use span::{Flags, Kind, NO_CPU, Span};
 pub use stats::Stats;
 pub use symbols::{Frame, Label, LabelCache, StackId, Symbols};

@@ -37,7 +37,7 @@ fn sorted_positions(count: usize, compare: &mut dyn FnMut(usize, usize) -> Order
 
 /// Brings the item at `sources[n]` to position `n`, one cycle at a time.
 #[inline(never)]
-fn permute(mut sources: Vec<usize>, swap: &mut dyn FnMut(usize, usize)) {
+pub fn permute(mut sources: Vec<usize>, swap: &mut dyn FnMut(usize, usize)) {
     for start in 0..sources.len() {
         let mut position = start;
         while sources[position] != start {

@@ -147,9 +147,9 @@ fn likely_order(spans: &[Nested]) -> Vec<usize> {
     let (mut next, mut tracks) = (vec![0; spans.len()], FastMap::<Track, Vec<(usize, usize)>>::default());
     for (at, Nested { span, .. }) in spans.iter().enumerate() {
         let chains = tracks.entry(span.track);
-        let mut is_inside = |chain: &mut (usize, usize)| span.range().covers(spans[chain.0].span.range());
+        let is_inside = |chain: &mut (usize, usize)| span.range().covers(spans[chain.0].span.range());
         let last = chains.last_mut().and_then(|chain| is_inside(chain).then_some(chain.1)).unwrap_or(at);
-        while let Some((first, before_rest)) = chains.pop_if(&mut is_inside) {
+        while let Some((first, before_rest)) = chains.pop_if(is_inside) {
             (next[before_rest], next[at]) = (next[at], first);
         }
         chains.push((at, last));

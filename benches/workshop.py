@@ -163,7 +163,9 @@ class Workshop:
     def record_java(self, path: Path) -> Expected:
         count, recording = self.scaled(3_000_000), f"-XX:StartFlightRecording=filename={path},maxsize=0"
         output(installed("java"), recording, HERE / "workloads/Orders.java", str(count))
-        return {"format": "jfr", "event_counts": {"shop.Order": count}}
+        # The JVM drops events when its buffers overflow, so fewer than `count` may be in the file.
+        words = output(installed("jfr"), "summary", path).split()
+        return {"format": "jfr", "event_counts": {"shop.Order": int(words[words.index("shop.Order") + 1])}}
 
     def record_requests(self, path: Path) -> Expected:
         count = self.scaled(11_000_000)

@@ -139,8 +139,11 @@ impl<'a> Program<'a> {
         }
         draft.depth = if draft.severity > Severity::Low { Depth::Host } else { Depth::Symptom };
         draft.delay = longest.duration();
-        draft.accounts_for =
-            if is_still { 2 * time } else { time.min(longest.duration().saturating_mul(HAND_OVERS)) };
+        draft.accounts_for = if is_still {
+            time.saturating_mul(2)
+        } else {
+            time.min(longest.duration().saturating_mul(HAND_OVERS))
+        };
         draft.culprit = blamed.map(Culprit::Thread);
         self.show_victim(longest, &mut draft, progress)?;
         self.name_rivals(&rivals, &mut draft);

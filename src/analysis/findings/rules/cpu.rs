@@ -103,7 +103,8 @@ impl Rule for Saturation {
         if Levels::of(&context.trace.activity, &collecting).mean(range) >= COLLECTING * running.mean(range) {
             draft.depth = Depth::Symptom;
         }
-        (draft.delay, draft.accounts_for) = (longest.duration(), HAND_OVERS * longest.duration());
+        (draft.delay, draft.accounts_for) =
+            (longest.duration(), longest.duration().saturating_mul(HAND_OVERS));
         self.0.apply(&mut draft);
         Ok(Some(draft))
     }

@@ -112,7 +112,7 @@ impl Rule for GcPressure {
         draft.tracks.extend([trace.meta().heap, trace.meta().heap_goal]);
         let delays = [Kind::Assist, Kind::Pause, Kind::Runnable].into_iter().filter_map(longest);
         draft.delay = delays.map(|span| span.duration()).max().unwrap_or(0);
-        draft.accounts_for = HAND_OVERS * draft.delay;
+        draft.accounts_for = draft.delay.saturating_mul(HAND_OVERS);
         self.recurrence.apply(&mut draft);
         draft.harm = draft.harm.max((drafted * range.duration() as f64) as Nanos);
         Ok(Some(draft))

@@ -63,13 +63,15 @@ impl Rule for Slow {
         // A frame that is merely late comes before the calls that make it so.
         Estimate {
             severity: if is_enough { Severity::Medium } else { Severity::Low },
-            harm: if self.is_frame { 4 * harm } else { harm },
+            harm: if self.is_frame { harm.saturating_mul(4) } else { harm },
         }
     }
 
     fn examine(&self, context: &Context, evidence: &mut Evidence) -> Result<Option<Draft>> {
         let first = self.known[0];
-        let floor = (self.usual * if self.is_frame { FRAME_FAR } else { FAR.0 / 2 })
+        let floor = self
+            .usual
+            .saturating_mul(if self.is_frame { FRAME_FAR } else { FAR.0 / 2 })
             .max(first.duration() / 4)
             .max(NOTICEABLE);
         let name = |span: &Span| context.trace.numbered_names().common(span.label);

@@ -122,7 +122,7 @@ impl Site {
         let normal = Normal::of(longest, &sums.in_trace, healthy.filter(|healthy| healthy.count() >= COMMON));
         let above_normal = match normal {
             Normal::Baseline(_) => healthy.map_or(0, |healthy| 2 * healthy.quantile(0.99)),
-            Normal::Usual(usual) | Normal::Calm(usual) => usual * (FAR / 2),
+            Normal::Usual(usual) | Normal::Calm(usual) => usual.saturating_mul(FAR / 2),
             Normal::Always | Normal::Rare => 0,
         };
         let floor = above_normal.min(longest / 2).max(longest / MIN_SHARE).max(MIN_LENGTH);

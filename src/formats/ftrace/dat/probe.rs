@@ -85,13 +85,13 @@ impl Probe {
             (false, true) => Role::Block(BlockStage::Issue),
             _ => return Ok(true),
         };
-        let mut is_from_folder = false;
+        let mut is_found = false;
         for buffer in &file.buffers {
             for batch in 0..buffer.batches.len() {
                 visit(file, buffer, batch..batch + 1, progress, |_, payload| {
-                    is_from_folder |= payload.layout.role == missing
+                    is_found |= payload.layout.role == missing
                 })?;
-                if is_from_folder {
+                if is_found {
                     return Ok(true);
                 }
             }

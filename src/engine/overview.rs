@@ -7,7 +7,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use rayon::prelude::*;
 
 use super::activity::Activity;
 use super::cache::SliceCache;
@@ -22,6 +21,7 @@ use crate::formats::TraceMeta;
 use crate::formats::sink::SliceOutput;
 use crate::model::{
     Aggregator, Error, InputId, Progress, Result, Span, Tally, TimeRange, Track, TrackInfo, Warnings,
+    parallel,
 };
 use crate::spill::{SpanStore, TrackRun};
 
@@ -333,7 +333,7 @@ fn build(
     };
     let workers = rayon::current_num_threads().min(slices.len());
     let work = |_| pass.work(covered, workers).unwrap_or_else(|error| pass.abort(Some(error)));
-    (0..workers).into_par_iter().with_max_len(1).for_each(work);
+    parallel::map(0..workers, work);
     progress.check()?;
     pass.queue.into_inner().error.map_or(Ok(()), Err)?;
 

@@ -5,7 +5,6 @@
 //! | `reader`, `meta`, `totals` | What a format implements, and the data that it hands over |
 //! | `sink` | Where a replay goes: it pairs events into spans |
 //! | `split`, `stream_buffer`, `varint`, `protobuf` | Parsing in parallel, parsing a pipe, LEB128 numbers and protocol buffers |
-//! | `unrolled` | Short loops that stay fast in a build for size |
 //! | `steps` | Sorting events that a file does not keep in time order |
 //! | `kernel` | What Linux's scheduler events and markers mean |
 //! | `native` | What the frames of compiled code mean |
@@ -37,7 +36,6 @@ mod terminal;
 mod totals;
 mod trace_event;
 mod unpack;
-mod unrolled;
 mod varint;
 
 pub use meta::{ClockAnchors, Slice, TraceMeta, TrackName, Unit, Vocabulary};

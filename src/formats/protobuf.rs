@@ -1,6 +1,6 @@
 //! Walks the fields of a protocol buffer in place, without a schema and without allocating.
 
-use super::unrolled::unrolled;
+use crate::model::unrolled;
 
 /// One field of a message. The default stands for an absent one, and reads as zero or as empty.
 #[derive(Clone, Copy, Debug, Default)]
@@ -132,6 +132,11 @@ fn take_fixed(wire_type: u64, rest: &mut &[u8]) -> Option<u64> {
 /// Takes a length, and then that many bytes.
 #[inline(always)]
 pub fn take_bytes<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
+    // Perfetto pads the length of a nested message to four bytes, and most of its messages are short.
+    if let [short @ 0x80..=0xff, 0x80, 0x80, 0, after @ ..] = *rest {
+        *rest = after;
+        return rest.split_off(..usize::from(short & 0x7f));
+    }
     let length = usize::try_from(take_varint(rest)?).ok()?;
     rest.split_off(..length)
 }
@@ -170,6 +175,15 @@ mod tests {
             }
         }
         assert_eq!(take_varint(&mut &b"\x8b\x80\x80\x00 padded"[..]), Some(11));
+    }
+
+    #[test]
+    fn a_padded_length_takes_the_same_bytes_as_a_plain_one() {
+        let text = Vec::from_iter((0..200).map(|n| n as u8));
+        for length in 0..300 {
+            let padded = [&[length as u8 | 0x80, (length >> 7) as u8 | 0x80, 0x80, 0], &text[..]].concat();
+            assert_eq!(take_bytes(&mut &padded[..]), text.get(..length));
+        }
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Unsigned LEB128 numbers of up to ten bytes. They may be padded with continuation bytes.
 
-use super::unrolled::unrolled;
+use crate::model::unrolled;
 
 /// Why bytes could not be decoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -8,7 +8,7 @@
 //! | `histogram`, `stats`, `tally`, `singles`, `aggregator` | Sums of spans by kind, name and stack |
 //! | `cache`, `fast_map`, `position_index`, `track_set` | The caches and hash tables for hot loops |
 //! | `error`, `warnings`, `limits`, `progress` | Errors, warnings, size limits, progress and cancellation |
-//! | `sort`, `parallel` | Sorts and parallel loops that share their code, to keep the binary small |
+//! | `sort`, `parallel`, `unrolled` | Sorts and loops for a binary that has to stay small |
 //! | `text` | Lengths, sizes and counts as text, and text made safe to print |
 
 mod aggregator;
@@ -33,6 +33,7 @@ mod texts;
 mod time;
 mod track;
 mod track_set;
+mod unrolled;
 mod warnings;
 
 pub use aggregator::Aggregator;
@@ -54,4 +55,5 @@ pub use texts::Texts;
 pub use time::{MAX_TIME, Nanos, TimeRange};
 pub use track::{InputId, RunTime, Track, TrackClass, TrackFacts, TrackInfo, Usage};
 pub use track_set::TrackSet;
+pub(crate) use unrolled::unrolled;
 pub use warnings::Warnings;

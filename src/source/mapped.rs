@@ -133,6 +133,15 @@ impl Source {
         }
     }
 
+    /// Runs `read`, which looks only at the pages that hold these rising offsets. The rest of a file that is
+    /// larger than memory then stays on the disk, since it would be gone from the cache before its replay.
+    pub fn read_sparsely<T>(&self, offsets: &[usize], read: impl FnOnce() -> T) -> T {
+        match &self.backing {
+            Backing::Mapped(map) => map.read_sparsely(offsets, read),
+            Backing::Owned(_) | Backing::Part(..) => read(),
+        }
+    }
+
     /// Gives up the file's descriptor, which a map does not need. Changes are then found by its name.
     pub fn with_file_closed(mut self) -> Self {
         self.origin.file.iter_mut().for_each(WatchedFile::close);

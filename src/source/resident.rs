@@ -6,10 +6,11 @@ use std::io;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
-use memmap2::{Mmap, MmapOptions, UncheckedAdvice};
+use memmap2::{Advice, Mmap, MmapOptions, UncheckedAdvice};
 use parking_lot::Mutex;
 
 use super::sigbus::SigbusGuard;
+use super::system;
 
 /// How many bytes may be read, of all maps together, between two releases of their pages.
 const RESIDENT_BYTES: usize = 16 << 20;
@@ -59,6 +60,21 @@ impl Map {
             let read = std::mem::take(&mut *READ_MAPS.lock());
             read.iter().filter_map(Weak::upgrade).for_each(|map| map.release());
         }
+    }
+
+    /// See [`Source::read_sparsely`](super::Source::read_sparsely). Advice that fails only costs time.
+    pub fn read_sparsely<T>(&self, offsets: &[usize], read: impl FnOnce() -> T) -> T {
+        if self.bytes.len() as u64 <= system::physical_memory() {
+            return read();
+        }
+        // This advice reads only the one page, whereas a page fault would also read ahead.
+        offsets.iter().for_each(|&offset| drop(self.bytes.advise_range(Advice::WillNeed, offset, 1)));
+        let result = read();
+        // Isolated pages in the cache would break the replay's read-ahead into small reads.
+        if let (Some(&first), Some(&last)) = (offsets.first(), offsets.last()) {
+            system::evict(&self.bytes[first..=last]);
+        }
+        result
     }
 
     fn release(&self) {

@@ -34,6 +34,29 @@ impl FileSystem {
     }
 }
 
+fn page_bytes() -> usize {
+    // SAFETY: `sysconf` touches no memory.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
+/// In bytes.
+pub fn physical_memory() -> u64 {
+    // SAFETY: `sysconf` touches no memory.
+    let pages = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) };
+    (pages as u64).saturating_mul(page_bytes() as u64)
+}
+
+/// Asks Linux to drop from its cache those pages of `bytes` that this process has touched.
+pub fn evict(bytes: &[u8]) {
+    const MADV_PAGEOUT: libc::c_int = 21;
+    let before = bytes.as_ptr().addr() % page_bytes();
+    if cfg!(target_os = "linux") {
+        let first_page = bytes.as_ptr().wrapping_sub(before).cast_mut().cast();
+        // SAFETY: the pages are mapped, and read the same when they are next touched.
+        unsafe { libc::madvise(first_page, before + bytes.len(), MADV_PAGEOUT) };
+    }
+}
+
 /// Makes the calling thread give way to the host's own work. Only Linux has a nice value for each
 /// thread; elsewhere it would slow the keyboard too, so this does nothing.
 pub fn lower_thread_priority() {

@@ -2,8 +2,8 @@
 
 use super::action::Action;
 use super::header::Version;
-use crate::formats::unrolled::unrolled;
 use crate::formats::varint::{self, DecodeError};
+use crate::model::unrolled;
 
 /// Go's own reader has the same two limits.
 pub const MAX_STRING_BYTES: u64 = 1_000_000;

@@ -265,9 +265,11 @@ impl TaskState {
         })
     }
 
+    /// `letters` are in order of their lowest bits.
     #[inline]
     pub fn from_bits(bits: u64, letters: &[(u64, u8)]) -> Self {
-        Self::from_letters(letters.iter().filter(|(bit, _)| bits & bit != 0).map(|(_, letter)| *letter))
+        let possible = letters.iter().take_while(|&&(bit, _)| bit & bit.wrapping_neg() <= bits);
+        Self::from_letters(possible.filter(|(bit, _)| bits & bit != 0).map(|(_, letter)| *letter))
     }
 
     /// `None` for a task that is gone.

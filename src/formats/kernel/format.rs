@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use super::bytes::{ByteReader, Endian, until_nul};
 use super::event::{Irq, Role, TaskState};
-use crate::model::{Label, Result, Symbols};
+use crate::model::{CompactSort, Label, Result, Symbols};
 
 /// A kernel's own events have a few dozen fields at most.
 const MAX_FIELDS: usize = 256;
@@ -175,7 +175,8 @@ fn state_letters(text: &str) -> Vec<(u64, u8)> {
         Some((bit.ok()?, *name.trim().strip_prefix('"')?.as_bytes().first()?))
     };
     let table = text.split_once("__print_flags").map_or("", |(_, table)| table);
-    let letters: Vec<_> = table.split('{').skip(1).filter_map(entry).take(64).collect();
+    let mut letters: Vec<_> = table.split('{').skip(1).filter_map(entry).take(64).collect();
+    letters.compact_sort_by_key(|&(bit, _)| bit & bit.wrapping_neg());
     if letters.is_empty() { TaskState::USUAL_BITS.into() } else { letters }
 }
 

@@ -3,18 +3,20 @@
 use std::borrow::Cow;
 use std::sync::OnceLock;
 
-use rayon::prelude::*;
-
 use super::block::Block;
 use super::header::{BufferLocation, Header};
 use super::ring::{PageCursor, PageLayout, Record};
 use crate::formats::ScanContext;
 use crate::formats::kernel::bytes::ByteReader;
 use crate::formats::kernel::event::RunningTask;
-use crate::model::{CompactSort, Error, Result, Warnings};
+use crate::model::{CompactSort, Error, Result, Warnings, parallel};
 
 /// About the size of trace-cmd's own chunks.
 const PAGES_PER_BATCH: usize = 16;
+/// A larger file gets larger batches, since each batch costs memory and one read in the scan.
+const MAX_BATCHES: usize = 1 << 16;
+/// A job of the scan dates this many batches, so it has at most this many reads from the disk pending.
+const BATCHES_PER_JOB: usize = 64;
 /// The most that a chunk may unpack to. trace-cmd's have ten pages.
 pub const MAX_BATCH_BYTES: usize = 16 << 20;
 const PAGE_SIZES: std::ops::RangeInclusive<usize> = 64..=MAX_BATCH_BYTES / PAGES_PER_BATCH;
@@ -112,10 +114,9 @@ fn blocks(
         };
         is_whole = count.is_ok_and(|count| (0..count).all(next));
     } else {
-        let (end, step) = (
-            input.seek(location.offset.saturating_add(location.size)).at,
-            PAGES_PER_BATCH * location.page_size,
-        );
+        let end = input.seek(location.offset.saturating_add(location.size)).at;
+        let pages = (input.bytes.len() / MAX_BATCHES).min(MAX_BATCH_BYTES) / location.page_size;
+        let step = pages.max(PAGES_PER_BATCH) * location.page_size;
         blocks =
             (input.at..end).step_by(step).map(|start| Block::plain(start..end.min(start + step))).collect();
         is_whole = (end - input.at) as u64 == location.size;
@@ -145,14 +146,20 @@ fn date_batches(
     warnings: &mut Warnings,
 ) -> Result<Vec<Batch>> {
     let first_ticks = |block: &Block| {
-        context.progress.check()?;
         context.progress.advance(block.range.len() as u64);
         context.source.consumed(block.range.len());
-        let Ok(pages) = block.read(context.source.bytes(), MAX_BATCH_BYTES) else { return Ok((None, true)) };
+        let Ok(pages) = block.read(context.source.bytes(), MAX_BATCH_BYTES) else { return (None, true) };
         let mut page_cursor = PageCursor::default();
-        Ok((page_cursor.next(&pages, layout).map(|record| record.ticks), page_cursor.damage.is_some()))
+        (page_cursor.next(&pages, layout).map(|record| record.ticks), page_cursor.damage.is_some())
     };
-    let dates: Vec<_> = blocks.par_iter().with_min_len(16).map(first_ticks).collect::<Result<_>>()?;
+    let date_all = |blocks: &[Block]| {
+        context.progress.check()?;
+        let starts = blocks.iter().filter(|block| block.packing.is_none()).map(|block| block.range.start);
+        Ok(context
+            .source
+            .read_sparsely(&Vec::from_iter(starts), || Vec::from_iter(blocks.iter().map(first_ticks))))
+    };
+    let dates = parallel::try_map(blocks.chunks(BATCHES_PER_JOB), date_all)?.into_iter().flatten();
     let mut batches = Vec::with_capacity(blocks.len());
     for (block, date) in blocks.into_iter().zip(dates) {
         match date {

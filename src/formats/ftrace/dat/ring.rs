@@ -7,6 +7,7 @@ use crate::formats::kernel::bytes::{ByteReader, Endian};
 use crate::formats::kernel::format::FieldFormat;
 use crate::formats::kernel::payload::Common;
 use crate::model::{Error, Result};
+use crate::source::prefetch_ahead;
 
 const LENGTH_BITS: u64 = (1 << 27) - 1;
 const LOST_EVENTS: u64 = 1 << 31;
@@ -75,6 +76,7 @@ impl PageCursor {
                 self.enter_next_page(pages, layout)?;
             }
             let (offset, data) = (self.at, &pages[..self.data_end]);
+            prefetch_ahead(pages, offset);
             match self.step(data, layout.endian) {
                 Some(Some(payload)) => {
                     let common =

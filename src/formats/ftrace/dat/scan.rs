@@ -23,7 +23,7 @@ use crate::model::{Error, Result, Warnings};
 
 const SLICE_BYTES: usize = 2 << 20;
 /// A replay skips up to a batch of each buffer to reach its start, so a slice must be several times that.
-const SLICE_BYTES_PER_BUFFER: usize = 256 << 10;
+const BATCHES_PER_BUFFER: usize = 4;
 
 pub fn scan(context: &ScanContext) -> Result<Input> {
     let file = context.source.bytes();
@@ -95,7 +95,8 @@ fn no_events(warnings: &Warnings) -> Error {
 
 /// Returns the ticks that each slice starts at, and the slices.
 fn slices(buffers: &[Buffer], slice_bytes: Option<usize>) -> (Vec<u64>, Vec<Slice>) {
-    let wanted = slice_bytes.unwrap_or(SLICE_BYTES.max(buffers.len() * SLICE_BYTES_PER_BUFFER)) as u64;
+    let one_of_each: usize = buffers.iter().map(|buffer| buffer.batches[0].block.unpacked_size()).sum();
+    let wanted = slice_bytes.unwrap_or(SLICE_BYTES.max(one_of_each * BATCHES_PER_BUFFER)) as u64;
     let batches = buffers.iter().flat_map(|buffer| &buffer.batches);
     let mut batches: Vec<_> =
         batches.map(|batch| (batch.ticks, batch.block.unpacked_size() as u64)).collect();

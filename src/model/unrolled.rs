@@ -11,4 +11,4 @@ macro_rules! unrolled {
     };
 }
 
-pub(super) use unrolled;
+pub(crate) use unrolled;

@@ -43,6 +43,8 @@ pub struct Event<'a> {
     pub tid: Id,
     pub id: &'a [u8],
     pub args: &'a [u8],
+    /// Whether its `bp` is `e`.
+    pub binds_to_enclosing: bool,
     /// A bit for each [`OptionalKey`] member that it has.
     pub optional_keys: u8,
 }
@@ -53,7 +55,6 @@ pub enum OptionalKey {
     Id2,
     IdScope,
     InstantScope,
-    BindingPoint,
     StackFrame,
     BindId,
     FlowIn,
@@ -66,7 +67,6 @@ impl OptionalKey {
             b"id2" => Self::Id2,
             b"scope" => Self::IdScope,
             b"s" => Self::InstantScope,
-            b"bp" => Self::BindingPoint,
             b"sf" => Self::StackFrame,
             b"bind_id" => Self::BindId,
             b"flow_in" => Self::FlowIn,
@@ -136,12 +136,12 @@ impl<'a> Event<'a> {
 }
 
 /// Whether an event's `tid` means anything.
-#[inline]
+#[inline(always)]
 pub fn has_thread(event: &Event) -> bool {
     event.phase != b'M' || matches!(event.name, b"thread_name" | b"thread_sort_index")
 }
 
 /// Whether the event ends a flow at the next span to begin on its thread, and not at the one around it.
 pub fn ends_flow_at_next_span(event: &Event) -> bool {
-    event.phase == b'f' && event.optional(OptionalKey::BindingPoint) != Some(b"e")
+    event.phase == b'f' && !event.binds_to_enclosing
 }

@@ -6,6 +6,7 @@ use super::clock::Clock;
 use super::event::Event;
 use super::json::{self, ParseError};
 use super::number;
+use super::template::Template;
 use crate::model::Warnings;
 
 /// How many events are looked at to choose the clock.
@@ -48,9 +49,10 @@ impl<'a> EventList<'a> {
         mut visit: impl FnMut(&Event<'a>) -> ControlFlow<()>,
     ) -> Stop {
         let (mut at, mut event) = (self.skip_separators(range.start), Event::default());
+        let mut template = Template::default();
         while at < range.end {
             let parsed = match self.bytes[at] {
-                b'{' => event.read(self.bytes, at),
+                b'{' => template.read(&mut event, self.bytes, at),
                 // One array may follow another, as when two files were joined.
                 b']' if self.bytes.get(self.skip_separators(at + 1)) == Some(&b'{') => {
                     at = self.skip_separators(at + 1);

@@ -1,5 +1,5 @@
 //! The fast path of the parser. It takes the members that make up nearly all of a large file, in
-//! their usual spellings. Nearly all the time of reading a file is spent here.
+//! their usual spellings.
 //!
 //! It looks through a window of fixed size, so that it need not check for the end of the bytes. A
 //! writer keeps to one order of keys, so the processor predicts every branch on them.
@@ -10,11 +10,12 @@ use super::event::{Event, Id};
 use super::json;
 use super::number::MAX_TIMESTAMP;
 use crate::model::Nanos;
+use crate::source::prefetch_ahead;
 
 /// The bytes from a key's opening quote on.
 type Member = [u8; 64];
 /// The bytes from the start of a value on.
-type Value = [u8; 48];
+pub type Value = [u8; 48];
 
 /// What follows a member.
 pub enum Next {
@@ -28,6 +29,7 @@ pub enum Next {
 #[inline(always)]
 pub fn read_member<'a>(event: &mut Event<'a>, bytes: &'a [u8], at: usize) -> Option<Next> {
     let member: &Member = bytes.get(at..)?.first_chunk()?;
+    prefetch_ahead(bytes, at);
     macro_rules! read {
         ($key:literal, $field:expr, $parse:expr) => {{
             let (value, start) = value_after(member, $key)?;
@@ -57,7 +59,6 @@ pub fn read_member<'a>(event: &mut Event<'a>, bytes: &'a [u8], at: usize) -> Opt
     const CAT: u32 = four(b"\"cat");
     const NAME: u32 = four(b"\"nam");
     const ARGS: u32 = four(b"\"arg");
-    let text = |value: &Value, at| json::string(bytes, Some(at).filter(|_| value[0] == b'"')?).ok();
     match four(member.first_chunk()?) {
         PH => read!(b"\"ph\":", event.phase, phase),
         TS => read!(b"\"ts\":", event.time, time),
@@ -66,8 +67,8 @@ pub fn read_member<'a>(event: &mut Event<'a>, bytes: &'a [u8], at: usize) -> Opt
         TID => read!(b"\"tid\":", event.tid, id),
         TTS => read!(b"\"tts\":", _, unused_number),
         TDUR => read!(b"\"tdur\":", _, unused_number),
-        CAT => read_long!(b"\"cat\":", event.categories, text),
-        NAME => read_long!(b"\"name\":", event.name, text),
+        CAT => read_long!(b"\"cat\":", event.categories, |value, at| text(bytes, value, at)),
+        NAME => read_long!(b"\"name\":", event.name, |value, at| text(bytes, value, at)),
         ARGS => read_long!(b"\"args\":", event.args, |value, at| args(bytes, value, at)),
         _ => None,
     }
@@ -97,12 +98,17 @@ fn next<const N: usize>(value: &[u8; N], length: usize, at: usize) -> Option<Nex
 }
 
 #[inline(always)]
-fn args<'a>(bytes: &'a [u8], value: &'a Value, at: usize) -> Option<(&'a [u8], usize)> {
+pub fn text<'a>(bytes: &'a [u8], value: &Value, at: usize) -> Option<(&'a [u8], usize)> {
+    if value[0] == b'"' { json::string(bytes, at).ok() } else { None }
+}
+
+#[inline(always)]
+pub fn args<'a>(bytes: &'a [u8], value: &'a Value, at: usize) -> Option<(&'a [u8], usize)> {
     if value.starts_with(b"{}") { Some((&value[..2], at + 2)) } else { json::value(bytes, at).ok() }
 }
 
 #[inline(always)]
-fn phase(value: &Value, _: usize) -> Option<(u8, usize)> {
+pub fn phase(value: &Value, _: usize) -> Option<(u8, usize)> {
     match *value {
         [b'"', phase @ (b'#'..=b'[' | b']'..=b'~'), b'"', ..] => Some((phase, 3)),
         _ => None,
@@ -110,7 +116,7 @@ fn phase(value: &Value, _: usize) -> Option<(u8, usize)> {
 }
 
 #[inline(always)]
-fn id(value: &Value, _: usize) -> Option<(Id, usize)> {
+pub fn id(value: &Value, _: usize) -> Option<(Id, usize)> {
     let length = non_digits(value, 0).trailing_zeros() as usize;
     Some((Id(whole_number(value, length)? as i64), length))
 }
@@ -123,7 +129,7 @@ fn unused_number(value: &Value, _: usize) -> Option<((), usize)> {
 }
 
 #[inline(always)]
-fn time(value: &Value, _: usize) -> Option<(Option<Nanos>, usize)> {
+pub fn time(value: &Value, _: usize) -> Option<(Option<Nanos>, usize)> {
     let others = u64::from(non_digits(value, 0) | non_digits(value, 16) << 16) | 1 << 32;
     let mut length = others.trailing_zeros() as usize;
     let mut nanos = whole_number(value, length)? * 1000;

@@ -7,7 +7,7 @@
 //! | Files | Job |
 //! |---|---|
 //! | `json`, `number` | Step over JSON values, and read times exactly |
-//! | `event`, `fast_path`, `parse`, `clock` | One event, and how it is parsed |
+//! | `event`, `parse`, `fast_path`, `template`, `clock` | One event, and how it is parsed |
 //! | `event_list`, `container` | Walk a list of events despite damage; find the lists in a file |
 //! | `lanes`, `enclosing`, `summary`, `tracks` | The first pass: each chunk's times and tracks |
 //! | `translate`, `samples` | What each phase means, as steps |
@@ -33,6 +33,7 @@ mod samples;
 mod scan;
 mod summary;
 mod system;
+mod template;
 mod tracks;
 mod translate;
 

@@ -65,12 +65,12 @@ impl<'a> Event<'a> {
     }
 
     #[inline(always)]
-    fn blank(offset: usize) -> Self {
+    pub(super) fn blank(offset: usize) -> Self {
         Self { offset, pid: Id::ABSENT, tid: Id::ABSENT, ..Self::default() }
     }
 
     #[inline(always)]
-    fn finish(&mut self, object: &'a [u8]) {
+    pub(super) fn finish(&mut self, object: &'a [u8]) {
         self.bytes = object;
         if self.pid == Id::ABSENT {
             self.pid = Id(0);
@@ -85,6 +85,12 @@ impl<'a> Event<'a> {
     #[inline(never)]
     fn read_member(&mut self, bytes: &'a [u8], start: usize) -> Parsed<usize> {
         let (key, at) = json::key(bytes, start)?;
+        self.read_value(key, bytes, at)
+    }
+
+    /// Reads the value of the member with this key, and returns where it ends.
+    #[inline(never)]
+    pub(super) fn read_value(&mut self, key: &[u8], bytes: &'a [u8], at: usize) -> Parsed<usize> {
         let (value, end) = json::value(bytes, at)?;
         self.set_member(key, value).map(|()| end)
     }
@@ -102,6 +108,7 @@ impl<'a> Event<'a> {
             b"tid" => self.tid = Id::of(value),
             b"id" => self.id = text,
             b"args" => self.args = value,
+            b"bp" => self.binds_to_enclosing = text == b"e",
             _ => {
                 if let Some(optional) = OptionalKey::of(key) {
                     self.optional_keys |= 1 << optional as u8;

@@ -5,9 +5,11 @@ use std::ops::Range;
 use memchr::memmem;
 
 use super::cursor::Cursor;
-use crate::model::{Error, Nanos, Result, Warnings};
+use crate::model::{Error, Nanos, Result, TimeRange, Warnings};
+use crate::source::prefetch_ahead;
 
 pub const MAGIC: &[u8] = b"FLR\0";
+pub const DAY: Nanos = 86_400_000_000_000;
 const HEADER_BYTES: usize = 68;
 /// Two headers whose clocks differ by a second are of different JVMs, or the time of day was set.
 const MAX_DRIFT: u64 = 1_000_000_000;
@@ -25,6 +27,8 @@ pub struct Header {
     /// The time of day at which it starts, and how long it lasts.
     pub start: Nanos,
     pub duration: Nanos,
+    /// Its time, with a day added at each end.
+    pub plausible_times: TimeRange,
     start_ticks: u64,
     nanos_per_tick: f64,
     is_finished: bool,
@@ -50,6 +54,8 @@ impl Header {
             records,
             start: start as Nanos,
             duration: duration as Nanos,
+            plausible_times: TimeRange::new(start as Nanos, start.wrapping_add(duration) as Nanos)
+                .padded(DAY),
             start_ticks,
             nanos_per_tick: 1e9 / rate as f64,
             is_finished: cursor.byte()? == 0,
@@ -139,10 +145,23 @@ impl<'a> Record<'a> {
 
 /// The records in `range`, up to the first that is damaged.
 #[inline]
-pub fn records(file: &[u8], range: Range<usize>) -> impl Iterator<Item = Record<'_>> {
-    let (bytes, mut at) = (&file[..range.end], range.start);
-    std::iter::from_fn(
-        #[inline(always)]
-        move || Record::at(bytes, at).inspect(|record| at = record.end()),
-    )
+pub fn records(file: &[u8], range: Range<usize>) -> Records<'_> {
+    Records { bytes: &file[..range.end], at: range.start }
+}
+
+pub struct Records<'a> {
+    bytes: &'a [u8],
+    at: usize,
+}
+
+impl<'a> Iterator for Records<'a> {
+    type Item = Record<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Record<'a>> {
+        prefetch_ahead(self.bytes, self.at);
+        let record = Record::at(self.bytes, self.at)?;
+        self.at = record.end();
+        Some(record)
+    }
 }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use crate::formats::varint;
+use crate::model::unrolled;
 
 #[derive(Clone, Copy)]
 pub struct Cursor<'a> {
@@ -23,13 +24,13 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     pub fn number(&mut self) -> Option<u64> {
         let mut value = 0;
-        for shift in (0..56).step_by(7) {
+        unrolled!(for shift in [0, 7, 14, 21, 28, 35, 42, 49] {
             let byte = self.byte()?;
             value |= u64::from(byte & 0x7f) << shift;
             if byte < 0x80 {
                 return Some(value);
             }
-        }
+        });
         Some(value | u64::from(self.byte()?) << 56)
     }
 

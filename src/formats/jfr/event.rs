@@ -1,10 +1,12 @@
 //! What each class of event means, and the decoding of just the fields that this takes.
 
-use super::chunk::{Header, Record};
-use super::schema::{Class, FieldType, Schema, Type};
-use crate::model::{EventType, Kind, Nanos, TimeRange};
+use std::ops::Range;
 
-const DAY: Nanos = 86_400_000_000_000;
+use super::chunk::{DAY, Header, Record};
+use super::cursor::Cursor;
+use super::schema::{Class, FieldType, Schema};
+use crate::model::{EventType, Kind, TimeRange};
+
 pub const EXECUTION_SAMPLE: &str = "jdk.ExecutionSample";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,8 +96,9 @@ pub struct Decoder {
     targets: Vec<usize>,
     /// How many fields it takes to know an event's time.
     timed_by: usize,
-    /// Whether its first two fields are the start and the duration, as those of most classes are.
-    begins_with_times: bool,
+    /// How many of its first fields are the start, the duration, the thread and the stack, in that order.
+    /// In most classes all four are.
+    usual_fields: usize,
     /// For each of the role's details, the position of its field.
     detail_fields: [Option<usize>; UNUSED - DETAILS],
 }
@@ -122,19 +125,18 @@ impl Decoder {
         targets.truncate(wanted);
         let detail_fields =
             std::array::from_fn(|detail| targets.iter().position(|&it| it == DETAILS + detail));
-        let is_number = |field: &FieldType| matches!(field.value, Type::Integer(_)) && !field.is_array;
-        let begins_with_times =
-            targets.starts_with(&[START, DURATION]) && class.fields[..2].iter().all(is_number);
-        Self { class: position, event_type, role, targets, timed_by, begins_with_times, detail_fields }
+        let is_usual = |&at: &usize| targets.get(at) == Some(&at) && class.fields[at].is_number();
+        let usual_fields = (START..DETAILS).take_while(is_usual).count();
+        Self { class: position, event_type, role, targets, timed_by, usual_fields, detail_fields }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn decode(&self, schema: &Schema, record: &Record) -> Option<Event> {
         self.decode_first(self.targets.len(), schema, record)
     }
 
     /// Decodes only as much as [`Event::range`] needs.
-    #[inline]
+    #[inline(always)]
     pub fn decode_time(&self, schema: &Schema, record: &Record) -> Option<Event> {
         self.decode_first(self.timed_by, schema, record)
     }
@@ -146,40 +148,90 @@ impl Decoder {
 
     #[inline(always)]
     fn decode_first(&self, fields: usize, schema: &Schema, record: &Record) -> Option<Event> {
-        let (mut cursor, mut values, mut done) = (record.body, [0; UNUSED + 1], 0);
-        if self.begins_with_times {
-            (values[START], values[DURATION], done) = (cursor.ticks()?, cursor.ticks()?, 2);
-        }
+        let (mut cursor, usual) = (record.body, self.usual_fields.min(fields));
+        let start = if usual > START { cursor.ticks()? } else { 0 };
+        let duration = if usual > DURATION { cursor.ticks()? } else { 0 };
+        let thread = if usual > THREAD { cursor.number()? } else { 0 };
+        let stack = if usual > STACK { cursor.number()? } else { 0 };
+        let event = Event { values: [start, duration, thread, stack, 0, 0, 0, 0] };
+        if usual == fields { Some(event) } else { self.decode_more(event, usual..fields, schema, cursor) }
+    }
+
+    #[inline(never)]
+    fn decode_more(
+        &self,
+        mut event: Event,
+        fields: Range<usize>,
+        schema: &Schema,
+        mut cursor: Cursor,
+    ) -> Option<Event> {
         for (field, &target) in
-            schema.classes[self.class].fields[done..].iter().zip(&self.targets[done..fields])
+            schema.classes[self.class].fields[fields.clone()].iter().zip(&self.targets[fields])
         {
-            values[target] = schema.read(field, &mut cursor)?;
+            event.values[target] = schema.read(field, &mut cursor)?;
         }
-        Some(Event { values })
+        Some(event)
     }
 }
 
 impl Event {
     /// In time of day. `None` unless it ends within a day of its chunk and lasts under a year, since
     /// one damaged time would otherwise shrink the whole trace to a speck.
-    #[inline]
+    #[inline(always)]
     pub fn range(&self, chunk: &Header) -> Option<TimeRange> {
         let (start, duration) = (chunk.time(self.values[START]), chunk.length(self.values[DURATION]).max(0));
         let end = start.saturating_add(duration);
-        let near = TimeRange::new(chunk.start, chunk.start + chunk.duration).padded(DAY);
-        (near.contains(end) && duration < 365 * DAY).then_some(TimeRange::new(start, end))
+        (chunk.plausible_times.contains(end) && duration < 365 * DAY).then_some(TimeRange::new(start, end))
     }
 
+    #[inline]
     pub fn thread_key(&self) -> u64 {
         self.values[THREAD]
     }
 
+    #[inline]
     pub fn stack_key(&self) -> u64 {
         self.values[STACK]
     }
 
     /// The fields that its [`Role`] asks for, in that order.
+    #[inline]
     pub fn details(&self) -> [u64; 3] {
-        std::array::from_fn(|detail| self.values[DETAILS + detail])
+        [self.values[DETAILS], self.values[DETAILS + 1], self.values[DETAILS + 2]]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::formats::jfr::schema::Type;
+
+    fn fields() -> impl Strategy<Value = Vec<(&'static str, Type)>> {
+        let names = vec!["startTime", "duration", "eventThread", "stackTrace", "monitorClass", "other"];
+        let types =
+            prop_oneof![4 => Just(Type::Integer(64)), 4 => Just(Type::Constant(0)), 1 => Just(Type::Byte)];
+        (prop::sample::subsequence(names, 0..=6), prop::collection::vec(types, 6))
+            .prop_map(|(names, types)| names.into_iter().zip(types).collect())
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn the_usual_fields_are_decoded_as_any_are(fields in fields(), bytes in prop::collection::vec(any::<u8>(), 0..24)) {
+            let field = |(name, value): (&str, Type)| FieldType { name: name.into(), value, is_array: false, is_ticks: false };
+            let (name, fields) = ("jdk.JavaMonitorEnter".into(), fields.into_iter().map(field).collect());
+            let mut schema = Schema::default();
+            schema.classes.push(Class { name, is_event: true, value: Type::Struct(0), fields });
+            let fast = Decoder::new(0, &schema.classes[0], EventType(0));
+            let general = Decoder { usual_fields: 0, ..Decoder::new(0, &schema.classes[0], EventType(0)) };
+            let record = Record { offset: 0, type_id: 2, body: Cursor { bytes: &bytes, at: 0 } };
+            let [fast, general] = [fast, general].map(|decoder| {
+                [decoder.decode(&schema, &record), decoder.decode_time(&schema, &record)].map(|event| Some(event?.values))
+            });
+            prop_assert_eq!(fast, general);
+        }
     }
 }

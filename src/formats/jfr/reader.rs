@@ -119,7 +119,9 @@ impl Reader for JfrReader {
             }
             let chunk = (recording, &recording.chunks[*position]);
             let mut replay = Replay::new(chunk, constants, &self.symbols, &self.learnt, sink);
-            chunk::records(constants.file, records.clone()).for_each(|record| replay.record(&record));
+            for record in chunk::records(constants.file, records.clone()) {
+                replay.record(&record);
+            }
         });
         Ok(())
     }

@@ -34,6 +34,14 @@ pub struct FieldType {
     pub is_ticks: bool,
 }
 
+impl FieldType {
+    /// Whether it is stored as one varint.
+    #[inline]
+    pub fn is_number(&self) -> bool {
+        matches!(self.value, Type::Integer(_) | Type::Constant(_)) && !self.is_array
+    }
+}
+
 pub struct Class {
     pub name: String,
     pub is_event: bool,
@@ -42,6 +50,7 @@ pub struct Class {
     pub fields: Vec<FieldType>,
 }
 
+#[derive(Default)]
 pub struct Schema {
     pub classes: Vec<Class>,
     positions: FastMap<u64, usize>,
@@ -87,10 +96,7 @@ impl Schema {
     /// bits of a fraction as an `f64`. For anything else, returns the offset that it starts at.
     #[inline(always)]
     pub fn read(&self, field: &FieldType, cursor: &mut Cursor) -> Option<u64> {
-        match field.value {
-            Type::Integer(_) | Type::Constant(_) if !field.is_array => cursor.number(),
-            _ => self.read_any(field, cursor, 0),
-        }
+        if field.is_number() { cursor.number() } else { self.read_any(field, cursor, 0) }
     }
 
     pub fn read_value(&self, value: Type, cursor: &mut Cursor, depth: usize) -> Option<u64> {

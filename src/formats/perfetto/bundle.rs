@@ -7,10 +7,13 @@ use super::packet::{Packet, offset_of};
 use crate::formats::kernel::event::MAX_CPUS;
 use crate::formats::protobuf::{Field, Fields, Varints, get, pick, take_varint};
 use crate::model::Nanos;
+use crate::source::prefetch_ahead;
 
 /// The bits of `common_flags` for a hard, a soft and a non-maskable interrupt.
 const IN_INTERRUPT: u64 = 0x08 | 0x10 | 0x40;
 const MONOTONIC_RAW_CLOCK: u64 = 4;
+/// No believable time is this early.
+const NO_TIME: Nanos = Nanos::MIN;
 
 const DAMAGED: &str = "a bundle of kernel events is damaged, and some of them were skipped";
 const UNTIMED: &str = "a kernel event has no believable time, and was skipped";
@@ -68,7 +71,7 @@ impl KernelEvent {
     }
 
     /// The name of its type, if the event itself has that.
-    #[inline(always)]
+    #[inline(never)]
     pub fn generic_name<'a>(&self, file: &'a [u8]) -> Option<&'a [u8]> {
         (self.number == GENERIC).then(|| get(self.bytes(file), 1).bytes)
     }
@@ -94,6 +97,7 @@ impl Bundle {
         let (file, first, mut bundle) = (index.file(), events.len(), Self::default());
         let (mut fields, mut header) = (Fields(packet.body), [Field::default(); 12]);
         while let (start, Some(field)) = (fields.0, fields.next()) {
+            prefetch_ahead(start, 0);
             if field.number != 2 {
                 header.get_mut(field.number as usize).into_iter().for_each(|place| *place = field);
             } else if let Some(event) = plain_event(file, offset_of(file, start), field.bytes) {
@@ -119,13 +123,14 @@ impl Bundle {
             MONOTONIC_RAW_CLOCK => (clocks::MONOTONIC_RAW, 0),
             _ => (clocks::BOOT_TIME, boot_reading.value.wrapping_sub(clock_reading.value) as i64),
         };
-        let mut converter = index.converter();
-        let untimed = events.extract_if(first.., |event| {
+        let (mut converter, mut has_untimed) = (index.converter(), false);
+        for event in &mut events[first..] {
             let time = converter.time(packet.sequence, clock, event.time.wrapping_add(shift));
-            (event.cpu, event.time) = (bundle.cpu, time.unwrap_or_default());
-            time.is_none()
-        });
-        if untimed.count() > 0 {
+            (event.cpu, event.time) = (bundle.cpu, time.unwrap_or(NO_TIME));
+            has_untimed |= time.is_none();
+        }
+        if has_untimed {
+            events.extract_if(first.., |event| event.time == NO_TIME).for_each(drop);
             bundle.fault = Some(UNTIMED);
         }
         bundle
@@ -173,7 +178,8 @@ fn plain_event(file: &[u8], offset: usize, message: &[u8]) -> Option<KernelEvent
 /// `None` if they are damaged.
 fn read_columns(file: &[u8], message: &[u8], events: &mut Vec<KernelEvent>) -> Option<()> {
     let (mut fields, mut names, mut columns) = (Fields(message), Vec::new(), [&[][..]; 13]);
-    for field in fields.by_ref() {
+    #[expect(clippy::while_let_on_iterator, reason = "`by_ref` adds a call that a build for size keeps")]
+    while let Some(field) = fields.next() {
         match (field.number, columns.get_mut(field.number as usize)) {
             (5, _) => names.push(field.bytes),
             (_, Some(column)) if field.has_length && column.is_empty() => *column = field.bytes,

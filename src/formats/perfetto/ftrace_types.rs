@@ -174,9 +174,12 @@ pub struct EventTypes {
 
 impl EventTypes {
     /// What tells an event's type from others, if the schema does not have it.
-    #[inline]
+    #[inline(always)]
     pub fn extra_key(event: &KernelEvent, file: &[u8]) -> Option<u64> {
-        event.generic_name(file).map(hash).or((event.number >= SCHEMA_NUMBERS).then_some(event.number.into()))
+        match event.number {
+            GENERIC => event.generic_name(file).map(hash),
+            number => (number >= SCHEMA_NUMBERS).then_some(number.into()),
+        }
     }
 
     /// A type keeps the first name that it is given.

@@ -18,8 +18,9 @@ use crate::formats::kernel::tracks;
 use crate::formats::protobuf::{Field, get, pick};
 use crate::formats::sink::Sink;
 use crate::model::{EventType, Kind, Label, Nanos, StackId, TimeRange};
+use crate::source::prefetch;
 
-const FETCHED_EVENTS: usize = 128;
+const FETCHED_AHEAD: usize = 8;
 /// A little less than an event takes, for reserving room.
 const EVENT_BYTES: usize = 28;
 
@@ -83,33 +84,30 @@ impl Gathered {
                 if current.packet.kind == kind::FTRACE_BUNDLE {
                     let first = gathered.events.len();
                     let bundle = Bundle::read(index, &current.packet, &mut gathered.events);
-                    gathered.keep(first, bundle.cpu.into(), slice.times);
+                    gathered.add_to_lists(first, bundle.cpu.into(), slice.times);
                 }
             }
         }
         gathered
     }
 
-    /// Of the events from `first` on, keeps those that lie in the slice.
-    fn keep(&mut self, first: usize, cpu: usize, times: TimeRange) {
+    /// Takes those of the events from `first` on that lie in the slice.
+    fn add_to_lists(&mut self, first: usize, cpu: usize, times: TimeRange) {
         let (Some(lists), Some(handover)) = (self.lists.get_mut(cpu), self.handovers.get_mut(cpu)) else {
             return self.events.truncate(first);
         };
-        let mut position = first;
-        let outside = self.events.extract_if(first.., |event| {
+        let mut listed_end = first;
+        for (position, event) in (first..).zip(&self.events[first..]) {
             let is_switch = event.number == SCHED_SWITCH;
-            if !times.contains(event.time) {
-                if is_switch && event.time < times.start {
-                    Handover::keep_latest(handover, event);
-                }
-                return true;
+            if times.contains(event.time) {
+                lists[if event.row.is_none() { 1 } else { 2 * usize::from(is_switch) }]
+                    .push((event.time, position));
+                listed_end = position + 1;
+            } else if is_switch && event.time < times.start {
+                Handover::keep_latest(handover, event);
             }
-            lists[if event.row.is_none() { 1 } else { 2 * usize::from(is_switch) }]
-                .push((event.time, position));
-            position += 1;
-            false
-        });
-        outside.for_each(drop);
+        }
+        self.events.truncate(listed_end);
     }
 }
 
@@ -127,15 +125,17 @@ struct Replay<'a, 'sink> {
 }
 
 impl Replay<'_, '_> {
-    /// The events lie scattered over more memory than the caches hold. So a few at a time are first
-    /// fetched in a loop that does nothing else, in which the processor waits for many at once.
+    /// The events lie scattered over more memory than the caches hold, so each is fetched ahead of its turn,
+    /// and then the bytes that it points to.
     fn play_all(&mut self, events: &[KernelEvent], order: &[(Nanos, usize)]) {
-        let mut fetched = Vec::with_capacity(FETCHED_EVENTS);
-        for run in order.chunks(FETCHED_EVENTS) {
-            fetched.clear();
-            fetched.extend(run.iter().map(|&(_, position)| events[position]));
-            std::hint::black_box(fetched.iter().filter_map(|event| event.bytes(self.file).first()).max());
-            fetched.iter().for_each(|event| self.play(event));
+        for (turn, &(_, position)) in order.iter().enumerate() {
+            if let Some(&[(_, near), .., (_, far)]) =
+                order.get(turn + FETCHED_AHEAD..=turn + 2 * FETCHED_AHEAD)
+            {
+                prefetch(&raw const events[far]);
+                prefetch(events[near].bytes(self.file).as_ptr());
+            }
+            self.play(&events[position]);
         }
     }
 

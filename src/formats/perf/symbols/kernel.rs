@@ -1,6 +1,7 @@
 //! Names for the kernel's addresses, from a kallsyms list that is known to be of the same kernel.
 
 use std::path::Path;
+use std::sync::{Arc, OnceLock};
 
 use super::search::build_id_cache;
 use crate::formats::kernel::kallsyms::KernelSymbols;
@@ -21,23 +22,25 @@ pub struct Image {
 /// A list of symbols that may fit.
 pub enum Kallsyms {
     /// The user's choice.
-    Given(KernelSymbols),
+    Given(Arc<KernelSymbols>),
     /// The running kernel's, if that has the same release as the recorded one.
-    SameRelease(Option<KernelSymbols>),
+    SameRelease(Option<Arc<KernelSymbols>>),
 }
 
 impl Kallsyms {
     /// The kernel takes tens of milliseconds to print its list, so this runs beside the scan.
     pub fn read(given: Option<&Path>, is_same_release: bool) -> Result<Self> {
         Ok(match given {
-            Some(path) => Self::Given(KernelSymbols::read(path)?),
+            Some(path) => Self::Given(KernelSymbols::read(path)?.into()),
             None => Self::SameRelease(is_same_release.then(running_symbols).flatten()),
         })
     }
 }
 
-fn running_symbols() -> Option<KernelSymbols> {
-    KernelSymbols::read(Path::new("/proc/kallsyms")).ok()
+/// All files of a folder share one list.
+fn running_symbols() -> Option<Arc<KernelSymbols>> {
+    static RUNNING: OnceLock<Option<Arc<KernelSymbols>>> = OnceLock::new();
+    RUNNING.get_or_init(|| KernelSymbols::read(Path::new("/proc/kallsyms")).ok().map(Arc::new)).clone()
 }
 
 fn is_running(build_id: &[u8]) -> bool {
@@ -46,14 +49,14 @@ fn is_running(build_id: &[u8]) -> bool {
 
 #[derive(Default)]
 pub struct Kernel {
-    symbols: Option<KernelSymbols>,
+    symbols: Option<Arc<KernelSymbols>>,
     /// What to add to a recorded address in the image to get the list's.
     shift: u64,
 }
 
 impl Kernel {
     pub fn new(image: &Image, kallsyms: Kallsyms) -> Self {
-        let with = |symbols: KernelSymbols| {
+        let with = |symbols: Arc<KernelSymbols>| {
             let shift = |(name, address): &(String, u64)| {
                 Some(symbols.iter().find(|it| it.1 == name)?.0.wrapping_sub(*address))
             };
@@ -61,7 +64,7 @@ impl Kernel {
         };
         let saved = || {
             let file = Source::map_regular(&build_id_cache(&image.build_id)?.join("kallsyms")).ok()?;
-            Some(KernelSymbols::parse(file.bytes()))
+            Some(KernelSymbols::parse(file.bytes()).into())
         };
         let kernel = match (kallsyms, &image.build_id[..]) {
             (Kallsyms::Given(symbols), _) => Some(with(symbols)),

@@ -93,6 +93,7 @@ impl SpanStore {
     }
 }
 
+#[inline(always)]
 fn to_words(span: &Span) -> Words {
     [
         span.start as u64,
@@ -108,6 +109,7 @@ fn to_words(span: &Span) -> Words {
     ]
 }
 
+#[inline(always)]
 fn from_words(words: Words) -> Span {
     let [start, end, track, peer, value, end_value, label, stack, peer_stack, small] = words;
     Span {
@@ -135,7 +137,9 @@ pub fn pack(spans: &[Span]) -> (TimeRange, Vec<u8>) {
 
 pub fn unpack(bytes: &[u8]) -> Vec<Span> {
     let mut spans = Vec::with_capacity(BLOCK_SPANS);
-    spans.extend(Unpacker::new(bytes).map(from_words));
+    for words in Unpacker::new(bytes) {
+        spans.push(from_words(words));
+    }
     spans
 }
 

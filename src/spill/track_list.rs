@@ -9,12 +9,12 @@ use rustc_hash::FxHashMap;
 use super::track_runs::{BLOCK_TRACKS, Block, TrackRun, TrackStore};
 use crate::model::{Result, TimeRange, Track, TrackInfo, parallel};
 
-/// Packed blocks take this share of the budget before they go to a temporary file.
+/// Packed blocks go to a temporary file once they exceed the budget divided by this.
 pub const TRACK_STORE_SHARE: usize = 64;
 /// The cache has a slot for each so many bytes of the budget.
 const MEMORY_PER_SLOT: usize = 2 << 20;
 const MIN_SLOTS: usize = 2;
-const MAX_SINGLES_PER_SLOT: usize = 448;
+const MAX_LOOKUPS_PER_SLOT: usize = 448;
 /// Fewer tracks than this stay on the caller's thread, so that they never queue behind a long job.
 const MIN_PART_TRACKS: usize = 1 << 16;
 
@@ -37,7 +37,7 @@ struct CacheSlot {
     tracks: Vec<TrackInfo>,
     /// The tracks that a block had to be unpacked for. A thread that lives long is asked for again and again,
     /// and its neighbours are not.
-    singles: FxHashMap<Track, Option<TrackInfo>>,
+    recent_lookups: FxHashMap<Track, Option<TrackInfo>>,
 }
 
 impl TrackList {
@@ -86,7 +86,7 @@ impl TrackList {
 
     /// About how much memory it takes once its cache is full.
     pub fn bytes(&self) -> usize {
-        let cached = self.cache.len() * (BLOCK_TRACKS + MAX_SINGLES_PER_SLOT) * size_of::<TrackInfo>();
+        let cached = self.cache.len() * (BLOCK_TRACKS + MAX_LOOKUPS_PER_SLOT) * size_of::<TrackInfo>();
         size_of_val(&self.plain[..]) + size_of_val(&self.packed.0[..]) + cached
     }
 
@@ -105,18 +105,18 @@ impl TrackList {
 
     /// Those of `tracks` that exist at some time in `range`.
     pub fn alive(&self, tracks: Range<Track>, range: TimeRange) -> impl Iterator<Item = TrackInfo> {
-        let near = self.iter_blocks(tracks, move |block| block.reach.touches(range));
+        let near = self.iter_blocks(tracks, move |block| block.lifetimes.touches(range));
         near.filter(move |info| info.facts.lifetime.touches(range))
     }
 
-    /// Counts what [`alive`](Self::alive) yields, and unpacks only the blocks in doubt.
+    /// Counts what [`alive`](Self::alive) yields, and unpacks only the blocks that are partly inside the range.
     pub fn count_alive(&self, tracks: Range<Track>, range: TimeRange) -> usize {
         let is_certain = |block: &Block| {
-            range.covers(block.reach) && tracks.contains(&block.first) && tracks.contains(&block.last)
+            range.covers(block.lifetimes) && tracks.contains(&block.first) && tracks.contains(&block.last)
         };
         let certain = self.packed.blocks(&tracks).iter().filter(|block| is_certain(block));
         let others =
-            self.iter_blocks(tracks.clone(), |block| block.reach.touches(range) && !is_certain(block));
+            self.iter_blocks(tracks.clone(), |block| block.lifetimes.touches(range) && !is_certain(block));
         certain.map(|block| block.count).sum::<usize>()
             + others.filter(|info| info.facts.lifetime.touches(range)).count()
     }
@@ -160,16 +160,16 @@ impl TrackList {
         if slot.block == Some(position) {
             return find(&slot.tracks, track);
         }
-        if let Some(&single) = slot.singles.get(&track) {
-            return single;
+        if let Some(&known) = slot.recent_lookups.get(&track) {
+            return known;
         }
         slot.tracks.clear();
         slot.tracks.extend(self.store.unpack(block));
         slot.block = Some(position);
-        if slot.singles.len() == MAX_SINGLES_PER_SLOT {
-            slot.singles.clear();
+        if slot.recent_lookups.len() == MAX_LOOKUPS_PER_SLOT {
+            slot.recent_lookups.clear();
         }
-        *slot.singles.entry(track).or_insert(find(&slot.tracks, track))
+        *slot.recent_lookups.entry(track).or_insert(find(&slot.tracks, track))
     }
 }
 

@@ -21,8 +21,8 @@ pub(super) struct Block {
     pub first: Track,
     pub last: Track,
     pub count: usize,
-    /// Holds the lifetimes of its tracks.
-    pub reach: TimeRange,
+    /// The union of its tracks' lifetimes.
+    pub lifetimes: TimeRange,
     storage: Storage,
 }
 
@@ -67,13 +67,13 @@ impl TrackStore {
     /// Adds one block to a run, unless there are no `tracks`.
     pub(super) fn append(&self, run: &mut TrackRun, tracks: &[TrackInfo]) -> Result<()> {
         let (Some(first), Some(last)) = (tracks.first(), tracks.last()) else { return Ok(()) };
-        let (mut packer, mut reach) = (Packer::with_capacity(tracks.len() * 16), TimeRange::EMPTY);
+        let (mut packer, mut lifetimes) = (Packer::with_capacity(tracks.len() * 16), TimeRange::EMPTY);
         for info in tracks {
             packer.push(to_words(info));
-            reach = reach.union(info.facts.lifetime);
+            lifetimes = lifetimes.union(info.facts.lifetime);
         }
         let storage = self.0.write().keep(packer.finish())?;
-        run.0.push(Block { first: first.track, last: last.track, count: tracks.len(), reach, storage });
+        run.0.push(Block { first: first.track, last: last.track, count: tracks.len(), lifetimes, storage });
         Ok(())
     }
 

@@ -11,10 +11,12 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use crate::engine::Trace;
-use crate::model::{Kind, Nanos, Span, TimeRange, Track, TrackClass};
+use crate::model::{Cache, Kind, Nanos, Span, TimeRange, Track, TrackClass};
 
 /// A span tries this many lanes of its row in order, and then one of the others in turn.
 const LANES_TRIED: usize = 32;
+
+const RECENT_ROWS: usize = 4096;
 
 /// The kind of the lane that holds all states of a track.
 pub const STATES: Kind = Kind::Running;
@@ -37,6 +39,7 @@ struct OpenSpans(SmallVec<[TimeRange; 1]>);
 
 impl OpenSpans {
     /// Adds the span if it nests in those that are open, and returns whether it does.
+    #[inline(always)]
     fn try_push(&mut self, span: TimeRange) -> bool {
         while self.0.last().is_some_and(|open| open.end <= span.start) {
             self.0.pop();
@@ -66,6 +69,8 @@ pub struct Lanes<'a> {
     open: Vec<OpenSpans>,
     /// The first lane of each row, by track and kind. There may be millions, so the keys stay in `all`.
     first_lanes: HashTable<u32>,
+    /// Spares most lookups in `first_lanes`.
+    recent: Cache<(Track, u64), u32, RECENT_ROWS>,
     /// The further lanes of the few rows that have any, by their first.
     overflows: FxHashMap<LaneId, Vec<LaneId>>,
     /// Picks among the lanes past the first [`LANES_TRIED`], round-robin.
@@ -80,6 +85,7 @@ impl<'a> Lanes<'a> {
             all: Vec::new(),
             open: Vec::new(),
             first_lanes: HashTable::new(),
+            recent: Cache::new((Track::NONE, u64::MAX), 0),
             overflows: FxHashMap::default(),
             turn: 0,
         }
@@ -107,12 +113,17 @@ impl<'a> Lanes<'a> {
     /// The innermost span of a row that holds `time`, which is the start of the latest span placed.
     pub fn enclosing(&self, track: Track, kind: Kind, time: Nanos) -> Option<(LaneId, TimeRange)> {
         let first = self.find(track, kind)?;
-        let row = [&first].into_iter().chain(self.overflows.get(&first).into_iter().flatten());
-        let candidates = row.take(LANES_TRIED).filter_map(|&lane| {
+        let in_lane = |&lane: &LaneId| {
             let mut inner_first = self.open[lane].0.iter().rev().take(LANES_TRIED);
             Some((lane, *inner_first.find(|open| open.contains(time))?))
-        });
-        candidates.max_by_key(|(_, open)| open.start)
+        };
+        let Some(further) = self.overflows.get(&first) else { return in_lane(&first) };
+        [&first]
+            .into_iter()
+            .chain(further)
+            .take(LANES_TRIED)
+            .filter_map(in_lane)
+            .max_by_key(|(_, open)| open.start)
     }
 
     fn row_for_instants(&self, track: Track) -> Kind {
@@ -122,12 +133,22 @@ impl<'a> Lanes<'a> {
     }
 
     fn find(&self, track: Track, kind: Kind) -> Option<LaneId> {
+        if let Some(&lane) = self.recent.get((track, kind as u64)) {
+            return Some(lane as LaneId);
+        }
         let is_wanted = |&lane: &u32| self.all[lane as usize] == Lane { track, kind, overflow: 0 };
         self.first_lanes.find(FxBuildHasher.hash_one((track, kind)), is_wanted).map(|&lane| lane as LaneId)
     }
 
+    #[inline(always)]
     fn first(&mut self, track: Track, kind: Kind) -> LaneId {
-        self.find(track, kind).unwrap_or_else(|| {
+        let recent = self.recent.get((track, kind as u64)).map(|&lane| lane as LaneId);
+        recent.unwrap_or_else(|| self.find_or_add(track, kind))
+    }
+
+    #[cold]
+    fn find_or_add(&mut self, track: Track, kind: Kind) -> LaneId {
+        let first = self.find(track, kind).unwrap_or_else(|| {
             let first = self.add(Lane { track, kind, overflow: 0 });
             let hash = |&lane: &u32| {
                 let Lane { track, kind, .. } = self.all[lane as usize];
@@ -135,14 +156,19 @@ impl<'a> Lanes<'a> {
             };
             self.first_lanes.insert_unique(hash(&(first as u32)), first as u32, hash);
             first
-        })
+        });
+        self.recent.insert((track, kind as u64), first as u32);
+        first
     }
 
+    #[inline(always)]
     fn nest(&mut self, track: Track, kind: Kind, span: TimeRange) -> LaneId {
         let first = self.first(track, kind);
-        if self.open[first].try_push(span) {
-            return first;
-        }
+        if self.open[first].try_push(span) { first } else { self.overflow(first, span) }
+    }
+
+    /// Finds a further lane of a row for a span that does not nest in the first.
+    fn overflow(&mut self, first: LaneId, span: TimeRange) -> LaneId {
         let further = self.overflows.get(&first).map_or(&[][..], |lanes| lanes);
         let (tried, others) = further.split_at(further.len().min(LANES_TRIED - 1));
         self.turn += usize::from(!others.is_empty());
@@ -150,7 +176,7 @@ impl<'a> Lanes<'a> {
         if let Some(&lane) = tried.iter().chain(in_turn).find(|&&lane| self.open[lane].try_push(span)) {
             return lane;
         }
-        let lane = self.add(Lane { track, kind, overflow: further.len() as u32 + 1 });
+        let lane = self.add(Lane { overflow: further.len() as u32 + 1, ..self.all[first] });
         self.overflows.entry(first).or_default().push(lane);
         self.open[lane].try_push(span);
         lane

@@ -6,9 +6,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::event::{Events, Quoted, Thread};
+use super::event::{Escaped, Events, Thread};
 use super::lanes::{Lane, STATES};
-use super::texts::quoted;
 use crate::engine::Trace;
 use crate::model::{InputId, Kind, Result, Track, TrackClass, Value};
 
@@ -72,7 +71,7 @@ pub fn write(trace: &Trace, lanes: &[Lane], out: &mut dyn Write) -> Result<Vec<T
 fn add_name(events: &mut Events, what: &str, thread: Thread, name: &str, position: u32) {
     for (key, value) in [("name", Value::Text(name.into())), ("sort_index", Value::Unsigned(position.into()))]
     {
-        events.add(b'M', Quoted(&quoted(&format!("{what}_{key}"))), thread).argument(key, &value).end();
+        events.add(b'M', Escaped(format!("{what}_{key}").as_bytes()), thread).argument(key, &value).end();
     }
 }
 

@@ -9,12 +9,14 @@
 //! | `lanes`, `metadata` | Puts spans on the output's threads, and names those |
 //! | `placer`, `stacks` | Gives each span its thread, its id, its arrow and the number of its stack |
 //! | `writer`, `texts`, `event` | Turns placed spans into events |
+//! | `pipeline` | Runs the two halves of each pass side by side |
 //! | `estimate` | Tells the size beforehand |
 
 mod estimate;
 mod event;
 mod lanes;
 mod metadata;
+mod pipeline;
 mod placer;
 mod stacks;
 mod texts;
@@ -22,12 +24,10 @@ mod writer;
 
 use std::cmp::Reverse;
 use std::io::Write;
-use std::panic::resume_unwind;
-use std::sync::mpsc::{self, Receiver};
-use std::thread;
 
 pub use estimate::estimate_bytes;
 use lanes::Lanes;
+use pipeline::{BATCH_ITEMS, Sender};
 use placer::{PlacedSpan, Placer};
 use serde::Serialize;
 use stacks::FrameTree;
@@ -35,7 +35,7 @@ use writer::Writer;
 
 use super::output::write_failed;
 use crate::engine::Trace;
-use crate::model::{Error, Kind, Nanos, Progress, Result, Span, TimeRange, parallel};
+use crate::model::{Kind, Nanos, Progress, Result, Span, TimeRange, parallel};
 use crate::report::json;
 use crate::spill::{Sorted, Sorter};
 
@@ -43,9 +43,8 @@ use crate::spill::{Sorted, Sorter};
 pub const EXTENSION: &str = "json.gz";
 /// Progress is reported, and cancellation checked, once in this many spans.
 const PROGRESS_STEP: u64 = 4096;
-const BATCH_SPANS: usize = 8192;
-/// More writers than this would only wait for the sweep.
-const WRITERS: usize = 4;
+/// With this many, a writer's part of a batch seldom makes more JSON than it may hold.
+const WRITERS: usize = 8;
 
 /// The file's `otherData`.
 #[derive(Serialize)]
@@ -60,69 +59,61 @@ struct About<'a> {
 
 /// Writes the spans that overlap `range`, cut to it. Times count from the trace's first event.
 pub fn write(trace: &Trace, range: TimeRange, out: &mut dyn Write, progress: &Progress) -> Result<()> {
-    let memory = trace.memory();
-    let mut sorter = Sorter::new(memory, by_start);
-    let parts = trace.parts(range);
     // The sweeps take about three times as long as the reading.
-    let cost: u64 = parts.iter().map(|&part| trace.cost(part)).sum();
+    let cost: u64 = trace.parts(range).into_iter().map(|part| trace.cost(part)).sum();
     progress.restart(cost * 4);
-    for part in parts {
-        progress.check()?;
-        trace.read(part, range, &mut |spans| spans.iter().for_each(|&span| sorter.push(span)))?;
-        sorter.check()?;
-        progress.advance(trace.cost(part));
-    }
+    let mut sorter = Sorter::new(trace.memory(), by_start);
+    pipeline::run(&mut |sender| read(trace, range, progress, sender), &mut |spans| {
+        spans.iter().for_each(|&span| sorter.push(span));
+        sorter.check()
+    })?;
     let spans = sorter.finish()?;
 
     let mut lanes = Lanes::new(trace, range);
-    sweep(&spans, progress, cost / 2, |span| {
-        lanes.place(span);
-        Ok(())
-    })?;
+    pipeline::run(
+        &mut |sender| sweep(&spans, progress, cost / 2, |&span| sender.send(span)),
+        &mut |spans| {
+            spans.iter().for_each(|span| _ = lanes.place(span));
+            Ok(())
+        },
+    )?;
+
     let mut placer = Placer::new(trace, range, metadata::write(trace, &lanes.finish(), out)?);
-    let (sender, batches) = mpsc::sync_channel(1);
-    let place_all = move || {
-        let mut batch = Vec::new();
-        // Sending fails only once the writing has, and that error is the one reported.
-        let send = |batch| sender.send(batch).map_err(|_| Error::Cancelled);
-        let mut pass_on = |placed: Option<PlacedSpan>| {
-            batch.extend(placed);
-            match batch.len() {
-                BATCH_SPANS => send(std::mem::replace(&mut batch, Vec::with_capacity(BATCH_SPANS))),
-                _ => Ok(()),
-            }
-        };
-        let mut links =
-            Sorter::new(memory, |link: &Span| (link.track.input(), link.value, link.kind, link.start));
+    let mut place_all = |sender: &mut Sender<PlacedSpan>| {
+        let mut pass_on = |placed: Option<PlacedSpan>| placed.map_or(Ok(()), |placed| sender.send(placed));
+        let by_link = |link: &Span| (link.track.input(), link.value, link.kind, link.start);
+        let mut links = Sorter::new(trace.memory(), by_link);
         sweep(&spans, progress, cost * 5 / 2, |span| {
             pass_on(placer.span(span, &mut |link| links.push(link)))
         })?;
-        sweep(&links.finish()?, progress, 0, |link| pass_on(placer.link(link)))?;
-        send(batch).map(|()| placer.finish())
+        sweep(&links.finish()?, progress, 0, |link| pass_on(placer.link(link)))
     };
-    let frames = thread::scope(|scope| {
-        let placing = scope.spawn(place_all);
-        write_batches(trace, range, batches, out)?;
-        placing.join().unwrap_or_else(|panic| resume_unwind(panic))
-    })?;
-    write_end(trace, range, &frames, out)
+    let mut writers: [_; WRITERS] = std::array::from_fn(|_| Writer::new(trace, range));
+    pipeline::run(&mut place_all, &mut |batch| write_batch(&mut writers, batch, out))?;
+    write_end(trace, range, &placer.finish(), out)
 }
 
-fn write_batches(
-    trace: &Trace,
-    range: TimeRange,
-    batches: Receiver<Vec<PlacedSpan>>,
-    out: &mut dyn Write,
-) -> Result<()> {
-    let mut writers: [_; WRITERS] = std::array::from_fn(|_| Writer::new(trace, range));
-    for batch in batches {
-        let mut shares: Vec<_> = writers.iter_mut().zip(batch.chunks(BATCH_SPANS / WRITERS)).collect();
-        parallel::map(&mut shares, |(writer, spans)| writer.add(spans));
-        for (writer, mut left) in shares {
-            while writer.events.size() > 0 {
-                writer.events.flush(out)?;
-                writer.add(&mut left);
+fn read(trace: &Trace, range: TimeRange, progress: &Progress, sender: &mut Sender<Span>) -> Result<()> {
+    for part in trace.parts(range) {
+        let mut sent = progress.check();
+        trace.read(part, range, &mut |spans| {
+            if sent.is_ok() {
+                sent = spans.iter().try_for_each(|&span| sender.send(span));
             }
+        })?;
+        sent?;
+        progress.advance(trace.cost(part));
+    }
+    Ok(())
+}
+
+fn write_batch(writers: &mut [Writer; WRITERS], batch: &[PlacedSpan], out: &mut dyn Write) -> Result<()> {
+    let mut shares: Vec<_> = writers.iter_mut().zip(batch.chunks(BATCH_ITEMS / WRITERS)).collect();
+    parallel::map(&mut shares, |(writer, spans)| writer.add(spans));
+    for (writer, mut left) in shares {
+        while writer.events.size() > 0 {
+            writer.events.flush(out)?;
+            writer.add(&mut left);
         }
     }
     Ok(())
@@ -153,12 +144,15 @@ fn sweep<O: Ord>(
     mut visit: impl FnMut(&Span) -> Result<()>,
 ) -> Result<()> {
     let (mut seen, step_cost) = (0u64, cost / (spans.count() / PROGRESS_STEP).max(1));
-    spans.for_each(|span| {
-        seen += 1;
-        if seen.is_multiple_of(PROGRESS_STEP) {
-            progress.check()?;
-            progress.advance(step_cost);
-        }
-        visit(span)
-    })
+    spans.for_each(
+        #[inline(always)]
+        |span| {
+            seen += 1;
+            if seen.is_multiple_of(PROGRESS_STEP) {
+                progress.check()?;
+                progress.advance(step_cost);
+            }
+            visit(span)
+        },
+    )
 }

@@ -4,13 +4,14 @@ use std::io::{self, Write};
 
 use rustc_hash::FxHashMap;
 
-use crate::model::{Frame, StackId, Symbols, Value};
+use crate::model::{FastMap, Frame, StackId, Symbols, Value};
 use crate::report::json;
 
 /// The frames of all exported stacks, as a tree. Nodes are numbered from 1 in order of first use.
 #[derive(Default)]
 pub struct FrameTree {
-    leaves: FxHashMap<StackId, Option<u32>>,
+    /// Each stack's innermost frame. The outer `None` means not added yet, and the inner one an empty stack.
+    leaves: FastMap<u64, Option<Option<u32>>>,
     numbers: FxHashMap<(Option<u32>, Frame), u32>,
     nodes: Vec<(Option<u32>, Frame)>,
 }
@@ -19,7 +20,7 @@ impl FrameTree {
     /// Adds a stack, and returns the number of its innermost frame, or `None` if it is empty.
     pub fn leaf(&mut self, stack: StackId, symbols: &Symbols) -> Option<u32> {
         let Self { leaves, numbers, nodes } = self;
-        *leaves.entry(stack).or_insert_with(|| {
+        *leaves.entry(stack.0.into()).get_or_insert_with(|| {
             symbols.frames(stack).iter().rev().fold(None, |parent, &frame| {
                 Some(*numbers.entry((parent, frame)).or_insert_with(|| {
                     nodes.push((parent, frame));

@@ -1,11 +1,9 @@
 //! The names of labels, tracks and places as JSON strings, so that each is looked up and escaped once.
 
-use rustc_hash::FxHashMap;
-
-use super::event::Quoted;
+use super::event::Escaped;
 use crate::analysis::words;
 use crate::engine::Trace;
-use crate::model::{Label, StackId, Track};
+use crate::model::{FastKey, FastMap, Label, StackId, Track};
 use crate::report::json;
 
 const MAX_CACHED: usize = 1 << 13;
@@ -16,6 +14,7 @@ pub enum Text {
     Label(Label),
     Track(Track),
     Place(StackId),
+    /// One of our own, which needs no escapes.
     Word(&'static str),
 }
 
@@ -25,32 +24,53 @@ impl Text {
     }
 }
 
+impl FastKey for Text {
+    #[inline(always)]
+    fn bits(self) -> u64 {
+        match self {
+            Self::Label(label) => label.0.into(),
+            Self::Track(track) => !track.bits(),
+            Self::Place(stack) => u64::from(stack.0) << 32,
+            Self::Word(_) => 0,
+        }
+    }
+}
+
 /// A cache of texts.
 pub struct Texts<'a> {
     trace: &'a Trace,
-    cached: FxHashMap<Text, Vec<u8>>,
+    cached: FastMap<Text, Option<Vec<u8>>>,
 }
 
 impl<'a> Texts<'a> {
     pub fn new(trace: &'a Trace) -> Self {
-        Self { trace, cached: FxHashMap::default() }
+        Self { trace, cached: FastMap::default() }
     }
 
-    #[inline]
-    pub fn get(&mut self, text: Text) -> Quoted<'_> {
-        if self.cached.len() == MAX_CACHED {
-            self.cached.clear();
+    #[inline(always)]
+    pub fn get(&mut self, text: Text) -> Escaped<'_> {
+        if let Text::Word(word) = text {
+            return Escaped(word.as_bytes());
         }
-        Quoted(self.cached.entry(text).or_insert_with(|| quoted(&look_up(self.trace, text))))
+        if self.cached.entries().len() == MAX_CACHED {
+            self.clear();
+        }
+        Escaped(self.cached.entry(text).get_or_insert_with(|| escaped(&look_up(self.trace, text))))
+    }
+
+    #[cold]
+    fn clear(&mut self) {
+        self.cached = FastMap::default();
     }
 }
 
-pub fn quoted(text: &str) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(text.len() + 2);
-    json::string(&mut bytes, text);
-    bytes
+fn escaped(text: &str) -> Vec<u8> {
+    let mut quoted = Vec::new();
+    json::string(&mut quoted, text);
+    quoted[1..quoted.len() - 1].into()
 }
 
+#[cold]
 fn look_up(trace: &Trace, text: Text) -> String {
     let symbols = trace.symbols();
     match text {

@@ -13,6 +13,10 @@ const ARGUMENT_BYTES: usize = 512;
 /// Arguments can be of any size, so a writer stops once it holds this much.
 const MAX_HELD_BYTES: usize = 1 << 20;
 
+/// The scopes of an instant.
+const ON_ITS_THREAD: &str = r#","s":"t""#;
+const ON_ALL_THREADS: &str = r#","s":"g""#;
+
 /// Turns each span into one event or a few. Several writers can work side by side.
 pub struct Writer<'a> {
     trace: &'a Trace,
@@ -44,16 +48,16 @@ impl<'a> Writer<'a> {
         let &PlacedSpan { ref span, thread, id, .. } = placed;
         let (shown, category) = (span.range().intersection(self.range), self.category(span));
         let name = Text::label_or(span.label, if span.kind == Kind::Span { "" } else { span.kind.name() });
-        let (events, quoted) = (&mut self.events, self.texts.get(name));
+        let (events, escaped) = (&mut self.events, self.texts.get(name));
         let event = match span.kind {
-            kind if kind.is_async() => events.add(b'b', quoted, thread).number("id", id),
+            kind if kind.is_async() => events.add(b'b', escaped, thread).id(id),
             kind if kind.is_moment() => {
-                let scope = if span.track.local() == Track::GLOBAL { "g" } else { "t" };
-                events.add(b'i', quoted, thread).word("s", scope)
+                let scope = if span.track.local() == Track::GLOBAL { ON_ALL_THREADS } else { ON_ITS_THREAD };
+                events.add(b'i', escaped, thread).raw(scope)
             }
-            _ => events.add(b'X', quoted, thread).time("dur", shown.duration()),
+            _ => events.add(b'X', escaped, thread).duration(shown.duration()),
         };
-        let mut event = event.time("ts", shown.start).category(&category).stack(placed.frame);
+        let mut event = event.time(shown.start).category(&category).stack(placed.frame);
         let arguments = self.trace.arguments(span);
         if !arguments.is_empty() {
             self.trace.inputs.of_track(span.track).input.source.consumed(ARGUMENT_BYTES);
@@ -61,31 +65,34 @@ impl<'a> Writer<'a> {
         for (key, value) in &arguments {
             event = event.argument(key, value);
         }
-        for (key, text) in model_arguments(span).into_iter().flatten() {
-            if arguments.iter().all(|(taken, _)| taken != key) {
+        for known in &model_arguments(span) {
+            if let &Some((key, text)) = known
+                && arguments.iter().all(|(taken, _)| taken != key)
+            {
                 event = event.text_argument(key, self.texts.get(text));
             }
         }
         event.end();
         if span.kind.is_async() {
-            let end = self.events.add(b'e', self.texts.get(name), thread).number("id", id);
-            end.time("ts", shown.end).category(&category).end();
+            let end = self.events.add(b'e', self.texts.get(name), thread).id(id);
+            end.time(shown.end).category(&category).end();
         }
         if let Some(processor) = placed.processor {
             let category = self.with_cut_ends("processor", span);
             let run = self.events.add(b'X', self.texts.get(Text::Track(span.track)), processor);
-            run.time("dur", shown.duration()).time("ts", shown.start).category(&category).end();
+            run.duration(shown.duration()).time(shown.start).category(&category).end();
         }
         self.arrow("wake-up", Text::Word("wake-up"), placed);
     }
 
     /// Adds the arrow that leads to a span, if there is one.
+    #[inline(always)]
     fn arrow(&mut self, category: &str, name: Text, head: &PlacedSpan) {
         let Some((thread, time)) = head.arrow_from else { return };
         let name = self.texts.get(name);
-        self.events.add(b's', name, thread).number("id", head.id).time("ts", time).category(category).end();
-        let finish = self.events.add(b'f', name, head.thread).word("bp", "e").number("id", head.id);
-        finish.time("ts", head.span.start).category(category).end();
+        self.events.add(b's', name, thread).id(head.id).time(time).category(category).end();
+        let finish = self.events.add(b'f', name, head.thread).raw(r#","bp":"e""#).id(head.id);
+        finish.time(head.span.start).category(category).end();
     }
 
     fn counter(&mut self, PlacedSpan { span, thread, .. }: &PlacedSpan) {
@@ -95,7 +102,7 @@ impl<'a> Writer<'a> {
             level => Value::Json(level.into()),
         };
         let event = self.events.add(b'C', self.texts.get(Text::Track(span.track)), *thread);
-        event.time("ts", span.start.max(self.range.start)).argument("value", &value).end();
+        event.time(span.start.max(self.range.start)).argument("value", &value).end();
     }
 
     /// Perfetto does not draw the format's own samples, so each is also an instant with its stack.
@@ -104,11 +111,10 @@ impl<'a> Writer<'a> {
         let frames = symbols.frames(span.stack);
         let function = frames.first().map_or(span.label, |leaf| leaf.function);
         let name = self.texts.get(Text::label_or(function, "sample"));
-        let sample =
-            self.events.add(b'P', name, thread).time("ts", span.start).category("sample").stack(frame);
-        if span.weight() == 1 { sample } else { sample.number("weight", span.weight()) }.end();
+        let sample = self.events.add(b'P', name, thread).time(span.start).category("sample").stack(frame);
+        if span.weight() == 1 { sample } else { sample.weight(span.weight()) }.end();
         let stack = frames.iter().map(|&frame| symbols.frame_text(frame)).collect();
-        let instant = self.events.add(b'i', name, thread).word("s", "t").time("ts", span.start);
+        let instant = self.events.add(b'i', name, thread).raw(ON_ITS_THREAD).time(span.start);
         instant.category("sample").argument("stack", &Value::Json(stack)).end();
     }
 
@@ -139,6 +145,7 @@ impl<'a> Writer<'a> {
 }
 
 /// What the model itself knows about a span, as arguments.
+#[inline(always)]
 fn model_arguments(span: &Span) -> [Option<(&'static str, Text)>; 4] {
     let is_woken = span.kind.is_wait() || span.kind == Kind::Runnable;
     let (peer, peer_place) = match span.kind {

@@ -16,6 +16,13 @@ MOST_MIB = 150
 CAP_MIB = 256
 # options of `top`: the most that they may cost, in summaries
 FILTERS = {"--where name=*c": 1.5, "--where >5us": 1.5, "--where shape=3": 3, "--group-by shape": 3}
+SERIAL_INPUTS = {
+    SMALL: "Go 1.26",
+    LARGE: "Go 1.26",
+    "go1.21-1024.trace": "Go 1.21",
+    "names.json": "a million span names",
+    "flows.json": "800,000 flows",
+}
 
 
 class WrongAnswer(Exception):
@@ -146,11 +153,9 @@ class Bench:
         yield Row(self.sized("Go 1.26 on two threads", SMALL), str(two), beside, "1.7 times", ratio >= 1.7)
 
     def serial(self) -> Iterator[Row]:
-        for name in (SMALL, LARGE, "go1.21-1024.trace"):
+        for name, what in SERIAL_INPUTS.items():
             share = serial_share(self.summary(name, "--threads", "2"))
-            yield Row(
-                self.sized(f"Serial share, Go {name[2:6]}", name), f"{share:.1%}", "", "5%", share < 0.05
-            )
+            yield Row(self.sized(f"Serial share, {what}", name), f"{share:.1%}", "", "5%", share < 0.05)
 
     def alone(self, what: str, name: str, most_mib: int | None = None) -> Iterator[Row]:
         (cost,) = best(self.summary(name))
@@ -168,10 +173,18 @@ class Bench:
         return self.cold(f"Go 1.26, cold, with {capped} capped at {CAP_MIB} MiB", prefix)
 
     def beyond(self) -> Iterator[Row]:
-        path = self.workshop.input("beyond.dat")
-        ours, read = once(self.summary(path.name)), once(["cat", path])
-        beside = f"{ours.seconds / read.seconds:.1f} times as long as `cat` ({read.seconds:.1f} s)"
-        yield Row(self.sized("trace.dat larger than memory", path.name), str(ours), beside)
+        """The cached rate is that of a small file of the same events, before and after."""
+        large, small = self.workshop.input("beyond.dat"), self.workshop.input("sched.dat")
+        command = self.summary(large.name)
+        (before,) = best(self.summary(small.name))
+        ours = once(command)
+        (after,) = best(self.summary(small.name))
+        cached = (before.seconds + after.seconds) / 2 * large.stat().st_size / small.stat().st_size
+        read = once(["cat", large]).seconds
+        ratio = ours.seconds / max(read, cached)
+        beside = f"{ratio:.1f} times the slower of `cat` ({read:.1f} s) and the cached rate ({cached:.1f} s)"
+        what = self.sized("trace.dat larger than memory", large.name)
+        yield Row(what, str(ours), beside, "1.3 times", ratio <= 1.3)
 
     def gzip(self) -> Iterator[Row]:
         name = f"{SMALL}.gz"
@@ -216,7 +229,7 @@ CASES: dict[str, tuple[list[str], Callable[[Bench], Iterator[Row]]]] = {
     "large121": (["go1.21-100.trace", "go1.21-1024.trace"], lambda bench: bench.large("1.21")),
     "window": ([LARGE], Bench.window),
     "threads": ([SMALL], Bench.threads),
-    "serial": ([SMALL, LARGE, "go1.21-1024.trace"], Bench.serial),
+    "serial": (list(SERIAL_INPUTS), Bench.serial),
     "crowd": (["crowd.trace"], lambda bench: bench.alone("200,000 goroutines", "crowd.trace", MOST_MIB)),
     "requests": (
         ["requests.trace"],
@@ -232,7 +245,7 @@ CASES: dict[str, tuple[list[str], Callable[[Bench], Iterator[Row]]]] = {
     "cold": ([LARGE], lambda bench: bench.cold("Go 1.26, cold page cache")),
     "capped": ([LARGE], Bench.capped),
     "viewer": ([LARGE], Bench.viewer),
-    "beyond": (["beyond.dat"], Bench.beyond),
+    "beyond": (["sched.dat", "beyond.dat"], Bench.beyond),
 }
 # `beyond` takes more disk than the machine has memory, so it runs only when it is named.
 USUAL_CASES = [case for case in CASES if case != "beyond"]

@@ -123,9 +123,12 @@ fn a_narrow_window_has_lanes_before_the_index_and_keeps_its_place_after() {
     pty.send("Jj");
     pty.until(|screen| screen.contents().contains("›  P") && !screen.contents().contains(" ... "));
     pty.send("\x0c");
-    pty.until(|screen| screen.contents().contains("! goes there") && screen.contents().contains("exact"));
-    let screen = pty.parser.screen().contents();
-    assert!(screen.contains("›  P") && !screen.contains("rovisional"), "{screen}");
+    // A frame may arrive in pieces, so all of this is waited for at once.
+    pty.until(|screen| {
+        let text = screen.contents();
+        ["! goes there", "exact", "›  P"].iter().all(|part| text.contains(part))
+            && !text.contains("rovisional")
+    });
     pty.send("q");
     pty.until_restored(0);
 }

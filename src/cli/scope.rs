@@ -8,8 +8,8 @@ use super::error::UsageError;
 use super::files;
 use crate::analysis::why;
 use crate::engine::Trace;
-use crate::model::TimeRange;
-use crate::query::{self, Field, Filter, Query};
+use crate::model::{self, Progress, TimeRange};
+use crate::query::{self, Filter, Query, UnknownWord};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Scope {
@@ -42,7 +42,7 @@ impl Scope {
         if let Some(typed) = &self.within {
             range = span_range(context, path, &trace, typed, range)?;
         }
-        check_fields(context, path, &trace, self.query.fields())?;
+        refuse_unknown(context, path, &|progress| query::check_query(&trace, &self.query, progress))?;
         let filter = Filter::new(&trace, &self.query);
         let trace = if self.query.is_empty() { trace } else { filter.apply(&trace) };
         Ok(Scoped { trace, range, filter })
@@ -62,14 +62,13 @@ pub fn span_range(
     Ok(found.map_err(UsageError::about(path))?)
 }
 
-/// Refuses a field that no span has, which would otherwise look like a true answer of nothing.
-pub fn check_fields<'a>(
+/// Refuses the word that `find` returns, if any.
+pub fn refuse_unknown(
     context: &Context,
     path: &Path,
-    trace: &Trace,
-    fields: impl IntoIterator<Item = &'a Field>,
+    find: &dyn Fn(&Progress) -> model::Result<Option<UnknownWord>>,
 ) -> anyhow::Result<()> {
-    match context.job(path, "checking the fields", |progress| query::check_fields(trace, fields, progress))? {
+    match context.job(path, "checking the fields", find)? {
         Some(unknown) => Err(UsageError::about(path)(unknown.to_string()).into()),
         None => Ok(()),
     }

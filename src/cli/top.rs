@@ -18,6 +18,7 @@ use crate::analysis::topic::Topic;
 use crate::engine::Trace;
 use crate::model::TimeRange;
 use crate::query::Grouping;
+use crate::query::check_fields;
 use crate::report::file::quick_caveat;
 use crate::report::limited;
 use crate::report::top::{Listing, records, text};
@@ -73,7 +74,7 @@ pub fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<ExitCode>
     let asked = arguments.topic()?;
     let Scoped { trace, range, filter } =
         arguments.scope.load(context, &arguments.files.paths, arguments.coverage)?;
-    scope::check_fields(context, path, &trace, &arguments.group_by.0)?;
+    scope::refuse_unknown(context, path, &|progress| check_fields(&trace, &arguments.group_by.0, progress))?;
     match asked
         .unwrap_or_else(|| Topic::Table(TableKind::first_matching(&trace, &filter, &arguments.group_by)))
     {

@@ -68,6 +68,11 @@ impl Filter {
         self.root.test_key(key) != Some(false)
     }
 
+    /// Whether a term is about the length of a span.
+    pub fn has_length(&self) -> bool {
+        self.root.has_length()
+    }
+
     /// Whether a term names an argument, or is text that no name has, so that arguments are searched for it.
     pub fn needs_arguments(&self) -> bool {
         self.root.cost() == Cost::Arguments
@@ -133,6 +138,14 @@ impl Node {
         }
     }
 
+    fn has_length(&self) -> bool {
+        match self {
+            Self::All(nodes) | Self::Any(nodes) => nodes.iter().any(Self::has_length),
+            Self::Not(node) => node.has_length(),
+            node => matches!(node, Self::Length(..)),
+        }
+    }
+
     fn can_match(&self) -> bool {
         match self {
             Self::Labels(table) | Self::Stacks(table) => table.contains(&true),
@@ -161,6 +174,11 @@ fn combine(decisive: bool, nodes: &[Node], test: impl Fn(&Node) -> Option<bool>)
         }
     }
     answer
+}
+
+/// The kinds that a test of the field `kind` accepts.
+pub(super) fn kinds_passing(trace: &Trace, test: &Test) -> Vec<Kind> {
+    Compiler(trace).kinds(|name| test.accepts(name) || test.accepts(&name.to_lowercase()))
 }
 
 struct Compiler<'a>(&'a Trace);
@@ -226,9 +244,7 @@ impl Compiler<'_> {
                 let by_kind = Node::All(vec![unnamed, Node::Kinds(self.kinds(|name| test.accepts(name)))]);
                 Node::Any(vec![self.labels(|name| test.accepts(name)), by_kind])
             }
-            Field::Kind => {
-                Node::Kinds(self.kinds(|name| test.accepts(name) || test.accepts(&name.to_lowercase())))
-            }
+            Field::Kind => Node::Kinds(kinds_passing(trace, test)),
             Field::Thread => self.named_tracks(|_, name, _| {
                 [&name.id, &name.name, &name.to_string()]
                     .into_iter()

@@ -1,10 +1,12 @@
-//! The argument keys that a trace's spans have.
+//! The argument keys that a trace's spans have, and the check of typed words against those.
 
 use std::collections::BTreeSet;
 
 use super::field::{self, Field};
+use super::filter::kinds_passing;
+use super::syntax::{Query, Test};
 use crate::engine::Trace;
-use crate::model::{CompactSort, Progress, Result, Span, TimeRange, Value};
+use crate::model::{CompactSort, Kind, Progress, Result, Span, TimeRange, Value};
 
 /// How many spans' arguments are decoded to learn the usual keys.
 const SAMPLED_SPANS: usize = 4096;
@@ -13,12 +15,13 @@ const MAX_KEYS: usize = 4096;
 const MAX_NESTING: usize = 4;
 const SUGGESTIONS: usize = 5;
 
-/// A field that no span of the trace has.
+/// A word that would make a filter or a grouping match nothing, which would look like a true answer.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("no span has a field or an argument called `{key}`; the nearest are {}", nearest.join(", "))]
-pub struct UnknownField {
-    pub key: String,
-    pub nearest: Vec<String>,
+pub enum UnknownWord {
+    #[error("no span has a field or an argument called `{key}`; the nearest are {}", nearest.join(", "))]
+    Field { key: String, nearest: Vec<String> },
+    #[error("there is no kind `{name}`; the nearest are {}", nearest.join(", "))]
+    Kind { name: String, nearest: Vec<String> },
 }
 
 /// The keys of these spans' arguments, with dots where they are nested.
@@ -33,19 +36,36 @@ pub fn sampled_keys(trace: &Trace) -> BTreeSet<String> {
     keys_of(trace, sample(trace).iter())
 }
 
+/// Finds a kind that does not exist, or else a field that no span has.
+pub fn check_query(trace: &Trace, query: &Query, progress: &Progress) -> Result<Option<UnknownWord>> {
+    let comparisons = query.comparisons();
+    for &(field, test) in &comparisons {
+        if let (Field::Kind, Test::Glob(name)) = (field, test)
+            && kinds_passing(trace, test).is_empty()
+        {
+            let kinds = Kind::ALL.map(|kind| kind.name().into()).into();
+            return Ok(Some(UnknownWord::Kind { name: name.clone(), nearest: nearest(name, kinds) }));
+        }
+    }
+    check_fields(trace, comparisons.into_iter().map(|(field, _)| field), progress)
+}
+
 /// Finds the first of `fields` that no span has. A key that is not in a sample costs a pass over the trace.
 pub fn check_fields<'a>(
     trace: &Trace,
     fields: impl IntoIterator<Item = &'a Field>,
     progress: &Progress,
-) -> Result<Option<UnknownField>> {
+) -> Result<Option<UnknownWord>> {
     let trace = trace.unfiltered();
     for field in fields {
         let Field::Argument(key) = field else { continue };
         if !sample(trace).iter().any(|span| field::argument(&trace.inputs, span, key).is_some())
             && let Some(others) = keys_unless_found(trace, key, progress)?
         {
-            return Ok(Some(UnknownField { key: key.clone(), nearest: nearest(key, others) }));
+            return Ok(Some(UnknownWord::Field {
+                key: key.clone(),
+                nearest: nearest(key, field_names(others)),
+            }));
         }
     }
     Ok(None)
@@ -102,10 +122,13 @@ fn add_key(
     }
 }
 
-fn nearest(wanted: &str, keys: BTreeSet<String>) -> Vec<String> {
+fn field_names(keys: BTreeSet<String>) -> Vec<String> {
     let keys = keys.into_iter().map(|key| Field::Argument(key).to_string());
     let fields = Field::WORDS.into_iter().filter(|word| !matches!(Field::new(word), Field::Argument(_)));
-    let mut names: Vec<String> = keys.chain(fields.map(Into::into)).collect();
+    keys.chain(fields.map(Into::into)).collect()
+}
+
+fn nearest(wanted: &str, mut names: Vec<String>) -> Vec<String> {
     let wanted = wanted.to_lowercase();
     let likeness = |name: &str| {
         let name = name.to_lowercase();

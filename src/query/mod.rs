@@ -26,7 +26,7 @@ pub mod when;
 pub use field::{Field, arguments_text, line_of};
 pub use filter::Filter;
 pub use group::{GroupKey, Grouping};
-pub use keys::{UnknownField, check_fields, keys_of, sampled_keys};
+pub use keys::{UnknownWord, check_fields, check_query, keys_of, sampled_keys};
 pub use parse::SyntaxError;
 pub use syntax::Query;
 pub use text::Needle;

@@ -63,18 +63,17 @@ impl Query {
         }
     }
 
-    /// Those that its comparisons name.
-    pub fn fields(&self) -> Vec<&Field> {
-        let (mut fields, mut pending) = (Vec::new(), vec![&self.root]);
+    pub(super) fn comparisons(&self) -> Vec<(&Field, &Test)> {
+        let (mut found, mut pending) = (Vec::new(), vec![&self.root]);
         while let Some(expr) = pending.pop() {
             match expr {
                 Expr::All(terms) | Expr::Any(terms) => pending.extend(terms),
                 Expr::Not(term) => pending.push(term),
-                Expr::Compare(field, _) => fields.push(field),
+                Expr::Compare(field, test) => found.push((field, test)),
                 Expr::Words(_) | Expr::Length(..) => {}
             }
         }
-        fields
+        found
     }
 }
 

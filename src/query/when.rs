@@ -44,7 +44,14 @@ impl FromStr for When {
             _ if typed.contains(':') => parse_clock(&typed),
             _ => parse_length(&typed).map(When::SinceStart),
         };
-        parsed.ok_or_else(|| "not a time; try 1.5s, 250ms, 80us, 1200ns, 1m30s, 25% or 14:03:07.250".into())
+        parsed.ok_or_else(|| match parse_length(&typed.replace(',', ".")) {
+            Some(_) => format!(
+                "the comma has two readings; write {} or {}",
+                typed.replace(',', ""),
+                typed.replace(',', ".")
+            ),
+            None => "not a time; try 1.5s, 250ms, 80us, 1200ns, 1m30s, 25% or 14:03:07.250".into(),
+        })
     }
 }
 
@@ -317,6 +324,7 @@ mod tests {
         for typed in nonsense.split('|') {
             assert!(typed.parse::<When>().is_err(), "{typed}");
         }
+        assert!("1,500ms".parse::<When>().unwrap_err().ends_with("write 1500ms or 1.500ms"));
         assert!(parse_range("2s..1s", &meta()).is_err());
         assert!(parse_range("101s..", &meta()).unwrap_err().contains("outside"));
     }

@@ -40,6 +40,8 @@ struct Instance<'a> {
     unfinished: bool,
     stack: Vec<String>,
     args: Map<String, Value>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    partial: bool,
 }
 
 impl<'a> Instance<'a> {
@@ -55,6 +57,7 @@ impl<'a> Instance<'a> {
             unfinished: span.is_unfinished(),
             stack: stack_text(trace, span.stack),
             args: arguments_object(trace, span),
+            partial: trace.is_partial(),
         }
     }
 }
@@ -133,11 +136,7 @@ impl<'a> Writer<'a> {
 
     fn cells(&self, span: &Span) -> [Text; 4] {
         let trace = self.trace;
-        let length = match span {
-            _ if span.kind.is_moment() => String::new(),
-            _ if span.is_unfinished() => format!(">{}", text::duration(span.duration())),
-            _ => text::duration(span.duration()),
-        };
+        let length = if span.kind.is_moment() { String::new() } else { words::length_text(span) };
         let place = trace.user_frame(span.stack).map(|frame| trace.symbols().frame_text(frame));
         let details = format!(
             "  {}",

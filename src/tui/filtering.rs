@@ -33,7 +33,7 @@ impl Filtering {
         let trace = Arc::clone(&context.trace);
         self.is_for_view = action != Action::SetScope;
         self.check.start(&context.jobs, "checking the filter", (), move |progress| {
-            let unknown = query::check_fields(&trace, query.fields(), progress)?;
+            let unknown = query::check_query(&trace, &query, progress)?;
             Ok(match unknown {
                 Some(unknown) => Checked::Refused(unknown.to_string()),
                 None if action == Action::SetScope => Checked::Scope(Scope::new(&trace, query)),

@@ -191,9 +191,7 @@ impl Loading {
             self.replay.start(jobs, INDEXING, (), move |progress| {
                 let observer = sums.as_deref().map(|sums| sums as &dyn Observer);
                 let trace = Arc::new(inputs.replay_showing(&preview, observer, progress)?);
-                if !is_reload
-                    && let Some(unknown) = query::check_fields(&trace, launch.query.fields(), progress)?
-                {
+                if !is_reload && let Some(unknown) = query::check_query(&trace, &launch.query, progress)? {
                     return Ok(Err(unknown.to_string()));
                 }
                 Loaded::new(trace, sums, launch, range, progress)

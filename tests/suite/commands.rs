@@ -37,6 +37,21 @@ fn summary_fits_one_screen_with_findings_first() {
 }
 
 #[test]
+fn a_kind_that_does_not_exist_is_refused() {
+    let scratch = with_demo();
+    let run = |filter| scratch.run(&["spans", "orders.trace", "--where", filter]);
+    run("kind=lokc").failed_with(2, "there is no kind `lokc`; the nearest are `lock`");
+    assert!(run("kind=region").text().contains("reserve"));
+    assert_eq!(run("kind=interrupt").text(), "No span matches.\n");
+}
+
+#[test]
+fn a_filter_on_length_picks_a_table_of_spans_and_not_of_runs() {
+    let table = with_demo().run(&["top", "orders.trace", "--where", ">1ms"]).text();
+    assert!(table.starts_with("spans") && table.contains("reserve"), "{table}");
+}
+
+#[test]
 fn a_range_is_exact_unless_quick_is_asked_for() {
     let scratch = with_demo();
     let run = |line: &str| {
@@ -50,6 +65,8 @@ fn a_range_is_exact_unless_quick_is_asked_for() {
             assert_eq!(run(&format!("{command}{flags}")).text().contains("--quick read only"), is_partial);
         }
     }
+    assert_eq!(run("spans --json -n 1 --quick").json()["partial"], true);
+    assert_eq!(run("spans --json -n 1").json().get("partial"), None);
     for command in ["export -o - --quick", "top --csv --quick"] {
         assert!(run(command).stderr.contains("--quick read only"), "{command}");
     }

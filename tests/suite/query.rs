@@ -220,7 +220,7 @@ fn a_key_that_no_span_has_gets_the_nearest_ones() {
     let check = |key| query::check_fields(&trace, [&Field::new(key)], &Progress::default()).unwrap();
     assert_eq!(check("Input Dims"), None);
     for typed in ["input dimz", "Dims"] {
-        assert_eq!(check(typed).unwrap().nearest[0], "`Input Dims`");
+        assert!(check(typed).unwrap().to_string().contains("the nearest are `Input Dims`"));
     }
     assert_eq!(window(&filtered(&trace, r#""Input Dims.0"=2"#), TimeRange::ALL, |_| true).len(), 1);
 }

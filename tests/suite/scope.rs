@@ -151,6 +151,7 @@ fn a_mistake_is_marked_and_can_be_mended() {
             &["& \"Input"],
         );
     }
+    expect(&mut app, "&kind=spam<Enter>", &["there is no kind `spam`"], &[]);
 }
 
 #[test]

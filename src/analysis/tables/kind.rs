@@ -152,6 +152,7 @@ impl TableKind {
         kinds.sort_unstable();
         kinds.dedup();
         let is_about_spans = filter.needs_arguments()
+            || filter.has_length()
             || grouping.0.iter().any(|field| matches!(field, Field::Argument(_) | Field::Name));
         let is_general = !is_about_spans && trace.tally.iter().all(|(key, _)| filter.may_match(key));
         let by_preference =

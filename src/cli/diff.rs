@@ -33,7 +33,7 @@ pub struct Arguments {
     new_part: Option<String>,
     #[command(flatten)]
     scope: Scope,
-    /// Compare only these tables [default: all but threads, functions and gaps]
+    /// Compare only these tables [default: all but threads, snapshot, requests, functions and gaps]
     #[arg(long, value_name = "TABLE", value_delimiter = ',')]
     #[arg(value_parser = one_of(TableKind::ALL, table_name))]
     by: Vec<TableKind>,

@@ -18,11 +18,13 @@ impl Files {
     }
 }
 
-/// What messages call some files: the only one, or else how many they are.
+/// What messages call some files: the first, and how many more there are.
 pub fn label(paths: &[PathBuf]) -> PathBuf {
     match paths {
-        [only] => only.clone(),
-        _ => format!("{} files", paths.len()).into(),
+        [first, others @ ..] if !others.is_empty() => {
+            format!("{} + {} more", first.display(), others.len()).into()
+        }
+        _ => paths.iter().collect(),
     }
 }
 

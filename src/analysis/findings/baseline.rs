@@ -1,4 +1,4 @@
-//! What is normal in a healthy trace, for judging one that is sick from start to end.
+//! What is normal in a healthy trace, for judging one whose trouble lasts from start to end.
 //!
 //! The two traces share no handles, and may be of different builds. So places and spans are matched by
 //! the names of their functions, without files and lines.

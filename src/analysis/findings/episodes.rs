@@ -64,6 +64,11 @@ impl Recurrence {
         context.is_throughout(self.range.padded(period * 3 / 4))
     }
 
+    /// How many times it happened.
+    pub fn count(&self) -> usize {
+        self.alike.len()
+    }
+
     /// Whether it comes back again and again over most of the trace.
     pub fn is_scattered(&self, context: &Context) -> bool {
         self.alike.len() > REPEATING && self.range.duration() >= context.trace.covered.duration() / 2

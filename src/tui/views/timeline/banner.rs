@@ -28,8 +28,15 @@ pub fn draw(canvas: &mut Canvas, banner: &Banner) {
     canvas.text(end, y, &key_hint, theme::ACCENT);
 }
 
+/// A function that the text ends with is not named again.
 fn in_one_line(Banner { text, culprit, .. }: &Banner) -> String {
-    culprit.as_ref().map_or_else(|| text.clone(), |culprit| format!("{text} · {culprit}"))
+    let Some(culprit) = culprit else { return text.clone() };
+    match culprit.rsplit_once(' ') {
+        Some((function, place)) if place.contains(':') && text.ends_with(&format!(" {function}")) => {
+            format!("{text} · {place}")
+        }
+        _ => format!("{text} · {culprit}"),
+    }
 }
 
 fn key_hint(banner: &Banner) -> String {

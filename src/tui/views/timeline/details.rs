@@ -46,8 +46,8 @@ pub fn at_least(trace: &Trace) -> &'static str {
 pub struct Details {
     headline: Line<'static>,
     facts: Vec<(String, Line<'static>)>,
-    /// Which of the facts names the thread that [`Action::FollowBack`] leads to.
-    peer: Option<usize>,
+    /// Which of the facts names the other thread, and the action that leads there.
+    peer: Option<(usize, Action)>,
     /// Shown after the facts, and dimmed.
     footnotes: Vec<(&'static str, String)>,
     stacks: Vec<(String, StackId)>,
@@ -125,7 +125,7 @@ impl Details {
     pub fn add_first(&mut self, name: &str, value: String) {
         self.add(name, value);
         self.facts.rotate_right(1);
-        self.peer = self.peer.map(|position| position + 1);
+        self.peer = self.peer.map(|(position, follow)| (position + 1, follow));
     }
 
     /// Draws the facts and, beside them if there is room, the stacks.
@@ -137,8 +137,8 @@ impl Details {
         let height = canvas.height().saturating_sub(1);
         let mut part = canvas.area(1, 1, width.saturating_sub(2), height);
         for (y, (name, mut value)) in self.all_facts().take(height).enumerate() {
-            if self.peer == Some(y) {
-                value.push_span(TextSpan::styled(format!("  {}", Action::FollowBack.key()), theme::ACCENT));
+            if let Some((_, follow)) = self.peer.filter(|&(row, _)| row == y) {
+                value.push_span(TextSpan::styled(format!("  {}", follow.key()), theme::ACCENT));
                 value.push_span(TextSpan::styled(" follows", theme::DIM));
             }
             let x = part.text(0, y, &padded(name), theme::DIM);
@@ -186,6 +186,8 @@ impl Details {
                 return self.add("on thread", names::track(trace, span.peer, 40));
             }
             Kind::Pause => "stopped by",
+            Kind::LinkOut => "leads to",
+            Kind::LinkIn => "comes from",
             kind if kind.is_state() => "woken by",
             _ => "begun by",
         };
@@ -200,7 +202,8 @@ impl Details {
             }
             None => TextSpan::raw(names::track(trace, span.peer, 40)).into(),
         };
-        self.peer = Some(self.facts.len());
+        let follow = if span.kind == Kind::LinkOut { Action::FollowForward } else { Action::FollowBack };
+        self.peer = Some((self.facts.len(), follow));
         self.facts.push((relation.into(), line));
     }
 }

@@ -193,6 +193,7 @@ impl Inputs {
     }
 
     /// Decodes a span's arguments from the file. A log's text is `message`.
+    #[inline]
     pub fn arguments(&self, span: &Span) -> Vec<Field<'static>> {
         let PlacedInput { input, placement, .. } = self.of_track(span.track);
         input.reader.arguments(&placement.inverse().span(*span))

@@ -19,7 +19,7 @@ use crate::spill::{Prepare, TRACK_STORE_SHARE, TrackList, TrackRun, TrackStore};
 
 /// For each so many bytes of the budget, one track may stay in memory although it has ended.
 const MEMORY_PER_TRACK: usize = 1 << 10;
-/// A slice makes a run of its own if it ends at least this share of those.
+/// A slice packs a run of its own if at least that number divided by this end in it.
 const SLICE_SHARE: usize = 32;
 
 /// Shared by the workers of one replay.

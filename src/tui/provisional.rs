@@ -41,7 +41,7 @@ struct Replayed {
 pub struct Provisional {
     /// It gives `None` if there is nothing to replay, or on a failure, which is left for the indexing to report.
     replay: Job<(Excerpt, Surroundings), Option<Replayed>>,
-    /// It stays while the view is too wide, for the sake of what the user has chosen in it.
+    /// It is kept while the view is too wide, so that the user's choices in it survive.
     timeline: Timeline,
     /// That of the latest excerpt.
     context: Option<Context>,
@@ -64,7 +64,7 @@ impl Provisional {
             let context = Context::new(Arc::clone(&scope.trace), scope, *viewport, jobs);
             self.timeline.set_trace(outline, self.context.insert(context));
         }
-        // The timeline may move the viewport as it takes in a lookup, and is then laid out again.
+        // A finished lookup can move the viewport, so this repeats until it stops moving.
         while let before = *viewport
             && self.follow(inputs, viewport, size, jobs) != before
         {}

@@ -17,8 +17,10 @@ use crate::spill::{ByteStore, Storage, pack, unpack};
 
 /// The memory budget is divided by this to give what stays in memory. The rest goes to a temporary file.
 const MEMORY_SHARE: usize = 32;
-/// The sums take at most the memory budget divided by the first, or the file's size by the second if that is more.
-const STORED_SHARES: (u64, u64) = (4, 64);
+/// The sums take at most the memory budget divided by this.
+const BUDGET_DIVISOR: u64 = 4;
+/// They may take the file's size divided by this instead, if that is more.
+const FILE_SIZE_DIVISOR: u64 = 64;
 /// About what a sum or a span takes once it is packed.
 const RECORD_BYTES: u64 = 28;
 
@@ -41,7 +43,7 @@ impl SliceSums {
     pub fn new(inputs: &Inputs, cell: i64) -> Self {
         let (slices, memory) = (&inputs.meta.slices, inputs.options.memory);
         let total: u64 = slices.iter().map(|slice| slice.bytes).sum();
-        let records = (memory as u64 / STORED_SHARES.0).max(total / STORED_SHARES.1) / RECORD_BYTES;
+        let records = (memory as u64 / BUDGET_DIVISOR).max(total / FILE_SIZE_DIVISOR) / RECORD_BYTES;
         let entry = |bytes: u64| SliceEntry {
             max_records: (records as f64 * bytes as f64 / total.max(1) as f64) as usize,
             packed: OnceLock::new(),

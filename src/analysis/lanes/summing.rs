@@ -17,7 +17,7 @@ pub struct Sum {
     pub time: i64,
 }
 
-/// A slice, as little as a raster needs of it.
+/// What a raster needs of one slice.
 #[derive(Default)]
 pub struct Summed {
     pub sums: Vec<Sum>,
@@ -171,7 +171,7 @@ impl Summing {
         }
     }
 
-    /// A nested span takes back the time of those inside it. One that is as long as a cell is kept as it is.
+    /// Time in the spans inside it is subtracted, so that it counts once. A span as long as a cell is kept whole.
     #[inline]
     fn add_nested(&mut self, span: &Span) {
         let (grid, open, outermost) =
@@ -191,9 +191,9 @@ impl Summing {
                 [range.end.min(edge) - range.start, range.end - range.start.max(edge)].map(|time| time.max(0))
             };
             let mut times = divide(span.range());
-            let take_back =
+            let subtract_inner =
                 |inner| times.iter_mut().zip(divide(inner)).for_each(|(time, less)| *time -= less);
-            if outermost.add(span.range(), grid.cell, take_back) {
+            if outermost.add(span.range(), grid.cell, subtract_inner) {
                 cells
                     .zip(times)
                     .for_each(|(cell, time)| open.add_in((grid, cell), span, time, &mut self.done.sums));

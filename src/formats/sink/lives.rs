@@ -7,7 +7,7 @@ use super::output::{Deferred, Entry};
 use crate::model::{Kind, Nanos, StackId, Track};
 use crate::spill::{Packer, Unpacker};
 
-/// How many are unpacked, at most, to read one.
+/// The records in a block. Reading one unpacks at most this many.
 const BLOCK_LIVES: usize = 64;
 
 /// Each life stands for a [`Deferred::Enter`] and the [`Deferred::Leave`] that follows it.

@@ -169,7 +169,7 @@ impl Slow {
         let place = if self.is_frame { format!(" in {name}") } else { String::new() };
         match slow.crowd.spans.len() as u64 {
             1 if let times @ 2.. = slow.crowd.recurrence.count() => {
-                format!("On {times} occasions one {noun} took up to {time}{place}, against {normal}")
+                format!("One {noun} took {time}{place}, against {normal}, the worst of {times} such delays")
             }
             1 => format!("One {noun} took {time}{place}, against {normal}"),
             many => format!("{} took up to {time}{place}, against {normal}", counted(many, &noun)),

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import viewer
-from measure import Command, best, evict, memory_cap, mistakes, once, serial_share
+from measure import Command, best, evict, memory_cap, mistakes, once, serial_share, sustained
 from workshop import NEW_GO, Workshop, installed, output
 
 SMALL, LARGE = "go1.26-100.trace", "go1.26-1024.trace"
@@ -173,13 +173,13 @@ class Bench:
         return self.cold(f"Go 1.26, cold, with {capped} capped at {CAP_MIB} MiB", prefix)
 
     def beyond(self) -> Iterator[Row]:
-        """The cached rate is that of a small file of the same events, before and after."""
+        """The cached rate is that of a small file of the same events, just before and just after."""
         large, small = self.workshop.input("beyond.dat"), self.workshop.input("sched.dat")
         command = self.summary(large.name)
-        (before,) = best(self.summary(small.name))
+        before = sustained(self.summary(small.name))
         ours = once(command)
-        (after,) = best(self.summary(small.name))
-        cached = (before.seconds + after.seconds) / 2 * large.stat().st_size / small.stat().st_size
+        after = sustained(self.summary(small.name))
+        cached = (before + after) / 2 * large.stat().st_size / small.stat().st_size
         read = once(["cat", large]).seconds
         ratio = ours.seconds / max(read, cached)
         beside = f"{ratio:.1f} times the slower of `cat` ({read:.1f} s) and the cached rate ({cached:.1f} s)"

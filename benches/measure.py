@@ -37,6 +37,14 @@ def once(command: Command) -> Cost:
         return Cost(time.perf_counter() - began, int(report.read()) / 1024)
 
 
+def sustained(command: Command) -> float:
+    """The mean of many runs. Like one long run, and unlike a best time, it has the host's slow moments."""
+    seconds: list[float] = []
+    while sum(seconds) < PATIENCE:
+        seconds.append(once(command).seconds)
+    return statistics.mean(seconds)
+
+
 def serial_share(command: Command) -> float:
     """Of a command that has two threads: the share of its work during which one of them idles."""
 
